@@ -1,0 +1,1 @@
+"""What scheduler records mean for the site."""

@@ -1,0 +1,1 @@
+"""The one import operation, its bulk writers and its log."""

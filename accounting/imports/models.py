@@ -1,0 +1,98 @@
+from django.conf import settings
+from django.db import models
+
+from scheduler.models import Cluster
+from scheduler.models.fields import FreeTextField
+
+
+class Import(models.Model):
+    """One load of one file into one cluster. All of it is stored, or none."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        REFUSED = "refused"
+        INTERRUPTED = "interrupted"
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="imports")
+    file_name = FreeTextField("file")
+    upload = models.FileField(
+        upload_to="uploads/", blank=True, editable=False, help_text="Kept until a worker has read it."
+    )
+    size = models.BigIntegerField(default=0, help_text="Bytes.")
+    checksum = models.CharField(max_length=64, blank=True, db_index=True, help_text="SHA-256.")
+    format = models.CharField(max_length=32, blank=True)
+    options = models.JSONField(default=dict, blank=True)
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+    new = models.BigIntegerField(default=0)
+    updated = models.BigIntegerField(default=0)
+    unchanged = models.BigIntegerField(default=0)
+    rejected = models.BigIntegerField(default=0)
+    warnings = models.JSONField(default=list, blank=True)
+    error = FreeTextField(blank=True)
+    continues = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The import that had already read this file, or the start of it.",
+    )
+    # A queued import has its id before its turn, so ids don't give the order in which data was written.
+    turn = models.IntegerField(null=True, editable=False, db_index=True)
+    # The records and runs that it created have the ids from first_id up to, not including, next_id.
+    first_id = models.BigIntegerField(null=True, editable=False)
+    next_id = models.BigIntegerField(null=True, editable=False)
+    # Where to read on once the file has grown; null if the format or compression doesn't allow that.
+    resume_offset = models.BigIntegerField(null=True, editable=False)
+    resume_line = models.BigIntegerField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"Import {self.pk} of {self.file_name}"
+
+    @property
+    def records(self) -> int:
+        return self.new + self.updated + self.unchanged + self.rejected
+
+    def rejected_lines(self) -> "models.QuerySet[RejectedLine]":
+        """The file's bad lines, with those that an earlier import of the same bytes found."""
+        holders, entry = [], self if self.rejected else None
+        while entry is not None and entry.rejected:
+            holders.append(entry.pk)
+            entry = entry.continues
+        return RejectedLine.objects.filter(found_by__in=holders).order_by("line")
+
+
+class RejectedLine(models.Model):
+    found_by = models.ForeignKey(Import, models.CASCADE, related_name="+", verbose_name="import")
+    line = models.BigIntegerField()
+    reason = FreeTextField()
+    text = FreeTextField(blank=True)
+    reviewed = models.BooleanField(default=False, help_text="Someone has dealt with it.")
+
+    class Meta:
+        ordering = ["-found_by_id", "line"]
+
+    def __str__(self) -> str:
+        return f"{self.found_by.file_name}:{self.line}: {self.reason}"
+
+
+class RecordVersion(models.Model):
+    """A mirror's row as it stood before an import changed it."""
+
+    id = models.BigAutoField(primary_key=True)
+    superseded_by = models.ForeignKey(Import, models.PROTECT, related_name="+")
+    mirror = models.CharField(max_length=16)
+    record = FreeTextField(help_text="The row as JSON, with times in Unix seconds.")
+
+    def __str__(self) -> str:
+        return f"{self.mirror} before import {self.superseded_by_id}"

@@ -1,0 +1,1 @@
+"""Named API tokens that can be revoked."""

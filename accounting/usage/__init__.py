@@ -1,0 +1,1 @@
+"""Runs, daily usage, groups, capacity and the reports on them."""

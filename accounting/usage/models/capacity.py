@@ -1,0 +1,54 @@
+from decimal import Decimal
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from simple_history.models import HistoricalRecords
+
+from scheduler.models import Cluster
+from scheduler.models.fields import NameField
+
+
+class Capacity(models.Model):
+    """The size of a cluster or queue from a day on, until its next entry."""
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="capacities")
+    queue = NameField(blank=True, help_text="Empty means the whole cluster.")
+    first_date = models.DateField("from")
+    cores = models.PositiveIntegerField()
+    gpus = models.PositiveIntegerField("GPUs", default=0)
+    availability = models.DecimalField(
+        max_digits=5,
+        decimal_places=4,
+        default=Decimal(1),
+        validators=[MinValueValidator(Decimal("0.0001")), MaxValueValidator(Decimal(1))],
+        help_text="The share of the time that is meant for jobs: 0.9 sets a tenth aside for maintenance.",
+    )
+    history = HistoricalRecords()
+
+    class Meta:
+        verbose_name_plural = "capacities"
+        ordering = ["cluster", "queue", "first_date"]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "queue", "first_date"], name="one_capacity_a_day")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.cluster} {self.queue}".strip() + f": {self.cores:,} cores from {self.first_date}"
+
+
+class Downtime(models.Model):
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="downtimes")
+    queue = NameField(blank=True, help_text="The queue that lost these cores, if it has its own capacity.")
+    node = NameField(blank=True, help_text="The node, if it was one. Its overlapping entries count once.")
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True, blank=True, help_text="Empty while it lasts.")
+    cores = models.PositiveIntegerField(null=True, blank=True, help_text="Empty means all cores and GPUs.")
+    gpus = models.PositiveIntegerField("GPUs", default=0)
+    reason = models.TextField(blank=True)
+    history = HistoricalRecords()
+
+    class Meta:
+        ordering = ["-started_at"]
+
+    def __str__(self) -> str:
+        return f"{self.cluster} {self.node}".strip() + f" down from {self.started_at:%Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,84 @@
+"""Turns the `HPCREPORT_*` variables and the data folder into values for the settings."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import environ
+import platformdirs
+import tzlocal
+from django.core.exceptions import ImproperlyConfigured
+from filelock import FileLock
+
+
+def setting(name: str, default: str = "") -> str:
+    return os.environ.get(f"HPCREPORT_{name}", "").strip() or default
+
+
+def data_dir() -> Path:
+    folder = Path(setting("DATA_DIR") or platformdirs.user_data_dir("hpcreport")).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"HPCREPORT_DATA_DIR: cannot create {folder}: {error.strerror}") from error
+    return folder
+
+
+def remembered(path: Path, first_value: Callable[[], str]) -> str:
+    """The text of a private file, which the first caller writes."""
+    if not path.exists():
+        with FileLock(path.with_name("setup.lock")):
+            if not path.exists():
+                draft = path.with_suffix(".new")
+                draft.touch(mode=0o600)
+                draft.write_text(first_value() + "\n")
+                draft.rename(path)
+    return path.read_text().strip()
+
+
+def time_zone(folder: Path) -> str:
+    chosen = setting("TIME_ZONE")
+    if chosen:
+        try:
+            ZoneInfo(chosen)
+        except (KeyError, ValueError, OSError) as error:
+            raise ImproperlyConfigured(
+                f"HPCREPORT_TIME_ZONE: {chosen!r} is not a zone such as Europe/Berlin."
+            ) from error
+    first = remembered(folder / "time-zone", lambda: chosen or _machine_zone())
+    return chosen or first
+
+
+def _machine_zone() -> str:
+    try:
+        return tzlocal.get_localzone_name() or "UTC"
+    except (KeyError, ValueError) as error:
+        raise ImproperlyConfigured(
+            "This machine's time zone has no name. Set HPCREPORT_TIME_ZONE."
+        ) from error
+
+
+def database(folder: Path) -> dict[str, Any]:
+    url = setting("DATABASE_URL")
+    if url and not url.startswith(("mysql://", "sqlite://")):
+        raise ImproperlyConfigured("HPCREPORT_DATABASE_URL must start with mysql:// or sqlite://.")
+    config: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "hpcreport.sqlite3"}
+    if url:
+        config = dict(environ.Env.db_url_config(url))
+    if config["ENGINE"].endswith("mysql"):
+        options: dict[str, Any] = {
+            "charset": "utf8mb4",
+            "local_infile": 1,
+            "init_command": "SET sql_mode='STRICT_TRANS_TABLES'",
+        }
+    else:
+        # Writers queue behind an import, however long, while readers carry on.
+        options = {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 24 * 3600,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-65536",
+        }
+    config["OPTIONS"] = options | config.get("OPTIONS", {})
+    return config

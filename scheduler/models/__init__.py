@@ -1,0 +1,5 @@
+from scheduler.models.cluster import Cluster
+from scheduler.models.gridengine import GEJob, GETask
+from scheduler.models.slurm import SlurmJob, SlurmStep
+
+__all__ = ["Cluster", "GEJob", "GETask", "SlurmJob", "SlurmStep"]

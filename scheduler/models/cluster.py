@@ -1,0 +1,48 @@
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from scheduler.models.fields import NameField
+
+
+def validate_zone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError) as error:
+        raise ValidationError(f"{name!r} is not a time zone such as Europe/Berlin.") from error
+
+
+class Cluster(models.Model):
+    class GroupField(models.TextChoices):
+        DEFAULT = "", "Slurm account if there is one, else Unix group"
+        UNIX_GROUP = "unix_group", "Unix group"
+        ACCOUNT = "account"
+        PROJECT = "project"
+        DEPARTMENT = "department"
+
+    name = NameField(max_length=100, unique=True)
+    description = models.TextField(blank=True)
+    time_zone = models.CharField(
+        max_length=64,
+        blank=True,
+        validators=[validate_zone],
+        help_text="The zone of times that this cluster prints without an offset. Empty means the site's.",
+    )
+    group_field = models.CharField(
+        max_length=16,
+        blank=True,
+        choices=GroupField,
+        help_text="The field that names the group in reports. A change needs no new import.",
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone or settings.TIME_ZONE)

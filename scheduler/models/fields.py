@@ -1,0 +1,31 @@
+from typing import Any
+
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from scheduler.columns import NAME_LENGTH
+
+
+class NameField(models.CharField[str, str]):
+    """A name that compares exactly: MySQL's usual collations fold case and accents, and Unix doesn't."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        kwargs.setdefault("max_length", NAME_LENGTH)
+        super().__init__(*args, **kwargs)
+
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> Any:
+        collation = "utf8mb4_bin" if connection.vendor == "mysql" else None
+        return {**super().db_parameters(connection), "collation": collation}
+
+
+class FreeTextField(models.TextField[str, str]):
+    """Any Unicode text, whatever character set the MySQL database was created with."""
+
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> Any:
+        collation = "utf8mb4_general_ci" if connection.vendor == "mysql" else None
+        return {**super().db_parameters(connection), "collation": collation}
+
+
+def bulk_reference(to: Any, **options: Any) -> Any:
+    """A foreign key of a bulk-loaded table: a constraint and an index would each slow every row."""
+    return models.ForeignKey(to, models.DO_NOTHING, db_constraint=False, db_index=False, **options)

@@ -1,0 +1,43 @@
+"""The columns of Slurm's mirrors, named as in its `job_info` where that has the field."""
+
+from scheduler.columns import Kind, all_of
+
+_IDS = {
+    "job_id": Kind.INTEGER,  # the raw id, which each array task and component has for itself
+    "printed_id": Kind.NAME,  # 12, 12_3, 12_[4-9%2] or 12+1
+    "job_number": Kind.INTEGER,  # the number that the printed id starts with
+}
+JOB = {
+    **_IDS,
+    **all_of(Kind.INTEGER, "array_job_id array_task_id het_job_id het_job_offset user_id group_id"),
+    **all_of(Kind.TEXT, "array_task_str name"),
+    **all_of(Kind.NAME, "user_name group_name account partition qos wckey job_state"),
+    "state_reason": Kind.TEXT,
+    **all_of(Kind.TIME, "submit_time eligible_time start_time end_time"),
+    **all_of(Kind.INTEGER, "elapsed suspended"),  # seconds
+    "time_limit": Kind.INTEGER,  # minutes
+    **all_of(Kind.INTEGER, "num_cpus num_nodes num_tasks req_cpus priority nice restart_cnt"),
+    **all_of(Kind.TEXT, "nodes sched_nodes req_nodes exc_nodes tres_alloc_str tres_req_str"),
+    **all_of(Kind.NAME, "req_mem exit_code derived_ec resv_name batch_host alloc_node"),
+    "total_cpu": Kind.NUMBER,  # seconds
+    **all_of(
+        Kind.TEXT,
+        """flags comment admin_comment features dependency licenses network work_dir command submit_line
+        std_in std_out std_err""",
+    ),
+    "accounted": Kind.FLAG,  # seen in accounting, and not only in the queue
+    "local_times": Kind.FLAG,  # the times were printed without an offset
+    "guessed_times": Kind.INTEGER,  # a bit for each time whose reading in the repeated hour is a guess
+    "other_submit_time": Kind.TIME,  # the second reading of a submit time in the repeated hour
+}
+STEP = {
+    **_IDS,
+    "step_id": Kind.NAME,  # batch, extern, interactive or a number
+    "name": Kind.TEXT,
+    **all_of(Kind.NAME, "state exit_code"),
+    **all_of(Kind.TIME, "start_time end_time"),
+    **all_of(Kind.INTEGER, "elapsed num_cpus num_nodes num_tasks"),
+    **all_of(Kind.NUMBER, "total_cpu user_cpu system_cpu"),  # seconds
+    **all_of(Kind.INTEGER, "max_rss max_vmsize"),  # bytes
+    **all_of(Kind.TEXT, "nodes tres_alloc_str tres_usage_in_tot"),
+}

@@ -1,0 +1,19 @@
+"""The real settings, with a scratch data folder and a fixed zone."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["HPCREPORT_DATA_DIR"] = tempfile.mkdtemp(prefix="hpcreport-tests-")
+os.environ["HPCREPORT_TIME_ZONE"] = "Europe/Berlin"
+os.environ.pop("HPCREPORT_BROKER_URL", None)
+atexit.register(shutil.rmtree, os.environ["HPCREPORT_DATA_DIR"], ignore_errors=True)
+
+from hpcreport.settings import *  # noqa: F403
+from hpcreport.settings import DATA_DIR, DATABASES
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # A file, so that other threads and processes can open it.
+    DATABASES["default"]["TEST"] = {"NAME": str(DATA_DIR / "test.sqlite3")}
