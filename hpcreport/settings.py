@@ -89,6 +89,8 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
+KNOX_TOKEN_MODEL = "knox.AuthToken"
+
 CELERY_BROKER_URL = setting("BROKER_URL", "memory://")
 CELERY_TASK_ALWAYS_EAGER = not setting("BROKER_URL")
 CELERY_TASK_IGNORE_RESULT = True
