@@ -1,0 +1,1 @@
+"""Admin pages for runs, capacity, groups and utilization."""
