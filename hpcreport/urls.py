@@ -1,8 +1,21 @@
 from django.contrib import admin
-from django.urls import path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+import accounting.usage.api
+
+admin.site.site_header = admin.site.site_title = "hpcreport"
+admin.site.index_title = "Cluster accounting"
+admin.site.site_url = None
+
+api: list[URLPattern | URLResolver] = [
+    *accounting.usage.api.urlpatterns,
+    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("docs/", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),
+]
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
+    path("api/v1/", include(api)),
 ]

@@ -1,0 +1,3 @@
+"""Django looks for an app's admin here; each part lives with its subject."""
+
+import accounting.usage.admin  # noqa: F401

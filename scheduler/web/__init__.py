@@ -1,0 +1,1 @@
+"""What every admin list and API list is built from."""

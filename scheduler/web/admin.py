@@ -1,0 +1,46 @@
+"""Base classes for the admin of tables that only imports write."""
+
+from functools import cached_property
+from typing import Any
+
+from django.contrib import admin
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+
+class ReadOnlyAdmin(admin.ModelAdmin[Any]):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class CappedPaginator(Paginator[Any]):
+    """Stops counting at `cap`: a full count reads the whole table."""
+
+    cap = 10_000
+    object_list: QuerySet[Any]
+
+    @cached_property
+    def count(self) -> int:
+        return self.object_list.order_by().values("pk")[: self.cap].count()
+
+
+class BigTableAdmin(ReadOnlyAdmin):
+    """A list that opens without reading its whole table.
+
+    Subclasses keep it so by avoiding `date_hierarchy` and filters that list a column's distinct values.
+    """
+
+    change_list_template = "admin/big_table_change_list.html"
+    paginator = CappedPaginator
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    # Any other order needs an index, which would slow every load.
+    ordering = ["-pk"]
+    sortable_by = ()

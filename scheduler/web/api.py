@@ -1,0 +1,116 @@
+"""Base classes for the API: strict parameters, cursor paging and model permissions."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import QueryDict
+from django_filters import rest_framework as filters
+from rest_framework import exceptions, pagination, permissions, viewsets
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+MAX_PAGE_SIZE = 1_000
+
+
+def parameter_errors(
+    data: Any, *, known: Collection[str], repeatable: Collection[str] = ()
+) -> dict[str, Any]:
+    """A message for each parameter that a form would silently drop."""
+    errors = {}
+    for name in data:
+        if name not in known:
+            errors[name] = [f"Unknown parameter. Known: {', '.join(sorted(known)) or 'none'}."]
+        elif isinstance(data, QueryDict) and len(data.getlist(name)) > 1 and name not in repeatable:
+            errors[name] = ["Give this parameter once."]
+    return errors
+
+
+class IntegerFilter(filters.Filter):
+    field_class = forms.IntegerField
+
+
+class StrictFilterSet(filters.FilterSet):
+    """Invalid if it is given a parameter that it doesn't know, or a single-valued one twice."""
+
+    @property
+    def errors(self) -> Any:
+        fields = self.form.fields
+        lists = [name for name in fields if getattr(fields[name].widget, "allow_multiple_selected", False)]
+        errors = self.form.errors.copy()
+        for name, messages in parameter_errors(self.data, known=fields, repeatable=lists).items():
+            errors[name] = self.form.error_class(messages)
+        return errors
+
+    def is_valid(self) -> bool:
+        return self.is_bound and not self.errors
+
+
+class StrictFilterBackend(filters.DjangoFilterBackend):
+    filterset_base = StrictFilterSet
+
+    def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: APIView) -> QuerySet[Any]:
+        # A script with an unset variable would otherwise get everybody's rows.
+        errors = {
+            name: ["Give a value."] for name, value in request.query_params.items() if not value.strip()
+        }
+        if self.get_filterset_class(view, queryset) is None:
+            errors |= parameter_errors(self._filters(request), known=())
+        if errors:
+            raise exceptions.ValidationError(errors)
+        return super().filter_queryset(request, queryset, view)
+
+    def get_filterset_kwargs(
+        self, request: Request, queryset: QuerySet[Any], view: APIView
+    ) -> dict[str, Any]:
+        return {"data": self._filters(request), "queryset": queryset, "request": request}
+
+    def _filters(self, request: Request) -> QueryDict:
+        data = request.query_params.copy()
+        for name in _PageForm.base_fields:
+            data.pop(name, None)
+        return data
+
+
+class _PageForm(forms.Form):
+    cursor = forms.CharField(required=False)
+    page_size = forms.IntegerField(required=False, min_value=1, max_value=MAX_PAGE_SIZE)
+
+
+class CursorPagination(pagination.CursorPagination):
+    """Walks the primary key upwards, so a page costs the same anywhere and new rows come last."""
+
+    ordering = "pk"
+    page_size = 100
+    page_size_query_param = "page_size"
+    page_size_query_description = f"Rows in a page: {page_size} by default, at most {MAX_PAGE_SIZE:,}."
+
+    def get_page_size(self, request: Request) -> int:
+        form = _PageForm(request.query_params)
+        if not form.is_valid():
+            raise exceptions.ValidationError({name: list(errors) for name, errors in form.errors.items()})
+        return form.cleaned_data["page_size"] or self.page_size
+
+    def decode_cursor(self, request: Request) -> pagination.Cursor | None:
+        try:
+            cursor = super().decode_cursor(request)
+            if cursor and cursor.position is not None:
+                int(cursor.position)
+        except (exceptions.NotFound, ValueError) as error:
+            raise exceptions.ValidationError({"cursor": ["Use the address in `next` as it is."]}) from error
+        return cursor
+
+
+class HasModelPermission(permissions.DjangoModelPermissions):
+    """Reading needs Django's `view_` permission on the model of the view's `queryset`; posting, `add_`."""
+
+    perms_map = permissions.DjangoModelPermissions.perms_map | {
+        method: ["%(app_label)s.view_%(model_name)s"] for method in permissions.SAFE_METHODS
+    }
+
+
+class ListViewSet(viewsets.ReadOnlyModelViewSet[Any]):
+    permission_classes = [HasModelPermission]
+    filter_backends = [StrictFilterBackend]
+    pagination_class = CursorPagination
