@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
@@ -52,3 +53,13 @@ class Downtime(models.Model):
 
     def __str__(self) -> str:
         return f"{self.cluster} {self.node}".strip() + f" down from {self.started_at:%Y-%m-%d %H:%M %Z}"
+
+    def clean(self) -> None:
+        if self.started_at and self.ended_at and self.ended_at <= self.started_at:
+            raise ValidationError({"ended_at": "The end must be after the start."})
+        if self.cores is not None:
+            return
+        if self.node or self.gpus:
+            raise ValidationError({"cores": "Say how many cores were down. Empty would mean all of them."})
+        if self.queue and not Capacity.objects.filter(cluster=self.cluster_id, queue=self.queue).exists():
+            raise ValidationError({"cores": "Say how many cores were down: this queue has no capacity."})

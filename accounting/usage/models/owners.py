@@ -1,3 +1,6 @@
+from datetime import date
+
+from django.core.exceptions import ValidationError
 from django.db import models
 
 from scheduler.models import Cluster
@@ -44,3 +47,15 @@ class GroupAlias(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} → {self.group}"
+
+    def clean(self) -> None:
+        first, last = self.first_date or date.min, self.last_date or date.max
+        if last < first:
+            raise ValidationError({"last_date": "The last day is before the first."})
+        rivals = GroupAlias.objects.filter(name=self.name, cluster=self.cluster_id).exclude(pk=self.pk)
+        for rival in rivals:
+            if (rival.first_date or date.min) <= last and first <= (rival.last_date or date.max):
+                raise ValidationError(f"The alias {rival} already covers some of these days.")
+
+    def covers(self, day: date) -> bool:
+        return (self.first_date or date.min) <= day <= (self.last_date or date.max)

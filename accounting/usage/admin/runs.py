@@ -1,0 +1,129 @@
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, QueryDict
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+
+from accounting.usage.filters import RunFilterSet, without_blanks
+from accounting.usage.grouping import Grouping
+from accounting.usage.models import Run
+from accounting.usage.reports.columns import CORE_SECONDS, OWNER_DIMENSIONS
+from accounting.usage.run_queries import search_runs, with_names
+from scheduler.web.admin import BigTableAdmin
+
+
+class SelectionFilter(admin.ListFilter):
+    """Text boxes for the API's filters, where a list of choices would be too long."""
+
+    title = "period and owner"
+    template = "admin/accounting/run/selection_filter.html"
+    boxes = ["period", "from", "to", "group", "user", "queue"]
+
+    def __init__(self, request: HttpRequest, params: dict[str, Any], *args: Any) -> None:
+        super().__init__(request, params, *args)
+        data = QueryDict(mutable=True)
+        for name in self.boxes:
+            data.setlist(name, params.pop(name, []))
+        self.filterset = RunFilterSet(without_blanks(data), Run.objects.none())
+
+    def has_output(self) -> bool:
+        return True
+
+    def expected_parameters(self) -> list[str | None]:
+        return [*self.boxes]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        return self.filterset.filter_queryset(queryset) if self.filterset.is_valid() else queryset.none()
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        yield {
+            "fields": [(self.filterset.form[name], self.filterset.errors.get(name)) for name in self.boxes],
+            "kept": [item for item in changelist.params.items() if item[0] not in self.boxes],
+        }
+
+
+def _owner_field(name: str) -> Any:
+    return admin.display(description=OWNER_DIMENSIONS[name])(lambda _, run: getattr(run.owner, name) or "-")
+
+
+@admin.register(Run)
+class RunAdmin(BigTableAdmin):
+    list_display = [
+        "job_id",
+        "cluster",
+        "user",
+        "group",
+        "queue",
+        "outcome",
+        "until",
+        "duration",
+        "cores",
+        "core_hours",
+    ]
+    list_filter = [SelectionFilter, "cluster", "outcome"]
+    list_select_related = ()
+    ordering = ["-counted_until", "-pk"]
+    search_fields = ["job_id"]
+    search_help_text = "A job id, or the exact name of a user or group."
+    fieldsets = [
+        (None, {"fields": ["job_id", "name", "cluster", "outcome", "state"]}),
+        ("Owner", {"fields": ["group", *OWNER_DIMENSIONS]}),
+        ("Time", {"fields": ["submitted_at", "eligible_at", "started_at", "ended_at", "counted_until"]}),
+        ("Usage", {"fields": ["elapsed", "cores", "core_seconds", "gpus", "nodes", "memory", "billing"]}),
+        ("Efficiency", {"fields": ["time_limit", "cpu_seconds", "peak_memory"]}),
+        ("Origin", {"fields": ["imported_by", "line", "native_record", "earlier_versions"]}),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        return with_names(super().get_queryset(request))
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Run], search_term: str
+    ) -> tuple[QuerySet[Run], bool]:
+        text = search_term.strip()
+        return search_runs(queryset, text=text) if text else queryset, False
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        grouping = Grouping.load()
+        for run in changelist.result_list:
+            run.grouping = grouping
+        return changelist
+
+    def group(self, run: Run) -> str:
+        grouping = getattr(run, "grouping", None) or Grouping.load()
+        return grouping.group_of_run(run, zone=timezone.get_default_timezone())
+
+    @admin.display(description="counted until")
+    def until(self, run: Run) -> str | None:
+        return f"{timezone.localtime(run.counted_until):%Y-%m-%d %H:%M:%S}" if run.counted_until else None
+
+    @admin.display(description="elapsed")
+    def duration(self, run: Run) -> str:
+        return str(timedelta(seconds=run.elapsed))
+
+    @admin.display(description=CORE_SECONDS.heading)
+    def core_hours(self, run: Run) -> str:
+        return CORE_SECONDS.show(run.core_seconds)
+
+    def native_record(self, run: Run) -> str:
+        address = reverse(f"admin:scheduler_{run.mirror}_change", args=[run.pk])
+        return format_html('<a href="{}">The scheduler’s record of job {}</a>', address, run.job_id)
+
+    def earlier_versions(self, run: Run) -> str:
+        versions = run.versions.select_related("owner").order_by("-pk")
+        # The admin would turn each line break into <br>.
+        return mark_safe(
+            render_to_string("admin/accounting/run/versions.html", {"versions": versions}).replace("\n", "")
+        )
+
+
+for _name in OWNER_DIMENSIONS:
+    setattr(RunAdmin, _name, _owner_field(_name))

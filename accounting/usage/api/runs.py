@@ -1,0 +1,48 @@
+from functools import cached_property
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+
+from accounting.usage.filters import RunFilterSet
+from accounting.usage.grouping import Grouping
+from accounting.usage.models import Run
+from accounting.usage.reports.columns import OWNER_DIMENSIONS
+from accounting.usage.run_queries import with_names
+from scheduler.web.api import ListViewSet
+
+
+class RunSerializer(serializers.ModelSerializer[Run]):
+    cluster = serializers.CharField(source="cluster.name")
+    group = serializers.SerializerMethodField(help_text="On the day that the run counts until.")
+    core_seconds = serializers.IntegerField()
+    gpu_seconds = serializers.IntegerField()
+
+    class Meta:
+        model = Run
+        exclude = ["owner", "imported_by"]
+
+    def get_fields(self) -> dict[str, Any]:
+        return {
+            **super().get_fields(),
+            **{
+                name: serializers.CharField(source=f"owner.{name}", allow_blank=True)
+                for name in [*OWNER_DIMENSIONS, "gpu_type"]
+            },
+            "import": serializers.IntegerField(source="imported_by_id"),
+        }
+
+    def get_group(self, run: Run) -> str:
+        return self.grouping.group_of_run(run, zone=timezone.get_default_timezone())
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        return Grouping.load()
+
+
+class RunViewSet(ListViewSet):
+    """Runs: one for each allocation, in the same terms for every scheduler."""
+
+    queryset = with_names(Run.objects.all())
+    serializer_class = RunSerializer
+    filterset_class = RunFilterSet

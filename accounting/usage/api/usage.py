@@ -1,0 +1,72 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils import timezone
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import exceptions, generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounting.usage.filters import UsageFilterSet
+from accounting.usage.models import DailyUsage
+from accounting.usage.reports import columns
+from accounting.usage.reports.download import FILE_TYPES, download
+from accounting.usage.reports.query import TooManyPeriods, usage_report
+from accounting.usage.reports.render import as_data
+from accounting.usage.tables import TooManyRows
+from scheduler.web.api import HasModelPermission, StrictFilterBackend
+
+
+def _rows(name: str, extra: dict[str, Any]) -> Any:
+    fields: dict[str, Any] = {
+        columns.PERIOD.key: serializers.CharField(),
+        **{measure.key: serializers.IntegerField() for measure in columns.MEASURES},
+        columns.UTILIZATION.key: serializers.FloatField(allow_null=True),
+    }
+    return inline_serializer(name, fields | extra, many=True)
+
+
+_REPORT = inline_serializer(
+    "UsageReport",
+    {
+        "time_zone": serializers.CharField(),
+        "from": serializers.DateField(allow_null=True),
+        "to": serializers.DateField(allow_null=True),
+        "rows": _rows(
+            "UsageRow", {name: serializers.CharField(required=False) for name in columns.DIMENSIONS}
+        ),
+        "totals": _rows(
+            "UsageTotal",
+            {
+                column.key: serializers.IntegerField(allow_null=True)
+                for column in (columns.AVAILABLE_CORES, columns.AVAILABLE_GPUS)
+            },
+        ),
+        "hints": serializers.ListField(child=serializers.CharField()),
+    },
+)
+_FILES = {(200, kind.partition(";")[0]): OpenApiTypes.BINARY for _, kind in FILE_TYPES.values()}
+
+
+class UsageView(generics.GenericAPIView[DailyUsage]):
+    """Usage and utilization by period, as `hpcreport usagereport` gives them."""
+
+    queryset = DailyUsage.objects.all()
+    permission_classes = [HasModelPermission]
+    filter_backends = [StrictFilterBackend]
+    filterset_class = UsageFilterSet
+
+    @extend_schema(filters=True, responses=_FILES | {(200, "application/json"): _REPORT})
+    def get(self, request: Request) -> HttpResponse:
+        filterset = UsageFilterSet(request.query_params, self.get_queryset())
+        if not filterset.is_valid():
+            raise exceptions.ValidationError({name: list(texts) for name, texts in filterset.errors.items()})
+        format = filterset.form.cleaned_data["format"] or "json"
+        try:
+            report = usage_report(query=filterset.query(), now=timezone.now())
+            return Response(as_data(report)) if format == "json" else download(report, format=format)
+        except TooManyPeriods as error:
+            raise exceptions.ValidationError({"interval": [str(error)]}) from error
+        except TooManyRows as error:
+            raise exceptions.ValidationError({"format": [str(error)]}) from error

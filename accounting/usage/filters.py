@@ -1,0 +1,227 @@
+"""The parameters that select usage and runs, for the command, the admin and the API alike."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.validators import ProhibitNullCharactersValidator
+from django.db.models import QuerySet
+from django.forms.utils import ErrorDict
+from django.http import QueryDict
+from django.utils import timezone
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema_field
+
+from accounting.usage.grouping import Grouping, stored_names
+from accounting.usage.models import Owner, Run
+from accounting.usage.models.runs import OUTCOME_CHOICES
+from accounting.usage.periods import DAY, Interval, Period, midnight, parse_date
+from accounting.usage.reports.columns import DIMENSIONS, OWNER_DIMENSIONS, Basis
+from accounting.usage.reports.query import UsageQuery
+from accounting.usage.reports.render import FORMATS
+from accounting.usage.run_queries import job_condition
+from scheduler.models import Cluster
+from scheduler.web.api import StrictFilterSet
+
+
+class _ParsedField(forms.CharField):
+    def __init__(self, *, parse: Callable[[str], Any], **options: Any) -> None:
+        super().__init__(**options)
+        self.parse = parse
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        try:
+            return self.parse(text) if text else None
+        except ValueError as error:
+            raise ValidationError(str(error)) from error
+
+
+class _ParsedFilter(filters.CharFilter):
+    field_class = _ParsedField
+
+
+class _NameInputs(forms.MultipleHiddenInput):
+    """One text box for each name that was given."""
+
+    input_type = "text"
+    allow_multiple_selected = True
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        context = super().get_context(name, value or [""], attrs)
+        for box in context["widget"]["subwidgets"]:
+            box["type"] = self.input_type
+        return context
+
+    def id_for_label(self, id_: str) -> str:
+        return f"{id_}_0"
+
+
+class _NamesField(forms.Field):
+    widget = _NameInputs
+
+    def validate(self, value: list[str]) -> None:
+        for name in value or ():
+            ProhibitNullCharactersValidator()(name)
+
+
+@extend_schema_field({"type": "array", "items": {"type": "string"}})
+class _NamesFilter(filters.Filter):
+    """Repeated for several names, since a name may hold a comma."""
+
+    field_class = _NamesField
+
+
+class _DimensionBoxes(forms.CheckboxSelectMultiple):
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
+        values = super().value_from_datadict(data, files, name) or ()
+        return [part.strip() for value in values for part in value.split(",")]
+
+
+def _choice_options(label: str, values: Any) -> dict[str, Any]:
+    message = f"“%(value)s” is not one of: {', '.join(values)}."
+    return {
+        "label": label,
+        "choices": [(str(value), DIMENSIONS.get(value, str(value))) for value in values],
+        "error_messages": {"invalid_choice": message},
+    }
+
+
+class _SelectionForm(forms.Form):
+    def clean_cluster(self) -> list[str]:
+        names = self.cleaned_data["cluster"]
+        known = list(Cluster.objects.values_list("name", flat=True)) if names else []
+        for name in names or ():
+            if name not in known:
+                raise ValidationError(f"There is no cluster {name!r}. Known: {', '.join(known) or 'none'}.")
+        return names
+
+    def clean(self) -> None:
+        period, first, last = (self.cleaned_data.get(name) for name in ("period", "from", "to"))
+        if period and (first or last):
+            self.add_error("period", "Give either a period, or from and to.")
+        if first and last and last < first:
+            self.add_error("to", f"{last} is before {first}, the first day.")
+
+
+class _SelectionFilterSet(StrictFilterSet):
+    """A filter on time and on each dimension."""
+
+    class Meta:
+        form = _SelectionForm
+
+    @classmethod
+    def get_filters(cls) -> dict[str, filters.Filter]:
+        day = {"parse": parse_date, "widget": forms.TextInput({"type": "date"})}
+        return {
+            "period": _ParsedFilter(
+                label="Period",
+                help_text="2026, 2026-Q1 or 2026-03.",
+                parse=Period.parse,
+                widget=forms.TextInput({"placeholder": "2026, 2026-Q1, 2026-03"}),
+            ),
+            "from": _ParsedFilter(label="From", help_text="The first day, such as 2026-03-01.", **day),
+            "to": _ParsedFilter(label="To", help_text="The last day, included.", **day),
+            **{
+                name: _NamesFilter(
+                    label=label, help_text=f"Only this {name.replace('_', ' ')}. May be repeated."
+                )
+                for name, label in DIMENSIONS.items()
+            },
+            "outcome": filters.MultipleChoiceFilter(
+                help_text="Only this outcome. May be repeated.",
+                **_choice_options("Outcome", dict(OUTCOME_CHOICES)),
+            ),
+            **super().get_filters(),
+        }
+
+    @property
+    def errors(self) -> Any:
+        errors = ErrorDict(super().errors)
+        # A script with an unset variable would otherwise get everybody's usage.
+        for name, values in self.data.lists() if self.data else ():
+            if not all(value.strip() for value in values):
+                errors[name] = self.form.error_class(["Give a value."])
+        return errors
+
+    def dates(self) -> tuple[date | None, date | None]:
+        """The first day, and the day after the last."""
+        values = self.form.cleaned_data
+        if values["period"]:
+            return values["period"].first_date, values["period"].end_date
+        return values["from"], values["to"] and values["to"] + DAY
+
+    def names(self) -> dict[str, frozenset[str]]:
+        values = self.form.cleaned_data
+        return {name: frozenset(values[name]) for name in DIMENSIONS if values[name]}
+
+
+def without_blanks(data: QueryDict) -> QueryDict:
+    """A browser also sends the boxes that were left empty."""
+    filled = QueryDict(mutable=True)
+    for name, values in data.lists():
+        if kept := [value for value in values if value.strip()]:
+            filled.setlist(name, kept)
+    return filled
+
+
+class UsageFilterSet(_SelectionFilterSet):
+    by = filters.MultipleChoiceFilter(
+        help_text=f"What a row stands for; by default group. Any of {', '.join(DIMENSIONS)}, with commas.",
+        widget=_DimensionBoxes,
+        **_choice_options("By", DIMENSIONS),
+    )
+    interval = filters.ChoiceFilter(
+        help_text="The length of a row's period; by default month.",
+        empty_label=None,
+        **_choice_options("Interval", list(Interval)),
+    )
+    basis = filters.ChoiceFilter(
+        help_text="run (the default) spreads a job over its days; submission books it to the day it came in.",
+        empty_label=None,
+        **_choice_options("Basis", list(Basis)),
+    )
+    format = filters.ChoiceFilter(help_text="The form of the answer.", **_choice_options("Format", FORMATS))
+
+    def query(self) -> UsageQuery:
+        """Call it once the parameters are known to be valid."""
+        values, default = self.form.cleaned_data, UsageQuery()
+        first_date, end_date = self.dates()
+        return UsageQuery(
+            by=tuple(dict.fromkeys(values["by"])) or default.by,
+            first_date=first_date,
+            end_date=end_date,
+            interval=Interval(values["interval"] or default.interval),
+            basis=Basis(values["basis"] or default.basis),
+            filters=self.names(),
+        )
+
+
+class RunFilterSet(_SelectionFilterSet):
+    """A run belongs to the day that it counts until."""
+
+    job_id = _ParsedFilter(
+        label="Job", help_text="A job with all its tasks (46), or one task (46_1).", parse=job_condition
+    )
+
+    def filter_queryset(self, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        zone, names = timezone.get_default_timezone(), self.names()
+        first_date, end_date = self.dates()
+        if first_date:
+            queryset = queryset.filter(counted_until__gte=midnight(first_date, zone))
+        if end_date:
+            queryset = queryset.filter(counted_until__lt=midnight(end_date, zone))
+        if job := self.form.cleaned_data["job_id"]:
+            queryset = queryset.filter(job)
+        if "cluster" in names:
+            ids = Cluster.objects.filter(name__in=names["cluster"]).values_list("pk", flat=True)
+            queryset = queryset.filter(cluster__in=list(ids))
+        if "group" in names:
+            queryset = queryset.filter(Grouping.load().runs_of(names["group"], zone=zone))
+        if "outcome" in names:
+            queryset = queryset.filter(outcome__in=names["outcome"])
+        if owner := {f"{name}__in": stored_names(names[name]) for name in OWNER_DIMENSIONS if name in names}:
+            queryset = queryset.filter(owner__in=Owner.objects.filter(**owner))
+        return queryset

@@ -1,0 +1,87 @@
+"""Which group an owner's usage is booked to on a given day."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import date, tzinfo
+from itertools import pairwise
+from typing import Any
+
+from django.db.models import Q
+
+from accounting.usage.models import GroupAlias, Owner
+from accounting.usage.models.runs import RunFields
+from accounting.usage.periods import DAY, midnight
+from scheduler.models import Cluster
+
+NO_NAME = "(none)"
+
+
+def stored_names(shown: Iterable[str]) -> set[str]:
+    """The values in the database that reports show under these names."""
+    names = set(shown)
+    return names | {""} if NO_NAME in names else names
+
+
+class Grouping:
+    """The clusters' group fields and the aliases, read once. Its answers need no further query."""
+
+    def __init__(self, *, clusters: Iterable[Cluster], aliases: Iterable[GroupAlias]) -> None:
+        self._fields = {cluster.pk: cluster.group_field or "default_group" for cluster in clusters}
+        self._aliases: dict[str, list[GroupAlias]] = defaultdict(list)
+        # The first alias that applies wins, so a cluster's own come first.
+        for alias in sorted(aliases, key=lambda alias: alias.cluster_id is None):
+            self._aliases[alias.name].append(alias)
+
+    @classmethod
+    def load(cls) -> "Grouping":
+        return cls(clusters=Cluster.objects.all(), aliases=GroupAlias.objects.all())
+
+    def group(self, owner: Any, day: date) -> str:
+        """`owner` is an Owner, or a named row with its fields."""
+        name = getattr(owner, self._fields[owner.cluster_id]) or NO_NAME
+        return self._resolve(owner.cluster_id, name, day)
+
+    def group_of_run(self, run: RunFields, *, zone: tzinfo) -> str:
+        """Its group on the day that it counts until."""
+        day = run.counted_until.astimezone(zone).date() if run.counted_until else date.min
+        return self.group(run.owner, day)
+
+    def change_dates(self) -> set[date]:
+        """The days on which an owner may be in another group than the day before."""
+        return {day for name in self._aliases for day in self._change_dates(name)}
+
+    def runs_of(self, groups: Collection[str], *, zone: tzinfo) -> Q:
+        """Selects the runs that were in one of these groups on the day that they count until."""
+        names = {*groups} | {
+            name for name, aliases in self._aliases.items() if any(a.group in groups for a in aliases)
+        }
+        owners: dict[tuple[date, date], Q] = defaultdict(Q)
+        for cluster_id, field in self._fields.items():
+            names_by_span = defaultdict(list)
+            for name in names:
+                for span in pairwise(sorted({date.min, *self._change_dates(name), date.max})):
+                    if self._resolve(cluster_id, name, span[0]) in groups:
+                        names_by_span[span].append(name)
+            for span, members in names_by_span.items():
+                owners[span] |= Q(cluster=cluster_id, **{f"{field}__in": stored_names(members)})
+        condition = Q(pk__in=[])
+        for (first, end), selection in owners.items():
+            runs = Q(owner__in=Owner.objects.filter(selection))
+            if first > date.min:
+                runs &= Q(counted_until__gte=midnight(first, zone))
+            if end < date.max:
+                runs &= Q(counted_until__lt=midnight(end, zone))
+            condition |= runs
+        return condition
+
+    def _change_dates(self, name: str) -> set[date]:
+        aliases = self._aliases.get(name, ())
+        return {alias.first_date for alias in aliases if alias.first_date} | {
+            alias.last_date + DAY for alias in aliases if alias.last_date and alias.last_date < date.max
+        }
+
+    def _resolve(self, cluster_id: int, name: str, day: date) -> str:
+        for alias in self._aliases.get(name, ()):
+            if alias.cluster_id in (None, cluster_id) and alias.covers(day):
+                return alias.group
+        return name

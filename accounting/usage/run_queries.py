@@ -1,0 +1,32 @@
+"""Ways to find runs that stay on an index."""
+
+import re
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from accounting.usage.grouping import Grouping
+from accounting.usage.models import Owner, Run
+
+_JOB_ID = re.compile(r"(\d{1,18})([._+][\[\]\d,%:-]+)?", re.ASCII)
+
+
+def with_names(runs: QuerySet[Run]) -> QuerySet[Run]:
+    # With a join, MySQL may start from the small table and then sort every run.
+    return runs.prefetch_related("cluster", "owner")
+
+
+def job_condition(job_id: str) -> Q:
+    match = _JOB_ID.fullmatch(job_id)
+    if match is None:
+        raise ValueError(f"{job_id!r} is not a job id such as 46, 46_1 or 46.1.")
+    number = Q(job_number=int(match[1]))
+    return number & Q(job_id=job_id) if match[2] else number
+
+
+def search_runs(runs: QuerySet[Run], *, text: str) -> QuerySet[Run]:
+    """The runs of the job with this id, or else of the user or group with exactly this name."""
+    if _JOB_ID.fullmatch(text) and Run.objects.filter(job_condition(text)).exists():
+        return runs.filter(job_condition(text))
+    of_group = Grouping.load().runs_of({text}, zone=timezone.get_default_timezone())
+    return runs.filter(of_group | Q(owner__in=Owner.objects.filter(user=text)))

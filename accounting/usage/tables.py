@@ -1,0 +1,116 @@
+"""Any columns and rows as a terminal table, CSV or XLSX. Text stays text in each of them."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import rich.box
+import rich.table
+import xlsxwriter
+from rich.console import Console
+from rich.text import Text
+
+XLSX_ROWS = 1_048_576
+
+
+class TooManyRows(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Column:
+    """Files hold exact values under `key`; people see them under `heading`, divided by `per`."""
+
+    key: str
+    heading: str
+    places: int | None = None
+    per: int = 1
+
+    @property
+    def numeric(self) -> bool:
+        return self.places is not None
+
+    def show(self, value: Any) -> str:
+        if value is None:
+            return "–"
+        return f"{Decimal(value) / self.per:,.{self.places}f}" if self.numeric else str(value)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Mapping[str, Any]]
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def as_text(*tables: Table) -> str:
+    # A line that is wider than the terminal wraps there; a narrower console would cut digits off.
+    console = Console(file=io.StringIO(), width=100_000, color_system=None)
+    parts = []
+    for table in tables:
+        grid = rich.table.Table(
+            box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
+        for column in table.columns:
+            grid.add_column(Text(column.heading), justify="right" if column.numeric else "left", no_wrap=True)
+        for row in table.rows:
+            grid.add_row(*(Text(printable(column.show(row[column.key]))) for column in table.columns))
+        with console.capture() as capture:
+            console.print(grid)
+        parts.append(f"{printable(table.title)}\n\n{capture.get()}")
+    return "\n".join(parts)
+
+
+def as_csv(table: Table) -> str:
+    output = io.StringIO()
+    # With CRLF as the line end, the writer quotes a lone CR as well as a lone LF.
+    writer = csv.writer(output, lineterminator="\r\n")
+    writer.writerow(column.key for column in table.columns)
+    writer.writerows([_inert(row[column.key]) for column in table.columns] for row in table.rows)
+    return output.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # CSV is also printed to terminals.
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def as_xlsx(*tables: Table) -> bytes:
+    """One sheet for each table, named by its title."""
+    for table in tables:
+        if len(table.rows) >= XLSX_ROWS:
+            raise TooManyRows(f"{len(table.rows):,} rows and a heading don't fit an XLSX sheet. Use CSV.")
+    output = io.BytesIO()
+    with xlsxwriter.Workbook(output, {"constant_memory": True}) as workbook:
+        bold = workbook.add_format({"bold": True})
+        for table in tables:
+            sheet = workbook.add_worksheet(table.title)
+            sheet.freeze_panes(1, 0)
+            sheet.autofilter(0, 0, len(table.rows), len(table.columns) - 1)
+            for index, column in enumerate(table.columns):
+                digits = {"num_format": f"#,##0.{'0' * (column.places or 0)}".rstrip(".")}
+                style = workbook.add_format(digits if column.numeric and column.per == 1 else {})
+                sheet.set_column(index, index, max(len(column.key) + 4, 16), style)
+                sheet.write_string(0, index, column.key, bold)
+            for number, row in enumerate(table.rows, start=1):
+                for index, column in enumerate(table.columns):
+                    if (value := row[column.key]) is None:
+                        continue
+                    if column.numeric:
+                        sheet.write_number(number, index, value)
+                    else:
+                        sheet.write_string(number, index, str(value))
+    return output.getvalue()
