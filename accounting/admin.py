@@ -1,3 +1,4 @@
 """Django looks for an app's admin here; each part lives with its subject."""
 
+import accounting.tokens.admin
 import accounting.usage.admin  # noqa: F401

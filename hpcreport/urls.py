@@ -3,7 +3,9 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+import accounting.tokens.schema
 import accounting.usage.api
+import scheduler.api
 
 admin.site.site_header = admin.site.site_title = "hpcreport"
 admin.site.index_title = "Cluster accounting"
@@ -11,6 +13,7 @@ admin.site.site_url = None
 
 api: list[URLPattern | URLResolver] = [
     *accounting.usage.api.urlpatterns,
+    *scheduler.api.urlpatterns,
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),
 ]

@@ -1,8 +1,13 @@
+import os
 import shutil
+import uuid
+from urllib.parse import urlsplit
 
 import pytest
 from django.db import connection
 from playwright.sync_api import sync_playwright
+
+from tests.support.site import Site
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "site"}
 
@@ -37,3 +42,19 @@ def page(monkeypatch):
         yield page
         browser.close()
     assert not errors
+
+
+@pytest.fixture
+def site(tmp_path, django_db_blocker):
+    """A separate installation, with an empty database of the kind under test."""
+    if connection.vendor == "sqlite":
+        yield Site(tmp_path)
+        return
+    name = f"test_site_{uuid.uuid4().hex}"
+    url = urlsplit(os.environ["HPCREPORT_DATABASE_URL"])._replace(path=name).geturl()
+    with django_db_blocker.unblock(), connection._nodb_cursor() as cursor:
+        cursor.execute(f"CREATE DATABASE {name}")
+        site = Site(tmp_path, DATABASE_URL=url)
+        site.run("migrate")
+        yield site
+        cursor.execute(f"DROP DATABASE {name}")

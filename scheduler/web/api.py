@@ -7,9 +7,12 @@ from django import forms
 from django.db.models import QuerySet
 from django.http import QueryDict
 from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import exceptions, pagination, permissions, viewsets
 from rest_framework.request import Request
 from rest_framework.views import APIView
+
+from scheduler.models import Cluster
 
 MAX_PAGE_SIZE = 1_000
 
@@ -27,8 +30,27 @@ def parameter_errors(
     return errors
 
 
+def form_errors(form: forms.BaseForm) -> dict[str, Any]:
+    return {name: list(messages) for name, messages in form.errors.items()}
+
+
+@extend_schema_field(int)
 class IntegerFilter(filters.Filter):
     field_class = forms.IntegerField
+
+
+@extend_schema_field(str)
+class ClusterFilter(filters.ModelChoiceFilter):
+    """Takes a cluster's name, and filters by its id so that the query needs no join."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            queryset=Cluster.objects.all(),
+            to_field_name="name",
+            error_messages={"invalid_choice": "There is no cluster named %(value)s."},
+            help_text="A cluster's name.",
+            **options,
+        )
 
 
 class StrictFilterSet(filters.FilterSet):
@@ -53,7 +75,7 @@ class StrictFilterBackend(filters.DjangoFilterBackend):
     def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: APIView) -> QuerySet[Any]:
         # A script with an unset variable would otherwise get everybody's rows.
         errors = {
-            name: ["Give a value."] for name, value in request.query_params.items() if not value.strip()
+            name: ["Give a value."] for name, value in request.query_params.items() if not str(value).strip()
         }
         if self.get_filterset_class(view, queryset) is None:
             errors |= parameter_errors(self._filters(request), known=())
@@ -89,7 +111,7 @@ class CursorPagination(pagination.CursorPagination):
     def get_page_size(self, request: Request) -> int:
         form = _PageForm(request.query_params)
         if not form.is_valid():
-            raise exceptions.ValidationError({name: list(errors) for name, errors in form.errors.items()})
+            raise exceptions.ValidationError(form_errors(form))
         return form.cleaned_data["page_size"] or self.page_size
 
     def decode_cursor(self, request: Request) -> pagination.Cursor | None:

@@ -28,11 +28,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def accepts(address):
+def accepts(address, host="127.0.0.1"):
     """Whether a server listens on this loopback port or Unix socket."""
     is_port = isinstance(address, int)
     with socket.socket(socket.AF_INET if is_port else socket.AF_UNIX) as client:
-        return client.connect_ex(("127.0.0.1", address) if is_port else str(address)) == 0
+        return client.connect_ex((host, address) if is_port else str(address)) == 0
 
 
 class Background:

@@ -1,0 +1,61 @@
+from typing import Any
+
+import knox.admin
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+
+from accounting.tokens.models import ApiToken
+from accounting.tokens.operations import issue_token
+
+# Knox's own page would let anyone who may add a token act as any user.
+admin.site.unregister(knox.admin.models.AuthToken)
+
+
+def _users_managed_by(request: HttpRequest) -> QuerySet[User]:
+    return User.objects.all() if request.user.is_superuser else User.objects.filter(username=request.user)
+
+
+class TokenForm(forms.Form):
+    name = ApiToken._meta.get_field("name").formfield()
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request.POST if request.method == "POST" else None)
+        self.fields["user"] = forms.ModelChoiceField(
+            _users_managed_by(request).filter(is_active=True).order_by("username"),
+            initial=request.user.pk,
+            help_text="The token has this user's permissions.",
+        )
+
+
+@admin.register(ApiToken)
+class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
+    list_display = fields = ("name", "user", "starts_with", "created")
+    readonly_fields = ["user", "starts_with", "created"]
+    search_fields = ["name", "user__username"]
+    ordering = ["-created"]
+
+    def starts_with(self, token: ApiToken) -> str:
+        return f"{token.token_key[:8]}…"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ApiToken]:
+        return super().get_queryset(request).filter(user__in=_users_managed_by(request))
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        form = TokenForm(request)
+        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": "Add API token"}
+        if not form.is_valid():
+            return TemplateResponse(
+                request, "admin/plain_form.html", {**context, "form": form, "verb": "Create"}
+            )
+        token, secret = issue_token(**form.cleaned_data)
+        self.log_addition(request, token, [{"added": {}}])
+        # In the page itself: a message would pass through a cookie or the session table.
+        context |= {"title": f"API token “{token}”", "secret": secret}
+        return TemplateResponse(request, "admin/accounting/apitoken/secret.html", context)

@@ -1,0 +1,25 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+MAX_UPLOAD_BYTES = 2 * 2**30
+_ROOM_FOR_FORM_FIELDS = 64 * 2**10
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+
+def limit_uploads(get_response: Handler) -> Handler:
+    """Refuses an oversized request by its declared length, before the CSRF check or a view reads it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        length = request.headers.get("Content-Length", "")
+        if not length.isdecimal() or int(length) <= MAX_UPLOAD_BYTES + _ROOM_FOR_FORM_FIELDS:
+            return get_response(request)
+        reason = (
+            "An upload can be at most 2 GiB. Compress the file, or load it with `hpcreport loadaccounting`."
+        )
+        if request.path.startswith("/api/"):
+            return JsonResponse({"detail": reason}, status=413)
+        return HttpResponse(reason, status=413, content_type="text/plain")
+
+    return middleware

@@ -1,0 +1,67 @@
+"""The API's lists of clusters and mirrors."""
+
+from typing import Any
+
+from django_filters import rest_framework as filters
+from rest_framework import routers, serializers
+
+from scheduler.models import Cluster
+from scheduler.web.api import ClusterFilter, IntegerFilter, ListViewSet, StrictFilterSet
+from scheduler.web.mirrors import MIRROR_LISTS, MirrorList
+
+
+class ClusterSerializer(serializers.ModelSerializer[Cluster]):
+    class Meta:
+        model = Cluster
+        fields = ["id", "name", "description", "time_zone", "group_field"]
+
+
+class ClusterViewSet(ListViewSet):
+    """The clusters that have been loaded or set up."""
+
+    queryset = Cluster.objects.all()
+    serializer_class = ClusterSerializer
+
+
+def _filterset(mirror: MirrorList) -> type:
+    declared = {
+        "cluster": ClusterFilter(),
+        "job": IntegerFilter(
+            method=lambda rows, _, number: rows.filter(mirror.numbered(number)), help_text="A job number."
+        ),
+        "import_id": IntegerFilter(),
+        "status": filters.ChoiceFilter(
+            choices=[(state, state) for state in mirror.states],
+            method=lambda rows, _, state: rows.filter(mirror.states[state]),
+        ),
+        "ended_from": filters.IsoDateTimeFilter(mirror.ended, "gte"),
+        "ended_before": filters.IsoDateTimeFilter(mirror.ended, "lt"),
+        **{name: filters.CharFilter() for name in mirror.names},
+    }
+    meta = type("Meta", (), {"model": mirror.model, "fields": []})
+    return type(f"{mirror.model.__name__}Filter", (StrictFilterSet,), {**declared, "Meta": meta})
+
+
+def _serializer(mirror: MirrorList) -> type:
+    members = {
+        "cluster": serializers.StringRelatedField[Any](),
+        "Meta": type("Meta", (), {"model": mirror.model, "fields": "__all__"}),
+    }
+    return type(f"{mirror.model.__name__}Serializer", (serializers.ModelSerializer,), members)
+
+
+def _viewset(mirror: MirrorList) -> type[ListViewSet]:
+    class MirrorViewSet(ListViewSet):
+        __doc__ = f"Each {mirror.model._meta.verbose_name} as the scheduler recorded it."
+        queryset = mirror.model._default_manager.prefetch_related("cluster")
+        serializer_class = _serializer(mirror)
+        filterset_class = _filterset(mirror)
+
+    return MirrorViewSet
+
+
+router = routers.SimpleRouter()
+router.register("clusters", ClusterViewSet)
+for mirror in MIRROR_LISTS:
+    router.register(mirror.route, _viewset(mirror))
+urlpatterns = router.urls

@@ -1,0 +1,54 @@
+"""An installation of hpcreport that tests drive from outside, as an administrator would."""
+
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+from tests.support.processes import ROOT, accepts, background, clean_environment, free_port
+
+GRID_ENGINE_SAMPLE = ROOT / "tests/samples/gridengine/accounting"
+
+
+class Site:
+    def __init__(self, folder, program=(sys.executable, ROOT / "manage.py"), **settings):
+        self.folder = folder
+        self.program = program
+        self.settings = {"DATA_DIR": folder / "data", "TIME_ZONE": "Europe/Berlin", **settings}
+
+    @property
+    def environment(self):
+        return clean_environment(**self.settings)
+
+    def run(self, *arguments, status=0):
+        result = subprocess.run(
+            [*self.program, *arguments], env=self.environment, cwd=self.folder, capture_output=True, text=True
+        )
+        if result.returncode != status:
+            raise RuntimeError(f"{arguments} exited with {result.returncode}:\n{result.stderr}")
+        return result
+
+    def superuser_token(self):
+        self.run("createsuperuser", "--no-input", "--username=root", "--email=root@example.org")
+        return self.run("createtoken", "root").stdout.removesuffix("\n")
+
+    @contextmanager
+    def serving(self, *arguments, host="127.0.0.1"):
+        """Yields the server's address and its process."""
+        port = free_port()
+        command = [*self.program, *arguments, "--bind", f"{host}:{port}"]
+        with background(command, env=self.environment, cwd=self.folder) as server:
+            # The address is printed after a trial of the port, which would pass for the server.
+            server.wait_until(lambda: f":{port}/" in server.output and accepts(port, host), seconds=300)
+            yield f"http://{host}:{port}", server
+
+
+def fetch(url, data=None, **headers):
+    """The status and body, from a server on this machine."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(urllib.request.Request(url, data, headers), timeout=60) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read()
