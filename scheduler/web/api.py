@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
+from django.forms.utils import ErrorDict
 from django.http import QueryDict
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema_field
@@ -60,7 +61,7 @@ class StrictFilterSet(filters.FilterSet):
     def errors(self) -> Any:
         fields = self.form.fields
         lists = [name for name in fields if getattr(fields[name].widget, "allow_multiple_selected", False)]
-        errors = self.form.errors.copy()
+        errors = ErrorDict(self.form.errors)
         for name, messages in parameter_errors(self.data, known=fields, repeatable=lists).items():
             errors[name] = self.form.error_class(messages)
         return errors
