@@ -120,7 +120,7 @@ class _SelectionFilterSet(StrictFilterSet):
                 label="Period",
                 help_text="2026, 2026-Q1 or 2026-03.",
                 parse=Period.parse,
-                widget=forms.TextInput({"placeholder": "2026, 2026-Q1, 2026-03"}),
+                widget=forms.TextInput({"placeholder": "2026-Q1, 2026-03"}),
             ),
             "from": _ParsedFilter(label="From", help_text="The first day, such as 2026-03-01.", **day),
             "to": _ParsedFilter(label="To", help_text="The last day, included.", **day),

@@ -1,6 +1,7 @@
 """Ways to find runs that stay on an index."""
 
 import re
+from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -11,9 +12,11 @@ from accounting.usage.models import Owner, Run
 _JOB_ID = re.compile(r"(\d{1,18})([._+][\[\]\d,%:-]+)?", re.ASCII)
 
 
-def with_names(runs: QuerySet[Run]) -> QuerySet[Run]:
-    # With a join, MySQL may start from the small table and then sort every run.
-    return runs.prefetch_related("cluster", "owner")
+def runs_with_ids(ids: Iterable[int]) -> list[Run]:
+    """A page's runs. Sorting ids alone stays inside an index; sorting runs would read each that matches."""
+    order = list(ids)
+    runs = Run.objects.prefetch_related("cluster", "owner").in_bulk(order)
+    return [runs[pk] for pk in order if pk in runs]
 
 
 def job_condition(job_id: str) -> Q:

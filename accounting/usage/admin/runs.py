@@ -15,7 +15,7 @@ from accounting.usage.filters import RunFilterSet, without_blanks
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import CORE_SECONDS, OWNER_DIMENSIONS
-from accounting.usage.run_queries import search_runs, with_names
+from accounting.usage.run_queries import runs_with_ids, search_runs
 from scheduler.web.admin import BigTableAdmin
 
 
@@ -68,7 +68,6 @@ class RunAdmin(BigTableAdmin):
         "core_hours",
     ]
     list_filter = [SelectionFilter, "cluster", "outcome"]
-    list_select_related = ()
     ordering = ["-counted_until", "-pk"]
     search_fields = ["job_id"]
     search_help_text = "A job id, or the exact name of a user or group."
@@ -81,9 +80,6 @@ class RunAdmin(BigTableAdmin):
         ("Origin", {"fields": ["imported_by", "line", "native_record", "earlier_versions"]}),
     ]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
-        return with_names(super().get_queryset(request))
-
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Run], search_term: str
     ) -> tuple[QuerySet[Run], bool]:
@@ -92,9 +88,11 @@ class RunAdmin(BigTableAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
+        runs: list[Any] = runs_with_ids(changelist.result_list.values_list("pk", flat=True))
         grouping = Grouping.load()
-        for run in changelist.result_list:
+        for run in runs:
             run.grouping = grouping
+        changelist.result_list = runs
         return changelist
 
     def group(self, run: Run) -> str:

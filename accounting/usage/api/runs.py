@@ -8,7 +8,7 @@ from accounting.usage.filters import RunFilterSet
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from accounting.usage.run_queries import with_names
+from accounting.usage.run_queries import runs_with_ids
 from scheduler.web.api import ListViewSet
 
 
@@ -43,6 +43,9 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 class RunViewSet(ListViewSet):
     """Runs: one for each allocation, in the same terms for every scheduler."""
 
-    queryset = with_names(Run.objects.all())
+    queryset = Run.objects.all()
     serializer_class = RunSerializer
     filterset_class = RunFilterSet
+
+    def paginate_queryset(self, queryset: Any) -> list[Run]:
+        return runs_with_ids(row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ())

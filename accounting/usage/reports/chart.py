@@ -25,6 +25,8 @@ _STYLE = Style(
     guide_stroke_color="var(--hairline-color)",
     major_guide_stroke_color="var(--border-color)",
     font_family="inherit",
+    # pygal reserves room for the legend as if all letters had one width.
+    legend_font_family="monospace",
     label_font_size=12,
     major_label_font_size=12,
     legend_font_size=13,

@@ -223,6 +223,6 @@ def _row(label: str, names: Mapping[str, str], values: Sequence[int], cores: Fra
     return {
         columns.PERIOD.key: label,
         **names,
-        **{measure.key: value for measure, value in zip(MEASURES, values, strict=True)},
-        columns.UTILIZATION.key: percent(values[_CORE_SECONDS], cores),
+        **{measure.key: int(value) for measure, value in zip(MEASURES, values, strict=True)},
+        columns.UTILIZATION.key: percent(int(values[_CORE_SECONDS]), cores),
     }

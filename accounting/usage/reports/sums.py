@@ -26,7 +26,10 @@ def months_with_usage(days: QuerySet[DailyUsage], *, basis: Basis) -> Period | N
 def sums_between(
     days: QuerySet[DailyUsage], *, cuts: Sequence[date], basis: Basis, by_outcome: bool
 ) -> Iterator[tuple[Any, ...]]:
-    """Rows of slice, owner id, outcome and the measures. Slice `n` is from `cuts[n]` up to the next cut."""
+    """Rows of slice, owner id, outcome and the measures. Slice `n` is from `cuts[n]` up to the next cut.
+
+    MySQL gives the measures as whole Decimals.
+    """
     daily = (cuts[-1] - cuts[0]).days == len(cuts) - 1
     if daily:
         number: Any = F("date")
@@ -40,9 +43,11 @@ def sums_between(
         .values_list("slice", "owner_id", "kind")
         .annotate(*(Sum(measure.field(basis)) for measure in MEASURES))
     )
-    if daily:
-        return (((row[0] - cuts[0]).days, *row[1:]) for row in rows)
-    return iter(rows)
+    # The ORM's converters would take a sixth of the report's time.
+    with connection.cursor() as cursor:
+        cursor.execute(*rows.query.sql_with_params())
+        found = cursor.fetchall()
+    return (((row[0] - cuts[0]).days, *row[1:]) for row in found) if daily else iter(found)
 
 
 def _slice_sql(cuts: Sequence[date], low: int, high: int) -> str:
