@@ -22,8 +22,11 @@ class Import(models.Model):
     )
     size = models.BigIntegerField(default=0, help_text="Bytes.")
     checksum = models.CharField(max_length=64, blank=True, db_index=True, help_text="SHA-256.")
+    file_modified_at = models.BigIntegerField(null=True, editable=False)
     format = models.CharField(max_length=32, blank=True)
     options = models.JSONField(default=dict, blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True, editable=False)
+    other_clusters = models.JSONField(default=list, editable=False)
     requested_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
     )
@@ -46,8 +49,7 @@ class Import(models.Model):
     )
     # A queued import has its id before its turn, so ids don't give the order in which data was written.
     turn = models.IntegerField(null=True, editable=False, db_index=True)
-    # The records and runs that it created have the ids from first_id up to, not including, next_id.
-    first_id = models.BigIntegerField(null=True, editable=False)
+    # The id that the cluster's next new record gets.
     next_id = models.BigIntegerField(null=True, editable=False)
     # Where to read on once the file has grown; null if the format or compression doesn't allow that.
     resume_offset = models.BigIntegerField(null=True, editable=False)

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from scheduler.models.fields import NameField
+from scheduler.tables import ClusterSettings
 
 
 def validate_zone(name: str) -> None:
@@ -46,3 +47,7 @@ class Cluster(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone or settings.TIME_ZONE)
+
+    @property
+    def settings(self) -> ClusterSettings:
+        return ClusterSettings()

@@ -18,6 +18,7 @@ class SlurmJob(Mirror):
             models.Index(fields=["cluster", "job_id"], name="slurm_jobs_raw_id"),
             models.Index(fields=["cluster", "job_number"], name="slurm_jobs_number"),
             models.Index(fields=["cluster", "submit_time"], name="slurm_jobs_submit"),
+            models.Index(fields=["cluster", "other_submit_time"], name="slurm_jobs_other_submit"),
         ]
 
     def __str__(self) -> str:

@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class AccountingConfig(AppConfig):
+    name = "accounting"
+
+    def ready(self) -> None:
+        # Operations send tasks by name, and only a worker would register them otherwise.
+        import_module("accounting.tasks")

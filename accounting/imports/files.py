@@ -1,0 +1,74 @@
+"""The file of one import: its bytes as they stood when it was opened, and their checksums."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from django.core.files import File
+
+from scheduler import limits
+from scheduler.errors import Refused
+from scheduler.text import Text
+
+_PIECE = 2**20
+
+
+class SourceFile:
+    """A scheduler may append while we read, so every pass stops at the size that the first one saw."""
+
+    def __init__(self, file: IO[bytes], *, modified_at: int) -> None:
+        self._file = file
+        self.size = file.seek(0, os.SEEK_END)
+        self.modified_at = modified_at
+
+    def text(self, *, offset: int = 0, first_line: int = 1) -> Text:
+        return Text(self._file, size=self.size, offset=offset, first_line=first_line)
+
+    def as_upload(self, name: str) -> "File[bytes]":
+        return File(self._file, name=name)
+
+    def position(self) -> int:
+        return self._file.tell()
+
+    def checksums(self, sizes: Iterable[int]) -> dict[int, str]:
+        """The SHA-256 of the whole file, and of its first so many bytes, in one pass."""
+        self._file.seek(0)
+        digest, done, found = hashlib.sha256(), 0, {}
+        for size in sorted({self.size, *(size for size in sizes if size < self.size)}):
+            while done < size and (piece := self._file.read(min(_PIECE, size - done))):
+                digest.update(piece)
+                done += len(piece)
+            found[size] = digest.hexdigest()
+        return found
+
+    def end_of_last_line(self) -> int | None:
+        start = max(0, self.size - limits.LINE_BYTES)
+        self._file.seek(start)
+        newline = self._file.read(self.size - start).rfind(b"\n")
+        return start + newline + 1 if newline >= 0 else None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[SourceFile]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise Refused(f"It cannot be read: {error.strerror}.") from error
+    with file, rereadable(file, modified_at=int(path.stat().st_mtime)) as source:
+        yield source
+
+
+@contextmanager
+def rereadable(file: IO[bytes], *, modified_at: int) -> Iterator[SourceFile]:
+    """A pipe is copied first: the checksum and each cluster need a pass of their own."""
+    if file.seekable():
+        yield SourceFile(file, modified_at=modified_at)
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy)
+        yield SourceFile(copy, modified_at=modified_at)

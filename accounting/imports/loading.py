@@ -1,0 +1,102 @@
+"""Writes one file's batches into one cluster, inside the import's transaction."""
+
+from collections.abc import Iterable
+
+import polars as pl
+from django.db.models import Max
+
+from accounting.imports.bulk import Bulk
+from accounting.imports.models import Import
+from accounting.imports.records import RecordStore
+from accounting.imports.runs import RunWriter
+from scheduler.errors import Refused
+from scheduler.models import Cluster
+from scheduler.reading import Batch, Reject
+from scheduler.schedulers import Scheduler
+
+MOST_REJECTS = 100_000
+MOST_REJECTED_TEXT = 2**26
+MOST_WARNINGS = 50
+MOST_CLUSTERS = 100
+# Each cluster numbers its own records, so imports of different clusters share no counter.
+IDS_PER_CLUSTER = 10**11
+
+
+class Loading:
+    """Fills in the counts and warnings of `entry` as it goes."""
+
+    def __init__(self, *, entry: Import, cluster: Cluster, scheduler: Scheduler, is_first: bool) -> None:
+        self._entry, self._cluster, self._scheduler = entry, cluster, scheduler
+        # A file of several clusters is read once for each. The first takes what names no cluster.
+        self._is_first = is_first
+        self.rejects: list[Reject] = []
+        self._rejected_text = 0
+
+    def load(self, batches: Iterable[Batch]) -> None:
+        entry, cluster = self._entry, self._cluster
+        next_id = cluster.imports.aggregate(last=Max("next_id"))["last"] or cluster.pk * IDS_PER_CLUSTER + 1
+        with Bulk() as io:
+            records = RecordStore(
+                io=io, cluster_id=cluster.pk, settings=cluster.settings, import_id=entry.pk, next_id=next_id
+            )
+            runs = RunWriter(io=io, cluster_id=cluster.pk, import_id=entry.pk)
+            for batch in batches:
+                self._keep_rejects(batch.rejects)
+                own = {name: self._own(frame) for name, frame in batch.records.items()}
+                if any(map(len, own.values())):
+                    self._store(own, records, runs)
+                entry.warnings = list(dict.fromkeys(entry.warnings + batch.warnings + records.warnings))
+                del entry.warnings[MOST_WARNINGS:]
+            runs.finish()
+        entry.next_id = records.next_id
+
+    def _store(self, batch: dict[str, pl.DataFrame], records: RecordStore, runs: RunWriter) -> None:
+        first_new_id = records.next_id
+        nothing = pl.DataFrame(schema={"line": pl.Int64})
+        changes = [records.stage(table, batch.get(table.model, nothing)) for table in self._scheduler.tables]
+        derived = self._scheduler.derive({change.table.model: change.current for change in changes}, records)
+        changed_runs = runs.stage(derived, first_new_id=first_new_id)
+        records.write()
+        runs.write()
+        for change in changes:
+            changed = pl.concat([change.updated["id"], changed_runs])
+            updated = change.current["id"].is_in(changed.implode()).sum()
+            self._entry.new += len(change.new)
+            self._entry.updated += int(updated)
+            self._entry.unchanged += (
+                len(batch.get(change.table.model, nothing)) - len(change.new) - int(updated)
+            )
+
+    def _own(self, records: pl.DataFrame) -> pl.DataFrame:
+        if "cluster" not in records:
+            return records
+        names = records["cluster"].drop_nulls().unique(maintain_order=True).to_list()
+        if self._entry.options["cluster"]:
+            if len(names) > 1:
+                listed = ", ".join(names[:5])
+                self._entry.warnings.append(f"The file has several clusters ({listed}); all went into one.")
+            return records
+        if self._is_first:
+            others = dict.fromkeys(self._entry.other_clusters + names)
+            self._entry.other_clusters = [name for name in others if name != self._cluster.name]
+            if len(others) > MOST_CLUSTERS:
+                raise Refused(f"The file names more than {MOST_CLUSTERS} clusters. Are its columns right?")
+        return records.filter((pl.col("cluster") == self._cluster.name).fill_null(self._is_first))
+
+    def _keep_rejects(self, rejects: list[Reject]) -> None:
+        if not rejects or not self._is_first:
+            return
+        self.rejects += sorted(rejects)
+        self._entry.rejected += len(rejects)
+        self._rejected_text += sum(len(reject.text) for reject in rejects)
+        first = self.rejects[0]
+        if self._entry.options["strict"]:
+            raise Refused(
+                f"Nothing was loaded: the import is strict, and line {first.line} is bad: {first.reason}."
+            )
+        if len(self.rejects) > MOST_REJECTS or self._rejected_text > MOST_REJECTED_TEXT:
+            del self.rejects[100:]
+            raise Refused(
+                f"Nothing was loaded: the bad lines pass the limit of {MOST_REJECTS:,} or 64 MiB. "
+                f"The first is line {first.line}: {first.reason}."
+            )

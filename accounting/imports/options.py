@@ -1,0 +1,68 @@
+"""The options of an import, checked alike for the command, the admin and the API."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+
+from scheduler import limits
+from scheduler.models.cluster import validate_zone
+from scheduler.registry import FORMATS
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    cluster: str = ""
+    format: str = "auto"
+    timezone: str = ""
+    observed_at: str = ""
+    columns: str = ""
+    strict: bool = False
+
+
+def parse_instant(text: str, zone: ZoneInfo) -> int:
+    """Unix seconds from themselves or from an ISO time, which is in `zone` unless it has an offset."""
+    moment = datetime.fromtimestamp(int(text), UTC) if text.isdigit() else datetime.fromisoformat(text)
+    seconds = int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
+    if not limits.FIRST_TIME <= seconds <= limits.LAST_TIME:
+        raise ValueError(text)
+    return seconds
+
+
+class ImportOptionsForm(forms.Form):
+    cluster = forms.CharField(
+        required=False,
+        max_length=100,
+        help_text="Overrides the file's own name. With neither it is “default”.",
+    )
+    format = forms.ChoiceField(required=False, initial="auto", choices=[(n, n) for n in ("auto", *FORMATS)])
+    timezone = forms.CharField(
+        label="Time zone",
+        required=False,
+        validators=[validate_zone],
+        help_text="The zone of times without an offset, if it is not the cluster's.",
+    )
+    observed_at = forms.CharField(
+        required=False, help_text="When the file was made. By default, the time of its newest event."
+    )
+    columns = forms.CharField(
+        required=False, max_length=4000, help_text="The columns of a dump with no header: JobID,User,…"
+    )
+    strict = forms.BooleanField(required=False, help_text="Refuse the whole file for one bad line.")
+
+    def clean_observed_at(self) -> str:
+        text: str = self.cleaned_data["observed_at"]
+        try:
+            if text:
+                parse_instant(text, ZoneInfo("UTC"))
+        except (ValueError, OverflowError, OSError) as error:
+            raise forms.ValidationError(
+                f"{text!r} is not a time such as 2026-03-01T12:00:00+01:00 or Unix seconds."
+            ) from error
+        return text
+
+    def options(self) -> ImportOptions:
+        given: dict[str, Any] = self.cleaned_data
+        return ImportOptions(**{name: given[name] for name in ImportOptionsForm.base_fields if given[name]})

@@ -1,0 +1,117 @@
+"""Keeps one cluster's mirrors up to date with the batches of one import."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from django.apps import apps
+
+from accounting.imports import bulk
+from accounting.imports.models import RecordVersion
+from scheduler import frames
+from scheduler.tables import ClusterSettings, Table
+
+_BOOKKEEPING = ("id", "cluster_id", "import_id", "line")
+
+
+def mirror(table: Table) -> bulk.Model:
+    return apps.get_model("scheduler", table.model)
+
+
+@dataclass
+class Change:
+    """What a batch means for one mirror."""
+
+    table: Table
+    current: pl.DataFrame  # each record that the batch names, as it now stands
+    new: pl.DataFrame
+    updated: pl.DataFrame
+    superseded: pl.DataFrame
+
+
+class RecordStore:
+    """The `Store` that schedulers' matching and `derive` steps read. Staged changes show at once."""
+
+    def __init__(
+        self, *, io: bulk.Bulk, cluster_id: int, settings: ClusterSettings, import_id: int, next_id: int
+    ) -> None:
+        self.settings, self.import_id, self.next_id = settings, import_id, next_id
+        self.warnings: list[str] = []
+        self._io, self._cluster_id = io, cluster_id
+        self._staged: dict[str, Change] = {}
+        self._highest: dict[tuple[str, str], int] = {}
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+    def find(
+        self, table: Table, column: str, values: pl.Series, *, only: Sequence[str] = (), unset: str = ""
+    ) -> pl.DataFrame:
+        columns = only or (*_BOOKKEEPING, *table.columns)
+        values = values.drop_nulls().unique()
+        # Ids and times mostly grow, so a new file's values rarely need looking up.
+        possible = (
+            values.filter(values <= self._highest_stored(table, column)).sort() if len(values) else values
+        )
+        scope = f"cluster_id = {self._cluster_id}" + (f" AND {bulk.quote(unset)} IS NULL" if unset else "")
+        conditions = [f"{scope} AND {part}" for part in bulk.among(mirror(table), column, possible)]
+        found = self._io.read(mirror(table), conditions, columns)
+        if staged := self._staged.get(table.model):
+            wanted = pl.col(column).is_in(values.implode()) & (pl.col(unset).is_null() if unset else True)
+            found = found.join(staged.current.select("id"), on="id", how="anti")
+            found = pl.concat([found, staged.current.filter(wanted).select(columns)])
+        return found
+
+    def stage(self, table: Table, records: pl.DataFrame) -> Change:
+        records = frames.complete(records, table.columns).select("line", *table.columns)
+        records = table.match(table.latest(records, table.key), self)
+        records = records.with_columns(
+            cluster_id=pl.lit(self._cluster_id, pl.Int64), import_id=pl.lit(self.import_id, pl.Int64)
+        ).select(*_BOOKKEEPING, *table.columns)
+
+        new = records.filter(pl.col("id").is_null())
+        new = new.with_columns(id=pl.int_range(self.next_id, self.next_id + len(new), dtype=pl.Int64))
+        self.next_id += len(new)
+
+        known = table.latest(records.filter(pl.col("id").is_not_null()), ["id"])
+        change = Change(table, new, new, known, known)
+        if len(known):
+            stored = self._io.read(
+                mirror(table), bulk.among(mirror(table), "id", known["id"]), records.columns
+            )
+            merged = table.merge(known.join(stored, on="id", suffix="_old", maintain_order="left"))
+            differs = pl.any_horizontal(
+                pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in table.columns
+            )
+            change.updated = merged.filter(differs).select(records.columns)
+            change.current = pl.concat([new, merged.select(records.columns)])
+            # A version that this same import wrote was never seen by anyone.
+            change.superseded = stored.join(change.updated.select("id"), on="id").filter(
+                pl.col("import_id") != self.import_id
+            )
+        self._staged[table.model] = change
+        return change
+
+    def write(self) -> None:
+        for change in self._staged.values():
+            model = mirror(change.table)
+            self._io.write(model, change.new)
+            self._io.write(model, change.updated, replace=True)
+            versions = change.superseded.select(
+                record=pl.struct(pl.all()).struct.json_encode(),
+                mirror=pl.lit(change.table.model),
+                superseded_by_id=pl.lit(self.import_id),
+            )
+            self._io.write(RecordVersion, versions)
+            for (name, column), highest in self._highest.items():
+                if name == change.table.model:
+                    self._highest[name, column] = max(
+                        highest, change.current.select(pl.col(column).max()).item() or -1
+                    )
+        self._staged = {}
+
+    def _highest_stored(self, table: Table, column: str) -> int:
+        if (table.model, column) not in self._highest:
+            highest = self._io.highest(mirror(table), column, f"cluster_id = {self._cluster_id}")
+            self._highest[table.model, column] = -1 if highest is None else highest
+        return self._highest[table.model, column]

@@ -1,0 +1,51 @@
+"""Stores neutral runs: their owners, their earlier versions and their days."""
+
+import polars as pl
+
+from accounting.imports import bulk
+from accounting.imports.daily import DailyWriter
+from accounting.usage.models import Owner, Run, RunVersion
+from scheduler.runs import FACTS, OWNER
+
+_COMPARED = ("owner_id", *FACTS)
+
+
+class RunWriter:
+    def __init__(self, *, io: bulk.Bulk, cluster_id: int, import_id: int) -> None:
+        self._io, self._cluster_id, self._import_id = io, cluster_id, import_id
+        self._daily = DailyWriter(io)
+        self._owners = self._read_owners(after=0)
+        self._new = self._updated = self._before = pl.DataFrame()
+
+    def stage(self, runs: pl.DataFrame, *, first_new_id: int) -> pl.Series:
+        """Compares runs with the stored ones, and gives the ids of those that differ."""
+        runs = self._with_owners(runs).with_columns(cluster_id=self._cluster_id, import_id=self._import_id)
+        stored = self._io.read(Run, bulk.among(Run, "id", runs["id"].filter(runs["id"] < first_new_id)))
+        self._new = runs.join(stored, on="id", how="anti").sort("id")
+        differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in _COMPARED)
+        self._updated = runs.join(stored, on="id", suffix="_old").filter(differs).select(runs.columns)
+        self._before = stored.join(self._updated, on="id", how="semi")
+        return self._updated["id"]
+
+    def write(self) -> None:
+        self._io.write(Run, self._new)
+        self._io.write(Run, self._updated, replace=True)
+        versions = self._before.filter(pl.col("import_id") != self._import_id).rename({"id": "run_id"})
+        self._io.write(RunVersion, versions.with_columns(superseded_by_id=self._import_id))
+        self._daily.exchange(before=self._before, after=pl.concat([self._new, self._updated]))
+
+    def finish(self) -> None:
+        self._daily.flush()
+
+    def _with_owners(self, runs: pl.DataFrame) -> pl.DataFrame:
+        names = list(OWNER)
+        unknown = runs.select(names).unique().join(self._owners, on=names, how="anti")
+        if len(unknown):
+            self._io.write(Owner, unknown.sort(names).with_columns(cluster_id=self._cluster_id))
+            newest = self._owners.select(pl.max("owner_id")).item() or 0
+            self._owners = pl.concat([self._owners, self._read_owners(after=newest)])
+        return runs.join(self._owners, on=names, maintain_order="left").drop(names)
+
+    def _read_owners(self, *, after: int) -> pl.DataFrame:
+        condition = f"cluster_id = {self._cluster_id} AND id > {after}"
+        return self._io.read(Owner, [condition], ("id", *OWNER)).rename({"id": "owner_id"})

@@ -1,0 +1,159 @@
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import DatabaseError
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+
+from accounting.imports import files, operations, queueing
+from accounting.imports.files import SourceFile
+from accounting.imports.models import Import
+from accounting.imports.options import ImportOptions, ImportOptionsForm
+from scheduler.errors import Refused
+from scheduler.reading import Reject
+from scheduler.registry import FORMATS
+
+COUNTS = ("records", "new", "updated", "unchanged", "rejected")
+REFUSED, SOME_REJECTED = 1, 3
+
+
+class Command(BaseCommand):
+    help = "Load accounting files. Exits 0 if all was read, 3 if some lines were rejected, 1 if a file was refused."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "files", nargs="+", metavar="FILE", help="a file, a folder, or - for standard input"
+        )
+        parser.add_argument("--cluster", metavar="NAME", help="overrides the name in the file")
+        parser.add_argument("--format", default="auto", help=f"auto, {', '.join(FORMATS)}")
+        parser.add_argument(
+            "--timezone", metavar="ZONE", help="of times without an offset; else the cluster's"
+        )
+        parser.add_argument("--observed-at", metavar="TIME", help="when the file was made")
+        parser.add_argument("--columns", metavar="JobID,User,…", help="the columns of a dump with no header")
+        parser.add_argument("--strict", action="store_true", help="refuse a file for one bad line")
+        parser.add_argument("--json", action="store_true", help="print the counts as JSON")
+        how = parser.add_mutually_exclusive_group()
+        how.add_argument("--dry-run", action="store_true", help="count, and store nothing")
+        how.add_argument("--queue", action="store_true", help="hand the files to a Celery worker")
+
+    def handle(self, *args: Any, **given: Any) -> None:
+        form = ImportOptionsForm(given)
+        if not form.is_valid():
+            name, errors = next(iter(form.errors.items()))
+            raise CommandError(f"--{name.replace('_', '-')}: {errors[0]}")
+        self._given, self._entries, refused = given, list[Import](), []
+        for name in _files(given["files"]):
+            try:
+                self._load(name, form.options())
+            except (Refused, queueing.BrokerUnavailable, DatabaseError, OSError) as error:
+                self._tell(f"{name}: {error}")
+                refused.append(name)
+        totals = Counter({count: sum(getattr(entry, count) for entry in self._entries) for count in COUNTS})
+        if given["json"]:
+            imports = [self._summary(entry) for entry in self._entries]
+            self.stdout.write(json.dumps({**totals, "refused": refused, "imports": imports}))
+        if refused or totals["rejected"]:
+            sys.exit(REFUSED if refused else SOME_REJECTED)
+
+    def _load(self, name: str, options: ImportOptions) -> None:
+        with _open(name) as file:
+            entry = operations.new_entry(name="standard input" if name == "-" else name, options=options)
+            if self._given["queue"]:
+                entry = queueing.queue_import(
+                    file=file.as_upload(entry.file_name),
+                    options=options,
+                    user=None,
+                    modified_at=file.modified_at,
+                )
+                self._report(entry, operations.rejects_of(entry))
+                if entry.status in (Import.Status.REFUSED, Import.Status.INTERRUPTED):
+                    raise Refused(entry.error)
+                return
+            label = TextColumn(
+                _printable(Path(name).name).replace("{", "{{").replace("}", "}}"), markup=False
+            )
+            columns = (label, BarColumn(), DownloadColumn(), TimeRemainingColumn())
+            with Progress(
+                *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+            ) as bar:
+                task = bar.add_task("", total=file.size)
+
+                def report(entry: Import, rejects: list[Reject]) -> None:
+                    bar.stop()
+                    self._report(entry, rejects)
+
+                operations.run_import(
+                    entry=entry,
+                    file=file,
+                    dry_run=self._given["dry_run"],
+                    progress=lambda done: bar.update(task, completed=done),
+                    report=report,
+                )
+
+    def _report(self, entry: Import, rejects: list[Reject]) -> None:
+        for reject in rejects:
+            self._tell(f"{entry.file_name}:{reject.line}: {reject.reason}".replace("\n", "\\n"))
+        for warning in entry.warnings:
+            self._tell(f"{entry.file_name}: warning: {warning}")
+        if entry.status in (Import.Status.REFUSED, Import.Status.INTERRUPTED):
+            return
+        self._entries.append(entry)
+        if self._given["json"]:
+            return
+        if entry.status == Import.Status.FINISHED:
+            counts = ", ".join(f"{getattr(entry, count):,} {count}" for count in COUNTS[1:])
+            result = f"{entry.records:,} records for {entry.cluster} ({entry.format}): {counts}"
+        else:
+            result = f"queued as import {entry.pk}"
+        note = " (dry run: nothing stored)" if self._given["dry_run"] else ""
+        self.stdout.write(_printable(f"{entry.file_name}: {result}{note}"))
+
+    def _summary(self, entry: Import) -> dict[str, Any]:
+        return {
+            "id": None if self._given["dry_run"] else entry.pk,
+            "file": entry.file_name,
+            "cluster": entry.cluster.name if entry.cluster else None,
+            "format": entry.format,
+            "status": entry.status,
+            "warnings": entry.warnings,
+        }
+
+    def _tell(self, message: str) -> None:
+        self.stderr.write(_printable(message), style_func=str)
+
+
+def _files(names: list[str]) -> Iterator[str]:
+    """A folder's files come oldest first, since the later load wins where two disagree."""
+    for name in names:
+        folder = Path(name)
+        if name == "-" or not folder.is_dir():
+            yield name
+            continue
+        found = [
+            path
+            for path in folder.rglob("*")
+            if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        ]
+        if not found:
+            raise CommandError(f"{name}: the folder has no files.")
+        yield from map(str, sorted(found, key=lambda path: (int(path.stat().st_mtime), path)))
+
+
+def _open(name: str) -> AbstractContextManager[SourceFile]:
+    if name == "-":
+        return files.rereadable(sys.stdin.buffer, modified_at=int(time.time()))
+    return files.opened(Path(name))
+
+
+def _printable(text: str) -> str:
+    """A file's text must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)

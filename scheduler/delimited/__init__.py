@@ -1,0 +1,1 @@
+"""Tables of text in which nothing is escaped, as Slurm's commands print them."""

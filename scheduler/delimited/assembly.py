@@ -1,0 +1,99 @@
+"""Puts records together from the lines that don't split cleanly."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from scheduler.delimited.fitting import Fit, fit
+from scheduler.delimited.layout import Layout
+from scheduler.reading import Reject
+
+MOST_LINES = 1000
+
+
+class Record(NamedTuple):
+    line: int
+    text: str
+    fit: Fit
+
+
+def assemble(lines: Sequence[tuple[int, str]], layout: Layout) -> Iterator[Record | Reject]:
+    """The records in consecutive lines."""
+    at = 0
+    while at < len(lines):
+        number, text = lines[at]
+        if _is_blank(text, layout):
+            at += 1
+            continue
+        found, end = _record_at(lines, at, layout)
+        if found is None:
+            yield Reject(number, _misfit(text, layout), text)
+            at += 1
+            continue
+        if layout.columns[-1].is_text:
+            more = []
+            while end < len(lines) and len(more) < MOST_LINES and not _starts_record(lines[end][1], layout):
+                more.append("" if _is_blank(lines[end][1], layout) else lines[end][1])
+                end += 1
+            found.fields[-1] = "\n".join([found.fields[-1], *more]).rstrip("\n")
+        text = "\n".join(line for _, line in lines[at:end])
+        if doubtful := [column.name for column in found.unsure if column.counts]:
+            reason = (
+                f"it splits in more than one way, with different {doubtful[0]}; print it with --delimiter"
+            )
+            yield Reject(number, reason, text)
+        else:
+            yield Record(number, text, found)
+        at = end
+
+
+def _record_at(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> tuple[Fit | None, int]:
+    text, end = lines[at][1], at + 1
+    if '"' not in text and text.count(layout.delimiter) == len(layout.columns) - 1:
+        return Fit(text.split(layout.delimiter)), end
+    found = fit(text, layout)
+    if found is None and _leading_fields_fit(text, layout):
+        while found is None and end < min(len(lines), at + MOST_LINES):
+            following = lines[end][1]
+            if following.count(layout.delimiter) >= len(layout.columns) - 1 and fit(following, layout):
+                break
+            text, end = f"{text}\n{following}", end + 1
+            if layout.delimiter in following or '"' in following:
+                found = fit(text, layout)
+    return found, end
+
+
+def _leading_fields_fit(text: str, layout: Layout) -> bool:
+    """Whether the line is a record up to the first column that could hold a newline."""
+    first_text = next((index for index, column in enumerate(layout.columns) if column.is_text), None)
+    if first_text is None:
+        return False
+    pieces = text.split(layout.delimiter, first_text)
+    if layout.delimiter == "," or '"' in text:
+        return len(pieces) > first_text
+    leading = zip(layout.columns[:first_text], pieces, strict=False)
+    return len(pieces) > first_text and all(
+        column.pattern.fullmatch(piece.strip()) for column, piece in leading
+    )
+
+
+def _starts_record(text: str, layout: Layout) -> bool:
+    if _is_blank(text, layout):
+        return False
+    first, delimiter, _ = text.partition(layout.delimiter)
+    column = layout.columns[0]
+    if delimiter and first and column.shape != ".*" and column.pattern.fullmatch(first.strip('" ')):
+        return True
+    return text.count(layout.delimiter) * 2 >= len(layout.columns)
+
+
+def _is_blank(text: str, layout: Layout) -> bool:
+    return not text.replace(layout.delimiter, "").strip('" \t\x1a')
+
+
+def _misfit(text: str, layout: Layout) -> str:
+    count, wanted = text.count(layout.delimiter) + 1, len(layout.columns)
+    if count == wanted:
+        return "its quotation marks don't pair up"
+    return f"it has {count} fields where {wanted} are expected" + (
+        ", and no split gives each column a fitting value" if count > wanted else ""
+    )

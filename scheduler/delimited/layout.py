@@ -1,0 +1,103 @@
+"""A table's columns and delimiter, as its header line gives them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+SPACES = " "
+_USUAL_DELIMITERS = ("|", "\t", ";", ",")
+
+
+class Holds(IntEnum):
+    """What a column's values can contain, from the least to the most."""
+
+    WORD = 0
+    COMMAS = 1
+    RARE_TEXT = 2  # anything, but it is the last place to look for a stray delimiter
+    TEXT = 3
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str = ""  # empty for a column that is not kept
+    shape: str = ".*"
+    holds: Holds = Holds.WORD
+    counts: bool = False  # usage depends on it, so it is never guessed at
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(f"(?:{self.shape})?", re.IGNORECASE | (re.DOTALL if self.is_text else 0))
+
+    @property
+    def is_text(self) -> bool:
+        return self.holds >= Holds.RARE_TEXT
+
+
+NOTHING = Column(shape="")
+_UNKNOWN = Column(holds=Holds.COMMAS)
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: tuple[Column, ...]
+    delimiter: str
+    quoted: bool = False
+
+    @cached_property
+    def kept(self) -> dict[str, int]:
+        """Each kept column's position. Of two with one name, the first counts."""
+        positions = {column.name: index for index, column in reversed(list(enumerate(self.columns)))}
+        return {name: index for name, index in positions.items() if name}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The titles of one command's columns, in lower case."""
+
+    titles: Mapping[str, Column]
+    marker: str  # a pattern that every header matches, and few other lines do
+    suffices: Callable[[set[str]], bool]  # whether these titles make a line a header
+
+    def layout(self, titles: Sequence[str], delimiter: str, *, quoted: bool = False) -> Layout:
+        columns = [self.titles.get(title.lower(), _UNKNOWN) for title in titles]
+        if titles[-1] == "":
+            columns[-1] = NOTHING
+        return Layout(tuple(columns), delimiter, quoted)
+
+    def header(self, line: str) -> Layout | None:
+        if not re.search(self.marker, line):
+            return None
+        quoted = line.startswith('"')
+        line = line.replace('"', "")
+        after_first = re.match(r"\s*\w+([^\w\s]{1,8})\w", line)
+        best: tuple[int, Layout] | None = None
+        for delimiter in (*(after_first.groups() if after_first else ()), *_USUAL_DELIMITERS, SPACES):
+            titles = [
+                title.strip().lower() for title in line.split(None if delimiter == SPACES else delimiter)
+            ]
+            known = {title for title in titles if title in self.titles}
+            is_header = len(known) * 2 >= len(set(titles) - {""}) and self.suffices(known)
+            if is_header and (best is None or len(known) > best[0]):
+                best = len(known), self.layout(titles, delimiter, quoted=quoted)
+        return best[1] if best else None
+
+    def first_header(self, head: str) -> Layout | None:
+        """The header at the top of a file, perhaps below a title."""
+        return next(filter(None, map(self.header, head.split("\n", 50)[:50])), None)
+
+    def headerless(self, titles: Sequence[str], head: str) -> Layout:
+        """The layout of a table whose columns are given, with the delimiter that its first lines use."""
+        lines = [line for line in head.split("\n", 20)[:20] if line.strip()]
+        runs = {run for line in lines[:3] for run in re.findall(r"[^\w\s]{2,8}", line) if len(set(run)) > 1}
+        gaps = len(titles) - 1
+
+        def fitting(delimiter: str) -> int:
+            return sum(gaps <= line.count(delimiter) <= gaps + 1 for line in lines)
+
+        delimiter = max([*sorted(runs, key=lambda run: (-len(run), run)), *_USUAL_DELIMITERS], key=fitting)
+        if not fitting(delimiter):
+            delimiter = "|"
+        trailing = sum(line.count(delimiter) > gaps and line.endswith(delimiter) for line in lines)
+        return self.layout([*titles, ""] if trailing * 2 > len(lines) else titles, delimiter)

@@ -1,0 +1,122 @@
+"""Reads the `accounting` file."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from scheduler import frames
+from scheduler.columns import Kind
+from scheduler.gridengine.fields import COLUMNS, EXTRA, FIELDS, HEAD, TAIL
+from scheduler.gridengine.tables import JOBS, TASKS
+from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.text import Text
+
+_RECORD = re.compile(r"^(?:[^:\n]*:){5}\d+:[^:\n]*:-?\d+(?::\d+){3}:", re.MULTILINE)
+_BANNER = re.compile(r"# Version: .*\n#.*\n# DO NOT MODIFY")
+# A category may hold colons, so the fields after it are known by their shape: number, task id, number.
+_TAIL = r"^(.*?):([-+.\de]+):([^:]*[^:\d][^:]*|):([-+.\de]+)(?::(\d+):(\d+)(?::(.*))?)?$"
+_COUNTED = ("job_number", "task_number", "slots", "submission_time", "start_time", "end_time")
+
+
+def recognises(head: str, options: ReadOptions) -> bool:
+    return bool(_RECORD.search(head) or _BANNER.match(head))
+
+
+def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
+    has_reservations = False
+    for block, rejects in text.blocks():
+        lines = block.with_columns(pl.col("text").str.strip_chars()).filter(
+            pl.col("text").str.len_bytes() > 1, ~pl.col("text").str.starts_with("#")
+        )
+        fields = _split(lines, rejects)
+        if text.unterminated_line:
+            # Cut after its 43rd field, a record would pass for one of version 6.1.
+            cut = pl.col("arid").is_null() & has_reservations
+            fields = frames.sift(fields, [(cut, "it stops short")], rejects)
+        elif len(fields):
+            has_reservations = fields["arid"][-1] is not None
+        records = _typed(fields, rejects)
+        is_task = ~pl.col("ge_pe_taskid").is_in(["NONE", ""])
+        batch = Batch({JOBS.model: records.filter(~is_task), TASKS.model: records.filter(is_task)}, rejects)
+        text.hold_back(batch, text.unterminated_line)
+        yield batch
+
+
+def _split(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
+    """Each field's text, under its name."""
+    split = lines.with_columns(
+        _fields(pl.col("text"), [*HEAD, "tail"]).alias("fields"),
+    ).unnest("fields")
+    split = split.with_columns(_fields(pl.col("tail"), [*TAIL, "extra"]).alias("fields")).unnest("fields")
+    # The pattern is slow, and nearly every line splits rightly without it.
+    plain = (
+        (pl.col("pe_taskid") == "NONE")
+        & pl.col("iow").cast(pl.Float64, strict=False).is_not_null()
+        & pl.col("ar_submission_time").is_not_null()
+    ).fill_null(False)
+    others = split.filter(~plain)
+    if len(others):
+        by_shape = pl.col("tail").str.extract_groups(_TAIL).struct.rename_fields([*TAIL, "extra"])
+        others = others.with_columns(by_shape.struct.unnest())
+        count = pl.col("text").str.count_matches(":", literal=True) + 1
+        problems: list[frames.Problem] = [
+            (count < 43, pl.format("it has {} fields; an accounting record has 43 or more", count)),
+            (pl.col("maxvmem").is_null(), "the fields after its category are damaged"),
+        ]
+        split = pl.concat([split.filter(plain), frames.sift(others, problems, rejects)]).sort("line")
+    if split["extra"].null_count() < len(split):
+        split = split.with_columns(_fields(pl.col("extra"), [*EXTRA, "ignored"]).struct.unnest())
+        # Univa writes the byte 0xFF for a colon in the command.
+        split = split.with_columns(pl.col("submit_cmd").str.replace_all("\xff", ":"))
+    return split
+
+
+def _fields(text: pl.Expr, names: list[str]) -> pl.Expr:
+    return text.str.splitn(":", len(names)).struct.rename_fields(names)
+
+
+def _typed(fields: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
+    present = {name: kind for name, kind in FIELDS.items() if name in fields}
+    numeric = [name for name, kind in present.items() if kind not in (Kind.NAME, Kind.TEXT)]
+    parsed = fields.with_columns(
+        pl.col(name).cast(pl.Float64 if name in numeric else pl.String, strict=False).alias(f"ge_{name}")
+        for name in present
+    )
+    problems: list[frames.Problem] = [
+        (
+            pl.col(f"ge_{name}").is_null() & pl.col(name).is_not_null(),
+            frames.quoting(name, name, "is not a number"),
+        )
+        for name in numeric
+        if name not in EXTRA
+    ]
+    for name in (*_COUNTED, "ru_wallclock"):
+        value = pl.col(f"ge_{name}")
+        problems.append(
+            (~value.is_between(0, 2**53).fill_null(False), frames.quoting(name, name, "is out of range"))
+        )
+        if name in _COUNTED:
+            problems.append((value != value.floor(), frames.quoting(name, name, "is not a whole number")))
+    records = frames.sift(parsed, problems, rejects).select(
+        "line", "text", *(_value(pl.col(f"ge_{name}"), kind) for name, kind in present.items())
+    )
+    records = frames.complete(records, COLUMNS)
+    impossible = frames.impossible_run(
+        start=pl.col("ge_start_time"),
+        end=pl.col("ge_end_time"),
+        elapsed=pl.when(pl.col("ge_start_time").is_not_null()).then("ge_ru_wallclock"),
+        cores=pl.col("ge_slots"),
+    )
+    return frames.sift(records, [*frames.out_of_bounds(COLUMNS), *impossible], rejects).drop("text")
+
+
+def _value(parsed: pl.Expr, kind: Kind) -> pl.Expr:
+    if kind is Kind.TIME:
+        # The unit shows in the size, and can change in mid-file with an upgrade. Zero means unknown.
+        ticks = parsed.cast(pl.Int64, strict=False)
+        per_second = pl.when(ticks >= 10**14).then(10**6).when(ticks >= 10**11).then(1000).otherwise(1)
+        return pl.when(ticks > 0).then(ticks // per_second)
+    if kind is Kind.INTEGER:
+        return frames.whole(parsed)
+    return pl.when(parsed.is_finite()).then(parsed) if kind is Kind.NUMBER else parsed

@@ -1,0 +1,49 @@
+"""What a reader is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from scheduler.text import Text
+
+
+class Reject(NamedTuple):
+    line: int
+    reason: str
+    text: str
+
+
+@dataclass
+class Batch:
+    """Native records by mirror. Each frame has `line`, and `cluster` if the file names one."""
+
+    records: dict[str, pl.DataFrame] = field(default_factory=dict)
+    rejects: list[Reject] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    zone: ZoneInfo
+    modified_at: int
+    zone_chosen: bool = False
+    observed_at: int | None = None
+    columns: tuple[str, ...] = ()
+
+    def observation(self, newest_event: int | None) -> int:
+        """The moment that the file describes."""
+        return self.observed_at or newest_event or self.modified_at
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[str, ReadOptions], bool]
+    read: Callable[["Text", ReadOptions], Iterator[Batch]]
+    names_cluster: bool = False
+    # Each line stands alone, so a file that has grown can be read from where the last load stopped.
+    resumable: bool = False

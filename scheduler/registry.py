@@ -1,0 +1,29 @@
+"""The schedulers that can be read, and the detection of a file's format."""
+
+from scheduler.errors import Refused
+from scheduler.gridengine.definition import GRID_ENGINE
+from scheduler.reading import Batch, Format, ReadOptions
+from scheduler.schedulers import Scheduler
+from scheduler.slurm.definition import SLURM
+
+SCHEDULERS = (SLURM, GRID_ENGINE)
+FORMATS = {format.name: (scheduler, format) for scheduler in SCHEDULERS for format in scheduler.formats}
+# A log that has just been rotated is empty, and that is no fault.
+_EMPTY = Format(
+    "empty", lambda head, options: False, lambda text, options: iter([Batch(warnings=["The file is empty."])])
+)
+
+
+def choose(name: str, head: str, options: ReadOptions) -> tuple[Scheduler, Format]:
+    """The named format or, for `auto`, the one that recognises the start of the file."""
+    if name != "auto":
+        return FORMATS[name]
+    if not head.strip() and len(head) < 1000:
+        return SCHEDULERS[0], _EMPTY
+    for scheduler, format in FORMATS.values():
+        if format.recognises(head, options):
+            return scheduler, format
+    raise Refused(
+        f"The format is not recognised. These can be read: {', '.join(FORMATS)}. "
+        "For a dump with no header line, name its columns with --columns."
+    )

@@ -1,0 +1,61 @@
+"""The neutral run that each scheduler's `derive` step gives, and the steps that they share."""
+
+import polars as pl
+
+from scheduler import frames
+from scheduler.columns import NAME_LENGTH, Kind, all_of
+
+OWNER = all_of(Kind.NAME, "user unix_group account project department queue qos gpu_type default_group")
+FACTS = {
+    **all_of(Kind.NAME, "mirror job_id name outcome state"),
+    **all_of(Kind.TIME, "submitted_at eligible_at started_at ended_at counted_until"),
+    **all_of(Kind.INTEGER, "job_number elapsed cores gpus nodes memory billing time_limit peak_memory"),
+    "cpu_seconds": Kind.NUMBER,
+}
+COLUMNS = {**all_of(Kind.INTEGER, "id line"), **OWNER, **FACTS}
+# The clocks of a job's hosts differ a little.
+_CLOCK_SLACK = 60
+
+
+def neutral(records: pl.DataFrame, **fields: pl.Expr | str) -> pl.DataFrame:
+    """Runs from expressions over native records. A field that is left out is unknown."""
+    runs = frames.complete(records.with_columns(**fields).select("id", "line", *fields), COLUMNS)
+    return runs.with_columns(
+        pl.col(*OWNER, "name", "state").fill_null("").str.head(NAME_LENGTH),
+        pl.when(pl.col("started_at").is_not_null()).then("elapsed").fill_null(0).alias("elapsed"),
+        pl.col("cores", "gpus").fill_null(0),
+        # Rounded, so that a sum in another order is no change.
+        pl.when(pl.col("cpu_seconds") > 0).then(pl.col("cpu_seconds").round(6)),
+        counted_until=pl.coalesce("ended_at", "counted_until", "submitted_at"),
+    ).select(*COLUMNS)
+
+
+def nearest_run(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Gives each step or task to the attempt that it ran in.
+
+    `pairs` joins parts (`part`, `part_start`) with every job of their id (`id`, `run_start`, `run_end`).
+    """
+    distance = pl.max_horizontal(
+        pl.col("run_start") - pl.col("part_start"), pl.col("part_start") - pl.col("run_end"), 0
+    )
+    return (
+        pairs.filter(pl.col("run_start").is_not_null(), distance <= _CLOCK_SLACK)
+        .sort(distance, -pl.col("run_start"), "id")
+        .unique("part", keep="first")
+    )
+
+
+def with_parts(jobs: pl.DataFrame, parts: pl.DataFrame, *, import_id: int) -> pl.DataFrame:
+    """Adds `parts_cpu` and `parts_memory` from attached parts (`id`, `cpu`, `memory`, `import_id`, `line`).
+
+    A run that only a step changes points at that step's line, since its job is not in this file.
+    """
+    totals = parts.group_by("id").agg(
+        parts_cpu=pl.col("cpu").sum(),
+        parts_memory=pl.col("memory").max(),
+        parts_line=pl.col("line").filter(pl.col("import_id") == import_id).min(),
+    )
+    own_line = pl.when(pl.col("import_id") == import_id).then("line")
+    return jobs.join(totals, on="id", how="left", maintain_order="left").with_columns(
+        line=pl.coalesce(own_line, "parts_line", "line")
+    )

@@ -1,0 +1,100 @@
+"""Turns Slurm's records into runs."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from scheduler import frames, runs
+from scheduler.slurm import ids, states, tres
+from scheduler.slurm.tables import JOBS, STEPS
+from scheduler.tables import Store
+
+_IDS = ("job_id", "printed_id", "job_number")
+
+
+def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
+    jobs = tres.with_amounts(_with_steps(batch, store), "tres_alloc_str")
+    submit, start, end = pl.col("submit_time"), pl.col("start_time"), pl.col("end_time")
+    suspended = pl.col("suspended").fill_null(0).clip(0)
+    elapsed = pl.coalesce("elapsed", end - start - suspended)
+    until = pl.coalesce(end, start + elapsed + suspended)
+    # After a resize the new record may repeat the old start; the time before its submission is the old one's.
+    overlap = pl.when(submit <= until).then(submit - start).fill_null(0).clip(0)
+    outcome, without_state = states.outcome(pl.col("job_state")), pl.col("job_state").is_null()
+    open_outcome = pl.when(start.is_null()).then(pl.lit("pending")).otherwise(pl.lit("running"))
+    return runs.neutral(
+        jobs,
+        mirror=pl.lit(JOBS.model),
+        job_id=pl.coalesce("printed_id", pl.col("job_id").cast(pl.String)),
+        job_number=pl.coalesce("job_number", "job_id"),
+        name="name",
+        user=pl.coalesce("user_name", pl.col("user_id").cast(pl.String)),
+        unix_group=_unix_group(),
+        default_group=pl.coalesce("account", _unix_group()),
+        account="account",
+        # A leading star marks the user's default key.
+        project=pl.col("wckey").str.strip_prefix("*"),
+        queue="partition",
+        qos="qos",
+        gpu_type="tres_gpu_type",
+        outcome=pl.when(without_state & end.is_null()).then(open_outcome).otherwise(outcome),
+        state="job_state",
+        submitted_at=submit,
+        eligible_at="eligible_time",
+        started_at=start + overlap,
+        ended_at=end,
+        counted_until=until,
+        elapsed=(elapsed - overlap).clip(0),
+        cores="num_cpus",
+        gpus="tres_gpu",
+        nodes=pl.coalesce("tres_node", pl.col("num_nodes").clip(0, 2**24)),
+        memory="tres_mem",
+        billing="tres_billing",
+        time_limit=pl.when(pl.col("time_limit").is_between(1, 2**31)).then(pl.col("time_limit") * 60),
+        cpu_seconds=pl.max_horizontal("total_cpu", "parts_cpu"),
+        peak_memory="parts_memory",
+    )
+
+
+def _unix_group() -> pl.Expr:
+    return pl.coalesce("group_name", pl.col("group_id").cast(pl.String))
+
+
+def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
+    """The batch's jobs and those of its steps, with what their steps consumed."""
+    jobs = batch[JOBS.model].filter("accounted")
+    steps = STEPS.related(store, pl.concat([jobs.select(_IDS), batch[STEPS.model].select(_IDS)]))
+    parents = JOBS.related(store, steps).filter("accounted")
+    # A parent may have further steps that were stored under its other id.
+    others = parents.join(jobs.select("id"), on="id", how="anti")
+    if len(others):
+        steps = pl.concat([steps, STEPS.related(store, others)]).unique("id")
+    # Some versions report no TotalCPU for a step, but do list it among the resources used.
+    listed = frames.duration(pl.col("tres_usage_in_tot").str.extract(r"(?:^|,)cpu=([^,]+)"))
+    parts = steps.select(
+        "job_id",
+        "step_id",
+        "import_id",
+        "line",
+        member=ids.member_id(),
+        part="id",
+        part_start="start_time",
+        cpu=pl.when(pl.col("total_cpu") > 0).then("total_cpu").otherwise(listed),
+        memory=pl.when(pl.col("max_rss") > 0).then((pl.col("max_rss") + 2**20 - 1) // 2**20),
+    )
+    attempts = pl.concat([jobs, others]).select(
+        "id",
+        "job_id",
+        member=ids.member_id(),
+        run_start=pl.when(pl.col("start_time").is_not_null()).then(
+            pl.max_horizontal("start_time", "submit_time")
+        ),
+        run_end="end_time",
+    )
+    pairs = pl.concat(
+        parts.join(attempts.drop(other), on=name)
+        for name, other in (("job_id", "member"), ("member", "job_id"))
+    )
+    # Dumps that spell a step's id or start differently store it twice, but it counts once.
+    attached = runs.nearest_run(pairs).sort("cpu").unique(["id", "step_id"], keep="last")
+    return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id)

@@ -1,0 +1,32 @@
+"""Slurm's job ids: `12`, `12_3`, `12_[4-9%2]` and `12+1`, each with an optional `.step`."""
+
+import polars as pl
+
+SHAPE = r"\d{1,10}(?:_\d{1,10}|_\[[^\]|]*\]?|\+\d{1,10})?(?:\.[\w+-]+)?"
+_PARTS = r"^(\d+)(?:_(\d+)|_\[([^\]]*)\]?|\+(\d+))?$"
+
+
+def with_ids(frame: pl.DataFrame) -> pl.DataFrame:
+    """Fills the id columns from `printed_id` and the raw `job_id`, either of which may be null."""
+    frame = frame.with_columns(_id=pl.col("printed_id").str.extract_groups(_PARTS))
+    number, task, tasks, offset = (pl.col("_id").struct.field(str(group)) for group in (1, 2, 3, 4))
+    number, task, offset = (part.cast(pl.Int64, strict=False) for part in (number, task, offset))
+    return frame.with_columns(
+        job_number=number,
+        # A plain job, and the tasks that an array has yet to start, have the raw id that they print.
+        job_id=pl.coalesce("job_id", pl.when(task.is_null() & (offset.fill_null(0) == 0)).then(number)),
+        array_job_id=pl.when(task.is_not_null() | tasks.is_not_null()).then(number),
+        array_task_id=task,
+        array_task_str=tasks,
+        het_job_id=pl.when(offset.is_not_null()).then(number),
+        het_job_offset=offset,
+        printed_id=pl.when(tasks.is_null() | (pl.col("printed_id").str.len_chars() <= 200))
+        .then("printed_id")
+        .otherwise(pl.format("{}_[...]", number)),
+    ).drop("_id")
+
+
+def member_id() -> pl.Expr:
+    """The printed id of one array task or component; null for any other record."""
+    printed = pl.col("printed_id")
+    return pl.when(printed.str.contains(r"_\d|\+")).then(printed)

@@ -1,0 +1,146 @@
+"""The columns of `sacct`: their shapes, and the mirror fields that they fill."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from scheduler import frames, localtime
+from scheduler.delimited.layout import Column, Holds, Vocabulary
+from scheduler.errors import Refused
+from scheduler.slurm import ids
+
+COMMAND_FIELDS = (
+    "JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,"
+    "ElapsedRaw,Suspended,TimelimitRaw,NNodes,NCPUS,AllocTRES,ReqTRES,TotalCPU,MaxRSS,Flags,NodeList,JobName"
+)
+COMMAND = f"SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o {COMMAND_FIELDS}"
+UNSET = ("", "unknown", "none", "none assigned", "n/a", "(null)", "unlimited", "partition_limit")
+
+_WORDS = "Unknown|None|UNLIMITED|Partition_Limit|INVALID"
+_TIME = f"{localtime.SHAPE}|{_WORDS}"
+_DURATION = rf"[\d:.-]*:[\d.]+|{_WORDS}"
+_COUNT = rf"[\d.]+[KMGTP]?[nc?]?|{_WORDS}"
+_TRES = r"(?!(?:.*,)?([^,=]+)=.*,\1=)[^,=|]+=[^,=|]*(?:,[^,=|]+=[^,=|]*)*"
+_HOSTS = r"None assigned|(?:[\w.,-]|\[[\d,x-]+\])+"
+
+
+def count(text: pl.Expr) -> pl.Expr:
+    """A whole number. Older versions print 2048 as `2K`; a rounded `1.50K` is no count."""
+    return frames.size(pl.when(text.str.contains(r"^-?\d+(?:\.0+)?[KM]?$")).then(text))
+
+
+def seconds(text: pl.Expr) -> pl.Expr:
+    return frames.whole(frames.duration(text))
+
+
+def minutes(text: pl.Expr) -> pl.Expr:
+    return (seconds(text) + 59) // 60
+
+
+Parser = Callable[[pl.Expr], pl.Expr]
+TIMES = {"Submit": "submit_time", "Eligible": "eligible_time", "Start": "start_time", "End": "end_time"}
+# Where two columns fill one field, the first that has a value holds.
+NUMBERS: dict[str, tuple[str, Parser, str]] = {
+    "ElapsedRaw": ("elapsed", count, _COUNT),
+    "Elapsed": ("elapsed", seconds, _DURATION),
+    "Suspended": ("suspended", seconds, _DURATION),
+    "AllocCPUS": ("num_cpus", count, _COUNT),
+    "NCPUS": ("num_cpus", count, _COUNT),
+    "NNodes": ("num_nodes", count, _COUNT),
+    "AllocNodes": ("num_nodes", count, _COUNT),
+    "NTasks": ("num_tasks", count, _COUNT),
+    "ReqCPUS": ("req_cpus", count, _COUNT),
+    "TimelimitRaw": ("time_limit", count, _COUNT),
+    "Timelimit": ("time_limit", minutes, _DURATION),
+    "UID": ("user_id", count, _COUNT),
+    "GID": ("group_id", count, _COUNT),
+    "Priority": ("priority", count, _COUNT),
+    "Restarts": ("restart_cnt", count, _COUNT),
+    "TotalCPU": ("total_cpu", frames.duration, _DURATION),
+    "UserCPU": ("user_cpu", frames.duration, _DURATION),
+    "SystemCPU": ("system_cpu", frames.duration, _DURATION),
+    "MaxRSS": ("max_rss", frames.size, _COUNT),
+    "MaxVMSize": ("max_vmsize", frames.size, _COUNT),
+}
+STRINGS: dict[str, tuple[str, str, Holds]] = {
+    "Cluster": ("cluster", ".*", Holds.WORD),
+    "User": ("user_name", ".*", Holds.WORD),
+    "Group": ("group_name", ".*", Holds.WORD),
+    "Account": ("account", ".*", Holds.WORD),
+    "Partition": ("partition", r"[^=]*", Holds.COMMAS),
+    "QOS": ("qos", ".*", Holds.WORD),
+    "WCKey": ("wckey", ".*", Holds.WORD),
+    "State": ("job_state", r"[A-Z_]+(?: by -?\d+)?\+?", Holds.WORD),
+    "Reason": ("state_reason", ".*", Holds.WORD),
+    "ExitCode": ("exit_code", r"[\d:]+", Holds.WORD),
+    "DerivedExitCode": ("derived_ec", r"[\d:]+", Holds.WORD),
+    "ReqMem": ("req_mem", _COUNT, Holds.WORD),
+    "Reservation": ("resv_name", ".*", Holds.WORD),
+    "Flags": ("flags", r"[A-Z,]*", Holds.COMMAS),
+    "NodeList": ("nodes", _HOSTS, Holds.COMMAS),
+    "AllocTRES": ("tres_alloc_str", _TRES, Holds.COMMAS),
+    "ReqTRES": ("tres_req_str", _TRES, Holds.COMMAS),
+    "TRESUsageInTot": ("tres_usage_in_tot", _TRES, Holds.COMMAS),
+    "Licenses": ("licenses", ".*", Holds.RARE_TEXT),
+    "Constraints": ("features", ".*", Holds.RARE_TEXT),
+    "AdminComment": ("admin_comment", ".*", Holds.RARE_TEXT),
+    "JobName": ("name", ".*", Holds.TEXT),
+    "Comment": ("comment", ".*", Holds.TEXT),
+    "SubmitLine": ("submit_line", ".*", Holds.TEXT),
+    "WorkDir": ("work_dir", "/.*", Holds.TEXT),
+    "StdIn": ("std_in", ".*", Holds.RARE_TEXT),
+    "StdOut": ("std_out", ".*", Holds.RARE_TEXT),
+    "StdErr": ("std_err", ".*", Holds.RARE_TEXT),
+}
+COUNTED = {
+    *("JobID", "JobIDRaw", "Cluster", "User", "Group", "Account", "Partition", "QOS", "State"),
+    *("Submit", "Start", "End", "ElapsedRaw", "Elapsed", "Suspended", "AllocCPUS", "NCPUS", "AllocTRES"),
+}
+# Not kept, but their shapes show where the free text beside them ends.
+_OTHERS = {
+    Column(
+        shape=_COUNT
+    ): """AssocID ConsumedEnergy ConsumedEnergyRaw CPUTimeRAW DBIndex QOSRAW ReqNodes WCKeyID
+        ReservationId ResvCPURAW PlannedCPURAW AveDiskRead AveDiskWrite AvePages AveRSS AveVMSize MaxDiskRead
+        MaxDiskReadTask MaxDiskWrite MaxDiskWriteTask MaxPages MaxPagesTask MaxRSSTask MaxVMSizeTask
+        MinCPUTask""",
+    Column(shape=_DURATION): "AveCPU CPUTime MinCPU Reserved ResvCPU Planned PlannedCPU",
+    Column(shape=r"[\w.-]+"): """Layout MaxDiskReadNode MaxDiskWriteNode MaxPagesNode MaxRSSNode MaxVMSizeNode
+        MinCPUNode ReqCPUFreq ReqCPUFreqGov ReqCPUFreqMax ReqCPUFreqMin AveCPUFreq BlockID""",
+    Column(holds=Holds.RARE_TEXT): "SystemComment Extra Container",
+}
+_KEPT = [
+    *((title, ids.SHAPE, Holds.COMMAS) for title in ("JobID", "JobIDRaw")),
+    *((title, _TIME, Holds.WORD) for title in TIMES),
+    *((title, shape, Holds.WORD) for title, (_, _, shape) in NUMBERS.items()),
+    *((title, shape, holds) for title, (_, shape, holds) in STRINGS.items()),
+]
+VOCABULARY = Vocabulary(
+    titles={title.lower(): column for column, titles in _OTHERS.items() for title in titles.split()}
+    | {title.lower(): Column(title, shape, holds, title in COUNTED) for title, shape, holds in _KEPT},
+    marker=r"(?i)\b(?:jobid|jobidraw|submit|elapsed|elapsedraw)\b",
+    suffices=lambda titles: len(titles) > 1,
+)
+_NEEDED = (
+    ("JobID", "JobIDRaw"),
+    ("Submit",),
+    ("Start",),
+    ("NCPUS", "AllocCPUS", "AllocTRES"),
+)
+
+
+def check_columns(titles: Iterable[str]) -> list[str]:
+    """Refuses columns that can't be counted, and warns of what the others can't tell."""
+    have = set(titles)
+    has_elapsed = bool(have & {"Elapsed", "ElapsedRaw"})
+    missing = [choices[0] for choices in _NEEDED if not have & set(choices)]
+    if "End" not in have and not (has_elapsed and "State" in have):
+        missing.append("End")
+    if missing:
+        raise Refused(f"Counting needs {', '.join(missing)}, which this dump lacks. This works:\n  {COMMAND}")
+    warnings = []
+    if not has_elapsed and "Suspended" not in have:
+        warnings.append("The dump has neither Elapsed nor Suspended, so suspended time counts as used.")
+    if not have & {"Account", "Group"}:
+        warnings.append("The dump has neither Account nor Group, so its new runs belong to no group.")
+    return warnings

@@ -1,0 +1,100 @@
+"""Turns the text of `sacct`'s columns into typed fields."""
+
+from collections import defaultdict
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from scheduler import frames, localtime
+from scheduler.reading import Batch
+from scheduler.slurm import ids
+from scheduler.slurm.sacct.columns import COUNTED, NUMBERS, STRINGS, TIMES, UNSET
+from scheduler.slurm.times import settled
+
+_FREE_TEXT = ("JobName", "Comment", "SubmitLine")
+# An account or a user may really be called `none`.
+_NAMES = ("Cluster", "User", "Group", "Account", "Partition", "QOS", "State")
+
+
+def typed(rows: pl.DataFrame, zone: ZoneInfo, batch: Batch) -> pl.DataFrame:
+    """Jobs and steps under their mirrors' names. Unreadable rows join the batch's rejects."""
+    titles = [title for title in rows.columns if title not in ("line", "text")]
+    rows = rows.with_columns(_cleaned(title) for title in titles)
+    rows = rows.with_columns(
+        pl.lit(None, pl.String).alias(title) for title in ("JobID", "JobIDRaw", *TIMES) if title not in titles
+    )
+    rows = _with_numbers(rows, batch)
+    problems = [*_id_problems(titles), *_number_problems(titles)]
+    for title, name in TIMES.items():
+        rows = localtime.read_times(rows, title, name, zone)
+        problems += localtime.unreadable(title, name, zone)
+    printed, raw = (pl.col(title).str.splitn(".", 2).struct for title in ("JobID", "JobIDRaw"))
+    # The dots that mark a shortened list of tasks don't start a step.
+    is_list = pl.col("JobID").str.contains("[", literal=True).fill_null(False)
+    rows = frames.sift(rows, problems, batch.rejects).with_columns(
+        *(pl.col(title).alias(name) for title, (name, _, _) in STRINGS.items() if title in titles),
+        printed_id=pl.when(is_list).then("JobID").otherwise(printed.field("field_0")),
+        job_id=raw.field("field_0").cast(pl.Int64, strict=False),
+        step_id=pl.when(~is_list).then(pl.coalesce(printed.field("field_1"), raw.field("field_1"))),
+    )
+    return settled(rows)
+
+
+def _cleaned(title: str) -> pl.Expr:
+    if title in _FREE_TEXT:
+        return pl.col(title).replace("", None)
+    text = pl.col(title).str.strip_chars()
+    unset = text == "" if title in _NAMES else text.str.to_lowercase().is_in(UNSET)
+    return pl.when(~unset).then(text)
+
+
+def _with_numbers(rows: pl.DataFrame, batch: Batch) -> pl.DataFrame:
+    sources, parsed = defaultdict(list), []
+    for title, (name, parse, _) in NUMBERS.items():
+        if title in rows:
+            # Most columns repeat a few values, so each is parsed once.
+            texts = rows[title].drop_nulls().unique().to_frame()
+            values = texts.select(parse(pl.col(title))).to_series()
+            parsed.append(
+                pl.col(title)
+                .replace_strict(texts[title], values, default=None, return_dtype=values.dtype)
+                .alias(f"_{title}")
+            )
+            sources[name].append(f"_{title}")
+            if values.null_count() and title not in COUNTED:
+                batch.warnings.append(f"Some values of {title} cannot be read, and are left empty.")
+    rows = rows.with_columns(parsed)
+    return rows.with_columns(pl.coalesce(columns).alias(name) for name, columns in sources.items())
+
+
+def _number_problems(titles: list[str]) -> list[frames.Problem]:
+    return [
+        (
+            pl.col(title).is_not_null() & pl.col(f"_{title}").is_null(),
+            frames.quoting(
+                title, title, f"is not a {'duration' if parse.__name__ == 'seconds' else 'whole number'}"
+            ),
+        )
+        for title, (_, parse, _) in NUMBERS.items()
+        if title in COUNTED and title in titles
+    ]
+
+
+def _id_problems(titles: list[str]) -> list[frames.Problem]:
+    either = pl.coalesce("JobID", "JobIDRaw")
+    problems: list[frames.Problem] = [
+        (either.is_null(), "it has no job id"),
+        (
+            ~pl.col("JobID").str.contains(f"^(?:{ids.SHAPE})$"),
+            frames.quoting("JobID", "JobID", "is no job id"),
+        ),
+        (
+            ~pl.col("JobIDRaw").str.contains(r"^\d{1,10}(?:\.[\w+-]+)?$"),
+            frames.quoting("JobIDRaw", "JobIDRaw", "is no job id"),
+        ),
+    ]
+    if "User" in titles:
+        nobody = pl.all_horizontal(pl.col(t).is_null() for t in ("User", "Group", "Partition") if t in titles)
+        reason = "it has a job's id but, like a step, no user; a spreadsheet turns the step 12.0 into 12"
+        problems.append((nobody & ~either.str.contains(".", literal=True), reason))
+    return problems

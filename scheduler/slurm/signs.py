@@ -1,0 +1,61 @@
+"""Signs that a dump was made in a way that loses usage."""
+
+import polars as pl
+
+from scheduler.slurm import states
+
+
+def unknown_states(jobs: pl.DataFrame) -> list[str]:
+    names = jobs.filter(pl.col("outcome") == "unknown").select(states.base(pl.col("job_state"))).to_series()
+    return [
+        f"The state {name} is not known. Its runs count, with the outcome 'unknown'."
+        for name in names.drop_nulls().unique().sort().head(5)
+    ]
+
+
+def truncation(jobs: pl.DataFrame) -> list[str]:
+    """Several runs that were cut at the same full hour, with nothing beyond it."""
+    ran = jobs.filter(pl.col("elapsed") > 0)
+    start, end = pl.col("start_time"), pl.col("end_time")
+    for at_edge in (
+        (start == start.min()) & (start % 900 == 0) & (pl.col("submit_time") < start),
+        (end == end.max()) & (end % 900 == 0) & (start % 60 != 0),
+    ):
+        if len(ran.filter(at_edge & (pl.col("submit_time") % 60 != 0))) > 2:
+            return [
+                "This looks like the output of sacct --truncate (-T). Runs that cross the edge of its window "
+                "are whole only once the next window, or a dump without -T, is loaded."
+            ]
+    return []
+
+
+class MissingDuplicates:
+    """Without -D, a requeued or resized job shows only its last record.
+
+    Ids are given out in order of submission, and a requeue resets the submit time. So a job that was
+    submitted after a higher id has an earlier record, and a dump with no id twice has probably lost it.
+    """
+
+    def __init__(self) -> None:
+        self._suspects: list[int] = []
+        self._has_duplicates = False
+
+    def see(self, jobs: pl.DataFrame) -> None:
+        submit = pl.col("submit_time")
+        attempts = jobs.select(pl.coalesce("printed_id", pl.col("job_id").cast(pl.String)), submit).unique()
+        self._has_duplicates |= attempts["printed_id"].n_unique() < len(attempts)
+        plain = jobs.filter(pl.col("printed_id") == pl.col("job_id").cast(pl.String)).sort("job_id")
+        late = (submit > submit.cum_min(reverse=True) + 5) & pl.col("other_submit_time").is_null()
+        out_of_order = plain.filter(late)["job_id"]
+        # Where ids have wrapped, a large part is out of order.
+        if len(out_of_order) * 4 < len(plain):
+            self._suspects += out_of_order.head(3).to_list()
+        self._suspects += jobs.filter(pl.col("restart_cnt") > 0)["job_id"].drop_nulls().head(3).to_list()
+
+    def warnings(self) -> list[str]:
+        if self._has_duplicates or not self._suspects:
+            return []
+        return [
+            f"Job {self._suspects[0]} seems to have been requeued or resized, but the dump has no job twice. "
+            "If it was made without sacct -D (--duplicates), earlier runs are missing."
+        ]

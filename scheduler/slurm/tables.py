@@ -1,0 +1,81 @@
+"""Which of two versions of a Slurm record holds."""
+
+import polars as pl
+
+from scheduler.slurm import ids, matching, versions
+from scheduler.slurm.fields import JOB, STEP
+from scheduler.tables import FINISHED, Side, Store, Table
+
+
+class _Records(Table):
+    start, end = "start_time", "end_time"
+
+    def progress(self, side: Side) -> pl.Expr:
+        running = (
+            pl.when(side("start_time").is_not_null()).then(1 + side("elapsed").fill_null(0)).otherwise(0)
+        )
+        return pl.when(side("end_time").is_not_null()).then(FINISHED).otherwise(running)
+
+    def related(self, store: Store, records: pl.DataFrame, *, only: tuple[str, ...] = ()) -> pl.DataFrame:
+        """Stored rows that share a raw id with `records`, or a printed one where either lacks the raw."""
+        members = records.filter(ids.member_id().is_not_null())
+        without_raw = members.filter(pl.col("job_id").is_null())
+        return pl.concat(
+            [
+                store.find(self, "job_id", records["job_id"], only=only),
+                store.find(self, "job_number", without_raw["job_number"], only=only),
+                store.find(self, "job_number", members["job_number"], only=only, unset="job_id"),
+            ]
+        ).unique("id")
+
+
+class _Steps(_Records):
+    model = "SlurmStep"
+    columns = STEP
+    key = ("job_id", "printed_id", "step_id", "start_time")
+    momentary = frozenset(
+        {"state", "exit_code", "end_time", "elapsed", "total_cpu", "user_cpu", "system_cpu"}
+    )
+
+    def match(self, records: pl.DataFrame, store: Store) -> pl.DataFrame:
+        stored = self.related(store, records, only=("id", *self.key))
+        for name in ("job_id", "printed_id"):
+            on = [name, "step_id", "start_time"]
+            known = stored.select(*on, pl.col("id").alias(f"by_{name}")).drop_nulls(name).unique(on)
+            records = records.join(known, on=on, how="left", nulls_equal=True, maintain_order="left")
+        return records.with_columns(id=pl.coalesce("by_job_id", "by_printed_id"))
+
+
+class _Jobs(_Records):
+    model = "SlurmJob"
+    columns = JOB
+    key = ("job_id", "printed_id", "submit_time")
+    momentary = frozenset(
+        {
+            "job_state",
+            "state_reason",
+            "exit_code",
+            "derived_ec",
+            "end_time",
+            "elapsed",
+            "suspended",
+            "total_cpu",
+        }
+        | {"array_task_str"}
+    )
+
+    def match(self, records: pl.DataFrame, store: Store) -> pl.DataFrame:
+        submits = pl.concat([records["submit_time"], records["other_submit_time"]])
+        stored = store.find(self, "submit_time", submits, only=matching.KEY_COLUMNS)
+        doubtful = store.find(self, "other_submit_time", submits, only=matching.KEY_COLUMNS)
+        matched = matching.match(records, pl.concat([stored, doubtful]).unique("id"))
+        unmatched = matched.filter(pl.col("id").is_null())
+        if len(namesakes := self.related(store, unmatched, only=matching.KEY_COLUMNS)):
+            matching.refuse_zone_shift(matched, namesakes)
+        return matched
+
+    def merge(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        return super().merge(versions.join_pieces(versions.prefer_exact_times(pairs)))
+
+
+JOBS, STEPS = _Jobs(), _Steps()

@@ -1,0 +1,123 @@
+"""Turns bytes into text, and text into blocks of numbered lines."""
+
+import codecs
+import itertools
+from collections.abc import Iterator
+from typing import IO
+
+import polars as pl
+
+from scheduler import compression, limits
+from scheduler.errors import Refused
+from scheduler.reading import Batch, Reject
+
+HEAD_BYTES = 2**18
+BLOCK_BYTES = 2**24
+BLOCK_LINES = 100_000
+
+
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+# Schedulers copy users' bytes as they come, so one file can mix both encodings.
+codecs.register_error("latin-1-fallback", _as_latin_1)
+
+
+class Text:
+    """One pass over a file. `size` and `offset` apply to a plain file, which may be growing."""
+
+    def __init__(self, file: IO[bytes], *, size: int, offset: int = 0, first_line: int = 1) -> None:
+        try:
+            self._stream = compression.unpack(file)
+        except compression.DAMAGE as error:
+            raise Refused(f"The compressed file is damaged: {error}") from error
+        self._left = size - offset if self._stream is file else None
+        if offset:
+            file.seek(offset)
+        start = self._read(HEAD_BYTES)
+        if start[257:262] == b"ustar":
+            raise Refused("This is a tar archive. Unpack it and load the folder.")
+        encoding = _encoding(start)
+        self._decoder = codecs.getincrementaldecoder(encoding)(
+            "latin-1-fallback" if encoding == "utf-8" else "replace"
+        )
+        self._start = self._decoder.decode(start).removeprefix("\ufeff")
+        self._only_returns = "\n" not in self._start and "\r" in self._start
+        self.head = self._with_newlines(self._start)
+        # Byte offsets fall on line starts only in a plain file with one-byte newlines.
+        self.seekable = self._stream is file and encoding == "utf-8" and not self._only_returns
+        self.next_line = first_line
+        self.unterminated_line: int | None = None
+        self.held_back = False
+
+    def chunks(self) -> Iterator[str]:
+        yield self._start
+        while data := self._read(BLOCK_BYTES):
+            yield self._decoder.decode(data)
+        yield self._decoder.decode(b"", final=True)
+
+    def blocks(self) -> Iterator[tuple[pl.DataFrame, list[Reject]]]:
+        """Frames of `line` and `text`, each with the lines that were too long for it."""
+        rest = ""
+        for chunk in self.chunks():
+            whole, newline, rest = self._with_newlines(rest + chunk).rpartition("\n")
+            if newline:
+                yield from self._numbered(whole)
+            if len(rest) > BLOCK_BYTES // 2:
+                raise Refused(f"Line {self.next_line} is far longer than the limit of 1 MiB.")
+        if rest:
+            self.unterminated_line = self.next_line
+            yield from self._numbered(rest.removesuffix("\r"))
+
+    def lines(self, rejects: list[Reject]) -> Iterator[tuple[int, str]]:
+        for block, too_long in self.blocks():
+            rejects += too_long
+            yield from block.iter_rows()
+
+    def hold_back(self, batch: Batch, line: int | None) -> None:
+        """Takes a bad last record, which starts at `line` and has no newline, as still being written."""
+        if any(reject.line == line for reject in batch.rejects):
+            self.held_back = True
+            batch.rejects = [reject for reject in batch.rejects if reject.line != line]
+            batch.warnings.append(
+                f"The last record (line {line}) is half-written. It waits for the next load."
+            )
+
+    def _numbered(self, text: str) -> Iterator[tuple[pl.DataFrame, list[Reject]]]:
+        lines = pl.Series([text]).str.split("\n")[0]
+        for start in range(0, len(lines), BLOCK_LINES):
+            part = lines.slice(start, BLOCK_LINES)
+            numbers = pl.int_range(self.next_line, self.next_line + len(part), eager=True)
+            self.next_line += len(part)
+            # Joined files have a byte order mark in the middle.
+            frame = pl.DataFrame({"line": numbers, "text": part.str.strip_prefix("\ufeff")})
+            too_long = pl.col("text").str.len_bytes() > limits.LINE_BYTES
+            reason = itertools.repeat("the line is longer than the limit of 1 MiB")
+            long = frame.filter(too_long)
+            yield (
+                frame.filter(~too_long),
+                list(map(Reject, long["line"], reason, long["text"].str.head(1000))),
+            )
+
+    def _with_newlines(self, text: str) -> str:
+        if "\r" not in text:
+            return text
+        text = text.replace("\r\n", "\n")
+        return text.replace("\r", "\n") if self._only_returns else text
+
+    def _read(self, size: int) -> bytes:
+        try:
+            data = self._stream.read(size if self._left is None else min(size, self._left))
+        except compression.DAMAGE as error:
+            raise Refused(f"The file is damaged or cut short: {error}") from error
+        if self._left is not None:
+            self._left -= len(data)
+        return data
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
