@@ -8,7 +8,6 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
 from django.db.models import QuerySet
-from django.forms.utils import ErrorDict
 from django.http import QueryDict
 from django.utils import timezone
 from django_filters import rest_framework as filters
@@ -139,7 +138,7 @@ class _SelectionFilterSet(StrictFilterSet):
 
     @property
     def errors(self) -> Any:
-        errors = ErrorDict(super().errors)
+        errors = super().errors
         # A script with an unset variable would otherwise get everybody's usage.
         for name, values in self.data.lists() if self.data else ():
             if not all(value.strip() for value in values):

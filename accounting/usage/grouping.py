@@ -72,6 +72,9 @@ class Grouping:
             if end < date.max:
                 runs &= Q(counted_until__lt=midnight(end, zone))
             condition |= runs
+        if len(owners) > 1:
+            # MySQL uses no index for subqueries that are joined by OR.
+            condition &= Q(owner__in=Owner.objects.filter(Q(*owners.values(), _connector=Q.OR)))
         return condition
 
     def _change_dates(self, name: str) -> set[date]:

@@ -28,8 +28,9 @@ def job_condition(job_id: str) -> Q:
 
 
 def search_runs(runs: QuerySet[Run], *, text: str) -> QuerySet[Run]:
-    """The runs of the job with this id, or else of the user or group with exactly this name."""
+    """The runs of the job with this id, else of the user, else of the group with exactly this name."""
     if _JOB_ID.fullmatch(text) and Run.objects.filter(job_condition(text)).exists():
         return runs.filter(job_condition(text))
-    of_group = Grouping.load().runs_of({text}, zone=timezone.get_default_timezone())
-    return runs.filter(of_group | Q(owner__in=Owner.objects.filter(user=text)))
+    if (owners := Owner.objects.filter(user=text)).exists():
+        return runs.filter(owner__in=owners)
+    return runs.filter(Grouping.load().runs_of({text}, zone=timezone.get_default_timezone()))

@@ -47,5 +47,5 @@ class RunViewSet(ListViewSet):
     serializer_class = RunSerializer
     filterset_class = RunFilterSet
 
-    def paginate_queryset(self, queryset: Any) -> list[Run]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         return runs_with_ids(row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ())

@@ -64,7 +64,9 @@ def usage_report(*, query: UsageQuery, now: datetime) -> UsageReport:
     zone = RollupZone.objects.values_list("name", flat=True).first() or settings.TIME_ZONE
     hints = []
     if zone != settings.TIME_ZONE:
-        hints.append(f"Usage was summed by the days of {zone}, but the site's zone is {settings.TIME_ZONE}.")
+        hints.append(
+            f"These are the days of {zone}. For those of {settings.TIME_ZONE}, run: hpcreport rebuildusage"
+        )
     clusters, days = Cluster.objects.all(), DailyUsage.objects.all()
     if "cluster" in query.filters:
         clusters = clusters.filter(name__in=query.filters["cluster"])
