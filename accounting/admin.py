@@ -1,4 +1,5 @@
 """Django looks for an app's admin here; each part lives with its subject."""
 
+import accounting.imports.admin
 import accounting.tokens.admin
 import accounting.usage.admin  # noqa: F401

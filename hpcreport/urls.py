@@ -3,6 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+import accounting.imports.api
 import accounting.tokens.schema
 import accounting.usage.api
 import scheduler.api
@@ -13,6 +14,7 @@ admin.site.site_url = None
 
 api: list[URLPattern | URLResolver] = [
     *accounting.usage.api.urlpatterns,
+    *accounting.imports.api.urlpatterns,
     *scheduler.api.urlpatterns,
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),

@@ -1,0 +1,1 @@
+"""Synthetic accounting, for trying hpcreport out and for benchmarks."""

@@ -1,0 +1,103 @@
+"""Writes synthetic jobs as the schedulers would."""
+
+from collections.abc import Iterable, Iterator
+
+from accounting.example.workload import Job, Machine
+from scheduler.gridengine.fields import HEAD, TAIL
+from scheduler.outcomes import Outcome
+
+# Grid Engine's `failed` and `exit_status`, then Slurm's State and ExitCode.
+_ENDINGS = {
+    Outcome.COMPLETED: (0, 0, "COMPLETED", "0:0"),
+    Outcome.FAILED: (0, 1, "FAILED", "1:0"),
+    Outcome.CANCELLED: (100, 137, "CANCELLED", "0:15"),
+    Outcome.TIMEOUT: (37, 137, "TIMEOUT", "0:0"),
+    Outcome.OUT_OF_MEMORY: (100, 137, "OUT_OF_MEMORY", "0:125"),
+}
+
+
+def grid_engine_lines(machine: Machine, jobs: Iterable[Job]) -> Iterator[str]:
+    yield from ["# Version: 8.1.9\n", "#\n", f"# Synthetic jobs of {machine.name}\n", "#\n"]
+    zeros = dict.fromkeys(HEAD | TAIL, 0)
+    for job in jobs:
+        failed, exit_status, _, _ = _ENDINGS[job.outcome]
+        parallel = f" -pe smp {job.cores}" if job.cores > 1 else ""
+        record = zeros | {
+            "qname": f"{job.queue}.q",
+            "hostname": f"node{job.first_node:03}.cluster.example",
+            "group": job.group,
+            "owner": job.user,
+            "job_name": job.name,
+            "job_number": job.number,
+            "account": "sge",
+            "submission_time": job.submitted,
+            "start_time": job.started,
+            "end_time": job.ended,
+            "failed": failed,
+            "exit_status": exit_status,
+            "ru_wallclock": job.elapsed,
+            "ru_utime": f"{job.cpu_seconds * 0.98:.6f}",
+            "ru_stime": f"{job.cpu_seconds * 0.02:.6f}",
+            "ru_maxrss": f"{job.memory_bytes // 1200}.000000",
+            "ru_minflt": job.memory_bytes // 4096,
+            "ru_inblock": f"{job.elapsed * 7}.000000",
+            "ru_oublock": job.elapsed * 3,
+            "ru_nvcsw": job.elapsed * 11,
+            "ru_nivcsw": job.elapsed // 3,
+            "project": f"{job.group}-{job.user[-1]}",
+            "department": "defaultdepartment",
+            "granted_pe": "smp" if parallel else "NONE",
+            "slots": job.cores,
+            "task_number": job.task,
+            "cpu": f"{job.cpu_seconds:.6f}",
+            "mem": f"{job.cpu_seconds * job.memory_bytes / job.cores / 2**30:.6f}",
+            "io": f"{job.elapsed / 900:.6f}",
+            "category": f"-q {job.queue}.q -l h_rt={job.time_limit},h_vmem=4G{parallel}",
+            "iow": "0.000000",
+            "pe_taskid": "NONE",
+            "maxvmem": f"{job.memory_bytes}.000000",
+        }
+        yield ":".join(map(str, record.values())) + "\n"
+
+
+def sacct_lines(machine: Machine, jobs: Iterable[Job]) -> Iterator[str]:
+    """`sacct -P` with times in Unix seconds: each job, then its batch step."""
+    for index, job in enumerate(jobs):
+        record = _sacct_record(machine, job)
+        step = record | dict.fromkeys(["User", "Group", "Partition", "QOS", "TimelimitRaw"], "")
+        step |= {name: f"{record[name]}.batch" for name in ("JobID", "JobIDRaw")}
+        step |= {"Submit": job.started, "JobName": "batch", "MaxRSS": f"{job.memory_bytes // 1024}K"}
+        for row in ([] if index else [list(record)]) + [list(record.values()), list(step.values())]:
+            yield "|".join(map(str, row)) + "\n"
+
+
+def _sacct_record(machine: Machine, job: Job) -> dict[str, object]:
+    _, _, state, exit_code = _ENDINGS[job.outcome]
+    nodes = -(-job.cores // machine.cores_per_node)
+    first, last = job.first_node, job.first_node + nodes - 1
+    gpus = f"gres/gpu={machine.gpus_beside(job.cores)}," if machine.cores_per_gpu else ""
+    cpu = int(job.cpu_seconds)
+    return {
+        "JobID": f"{job.number}_{job.task}" if job.task else job.number,
+        "JobIDRaw": job.serial,
+        "Cluster": machine.name,
+        "User": job.user,
+        "Group": "users",
+        "Account": job.group,
+        "Partition": job.queue,
+        "QOS": "normal",
+        "State": state,
+        "ExitCode": exit_code,
+        "Submit": job.submitted,
+        "Start": job.started,
+        "End": job.ended,
+        "ElapsedRaw": job.elapsed,
+        "TimelimitRaw": job.time_limit // 60,
+        "NNodes": nodes,
+        "NCPUS": job.cores,
+        "AllocTRES": f"billing={job.cores},cpu={job.cores},{gpus}mem={job.cores * 4}G,node={nodes}",
+        "TotalCPU": f"{cpu // 86400}-{cpu // 3600 % 24:02}:{cpu // 60 % 60:02}:{cpu % 60:02}",
+        "MaxRSS": "",
+        "NodeList": f"n[{first:03}-{last:03}]" if nodes > 1 else f"n{first:03}",
+        "JobName": job.name,
+    }

@@ -1,0 +1,124 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import filesizeformat, linebreaksbr, truncatechars
+from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
+
+from accounting.imports.models import Import, RejectedLine
+from accounting.imports.options import ImportOptionsForm
+from accounting.imports.queueing import BrokerUnavailable, queue_import
+from scheduler.web.admin import BigTableAdmin, ReadOnlyAdmin
+
+_LINES_SHOWN = 20
+
+
+class UploadForm(ImportOptionsForm):
+    file = forms.FileField(help_text="A scheduler's accounting, plain or compressed, of at most 2 GiB.")
+    field_order = ["file"]
+
+
+@admin.register(Import)
+class ImportAdmin(ReadOnlyAdmin):
+    _COUNTS = ("new", "updated", "unchanged", "rejected")
+    list_display = ["id", "file_name", "cluster", "format", "status", *_COUNTS, "created_at"]
+    list_display_links = ["id", "file_name"]
+    list_filter = ["status", "cluster", "format"]
+    list_select_related = ["cluster"]
+    search_fields = ["file_name", "=checksum"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        result = ["status", "cluster", "records", *self._COUNTS]
+        result += ["error"] * bool(obj.error) + ["warning_list"] * bool(obj.warnings)
+        if obj.rejected and request.user.has_perm("accounting.view_rejectedline"):
+            result.append("rejected_line_list")
+        source = ["file_name", "file_size", "checksum", "format", "options", "continues"]
+        return [
+            (None, {"fields": result}),
+            ("Source", {"fields": [*source, "requested_by", "created_at", "finished_at"]}),
+        ]
+
+    @admin.display(description="size")
+    def file_size(self, entry: Import) -> str:
+        return filesizeformat(entry.size)
+
+    @admin.display(description="warnings")
+    def warning_list(self, entry: Import) -> str:
+        return linebreaksbr("\n".join(entry.warnings))
+
+    @admin.display(description="rejected lines")
+    def rejected_line_list(self, entry: Import) -> str:
+        context = {"entry": entry, "lines": entry.rejected_lines()[:_LINES_SHOWN]}
+        return render_to_string("admin/accounting/import/rejected_lines.html", context)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("accounting.add_import")
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+        if form.is_valid():
+            try:
+                entry = queue_import(
+                    file=form.cleaned_data["file"], options=form.options(), user=request.user
+                )
+            except BrokerUnavailable as error:
+                form.add_error(None, str(error))
+            else:
+                return self._show_result(request, entry)
+        context = {"opts": self.opts, "title": "Upload accounting", "form": form, "verb": "Upload"}
+        return TemplateResponse(
+            request, "admin/plain_form.html", self.admin_site.each_context(request) | context
+        )
+
+    def _show_result(self, request: HttpRequest, entry: Import) -> HttpResponse:
+        if entry.error:
+            messages.error(request, f"Nothing was loaded. {entry.error}")
+        elif entry.status != Import.Status.FINISHED:
+            messages.info(request, f"{entry.file_name} is queued. Reload this page to follow it.")
+        elif entry.rejected:
+            messages.warning(request, f"{entry.file_name} was loaded, except for its rejected lines.")
+        else:
+            messages.success(request, f"{entry.file_name} was loaded.")
+        if not self.has_view_permission(request):
+            return redirect("admin:index")
+        return redirect("admin:accounting_import_change", entry.pk)
+
+
+class ImportFilter(admin.SimpleListFilter):
+    """Follows the link from an import. It offers no other imports, since there may be thousands."""
+
+    title = parameter_name = "import"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        chosen = self.value() or ""
+        self.entry = Import.objects.filter(pk=chosen).first() if chosen.isdecimal() else None
+        return [(chosen, str(self.entry or chosen))] if chosen else []
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset & self.entry.rejected_lines() if self.entry else queryset.none()
+
+
+@admin.register(RejectedLine)
+class RejectedLineAdmin(BigTableAdmin):
+    list_display = ["found_by", "line", "reason", "beginning", "reviewed"]
+    list_display_links = ["line", "reason"]
+    list_filter = ["reviewed", ImportFilter, "found_by__cluster"]
+    search_fields = ["reason", "text"]
+    actions = ["mark_reviewed"]
+
+    def beginning(self, line: RejectedLine) -> str:
+        return truncatechars(line.text, 80)
+
+    def has_review_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("accounting.change_rejectedline")
+
+    @admin.action(description="Mark the selected lines as reviewed", permissions=["review"])
+    def mark_reviewed(self, request: HttpRequest, queryset: QuerySet[RejectedLine]) -> None:
+        self.message_user(request, f"Marked as reviewed: {queryset.update(reviewed=True):,}.")

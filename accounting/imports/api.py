@@ -1,0 +1,109 @@
+from typing import Any
+
+from django import forms
+from django.shortcuts import get_object_or_404
+from django.urls import path, reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions, parsers, routers, serializers, status
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounting.imports.models import Import, RejectedLine
+from accounting.imports.options import ImportOptionsForm
+from accounting.imports.queueing import BrokerUnavailable, queue_import
+from scheduler.web.api import ClusterFilter, ListViewSet, StrictFilterSet, form_errors, parameter_errors
+
+
+class ImportSerializer(serializers.ModelSerializer[Import]):
+    cluster = serializers.StringRelatedField[Any](allow_null=True)
+    requested_by = serializers.StringRelatedField[Any](allow_null=True)
+    records = serializers.IntegerField()
+    warnings = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Import
+        fields = (
+            *("id", "status", "error", "warnings", "cluster"),
+            *("records", "new", "updated", "unchanged", "rejected"),
+            *("file_name", "size", "checksum", "format", "options", "continues"),
+            *("requested_by", "created_at", "finished_at"),
+        )
+
+
+class UploadSerializer(serializers.Serializer[Any]):
+    """A file, and the options of `loadaccounting`."""
+
+    def get_fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {"file": serializers.FileField()}
+        for name, option in ImportOptionsForm.base_fields.items():
+            # A form's checkbox would take "0" and "no" for true.
+            kind = (
+                serializers.BooleanField if isinstance(option, forms.BooleanField) else serializers.CharField
+            )
+            fields[name] = kind(required=False, help_text=option.help_text)
+        return fields
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        form = ImportOptionsForm(attrs)
+        if errors := form_errors(form) | parameter_errors(self.initial_data, known=list(self.fields)):
+            raise exceptions.ValidationError(errors)
+        return {"file": attrs["file"], "options": form.options()}
+
+
+class ImportFilter(StrictFilterSet):
+    cluster = ClusterFilter()
+
+    class Meta:
+        model = Import
+        fields = ["status", "checksum"]
+
+
+class ImportViewSet(ListViewSet):
+    """The log of loaded files."""
+
+    queryset = Import.objects.select_related("cluster", "requested_by")
+    serializer_class = ImportSerializer
+    filterset_class = ImportFilter
+    parser_classes = [parsers.MultiPartParser]
+
+    @extend_schema(request=UploadSerializer, responses={202: ImportSerializer})
+    def create(self, request: Request) -> Response:
+        """Queues a file. Follow `Location` until `status` is neither `queued` nor `running`."""
+        if request.query_params:
+            raise exceptions.ValidationError(
+                {name: ["Send options as form fields, beside the file."] for name in request.query_params}
+            )
+        upload = UploadSerializer(data=request.data)
+        upload.is_valid(raise_exception=True)
+        try:
+            entry = queue_import(**upload.validated_data, user=request.user)
+        except BrokerUnavailable as error:
+            return Response({"detail": str(error)}, status.HTTP_503_SERVICE_UNAVAILABLE)
+        location = request.build_absolute_uri(reverse("import-detail", args=[entry.pk]))
+        return Response(
+            ImportSerializer(entry).data, status.HTTP_202_ACCEPTED, headers={"Location": location}
+        )
+
+
+class RejectedLineSerializer(serializers.ModelSerializer[RejectedLine]):
+    class Meta:
+        model = RejectedLine
+        fields = ["line", "reason", "text", "reviewed"]
+
+
+class RejectedLineViewSet(ListViewSet):
+    """The lines of an import's file that could not be read."""
+
+    queryset = RejectedLine.objects.all()
+    serializer_class = RejectedLineSerializer
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        return super().filter_queryset(get_object_or_404(Import, pk=self.kwargs["pk"]).rejected_lines())
+
+
+router = routers.SimpleRouter()
+router.register("imports", ImportViewSet)
+urlpatterns = [
+    *router.urls,
+    path("imports/<int:pk>/rejected-lines/", RejectedLineViewSet.as_view({"get": "list"})),
+]

@@ -1,0 +1,1 @@
+"""hpcreport beside its peers. Run it with `bin/benchmark`."""

@@ -1,0 +1,33 @@
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """One row of the table."""
+
+    work: str
+    peer: str
+    peer_seconds: float
+    seconds: float
+    peak_mib: float
+
+
+def seconds_for(action):
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def measure_command(site, *arguments):
+    """Seconds, start-up included, and peak resident memory in MiB."""
+    started = time.perf_counter()
+    process = subprocess.Popen([*site.program, *arguments], env=site.environment, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
