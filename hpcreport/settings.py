@@ -126,7 +126,7 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
-CELERY_BROKER_URL = setting("BROKER_URL", "memory://")
+CELERY_BROKER_URL = setting("BROKER_URL", "memory://localhost")
 CELERY_TASK_ALWAYS_EAGER = not setting("BROKER_URL")
 CELERY_TASK_IGNORE_RESULT = True
 # Tasks can run twice without harm, so a task whose worker died is delivered again.

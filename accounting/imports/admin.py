@@ -81,11 +81,11 @@ class ImportAdmin(ReadOnlyAdmin):
         if entry.error:
             messages.error(request, f"Nothing was loaded. {entry.error}")
         elif entry.status != Import.Status.FINISHED:
-            messages.info(request, f"{entry.file_name} is queued. Reload this page to follow it.")
+            messages.info(request, f"Queued {entry.file_name}. Reload this page to follow it.")
         elif entry.rejected:
-            messages.warning(request, f"{entry.file_name} was loaded, except for its rejected lines.")
+            messages.warning(request, f"Loaded {entry.file_name}, except for its rejected lines.")
         else:
-            messages.success(request, f"{entry.file_name} was loaded.")
+            messages.success(request, f"Loaded {entry.file_name}.")
         if not self.has_view_permission(request):
             return redirect("admin:index")
         return redirect("admin:accounting_import_change", entry.pk)

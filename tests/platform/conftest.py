@@ -1,8 +1,8 @@
 import pytest
-from accounting.imports.operations import import_file
-from accounting.imports.options import ImportOptions
 from django.contrib.auth.models import Permission
 
+from accounting.imports.operations import import_file
+from accounting.imports.options import ImportOptions
 from tests.support.processes import ROOT
 from tests.support.site import GRID_ENGINE_SAMPLE
 
