@@ -3,16 +3,20 @@
 import bz2
 import gzip
 import lzma
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
-import zstandard
-
 from scheduler.errors import Refused
 
-DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, zstandard.ZstdError)
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, zstd.ZstdError)
 
 
 def _unzip(file: IO[bytes]) -> IO[bytes]:
@@ -32,9 +36,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(
-        file, read_across_frames=True, closefd=False
-    ),
+    b"\x28\xb5\x2f\xfd": zstd.open,
     b"PK\x03\x04": _unzip,
 }
 

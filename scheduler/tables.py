@@ -47,6 +47,8 @@ class Table:
     end: str
     # These describe one moment of a record's life, so a version from another moment can't supply them.
     momentary: frozenset[str] = frozenset()
+    # These say how a record was read, so a difference in them alone is no change.
+    incidental: frozenset[str] = frozenset()
 
     def progress(self, side: Side) -> pl.Expr:
         """Grows as a record goes from pending through running to finished."""
@@ -61,7 +63,8 @@ class Table:
         """One version of each record: the furthest on, and of those the last."""
         if records.select(key).n_unique() == len(records):
             return records
-        return records.sort(self.progress(pl.col), "line").unique(key, keep="last").sort("line")
+        ranked = records.with_columns(_progress=self.progress(pl.col)).sort("_progress", "line")
+        return ranked.unique(key, keep="last").sort("line").drop("_progress")
 
     def supersedes(self) -> pl.Expr:
         before, now = self.progress(old), self.progress(pl.col)

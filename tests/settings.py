@@ -10,8 +10,8 @@ os.environ["HPCREPORT_TIME_ZONE"] = "Europe/Berlin"
 os.environ.pop("HPCREPORT_BROKER_URL", None)
 atexit.register(shutil.rmtree, os.environ["HPCREPORT_DATA_DIR"], ignore_errors=True)
 
-from hpcreport.settings import *  # noqa: F403
-from hpcreport.settings import DATA_DIR, DATABASES
+from hpcreport.settings import *  # noqa: F403, E402
+from hpcreport.settings import DATA_DIR, DATABASES  # noqa: E402
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):

@@ -12,7 +12,6 @@ from accounting.imports.daily import DailyWriter
 from accounting.imports.locks import cluster_lock
 from accounting.usage import rollup
 from accounting.usage.models import DailyUsage, RollupZone, Run
-from accounting.usage.zone import ZoneChanged, check_rollup_zone
 from scheduler.errors import Refused
 from scheduler.models import Cluster
 
@@ -22,10 +21,11 @@ _RUNS_AT_ONCE = 100_000
 def require_rollup_zone() -> None:
     if not DailyUsage.objects.exists():
         _note_zone()
-    try:
-        check_rollup_zone()
-    except ZoneChanged as error:
-        raise Refused(str(error)) from error
+    if stored := RollupZone.objects.exclude(name=settings.TIME_ZONE).first():
+        raise Refused(
+            f"Daily usage is stored in the days of {stored.name}, but the site's zone is now "
+            f"{settings.TIME_ZONE}. Set HPCREPORT_TIME_ZONE back, or run `hpcreport rebuildusage`."
+        )
 
 
 @contextmanager

@@ -80,9 +80,8 @@ class RecordStore:
                 mirror(table), bulk.among(mirror(table), "id", known["id"]), records.columns
             )
             merged = table.merge(known.join(stored, on="id", suffix="_old", maintain_order="left"))
-            differs = pl.any_horizontal(
-                pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in table.columns
-            )
+            compared = table.columns.keys() - table.incidental
+            differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in compared)
             change.updated = merged.filter(differs).select(records.columns)
             change.current = pl.concat([new, merged.select(records.columns)])
             # A version that this same import wrote was never seen by anyone.

@@ -592,7 +592,7 @@ class Migration(migrations.Migration):
                     "peak_memory",
                     models.BigIntegerField(help_text="The largest resident size, in MiB.", null=True),
                 ),
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
                 (
                     "cluster",
                     models.ForeignKey(

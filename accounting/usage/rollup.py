@@ -31,7 +31,8 @@ def daily_rows(runs: pl.DataFrame, zone: ZoneInfo) -> pl.DataFrame:
         return NO_DAYS
     runs = runs.with_columns(pl.col("submitted_at").fill_null(pl.col("started_at")))
     times = pl.concat([runs[name] for name in ("submitted_at", "started_at", "counted_until")])
-    first_day, midnights = _midnights(*times.to_frame("t").select(a=pl.min("t"), b=pl.max("t")).row(0), zone)
+    earliest, latest = times.to_frame("t").select(a=pl.min("t"), b=pl.max("t")).row(0)
+    first_day, midnights = _midnights(earliest, latest, zone)
 
     def day_of(times: pl.Series) -> pl.Series:
         return midnights.search_sorted(times, side="right").cast(pl.Int64) - 1

@@ -1,10 +1,11 @@
 """Puts records together from the lines that don't split cleanly."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from scheduler.delimited.fitting import Fit, fit
-from scheduler.delimited.layout import Layout
+from scheduler.delimited.layout import Holds, Layout
 from scheduler.reading import Reject
 
 MOST_LINES = 1000
@@ -30,8 +31,8 @@ def assemble(lines: Sequence[tuple[int, str]], layout: Layout) -> Iterator[Recor
             at += 1
             continue
         if layout.columns[-1].is_text:
-            more = []
-            while end < len(lines) and len(more) < MOST_LINES and not _starts_record(lines[end][1], layout):
+            more: list[str] = []
+            while end < len(lines) and len(more) < MOST_LINES and not _starts_record(lines, end, layout):
                 more.append("" if _is_blank(lines[end][1], layout) else lines[end][1])
                 end += 1
             found.fields[-1] = "\n".join([found.fields[-1], *more]).rstrip("\n")
@@ -76,14 +77,19 @@ def _leading_fields_fit(text: str, layout: Layout) -> bool:
     )
 
 
-def _starts_record(text: str, layout: Layout) -> bool:
-    if _is_blank(text, layout):
+def _starts_record(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> bool:
+    """Whether a line begins a record, even a damaged one, and so can't be more of the text before it."""
+    text = lines[at][1]
+    if _is_blank(text, layout) or layout.delimiter not in text:
         return False
-    first, delimiter, _ = text.partition(layout.delimiter)
-    column = layout.columns[0]
-    if delimiter and first and column.shape != ".*" and column.pattern.fullmatch(first.strip('" ')):
+    *whole, _ = text.split(layout.delimiter)
+    leading = takewhile(lambda pair: pair[0].holds < Holds.TEXT, zip(layout.columns, whole, strict=False))
+    shaped = [(column, piece.strip('" ')) for column, piece in leading if column.shape != ".*" and piece]
+    if any(column.pattern.fullmatch(piece) for column, piece in shaped[:1]) or len(whole) * 2 >= len(
+        layout.columns
+    ):
         return True
-    return text.count(layout.delimiter) * 2 >= len(layout.columns)
+    return _record_at(lines, at, layout)[0] is not None
 
 
 def _is_blank(text: str, layout: Layout) -> bool:

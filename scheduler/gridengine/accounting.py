@@ -27,7 +27,8 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     has_reservations = False
     for block, rejects in text.blocks():
         lines = block.with_columns(pl.col("text").str.strip_chars()).filter(
-            pl.col("text").str.len_bytes() > 1, ~pl.col("text").str.starts_with("#")
+            pl.col("text").str.len_bytes() > (0 if text.unterminated_line else 1),
+            ~pl.col("text").str.starts_with("#"),
         )
         fields = _split(lines, rejects)
         if text.unterminated_line:

@@ -52,7 +52,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="GEJob",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
                 ("import_id", models.IntegerField(verbose_name="import")),
                 ("line", models.BigIntegerField()),
                 (
@@ -201,7 +201,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="GETask",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
                 ("import_id", models.IntegerField(verbose_name="import")),
                 ("line", models.BigIntegerField()),
                 (
@@ -350,7 +350,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="SlurmJob",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
                 ("import_id", models.IntegerField(verbose_name="import")),
                 ("line", models.BigIntegerField()),
                 ("job_id", models.BigIntegerField(blank=True, null=True, verbose_name="job id")),
@@ -586,7 +586,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="SlurmStep",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
                 ("import_id", models.IntegerField(verbose_name="import")),
                 ("line", models.BigIntegerField()),
                 ("job_id", models.BigIntegerField(blank=True, null=True, verbose_name="job id")),

@@ -26,6 +26,13 @@ class FreeTextField(models.TextField[str, str]):
         return {**super().db_parameters(connection), "collation": collation}
 
 
+class RecordIdField(models.BigIntegerField[int, int]):
+    """A key that loading assigns. As `integer`, SQLite makes it the row id and needs no index for it."""
+
+    def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
+        return "integer" if connection.vendor == "sqlite" else super().db_type(connection)
+
+
 def bulk_reference(to: Any, **options: Any) -> Any:
     """A foreign key of a bulk-loaded table: a constraint and an index would each slow every row."""
     return models.ForeignKey(to, models.DO_NOTHING, db_constraint=False, db_index=False, **options)

@@ -7,7 +7,7 @@ from django.db import models
 
 from scheduler.columns import Columns, Kind
 from scheduler.models.cluster import Cluster
-from scheduler.models.fields import FreeTextField, NameField, bulk_reference
+from scheduler.models.fields import FreeTextField, NameField, RecordIdField, bulk_reference
 
 _FIELDS: dict[Kind, type[models.Field[Any, Any]]] = {
     Kind.NAME: NameField,
@@ -23,7 +23,7 @@ _FIELDS: dict[Kind, type[models.Field[Any, Any]]] = {
 class Mirror(models.Model):
     """A scheduler's own record. Null means that no source has given the field."""
 
-    id = models.BigIntegerField(primary_key=True)
+    id = RecordIdField(primary_key=True)
     cluster: "models.ForeignKey[Cluster, Cluster]" = bulk_reference(Cluster, related_name="+")
     import_id = models.IntegerField("import")
     line = models.BigIntegerField()

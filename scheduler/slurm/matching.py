@@ -99,5 +99,6 @@ def refuse_zone_shift(records: pl.DataFrame, namesakes: pl.DataFrame) -> None:
         line, label, seconds = shifted.sort("line").select("line", "label", submit).row(0)
         raise Refused(
             f"The file seems to be in the wrong time zone: job {label} (line {line}) equals a stored run but "
-            f"for a shift of {seconds / 3600:+g} h, like {len(shifted) - 1} more. Give its zone with --timezone."
+            f"for a shift of {seconds / 3600:+g} h, like {len(shifted) - 1} more. "
+            "Give its zone with --timezone."
         )

@@ -33,17 +33,17 @@ class MissingDuplicates:
     """Without -D, a requeued or resized job shows only its last record.
 
     Ids are given out in order of submission, and a requeue resets the submit time. So a job that was
-    submitted after a higher id has an earlier record, and a dump with no id twice has probably lost it.
+    submitted after a higher id has an earlier record, which a dump made with -D would show.
     """
 
     def __init__(self) -> None:
         self._suspects: list[int] = []
-        self._has_duplicates = False
+        self._with_earlier_record: set[int] = set()
 
     def see(self, jobs: pl.DataFrame) -> None:
         submit = pl.col("submit_time")
-        attempts = jobs.select(pl.coalesce("printed_id", pl.col("job_id").cast(pl.String)), submit).unique()
-        self._has_duplicates |= attempts["printed_id"].n_unique() < len(attempts)
+        ran_again = states.base(pl.col("job_state")).is_in(["REQUEUED", "RESIZING", "NODE_FAIL", "PREEMPTED"])
+        self._with_earlier_record.update(jobs.filter(ran_again)["job_id"].drop_nulls())
         plain = jobs.filter(pl.col("printed_id") == pl.col("job_id").cast(pl.String)).sort("job_id")
         late = (submit > submit.cum_min(reverse=True) + 5) & pl.col("other_submit_time").is_null()
         out_of_order = plain.filter(late)["job_id"]
@@ -53,9 +53,9 @@ class MissingDuplicates:
         self._suspects += jobs.filter(pl.col("restart_cnt") > 0)["job_id"].drop_nulls().head(3).to_list()
 
     def warnings(self) -> list[str]:
-        if self._has_duplicates or not self._suspects:
+        if not self._suspects or self._with_earlier_record.intersection(self._suspects):
             return []
         return [
-            f"Job {self._suspects[0]} seems to have been requeued or resized, but the dump has no job twice. "
-            "If it was made without sacct -D (--duplicates), earlier runs are missing."
+            f"Job {self._suspects[0]} seems to have been requeued or resized, but has no earlier record. "
+            "If the dump was made without sacct -D (--duplicates), such runs are lost."
         ]

@@ -50,6 +50,7 @@ class _Jobs(_Records):
     model = "SlurmJob"
     columns = JOB
     key = ("job_id", "printed_id", "submit_time")
+    incidental = frozenset({"local_times", "guessed_times", "other_submit_time"})
     momentary = frozenset(
         {
             "job_state",

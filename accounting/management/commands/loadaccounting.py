@@ -16,6 +16,7 @@ from accounting.imports import files, operations, queueing
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions, ImportOptionsForm
+from accounting.usage.tables import printable
 from scheduler.errors import Refused
 from scheduler.reading import Reject
 from scheduler.registry import FORMATS
@@ -25,7 +26,7 @@ REFUSED, SOME_REJECTED = 1, 3
 
 
 class Command(BaseCommand):
-    help = "Load accounting files. Exits 0 if all was read, 3 if some lines were rejected, 1 if a file was refused."
+    help = "Load accounting files. Exits 3 if some lines were rejected, and 1 if a file was refused."
     requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -78,9 +79,7 @@ class Command(BaseCommand):
                 if entry.status in (Import.Status.REFUSED, Import.Status.INTERRUPTED):
                     raise Refused(entry.error)
                 return
-            label = TextColumn(
-                _printable(Path(name).name).replace("{", "{{").replace("}", "}}"), markup=False
-            )
+            label = TextColumn(printable(Path(name).name).replace("{", "{{").replace("}", "}}"), markup=False)
             columns = (label, BarColumn(), DownloadColumn(), TimeRemainingColumn())
             with Progress(
                 *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
@@ -115,7 +114,7 @@ class Command(BaseCommand):
         else:
             result = f"queued as import {entry.pk}"
         note = " (dry run: nothing stored)" if self._given["dry_run"] else ""
-        self.stdout.write(_printable(f"{entry.file_name}: {result}{note}"))
+        self.stdout.write(printable(f"{entry.file_name}: {result}{note}"))
 
     def _summary(self, entry: Import) -> dict[str, Any]:
         return {
@@ -128,7 +127,7 @@ class Command(BaseCommand):
         }
 
     def _tell(self, message: str) -> None:
-        self.stderr.write(_printable(message), style_func=str)
+        self.stderr.write("\n".join(map(printable, message.split("\n"))), style_func=str)
 
 
 def _files(names: list[str]) -> Iterator[str]:
@@ -152,8 +151,3 @@ def _open(name: str) -> AbstractContextManager[SourceFile]:
     if name == "-":
         return files.rereadable(sys.stdin.buffer, modified_at=int(time.time()))
     return files.opened(Path(name))
-
-
-def _printable(text: str) -> str:
-    """A file's text must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)

@@ -2,7 +2,7 @@ from django.db import models
 
 from accounting.usage.models.owners import Owner
 from scheduler.models import Cluster
-from scheduler.models.fields import NameField, bulk_reference
+from scheduler.models.fields import NameField, RecordIdField, bulk_reference
 from scheduler.outcomes import Outcome
 
 OUTCOME_CHOICES = [(outcome.value, outcome.value.replace("_", " ")) for outcome in Outcome]
@@ -54,7 +54,7 @@ class RunFields(models.Model):
 class Run(RunFields):
     """One allocation, in the same terms for every scheduler. It has the id of its native record."""
 
-    id = models.BigIntegerField(primary_key=True)
+    id = RecordIdField(primary_key=True)
 
     class Meta:
         indexes = [
