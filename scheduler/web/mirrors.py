@@ -25,7 +25,11 @@ class MirrorList:
     def numbered(self, number: int) -> Q:
         # Naming every cluster lets the database use an index that starts with the cluster.
         clusters = list(Cluster.objects.values_list("pk", flat=True))
-        return Q(*(Q(cluster__in=clusters, **{name: number}) for name in self.numbers), _connector=Q.OR)
+        usual, *others = (Q(cluster__in=clusters, **{name: number}) for name in self.numbers)
+        # MariaDB answers an OR of two such conditions by reading the whole table, so each is asked alone.
+        ids = self.model._default_manager.values_list("pk", flat=True)
+        more = [pk for other in others for pk in ids.filter(other).exclude(usual)]
+        return Q(pk__in=[*ids.filter(usual), *more]) if more else usual
 
     def matching(self, term: str) -> Q:
         if match := re.fullmatch(self.full_id, term):

@@ -80,12 +80,12 @@ def test_bin_start_keeps_the_example_apart_from_real_files(checkout, tmp_path, p
     (tmp_path / "damaged").write_bytes(GRID_ENGINE_SAMPLE.read_bytes() + b"not a record\n")
 
     with site.serving() as (url, server):
-        assert "genomics" in server.output
+        assert "engineering" in server.output
         assert f"Data:     {checkout}/.example-data" in server.output
         assert fetch(f"{url}/static/admin/css/base.css")[0] == 200
     with site.serving("damaged") as (url, server):
         assert "ökologie" in server.output
-        assert "genomics" not in server.output
+        assert "engineering" not in server.output
         assert "Installing" not in server.output
     with site.serving("damaged") as (url, server):
         password = password_in(server)

@@ -1,9 +1,11 @@
+import re
+
 import pytest
 from django.core.management import call_command
 from django.db import connection
 from django.urls import reverse
 
-from scheduler.models import Cluster, GEJob
+from scheduler.models import Cluster, GEJob, SlurmJob
 from scheduler.web.admin import CappedPaginator
 from scheduler.web.mirrors import MIRROR_LISTS
 from tests.support.site import GRID_ENGINE_SAMPLE
@@ -64,11 +66,16 @@ def test_a_job_number_is_found_through_its_index(db, mirror):
     rows = mirror.model.objects.filter(mirror.matching("7")).order_by("-pk")[:100]
 
     assert [row.pk for row in rows] == [7]
-    assert (
-        (" range " in rows.explain() or "index_merge" in rows.explain())
-        if connection.vendor == "mysql"
-        else ("SCAN" not in rows.explain())
-    )
+    uses = r" range \S+ " if connection.vendor == "mysql" else "USING INDEX "
+    assert re.search(f"{uses}{mirror.model._meta.db_table}_number ", rows.explain())
+
+
+def test_a_number_finds_an_array_and_a_task_with_that_raw_id(admin_client):
+    first, second = (Cluster.objects.create(name=name) for name in "ab")
+    for pk, (cluster, number, raw) in enumerate([(first, 7, 8), (second, 5, 7), (second, 5, 6)], 1):
+        SlurmJob.objects.create(id=pk, cluster=cluster, import_id=1, line=1, job_number=number, job_id=raw)
+
+    assert [row["id"] for row in admin_client.get("/api/v1/slurm-jobs/?job=7").json()["results"]] == [1, 2]
 
 
 def test_a_big_list_stops_counting_and_says_so(samples, admin_client, monkeypatch):
