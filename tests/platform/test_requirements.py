@@ -9,7 +9,8 @@ from tests.support.processes import ROOT
 def test_the_pins_satisfy_every_declared_dependency():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     lines = (ROOT / "requirements.txt").read_text().splitlines()
-    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    pinned = [Requirement(line) for line in lines if not line.startswith("#")]
+    pins = {canonicalize_name(pin.name): str(pin.specifier).removeprefix("==") for pin in pinned}
 
     for wanted in map(Requirement, project["dependencies"] + project["optional-dependencies"]["mysql"]):
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier
