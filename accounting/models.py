@@ -3,10 +3,12 @@
 from accounting.imports.models import Import, RecordVersion, RejectedLine
 from accounting.tokens.models import ApiToken
 from accounting.usage.models import (
+    Account,
     Capacity,
     DailyUsage,
     Downtime,
     GroupAlias,
+    Node,
     Owner,
     RollupZone,
     Run,
@@ -14,12 +16,14 @@ from accounting.usage.models import (
 )
 
 __all__ = [
+    "Account",
     "ApiToken",
     "Capacity",
     "DailyUsage",
     "Downtime",
     "GroupAlias",
     "Import",
+    "Node",
     "Owner",
     "RecordVersion",
     "RejectedLine",

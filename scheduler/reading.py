@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from scheduler.tables import ClusterSettings
+
 if TYPE_CHECKING:
     from scheduler.text import Text
 
@@ -33,6 +35,7 @@ class ReadOptions:
     zone_chosen: bool = False
     observed_at: int | None = None
     columns: tuple[str, ...] = ()
+    settings: ClusterSettings = field(default_factory=ClusterSettings)
 
     def observation(self, newest_event: int | None) -> int:
         """The moment that the file describes."""

@@ -1,5 +1,7 @@
 """The schedulers that can be read, and the detection of a file's format."""
 
+import re
+
 from scheduler.errors import Refused
 from scheduler.gridengine.definition import GRID_ENGINE
 from scheduler.reading import Batch, Format, ReadOptions
@@ -16,6 +18,10 @@ _EMPTY = Format(
 
 def choose(name: str, head: str, options: ReadOptions) -> tuple[Scheduler, Format]:
     """The named format or, for `auto`, the one that recognises the start of the file."""
+    for scheduler in SCHEDULERS:
+        for pattern, reason in scheduler.refusals.items():
+            if re.search(pattern, head[:4096]):
+                raise Refused(reason)
     if name != "auto":
         return FORMATS[name]
     if not head.strip() and len(head) < 1000:

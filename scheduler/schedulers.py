@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from scheduler.reading import Format
 from scheduler.tables import Derive, Table
@@ -11,3 +12,5 @@ class Scheduler:
     formats: tuple[Format, ...]
     tables: tuple[Table, ...]
     derive: Derive
+    # Patterns for the start of this scheduler's outputs that must not be loaded, each with the reason.
+    refusals: Mapping[str, str] = field(default_factory=dict)

@@ -45,6 +45,8 @@ class Table:
     key: tuple[str, ...]  # the first is indexed
     start: str
     end: str
+    # False for a table whose rows only head others, and are no records of their own in a load's counts.
+    counted = True
     # These describe one moment of a record's life, so a version from another moment can't supply them.
     momentary: frozenset[str] = frozenset()
     # These say how a record was read, so a difference in them alone is no change.
@@ -53,6 +55,10 @@ class Table:
     def progress(self, side: Side) -> pl.Expr:
         """Grows as a record goes from pending through running to finished."""
         return pl.lit(FINISHED, pl.Int64)
+
+    def is_live(self) -> pl.Expr:
+        """Whether a record shows a passing state that no bill rests on, and so needs no history."""
+        return pl.lit(False)
 
     def match(self, records: pl.DataFrame, store: Store) -> pl.DataFrame:
         """The records, each with the `id` of its stored version or null."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 from django.db.models import Max
 
+from accounting.imports import facts
 from accounting.imports.bulk import Bulk
 from accounting.imports.models import Import
 from accounting.imports.records import RecordStore
@@ -43,8 +44,15 @@ class Loading:
             for batch in batches:
                 self._keep_rejects(batch.rejects)
                 own = {name: self._own(frame) for name, frame in batch.records.items()}
-                if any(map(len, own.values())):
+                has_records = any(len(own.get(table.model, ())) for table in self._scheduler.tables)
+                if has_records:
                     self._store(own, records, runs)
+                for name, store in facts.STORES.items():
+                    if len(own.get(name, ())):
+                        io.wait()
+                        counts = store(cluster, own[name], records.warn)
+                        # Facts that come with records only restate them.
+                        self._count(**({} if has_records else counts))
                 entry.warnings = list(dict.fromkeys(entry.warnings + batch.warnings + records.warnings))
                 del entry.warnings[MOST_WARNINGS:]
             runs.finish()
@@ -59,13 +67,15 @@ class Loading:
         records.write()
         runs.write()
         for change in changes:
-            changed = pl.concat([change.updated["id"], changed_runs])
-            updated = change.current["id"].is_in(changed.implode()).sum()
-            self._entry.new += len(change.new)
-            self._entry.updated += int(updated)
-            self._entry.unchanged += (
-                len(batch.get(change.table.model, nothing)) - len(change.new) - int(updated)
-            )
+            if change.table.counted:
+                changed = pl.concat([change.updated["id"], changed_runs])
+                new, updated = len(change.new), int(change.current["id"].is_in(changed.implode()).sum())
+                self._count(new, updated, len(batch.get(change.table.model, nothing)) - new - updated)
+
+    def _count(self, new: int = 0, updated: int = 0, unchanged: int = 0) -> None:
+        self._entry.new += new
+        self._entry.updated += updated
+        self._entry.unchanged += unchanged
 
     def _own(self, records: pl.DataFrame) -> pl.DataFrame:
         if "cluster" not in records:

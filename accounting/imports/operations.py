@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from django.conf import settings
 from django.db import Error, transaction
 from django.db.models import Max, ProtectedError
 from django.utils import timezone
@@ -75,7 +74,7 @@ class _Importer:
     ) -> None:
         self._file, self._options, self._dry_run = file, options, dry_run
         self._progress, self._report = progress, report
-        reading = self._read_options(ZoneInfo(settings.TIME_ZONE))
+        reading = self._read_options(Cluster())
         self._scheduler, self._format = registry.choose(options.format, file.text().head, reading)
         self.first_cluster = options.cluster or _cluster_in(file, self._format, reading) or "default"
 
@@ -126,7 +125,7 @@ class _Importer:
                 return
             offset, first_line = earlier.resume_offset or 0, earlier.resume_line or 1
         text = self._file.text(offset=offset, first_line=first_line)
-        loading.load(self._batches(text, self._read_options(cluster.zone)))
+        loading.load(self._batches(text, self._read_options(cluster)))
         if self._format.resumable and text.seekable and (text.unterminated_line is None or text.held_back):
             entry.resume_offset = self._file.end_of_last_line()
             entry.resume_line = text.unterminated_line or text.next_line
@@ -136,11 +135,12 @@ class _Importer:
             yield batch
             self._progress(self._file.position())
 
-    def _read_options(self, cluster_zone: ZoneInfo) -> ReadOptions:
+    def _read_options(self, cluster: Cluster) -> ReadOptions:
         options = self._options
-        zone = ZoneInfo(options.timezone) if options.timezone else cluster_zone
+        zone = ZoneInfo(options.timezone) if options.timezone else cluster.zone
         return ReadOptions(
             zone=zone,
+            settings=cluster.settings,
             zone_chosen=bool(options.timezone),
             modified_at=self._file.modified_at,
             observed_at=parse_instant(options.observed_at, zone) if options.observed_at else None,

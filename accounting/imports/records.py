@@ -9,7 +9,7 @@ from django.apps import apps
 from accounting.imports import bulk
 from accounting.imports.models import RecordVersion
 from scheduler import frames
-from scheduler.tables import ClusterSettings, Table
+from scheduler.tables import ClusterSettings, Table, old
 
 _BOOKKEEPING = ("id", "cluster_id", "import_id", "line")
 
@@ -79,15 +79,21 @@ class RecordStore:
             stored = self._io.read(
                 mirror(table), bulk.among(mirror(table), "id", known["id"]), records.columns
             )
-            merged = table.merge(known.join(stored, on="id", suffix="_old", maintain_order="left"))
+            pairs = known.join(stored, on="id", suffix="_old", maintain_order="left")
+            merged = table.merge(pairs.with_columns(_live=table.is_live()))
+            # A passing state leaves the record with the import that created or last really changed it.
+            merged = merged.with_columns(
+                pl.when("_live").then(old(name)).otherwise(name).alias(name) for name in ("import_id", "line")
+            )
             compared = table.columns.keys() - table.incidental
-            differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in compared)
-            change.updated = merged.filter(differs).select(records.columns)
+            updated = merged.filter(
+                pl.any_horizontal(pl.col(name).ne_missing(old(name)) for name in compared)
+            )
+            change.updated = updated.select(records.columns)
             change.current = pl.concat([new, merged.select(records.columns)])
             # A version that this same import wrote was never seen by anyone.
-            change.superseded = stored.join(change.updated.select("id"), on="id").filter(
-                pl.col("import_id") != self.import_id
-            )
+            replaced = updated.filter(pl.col("import_id") != old("import_id"))
+            change.superseded = stored.join(replaced, on="id", how="semi")
         self._staged[table.model] = change
         return change
 

@@ -748,6 +748,38 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Account",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("name", scheduler.models.fields.NameField(max_length=255)),
+                (
+                    "parent",
+                    scheduler.models.fields.NameField(
+                        blank=True,
+                        help_text="Empty at the root, or where no source has given it.",
+                        max_length=255,
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="accounts",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["cluster", "name"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("cluster", "name"), name="one_account_a_name")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Capacity",
             fields=[
                 (
@@ -793,6 +825,32 @@ class Migration(migrations.Migration):
                         fields=("cluster", "queue", "first_date"), name="one_capacity_a_day"
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Node",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("name", scheduler.models.fields.NameField(max_length=255)),
+                ("cores", models.PositiveIntegerField()),
+                ("gpus", models.PositiveIntegerField(verbose_name="GPUs")),
+                ("queues", models.TextField(blank=True)),
+                ("observed_at", models.DateTimeField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="nodes",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["cluster", "name"],
+                "constraints": [models.UniqueConstraint(fields=("cluster", "name"), name="one_node_a_name")],
             },
         ),
         migrations.AddIndex(

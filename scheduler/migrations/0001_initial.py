@@ -44,6 +44,23 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                (
+                    "gpu_consumable",
+                    models.CharField(
+                        blank=True,
+                        help_text="Grid Engine only: the resource by which jobs ask for GPUs, such as gpu. After a change, load the accounting file again.",
+                        max_length=64,
+                        verbose_name="GPU consumable",
+                    ),
+                ),
+                (
+                    "gpus_per_slot",
+                    models.BooleanField(
+                        default=True,
+                        help_text="Clear this if the consumable is declared per JOB.",
+                        verbose_name="GPUs are per slot",
+                    ),
+                ),
             ],
             options={
                 "ordering": ["name"],
@@ -552,6 +569,7 @@ class Migration(migrations.Migration):
                     scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="std err"),
                 ),
                 ("accounted", models.BooleanField(blank=True, null=True, verbose_name="accounted")),
+                ("observed_at", models.DateTimeField(blank=True, null=True, verbose_name="observed at")),
                 ("local_times", models.BooleanField(blank=True, null=True, verbose_name="local times")),
                 (
                     "guessed_times",

@@ -37,6 +37,16 @@ class Cluster(models.Model):
         choices=GroupField,
         help_text="The field that names the group in reports. A change needs no new import.",
     )
+    gpu_consumable = models.CharField(
+        "GPU consumable",
+        max_length=64,
+        blank=True,
+        help_text="Grid Engine only: the resource by which jobs ask for GPUs, such as gpu. After a change, "
+        "load the accounting file again.",
+    )
+    gpus_per_slot = models.BooleanField(
+        "GPUs are per slot", default=True, help_text="Clear this if the consumable is declared per JOB."
+    )
 
     class Meta:
         ordering = ["name"]
@@ -50,4 +60,4 @@ class Cluster(models.Model):
 
     @property
     def settings(self) -> ClusterSettings:
-        return ClusterSettings()
+        return ClusterSettings(self.gpu_consumable, self.gpus_per_slot)

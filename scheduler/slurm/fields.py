@@ -26,6 +26,7 @@ JOB = {
         std_in std_out std_err""",
     ),
     "accounted": Kind.FLAG,  # seen in accounting, and not only in the queue
+    "observed_at": Kind.TIME,  # the queue snapshot that last changed it
     "local_times": Kind.FLAG,  # the times were printed without an offset
     "guessed_times": Kind.INTEGER,  # a bit for each time whose reading in the repeated hour is a guess
     "other_submit_time": Kind.TIME,  # the second reading of a submit time in the repeated hour

@@ -1,5 +1,5 @@
 """Admin pages for runs, capacity, groups and utilization."""
 
-from accounting.usage.admin import aliases, capacity, runs, utilization
+from accounting.usage.admin import aliases, capacity, inventory, runs, utilization
 
-__all__ = ["aliases", "capacity", "runs", "utilization"]
+__all__ = ["aliases", "capacity", "inventory", "runs", "utilization"]

@@ -1,0 +1,40 @@
+"""What a file can tell of a cluster besides its jobs. Each is a frame in a batch, under its own name."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+from scheduler import frames
+from scheduler.columns import Kind, all_of
+from scheduler.reading import Batch
+
+NODES, OUTAGES, ACCOUNTS = "nodes", "outages", "accounts"
+COLUMNS = {
+    # The whole cluster at one moment, so all its nodes come in one batch.
+    NODES: {
+        "name": Kind.NAME,
+        **all_of(Kind.INTEGER, "cores gpus"),
+        "queues": Kind.TEXT,  # separated by commas
+        **all_of(Kind.TIME, "observed_at down_since"),  # the second is null for a node that is up
+        "reason": Kind.TEXT,
+    },
+    # A row without a node is a change in the cluster's size. Unknown cores are null.
+    OUTAGES: {
+        "node": Kind.NAME,
+        **all_of(Kind.TIME, "started_at ended_at"),
+        **all_of(Kind.INTEGER, "cores gpus"),
+        "reason": Kind.TEXT,
+    },
+    ACCOUNTS: all_of(Kind.NAME, "name parent"),  # a null parent is unknown, an empty one is none
+}
+
+
+def add(batch: Batch, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Puts rows, each with `line` and `text` and perhaps `cluster`, into the batch or its rejects."""
+    columns = {"line": Kind.INTEGER, "text": Kind.TEXT, "cluster": Kind.NAME, **COLUMNS[name]}
+    problems = frames.out_of_bounds(columns)
+    if "cores" in columns:
+        problems.append((pl.max_horizontal("cores", "gpus") > 2**24, "it has too many cores or GPUs"))
+        problems.append((pl.min_horizontal("cores", "gpus") < 0, "it has fewer than no cores or GPUs"))
+    batch.records[name] = frames.sift(frames.from_rows(rows, frames.schema(columns)), problems, batch.rejects)
