@@ -98,7 +98,8 @@ def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int, warn
         entry.availability = current.availability
         if not queue:
             warn(
-                f"From {day}, the capacity of {cluster} is {cores:,} cores and {gpus:,} GPUs. It was {current.cores:,} and {current.gpus:,}."
+                f"From {day}, the capacity of {cluster} is {cores:,} cores and {gpus:,} GPUs. "
+                f"It was {current.cores:,} and {current.gpus:,}."
             )
     _save(entry, {"cores": cores, "gpus": gpus})
     return True
@@ -132,7 +133,7 @@ def _record_downtime(
     stored = {entry.queue: entry for entry in Downtime.objects.filter(**identity)}
     for queue in queues.split(","):
         if queue not in stored:
-            stored[queue] = stored.pop("", None) or Downtime(**identity, cores=0)
+            stored[queue] = stored.pop("") if "" in stored else Downtime(**identity, cores=0)
     results = {_save(entry, {**values, "queue": queue[:255]}) for queue, entry in stored.items()}
     return next(result for result in ("new", "updated", "unchanged") if result in results)
 
