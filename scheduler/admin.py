@@ -1,12 +1,9 @@
-from typing import Any
-
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
 from rangefilter.filters import DateRangeFilter
 
 from scheduler.models import Cluster
-from scheduler.web.admin import BigTableAdmin
+from scheduler.web import loadleveler
+from scheduler.web.admin import MirrorAdmin, StateFilter
 from scheduler.web.mirrors import MIRROR_LISTS, MirrorList
 
 
@@ -19,42 +16,21 @@ class ClusterAdmin(admin.ModelAdmin[Cluster]):
         return cluster.get_group_field_display()
 
 
-class StateFilter(admin.SimpleListFilter):
-    title = parameter_name = "status"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        self.states = model_admin.mirror.states
-        return [(state, state) for state in self.states]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if self.value() is None:
-            return queryset
-        return queryset.filter(self.states[self.value()]) if self.value() in self.states else queryset.none()
-
-
-class MirrorAdmin(BigTableAdmin):
-    mirror: MirrorList
-    # With a join, MySQL may start from the clusters and sort the whole mirror.
-    list_select_related = ()
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).prefetch_related("cluster")
-
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
-    ) -> tuple[QuerySet[Any], bool]:
-        term = search_term.strip()
-        return queryset.filter(self.mirror.matching(term)) if term else queryset, False
+def _register(page: type[MirrorAdmin], mirror: MirrorList) -> None:
+    labels = ", ".join(name.removeprefix("ge_").replace("_", " ") for name in mirror.names)
+    start = "A job id, part" if mirror.numbers else "Part"
+    admin.site.register(
+        mirror.model,
+        page,
+        mirror=mirror,
+        list_display=["__str__", "cluster", *mirror.columns],
+        list_filter=["cluster", StateFilter, *([(mirror.ended, DateRangeFilter)] if mirror.ended else [])],
+        search_fields=[mirror.title],
+        search_help_text=f"{start} of a name, or one of these in full: {labels}.",
+    )
 
 
 for mirror in MIRROR_LISTS:
-    labels = ", ".join(name.removeprefix("ge_").replace("_", " ") for name in mirror.names)
-    admin.site.register(
-        mirror.model,
-        MirrorAdmin,
-        mirror=mirror,
-        list_display=["__str__", "cluster", *mirror.columns],
-        list_filter=["cluster", StateFilter, (mirror.ended, DateRangeFilter)],
-        search_fields=[mirror.title],
-        search_help_text=f"A job id, part of a name, or one of these in full: {labels}.",
-    )
+    _register(MirrorAdmin, mirror)
+for page, mirror in loadleveler.LISTS.items():
+    _register(page, mirror)

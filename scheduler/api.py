@@ -6,6 +6,7 @@ from django_filters import rest_framework as filters
 from rest_framework import routers, serializers
 
 from scheduler.models import Cluster
+from scheduler.web import loadleveler
 from scheduler.web.api import ClusterFilter, IntegerFilter, ListViewSet, StrictFilterSet
 from scheduler.web.mirrors import MIRROR_LISTS, MirrorList
 
@@ -38,6 +39,13 @@ def _filterset(mirror: MirrorList) -> type:
         "ended_before": filters.IsoDateTimeFilter(mirror.ended, "lt"),
         **{name: filters.CharFilter() for name in mirror.names},
     }
+    needs = {
+        "job": mirror.numbers,
+        "status": mirror.states,
+        "ended_from": mirror.ended,
+        "ended_before": mirror.ended,
+    }
+    declared = {name: filter for name, filter in declared.items() if needs.get(name, True)}
     meta = type("Meta", (), {"model": mirror.model, "fields": []})
     return type(f"{mirror.model.__name__}Filter", (StrictFilterSet,), {**declared, "Meta": meta})
 
@@ -62,6 +70,6 @@ def _viewset(mirror: MirrorList) -> type[ListViewSet]:
 
 router = routers.SimpleRouter()
 router.register("clusters", ClusterViewSet)
-for mirror in MIRROR_LISTS:
+for mirror in (*MIRROR_LISTS, *loadleveler.LISTS.values()):
     router.register(mirror.route, _viewset(mirror))
 urlpatterns = router.urls

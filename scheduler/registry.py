@@ -4,11 +4,12 @@ import re
 
 from scheduler.errors import Refused
 from scheduler.gridengine.definition import GRID_ENGINE
+from scheduler.loadleveler.definition import LOADLEVELER
 from scheduler.reading import Batch, Format, ReadOptions
 from scheduler.schedulers import Scheduler
 from scheduler.slurm.definition import SLURM
 
-SCHEDULERS = (SLURM, GRID_ENGINE)
+SCHEDULERS = (SLURM, GRID_ENGINE, LOADLEVELER)
 FORMATS = {format.name: (scheduler, format) for scheduler in SCHEDULERS for format in scheduler.formats}
 # A log that has just been rotated is empty, and that is no fault.
 _EMPTY = Format(

@@ -23,6 +23,7 @@ class ClusterSettings:
 
     gpu_consumable: str = ""
     gpus_per_slot: bool = True
+    keep_environment: bool = False
 
 
 class Store(Protocol):

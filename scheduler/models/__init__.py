@@ -1,5 +1,6 @@
 from scheduler.models.cluster import Cluster
 from scheduler.models.gridengine import GEJob, GETask
+from scheduler.models.loadleveler import LLJob, LLNode, LLStep
 from scheduler.models.slurm import SlurmJob, SlurmStep
 
-__all__ = ["Cluster", "GEJob", "GETask", "SlurmJob", "SlurmStep"]
+__all__ = ["Cluster", "GEJob", "GETask", "LLJob", "LLNode", "LLStep", "SlurmJob", "SlurmStep"]

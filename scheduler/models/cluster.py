@@ -47,6 +47,11 @@ class Cluster(models.Model):
     gpus_per_slot = models.BooleanField(
         "GPUs are per slot", default=True, help_text="Clear this if the consumable is declared per JOB."
     )
+    keep_environment = models.BooleanField(
+        "keep jobs' environment",
+        default=False,
+        help_text="LoadLeveler only: store each step's environment variables. They can hold users' secrets.",
+    )
 
     class Meta:
         ordering = ["name"]
@@ -60,4 +65,4 @@ class Cluster(models.Model):
 
     @property
     def settings(self) -> ClusterSettings:
-        return ClusterSettings(self.gpu_consumable, self.gpus_per_slot)
+        return ClusterSettings(self.gpu_consumable, self.gpus_per_slot, self.keep_environment)

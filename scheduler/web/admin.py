@@ -8,6 +8,8 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from scheduler.web.mirrors import MirrorList
+
 
 class ReadOnlyAdmin(admin.ModelAdmin[Any]):
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -44,3 +46,31 @@ class BigTableAdmin(ReadOnlyAdmin):
     # Any other order needs an index, which would slow every load.
     ordering = ["-pk"]
     sortable_by = ()
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        self.states = model_admin.mirror.states
+        return [(state, state) for state in self.states]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() is None:
+            return queryset
+        return queryset.filter(self.states[self.value()]) if self.value() in self.states else queryset.none()
+
+
+class MirrorAdmin(BigTableAdmin):
+    mirror: MirrorList
+    # With a join, MySQL may start from the clusters and sort the whole mirror.
+    list_select_related = ()
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).prefetch_related("cluster")
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        term = search_term.strip()
+        return queryset.filter(self.mirror.matching(term)) if term else queryset, False

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db.models import Q
 
@@ -15,12 +15,12 @@ class MirrorList:
     model: type[Mirror]
     route: str
     columns: Sequence[str]
-    numbers: Sequence[str]  # job numbers, each with an index on (cluster, number)
-    full_id: str  # matches a job's printed id; groups other than `number` are named for fields
+    numbers: Sequence[str] = ()  # job numbers, each with an index on (cluster, number)
+    full_id: str = ""  # matches a printed id; groups other than `number` are named for fields
     names: Sequence[str]  # searched and filtered by exact value
     title: str  # searched by part
-    ended: str
-    states: Mapping[str, Q]
+    ended: str = ""
+    states: Mapping[str, Q] = field(default_factory=dict)
 
     def numbered(self, number: int) -> Q:
         # Naming every cluster lets the database use an index that starts with the cluster.
@@ -32,7 +32,7 @@ class MirrorList:
         return Q(pk__in=[*ids.filter(usual), *more]) if more else usual
 
     def matching(self, term: str) -> Q:
-        if match := re.fullmatch(self.full_id, term):
+        if self.full_id and (match := re.fullmatch(self.full_id, term)):
             parts = {name: value for name, value in match.groupdict().items() if value}
             return self.numbered(int(parts.pop("number"))) & Q(**parts)
         return Q(**dict.fromkeys(self.names, term), **{f"{self.title}__icontains": term}, _connector=Q.OR)
@@ -64,10 +64,10 @@ def _grid_engine(model: type[Mirror], route: str, *columns: str) -> MirrorList:
     )
 
 
-def _slurm_states(field: str) -> dict[str, Q]:
+def _slurm_states(column: str) -> dict[str, Q]:
     names = "PENDING RUNNING COMPLETED FAILED CANCELLED TIMEOUT OUT_OF_MEMORY NODE_FAIL PREEMPTED REQUEUED"
     # A state can carry more words, as in "CANCELLED by 1000".
-    return {name: Q(**{f"{field}__startswith": name}) for name in names.split()}
+    return {name: Q(**{f"{column}__startswith": name}) for name in names.split()}
 
 
 _SLURM_ID = r"(?=(?P<printed_id>[0-9]+[_+][0-9]+)|)" + _NUMBER + r"([_+][0-9]+)?"

@@ -1,0 +1,52 @@
+"""Reads the numbers, sizes and lengths of time that LoadLeveler's commands print."""
+
+import json
+import re
+from typing import Any
+
+_NUMBER = r"-?\d{1,19}(?:\.\d+)?"
+_BRACKETED = re.compile(r"\((-?\d{1,19}) (?:seconds|bytes)\)", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:(\d{1,9})\+)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
+_SIZE = re.compile(rf"({_NUMBER}) ?(?:([kmgtpe]?)b|bytes|seconds)?", re.IGNORECASE)
+KB, MB = 2**10, 2**20
+
+
+class BadRecord(ValueError):
+    def __init__(self, reason: str, *, label: str = "") -> None:
+        super().__init__(reason)
+        self.label = label
+
+
+class CutShort(BadRecord):
+    """A record that lacks its end."""
+
+
+def integer(number: float) -> int:
+    if not -(2**63) <= number < 2**63:
+        raise ValueError("is out of range")
+    return round(number)
+
+
+def seconds(text: str) -> float:
+    if not (match := _CLOCK.fullmatch(text)):
+        raise ValueError("is not a length of time such as 1+02:03:04")
+    days, hours, minutes, rest = (float(part or 0) for part in match.groups())
+    return days * 86400 + hours * 3600 + minutes * 60 + rest
+
+
+def amount(text: str, *, unit: int = 1) -> int | None:
+    """A count, seconds, or a size in `unit`s of bytes. A bare number is in those units already."""
+    if text.lower() in ("undefined", "unlimited"):
+        return None
+    if match := _BRACKETED.search(text):
+        return integer(int(match[1]) // unit)
+    if match := _SIZE.fullmatch(text):
+        factor = unit if match[2] is None else 1024 ** " kmgtpe".index(match[2].lower() or " ")
+        return integer(float(match[1]) * factor / unit)
+    if ":" in text:
+        return integer(seconds(text))
+    raise ValueError("is not a number")
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, allow_nan=False)

@@ -1,0 +1,100 @@
+"""How LoadLeveler's mirrors are listed and shown."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Q
+from django.template.defaultfilters import date
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.timezone import template_localtime  # type: ignore[attr-defined]
+
+from scheduler.loadleveler.states import API_NAMES
+from scheduler.models import LLJob, LLNode, LLStep
+from scheduler.web.admin import MirrorAdmin
+from scheduler.web.mirrors import MirrorList
+
+_JOB_ID = r"((?P<from_host>\S*?[^\d.]\S*?)\.)?(?P<number>[0-9]{1,18})"
+_STEP_COLUMNS = ["step_name", "stepclass", "status", "dispatch_time", "completion_date"]
+
+
+class JobAdmin(MirrorAdmin):
+    readonly_fields = ["its_steps"]
+
+    @admin.display(description="steps")
+    def its_steps(self, job: LLJob) -> str:
+        cells = "<td>{}</td>" * len(_STEP_COLUMNS)
+        rows = (
+            (
+                reverse("admin:scheduler_llstep_change", args=[step.pk]),
+                step,
+                *(_shown(getattr(step, name)) for name in _STEP_COLUMNS),
+            )
+            for step in job.steps()
+        )
+        return format_html(
+            "<table><thead><tr>{}</tr></thead><tbody>{}</tbody></table>",
+            format_html_join(
+                "",
+                "<th>{}</th>",
+                zip(["Step", "Name", "Class", "Status", "Dispatched", "Completed"], strict=True),
+            ),
+            format_html_join("", f'<tr><td><a href="{{}}">{{}}</a></td>{cells}</tr>', rows),
+        )
+
+
+class NodeAdmin(MirrorAdmin):
+    exclude = ["job_class", "initiators", "steplist", "name_key"]
+    readonly_fields = ["classes", "free_initiators", "steps"]
+
+    def classes(self, node: LLNode) -> str | None:
+        return _counted(node.job_class)
+
+    def free_initiators(self, node: LLNode) -> str | None:
+        return _counted(node.initiators)
+
+    def steps(self, node: LLNode) -> str:
+        return " ".join(node.steplist or []) or "-"
+
+
+def _counted(classes: dict[str, int] | None) -> str:
+    return " ".join(f"{name}({count})" for name, count in (classes or {}).items()) or "-"
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "-"
+    return value if isinstance(value, str) else date(template_localtime(value), "DATETIME_FORMAT")
+
+
+LISTS = {
+    JobAdmin: MirrorList(
+        model=LLJob,
+        route="ll-jobs",
+        columns=["job_name", "owner", "groupname", "submit_host", "q_date"],
+        numbers=["job_number"],
+        full_id=_JOB_ID,
+        names=["owner", "groupname"],
+        title="job_name",
+    ),
+    MirrorAdmin: MirrorList(
+        model=LLStep,
+        route="ll-steps",
+        columns=["job_name", "owner", "groupname", *_STEP_COLUMNS[1:]],
+        numbers=["job_number"],
+        full_id=_JOB_ID + r"(\.(?P<proc>[0-9]{1,9}))?",
+        names=["owner", "groupname", "account_no", "stepclass"],
+        title="job_name",
+        ended="completion_date",
+        # "Hold" takes in "User Hold" and "System Hold".
+        states={name: Q(status__endswith=name) for name in (*API_NAMES, "Canceled", "Preempted")},
+    ),
+    NodeAdmin: MirrorList(
+        model=LLNode,
+        route="ll-nodes",
+        columns=["state", "cpus", "loadavg", "classes", "free_initiators", "observed_at"],
+        names=["nodename", "arch", "opsys"],
+        title="nodename",
+        states={name: Q(state=name) for name in ("Idle", "Running", "Busy", "Down", "Draining", "Drained")},
+    ),
+}
