@@ -26,6 +26,8 @@ class Batch:
     records: dict[str, pl.DataFrame] = field(default_factory=dict)
     rejects: list[Reject] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Mirrors whose rows came inside other records, and are not counted as records themselves.
+    nested: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class Text:
             numbers = pl.int_range(self.next_line, self.next_line + len(part), eager=True)
             self.next_line += len(part)
             # Joined files have a byte order mark in the middle.
-            frame = pl.DataFrame({"line": numbers, "text": part.str.strip_prefix("\ufeff")})
+            frame = pl.DataFrame({"line": numbers, "text": _unquoted(part.str.strip_prefix("\ufeff"))})
             too_long = pl.col("text").str.len_bytes() > limits.LINE_BYTES
             reason = itertools.repeat("the line is longer than the limit of 1 MiB")
             long = frame.filter(too_long)
@@ -115,6 +115,14 @@ class Text:
         if self._left is not None:
             self._left -= len(data)
         return data
+
+
+def _unquoted(lines: pl.Series) -> pl.Series:
+    """A spreadsheet that took each record for one cell has quoted those with a comma."""
+    if not lines.str.starts_with('"').any():
+        return lines
+    is_cell = lines.str.contains(r'^"(?:[^"]|"")*"$') & (lines.str.count_matches("[|:]") > 4)
+    return lines.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True).zip_with(is_cell, lines)
 
 
 def _encoding(start: bytes) -> str:

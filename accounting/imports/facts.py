@@ -43,7 +43,8 @@ def store_nodes(cluster: Cluster, rows: pl.DataFrame, warn: Warn) -> Counts:
         for queue in {"", *(row["queues"] or "").split(",")}:
             sizes[queue].update(cores=row["cores"], gpus=row["gpus"])
     for queue, size in sizes.items():
-        _resize(cluster, queue[:255], timezone.localdate(observed), size["cores"], size["gpus"], warn)
+        gpus = size["gpus"] if rows["gpus"].count() else None
+        _resize(cluster, queue[:255], timezone.localdate(observed), size["cores"], gpus, warn)
     _follow_node_states(cluster, listed, observed)
     return counts
 
@@ -83,10 +84,12 @@ def store_accounts(cluster: Cluster, rows: pl.DataFrame, warn: Warn) -> Counts:
 STORES = {facts.NODES: store_nodes, facts.OUTAGES: store_outages, facts.ACCOUNTS: store_accounts}
 
 
-def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int, warn: Warn) -> bool:
-    """Starts a capacity on the day if the size differs. The availability that staff chose carries on."""
+def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int | None, warn: Warn) -> bool:
+    """Starts a capacity on the day if the size differs. The availability, and unknown GPUs, carry on."""
     entries = cluster.capacities.filter(queue=queue)
     current = entries.filter(first_date__lte=day).order_by("first_date").last()
+    if gpus is None:
+        gpus = current.gpus if current else 0
     if current and (current.cores, current.gpus) == (cores, gpus):
         return False
     entry = (

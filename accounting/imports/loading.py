@@ -46,7 +46,7 @@ class Loading:
                 own = {name: self._own(frame) for name, frame in batch.records.items()}
                 has_records = any(len(own.get(table.model, ())) for table in self._scheduler.tables)
                 if has_records:
-                    self._store(own, records, runs)
+                    self._store(own, batch.nested, records, runs)
                 for name, store in facts.STORES.items():
                     if len(own.get(name, ())):
                         io.wait()
@@ -58,7 +58,9 @@ class Loading:
             runs.finish()
         entry.next_id = records.next_id
 
-    def _store(self, batch: dict[str, pl.DataFrame], records: RecordStore, runs: RunWriter) -> None:
+    def _store(
+        self, batch: dict[str, pl.DataFrame], nested: frozenset[str], records: RecordStore, runs: RunWriter
+    ) -> None:
         first_new_id = records.next_id
         nothing = pl.DataFrame(schema={"line": pl.Int64})
         changes = [records.stage(table, batch.get(table.model, nothing)) for table in self._scheduler.tables]
@@ -67,7 +69,7 @@ class Loading:
         records.write()
         runs.write()
         for change in changes:
-            if change.table.counted:
+            if change.table.counted and change.table.model not in nested:
                 changed = pl.concat([change.updated["id"], changed_runs])
                 new, updated = len(change.new), int(change.current["id"].is_in(changed.implode()).sum())
                 self._count(new, updated, len(batch.get(change.table.model, nothing)) - new - updated)

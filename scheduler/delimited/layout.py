@@ -47,9 +47,12 @@ class Layout:
 
     @cached_property
     def kept(self) -> dict[str, int]:
-        """Each kept column's position. Of two with one name, the first counts."""
-        positions = {column.name: index for index, column in reversed(list(enumerate(self.columns)))}
-        return {name: index for name, index in positions.items() if name}
+        """Each kept column's position. A name that comes again is kept as `name#2`."""
+        positions: dict[str, int] = {}
+        for index, column in enumerate(self.columns):
+            if column.name:
+                positions.setdefault(f"{column.name}#2" if column.name in positions else column.name, index)
+        return positions
 
 
 @dataclass(frozen=True)

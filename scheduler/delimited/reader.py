@@ -74,7 +74,7 @@ def _last_rows(lines: pl.DataFrame, layout: Layout, unterminated: int | None) ->
 def _records_above(lines: pl.DataFrame, layout: Layout) -> list[Reject]:
     """A title above the header is passed over, but not a record."""
     filled = [
-        (number, text, sum(bool(piece.strip()) for piece in text.split(layout.delimiter)))
+        (number, text, sum(bool(piece.strip('" ')) for piece in text.split(layout.delimiter)))
         for number, text in lines.iter_rows()
     ]
     least = max(4, len(layout.columns) // 3) if layout.delimiter != SPACES else len(layout.columns)

@@ -7,12 +7,14 @@ import polars as pl
 
 from scheduler import frames
 from scheduler.columns import Kind
+from scheduler.gridengine import jsonlines
 from scheduler.gridengine.fields import COLUMNS, EXTRA, FIELDS, HEAD, TAIL
 from scheduler.gridengine.tables import JOBS, TASKS
 from scheduler.reading import Batch, ReadOptions, Reject
 from scheduler.text import Text
 
 _RECORD = re.compile(r"^(?:[^:\n]*:){5}\d+:[^:\n]*:-?\d+(?::\d+){3}:", re.MULTILINE)
+_JSON_RECORD = re.compile(r'^\{.*"job_number"', re.MULTILINE)
 _BANNER = re.compile(r"# Version: .*\n#.*\n# DO NOT MODIFY")
 # A category may hold colons, so the fields after it are known by their shape: number, task id, number.
 _TAIL = r"^(.*?):([-+.\de]+):([^:]*[^:\d][^:]*|):([-+.\de]+)(?::(\d+):(\d+)(?::(.*))?)?$"
@@ -20,7 +22,7 @@ _COUNTED = ("job_number", "task_number", "slots", "submission_time", "start_time
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
-    return bool(_RECORD.search(head) or _BANNER.match(head))
+    return bool(_RECORD.search(head) or _JSON_RECORD.search(head) or _BANNER.match(head))
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
@@ -30,13 +32,17 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
             pl.col("text").str.len_bytes() > (0 if text.unterminated_line else 1),
             ~pl.col("text").str.starts_with("#"),
         )
-        fields = _split(lines, rejects)
+        is_json = pl.col("text").str.starts_with("{")
+        fields = _split(lines.filter(~is_json), rejects)
         if text.unterminated_line:
             # Cut after its 43rd field, a record would pass for one of version 6.1.
             cut = pl.col("arid").is_null() & has_reservations
             fields = frames.sift(fields, [(cut, "it stops short")], rejects)
         elif len(fields):
             has_reservations = fields["arid"][-1] is not None
+        # An upgrade can change the format in the middle of a file.
+        if len(documents := lines.filter(is_json)):
+            fields = pl.concat([fields, jsonlines.split(documents, rejects)], how="diagonal").sort("line")
         records = _typed(fields, rejects)
         is_task = ~pl.col("ge_pe_taskid").is_in(["NONE", ""])
         batch = Batch({JOBS.model: records.filter(~is_task), TASKS.model: records.filter(is_task)}, rejects)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from scheduler import frames, runs
+from scheduler import frames, limits, runs
 from scheduler.gridengine.tables import JOBS, TASKS
 from scheduler.outcomes import Outcome
 from scheduler.tables import Store
@@ -51,6 +51,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         ended_at=end,
         elapsed="elapsed",
         cores="ge_slots",
+        gpus=_gpus(jobs, store),
         # The record of a parallel job names its master host only.
         nodes=pl.when(pl.col("ge_slots") == 1).then(1),
         time_limit="time_limit",
@@ -74,6 +75,20 @@ def _with_tasks(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
 
 def _request(resource: str) -> pl.Expr:
     return pl.col("ge_category").str.extract(rf"[ ,]{pl.escape_regex(resource)}=([^, ]+)")
+
+
+def _gpus(jobs: pl.DataFrame, store: Store) -> pl.Expr:
+    """Only the request tells, under a name and with a meaning that each site chooses."""
+    settings = store.settings
+    if not settings.gpu_consumable:
+        if jobs["ge_category"].str.contains("[ ,]gpu=[1-9]").any():
+            store.warn(
+                "Some jobs ask for `gpu`. To count GPUs, name that consumable in the cluster's settings."
+            )
+        return pl.lit(0)
+    requested = _request(settings.gpu_consumable).str.to_uppercase().replace("TRUE", "1")
+    gpus = requested.cast(pl.Float64, strict=False) * (pl.col("ge_slots") if settings.gpus_per_slot else 1)
+    return frames.whole(gpus).clip(0, limits.CORES)
 
 
 def _resident() -> pl.Expr:

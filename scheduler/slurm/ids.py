@@ -2,7 +2,8 @@
 
 import polars as pl
 
-SHAPE = r"\d{1,10}(?:_\d{1,10}|_\[[^\]|]*\]?|\+\d{1,10})?(?:\.[\w+-]+)?"
+JOB_SHAPE = r"[0-9]{1,10}(?:_[0-9]{1,10}|_\[[^\]|]*\]?|\+[0-9]{1,10})?"
+SHAPE = rf"{JOB_SHAPE}(?:\.[\w+-]+)?"
 _PARTS = r"^(\d+)(?:_(\d+)|_\[([^\]]*)\]?|\+(\d+))?$"
 
 
@@ -30,3 +31,14 @@ def member_id() -> pl.Expr:
     """The printed id of one array task or component; null for any other record."""
     printed = pl.col("printed_id")
     return pl.when(printed.str.contains(r"_\d|\+")).then(printed)
+
+
+def printed(
+    raw: str | None, *, array: tuple[str | None, str | None], component: tuple[str | None, str | None]
+) -> str | None:
+    """The id that sacct would print, from an array's id and tasks or a heterogeneous job's id and offset."""
+    if array[0] not in (None, "0") and array[1]:
+        return f"{array[0]}_{array[1]}" if array[1].isdigit() else f"{array[0]}_[{array[1]}]"
+    if component[0] not in (None, "0") and component[1] is not None:
+        return f"{component[0]}+{component[1]}"
+    return raw

@@ -6,19 +6,9 @@ from scheduler.errors import Refused
 from scheduler.slurm import ids, states
 
 _MAY_RUN_AGAIN = ["requeued", "node_failure", "preempted"]
-KEY_COLUMNS = (
-    *(
-        "id",
-        "job_id",
-        "printed_id",
-        "job_number",
-        "submit_time",
-        "other_submit_time",
-        "start_time",
-        "end_time",
-    ),
-    *("user_name", "num_cpus", "job_state", "local_times"),
-)
+_COMPARED = ("submit_time", "start_time", "end_time", "job_state", "local_times", "accounted")
+_KEYS = ("job_id", "printed_id", "job_number", "other_submit_time", "user_name", "num_cpus", *_COMPARED)
+KEY_COLUMNS = ("id", *_KEYS)
 
 
 def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -30,7 +20,7 @@ def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     # The printed id goes first: an array's last task takes over the raw id of its waiting tasks.
     found = pl.concat(
         incoming.join(known, on=[name, "submit"], suffix="_old")
-        .sort(pl.col("start_time_old").is_null())
+        .sort(~pl.col("accounted_old"), pl.col("start_time_old").is_null())
         .select("row", "id")
         for name in ("member", "job_id")
     ).unique("row", keep="first")
@@ -44,7 +34,7 @@ def _keys(jobs: pl.DataFrame, handle: str) -> pl.DataFrame:
     """A row for each reading of each job's submit time."""
     keys = jobs.with_columns(member=ids.member_id(), submit="submit_time")
     others = keys.with_columns(submit="other_submit_time").drop_nulls("submit")
-    return pl.concat([keys, others]).select(handle, "member", "submit", *KEY_COLUMNS[1:])
+    return pl.concat([keys, others]).select(handle, "member", "submit", *_KEYS)
 
 
 def _twins(incoming: pl.DataFrame, known: pl.DataFrame) -> list[pl.DataFrame]:
@@ -57,7 +47,7 @@ def _twins(incoming: pl.DataFrame, known: pl.DataFrame) -> list[pl.DataFrame]:
 
     def ranked(jobs: pl.DataFrame) -> pl.DataFrame:
         order = pl.coalesce("job_id", pl.col("member").str.extract(r"(\d+)$").cast(pl.Int64))
-        jobs = jobs.drop_nulls("start_time").sort("end_time", order, nulls_last=True)
+        jobs = jobs.filter("accounted").drop_nulls("start_time").sort("end_time", order, nulls_last=True)
         return jobs.with_columns(rank=pl.int_range(pl.len()).over(alike))
 
     return [
@@ -69,13 +59,32 @@ def _twins(incoming: pl.DataFrame, known: pl.DataFrame) -> list[pl.DataFrame]:
     ]
 
 
+def match_undated(records: pl.DataFrame, namesakes: pl.DataFrame) -> pl.DataFrame:
+    """Matches by id alone where a snapshot, new or stored, has no submit time: to the latest job by then."""
+    records = records.with_row_index("row")
+    unmatched = records.filter(pl.col("id").is_null()).with_columns(member=ids.member_id())
+    stored = namesakes.join(records.select("id"), on="id", how="anti").with_columns(member=ids.member_id())
+    submit, old_submit = pl.col("submit_time"), pl.col("submit_time_old")
+    found = pl.concat(
+        unmatched.select("row", name, "submit_time", "observed_at")
+        .join(stored.select(name, "submit_time", found="id"), on=name, suffix="_old")
+        .filter(old_submit.is_null() | (submit.is_null() & (old_submit <= pl.col("observed_at"))))
+        .sort(old_submit, descending=True, nulls_last=True)
+        .select("row", "found")
+        for name in ("member", "job_id")
+    )
+    found = found.unique("row", keep="first", maintain_order=True).unique("found", keep="last")
+    records = records.join(found, on="row", how="left", maintain_order="left")
+    return records.with_columns(id=pl.coalesce("id", "found")).drop("row", "found")
+
+
 def refuse_zone_shift(records: pl.DataFrame, namesakes: pl.DataFrame) -> None:
     """Refuses records that equal stored ones but for a time zone, as they would count a second time."""
     unmatched = records.filter(pl.col("id").is_null()).with_columns(member=ids.member_id())
     stored = namesakes.join(records.select("id"), on="id", how="anti").with_columns(member=ids.member_id())
     pairs = pl.concat(
-        unmatched.select("line", name, *KEY_COLUMNS[4:])
-        .join(stored.select(name, *KEY_COLUMNS[4:]), on=name, suffix="_old")
+        unmatched.select("line", name, *_COMPARED)
+        .join(stored.select(name, *_COMPARED), on=name, suffix="_old")
         .with_columns(label=pl.col(name).cast(pl.String))
         .drop(name)
         for name in ("member", "job_id")
@@ -88,6 +97,8 @@ def refuse_zone_shift(records: pl.DataFrame, namesakes: pl.DataFrame) -> None:
     state, old_state = (states.outcome(pl.col(name)) for name in ("job_state", "job_state_old"))
     requeued = pl.any_horizontal(side.is_in(_MAY_RUN_AGAIN) for side in (state, old_state))
     shifted = pairs.filter(
+        "accounted",
+        "accounted_old",
         pl.col("local_times") | pl.col("local_times_old"),
         (submit != 0) & (submit % 900 == 0) & (submit.abs() <= 26 * 3600),
         shift("start_time") == submit,

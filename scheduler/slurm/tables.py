@@ -2,9 +2,17 @@
 
 import polars as pl
 
-from scheduler.slurm import ids, matching, versions
+from scheduler.slurm import ids, matching, states, versions
 from scheduler.slurm.fields import JOB, STEP
-from scheduler.tables import FINISHED, Side, Store, Table
+from scheduler.tables import FINISHED, Side, Store, Table, old
+
+_MOMENTARY = "job_state state_reason exit_code derived_ec end_time elapsed suspended total_cpu array_task_str"
+_FROM_THE_QUEUE = frozenset({"sched_nodes", "state_reason", "priority", "observed_at"})
+# A run is derived from these, so no snapshot may fill one that accounting left blank.
+_USAGE = frozenset(
+    {"name", "user_name", "user_id", "group_name", "group_id", "account", "partition", "qos", "wckey"}
+    | {"eligible_time", "start_time", "num_cpus", "num_nodes", "nodes", "tres_alloc_str", "time_limit"}
+)
 
 
 class _Records(Table):
@@ -50,20 +58,16 @@ class _Jobs(_Records):
     model = "SlurmJob"
     columns = JOB
     key = ("job_id", "printed_id", "submit_time")
-    incidental = frozenset({"local_times", "guessed_times", "other_submit_time"})
-    momentary = frozenset(
-        {
-            "job_state",
-            "state_reason",
-            "exit_code",
-            "derived_ec",
-            "end_time",
-            "elapsed",
-            "suspended",
-            "total_cpu",
-        }
-        | {"array_task_str"}
-    )
+    incidental = frozenset({"local_times", "guessed_times", "other_submit_time", "observed_at"})
+    momentary = frozenset(_MOMENTARY.split())
+
+    def progress(self, side: Side) -> pl.Expr:
+        """Any accounting record outranks any snapshot; of two snapshots the newer holds."""
+        accounted = FINISHED + super().progress(side)
+        return pl.when(side("accounted")).then(accounted).otherwise(side("observed_at"))
+
+    def is_live(self) -> pl.Expr:
+        return ~pl.col("accounted")
 
     def match(self, records: pl.DataFrame, store: Store) -> pl.DataFrame:
         submits = pl.concat([records["submit_time"], records["other_submit_time"]])
@@ -73,10 +77,28 @@ class _Jobs(_Records):
         unmatched = matched.filter(pl.col("id").is_null())
         if len(namesakes := self.related(store, unmatched, only=matching.KEY_COLUMNS)):
             matching.refuse_zone_shift(matched, namesakes)
+            matched = matching.match_undated(matched, namesakes)
         return matched
 
     def merge(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        return super().merge(versions.join_pieces(versions.prefer_exact_times(pairs)))
+        accounted = pl.col("accounted") & old("accounted")
+        joined = versions.join_pieces(versions.prefer_exact_times(pairs.filter(accounted)))
+        merged = super().merge(pl.concat([joined.select(pairs.columns), pairs.filter(~accounted)]))
+        # Slurm forgets a job's plan when it starts.
+        waiting = states.outcome(pl.col("job_state")) == "pending"
+        return merged.with_columns(sched_nodes=pl.when(waiting).then("sched_nodes"))
+
+    def merged(self, name: str) -> pl.Expr:
+        if name in _FROM_THE_QUEUE:
+            is_news = ~pl.col("accounted") & (pl.col("observed_at") >= old("observed_at").fill_null(0))
+            is_news &= ~(old("accounted") & pl.coalesce(old("start_time"), old("end_time")).is_not_null())
+            return pl.coalesce(pl.when(is_news).then(name), super().merged(name))
+        if name in _USAGE:
+            winner = pl.when("_wins").then(pl.col(name)).otherwise(old(name))
+            return (
+                pl.when(pl.col("accounted") == old("accounted")).then(super().merged(name)).otherwise(winner)
+            )
+        return super().merged(name)
 
 
 JOBS, STEPS = _Jobs(), _Steps()

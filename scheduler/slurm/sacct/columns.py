@@ -7,7 +7,7 @@ import polars as pl
 from scheduler import frames, localtime
 from scheduler.delimited.layout import Column, Holds, Vocabulary
 from scheduler.errors import Refused
-from scheduler.slurm import ids
+from scheduler.slurm import hostlist, ids
 
 COMMAND_FIELDS = (
     "JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,"
@@ -21,7 +21,7 @@ _TIME = f"{localtime.SHAPE}|{_WORDS}"
 _DURATION = rf"[\d:.-]*:[\d.]+|{_WORDS}"
 _COUNT = rf"[\d.]+[KMGTP]?[nc?]?|{_WORDS}"
 _TRES = r"(?!(?:.*,)?([^,=]+)=.*,\1=)[^,=|]+=[^,=|]*(?:,[^,=|]+=[^,=|]*)*"
-_HOSTS = r"None assigned|(?:[\w.,-]|\[[\d,x-]+\])+"
+_HOSTS = f"None assigned|{hostlist.SHAPE}"
 
 
 def count(text: pl.Expr) -> pl.Expr:
@@ -118,7 +118,7 @@ _KEPT = [
 VOCABULARY = Vocabulary(
     titles={title.lower(): column for column, titles in _OTHERS.items() for title in titles.split()}
     | {title.lower(): Column(title, shape, holds, title in COUNTED) for title, shape, holds in _KEPT},
-    marker=r"(?i)\b(?:jobid|jobidraw|submit|elapsed|elapsedraw)\b",
+    marker=r"(?i)^[^0-9]*\b(?:jobid|jobidraw|submit|elapsed|elapsedraw)\b[^0-9]*$",
     suffices=lambda titles: len(titles) > 1,
 )
 _NEEDED = (

@@ -1,23 +1,59 @@
-"""Reads `sacct -P` and `-p`."""
+"""Reads the text of `sacct`: delimited or in columns, with a header or without."""
 
+import re
 from collections.abc import Iterator
 
-from scheduler.delimited.reader import read_rows
+from scheduler.delimited.reader import Rows, read_rows
+from scheduler.errors import Refused
 from scheduler.reading import Batch, ReadOptions
 from scheduler.slurm.accounting import Accounting
-from scheduler.slurm.sacct import values
+from scheduler.slurm.sacct import fixed_width, values
 from scheduler.slurm.sacct.columns import VOCABULARY, check_columns
 from scheduler.text import Text
+
+_XDMOD_COLUMNS = """jobid jobidraw cluster partition qos account group gid user uid submit eligible
+    start end elapsed exitcode state nnodes ncpus reqcpus reqmem reqtres alloctres
+    timelimit nodelist jobname"""
+_XDMOD_RECORD = re.compile(
+    r"^\d[^|\n]*\|\d+(?:\|[^|\n]*){5}\|\d*\|[^|\n]*\|\d*\|\d[^|\n]*(?:\|[^|\n]*){4}\|[\d:]*\|[A-Z]",
+    re.MULTILINE,
+)
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
     return bool(options.columns or VOCABULARY.first_header(head))
 
 
+def recognises_xdmod(head: str, options: ReadOptions) -> bool:
+    return bool(_XDMOD_RECORD.search(head[:8192]))
+
+
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
+    if fixed_width.recognises(text.head):
+        return _batches(text, fixed_width.read_rows(text), options)
+    if not options.columns:
+        return _batches(text, read_rows(text, VOCABULARY), options)
+    layout = VOCABULARY.headerless(options.columns, text.head)
+    if len(layout.columns) < 2:
+        raise Refused("--columns takes sacct's field names, separated by commas.")
+    return _batches(text, read_rows(text, VOCABULARY, layout), options)
+
+
+def read_xdmod(text: Text, options: ReadOptions) -> Iterator[Batch]:
+    if not options.zone_chosen and options.zone.key not in ("UTC", "Etc/UTC"):
+        yield Batch(
+            warnings=[
+                f"Open XDMoD runs sacct in UTC, but this file is read in {options.zone.key}. "
+                "If it came from Open XDMoD, it needs --timezone UTC."
+            ]
+        )
+    layout = VOCABULARY.headerless(_XDMOD_COLUMNS.split(), text.head)
+    yield from _batches(text, read_rows(text, VOCABULARY, layout), options)
+
+
+def _batches(text: Text, tables: Iterator[Rows], options: ReadOptions) -> Iterator[Batch]:
     accounting = Accounting(options)
-    layout = VOCABULARY.headerless(options.columns, text.head) if options.columns else None
-    for rows in read_rows(text, VOCABULARY, layout):
+    for rows in tables:
         batch = Batch(rejects=rows.rejects, warnings=rows.warnings + check_columns(rows.frame.columns))
         if len(rows.frame):
             accounting.add(values.typed(rows.frame, options.zone, batch), batch)

@@ -1,0 +1,1 @@
+"""The JSON of `sacct`, `squeue`, `sinfo` and slurmrestd. It is decoded by shape, not by version."""

@@ -1,0 +1,34 @@
+"""The `Key=Value` records of `scontrol show`, on one line (-o) or several."""
+
+import re
+from collections.abc import Iterator
+
+from scheduler import limits
+from scheduler.reading import Reject
+from scheduler.text import Text
+
+_KEY = re.compile(r"(?:^|\s)([A-Z][A-Za-z_:/]+)=")
+
+
+def records(text: Text, start: re.Pattern[str], rejects: list[Reject]) -> Iterator[tuple[int, str]]:
+    """Each record's first line number and text."""
+    first, lines, size = 0, list[str](), 0
+    for number, line in text.lines(rejects):
+        if start.match(line):
+            if lines:
+                yield first, "\n".join(lines)
+            first, lines, size = number, [line], len(line)
+        elif lines:
+            lines.append(line)
+            size += len(line) + 1
+            if size > limits.LINE_BYTES:
+                rejects.append(Reject(first, "the record is longer than the limit of 1 MiB", lines[0][:1000]))
+                lines = []
+    if lines:
+        yield first, "\n".join(lines)
+
+
+def pairs(text: str) -> dict[str, str]:
+    """Nothing is quoted, so a value runs up to the next key. Free text comes late: the first value holds."""
+    parts = _KEY.split(text)
+    return {key: value.strip() for key, value in zip(parts[-2:0:-2], parts[:1:-2], strict=True)}

@@ -1,0 +1,119 @@
+"""Reads lists of nodes: `scontrol show node`, and the JSON of `sinfo` and slurmrestd."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from scheduler import facts, localtime
+from scheduler.errors import Refused
+from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.slurm import keyvalues, tres
+from scheduler.slurm.json.values import number, text, words
+from scheduler.text import Text
+
+Row = dict[str, Any]
+_START = re.compile(r"^NodeName=\S+ ", re.MULTILINE)
+_SIGNED = re.compile(r"(.*?)\s*\[[^\]@]*@([^\]]+)\]", re.DOTALL)
+_GPUS = re.compile(r"(?:^|,)gpu(?::[^:,(]+)??:(\d{1,6})(?=$|[,(])")
+
+
+def recognises(head: str, options: ReadOptions) -> bool:
+    return bool(_START.search(head[:4096]))
+
+
+def read(source: Text, options: ReadOptions) -> Iterator[Batch]:
+    rejects: list[Reject] = []
+    rows = []
+    for line, record in keyvalues.records(source, _START, rejects):
+        values = keyvalues.pairs(record)
+        cores = values.get("CPUEfctv") or values.get("CPUTot") or ""
+        if not re.fullmatch(r"\d{1,7}", cores, re.ASCII) or "State" not in values:
+            raise Refused(
+                f"The node at line {line} has no count of CPUs or no state, so the capacity would be wrong."
+            )
+        signed = _SIGNED.match(values.get("Reason", ""))
+        rows.append(
+            {
+                "line": line,
+                "text": record,
+                "name": values["NodeName"],
+                "cores": int(cores),
+                "gpus": _gpus(values.get("CfgTRES"), values.get("Gres")),
+                "queues": values.get("Partitions"),
+                "states": re.findall("[A-Z_]+", values["State"]),
+                "reason": signed[1] if signed else values.get("Reason"),
+                "reason_time": signed[2] if signed else None,
+                "busy_time": values.get("LastBusyTime"),
+                "start_time": values.get("SlurmdStartTime"),
+            }
+        )
+    if rejects:
+        raise Refused(f"Line {rejects[0].line}: {rejects[0].reason}.")
+    yield as_batch(rows, options)
+
+
+def from_json(item: Any, *, grouped: bool) -> list[Row]:
+    if not grouped:
+        return [
+            {
+                "name": text(item, "name"),
+                "cores": number(item, "effective_cpus") or number(item, "cpus"),
+                "gpus": _gpus(text(item, "tres"), text(item, "gres")),
+                "queues": ",".join(words(item, "partitions")),
+                "states": [word.upper() for word in words(item, "state") + words(item, "state_flags")],
+                "reason": text(item, "reason"),
+                "reason_time": text(item, "reason_changed_at"),
+                "busy_time": text(item, "last_busy"),
+                "start_time": text(item, "slurmd_start_time"),
+            }
+        ]
+    # From 23.02 on, sinfo prints groups of like nodes, once for each partition.
+    names = words(item, "nodes.nodes")
+    if number(item, "cpus.minimum") != number(item, "cpus.maximum"):
+        raise Refused("sinfo has merged nodes of different sizes. Load the output of scontrol show node.")
+    like = {
+        "cores": number(item, "cpus.maximum"),
+        "gpus": _gpus(None, text(item, "gres.total")),
+        "queues": text(item, "partition.name"),
+        "states": words(item, "node.state"),
+        "reason": text(item, "reason.description"),
+        "reason_time": text(item, "reason.time"),
+    }
+    return [like | {"name": name} for name in names]
+
+
+def as_batch(rows: list[Row], options: ReadOptions, *, updated_at: int | None = None) -> Batch:
+    if broken := [row for row in rows if not row["name"] or row["cores"] is None]:
+        raise Refused(
+            f"The node at line {broken[0]['line']} has no name or CPUs, so the capacity would be wrong."
+        )
+    times = {}
+    for name in ("reason_time", "busy_time", "start_time"):
+        printed = pl.DataFrame({"printed": [row.get(name) for row in rows]}, schema={"printed": pl.String})
+        times[name] = localtime.read_times(printed, "printed", name, options.zone)[name].to_list()
+    events = [time for column in times.values() for time in column]
+    observed = options.observation(max(filter(None, [*events, updated_at]), default=None))
+    nodes: dict[str, Row] = {}
+    for row, reason_time, busy_time in zip(rows, times["reason_time"], times["busy_time"], strict=True):
+        states = set(row["states"])
+        if "FUTURE" in states:
+            continue
+        # A draining node is lost only once its last job has ended.
+        drained = states & {"DRAIN", "DRAINED", "FAIL"} and not states & {"ALLOCATED", "MIXED", "COMPLETING"}
+        since = reason_time if "DOWN" in states else max(reason_time or 0, busy_time or 0)
+        queues = [nodes.get(row["name"], {}).get("queues"), row["queues"]]
+        nodes[row["name"]] = row | {
+            "queues": ",".join(filter(None, dict.fromkeys(queues))),
+            "observed_at": observed,
+            "down_since": (since or observed) if "DOWN" in states or drained else None,
+        }
+    batch = Batch()
+    facts.add(batch, facts.NODES, nodes.values())
+    return batch
+
+
+def _gpus(configured: str | None, gres: str | None) -> int:
+    """GPUs that accounting doesn't track are still listed as a generic resource."""
+    return int(tres.amounts(configured or "")["gpu"]) or sum(map(int, _GPUS.findall(gres or "")))

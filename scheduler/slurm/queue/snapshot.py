@@ -1,0 +1,105 @@
+"""Makes mirror records of one snapshot, from the text of its fields."""
+
+import polars as pl
+
+from scheduler import frames, limits, localtime
+from scheduler.columns import Kind
+from scheduler.reading import Batch, ReadOptions
+from scheduler.slurm import ids, states
+from scheduler.slurm.fields import JOB
+from scheduler.slurm.queue.fields import FIELDS
+from scheduler.slurm.tables import JOBS
+from scheduler.slurm.times import TIMES, settled
+
+SCHEMA = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(FIELDS, pl.String)
+_UNSET = ["", "(null)", "N/A", "n/a", "Unknown", "None", "NONE"]
+_COUNTS = (
+    "job_id",
+    "user_id",
+    "group_id",
+    "num_cpus",
+    "num_nodes",
+    "num_tasks",
+    "priority",
+    "nice",
+    "restart_cnt",
+)
+
+
+def add(rows: pl.DataFrame, options: ReadOptions, batch: Batch, *, updated_at: int | None = None) -> None:
+    """`rows` has the columns of `SCHEMA` for the whole snapshot; null means that the source lacks a field."""
+    rows = _without_placeholders(rows)
+    is_id = pl.col("printed_id").str.contains(f"^(?:{ids.JOB_SHAPE})$").fill_null(False)
+    problems: list[frames.Problem] = [(~is_id, frames.quoting("JOBID", "printed_id", "is no job id"))]
+    for name in (*TIMES, "evaluated_time"):
+        rows = localtime.read_times(rows.rename({name: name.upper()}), name.upper(), name, options.zone)
+        problems += localtime.unreadable(name.upper(), name, options.zone)
+    rows = frames.sift(rows, problems, batch.rejects).with_columns(
+        # A pending job's counts may be ranges.
+        *(frames.size(pl.col(name).str.replace(r"(\d)-\d+$", "$1")).alias(name) for name in _COUNTS),
+        time_limit=(frames.whole(frames.duration(pl.col("time_limit"))) + 59) // 60,
+    )
+    columns = {**JOB, "cluster": Kind.NAME}
+    rows = ids.with_ids(frames.complete(rows, columns))
+    # A forecast can be a year or, for a job with no limit, any time ahead.
+    rows = frames.sift(rows, frames.out_of_bounds({**columns, "end_time": Kind.INTEGER}), batch.rejects)
+    rows = rows.with_columns(outcome=states.outcome(pl.col("job_state")))
+    observed = options.observation(max(filter(None, [_newest_event(rows), updated_at]), default=None))
+    jobs = settled(_with_forecasts(rows, observed)).with_columns(accounted=False, observed_at=observed)
+    batch.records[JOBS.model] = jobs.select("line", "cluster", *JOB)
+
+
+def _without_placeholders(rows: pl.DataFrame) -> pl.DataFrame:
+    either = pl.col("nodes_or_reason")
+    is_reason = either.str.starts_with("(")
+    has_plans = pl.col("sched_nodes").is_not_null()
+    rows = rows.with_columns(pl.col(name).str.strip_chars() for name in FIELDS if name != "name")
+    rows = rows.with_columns(
+        state_reason=pl.coalesce(
+            "state_reason", pl.when(is_reason).then(either.str.slice(1).str.strip_suffix(")"))
+        ),
+        nodes=pl.coalesce("nodes", pl.when(~is_reason).then(either)),
+        job_state=pl.coalesce(
+            pl.col("job_state"), pl.col("state_code").replace(states.CODES)
+        ).str.to_uppercase(),
+        has_plans=has_plans,
+    )
+    rows = rows.with_columns(
+        pl.when(~pl.col(name).is_in(_UNSET)).then(name) for name in FIELDS if name != "name"
+    )
+    # Without a state, a job that holds no nodes is waiting.
+    waiting = pl.when(pl.col("nodes").is_null()).then(pl.lit("PENDING")).otherwise(pl.lit("RUNNING"))
+    return rows.with_columns(
+        # Empty says that there is no plan; null, that this source doesn't tell.
+        sched_nodes=pl.when("has_plans").then(pl.col("sched_nodes").fill_null("")),
+        job_state=pl.col("job_state").fill_null(waiting),
+    )
+
+
+def _newest_event(rows: pl.DataFrame) -> int | None:
+    outcome = pl.col("outcome")
+    events = pl.max_horizontal(
+        "submit_time",
+        "evaluated_time",
+        pl.when((outcome != "pending") & pl.col("nodes").is_not_null()).then("start_time"),
+        pl.when(~outcome.is_in(["pending", "running", "unknown"])).then("end_time"),
+    )
+    newest: int | None = rows.select(events.max()).item()
+    return newest
+
+
+def _with_forecasts(rows: pl.DataFrame, observed: int) -> pl.DataFrame:
+    """In the repeated hour, a forecast has its first reading after the snapshot."""
+    pending = pl.col("outcome") == "pending"
+    changes = []
+    for name, is_forecast in (
+        ("start_time", pending),
+        ("end_time", pending | (pl.col("outcome") == "running")),
+    ):
+        first, last = pl.col(name), pl.col(f"{name}_last")
+        forecast = pl.when(first >= observed).then(first).otherwise(last).clip(0, limits.LAST_TIME)
+        changes += [
+            pl.when(is_forecast).then(forecast).otherwise(side).alias(side.meta.output_name())
+            for side in (first, last)
+        ]
+    return rows.with_columns(changes)

@@ -1,0 +1,104 @@
+"""Reads `sacct` in columns, whose widths the rule below the header gives."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from scheduler.delimited.reader import Rows
+from scheduler.errors import Refused
+from scheduler.reading import Reject
+from scheduler.slurm import states
+from scheduler.slurm.sacct.columns import COMMAND, COUNTED, VOCABULARY, check_columns
+from scheduler.text import Text
+
+_RULE = re.compile(r"-{2,}(?: -+)+\s*")
+_ROWS_AT_ONCE = 50_000
+
+
+def recognises(head: str) -> bool:
+    return any(_RULE.fullmatch(line) for line in head.split("\n", 50)[:50])
+
+
+class _Columns:
+    def __init__(self, header: str, rule: str) -> None:
+        spans = [dashes.span() for dashes in re.finditer("-+", rule)]
+        titles = [_full_title(header[start:end].strip().lower(), end - start) for start, end in spans]
+        kept = VOCABULARY.layout(titles, " ").kept
+        check_columns(kept)
+        self.width, self.gaps = spans[-1][1], [end for _, end in spans]
+        self.kept = {name: slice(*spans[index]) for name, index in kept.items()}
+        self.schema = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(kept, pl.String)
+
+    def fields(self, line: int, text: str) -> list[str] | None:
+        # sacct pads by bytes. A file that has been recoded since may line up only in Latin-1.
+        for encoding in ("utf-8", "latin-1"):
+            raw = text.encode(encoding, "replace").rstrip()
+            if len(raw) <= self.width and all(raw[gap : gap + 1] in (b" ", b"") for gap in self.gaps):
+                values = {
+                    name: raw[span].decode(encoding, "ignore").strip() for name, span in self.kept.items()
+                }
+                return [_uncut(name, value, self.kept[name], line) for name, value in values.items()]
+        return None
+
+
+def read_rows(text: Text) -> Iterator[Rows]:
+    columns: _Columns | None = None
+    rejects: list[Reject] = []
+    rows: list[tuple[object, ...]] = []
+    header, number = "", 0
+    for number, line in _whole_records(text, rejects):
+        if _RULE.fullmatch(line) or len(rows) + len(rejects) >= _ROWS_AT_ONCE:
+            if columns:
+                yield Rows(pl.DataFrame(rows, schema=columns.schema, orient="row"), rejects.copy())
+            rows = []
+            rejects.clear()
+        if _RULE.fullmatch(line):
+            columns = _Columns(header, line)
+        elif re.search(VOCABULARY.marker, line):
+            header = line
+        elif columns and line.strip():
+            if fields := columns.fields(number, line):
+                rows.append((number, line, *fields))
+            else:
+                rejects.append(Reject(number, "it does not line up with the columns", line))
+    if columns:
+        last = number if text.unterminated_line else None
+        yield Rows(pl.DataFrame(rows, schema=columns.schema, orient="row"), rejects, unterminated_line=last)
+
+
+def _whole_records(text: Text, rejects: list[Reject]) -> Iterator[tuple[int, str]]:
+    """Joins the lines that a newline in a name has parted. Together they are as long as the rule."""
+    width, waiting = 0, list[tuple[int, str]]()
+    for number, line in text.lines(rejects):
+        if _RULE.fullmatch(line):
+            width = len(line.rstrip()) + 1
+        waiting.append((number, line))
+        while waiting and (size := sum(len(part.encode()) + 1 for _, part in waiting) - 1) >= width - 1:
+            if size <= width and not _RULE.fullmatch(waiting[-1][1]) and waiting[0][1].strip():
+                yield waiting[0][0], "\n".join(part for _, part in waiting)
+                waiting = []
+            else:
+                yield waiting.pop(0)
+    yield from waiting
+
+
+def _full_title(title: str, width: int) -> str:
+    """A narrow column cuts its own title."""
+    longer = [known for known in VOCABULARY.titles if known.startswith(title)]
+    return longer[0] if len(title) == width and len(longer) == 1 else title
+
+
+def _uncut(name: str, value: str, span: slice, line: int) -> str:
+    """A value that fills its column and ends in `+` has been cut."""
+    if not value.endswith("+") or len(value.encode()) < span.stop - span.start - 3:
+        return value
+    if name == "State":
+        fitting = [state for state in states.OUTCOMES if state.startswith(value[:-1].partition(" ")[0])]
+        if len(fitting) == 1:
+            return fitting[0]
+    if name in COUNTED:
+        raise Refused(
+            f"Line {line}: {name} is cut to '{value}', and counting needs it whole. This works:\n  {COMMAND}"
+        )
+    return ""
