@@ -67,7 +67,7 @@ def _add_steps(batch: Batch, rows: Iterable[Row], options: ReadOptions) -> None:
     steps = steps.with_columns(
         observed_at=observed,
         running_until=pl.when(states.running()).then(pl.max_horizontal(observed, states.began())),
-        waiting_at=pl.when(states.among(states.QUEUED)).then(observed),
+        waiting_at=pl.when(states.among(states.QUEUED) & states.after_dispatch(observed)).then(observed),
     )
     too_long = frames.impossible_run(
         start=states.began(), end=pl.col("running_until"), elapsed=pl.lit(0), cores=cores

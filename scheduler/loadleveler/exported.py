@@ -138,7 +138,7 @@ def _list(value: Any) -> list[Any]:
 
 
 def _named(code: Any, names: tuple[str, ...]) -> Any:
-    return {str(number): name for number, name in enumerate(names)}.get(str(code), code)
+    return {str(number): name for number, name in enumerate(names)}.get(str(code).removesuffix(".0"), code)
 
 
 def _require(row: Row, *names: str) -> None:

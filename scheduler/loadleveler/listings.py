@@ -59,11 +59,11 @@ _LLSUMMARY = re.compile(r"^[ \t]*(?:=+ *Job:? (?!Step ).*=|-+ *(?:Job )?Step:? \
 
 
 def recognises_llq(head: str, options: ReadOptions) -> bool:
-    return bool(_LLQ.search(head))
+    return bool(_LLQ.search(values.plain(head)))
 
 
 def recognises_llsummary(head: str, options: ReadOptions) -> bool:
-    return bool(_LLSUMMARY.search(head))
+    return bool(_LLSUMMARY.search(values.plain(head)))
 
 
 def read_llq(text: Text, options: ReadOptions) -> Iterator[Batch]:

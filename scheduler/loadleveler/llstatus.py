@@ -42,7 +42,7 @@ class _Machine:
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
-    return all(sign.search(head) for sign in _SIGNS)
+    return all(sign.search(values.plain(head)) for sign in _SIGNS)
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
@@ -68,7 +68,8 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
 def _machines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[_Machine, str]]:
     """Each machine. The one that the file ends in comes with its last key."""
     machine, key = None, ""
-    for number, line in lines:
+    for number, raw in lines:
+        line = values.plain(raw)
         pair = _PAIR.fullmatch(line)
         is_rule = line.lstrip().startswith("===")
         if machine and (is_rule or (pair and pair[1].lower() == "name")):

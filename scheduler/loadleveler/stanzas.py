@@ -4,6 +4,8 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from scheduler.loadleveler.values import plain
+
 _STEP_RULE = re.compile(r"[-=]+ *(?:Job )?Step:? +(\S+) *[-=]+", re.IGNORECASE)
 _FOOTER = re.compile(r"\d+ job step\(s\) in ", re.IGNORECASE)
 _CPUS = re.compile(r"ConsumableCpus\((\d{1,9})\)", re.IGNORECASE)
@@ -38,7 +40,7 @@ class Stanza:
         heading = line.lower()
         if heading in ("node", "task", "master task"):
             self.ruled = self.ruled or (self.closed and not self.section)
-            self.section = heading
+            self.section, self.closed = heading, False
             if heading == "task":
                 self.tasks.append(Task())
         elif label in ("allocated host", "allocated hosts"):
@@ -55,7 +57,7 @@ class Stanza:
         elif label and not (self.section and label in ("requirements", "preferences", "resources")):
             # `llsummary -x` repeats labels for each machine, after the step's own.
             self.values.setdefault(label, value)
-        self.last_label, self.closed = label, line.startswith("-" * 20)
+        self.last_label, self.closed = label, self.closed or line.startswith("-" * 20)
 
     def _add_hosts(self, text: str) -> None:
         self.hosts |= dict.fromkeys(text.partition(":")[0].replace(",", " ").split())
@@ -71,7 +73,7 @@ def split(lines: Iterable[tuple[int, str]], *, labels: Container[str], keep_env:
     step: Stanza | None = None
     in_env = False
     for number, raw in lines:
-        if not (line := raw.strip()):
+        if not (line := plain(raw).strip()):
             continue
         label, colon, value = line.partition(":")
         label, value = (" ".join(label.lower().split()), value.strip()) if colon else ("", "")

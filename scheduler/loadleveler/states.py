@@ -46,6 +46,11 @@ def running() -> pl.Expr:
     return among(RUNNING + ENDING) & ~finished() & began().is_not_null()
 
 
+def after_dispatch(moment: pl.Expr) -> pl.Expr:
+    """True too where no dispatch is known yet."""
+    return (moment > pl.col("dispatch_time")).fill_null(True)
+
+
 def outcome() -> pl.Expr:
     words = {word: outcome.value for word, outcome in _OUTCOMES.items()}
     return _word(pl.col).replace_strict(words, default=Outcome.UNKNOWN.value, return_dtype=pl.String)

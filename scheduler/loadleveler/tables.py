@@ -56,7 +56,7 @@ class _Steps(Table):
     key = ("job_number", "proc", "from_host", "q_date", "dispatch_time")
     start, end = "dispatch_time", "completion_date"
     momentary = frozenset({"status", "completion_date", "completion_code"})
-    incidental = frozenset({"observed_at", "waiting_at", "local_times", "guessed_times"})
+    incidental = frozenset({"observed_at", "local_times", "guessed_times"})
 
     def progress(self, side: Side) -> pl.Expr:
         seen = 2 * side("observed_at") + states.among(states.RUNNING + states.ENDING, side).cast(pl.Int64)
@@ -80,14 +80,19 @@ class _Steps(Table):
         needed = ~states.finished() | states.among(states.CANCELLED)
         return merged.with_columns(
             pl.when(needed).then("running_until"),
-            pl.when(needed).then("waiting_at"),
+            pl.when(needed & states.after_dispatch(pl.col("waiting_at"))).then("waiting_at"),
             # A step that was removed without a dispatch time never ran, whatever it showed while held.
             pl.when(~pl.col("_never_ran")).then("dispatch_time"),
         )
 
     def merged(self, name: str) -> pl.Expr:
-        if name in ("running_until", "waiting_at"):
-            return pl.max_horizontal(name, old(name))
+        latest = pl.max_horizontal(name, old(name))
+        if name == "running_until":
+            return latest
+        if name == "waiting_at":
+            # Seeing a step wait again is no change, unless it has been dispatched.
+            undispatched = pl.coalesce("dispatch_time", old("dispatch_time")).is_null()
+            return pl.when(undispatched).then(pl.coalesce(old(name), name)).otherwise(latest)
         return old(name) if name == "from_host" else super().merged(name)
 
 

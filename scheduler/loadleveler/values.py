@@ -8,6 +8,7 @@ _NUMBER = r"-?\d{1,19}(?:\.\d+)?"
 _BRACKETED = re.compile(r"\((-?\d{1,19}) (?:seconds|bytes)\)", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,9})\+)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 _SIZE = re.compile(rf"({_NUMBER}) ?(?:([kmgtpe]?)b|bytes|seconds)?", re.IGNORECASE)
+_TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*[mK]|\x00")
 KB, MB = 2**10, 2**20
 
 
@@ -19,6 +20,11 @@ class BadRecord(ValueError):
 
 class CutShort(BadRecord):
     """A record that lacks its end."""
+
+
+def plain(line: str) -> str:
+    """A line without what copying from a terminal or a web page adds."""
+    return line if line.isprintable() else _TERMINAL_CODES.sub("", line).replace("\xa0", " ")
 
 
 def integer(number: float) -> int:

@@ -1,0 +1,3 @@
+from tests.loading.conftest import file
+
+__all__ = ["file"]
