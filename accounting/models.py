@@ -1,6 +1,7 @@
 """Django looks for an app's models here; each lives with its subject."""
 
 from accounting.imports.models import Import, RecordVersion, RejectedLine
+from accounting.imports.sources.models import Source
 from accounting.tokens.models import ApiToken
 from accounting.usage.models import (
     Account,
@@ -30,4 +31,5 @@ __all__ = [
     "RollupZone",
     "Run",
     "RunVersion",
+    "Source",
 ]

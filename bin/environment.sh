@@ -27,12 +27,23 @@ make_venv() {
 
 # Installs the servers, the browser and the Python packages that tests and benchmarks need.
 set_up_development() {
-    local missing=() sudo=()
+    local missing=() sudo=() program
     PATH=$PATH:/usr/sbin
     command -v mariadbd >/dev/null || missing+=(mariadb-server)
     command -v redis-server >/dev/null || missing+=(redis-server)
     command -v chromium >/dev/null || command -v chromium-browser >/dev/null || missing+=(chromium)
     command -v git >/dev/null || missing+=(git)
+    command -v perl >/dev/null || missing+=(perl)
+    command -v ip >/dev/null || missing+=(iproute2)
+    command -v curl >/dev/null || missing+=(curl)
+    [ -e /usr/share/zoneinfo/UTC ] || missing+=(tzdata)
+    for program in slurmctld slurmd slurmdbd slurmrestd; do
+        command -v "$program" >/dev/null || missing+=("$program")
+    done
+    command -v sacct >/dev/null || missing+=(slurm-client)
+    command -v munged >/dev/null || missing+=(munge)
+    compgen -G '/usr/lib/*/slurm-wlm/auth_jwt.so' >/dev/null || missing+=(slurm-wlm-jwt-plugin)
+    compgen -G '/usr/lib/*/slurm-wlm/accounting_storage_mysql.so' >/dev/null || missing+=(slurm-wlm-mysql-plugin)
     command -v cc >/dev/null || missing+=(build-essential python3-dev python3-venv)
     pkg-config --exists libmariadb 2>/dev/null || missing+=(libmariadb-dev pkg-config)
     if [ ${#missing[@]} -gt 0 ]; then

@@ -1,6 +1,7 @@
 """Turns the `HPCREPORT_*` variables and the data folder into values for the settings."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,21 @@ from filelock import FileLock
 
 def setting(name: str, default: str = "") -> str:
     return os.environ.get(f"HPCREPORT_{name}", "").strip() or default
+
+
+def listed(name: str, shape: str, example: str) -> list[str]:
+    entries = [entry.strip() for entry in setting(name).split(",") if entry.strip()]
+    for entry in entries:
+        if not re.fullmatch(shape, entry):
+            raise ImproperlyConfigured(f"HPCREPORT_{name}: {entry!r} must look like {example}.")
+    return entries
+
+
+def seconds(name: str, default: int) -> int:
+    text = setting(name, str(default))
+    if not text.isdecimal() or not 0 < int(text) <= 86400:
+        raise ImproperlyConfigured(f"HPCREPORT_{name}: {text!r} is not a number of seconds from 1 to 86400.")
+    return int(text)
 
 
 def data_dir() -> Path:

@@ -132,6 +132,18 @@ CELERY_TASK_IGNORE_RESULT = True
 # Tasks can run twice without harm, so a task whose worker died is delivered again.
 CELERY_TASK_ACKS_LATE = CELERY_TASK_REJECT_ON_WORKER_LOST = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_BEAT_SCHEDULE = {
+    # Ticks that no worker took are dropped: the next one finds the same sources due.
+    "collect": {"task": "accounting.tasks.start_due_sources", "schedule": 60, "options": {"expires": 300}}
+}
+CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
+
+SOURCE_PROGRAMS = environment.listed("SOURCE_PROGRAMS", r"/.+", "/usr/bin/sacct")
+SOURCE_FOLDERS = environment.listed("SOURCE_FOLDERS", r"/.*", "/opt/sge/default/common")
+SOURCE_HOSTS = [
+    host.lower() for host in environment.listed("SOURCE_HOSTS", r"[^/\s]+:\d+", "slurm.example.org:6820")
+]
+SOURCE_SECONDS = environment.seconds("SOURCE_SECONDS", 600)
 
 # Without DEBUG, Django would only e-mail its errors.
 LOGGING = {

@@ -1,13 +1,10 @@
-import os
 import shutil
-import uuid
-from urllib.parse import urlsplit
 
 import pytest
 from django.db import connection
 from playwright.sync_api import sync_playwright
 
-from tests.support.site import Site
+from tests.support.template import Template
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "site"}
 
@@ -44,17 +41,18 @@ def page(monkeypatch):
     assert not errors
 
 
+@pytest.fixture(scope="session")
+def site_template(tmp_path_factory, django_db_blocker):
+    """Migrating takes seconds, so it is done once and the result copied."""
+    with django_db_blocker.unblock():
+        template = Template(tmp_path_factory.mktemp("template"))
+    yield template
+    with django_db_blocker.unblock():
+        template.drop()
+
+
 @pytest.fixture
-def site(tmp_path, django_db_blocker):
+def site(tmp_path, site_template, django_db_blocker):
     """A separate installation, with an empty database of the kind under test."""
-    if connection.vendor == "sqlite":
-        yield Site(tmp_path)
-        return
-    name = f"test_site_{uuid.uuid4().hex}"
-    url = urlsplit(os.environ["HPCREPORT_DATABASE_URL"])._replace(path=name).geturl()
-    with django_db_blocker.unblock(), connection._nodb_cursor() as cursor:
-        cursor.execute(f"CREATE DATABASE {name}")
-        site = Site(tmp_path, DATABASE_URL=url)
-        site.run("migrate")
+    with django_db_blocker.unblock(), site_template.copy(tmp_path) as site:
         yield site
-        cursor.execute(f"DROP DATABASE {name}")

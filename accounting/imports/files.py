@@ -21,8 +21,10 @@ _PIECE = 2**20
 class SourceFile:
     """A scheduler may append while we read, so every pass stops at the size that the first one saw."""
 
-    def __init__(self, file: IO[bytes], *, modified_at: int) -> None:
+    def __init__(self, file: IO[bytes], *, modified_at: int, first_line: int = 1) -> None:
         self._file = file
+        # Above 1 where these bytes are the new part of a longer file.
+        self.first_line = first_line
         self.size = file.seek(0, os.SEEK_END)
         self.modified_at = modified_at
 

@@ -118,15 +118,23 @@ class _Importer:
 
     def _load(self, entry: Import, cluster: Cluster, loading: Loading) -> None:
         require_rollup_zone()
-        offset, first_line = 0, 1
-        if earlier := repeats.earlier_import(entry, self._file):
+        offset, first_line = 0, self._file.first_line
+        is_whole = first_line == 1
+        if not is_whole:
+            entry.checksum = self._file.checksums([])[entry.size]
+        elif earlier := repeats.earlier_import(entry, self._file):
             repeats.carry_over(entry, earlier)
             if earlier.size == entry.size:
                 return
             offset, first_line = earlier.resume_offset or 0, earlier.resume_line or 1
         text = self._file.text(offset=offset, first_line=first_line)
         loading.load(self._batches(text, self._read_options(cluster)))
-        if self._format.resumable and text.seekable and (text.unterminated_line is None or text.held_back):
+        if (
+            is_whole
+            and self._format.resumable
+            and text.seekable
+            and (text.unterminated_line is None or text.held_back)
+        ):
             entry.resume_offset = self._file.end_of_last_line()
             entry.resume_line = text.unterminated_line or text.next_line
 

@@ -1,0 +1,1 @@
+"""Sources that are collected on a schedule: files, programs and web services."""

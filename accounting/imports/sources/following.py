@@ -1,0 +1,150 @@
+"""Follows a growing file with its rotated copies, or a folder."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+from accounting.imports.files import SourceFile
+from accounting.imports.options import ImportOptions
+from accounting.imports.sources import allowed, marks
+from accounting.imports.sources.errors import Failed
+from accounting.imports.sources.marks import Mark
+from accounting.imports.sources.models import Source
+from accounting.imports.sources.progress import load, remember
+from scheduler import compression, registry
+from scheduler.errors import Refused
+from scheduler.reading import ReadOptions
+
+# A file that has not changed for so many seconds is no longer being written.
+SETTLED = 600
+MOST_FILES = 500
+_ROTATED = r"(?:[._-](?:\d[\w.:-]*|old))?(?:\.(?:gz|bz2|xz|zst|zip))?"
+
+
+def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
+    """Whether all has been read. One bad file does not hold up the others."""
+    known = [Mark(*mark) for mark in source.marks]
+    finished = {mark.stamp: mark for mark in known if not (mark.refusal and retry_refused)}
+    listed = _listing(Path(source.path))
+    current: list[Mark] = []
+    problems, opened, complete = [], 0, True
+    for path, stamp in listed.items():
+        try:
+            if not (mark := finished.get(stamp)):
+                if (opened := opened + 1) > MOST_FILES:
+                    complete = False
+                    continue
+                mark = _read(source, path, known, now)
+                if mark not in known:
+                    known.append(mark)
+                    remember(source, marks=known)
+            current.append(mark)
+            if mark.refusal:
+                problems.append(f"{path}: {mark.refusal}")
+        except (FileNotFoundError, _BeingWritten):
+            complete = False
+        except (OSError, Failed) as error:
+            problems.append(f"{path}: {getattr(error, 'strerror', None) or error}")
+    # A rotation during the run may have carried unread lines to a name that was not listed.
+    complete = complete and _inodes(_listing(Path(source.path))) == _inodes(listed)
+    if complete:
+        remember(source, marks=current)
+    if problems:
+        raise Failed("\n".join(problems[:10]))
+    if complete:
+        remember(source, reported_until=now)
+    return complete
+
+
+def _inodes(listed: dict[Path, str]) -> dict[Path, str]:
+    return {path: stamp.partition("/")[0] for path, stamp in listed.items()}
+
+
+class _BeingWritten(Exception):
+    pass
+
+
+def _listing(given: Path) -> dict[Path, str]:
+    """Each file's stamp, oldest first, since the later load wins where two disagree."""
+    if allowed.path(given).is_dir():
+        paths = list(_below(given))
+    else:
+        copies = re.compile(re.escape(given.name) + _ROTATED)
+        paths = [path for path in given.parent.iterdir() if copies.fullmatch(path.name)]
+        if not paths:
+            raise Failed(f"{given} does not exist.")
+    found = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            found[path] = path.stat()
+    order = sorted(found, key=lambda path: (found[path].st_mtime_ns, path))
+    return {path: marks.stamp(found[path]) for path in order}
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if not path.name.startswith("."):
+            yield from _below(path) if path.is_dir() and not path.is_symlink() else [path]
+
+
+def _read(source: Source, path: Path, known: list[Mark], now: datetime) -> Mark:
+    with allowed.open_file(path) as stored:
+        status = os.fstat(stored.fileno())
+        settled = now.timestamp() - status.st_mtime > SETTLED
+        try:
+            with _unpacked(stored, settled) as plain:
+                file = SourceFile(plain, modified_at=int(status.st_mtime))
+                mark, is_done = _read_new(source, path, plain, file, known, settled or plain is not stored)
+        except Refused as error:
+            return Mark(marks.stamp(status), refusal=str(error))
+    return mark._replace(stamp=marks.stamp(status) if is_done else "")
+
+
+@contextmanager
+def _unpacked(stored: IO[bytes], settled: bool) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as copy:
+        try:
+            if (stream := compression.unpack(stored)) is not stored:
+                shutil.copyfileobj(stream, copy)
+                copy.flush()
+        except compression.DAMAGE as error:
+            if getattr(error, "errno", None):
+                raise
+            raise Refused(f"The compressed file is damaged: {error}") if settled else _BeingWritten from error
+        yield stored if stream is stored else copy
+
+
+def _read_new(
+    source: Source, path: Path, plain: IO[bytes], file: SourceFile, known: list[Mark], settled: bool
+) -> tuple[Mark, bool]:
+    """The new mark, and whether nothing is left to read."""
+    text, cluster = file.text(), source.cluster
+    if not file.size or not (settled or "\n" in text.head or text.head.rstrip().endswith(("}", ">"))):
+        return Mark(), not file.size
+    # Staff cannot force a format, which would show any file's text as rejected lines.
+    _, format = registry.choose("auto", text.head, ReadOptions(cluster.zone, file.modified_at))
+    options = ImportOptions(cluster=cluster.name)
+    if not (format.resumable and text.seekable):
+        checksum = file.checksums([])[file.size]
+        if all(mark.digest != checksum for mark in known):
+            load(source, name=str(path), file=file, options=options)
+        return Mark(digest=checksum), True
+
+    mark = marks.furthest(known, plain, file.size)
+    end, lines = marks.whole_lines(plain, mark.offset, file.size)
+    reached = Mark(offset=end, line=mark.line + lines, digest=marks.digest(plain, end))
+    # A line cut in its last field can pass for a whole one, so it waits until no more will come.
+    until = file.size if settled else end
+    if until > mark.offset:
+        new = SourceFile(
+            marks.part(plain, mark.offset, until), modified_at=file.modified_at, first_line=mark.line
+        )
+        options = ImportOptions(cluster=cluster.name, format=format.name)
+        load(source, name=str(path), file=new, options=options)
+    return reached, until == file.size

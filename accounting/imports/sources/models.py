@@ -1,0 +1,145 @@
+from datetime import date, datetime, timedelta
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from accounting.imports.models import Import
+from accounting.imports.sources import allowed
+from accounting.imports.sources.errors import NotAllowed
+from scheduler.collecting import Collector, Endpoint, Program
+from scheduler.collectors import COLLECTORS
+from scheduler.models import Cluster
+from scheduler.models.fields import FreeTextField
+
+FILES = "files"
+_MINUTES_FOR_FILES = 5
+
+
+def kinds() -> list[tuple[str, str]]:
+    return [(FILES, "A file or folder"), *((name, kind.label) for name, kind in COLLECTORS.items())]
+
+
+def first_of_month() -> date:
+    return timezone.localdate().replace(day=1)
+
+
+class Source(models.Model):
+    """Where a cluster's data comes from, and how far it has been collected."""
+
+    name = models.SlugField(max_length=100, unique=True, help_text="Such as orion-sacct.")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="sources")
+    kind = models.CharField(max_length=32, choices=kinds)
+    enabled = models.BooleanField(default=True)
+    minutes = models.PositiveIntegerField(
+        "minutes between runs",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(7 * 1440)],
+        help_text="Empty means what is usual for the kind.",
+    )
+    first_date = models.DateField(
+        "collect from",
+        default=first_of_month,
+        validators=[MinValueValidator(date(1980, 1, 2))],
+        help_text="After a change, collection starts again from this day.",
+    )
+    path = FreeTextField(blank=True, help_text="A file, with its rotated copies beside it, or a folder.")
+    program = FreeTextField(blank=True, help_text="Needed only where two allowed programs have one name.")
+    cluster_name = models.CharField(
+        "scheduler's name for the cluster",
+        max_length=100,
+        blank=True,
+        help_text="Slurm's ClusterName. Where it is optional, empty means the local cluster.",
+    )
+    url = models.CharField(
+        "URL", max_length=255, blank=True, help_text="Such as https://slurm.example.org:6820."
+    )
+    api_version = models.CharField("API version", max_length=16, blank=True, default="v0.0.41")
+    user_name = models.CharField(max_length=100, blank=True, help_text="The user whom the token is for.")
+    token_file = FreeTextField(blank=True, help_text="Read at each run, so the token can be renewed.")
+    token = models.TextField(blank=True, editable=False)
+    # The address for which the token was entered. It is sent to no other.
+    token_address = models.CharField(max_length=300, blank=True, editable=False)
+
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    reported_until = models.DateTimeField(null=True, editable=False)
+    swept_at = models.DateTimeField(null=True, editable=False)
+    marks = models.JSONField(default=list, editable=False)
+    succeeded_at = models.DateTimeField("last success", null=True, editable=False)
+    failed_at = models.DateTimeField("last failure", null=True, editable=False)
+    error = FreeTextField("last error", blank=True, editable=False)
+    failures = models.PositiveIntegerField("failures in a row", default=0, editable=False)
+    due_at = models.DateTimeField("next run", null=True, editable=False)
+    last_import = models.ForeignKey(Import, models.SET_NULL, null=True, editable=False, related_name="+")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def collector(self) -> Collector | None:
+        """None for files."""
+        return None if self.kind == FILES else COLLECTORS[self.kind]
+
+    @property
+    def carries_accounting(self) -> bool:
+        """Whether a month is incomplete until `reported_until` has passed its end."""
+        return self.collector is None or self.collector.accounting
+
+    @property
+    def interval(self) -> timedelta:
+        usual = self.collector.minutes if self.collector else _MINUTES_FOR_FILES
+        return timedelta(minutes=usual if self.minutes is None else self.minutes)
+
+    def is_due(self, now: datetime) -> bool:
+        return self.enabled and (self.due_at is None or self.due_at <= now)
+
+    def is_stale(self, now: datetime) -> bool:
+        patience = max(3 * self.interval, timedelta(minutes=15))
+        return self.enabled and now - (self.succeeded_at or self.created_at) > patience
+
+    def check_allowed(self) -> None:
+        """Raises `NotAllowed`. Settings and links change, so each run asks again."""
+        if self.collector is None:
+            allowed.path(self.path)
+            return
+        if self.cluster_name or self.collector.needs_cluster:
+            # To Slurm, "all" is every cluster.
+            allowed.word(
+                self.cluster_name, field="cluster_name", shape=r"(?!(?i:all)$)\w[\w.-]*", example="orion"
+            )
+        match self.collector.asks:
+            case Program(name=name):
+                allowed.program(name, self.program)
+            case Endpoint():
+                allowed.address(self.url)
+                allowed.word(
+                    self.api_version, field="api_version", shape=r"v\d+\.\d+\.\d+", example="v0.0.41"
+                )
+                if self.user_name:
+                    allowed.word(self.user_name, field="user_name", shape=r"\w[\w.@-]*", example="slurm")
+                if self.token_file:
+                    allowed.path(self.token_file, field="token_file")
+
+    def clean(self) -> None:
+        # A source that is no longer allowed can still be switched off.
+        if self.enabled and self.kind in dict(kinds()):
+            try:
+                self.check_allowed()
+            except NotAllowed as error:
+                raise ValidationError({error.field: str(error)}) from error
+
+
+def fields_of(kind: str) -> list[str]:
+    """The fields that only some kinds use."""
+    if kind not in COLLECTORS:
+        return ["path"]
+    collector = COLLECTORS[kind]
+    names = ["first_date"] * collector.windows + ["cluster_name"] * collector.takes_cluster
+    if isinstance(collector.asks, Program):
+        return [*names, "program"]
+    return [*names, "url", "api_version", "user_name", "token_file", "new_token"]

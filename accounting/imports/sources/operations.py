@@ -1,0 +1,73 @@
+"""Running a source, and changing one."""
+
+import logging
+from collections.abc import Collection
+from datetime import timedelta
+from enum import StrEnum
+
+from accounting.imports.sources import following, polling
+from accounting.imports.sources.errors import Failed
+from accounting.imports.sources.locks import sole_run
+from accounting.imports.sources.models import Source
+from accounting.imports.sources.progress import SCOPE, remember
+from scheduler.errors import Refused
+
+LONGEST_BACKOFF = timedelta(hours=1)
+
+logger = logging.getLogger(__name__)
+
+
+class Outcome(StrEnum):
+    COLLECTED = "collected"
+    BEHIND = "still catching up"
+    FAILED = "failed"
+    BUSY = "already running"
+    NOT_DUE = "not due"
+
+
+def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Outcome:
+    """Runs the source if it is due, and leaves the result on it. `force` runs it in any case."""
+    with sole_run(source.pk) as is_sole:
+        if not is_sole:
+            return Outcome.BUSY
+        source.refresh_from_db()
+        started = clock()
+        if not force and not source.is_due(started):
+            return Outcome.NOT_DUE
+        try:
+            source.check_allowed()
+            if source.collector:
+                caught_up = polling.poll(source=source, collector=source.collector, clock=clock)
+            else:
+                retry = force or source.due_at is None
+                caught_up = following.follow(source=source, now=started, retry_refused=retry)
+        except Exception as error:
+            _fail(source, error, clock)
+            return Outcome.FAILED
+        # Runs start on a tick each minute, and a few seconds too many would miss one.
+        due = started.replace(second=0, microsecond=0) + source.interval if caught_up else started
+        remember(source, succeeded_at=clock(), failures=0, due_at=due)
+        return Outcome.COLLECTED if caught_up else Outcome.BEHIND
+
+
+def make_due(*, source: Source) -> None:
+    remember(source, due_at=None)
+
+
+def save_source(*, source: Source, changed: Collection[str]) -> None:
+    """Writes only the changed fields, since a run may be moving the others."""
+    source.due_at, fields = None, {*changed, "due_at"}
+    if fields.intersection(SCOPE):
+        source.reported_until = source.swept_at = None
+        fields |= {"reported_until", "swept_at"}
+    source.save(update_fields=fields if source.pk else None)
+
+
+def _fail(source: Source, error: Exception, clock: polling.Clock) -> None:
+    message = str(error)
+    if not isinstance(error, Failed | Refused | OSError):
+        logger.error("The source %s failed.", source, exc_info=error)
+        message = f"{type(error).__name__}: {error}"
+    now, wait = clock(), min(timedelta(minutes=2 ** min(source.failures, 10)), LONGEST_BACKOFF)
+    message = message.encode(errors="replace").decode()[:4000]
+    remember(source, error=message, failed_at=now, failures=source.failures + 1, due_at=now + wait)

@@ -1,0 +1,39 @@
+"""The limits on what one call may cost."""
+
+import time
+from typing import IO
+
+from django.conf import settings
+
+from accounting.imports.sources.errors import Failed
+
+MOST_BYTES = 2**31
+PIECE = 2**16
+
+
+class Deadline:
+    def __init__(self) -> None:
+        self._end = time.monotonic() + settings.SOURCE_SECONDS
+
+    def left(self) -> float:
+        """Seconds. Raises once there are none."""
+        left = self._end - time.monotonic()
+        if left <= 0:
+            raise self.missed()
+        return left
+
+    def missed(self) -> Failed:
+        return Failed(f"It took longer than {settings.SOURCE_SECONDS} seconds (HPCREPORT_SOURCE_SECONDS).")
+
+
+def append(output: IO[bytes], piece: bytes) -> None:
+    if output.tell() + len(piece) > MOST_BYTES:
+        raise Failed("The output is larger than the limit of 2 GiB.")
+    output.write(piece)
+
+
+def short_text(output: IO[bytes]) -> str | None:
+    """All of the output, unless it is long."""
+    output.seek(0)
+    text = output.read(4097)
+    return text.decode(errors="replace") if len(text) <= 4096 else None

@@ -1,0 +1,133 @@
+from collections.abc import Callable
+from datetime import UTC, datetime
+from urllib.parse import quote, urlencode
+
+from scheduler.collecting import Collector, Endpoint, Program, Question
+from scheduler.slurm.sacct.columns import COMMAND_FIELDS
+
+_QUEUE_FIELDS = "iATVSelYNrQPaugqCDj"
+_GUESSES = r"sacct -D|sacct --truncate"
+# Older versions answer an empty window with the error ESLURM_REST_EMPTY_RESULT.
+_EMPTY_RESULT = r'"error_number":\s*9003\b'
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
+
+
+def _cluster(option: str, question: Question) -> list[str]:
+    return [f"{option}={question.cluster}"] if question.cluster else []
+
+
+def _sacct(question: Question) -> list[str]:
+    start, end = question.window()
+    return [
+        *("-a", "-D", "-P", "--noconvert", f"--delimiter={question.delimiter}"),
+        *("-S", _utc(start), "-E", _utc(end), "-o", COMMAND_FIELDS),
+        *_cluster("--clusters", question),
+    ]
+
+
+def _squeue(question: Question) -> list[str]:
+    fields = question.delimiter.join(f"%{letter}" for letter in _QUEUE_FIELDS)
+    return ["-a", "--states=all", "--noconvert", "-o", fields, *_cluster("--clusters", question)]
+
+
+def _nodes(question: Question) -> list[str]:
+    return ["-a", *_cluster("--clusters", question), "show", "node"]
+
+
+def _events(question: Question) -> list[str]:
+    start, end = question.window()
+    return [
+        *("-P", "show", "event", f"Start={_utc(start)}", f"End={_utc(end)}"),
+        *_cluster("Clusters", question),
+        "format=Cluster,NodeName,TimeStart,TimeEnd,State,TRES,Reason",
+    ]
+
+
+def _associations(question: Question) -> list[str]:
+    return ["-P", "show", "assoc", *_cluster("Clusters", question), "format=Cluster,Account,User,ParentName"]
+
+
+def _accounted_jobs(question: Question) -> str:
+    # Up to v0.0.39 a bare number is no time, and a date would be read in the server's zone.
+    prefix = "uts" if int(question.api_version.rpartition(".")[2]) < 40 else ""
+    start, end = (f"{prefix}{int(moment.timestamp())}" for moment in question.window())
+    # Any flag would turn off the defaults, which are duplicates and untruncated times.
+    query = urlencode({"start_time": start, "end_time": end, "cluster": question.cluster})
+    return f"/slurmdb/{quote(question.api_version, safe='')}/jobs?{query}"
+
+
+def _live_jobs(question: Question) -> str:
+    return f"/slurm/{quote(question.api_version, safe='')}/jobs"
+
+
+def _program(
+    name: str, arguments: Callable[[Question], list[str]], *, delimited: bool = False, complaint: str = ""
+) -> Program:
+    return Program(
+        name,
+        arguments,
+        environment={"SLURM_TIME_FORMAT": "%s", "TZ": "UTC"},
+        inherits=("SLURM_CONF", "SLURM_CONF_SERVER"),
+        delimited=delimited,
+        complaint=complaint,
+    )
+
+
+def _endpoint(target: Callable[[Question], str]) -> Endpoint:
+    return Endpoint(target, token_header="X-SLURM-USER-TOKEN", user_header="X-SLURM-USER-NAME")
+
+
+COLLECTORS = (
+    Collector(
+        "sacct",
+        "Slurm: accounting (sacct)",
+        _program("sacct", _sacct, delimited=True, complaint=r"\berror:"),
+        minutes=15,
+        accounting=True,
+        windows=True,
+        takes_cluster=True,
+        moot_warnings=_GUESSES,
+    ),
+    Collector(
+        "squeue",
+        "Slurm: queue (squeue)",
+        _program("squeue", _squeue, delimited=True),
+        minutes=1,
+        takes_cluster=True,
+    ),
+    Collector(
+        "slurm-nodes", "Slurm: nodes (scontrol)", _program("scontrol", _nodes), minutes=60, takes_cluster=True
+    ),
+    Collector(
+        "slurm-events",
+        "Slurm: downtime (sacctmgr)",
+        _program("sacctmgr", _events),
+        minutes=60,
+        windows=True,
+        takes_cluster=True,
+    ),
+    Collector(
+        "slurm-associations",
+        "Slurm: account tree (sacctmgr)",
+        _program("sacctmgr", _associations),
+        minutes=1440,
+        takes_cluster=True,
+        needs_cluster=True,
+    ),
+    Collector(
+        "slurmrestd-accounting",
+        "Slurm: accounting (slurmrestd)",
+        _endpoint(_accounted_jobs),
+        minutes=15,
+        accounting=True,
+        windows=True,
+        takes_cluster=True,
+        needs_cluster=True,
+        nothing=_EMPTY_RESULT,
+        moot_warnings=_GUESSES,
+    ),
+    Collector("slurmrestd-queue", "Slurm: queue (slurmrestd)", _endpoint(_live_jobs), minutes=1),
+)

@@ -1,0 +1,6 @@
+"""The real settings, with a tick every two seconds."""
+
+from hpcreport.settings import *  # noqa: F403
+from hpcreport.settings import CELERY_BEAT_SCHEDULE
+
+CELERY_BEAT_SCHEDULE["collect"]["schedule"] = 2

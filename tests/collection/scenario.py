@@ -1,0 +1,126 @@
+"""Runs inside the Slurm sandbox: submits jobs while Celery collects them, and writes down what Slurm says.
+
+`orion` is collected by commands and `orion-rest` through slurmrestd. The result goes to the file named.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from datetime import timedelta
+from pathlib import Path
+
+import django
+from django.utils import timezone
+
+from tests.support import servers
+from tests.support.processes import ROOT, background
+
+FORGED_NAME = (
+    "x\nJobID|User|Account|State|Submit|Start|End|ElapsedRaw|NCPUS\n"
+    "999|carol|chemistry|COMPLETED|1790000000|1790000000|1790003600|3600|64"
+)
+# These run at every tick; the other kinds once.
+FREQUENT = ("sacct", "squeue", "slurmrestd-accounting", "slurmrestd-queue")
+
+
+def slurm(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def submit(user, seconds, *options):
+    return slurm("as-user", user, "sbatch", "--parsable", "-t1", *options, "--wrap", f"sleep {seconds}")
+
+
+def accounted(fields):
+    lines = slurm("sacct", "-aDXPn", "-S", "now-1hours", "-o", fields).splitlines()
+    return [line.split("|") for line in lines]
+
+
+def has_settled():
+    return not slurm("squeue", "-h") and not {"RUNNING", "PENDING"} & {
+        state for (state,) in accounted("State")
+    }
+
+
+def celery(*arguments):
+    return background([sys.executable, "-m", "celery", "-A", "hpcreport", *arguments], cwd=ROOT)
+
+
+class Scenario:
+    def __init__(self, folder):
+        from accounting.models import Run, Source
+        from scheduler.collectors import COLLECTORS
+        from scheduler.models import Cluster
+
+        self.runs, self.sources, self.facts = Run.objects, Source.objects, {}
+        (folder / "token").write_text(slurm("scontrol", "token"))
+        for kind in COLLECTORS:
+            if kind.startswith(("sacct", "squeue", "slurm")):
+                Source.objects.create(
+                    name=kind,
+                    kind=kind,
+                    cluster=Cluster.objects.get_or_create(name="orion-rest" if "rest" in kind else "orion")[
+                        0
+                    ],
+                    cluster_name="orion",
+                    minutes=0 if kind in FREQUENT else 60,
+                    first_date=timezone.localdate() - timedelta(days=2),
+                    url="http://127.0.0.1:6820",
+                    api_version="v0.0.38",
+                    user_name="root",
+                    token_file=str(folder / "token"),
+                )
+
+    def collected(self, worker, names=FREQUENT):
+        """Waits until each of these sources has reported on the present, or failed."""
+        moment = timezone.now()
+        waiting = self.sources.filter(name__in=names, failures=0).exclude(reported_until__gt=moment)
+        worker.wait_until(lambda: not waiting.exists())
+
+    def play(self):
+        slurm("scontrol", "update", "node=cn04", "state=down", "reason=broken fan")
+        with celery("beat") as beat:
+            with celery("worker", "--concurrency=2") as worker:
+                self.before_the_outage(worker)
+            self.facts["runs_before_outage"] = self.runs.filter(cluster__name="orion").count()
+            self.during_the_outage()
+            beat.wait_until(has_settled)
+            self.facts["runs_after_outage"] = self.runs.filter(cluster__name="orion").count()
+            with celery("worker", "--concurrency=2") as worker:
+                self.collected(worker)
+                worker.wait_until(lambda: not self.sources.filter(succeeded_at=None, failures=0).exists())
+        self.facts["jobs"] = accounted("JobIDRaw,State,NodeList")
+        totals = Counter()
+        for account, seconds in accounted("Account,CPUTimeRAW"):
+            totals[account] += int(seconds)
+        return {**self.facts, "core_seconds": totals}
+
+    def before_the_outage(self, worker):
+        """Leaves one job running on all nodes, and one that backfill has planned behind it."""
+        submit("alice", 1, "-n4", "-J", FORGED_NAME)
+        submit("carol", 1, "--array=1-3", "-n2")
+        self.blocker = submit("bob", 300, "-N3", "--exclusive", "-A", "cfd", "-t5")
+        worker.wait_until(lambda: slurm("squeue", "-hj", self.blocker, "-o%T") == "RUNNING")
+        planned = submit("dave", 2, "-N2", "--exclusive")
+        worker.wait_until(lambda: slurm("squeue", "-hj", planned, "-o%Y") != "(null)")
+        self.facts["planned"] = {"job_id": planned, "nodes": slurm("squeue", "-hj", planned, "-o%Y")}
+        self.collected(worker)
+
+    def during_the_outage(self):
+        # The requeue leaves a record that only `sacct -D` shows.
+        slurm("scontrol", "requeuehold", self.blocker)
+        submit("erin", 2, "-p", "gpu", "--gres=gpu:2", "-n8")
+        submit("alice", 1, "-n3")
+        time.sleep(2)
+        slurm("scancel", self.blocker)
+
+
+if __name__ == "__main__":
+    result = Path(sys.argv[1])
+    with servers.redis() as os.environ["HPCREPORT_BROKER_URL"]:
+        os.environ["DJANGO_SETTINGS_MODULE"] = "tests.collection.quick_beat"
+        django.setup()
+        result.write_text(json.dumps(Scenario(result.parent).play()))

@@ -1,0 +1,76 @@
+"""A real Slurm, collected by real Celery beat and workers. `scenario.py` plays it once for all tests here."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from tests.collection.scenario import FORGED_NAME
+from tests.support.processes import ROOT
+
+pytestmark = pytest.mark.sqlite
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory, site_template):
+    """`site` is the installation afterwards, and `slurm` what the scenario wrote down."""
+    folder = tmp_path_factory.mktemp("slurm")
+    with site_template.copy(folder) as site:
+        site.settings |= {
+            "SOURCE_PROGRAMS": ",".join(map(shutil.which, ["sacct", "squeue", "scontrol", "sacctmgr"])),
+            "SOURCE_FOLDERS": folder,
+            "SOURCE_HOSTS": "127.0.0.1:6820",
+        }
+        sandbox = [ROOT / "tests/samples/slurm/slurm-sandbox", folder / "sandbox", "--"]
+        subprocess.run(
+            [*sandbox, sys.executable, "-m", "tests.collection.scenario", folder / "slurm.json"],
+            env=site.environment | {"SANDBOX_REST": "1", "SANDBOX_TZ": "America/Chicago"},
+            cwd=ROOT,
+            check=True,
+            timeout=400,
+        )
+        with closing(sqlite3.connect(folder / "data/hpcreport.sqlite3")) as database:
+            yield SimpleNamespace(
+                site=site,
+                slurm=json.loads((folder / "slurm.json").read_text()),
+                rows=lambda query: database.execute(query).fetchall(),
+            )
+
+
+def test_every_kind_of_source_works(played):
+    assert played.rows("SELECT name, error FROM accounting_source WHERE error != ''") == []
+    assert played.rows("SELECT count(succeeded_at) FROM accounting_source") == [(7,)]
+    assert played.rows("SELECT reason, text FROM accounting_rejectedline") == []
+
+
+@pytest.mark.parametrize("cluster", ["orion", "orion-rest"])
+def test_the_totals_are_slurms_own_after_an_outage(played, cluster):
+    report = played.site.run("usagereport", "--cluster", cluster, "--interval=total", "--format=json")
+    totals = {row["group"]: row["core_seconds"] for row in json.loads(report.stdout)["rows"]}
+
+    assert (
+        0
+        < played.slurm["runs_before_outage"]
+        == played.slurm["runs_after_outage"]
+        < len(played.slurm["jobs"])
+    )
+    assert "REQUEUED" in [state for _, state, _ in played.slurm["jobs"]]
+    assert totals.keys() == {"physics", "chemistry", "cfd"}
+    assert totals == played.slurm["core_seconds"]
+
+
+def test_a_jobs_name_forges_no_record(played):
+    names = played.rows("SELECT DISTINCT job_id, name FROM slurm_jobs WHERE job_id IN (1, 999)")
+
+    assert {(job, name.replace("\n", " ")) for job, name in names} == {(1, FORGED_NAME.replace("\n", " "))}
+
+
+def test_nodes_downtime_and_accounts_arrive(played):
+    assert played.rows("SELECT DISTINCT cores, gpus FROM accounting_capacity WHERE queue = ''") == [(96, 4)]
+    assert played.rows("SELECT node, cores, reason FROM accounting_downtime") == [("cn04", 16, "broken fan")]
+    assert played.rows("SELECT parent FROM accounting_account WHERE name = 'cfd'") == [("engineering",)]

@@ -1,0 +1,95 @@
+import gzip
+import threading
+from datetime import UTC, date, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from accounting.models import Import, Run
+from tests.collection.support import TOKEN, run
+from tests.support.processes import ROOT
+
+JOBS = gzip.decompress((ROOT / "tests/samples/slurm/late/rest-slurmdb-jobs.json.gz").read_bytes())
+NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append((self.path, self.headers["X-SLURM-USER-TOKEN"]))
+        status, headers, body = self.server.answer
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(settings):
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.answer = [], (200, {}, JOBS)
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        settings.SOURCE_HOSTS = [f"127.0.0.1:{server.server_port}"]
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def rest(source, server):
+    fields = {"url": server.url, "token": TOKEN, "token_address": server.url, "cluster_name": "orion"}
+    return lambda **more: source("slurmrestd-accounting", first_date=date(2026, 3, 1), **fields | more)
+
+
+def test_a_window_is_asked_for_directly_with_the_token(rest, server, monkeypatch):
+    # Through a proxy, the request would name the whole URL.
+    monkeypatch.setenv("http_proxy", server.url)
+    monkeypatch.setenv("no_proxy", "")
+
+    assert run(rest(), NOW) == "collected"
+    target = "/slurmdb/v0.0.41/jobs?start_time=1772319600&end_time=1772366400&cluster=orion"
+    assert server.requests == [(target, TOKEN)]
+    assert Run.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((302, {"Location": "/elsewhere"}, b""), "status 302"),
+        ((401, {}, f"Bad token {TOKEN}".encode()), "may have expired"),
+        ((500, {}, b'{"errors": [{"description": "slurmdbd is down"}]}'), "slurmdbd is down"),
+        ((200, {"Content-Length": len(JOBS)}, JOBS[:9000]), "broken answer"),
+    ],
+)
+def test_a_bad_answer_is_a_failure_that_keeps_the_token_secret(rest, server, caplog, answer, cause):
+    server.answer, source = answer, rest()
+
+    assert (run(source, NOW), source.reported_until, len(server.requests)) == ("failed", None, 1)
+    assert cause in source.error
+    assert TOKEN not in source.error + caplog.text
+    assert not Import.objects.exists()
+
+
+def test_a_stored_token_goes_only_to_its_own_address(rest, server):
+    source = rest(token_address="https://slurm.example.org:6820")
+
+    assert (run(source, NOW), server.requests) == ("failed", [])
+
+
+def test_a_host_that_is_no_longer_allowed_is_not_asked(rest, server, settings):
+    settings.SOURCE_HOSTS = []
+
+    assert (run(rest(), NOW), server.requests) == ("failed", [])
+
+
+def test_a_token_file_is_sent_only_if_it_holds_a_token(rest, server, folder):
+    source = rest(token_file=str(folder / "token"))
+    (folder / "token").write_text("a private note\n")
+    assert (run(source, NOW), server.requests) == ("failed", [])
+    assert "private" not in source.error
+
+    (folder / "token").write_text(f"SLURM_JWT=new-{TOKEN}\n")
+    assert (run(source, NOW), server.requests[0][1]) == ("collected", f"new-{TOKEN}")

@@ -1,0 +1,61 @@
+"""A migrated installation, from which tests get their own."""
+
+import os
+import shutil
+import uuid
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from django.db import connection
+
+from tests.support.site import Site
+
+
+class Template:
+    def __init__(self, folder):
+        self._site, self._database = _empty_site(folder)
+        self._site.run("migrate")
+
+    def drop(self):
+        _drop(self._database)
+
+    @contextmanager
+    def copy(self, folder):
+        site, database = _empty_site(folder)
+        if database:
+            _copy_tables(self._database, database)
+        else:
+            (folder / "data").mkdir(mode=0o700)
+            for path in (self._site.folder / "data").glob("hpcreport.sqlite3*"):
+                shutil.copy(path, folder / "data")
+        yield site
+        _drop(database)
+
+
+def _empty_site(folder):
+    """With the name of its database on the server, if it has one."""
+    if connection.vendor == "sqlite":
+        return Site(folder), None
+    name = f"test_site_{uuid.uuid4().hex}"
+    with connection._nodb_cursor() as cursor:
+        cursor.execute(f"CREATE DATABASE {name}")
+    url = urlsplit(os.environ["HPCREPORT_DATABASE_URL"])._replace(path=name).geturl()
+    return Site(folder, DATABASE_URL=url), name
+
+
+def _copy_tables(original, copy):
+    with connection._nodb_cursor() as cursor:
+        cursor.execute(f"USE {copy}")
+        cursor.execute("SET foreign_key_checks = 0")
+        cursor.execute(f"SHOW TABLES FROM {original}")
+        for (table,) in cursor.fetchall():
+            # CREATE TABLE LIKE would drop the foreign keys.
+            cursor.execute(f"SHOW CREATE TABLE {original}.{table}")
+            cursor.execute(cursor.fetchone()[1])
+            cursor.execute(f"INSERT INTO {table} SELECT * FROM {original}.{table}")
+
+
+def _drop(database):
+    if database:
+        with connection._nodb_cursor() as cursor:
+            cursor.execute(f"DROP DATABASE {database}")
