@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.timezone import template_localtime  # type: ignore[attr-defined]
 
+from scheduler.loadleveler.fields import JOB
 from scheduler.loadleveler.states import API_NAMES
 from scheduler.models import LLJob, LLNode, LLStep
 from scheduler.web.admin import MirrorAdmin
@@ -19,6 +20,7 @@ _STEP_COLUMNS = ["step_name", "stepclass", "status", "dispatch_time", "completio
 
 
 class JobAdmin(MirrorAdmin):
+    fields = ["its_steps", "cluster", *JOB, "import_id", "line"]
     readonly_fields = ["its_steps"]
 
     @admin.display(description="steps")
@@ -47,10 +49,10 @@ class NodeAdmin(MirrorAdmin):
     exclude = ["job_class", "initiators", "steplist", "name_key"]
     readonly_fields = ["classes", "free_initiators", "steps"]
 
-    def classes(self, node: LLNode) -> str | None:
+    def classes(self, node: LLNode) -> str:
         return _counted(node.job_class)
 
-    def free_initiators(self, node: LLNode) -> str | None:
+    def free_initiators(self, node: LLNode) -> str:
         return _counted(node.initiators)
 
     def steps(self, node: LLNode) -> str:
