@@ -23,6 +23,7 @@ class Question:
     end: datetime | None = None
     api_version: str = ""
     delimiter: str = ""
+    keep_environment: bool = False
 
     def window(self) -> tuple[datetime, datetime]:
         assert self.start and self.end
@@ -44,6 +45,7 @@ class Endpoint:
     target: Callable[[Question], str]  # the encoded path and query
     token_header: str
     user_header: str
+    complaint: str  # a pattern for a short answer that means failure, whatever the status
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ _EXPORTER = str(Path(__file__).with_name("ll_export.pl"))
 _NO_JOBS = r"\A\s*(?:llq: There is currently no job status to report\.\s*)?\Z"
 
 
-def _program(name: str, *arguments: str) -> Program:
+def _program(name: str, *arguments: str, for_environment: tuple[str, ...] = ()) -> Program:
     return Program(
         name,
-        lambda question: list(arguments),
+        lambda question: [*arguments, *for_environment * question.keep_environment],
         # Version 5.1 lists machines only when asked to.
         environment={"LOADL_STATUS_LEVEL": "machine"},
         inherits=("LOADL_CONFIG", "PERL5LIB"),
@@ -29,7 +29,7 @@ COLLECTORS = (
     Collector(
         "ll-export-jobs",
         "LoadLeveler: queue (Perl exporter)",
-        _program("perl", _EXPORTER, "jobs"),
+        _program("perl", _EXPORTER, "jobs", for_environment=("--env",)),
         minutes=5,
         nothing=_NO_JOBS,
     ),

@@ -9,6 +9,8 @@ _QUEUE_FIELDS = "iATVSelYNrQPaugqCDj"
 _GUESSES = r"sacct -D|sacct --truncate"
 # Older versions answer an empty window with the error ESLURM_REST_EMPTY_RESULT.
 _EMPTY_RESULT = r'"error_number":\s*9003\b'
+# They also send status 200, with no jobs, for a bad token or a database that is down.
+_ERROR = r'"error_number":\s*(?!9003\b)-?[1-9]'
 
 
 def _utc(moment: datetime) -> str:
@@ -77,7 +79,9 @@ def _program(
 
 
 def _endpoint(target: Callable[[Question], str]) -> Endpoint:
-    return Endpoint(target, token_header="X-SLURM-USER-TOKEN", user_header="X-SLURM-USER-NAME")
+    return Endpoint(
+        target, token_header="X-SLURM-USER-TOKEN", user_header="X-SLURM-USER-NAME", complaint=_ERROR
+    )
 
 
 COLLECTORS = (

@@ -107,6 +107,6 @@ def test_staff_add_a_source_and_see_a_stale_one(page, live_server, admin_user, s
     page.locator("#id_cluster").select_option(label="orion")
     page.locator("#id_path").fill(str(folder))
     page.get_by_role("button", name="Save", exact=True).click()
-    assert "not run yet" in page.inner_text("#result_list")
+    assert page.locator(".field-state").all_inner_texts() == ["not run yet", "off", "stale", "no records yet"]
     page.get_by_role("link", name="sacct", exact=True).click()
     assert "Connection refused" in page.inner_text(".field-error")

@@ -61,7 +61,7 @@ def test_an_unchanged_file_makes_no_import(followed, log):
     run(followed)
 
     assert Import.objects.count() == 1
-    assert followed.reported_until > before
+    assert followed.reported_until > followed.delivered_at > before
 
 
 def test_a_half_written_line_waits_for_its_end(followed, log):

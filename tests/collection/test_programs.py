@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -9,6 +10,7 @@ from django.db import connection
 
 from accounting.imports.sources import queries
 from accounting.models import Capacity, Import
+from scheduler.models import Cluster
 from tests.collection.support import run
 from tests.support.processes import ROOT
 
@@ -156,6 +158,26 @@ def test_a_program_gets_only_its_own_variables(program, source, monkeypatch):
     assert (arguments, environment["SGE_ROOT"]) == (["-xml"], "/opt/sge")
     assert not [name for name in environment if name.startswith(("HPCREPORT", "DJANGO"))]
     assert Capacity.objects.exists()
+
+
+@pytest.mark.parametrize("kind", ["ll-export-jobs", "ll-export-nodes"])
+def test_the_loadleveler_exporter_is_run_by_real_perl(source, settings, monkeypatch, kind):
+    settings.SOURCE_PROGRAMS = [shutil.which("perl")]
+    monkeypatch.setenv("PERL5LIB", str(ROOT / "tests/loadleveler/standin"))
+    exported = source(kind)
+
+    assert (run(exported), exported.error) == ("collected", "")
+    assert (exported.last_import.new > 0, exported.last_import.rejected) == (True, 0)
+
+
+@pytest.mark.parametrize("wanted", [False, True])
+def test_the_exporter_is_asked_for_environments_only_if_the_cluster_keeps_them(program, source, wanted):
+    path = program("perl", "open(__file__ + '.seen', 'w').write(sys.argv[-1])")
+    exported = source("ll-export-jobs")
+    Cluster.objects.update(keep_environment=wanted)
+
+    assert run(exported) == "collected"
+    assert path.with_suffix(".seen").read_text() == ("--env" if wanted else "jobs")
 
 
 def test_an_empty_loadleveler_queue_is_no_failure(program, source):

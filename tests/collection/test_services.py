@@ -61,6 +61,7 @@ def test_a_window_is_asked_for_directly_with_the_token(rest, server, monkeypatch
         ((302, {"Location": "/elsewhere"}, b""), "status 302"),
         ((401, {}, f"Bad token {TOKEN}".encode()), "may have expired"),
         ((500, {}, b'{"errors": [{"description": "slurmdbd is down"}]}'), "slurmdbd is down"),
+        ((200, {}, b'{"errors": [{"error_number": 1007, "error": "No entry"}], "jobs": []}'), "No entry"),
         ((200, {"Content-Length": len(JOBS)}, JOBS[:9000]), "broken answer"),
     ],
 )

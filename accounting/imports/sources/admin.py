@@ -10,7 +10,16 @@ from accounting.imports.sources import operations
 from accounting.imports.sources.forms import SourceForm
 from accounting.imports.sources.models import Source, fields_of, kinds
 
-_STATE = ["state", "reported_until", "succeeded_at", "last_import", "due_at", "failed_at", "error"]
+_STATE = [
+    "state",
+    "reported_until",
+    "succeeded_at",
+    "delivered_at",
+    "last_import",
+    "due_at",
+    "failed_at",
+    "error",
+]
 
 
 @admin.register(Source)
@@ -48,7 +57,12 @@ class SourceAdmin(admin.ModelAdmin[Source]):
             return "off"
         if source.is_stale(timezone.now()):
             return "stale"
-        return "failing" if source.failures else "working" if source.succeeded_at else "not run yet"
+        if source.failures:
+            return "failing"
+        if not source.succeeded_at:
+            return "not run yet"
+        # A scheduler answers a misspelt cluster name like an idle cluster.
+        return "working" if source.delivered_at else "no records yet"
 
     @admin.display(description="error")
     def current_error(self, source: Source) -> str:

@@ -68,6 +68,7 @@ class Source(models.Model):
     swept_at = models.DateTimeField(null=True, editable=False)
     marks = models.JSONField(default=list, editable=False)
     succeeded_at = models.DateTimeField("last success", null=True, editable=False)
+    delivered_at = models.DateTimeField("last records", null=True, editable=False)
     failed_at = models.DateTimeField("last failure", null=True, editable=False)
     error = FreeTextField("last error", blank=True, editable=False)
     failures = models.PositiveIntegerField("failures in a row", default=0, editable=False)

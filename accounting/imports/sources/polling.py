@@ -29,7 +29,11 @@ SWEEP_EVERY, SWEEP_BACK = timedelta(days=1), timedelta(days=7)
 def poll(*, source: Source, collector: Collector, clock: Clock) -> bool:
     """Whether the source has caught up."""
     now = clock().astimezone(UTC).replace(microsecond=0)
-    question = Question(cluster=source.cluster_name, api_version=source.api_version)
+    question = Question(
+        cluster=source.cluster_name,
+        api_version=source.api_version,
+        keep_environment=source.cluster.settings.keep_environment,
+    )
     if not collector.windows:
         _ask(source, collector, question, now)
         remember(source, reported_until=now)

@@ -25,4 +25,6 @@ def load(source: Source, *, name: str, file: SourceFile, options: ImportOptions)
     finally:
         if entry.pk:
             remember(source, last_import=entry)
+    if entry.records:
+        remember(source, delivered_at=entry.finished_at)
     return entry

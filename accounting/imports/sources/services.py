@@ -36,11 +36,12 @@ def fetch(*, source: Source, endpoint: Endpoint, question: Question, output: IO[
         raise Failed(f"{source.url} cannot be reached: {error}") from None
     _blot_out(token, output)
     text = short_text(output) or ""
-    if status != http.HTTPStatus.OK and not (nothing and re.search(nothing, text)):
+    is_answer = status == http.HTTPStatus.OK or (nothing and re.search(nothing, text))
+    if not is_answer or re.search(endpoint.complaint, text):
         hint = " The token may have expired." if status in (401, 403) else ""
         said = "; ".join(dict.fromkeys(re.findall(r'"(?:description|error)":\s*"([^"]+)"', text))) or text
         raise Failed(
-            f"{source.url} answered with status {status}.{hint} {' '.join(said.split())[:500]}".strip()
+            f"{source.url} gave an error (status {status}).{hint} {' '.join(said.split())[:500]}".strip()
         )
 
 
