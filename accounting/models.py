@@ -1,5 +1,6 @@
 """Django looks for an app's models here; each lives with its subject."""
 
+from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.imports.models import Import, RecordVersion, RejectedLine
 from accounting.imports.sources.models import Source
 from accounting.tokens.models import ApiToken
@@ -23,13 +24,16 @@ __all__ = [
     "DailyUsage",
     "Downtime",
     "GroupAlias",
+    "HeldCores",
     "Import",
     "Node",
     "Owner",
+    "Plan",
     "RecordVersion",
     "RejectedLine",
     "RollupZone",
     "Run",
     "RunVersion",
+    "Snapshot",
     "Source",
 ]

@@ -2,6 +2,7 @@ from celery import shared_task
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
+from accounting.backfill.operations import prune_history
 from accounting.imports import queueing
 from accounting.imports.sources import operations, queries
 from accounting.imports.sources.models import Source
@@ -26,3 +27,8 @@ def collect_source(source_id: int) -> None:
     """Does nothing unless the source is still due, so copies that pile up behind a busy worker are cheap."""
     if source := Source.objects.filter(pk=source_id).first():
         operations.collect(source=source, clock=timezone.now)
+
+
+@shared_task(**RETRY)
+def prune_plans() -> None:
+    prune_history(now=timezone.now())

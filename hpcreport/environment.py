@@ -26,10 +26,10 @@ def listed(name: str, shape: str, example: str) -> list[str]:
     return entries
 
 
-def seconds(name: str, default: int) -> int:
+def whole_number(name: str, default: int, *, most: int) -> int:
     text = setting(name, str(default))
-    if not text.isdecimal() or not 0 < int(text) <= 86400:
-        raise ImproperlyConfigured(f"HPCREPORT_{name}: {text!r} is not a number of seconds from 1 to 86400.")
+    if not text.isdecimal() or not 0 < int(text) <= most:
+        raise ImproperlyConfigured(f"HPCREPORT_{name}: {text!r} is not a whole number from 1 to {most}.")
     return int(text)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import django_stubs_ext
+from celery.schedules import crontab
 from django.core.exceptions import ImproperlyConfigured
 
 from hpcreport import environment
@@ -134,16 +135,18 @@ CELERY_TASK_ACKS_LATE = CELERY_TASK_REJECT_ON_WORKER_LOST = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULE = {
     # Ticks that no worker took are dropped: the next one finds the same sources due.
-    "collect": {"task": "accounting.tasks.start_due_sources", "schedule": 60, "options": {"expires": 300}}
+    "collect": {"task": "accounting.tasks.start_due_sources", "schedule": 60, "options": {"expires": 300}},
+    "prune": {"task": "accounting.tasks.prune_plans", "schedule": crontab(hour=3, minute=30)},
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 
+PLAN_HISTORY_DAYS = environment.whole_number("PLAN_HISTORY_DAYS", 180, most=36500)
 SOURCE_PROGRAMS = environment.listed("SOURCE_PROGRAMS", r"/.+", "/usr/bin/sacct")
 SOURCE_FOLDERS = environment.listed("SOURCE_FOLDERS", r"/.*", "/opt/sge/default/common")
 SOURCE_HOSTS = [
     host.lower() for host in environment.listed("SOURCE_HOSTS", r"[^/\s]+:\d+", "slurm.example.org:6820")
 ]
-SOURCE_SECONDS = environment.seconds("SOURCE_SECONDS", 600)
+SOURCE_SECONDS = environment.whole_number("SOURCE_SECONDS", 600, most=86400)
 
 # Without DEBUG, Django would only e-mail its errors.
 LOGGING = {

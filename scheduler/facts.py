@@ -9,7 +9,7 @@ from scheduler import frames
 from scheduler.columns import Kind, all_of
 from scheduler.reading import Batch
 
-NODES, OUTAGES, ACCOUNTS = "nodes", "outages", "accounts"
+NODES, OUTAGES, ACCOUNTS, QUEUE = "nodes", "outages", "accounts", "queue"
 COLUMNS = {
     # The whole cluster at one moment, so all its nodes come in one batch.
     NODES: {
@@ -25,6 +25,14 @@ COLUMNS = {
         **all_of(Kind.TIME, "started_at ended_at"),
         **all_of(Kind.INTEGER, "cores gpus"),
         "reason": Kind.TEXT,
+    },
+    # One snapshot's pending and running jobs. A row with no job only gives the time of an empty queue.
+    QUEUE: {
+        **all_of(Kind.NAME, "job_id printed_id user account unix_group partition reason"),
+        **all_of(Kind.INTEGER, "job_number cores node_count priority"),
+        **all_of(Kind.TIME, "observed_at submitted_at start_at end_at"),
+        "nodes": Kind.TEXT,  # null if the source doesn't tell
+        **all_of(Kind.FLAG, "running tells_start_at tells_reason"),
     },
     ACCOUNTS: all_of(Kind.NAME, "name parent"),  # a null parent is unknown, an empty one is none
 }

@@ -52,3 +52,5 @@ class Format:
     names_cluster: bool = False
     # Each line stands alone, so a file that has grown can be read from where the last load stopped.
     resumable: bool = False
+    # The same bytes in a newer file describe a later moment.
+    momentary: bool = False

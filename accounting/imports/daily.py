@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from django.conf import settings
 
-from accounting.imports import bulk
+from accounting import bulk
 from accounting.usage import rollup
 from accounting.usage.models import DailyUsage
 

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 import polars as pl
 from django.db.models import Max
 
+from accounting.backfill.operations import record_snapshot
+from accounting.bulk import Bulk
 from accounting.imports import facts
-from accounting.imports.bulk import Bulk
 from accounting.imports.models import Import
 from accounting.imports.records import RecordStore
 from accounting.imports.runs import RunWriter
 from scheduler.errors import Refused
+from scheduler.facts import QUEUE
 from scheduler.models import Cluster
 from scheduler.reading import Batch, Reject
 from scheduler.schedulers import Scheduler
@@ -53,6 +55,8 @@ class Loading:
                         counts = store(cluster, own[name], records.warn)
                         # Facts that come with records only restate them.
                         self._count(**({} if has_records else counts))
+                if len(own.get(QUEUE, ())):
+                    record_snapshot(io=io, cluster=cluster, jobs=own[QUEUE])
                 entry.warnings = list(dict.fromkeys(entry.warnings + batch.warnings + records.warnings))
                 del entry.warnings[MOST_WARNINGS:]
             runs.finish()

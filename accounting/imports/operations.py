@@ -112,7 +112,11 @@ class _Importer:
         entry.cluster, entry.format, entry.status = cluster, self._format.name, Import.Status.RUNNING
         entry.turn = (Import.objects.aggregate(last=Max("turn"))["last"] or 0) + 1
         entry.fingerprint = repeats.fingerprint(
-            options=self._options, cluster=cluster, format=entry.format, is_first=is_first
+            options=self._options,
+            cluster=cluster,
+            format=self._format,
+            is_first=is_first,
+            modified_at=self._file.modified_at,
         )
         entry.save()
 

@@ -7,7 +7,7 @@ import polars as pl
 from django.conf import settings
 from django.db import transaction
 
-from accounting.imports.bulk import Bulk
+from accounting.bulk import Bulk
 from accounting.imports.daily import DailyWriter
 from accounting.imports.locks import cluster_lock
 from accounting.usage import rollup

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 from django.apps import apps
 
-from accounting.imports import bulk
+from accounting import bulk
 from accounting.imports.models import RecordVersion
 from scheduler import frames
 from scheduler.tables import ClusterSettings, Table, old

@@ -7,14 +7,18 @@ from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions
 from scheduler.models import Cluster
+from scheduler.reading import Format
 
 _RECENT_IMPORTS = 1000
 
 
-def fingerprint(*, options: ImportOptions, cluster: Cluster, format: str, is_first: bool) -> str:
+def fingerprint(
+    *, options: ImportOptions, cluster: Cluster, format: Format, is_first: bool, modified_at: int
+) -> str:
     """All that decides, besides the bytes, what an import stores."""
     zone = options.timezone or cluster.zone.key
-    parts = (bool(options.cluster), is_first, format, zone, options.observed_at, options.columns)
+    moment = options.observed_at or (modified_at if format.momentary else "")
+    parts = (bool(options.cluster), is_first, format.name, zone, moment, options.columns)
     return hashlib.sha256(repr((parts, asdict(cluster.settings))).encode()).hexdigest()
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from accounting.imports import bulk
+from accounting import bulk
 from accounting.imports.daily import DailyWriter
 from accounting.usage.models import Owner, Run, RunVersion
 from scheduler.runs import FACTS, OWNER

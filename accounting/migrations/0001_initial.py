@@ -1,11 +1,14 @@
+import datetime
 from decimal import Decimal
 
 import django.core.validators
 import django.db.models.deletion
+import django.utils.timezone
 import simple_history.models
 from django.conf import settings
 from django.db import migrations, models
 
+import accounting.imports.sources.models
 import scheduler.models.fields
 
 
@@ -748,6 +751,176 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Snapshot",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("observed_at", models.DateTimeField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="scheduler.cluster"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-observed_at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="HeldCores",
+            fields=[
+                ("partition", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("account", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "unix_group",
+                    scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="Unix group"),
+                ),
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("cores", models.BigIntegerField()),
+                (
+                    "snapshot",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="held",
+                        to="accounting.snapshot",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Source",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("name", models.SlugField(help_text="Such as orion-sacct.", max_length=100, unique=True)),
+                ("kind", models.CharField(choices=accounting.imports.sources.models.kinds, max_length=32)),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "minutes",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Empty means what is usual for the kind.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10080),
+                        ],
+                        verbose_name="minutes between runs",
+                    ),
+                ),
+                (
+                    "first_date",
+                    models.DateField(
+                        default=accounting.imports.sources.models.first_of_month,
+                        help_text="After a change, collection starts again from this day.",
+                        validators=[django.core.validators.MinValueValidator(datetime.date(1980, 1, 2))],
+                        verbose_name="collect from",
+                    ),
+                ),
+                (
+                    "path",
+                    scheduler.models.fields.FreeTextField(
+                        blank=True, help_text="A file, with its rotated copies beside it, or a folder."
+                    ),
+                ),
+                (
+                    "program",
+                    scheduler.models.fields.FreeTextField(
+                        blank=True, help_text="Needed only where two allowed programs have one name."
+                    ),
+                ),
+                (
+                    "cluster_name",
+                    models.CharField(
+                        blank=True,
+                        help_text="Slurm's ClusterName. Where it is optional, empty means the local cluster.",
+                        max_length=100,
+                        verbose_name="scheduler's name for the cluster",
+                    ),
+                ),
+                (
+                    "url",
+                    models.CharField(
+                        blank=True,
+                        help_text="Such as https://slurm.example.org:6820.",
+                        max_length=255,
+                        verbose_name="URL",
+                    ),
+                ),
+                (
+                    "api_version",
+                    models.CharField(
+                        blank=True, default="v0.0.41", max_length=16, verbose_name="API version"
+                    ),
+                ),
+                (
+                    "user_name",
+                    models.CharField(blank=True, help_text="The user whom the token is for.", max_length=100),
+                ),
+                (
+                    "token_file",
+                    scheduler.models.fields.FreeTextField(
+                        blank=True, help_text="Read at each run, so the token can be renewed."
+                    ),
+                ),
+                ("token", models.TextField(blank=True, editable=False)),
+                ("token_address", models.CharField(blank=True, editable=False, max_length=300)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("reported_until", models.DateTimeField(editable=False, null=True)),
+                ("swept_at", models.DateTimeField(editable=False, null=True)),
+                ("marks", models.JSONField(default=list, editable=False)),
+                (
+                    "succeeded_at",
+                    models.DateTimeField(editable=False, null=True, verbose_name="last success"),
+                ),
+                (
+                    "delivered_at",
+                    models.DateTimeField(editable=False, null=True, verbose_name="last records"),
+                ),
+                ("failed_at", models.DateTimeField(editable=False, null=True, verbose_name="last failure")),
+                (
+                    "error",
+                    scheduler.models.fields.FreeTextField(
+                        blank=True, editable=False, verbose_name="last error"
+                    ),
+                ),
+                (
+                    "failures",
+                    models.PositiveIntegerField(default=0, editable=False, verbose_name="failures in a row"),
+                ),
+                ("due_at", models.DateTimeField(editable=False, null=True, verbose_name="next run")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="sources",
+                        to="scheduler.cluster",
+                    ),
+                ),
+                (
+                    "last_import",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="accounting.import",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Account",
             fields=[
                 (
@@ -853,6 +1026,76 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("cluster", "name"), name="one_node_a_name")],
             },
         ),
+        migrations.CreateModel(
+            name="Plan",
+            fields=[
+                ("partition", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("account", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "unix_group",
+                    scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="Unix group"),
+                ),
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                (
+                    "job_id",
+                    scheduler.models.fields.NameField(
+                        help_text="For the waiting tasks of an array, the first of them.",
+                        max_length=255,
+                        verbose_name="job",
+                    ),
+                ),
+                ("printed_id", scheduler.models.fields.NameField(max_length=255)),
+                ("job_number", models.BigIntegerField()),
+                ("submitted_at", models.DateTimeField(null=True)),
+                ("user", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("cores", models.BigIntegerField(null=True)),
+                ("node_count", models.BigIntegerField(null=True)),
+                (
+                    "running",
+                    models.BooleanField(
+                        help_text="The nodes and start are real. The picture shows these too."
+                    ),
+                ),
+                (
+                    "nodes",
+                    scheduler.models.fields.FreeTextField(
+                        help_text="Empty if there is no plan; null if the source doesn't tell.", null=True
+                    ),
+                ),
+                ("start_at", models.DateTimeField(null=True, verbose_name="start")),
+                (
+                    "end_at",
+                    models.DateTimeField(
+                        help_text="When the time limit would end it.", null=True, verbose_name="end"
+                    ),
+                ),
+                ("reason", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "priority",
+                    models.BigIntegerField(
+                        help_text="As last seen. It ages without changing the plan.", null=True
+                    ),
+                ),
+                ("first_seen_at", models.DateTimeField(verbose_name="first seen")),
+                ("last_seen_at", models.DateTimeField(verbose_name="last seen")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["cluster", "last_seen_at"], name="plan_last_seen"),
+                    models.Index(fields=["cluster", "job_number"], name="plan_job_number"),
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["job_number"], name="run_job_number"),
@@ -864,5 +1107,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["owner", "counted_until"], name="run_owner"),
+        ),
+        migrations.AddConstraint(
+            model_name="snapshot",
+            constraint=models.UniqueConstraint(
+                fields=("cluster", "observed_at"), name="one_snapshot_a_moment"
+            ),
         ),
     ]

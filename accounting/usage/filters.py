@@ -88,15 +88,7 @@ def _choice_options(label: str, values: Any) -> dict[str, Any]:
     }
 
 
-class _SelectionForm(forms.Form):
-    def clean_cluster(self) -> list[str]:
-        names = self.cleaned_data["cluster"]
-        known = list(Cluster.objects.values_list("name", flat=True)) if names else []
-        for name in names or ():
-            if name not in known:
-                raise ValidationError(f"There is no cluster {name!r}. Known: {', '.join(known) or 'none'}.")
-        return names
-
+class _PeriodForm(forms.Form):
     def clean(self) -> None:
         period, first, last = (self.cleaned_data.get(name) for name in ("period", "from", "to"))
         if period and (first or last):
@@ -105,11 +97,19 @@ class _SelectionForm(forms.Form):
             self.add_error("to", f"{last} is before {first}, the first day.")
 
 
-class _SelectionFilterSet(StrictFilterSet):
-    """A filter on time and on each dimension."""
+class _SelectionForm(_PeriodForm):
+    def clean_cluster(self) -> list[str]:
+        names = self.cleaned_data["cluster"]
+        known = list(Cluster.objects.values_list("name", flat=True)) if names else []
+        for name in names or ():
+            if name not in known:
+                raise ValidationError(f"There is no cluster {name!r}. Known: {', '.join(known) or 'none'}.")
+        return names
 
+
+class PeriodFilterSet(StrictFilterSet):
     class Meta:
-        form = _SelectionForm
+        form = _PeriodForm
 
     @classmethod
     def get_filters(cls) -> dict[str, filters.Filter]:
@@ -123,16 +123,6 @@ class _SelectionFilterSet(StrictFilterSet):
             ),
             "from": _ParsedFilter(label="From", help_text="The first day, such as 2026-03-01.", **day),
             "to": _ParsedFilter(label="To", help_text="The last day, included.", **day),
-            **{
-                name: _NamesFilter(
-                    label=label, help_text=f"Only this {name.replace('_', ' ')}. May be repeated."
-                )
-                for name, label in DIMENSIONS.items()
-            },
-            "outcome": filters.MultipleChoiceFilter(
-                help_text="Only this outcome. May be repeated.",
-                **_choice_options("Outcome", dict(OUTCOME_CHOICES)),
-            ),
             **super().get_filters(),
         }
 
@@ -151,6 +141,31 @@ class _SelectionFilterSet(StrictFilterSet):
         if values["period"]:
             return values["period"].first_date, values["period"].end_date
         return values["from"], values["to"] and values["to"] + DAY
+
+
+class _SelectionFilterSet(PeriodFilterSet):
+    """A filter on time and on each dimension."""
+
+    class Meta:
+        form = _SelectionForm
+
+    @classmethod
+    def get_filters(cls) -> dict[str, filters.Filter]:
+        inherited = super().get_filters()
+        return {
+            **{name: inherited[name] for name in ("period", "from", "to")},
+            **{
+                name: _NamesFilter(
+                    label=label, help_text=f"Only this {name.replace('_', ' ')}. May be repeated."
+                )
+                for name, label in DIMENSIONS.items()
+            },
+            "outcome": filters.MultipleChoiceFilter(
+                help_text="Only this outcome. May be repeated.",
+                **_choice_options("Outcome", dict(OUTCOME_CHOICES)),
+            ),
+            **inherited,
+        }
 
     def names(self) -> dict[str, frozenset[str]]:
         values = self.form.cleaned_data

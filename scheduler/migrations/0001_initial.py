@@ -61,6 +61,14 @@ class Migration(migrations.Migration):
                         verbose_name="GPUs are per slot",
                     ),
                 ),
+                (
+                    "keep_environment",
+                    models.BooleanField(
+                        default=False,
+                        help_text="LoadLeveler only: store each step's environment variables. They can hold users' secrets.",
+                        verbose_name="keep jobs' environment",
+                    ),
+                ),
             ],
             options={
                 "ordering": ["name"],
@@ -362,6 +370,433 @@ class Migration(migrations.Migration):
                 "verbose_name": "Grid Engine parallel task",
                 "db_table": "ge_tasks",
                 "indexes": [models.Index(fields=["cluster", "ge_job_number"], name="ge_tasks_number")],
+            },
+        ),
+        migrations.CreateModel(
+            name="LLJob",
+            fields=[
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
+                ("import_id", models.IntegerField(verbose_name="import")),
+                ("line", models.BigIntegerField()),
+                ("job_number", models.BigIntegerField(blank=True, null=True, verbose_name="job number")),
+                (
+                    "from_host",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="from host"
+                    ),
+                ),
+                (
+                    "job_name",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="job name"),
+                ),
+                (
+                    "owner",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="owner"
+                    ),
+                ),
+                (
+                    "groupname",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="groupname"
+                    ),
+                ),
+                ("q_date", models.DateTimeField(blank=True, null=True, verbose_name="q date")),
+                (
+                    "submit_host",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="submit host"
+                    ),
+                ),
+                ("uid", models.BigIntegerField(blank=True, null=True, verbose_name="uid")),
+                ("gid", models.BigIntegerField(blank=True, null=True, verbose_name="gid")),
+                ("step_count", models.BigIntegerField(blank=True, null=True, verbose_name="step count")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "LoadLeveler job",
+                "db_table": "ll_jobs",
+                "indexes": [models.Index(fields=["cluster", "job_number"], name="ll_jobs_number")],
+            },
+        ),
+        migrations.CreateModel(
+            name="LLNode",
+            fields=[
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
+                ("import_id", models.IntegerField(verbose_name="import")),
+                ("line", models.BigIntegerField()),
+                (
+                    "nodename",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="nodename"
+                    ),
+                ),
+                (
+                    "state",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="state"
+                    ),
+                ),
+                (
+                    "arch",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="arch"
+                    ),
+                ),
+                (
+                    "opsys",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="opsys"
+                    ),
+                ),
+                ("cpus", models.BigIntegerField(blank=True, null=True, verbose_name="cpus")),
+                ("memory", models.BigIntegerField(blank=True, null=True, verbose_name="memory")),
+                (
+                    "virtual_memory",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="virtual memory"),
+                ),
+                ("disk", models.BigIntegerField(blank=True, null=True, verbose_name="disk")),
+                ("max_starters", models.BigIntegerField(blank=True, null=True, verbose_name="max starters")),
+                ("pool", models.BigIntegerField(blank=True, null=True, verbose_name="pool")),
+                ("keywordidle", models.BigIntegerField(blank=True, null=True, verbose_name="keywordidle")),
+                ("totaljobs", models.BigIntegerField(blank=True, null=True, verbose_name="totaljobs")),
+                ("loadavg", models.FloatField(blank=True, null=True, verbose_name="loadavg")),
+                ("speed", models.FloatField(blank=True, null=True, verbose_name="speed")),
+                ("adapter", models.JSONField(blank=True, null=True, verbose_name="adapter")),
+                ("feature", models.JSONField(blank=True, null=True, verbose_name="feature")),
+                ("job_class", models.JSONField(blank=True, null=True, verbose_name="job class")),
+                ("initiators", models.JSONField(blank=True, null=True, verbose_name="initiators")),
+                ("steplist", models.JSONField(blank=True, null=True, verbose_name="steplist")),
+                ("version_num", models.BigIntegerField(blank=True, null=True, verbose_name="version num")),
+                (
+                    "configtimestamp",
+                    models.DateTimeField(blank=True, null=True, verbose_name="configtimestamp"),
+                ),
+                ("time_stamp", models.DateTimeField(blank=True, null=True, verbose_name="time stamp")),
+                ("observed_at", models.DateTimeField(blank=True, null=True, verbose_name="observed at")),
+                ("cpu_history", models.JSONField(blank=True, null=True, verbose_name="cpu history")),
+                ("name_key", models.BigIntegerField(blank=True, null=True, verbose_name="name key")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "LoadLeveler node",
+                "db_table": "ll_nodes",
+                "indexes": [models.Index(fields=["cluster", "name_key"], name="ll_nodes_name")],
+            },
+        ),
+        migrations.CreateModel(
+            name="LLStep",
+            fields=[
+                ("id", scheduler.models.fields.RecordIdField(primary_key=True, serialize=False)),
+                ("import_id", models.IntegerField(verbose_name="import")),
+                ("line", models.BigIntegerField()),
+                ("job_number", models.BigIntegerField(blank=True, null=True, verbose_name="job number")),
+                (
+                    "from_host",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="from host"
+                    ),
+                ),
+                (
+                    "job_name",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="job name"),
+                ),
+                (
+                    "owner",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="owner"
+                    ),
+                ),
+                (
+                    "groupname",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="groupname"
+                    ),
+                ),
+                ("q_date", models.DateTimeField(blank=True, null=True, verbose_name="q date")),
+                ("proc", models.BigIntegerField(blank=True, null=True, verbose_name="proc")),
+                (
+                    "step_name",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="step name"),
+                ),
+                (
+                    "status",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="status"
+                    ),
+                ),
+                (
+                    "stepclass",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="stepclass"
+                    ),
+                ),
+                (
+                    "group_name",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="group name"
+                    ),
+                ),
+                (
+                    "account_no",
+                    scheduler.models.fields.NameField(
+                        blank=True, max_length=255, null=True, verbose_name="account no"
+                    ),
+                ),
+                ("start_date", models.DateTimeField(blank=True, null=True, verbose_name="start date")),
+                (
+                    "eligibility_time",
+                    models.DateTimeField(blank=True, null=True, verbose_name="eligibility time"),
+                ),
+                ("dispatch_time", models.DateTimeField(blank=True, null=True, verbose_name="dispatch time")),
+                ("start_time", models.DateTimeField(blank=True, null=True, verbose_name="start time")),
+                (
+                    "completion_date",
+                    models.DateTimeField(blank=True, null=True, verbose_name="completion date"),
+                ),
+                (
+                    "completion_code",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="completion code"),
+                ),
+                ("start_count", models.BigIntegerField(blank=True, null=True, verbose_name="start count")),
+                ("flags", models.BigIntegerField(blank=True, null=True, verbose_name="flags")),
+                ("parallel", models.BooleanField(blank=True, null=True, verbose_name="parallel")),
+                ("whole_nodes", models.BigIntegerField(blank=True, null=True, verbose_name="whole nodes")),
+                (
+                    "min_processors",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="min processors"),
+                ),
+                (
+                    "max_processors",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="max processors"),
+                ),
+                (
+                    "num_processors",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="num processors"),
+                ),
+                ("host_count", models.BigIntegerField(blank=True, null=True, verbose_name="host count")),
+                ("tasks", models.BigIntegerField(blank=True, null=True, verbose_name="tasks")),
+                ("task_cpus", models.BigIntegerField(blank=True, null=True, verbose_name="task cpus")),
+                (
+                    "cpus_requested",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="cpus requested"),
+                ),
+                ("processor_list", models.JSONField(blank=True, null=True, verbose_name="processor list")),
+                (
+                    "memory_requested",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="memory requested"),
+                ),
+                (
+                    "virtual_memory_requested",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="virtual memory requested"),
+                ),
+                ("image_size", models.BigIntegerField(blank=True, null=True, verbose_name="image size")),
+                ("exec_size", models.BigIntegerField(blank=True, null=True, verbose_name="exec size")),
+                (
+                    "adapter_used_memory",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="adapter used memory"),
+                ),
+                (
+                    "adapter_req_count",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="adapter req count"),
+                ),
+                (
+                    "large_page",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="large page"),
+                ),
+                (
+                    "requirements",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="requirements"),
+                ),
+                (
+                    "preferences",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="preferences"),
+                ),
+                (
+                    "dependency",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="dependency"),
+                ),
+                (
+                    "comment",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="comment"),
+                ),
+                ("cmd", scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="cmd")),
+                ("args", scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="args")),
+                ("env", scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="env")),
+                ("stdin", scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="stdin")),
+                (
+                    "stdout",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="stdout"),
+                ),
+                (
+                    "stderr",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="stderr"),
+                ),
+                ("iwd", scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="iwd")),
+                ("shell", scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="shell")),
+                (
+                    "notify_user",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="notify user"),
+                ),
+                (
+                    "notification",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="notification"),
+                ),
+                (
+                    "tracker",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="tracker"),
+                ),
+                (
+                    "tracker_arg",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="tracker arg"),
+                ),
+                ("prio", models.BigIntegerField(blank=True, null=True, verbose_name="prio")),
+                ("user_sysprio", models.BigIntegerField(blank=True, null=True, verbose_name="user sysprio")),
+                (
+                    "group_sysprio",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="group sysprio"),
+                ),
+                (
+                    "class_sysprio",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="class sysprio"),
+                ),
+                ("number", models.BigIntegerField(blank=True, null=True, verbose_name="number")),
+                (
+                    "cpu_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="cpu hard limit"),
+                ),
+                (
+                    "cpu_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="cpu soft limit"),
+                ),
+                (
+                    "data_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="data hard limit"),
+                ),
+                (
+                    "data_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="data soft limit"),
+                ),
+                (
+                    "core_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="core hard limit"),
+                ),
+                (
+                    "core_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="core soft limit"),
+                ),
+                (
+                    "file_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="file hard limit"),
+                ),
+                (
+                    "file_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="file soft limit"),
+                ),
+                (
+                    "rss_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="rss hard limit"),
+                ),
+                (
+                    "rss_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="rss soft limit"),
+                ),
+                (
+                    "stack_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="stack hard limit"),
+                ),
+                (
+                    "stack_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="stack soft limit"),
+                ),
+                (
+                    "step_cpu_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="step cpu hard limit"),
+                ),
+                (
+                    "step_cpu_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="step cpu soft limit"),
+                ),
+                (
+                    "wall_clk_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="wall clk hard limit"),
+                ),
+                (
+                    "wall_clk_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="wall clk soft limit"),
+                ),
+                (
+                    "ckpt_hard_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="ckpt hard limit"),
+                ),
+                (
+                    "ckpt_soft_limit",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="ckpt soft limit"),
+                ),
+                ("nqs_info", models.JSONField(blank=True, null=True, verbose_name="nqs info")),
+                ("starter_rusage", models.JSONField(blank=True, null=True, verbose_name="starter rusage")),
+                ("step_rusage", models.JSONField(blank=True, null=True, verbose_name="step rusage")),
+                ("mach_usage", models.JSONField(blank=True, null=True, verbose_name="mach usage")),
+                (
+                    "good_ckpt_start_time",
+                    models.DateTimeField(blank=True, null=True, verbose_name="good ckpt start time"),
+                ),
+                (
+                    "accum_ckpt_time",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="accum ckpt time"),
+                ),
+                (
+                    "ckpt_dir",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="ckpt dir"),
+                ),
+                (
+                    "ckpt_file",
+                    scheduler.models.fields.FreeTextField(blank=True, null=True, verbose_name="ckpt file"),
+                ),
+                ("observed_at", models.DateTimeField(blank=True, null=True, verbose_name="observed at")),
+                ("running_until", models.DateTimeField(blank=True, null=True, verbose_name="running until")),
+                ("waiting_at", models.DateTimeField(blank=True, null=True, verbose_name="waiting at")),
+                ("local_times", models.BooleanField(blank=True, null=True, verbose_name="local times")),
+                (
+                    "guessed_times",
+                    models.BigIntegerField(blank=True, null=True, verbose_name="guessed times"),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "LoadLeveler step",
+                "db_table": "ll_steps",
+                "indexes": [
+                    models.Index(fields=["cluster", "job_number"], name="ll_steps_number"),
+                    models.Index(fields=["cluster", "whole_nodes"], name="ll_steps_whole_nodes"),
+                ],
             },
         ),
         migrations.CreateModel(

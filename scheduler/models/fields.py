@@ -18,7 +18,7 @@ class NameField(models.CharField[str, str]):
         return {**super().db_parameters(connection), "collation": collation}
 
 
-class FreeTextField(models.TextField[str, str]):
+class FreeTextField(models.TextField[Any, Any]):
     """Any Unicode text, whatever character set the MySQL database was created with."""
 
     def db_parameters(self, connection: BaseDatabaseWrapper) -> Any:

@@ -16,7 +16,7 @@ SLURM = Scheduler(
         Format("slurm-json", json.recognises, json.read, names_cluster=True),
         Format("scontrol-job", scontrol.recognises, scontrol.read),
         Format("scontrol-node", nodes.recognises, nodes.read),
-        Format("squeue", squeue.recognises, squeue.read),
+        Format("squeue", squeue.recognises, squeue.read, momentary=True),
         Format("sacctmgr-event", sacctmgr.recognises_events, sacctmgr.read_events, names_cluster=True),
         Format(
             "sacctmgr-assoc", sacctmgr.recognises_associations, sacctmgr.read_associations, names_cluster=True

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Iterable
 
 SHAPE = r"(?:[\w.,-]|\[[\d,x-]+\])+"
 MOST_NAMES = 1_000_000
@@ -32,6 +33,42 @@ def expand(text: str) -> list[str]:
         ]
         names += map("".join, itertools.product(*choices))
     return names
+
+
+def expand_or_keep(text: str) -> list[str]:
+    """A list that can't be expanded, such as Blue Gene's `bg[000x011]`, stays as one name."""
+    try:
+        return expand(text)
+    except BadHostList:
+        return [text]
+
+
+def natural_order(name: str) -> list[tuple[str, int]]:
+    """A sort key that puts n9 before n10."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
+
+
+def fold(names: Iterable[str]) -> str:
+    """The shortest usual spelling: each name's last number goes into brackets."""
+    families: dict[tuple[str, str | None], list[list[str]]] = {}
+    for name in sorted(set(names), key=natural_order):
+        parts = re.fullmatch(r"([^\[]*?)([0-9]{1,18})([^0-9\]]*)", name)
+        if parts is None:
+            families[name, None] = []
+            continue
+        before, digits, after = parts.groups()
+        runs = families.setdefault((before, after), [])
+        if runs and f"{int(runs[-1][1]) + 1:0{len(runs[-1][0])}}" == digits:
+            runs[-1][1] = digits
+        else:
+            runs.append([digits, digits])
+    entries = []
+    for (before, after), runs in families.items():
+        numbers = ",".join(first if first == last else f"{first}-{last}" for first, last in runs)
+        entries.append(
+            before + (numbers if numbers.isdigit() or not numbers else f"[{numbers}]") + (after or "")
+        )
+    return ",".join(entries)
 
 
 def _ranges(text: str) -> list[tuple[range, int]]:

@@ -41,3 +41,7 @@ def base(state: pl.Expr) -> pl.Expr:
 def outcome(state: pl.Expr) -> pl.Expr:
     words = {name: outcome.value for name, outcome in OUTCOMES.items()}
     return base(state).replace_strict(words, default=Outcome.UNKNOWN.value, return_dtype=pl.String)
+
+
+def is_pending(state: str | None) -> bool:
+    return OUTCOMES.get((state or "").partition(" ")[0].upper()) is Outcome.PENDING

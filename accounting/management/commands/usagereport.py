@@ -3,9 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
-from django.http import QueryDict
 from django.utils import timezone
 
+from accounting.management import filter_options
 from accounting.usage.filters import UsageFilterSet
 from accounting.usage.models import DailyUsage
 from accounting.usage.reports.query import TooManyPeriods, usage_report
@@ -18,27 +18,13 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        for name, parameter in UsageFilterSet.base_filters.items():
-            choices = [value for value, _ in parameter.extra.get("choices", ())]
-            parser.add_argument(
-                _option(name),
-                action="append",
-                metavar="|".join(choices) if name in ("interval", "basis", "format") else None,
-                help=parameter.extra["help_text"],
-            )
+        filter_options.add_options(parser, UsageFilterSet)
         parser.add_argument(
             "--output", metavar="FILE", help="Write to this file. Its suffix can name the format."
         )
 
     def handle(self, *args: Any, output: str | None, **options: Any) -> None:
-        data = QueryDict(mutable=True)
-        for name in UsageFilterSet.base_filters:
-            if (value := options[name]) is not None:
-                data.setlist(name, [value] if isinstance(value, str) else value)
-        filterset = UsageFilterSet(data, DailyUsage.objects.none())
-        if not filterset.is_valid():
-            errors = (f"{_option(name)}: {' '.join(texts)}" for name, texts in filterset.errors.items())
-            raise CommandError("\n".join(map(printable, errors)))
+        filterset = filter_options.validated(UsageFilterSet, options, DailyUsage.objects.none())
         suffix = Path(output or "").suffix.lower().removeprefix(".")
         format = filterset.form.cleaned_data["format"] or (suffix if suffix in FORMATS else "table")
         if format == "xlsx" and not output:
@@ -55,7 +41,3 @@ class Command(BaseCommand):
             self.stdout.flush()
         for hint in report.hints:
             self.stderr.write(printable(hint), self.style.WARNING)
-
-
-def _option(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from scheduler import frames, limits, localtime
-from scheduler.columns import Kind
+from scheduler import facts, frames, limits, localtime
+from scheduler.columns import NAME_LENGTH, Kind
 from scheduler.reading import Batch, ReadOptions
 from scheduler.slurm import ids, states
 from scheduler.slurm.fields import JOB
@@ -28,6 +28,10 @@ _COUNTS = (
 
 def add(rows: pl.DataFrame, options: ReadOptions, batch: Batch, *, updated_at: int | None = None) -> None:
     """`rows` has the columns of `SCHEMA` for the whole snapshot; null means that the source lacks a field."""
+    tells = {
+        "tells_start_at": rows["start_time"].count() > 0,
+        "tells_reason": rows["state_reason"].count() + rows["nodes_or_reason"].count() > 0,
+    }
     rows = _without_placeholders(rows)
     is_id = pl.col("printed_id").str.contains(f"^(?:{ids.JOB_SHAPE})$").fill_null(False)
     problems: list[frames.Problem] = [(~is_id, frames.quoting("JOBID", "printed_id", "is no job id"))]
@@ -47,6 +51,36 @@ def add(rows: pl.DataFrame, options: ReadOptions, batch: Batch, *, updated_at: i
     observed = options.observation(max(filter(None, [_newest_event(rows), updated_at]), default=None))
     jobs = settled(_with_forecasts(rows, observed)).with_columns(accounted=False, observed_at=observed)
     batch.records[JOBS.model] = jobs.select("line", "cluster", *JOB)
+    queue = pl.concat([_queue(jobs), pl.DataFrame({"line": [0]})], how="diagonal")
+    batch.records[facts.QUEUE] = queue.with_columns(observed_at=pl.lit(observed, pl.Int64), **tells)
+
+
+def _queue(jobs: pl.DataFrame) -> pl.DataFrame:
+    running = pl.col("outcome") == "running"
+    names = {"user": "user_name", "account": "account", "unix_group": "group_name", "partition": "partition"}
+    # Each command spells a reason's explanation in its own way, or leaves it out.
+    reason = pl.when(~running).then(pl.col("state_reason").str.extract("^([^,]*)").str.head(NAME_LENGTH))
+    queue = jobs.filter(running | (pl.col("outcome") == "pending")).select(
+        "line",
+        "cluster",
+        "printed_id",
+        "job_number",
+        "priority",
+        # An array's waiting tasks have one plan, which is for the next of them to start.
+        job_id=pl.col("printed_id").str.replace(r"_\[(\d+).*", "_$1"),
+        **{name: pl.col(field).fill_null("") for name, field in names.items()},
+        reason=reason.fill_null(""),
+        cores="num_cpus",
+        node_count="num_nodes",
+        running=running,
+        nodes=pl.when(running).then("nodes").otherwise("sched_nodes"),
+        submitted_at="submit_time",
+        start_at="start_time",
+        end_at=pl.coalesce("end_time", pl.col("start_time") + pl.col("time_limit") * 60).clip(
+            0, limits.LAST_TIME
+        ),
+    )
+    return queue.unique("job_id", keep="last", maintain_order=True)
 
 
 def _without_placeholders(rows: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ In a frame a time is Unix seconds, a date is days since 1970, and a column has i
 import tempfile
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime
 from typing import IO, Any, Self
 
 import polars as pl
@@ -49,6 +50,10 @@ def among(model: Model, column: str, values: pl.Series) -> list[str]:
         f"{quote(column)} IN ({mark}{part[column].str.join(f'{mark},{mark}').item()}{mark})"
         for part in literals.iter_slices(_VALUES_PER_QUERY)
     ]
+
+
+def literal(moment: datetime) -> str:
+    return f"'{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}'"
 
 
 def quote(name: str) -> str:

@@ -1,0 +1,176 @@
+"""Joins each job's plans with its run. Nothing of the join is stored, so either may arrive first."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from typing import Any
+
+from django.db.models import QuerySet
+
+from accounting.backfill.models import Plan
+from scheduler.models import Cluster, SlurmJob
+from scheduler.slurm import hostlist, states
+
+_NUMBERS_AT_ONCE = 2_000
+_RECORD = (
+    *("id", "job_id", "printed_id", "job_state", "accounted", "nodes", "flags", "partition", "account"),
+    *("group_name", "user_name", "submit_time", "other_submit_time", "start_time"),
+)
+# A snapshot's time is known only roughly.
+_SLACK = timedelta(minutes=2)
+
+
+@dataclass
+class PlannedJob:
+    """One attempt of a job, with all that was seen of it while it waited."""
+
+    cluster: Cluster
+    plans: list[Plan]
+    record: Any  # a named row of `_RECORD` from the mirror, or None
+
+    @property
+    def full_plans(self) -> list[Plan]:
+        return [plan for plan in self.plans if plan.nodes and plan.start_at]
+
+    @property
+    def job_id(self) -> str:
+        printed: str | None = self.record.printed_id if self.record else None
+        return printed or self.plans[-1].printed_id
+
+    @property
+    def has_run(self) -> bool:
+        record = self.record
+        return bool(
+            record
+            and record.start_time
+            and record.nodes != ""
+            and not states.is_pending(record.job_state)
+            and (record.accounted or record.nodes)
+        )
+
+    @property
+    def started_at(self) -> datetime | None:
+        return self.record.start_time if self.has_run else None
+
+    @property
+    def nodes(self) -> str | None:
+        return self.record.nodes if self.has_run else None
+
+    @property
+    def run_id(self) -> int | None:
+        return self.record.id if self.record and self.record.accounted else None
+
+    @property
+    def plan_changes(self) -> int:
+        """How often the nodes or the start moved. A spell without a plan is no change."""
+        return sum(
+            one != other for one, other in pairwise((plan.nodes, plan.start_at) for plan in self.full_plans)
+        )
+
+    @property
+    def start_error(self) -> int | None:
+        """Seconds by which it started after its first plan; negative if before."""
+        planned = self.full_plans[0].start_at if self.full_plans else None
+        return int((self.started_at - planned).total_seconds()) if self.started_at and planned else None
+
+    @property
+    def kept_nodes(self) -> bool | None:
+        if not self.nodes or not self.full_plans:
+            return None
+        return set(hostlist.expand_or_keep(self.nodes)) == set(
+            hostlist.expand_or_keep(self.full_plans[0].nodes or "")
+        )
+
+    def owner(self) -> Plan:
+        """Its names, from the mirror where the snapshots lacked them."""
+        names = {
+            "partition": "partition",
+            "account": "account",
+            "unix_group": "group_name",
+            "user": "user_name",
+        }
+        return Plan(
+            cluster_id=self.cluster.pk,
+            **{
+                name: getattr(self.record, field, None) or max(getattr(plan, name) for plan in self.plans)
+                for name, field in names.items()
+            },
+        )
+
+
+def planned_jobs(cluster: Cluster, plans: QuerySet[Plan]) -> Iterator[PlannedJob]:
+    """Every attempt that shares a job number with one of `plans`, by number."""
+    numbers = iter(
+        plans.filter(cluster=cluster).order_by("job_number").values_list("job_number", flat=True).distinct()
+    )
+    while lot := list(islice(numbers, _NUMBERS_AT_ONCE)):
+        waiting = Plan.objects.filter(cluster=cluster, job_number__in=lot, running=False)
+        yield from _attempts(
+            cluster, waiting.order_by("job_number", "first_seen_at", "job_id"), _records(cluster, lot)
+        )
+
+
+def job_of(plan: Plan) -> PlannedJob:
+    """The attempt that a plan, or a running job in a snapshot, belongs to."""
+    cluster, number = plan.cluster, plan.job_number
+    plans = Plan.objects.filter(cluster=cluster, job_number=number, job_id=plan.job_id).order_by(
+        "first_seen_at"
+    )
+    job = next(job for job in _attempts(cluster, plans, _records(cluster, [number])) if plan in job.plans)
+    job.plans = [each for each in job.plans if not each.running] or job.plans[:0]
+    return job
+
+
+def _records(cluster: Cluster, numbers: list[int]) -> dict[str, list[Any]]:
+    """The mirror's rows under each id by which a snapshot may name them."""
+    found: dict[str, dict[int, Any]] = defaultdict(dict)
+    # Two queries, as MariaDB uses neither index for an OR.
+    for column in ("job_number", "job_id"):
+        rows = SlurmJob.objects.filter(cluster=cluster, **{f"{column}__in": numbers})
+        for record in rows.values_list(*_RECORD, named=True):
+            found[record.printed_id][record.id] = found[str(record.job_id)][record.id] = record
+    return {name: list(records.values()) for name, records in found.items()}
+
+
+def _attempts(cluster: Cluster, plans: Iterable[Plan], records: dict[str, list[Any]]) -> list[PlannedJob]:
+    jobs: dict[tuple[str, object], PlannedJob] = {}
+    latest: dict[str, PlannedJob] = {}
+    for plan in plans:
+        record = _record_of(plan, records.get(plan.job_id, []))
+        job = latest.get(plan.job_id)
+        if record or job is None or job.record or not _could_be_one(job, plan):
+            key = ("", record.id) if record else (plan.job_id, plan.pk)
+            job = latest[plan.job_id] = jobs.setdefault(key, PlannedJob(cluster, [], record))
+        job.plans.append(plan)
+    return list(jobs.values())
+
+
+def _could_be_one(job: PlannedJob, plan: Plan) -> bool:
+    return len({each.submitted_at for each in (*job.plans, plan)} - {None}) < 2
+
+
+def _record_of(plan: Plan, records: list[Any]) -> Any:
+    """The record with the plan's submit time or, without one, the record that was pending then."""
+    if plan.submitted_at:
+        fitting = [
+            record
+            for record in records
+            if plan.submitted_at in (record.submit_time, record.other_submit_time)
+        ]
+        return max(fitting, key=lambda record: record.accounted, default=None)
+    seen = plan.first_seen_at
+
+    def was_waiting(record: Any) -> bool:
+        started = record.start_time and not states.is_pending(record.job_state)
+        return plan.running or not started or record.start_time >= seen - _SLACK
+
+    submitted = [r for r in records if r.submit_time and r.submit_time <= seen + _SLACK and was_waiting(r)]
+    by_then = [record for record in submitted if record.submit_time <= seen]
+    undated = next((record for record in records if record.submit_time is None), None)
+    return max(
+        by_then,
+        key=lambda r: r.submit_time,
+        default=min(submitted, key=lambda r: r.submit_time, default=undated),
+    )

@@ -1,0 +1,258 @@
+"""How well backfill's plans held: each job's first plan, and summaries by partition and group."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from itertools import pairwise
+from statistics import median
+from typing import Any
+
+from django.db.models import Count, F, OuterRef, Q, Subquery, Sum
+from django.utils import timezone
+
+from accounting.backfill.jobs import PlannedJob, planned_jobs
+from accounting.backfill.models import HeldCores, Plan, Snapshot
+from accounting.usage.grouping import NO_NAME, Grouping
+from accounting.usage.models import Owner, Run
+from accounting.usage.periods import DAY, Interval, Period, midnight
+from scheduler.models import Cluster, SlurmJob
+from scheduler.slurm import hostlist
+
+Row = dict[str, Any]
+# After a longer gap between snapshots, nothing is known of what stood idle.
+LONGEST_GAP = timedelta(minutes=15)
+MOST_OVERSTATED = 20
+
+
+@dataclass(frozen=True)
+class BackfillQuery:
+    cluster: Cluster | None = None
+    first_date: date | None = None
+    end_date: date | None = None
+    partition: str = ""
+    group: str = ""
+    planned_node: str = ""
+    interval: Interval = Interval.MONTH
+
+
+@dataclass
+class BackfillReport:
+    rows: list[Row]
+    partitions: list[Row]
+    groups: list[Row]
+    overstated: list[Row]
+
+
+@dataclass
+class _Figures:
+    jobs: int = 0
+    errors: list[int] = field(default_factory=list)
+    kept_nodes: list[bool] = field(default_factory=list)
+    runs: int = 0
+    backfilled: int = 0
+    held_seconds: float = 0
+
+    def row(self) -> Row:
+        errors = sorted(self.errors)
+        return {
+            "planned_jobs": self.jobs,
+            "start_error_median": round(median(errors)) if errors else None,
+            "start_error_p90": errors[math.ceil(len(errors) * 0.9) - 1] if errors else None,
+            "on_planned_nodes_percent": _percent(sum(self.kept_nodes), len(self.kept_nodes)),
+            "backfilled_percent": _percent(self.backfilled, self.runs),
+            "held_idle_core_seconds": round(self.held_seconds),
+        }
+
+
+def backfill_report(*, query: BackfillQuery) -> BackfillReport:
+    return _Calculation(query).run()
+
+
+class _Calculation:
+    def __init__(self, query: BackfillQuery) -> None:
+        self._query, self._grouping, self._zone = query, Grouping.load(), timezone.get_default_timezone()
+        self._clusters = {
+            cluster.pk: cluster for cluster in ([query.cluster] if query.cluster else Cluster.objects.all())
+        }
+        self._figures: dict[str, dict[tuple[str, str, str], _Figures]] = {
+            "partition": defaultdict(_Figures),
+            "group": defaultdict(_Figures),
+        }
+
+    def run(self) -> BackfillReport:
+        rows = [row for cluster in self._clusters.values() for row in self._job_rows(cluster)]
+        self._add_held_cores()
+        overstated = self._add_runs()
+        partitions, groups = (
+            [
+                {"period": period, "cluster": cluster, by: name, **figures.row()}
+                for (period, cluster, name), figures in sorted(self._figures[by].items())
+            ]
+            for by in ("partition", "group")
+        )
+        return BackfillReport(rows, partitions, groups, overstated)
+
+    def _job_rows(self, cluster: Cluster) -> Iterator[Row]:
+        plans = Plan.objects.filter(
+            self._during("last_seen_at", "first_seen_at"), running=False, start_at__isnull=False
+        )
+        for job in planned_jobs(cluster, plans.exclude(nodes="").exclude(nodes=None)):
+            if job.full_plans and self._is_wanted(job):
+                first, owner = job.full_plans[0], job.owner()
+                group, summaries = self._summaries(owner, owner.partition, self._day(first.first_seen_at))
+                for figures in summaries:
+                    figures.jobs += 1
+                    figures.errors += [] if job.start_error is None else [abs(job.start_error)]
+                    figures.kept_nodes += [] if job.kept_nodes is None else [job.kept_nodes]
+                if summaries:
+                    yield self._row(job, owner, group)
+
+    def _is_wanted(self, job: PlannedJob) -> bool:
+        query, day = self._query, self._day(job.full_plans[0].first_seen_at)
+        if not (query.first_date or date.min) <= day < (query.end_date or date.max):
+            return False
+        lists = {plan.nodes for plan in job.plans if plan.nodes}
+        return not query.planned_node or any(
+            query.planned_node in hostlist.expand_or_keep(nodes) for nodes in lists
+        )
+
+    def _row(self, job: PlannedJob, owner: Plan, group: str) -> Row:
+        first = job.full_plans[0]
+        return {
+            "cluster": job.cluster.name,
+            "job_id": job.job_id,
+            "partition": owner.partition or NO_NAME,
+            "group": group,
+            "user": owner.user or NO_NAME,
+            "planned_at": self._local(first.first_seen_at),
+            "planned_nodes": first.nodes,
+            "planned_start": self._local(first.start_at),
+            "nodes": job.nodes,
+            "start": self._local(job.started_at),
+            "start_error_seconds": job.start_error,
+            "plan_changes": job.plan_changes,
+            "plan": first.pk,
+            "run": job.run_id,
+        }
+
+    def _add_held_cores(self) -> None:
+        """What a snapshot shows is taken to last until the next one."""
+        snapshots = Snapshot.objects.filter(self._during("observed_at"), cluster__in=self._clusters)
+        ordered = snapshots.order_by("cluster_id", "observed_at").values_list(
+            "pk", "cluster_id", "observed_at"
+        )
+        spans = {
+            pk: (cluster, self._day(at), (following - at).total_seconds())
+            for (pk, cluster, at), (_, next_cluster, following) in pairwise(ordered)
+            if cluster == next_cluster and following - at <= LONGEST_GAP
+        }
+        held: dict[tuple[Any, ...], float] = defaultdict(float)
+        rows = HeldCores.objects.filter(snapshot__in=snapshots)
+        for pk, *names, cores in rows.values_list(
+            "snapshot_id", "partition", "account", "unix_group", "cores"
+        ).iterator():
+            if pk in spans:
+                cluster, day, seconds = spans[pk]
+                held[cluster, day, *names] += cores * seconds
+        for (cluster, day, partition, account, unix_group), seconds in held.items():
+            owner = Plan(cluster_id=cluster, account=account, unix_group=unix_group)
+            for figures in self._summaries(owner, partition, day)[1]:
+                figures.held_seconds += seconds
+
+    def _add_runs(self) -> list[Row]:
+        """Adds the share that backfill started, and gives the users who overstate their limits most."""
+        owners = Owner.objects.filter(cluster__in=self._clusters).in_bulk()
+        users: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+        for row in self._run_sums():
+            owner = owners[row["owner"]]
+            group, summaries = self._summaries(owner, owner.queue, row["day"])
+            for figures in summaries:
+                figures.runs += row["flagged"]
+                figures.backfilled += row["backfilled"]
+            if summaries and row["limited"]:
+                sums = users[self._clusters[owner.cluster_id].name, owner.user or NO_NAME, group]
+                sums.update(runs=row["limited"], asked=int(row["asked"]), used=int(row["used"]))
+        rows: list[Row] = [
+            {
+                "cluster": cluster,
+                "user": user,
+                "group": group,
+                "runs": sums["runs"],
+                "limit_used_percent": _percent(sums["used"], sums["asked"]),
+                "overstated_core_seconds": sums["asked"] - sums["used"],
+            }
+            for (cluster, user, group), sums in sorted(users.items())
+            if sums["asked"] > sums["used"]
+        ]
+        return sorted(rows, key=lambda row: -row["overstated_core_seconds"])[:MOST_OVERSTATED]
+
+    def _run_sums(self) -> Iterator[Row]:
+        """By owner, for the runs that ended in each period that has snapshots."""
+        times = Snapshot.objects.filter(self._during("observed_at"), cluster__in=self._clusters)
+        first, last = (
+            times.order_by(order).values_list("observed_at", flat=True).first()
+            for order in ("observed_at", "-observed_at")
+        )
+        if first is None or last is None:
+            return
+        span = Period(
+            self._query.first_date or self._day(first), self._query.end_date or self._day(last) + DAY
+        )
+        runs = Run.objects.filter(
+            cluster__in=self._clusters,
+            mirror=SlurmJob.__name__,
+            started_at__isnull=False,
+            ended_at__isnull=False,
+        ).annotate(flags=Subquery(SlurmJob.objects.filter(pk=OuterRef("pk")).values("flags")))
+        limited = Q(time_limit__isnull=False, outcome="completed")
+        around = Period(
+            self._query.interval.around(self._day(first)).first_date,
+            self._query.interval.around(self._day(last)).end_date,
+        )
+        for period in Period(
+            max(span.first_date, around.first_date), min(span.end_date, around.end_date)
+        ).split(self._query.interval):
+            ended = runs.filter(
+                counted_until__gte=midnight(period.first_date, self._zone),
+                counted_until__lt=midnight(period.end_date, self._zone),
+            )
+            for row in ended.values("owner").annotate(
+                flagged=Count("pk", filter=Q(flags__contains="Sched")),
+                backfilled=Count("pk", filter=Q(flags__contains="SchedBackfill")),
+                limited=Count("pk", filter=limited),
+                asked=Sum(F("time_limit") * F("cores"), filter=limited),
+                used=Sum(F("elapsed") * F("cores"), filter=limited),
+            ):
+                yield {**row, "day": period.last_date}
+
+    def _summaries(self, owner: Any, partition: str, day: date) -> tuple[str, list[_Figures]]:
+        """The owner's group, and the summaries that it counts in: none if the filters leave it out."""
+        query = self._query
+        names = {"partition": partition or NO_NAME, "group": self._grouping.group(owner, day)}
+        if query.partition not in ("", *names["partition"].split(",")) or query.group not in (
+            "",
+            names["group"],
+        ):
+            return names["group"], []
+        place = query.interval.label(day), self._clusters[owner.cluster_id].name
+        return names["group"], [self._figures[by][*place, name] for by, name in names.items()]
+
+    def _during(self, latest: str, earliest: str = "") -> Q:
+        query, condition = self._query, Q()
+        if query.first_date:
+            condition &= Q(**{f"{latest}__gte": midnight(query.first_date, self._zone)})
+        if query.end_date:
+            condition &= Q(**{f"{earliest or latest}__lt": midnight(query.end_date, self._zone)})
+        return condition
+
+    def _day(self, moment: datetime) -> date:
+        return moment.astimezone(self._zone).date()
+
+    def _local(self, moment: datetime | None) -> str | None:
+        return moment.astimezone(self._zone).isoformat() if moment else None
+
+
+def _percent(part: int, whole: int) -> float | None:
+    return round(100 * part / whole, 2) if whole else None

@@ -1,0 +1,89 @@
+"""Fits one observation of a job into its history, wherever in time it falls."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+Span = dict[str, Any]
+_PLAN = ("running", "start_at", "reason")
+# They describe the job, so whichever source has them fills them in.
+_DETAILS = (
+    "submitted_at",
+    "user",
+    "account",
+    "unix_group",
+    "partition",
+    "cores",
+    "node_count",
+    "end_at",
+    "priority",
+)
+
+
+class Moment(NamedTuple):
+    """A snapshot's time, with those of its neighbours."""
+
+    at: int
+    before: int | None
+    after: int | None
+    seen_already: bool
+
+
+def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[str] = ()) -> list[Span]:
+    """The job's spans with the observation among them. `missing` names fields that its source lacks."""
+    at = moment.at
+    others = [span for span in spans if not _same_attempt(span, seen)]
+    spans = sorted(
+        (span for span in spans if _same_attempt(span, seen)), key=lambda span: span["first_seen_at"]
+    )
+    earlier = [span for span in spans if span["last_seen_at"] < at]
+    later = [span for span in spans if span["first_seen_at"] > at]
+    cover = next((span for span in spans if span["first_seen_at"] <= at <= span["last_seen_at"]), None)
+
+    known = cover or (earlier[-1] if earlier else None)
+    seen = seen | {"id": None, "first_seen_at": at, "last_seen_at": at}
+    if known and known["running"] == seen["running"]:
+        seen |= {name: known[name] for name in missing}
+    if cover:
+        tells_less = moment.seen_already and seen["nodes"] is None and cover["nodes"] is not None
+        if tells_less or _continues(cover, seen):
+            is_last = at == cover["last_seen_at"] and not tells_less
+            return [
+                *others,
+                *earlier,
+                cover | (_details(cover, seen) if is_last else _details(seen, cover)),
+                *later,
+            ]
+        seen |= _details(cover, seen)
+        if cover["first_seen_at"] < at:
+            earlier.append(cover | {"last_seen_at": max(cover["first_seen_at"], moment.before or 0)})
+        if cover["last_seen_at"] > at:
+            resumes = min(cover["last_seen_at"], moment.after or cover["last_seen_at"])
+            later.insert(0, cover | {"id": None, "first_seen_at": resumes})
+    if earlier and _continues(earlier[-1], seen):
+        seen = _joined(earlier.pop(), seen)
+    while later and _continues(seen, later[0]):
+        seen = _joined(seen, later.pop(0))
+    return [*others, *earlier, seen, *later]
+
+
+def _same_attempt(one: Span, other: Span) -> bool:
+    submits = one["submitted_at"], other["submitted_at"]
+    return None in submits or submits[0] == submits[1]
+
+
+def _continues(first: Span, second: Span) -> bool:
+    """A source that doesn't tell the nodes is no sign that the plan was dropped."""
+    same = all(first[name] == second[name] for name in _PLAN) and _same_attempt(first, second)
+    return same and second["nodes"] in (None, first["nodes"])
+
+
+def _joined(first: Span, second: Span) -> Span:
+    return (
+        first
+        | _details(first, second)
+        | {"id": first["id"] or second["id"], "last_seen_at": second["last_seen_at"]}
+    )
+
+
+def _details(older: Span, newer: Span) -> Span:
+    return {name: older[name] if newer[name] in (None, "") else newer[name] for name in _DETAILS}

@@ -1,3 +1,0 @@
-from tests.loading.conftest import file
-
-__all__ = ["file"]
