@@ -1,10 +1,13 @@
 """Writes synthetic jobs as the schedulers would."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
+from accounting.example.backfill import Queue
 from accounting.example.workload import Job, Machine
 from scheduler.gridengine.fields import HEAD, TAIL
 from scheduler.outcomes import Outcome
+from scheduler.slurm import hostlist
 
 # Grid Engine's `failed` and `exit_status`, then Slurm's State and ExitCode.
 _ENDINGS = {
@@ -64,21 +67,64 @@ def sacct_lines(machine: Machine, jobs: Iterable[Job]) -> Iterator[str]:
     """`sacct -P` with times in Unix seconds: each job, then its batch step."""
     for index, job in enumerate(jobs):
         record = _sacct_record(machine, job)
-        step = record | dict.fromkeys(["User", "Group", "Partition", "QOS", "TimelimitRaw"], "")
+        step = record | dict.fromkeys(["User", "Group", "Partition", "QOS", "TimelimitRaw", "Flags"], "")
         step |= {name: f"{record[name]}.batch" for name in ("JobID", "JobIDRaw")}
         step |= {"Submit": job.started, "JobName": "batch", "MaxRSS": f"{job.memory_bytes // 1024}K"}
         for row in ([] if index else [list(record)]) + [list(record.values()), list(step.values())]:
             yield "|".join(map(str, row)) + "\n"
 
 
+def squeue_lines(machine: Machine, queue: Queue) -> Iterator[str]:
+    """`squeue -r -o` with times in Unix seconds."""
+    yield (
+        "JOBID|JOBID|PARTITION|USER|GROUP|ACCOUNT|STATE|REASON|PRIORITY|SUBMIT_TIME|START_TIME|END_TIME"
+        "|TIME_LIMIT|CPUS|NODES|NODELIST|SCHEDNODES|NAME\n"
+    )
+    for place, job in enumerate([*queue.running, *queue.pending], -len(queue.running)):
+        nodes, minutes = _node_list(job.nodes), job.time_limit // 60
+        state = ("RUNNING", "None") if place < 0 else ("PENDING", "Priority" if place else "Resources")
+        row = (
+            *(_printed_id(job), job.serial, job.queue, job.user, "users", job.group, *state),
+            10_000 + (min(queue.at, job.started) - job.submitted) // 60,
+            *(job.submitted, job.started, job.deadline),
+            f"{minutes // 1440}-{minutes // 60 % 24:02}:{minutes % 60:02}:00".removeprefix("0-"),
+            *(job.cores, machine.nodes_for(job.cores)),
+            *((nodes, "(null)") if place < 0 else ("", nodes)),
+            job.name,
+        )
+        yield "|".join(map(str, row)) + "\n"
+
+
+def node_lines(machine: Machine) -> Iterator[str]:
+    """`scontrol -o show node`."""
+    gpus = machine.gpus_beside(machine.cores_per_node)
+    for node in range(machine.nodes):
+        yield (
+            f"NodeName={_node_list(1 << node)} CPUTot={machine.cores_per_node} "
+            f"Gres={f'gpu:{gpus}' if gpus else '(null)'} State=IDLE Partitions=short,normal,long\n"
+        )
+
+
+def _printed_id(job: Job) -> str:
+    return f"{job.number}_{job.task}" if job.task else str(job.number)
+
+
+@lru_cache(maxsize=4096)
+def _node_list(nodes: int) -> str:
+    names = []
+    while nodes:
+        names.append(f"n{nodes.bit_length():03}")
+        nodes -= 1 << nodes.bit_length() - 1
+    return hostlist.fold(names)
+
+
 def _sacct_record(machine: Machine, job: Job) -> dict[str, object]:
     _, _, state, exit_code = _ENDINGS[job.outcome]
-    nodes = -(-job.cores // machine.cores_per_node)
-    first, last = job.first_node, job.first_node + nodes - 1
+    nodes = machine.nodes_for(job.cores)
     gpus = f"gres/gpu={machine.gpus_beside(job.cores)}," if machine.cores_per_gpu else ""
     cpu = int(job.cpu_seconds)
     return {
-        "JobID": f"{job.number}_{job.task}" if job.task else job.number,
+        "JobID": _printed_id(job),
         "JobIDRaw": job.serial,
         "Cluster": machine.name,
         "User": job.user,
@@ -98,6 +144,7 @@ def _sacct_record(machine: Machine, job: Job) -> dict[str, object]:
         "AllocTRES": f"billing={job.cores},cpu={job.cores},{gpus}mem={job.cores * 4}G,node={nodes}",
         "TotalCPU": f"{cpu // 86400}-{cpu // 3600 % 24:02}:{cpu // 60 % 60:02}:{cpu % 60:02}",
         "MaxRSS": "",
-        "NodeList": f"n[{first:03}-{last:03}]" if nodes > 1 else f"n{first:03}",
+        "NodeList": _node_list(job.nodes),
+        "Flags": "SchedBackfill" if job.backfilled else "SchedMain",
         "JobName": job.name,
     }

@@ -1,35 +1,45 @@
 import itertools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
 from django.utils import timezone
 
-from accounting.example.formats import grid_engine_lines, sacct_lines
-from accounting.example.workload import Job, Machine, finished_jobs
+from accounting.example.backfill import simulate
+from accounting.example.formats import grid_engine_lines, node_lines, sacct_lines, squeue_lines
+from accounting.example.workload import Machine, finished_jobs, submitted_jobs, with_rush
 from accounting.imports.models import Import
 from accounting.imports.operations import import_file
 from accounting.imports.options import ImportOptions
 from accounting.usage.models import Capacity
 from scheduler.models import Cluster
 
-MACHINES = [
-    (
-        Machine(name="synthetic-mpi", cores=768, job_sizes=[8, 16, 32, 32, 64, 128, 256], median_hours=3),
-        sacct_lines,
-    ),
-    (
-        Machine(
-            name="synthetic-gpu", cores=192, cores_per_gpu=8, job_sizes=[8, 8, 8, 16, 32], median_hours=4
-        ),
-        sacct_lines,
-    ),
-    (
-        Machine(name="synthetic-serial", cores=48, job_sizes=[1, 1, 1, 2, 4, 16], median_hours=3),
-        grid_engine_lines,
+PLANNED = Machine(
+    name="synthetic-mpi",
+    cores=768,
+    cores_per_node=16,
+    job_sizes=[16, 16, 32, 32, 64, 128, 256],
+    median_hours=3,
+)
+SLURM_MACHINES = [
+    PLANNED,
+    Machine(
+        name="synthetic-gpu",
+        cores=192,
+        cores_per_node=8,
+        cores_per_gpu=8,
+        job_sizes=[8, 8, 8, 16, 32],
+        median_hours=4,
     ),
 ]
+GRID_ENGINE_MACHINE = Machine(
+    name="synthetic-serial", cores=48, job_sizes=[1, 1, 1, 2, 4, 16], median_hours=3
+)
+MACHINES = [*SLURM_MACHINES, GRID_ENGINE_MACHINE]
+_SNAPSHOTS, _SNAPSHOT_SECONDS = 25, 600
+# Long jobs stop coming this long before the snapshots, so that the queue moves in them.
+_CALM_SECONDS = 24 * 3600
 
 
 class HasRealData(Exception):
@@ -37,7 +47,7 @@ class HasRealData(Exception):
 
 
 def has_real_data() -> bool:
-    return Cluster.objects.exclude(name__in=[machine.name for machine, _ in MACHINES]).exists()
+    return Cluster.objects.exclude(name__in=[machine.name for machine in MACHINES]).exists()
 
 
 def load_example(*, now: datetime) -> list[Import]:
@@ -51,7 +61,7 @@ def load_example(*, now: datetime) -> list[Import]:
     year, month = divmod(today.year * 12 + today.month - 12, 12)
     start = datetime(year, month + 1, 1, tzinfo=today.tzinfo)
     imports = []
-    for machine, write in MACHINES:
+    for machine in MACHINES:
         if Import.objects.filter(cluster__name=machine.name, status=Import.Status.FINISHED).exists():
             continue
         cluster, _ = Cluster.objects.get_or_create(
@@ -59,15 +69,35 @@ def load_example(*, now: datetime) -> list[Import]:
         )
         size = {"cores": machine.cores, "gpus": machine.gpus_beside(machine.cores)}
         Capacity.objects.get_or_create(cluster=cluster, queue="", first_date=start.date(), defaults=size)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"{machine.name}.txt")
-            path.write_text("".join(write(machine, _jobs_between(machine, start, now))))
-            imports += import_file(path=path, options=ImportOptions(cluster=machine.name))
+        first, last = int(start.timestamp()), int(now.timestamp())
+        if machine in SLURM_MACHINES:
+            imports += _load_slurm(machine, first, last)
+        else:
+            jobs = itertools.takewhile(
+                lambda job: job.ended <= now.timestamp(), finished_jobs(machine, start=first)
+            )
+            imports += _load(machine, "accounting", grid_engine_lines(machine, jobs), at=last)
     return imports
 
 
-def _jobs_between(machine: Machine, start: datetime, end: datetime) -> Iterator[Job]:
-    last = end.timestamp()
-    return itertools.takewhile(
-        lambda job: job.ended <= last, finished_jobs(machine, start=int(start.timestamp()))
-    )
+def _load_slurm(machine: Machine, start: int, end: int) -> list[Import]:
+    """Gives the import of the accounting alone."""
+    jobs, looks = submitted_jobs(machine, start), [end]
+    if machine is PLANNED:
+        looks = [end - back * _SNAPSHOT_SECONDS for back in reversed(range(_SNAPSHOTS))]
+        jobs = with_rush(
+            machine, jobs, calm_from=looks[0] - _CALM_SECONDS, start=looks[0] - _SNAPSHOT_SECONDS
+        )
+    finished, queues = simulate(machine, jobs, looks)
+    if machine is PLANNED:
+        _load(machine, "nodes", node_lines(machine), at=start)
+        for number, queue in enumerate(queues, 1):
+            _load(machine, f"squeue-{number:02}", squeue_lines(machine, queue), at=queue.at)
+    return _load(machine, "sacct", sacct_lines(machine, finished), at=end)
+
+
+def _load(machine: Machine, name: str, lines: Iterable[str], *, at: int) -> list[Import]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"{machine.name}-{name}.txt")
+        path.write_text("".join(lines))
+        return import_file(path=path, options=ImportOptions(cluster=machine.name, observed_at=str(at)))

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from scheduler.outcomes import Outcome
@@ -24,6 +24,8 @@ _PROGRAMS = ["relax", "md", "align", "train", "mesh", "sweep", "forecast", "fit"
 _OUTCOMES = [Outcome.COMPLETED, Outcome.FAILED, Outcome.CANCELLED, Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY]
 _OUTCOME_WEIGHTS = [84, 8, 4, 3, 1]
 _TIME_LIMITS = {"short": 4 * 3600, "normal": _DAY, "long": 3 * _DAY}
+_ROUND_LIMITS = [minutes * 60 for minutes in (30, 60, 120, 240, 480, 720, 1440, 2880)]
+_RUSH_BACKLOG = 45
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,13 @@ class Machine:
     cores_per_gpu: int = 0
     users: int = 60
     array_share: float = 0.04
+
+    @property
+    def nodes(self) -> int:
+        return self.nodes_for(self.cores)
+
+    def nodes_for(self, cores: int) -> int:
+        return -(-cores // self.cores_per_node)
 
     def gpus_beside(self, cores: int) -> int:
         return cores // self.cores_per_gpu if self.cores_per_gpu else 0
@@ -59,6 +68,12 @@ class Job:
     outcome: Outcome
     submitted: int = 0
     started: int = 0
+    nodes: int = 0  # a bit for each, where backfill has placed it
+    backfilled: bool = False
+
+    @property
+    def deadline(self) -> int:
+        return self.started + self.time_limit
 
     @property
     def ended(self) -> int:
@@ -76,7 +91,9 @@ def invent_jobs(machine: Machine) -> Iterator[Job]:
         name = f"{random.choice(_PROGRAMS)}_{random.randrange(100):02}"
         typical = random.lognormvariate(math.log(machine.median_hours * 3600), 1.2)
         queue = next((queue for queue, limit in _TIME_LIMITS.items() if typical < limit), "long")
-        limit = _TIME_LIMITS[queue]
+        # Some users habitually ask for much more time than others.
+        wish = typical * (1.1, 1.3, 1.1, 2, 4)[user % 5]
+        limit = min([_TIME_LIMITS[queue], *(limit for limit in _ROUND_LIMITS if limit > wish)])
         is_array = cores == min(machine.job_sizes) and random.random() < machine.array_share
         for task in range(1, random.randint(5, 40)) if is_array else [0]:
             outcome = random.choices(_OUTCOMES, _OUTCOME_WEIGHTS)[0]
@@ -101,7 +118,7 @@ def invent_jobs(machine: Machine) -> Iterator[Job]:
             )
 
 
-def _submit(machine: Machine, start: int) -> Iterator[Job]:
+def submitted_jobs(machine: Machine, start: int) -> Iterator[Job]:
     """Submits in bursts, each followed by a pause that keeps the load between 60 and 76 percent."""
     random = Random(f"{machine.name} arrivals")
     season = random.uniform(0, math.tau)
@@ -116,11 +133,26 @@ def _submit(machine: Machine, start: int) -> Iterator[Job]:
         yield job
 
 
+def with_rush(machine: Machine, jobs: Iterator[Job], *, calm_from: int, start: int) -> Iterator[Job]:
+    """`jobs` until `calm_from`; from `start`, a backlog of short ones that stays about as long."""
+    offset = 0
+    for job in jobs:
+        if job.submitted >= calm_from:
+            offset = job.serial
+            break
+        yield job
+    short = invent_jobs(replace(machine, median_hours=0.3, array_share=0))
+    clock = start
+    for count, job in enumerate(job for job in short if job.time_limit <= _TIME_LIMITS["short"]):
+        clock += 10 if count < _RUSH_BACKLOG else job.cores * job.elapsed // machine.cores
+        yield replace(job, serial=offset + count, number=offset + count, submitted=clock)
+
+
 def finished_jobs(machine: Machine, *, start: int) -> Iterator[Job]:
     """Jobs from `start` (Unix seconds) on, endlessly, in the order in which they end."""
     running: list[tuple[int, int, Job]] = []
     clock, free = start, machine.cores
-    for job in _submit(machine, start):
+    for job in submitted_jobs(machine, start):
         clock = max(clock, job.submitted + 1 + job.serial % 20)
         while running and (free < job.cores or running[0][0] <= clock):
             done = heapq.heappop(running)[2]

@@ -7,13 +7,43 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from accounting.example.operations import MACHINES, load_example
-from accounting.example.workload import finished_jobs
+from accounting.backfill.models import Snapshot
+from accounting.example.backfill import simulate
+from accounting.example.operations import GRID_ENGINE_MACHINE, SLURM_MACHINES, load_example
+from accounting.example.workload import finished_jobs, submitted_jobs
+from accounting.imports.models import Import
 from scheduler.models import Cluster
 
 
-@pytest.mark.parametrize("machine", [machine for machine, _ in MACHINES], ids=lambda machine: machine.name)
-def test_jobs_never_need_more_cores_than_there_are(machine):
+def report_rows(*command):
+    output = StringIO()
+    call_command(*command, "--format=json", stdout=output)
+    return json.loads(output.getvalue())["rows"]
+
+
+def assert_no_node_is_shared(machine, jobs, end):
+    for node in range(machine.nodes):
+        stays = sorted((job.started, end(job)) for job in jobs if job.nodes >> node & 1)
+        assert all(first[1] <= second[0] for first, second in itertools.pairwise(stays))
+    assert all(job.nodes.bit_count() * machine.cores_per_node == job.cores for job in jobs)
+    assert max(job.nodes for job in jobs) < 2**machine.nodes
+
+
+@pytest.mark.parametrize("machine", SLURM_MACHINES, ids=lambda machine: machine.name)
+def test_neither_runs_nor_plans_share_a_node(machine):
+    finished, queues = simulate(machine, submitted_jobs(machine, 0), range(86_400, 60 * 86_400, 86_400))
+
+    assert_no_node_is_shared(machine, finished, lambda job: job.ended)
+    assert all(job.submitted < job.started and job.elapsed <= job.time_limit for job in finished)
+    assert {job.backfilled for job in finished} == {True, False}
+    assert any(queue.pending for queue in queues)
+    for queue in filter(lambda queue: queue.running, queues):
+        assert_no_node_is_shared(machine, queue.running + queue.pending, lambda job: job.deadline)
+        assert all(job.started > queue.at for job in queue.pending)
+
+
+def test_jobs_never_need_more_cores_than_there_are():
+    machine = GRID_ENGINE_MACHINE
     jobs = list(itertools.islice(finished_jobs(machine, start=0), 10_000))
     changes = sorted([(job.started, job.cores) for job in jobs] + [(job.ended, -job.cores) for job in jobs])
 
@@ -24,17 +54,20 @@ def test_jobs_never_need_more_cores_than_there_are(machine):
 
 
 @pytest.mark.sqlite
-def test_the_example_is_a_busy_year_and_loads_once(db):
+def test_the_example_is_a_busy_year_with_plans_and_loads_once(db):
     imports = load_example(now=datetime(2025, 3, 31, 20, tzinfo=UTC))
-    output = StringIO()
-    call_command("usagereport", "--by=cluster", "--format=json", stdout=output)
-    rows = json.loads(output.getvalue())["rows"]
+    rows, plans = report_rows("usagereport", "--by=cluster"), report_rows("backfillreport")
+    started = [row for row in plans if row["start"]]
 
-    assert [(entry.rejected, entry.warnings) for entry in imports] == [(0, [])] * 3
+    assert len(imports) == 3
+    assert [entry.file_name for entry in Import.objects.all() if entry.rejected or entry.warnings] == []
     assert (rows[0]["period"], rows[-1]["period"]) == ("2024-04", "2025-03")
     assert list(Counter(row["cluster"] for row in rows).values()) == [12] * 3
     assert [row for row in rows if not 50 <= row["utilization_percent"] <= 85] == []
     assert {row["cluster"] for row in rows if row["gpu_seconds"]} == {"synthetic-gpu"}
+    assert Snapshot.objects.count() == 25
+    assert len(started) > len(plans) / 2 > 24
+    assert {row["nodes"] == row["planned_nodes"] for row in started} == {True, False}
     assert load_example(now=datetime(2025, 5, 1, tzinfo=UTC)) == []
 
 
