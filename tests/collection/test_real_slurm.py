@@ -64,6 +64,16 @@ def test_the_totals_are_slurms_own_after_an_outage(played, cluster):
     assert totals == played.slurm["core_seconds"]
 
 
+def test_a_blocked_jobs_plan_is_what_squeue_printed(played):
+    planned = played.slurm["planned"]
+    report = played.site.run("backfillreport", "--cluster=orion", "--format=json")
+    (row,) = [row for row in json.loads(report.stdout)["rows"] if row["job_id"] == planned["job_id"]]
+
+    assert planned["nodes"].startswith("cn")
+    assert row["planned_nodes"] == planned["nodes"]
+    assert [row["nodes"]] == [nodes for job, _, nodes in played.slurm["jobs"] if job == planned["job_id"]]
+
+
 def test_a_jobs_name_forges_no_record(played):
     names = played.rows("SELECT DISTINCT job_id, name FROM slurm_jobs WHERE job_id IN (1, 999)")
 
