@@ -9,6 +9,7 @@ from scheduler.slurm import hostlist
 
 # Bounds the work on a queue of many wide jobs. The earliest plans, which hold the nodes, come first.
 MOST_NODE_VISITS = 2_000_000
+COLUMNS = ("running", "nodes", "start_at", "cores", "partition", "account", "unix_group")
 
 
 def held_cores(spans: Iterable[Span], node_cores: Mapping[str, int]) -> Counter[tuple[str, str, str]]:

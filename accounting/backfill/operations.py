@@ -1,6 +1,5 @@
 """Records snapshots of the queue, and forgets old ones."""
 
-from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -9,8 +8,7 @@ from django.conf import settings
 from accounting import bulk
 from accounting.backfill import idle
 from accounting.backfill.models import HeldCores, Plan, Snapshot
-from accounting.backfill.spans import Moment, Span, place
-from scheduler import frames
+from accounting.backfill.spans import Moment, place_all
 from scheduler.models import Cluster
 
 # A job that is missing from this many snapshots in a row starts a new span, even with the same plan.
@@ -33,31 +31,27 @@ def record_snapshot(*, io: bulk.Bulk, cluster: Cluster, jobs: pl.DataFrame) -> N
         f"cluster_id = {cluster.pk} AND last_seen_at >= {bulk.literal([snapshot.observed_at, *before][-1])}"
         f" AND first_seen_at <= {bulk.literal([snapshot.observed_at, *after][-1])}"
     )
-    stored = {span["id"]: span for span in io.read(Plan, [nearby]).to_dicts()}
-    history: dict[str, list[Span]] = defaultdict(list)
-    for span in stored.values():
-        history[span["job_id"]].append(span)
-
+    stored = io.read(Plan, [nearby])
     missing = [name for name in ("start_at", "reason") if not jobs[f"tells_{name}"].any()]
-    columns = bulk.schema(Plan)
     seen = jobs.drop_nulls("job_id").with_columns(cluster_id=cluster.pk)
-    for job in seen.select(name for name in columns if name in seen).to_dicts():
-        history[job["job_id"]] = place(job, history[job["job_id"]], moment, missing=missing)
-    spans = [span for job in history.values() for span in job]
+    spans = place_all(seen, stored, moment, missing=missing)
 
-    current = (span for span in spans if span["first_seen_at"] <= at <= span["last_seen_at"])
-    held = idle.held_cores(current, dict(cluster.nodes.values_list("name", "cores")))
+    gone = stored.join(spans, on="id", how="anti")
+    changed = spans.join(stored, on=stored.columns, how="anti", nulls_equal=True, maintain_order="left")
+    node_cores = dict(cluster.nodes.values_list("name", "cores"))
+    io.delete(Plan, bulk.among(Plan, "id", gone["id"].sort()))
+    io.write(Plan, changed.filter(pl.col("id").is_not_null()).sort("id"), replace=True)
+    io.write(Plan, changed.filter(pl.col("id").is_null()))
+
+    # Worked out while the database writes.
+    current = spans.filter(pl.col("first_seen_at") <= at, pl.col("last_seen_at") >= at)
+    held = idle.held_cores(current.select(idle.COLUMNS).iter_rows(named=True), node_cores)
+    io.wait()
     snapshot.held.all().delete()
     HeldCores.objects.bulk_create(
         HeldCores(snapshot=snapshot, partition=partition, account=account, unix_group=group, cores=cores)
         for (partition, account, group), cores in held.items()
     )
-
-    gone = stored.keys() - {span["id"] for span in spans}
-    changed = frames.from_rows((span for span in spans if span != stored.get(span["id"])), columns)
-    io.delete(Plan, bulk.among(Plan, "id", pl.Series(sorted(gone), dtype=pl.Int64)))
-    io.write(Plan, changed.filter(pl.col("id").is_not_null()), replace=True)
-    io.write(Plan, changed.filter(pl.col("id").is_null()))
 
 
 def prune_history(*, now: datetime) -> int:

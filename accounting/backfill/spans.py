@@ -1,7 +1,12 @@
 """Fits one observation of a job into its history, wherever in time it falls."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
+
+import polars as pl
+
+from scheduler import frames
 
 Span = dict[str, Any]
 _PLAN = ("running", "start_at", "reason")
@@ -26,6 +31,41 @@ class Moment(NamedTuple):
     before: int | None
     after: int | None
     seen_already: bool
+
+
+def place_all(
+    seen: pl.DataFrame, stored: pl.DataFrame, moment: Moment, *, missing: Collection[str]
+) -> pl.DataFrame:
+    """`stored` with a snapshot's jobs among them. Most are new or have only aged, and need no `place`."""
+    at = pl.lit(moment.at, pl.Int64)
+    seen = seen.select(pl.col(name).cast(kind) for name, kind in stored.schema.items() if name in seen)
+    new = seen.join(stored, on="job_id", how="anti", maintain_order="left")
+    latest = stored.sort("last_seen_at").unique("job_id", keep="last").filter(pl.col("last_seen_at") < at)
+    same = [name for name in seen.columns if name != "priority"]
+    aged = seen.join(latest, on=same, nulls_equal=True, suffix="_before").with_columns(
+        priority=pl.coalesce("priority", "priority_before"), last_seen_at=at
+    )
+    others = seen.join(
+        pl.concat([new.select("job_id"), aged.select("job_id")]),
+        on="job_id",
+        how="anti",
+        maintain_order="left",
+    )
+    history: dict[str, list[Span]] = defaultdict(list)
+    for span in stored.join(others, on="job_id", how="semi").to_dicts():
+        history[span["job_id"]].append(span)
+    placed = (
+        span
+        for job in others.to_dicts()
+        for span in place(job, history[job["job_id"]], moment, missing=missing)
+    )
+    parts = [
+        stored.join(others, on="job_id", how="anti").join(aged, on="id", how="anti"),
+        aged.select(stored.columns),
+        frames.from_rows(placed, stored.schema),
+        new.with_columns(first_seen_at=at, last_seen_at=at),
+    ]
+    return pl.concat(parts, how="diagonal")
 
 
 def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[str] = ()) -> list[Span]:
