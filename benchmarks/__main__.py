@@ -1,22 +1,30 @@
-"""Runs each comparison in a scratch folder, and prints the table for docs/performance.md."""
+"""Runs the comparisons, each in a scratch folder, and prints the table for docs/performance.md."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import loading
+from benchmarks import backfill, loading
 
-COMPARISONS = [loading.grid_engine_into_mariadb]
+COMPARISONS = {
+    "gridengine": lambda folder, options: [
+        loading.grid_engine_into_mariadb(folder=folder, records=options.records)
+    ],
+    "snapshot": lambda folder, options: backfill.snapshots_into_mariadb(folder=folder),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="bin/benchmark", description=__doc__)
-    parser.add_argument("--records", type=int, default=1_000_000, help="default: %(default)s")
-    records = parser.parse_args().records
+    parser.add_argument("--records", type=int, default=1_000_000, help="for gridengine; default: %(default)s")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(COMPARISONS)}; default: all")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in COMPARISONS]:
+        parser.error(f"there is no comparison {unknown[0]!r}; choose from {', '.join(COMPARISONS)}")
     rows = []
-    for compare in COMPARISONS:
+    for name in options.names or COMPARISONS:
         with tempfile.TemporaryDirectory(prefix="hpcreport-benchmark-") as folder:
-            rows.append(compare(folder=Path(folder), records=records))
+            rows += COMPARISONS[name](Path(folder), options)
     print("| work | peer | its time | our time | ratio | our peak memory |\n|---|---|---|---|---|---|")
     for row in rows:
         print(

@@ -3,14 +3,18 @@
 import itertools
 from dataclasses import replace
 from datetime import UTC, datetime
+from random import Random
 from statistics import fmean
 
 from accounting.example.formats import grid_engine_lines
 from accounting.example.workload import Machine, finished_jobs, invent_jobs
+from scheduler.slurm import hostlist
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 _YEAR = 365 * 86_400
 _LOAD = 0.68
+_NODES = 2_000
+_WIDTHS = [1, 1, 1, 1, 2, 4, 8, 32]
 
 
 def write_grid_engine_file(path, *, records):
@@ -28,3 +32,38 @@ def write_grid_engine_file(path, *, records):
     jobs = itertools.islice(finished_jobs(machine, start=int(START.timestamp())), records)
     with path.open("w") as file:
         file.writelines(grid_engine_lines(machine, jobs))
+
+
+def write_squeue_file(path, *, pending, at):
+    """Only the priorities depend on `at`. Gives the number of jobs, and of those with planned nodes."""
+    random, start = Random("queue"), int(START.timestamp())
+    running, planned = 2 * _NODES, pending * 9 // 10
+    with path.open("w") as file:
+        file.write(
+            "JOBID|NAME|USER|GROUP|ACCOUNT|PARTITION|QOS|STATE|REASON|PRIORITY|SUBMIT_TIME|START_TIME|END_TIME"
+            "|TIME_LIMIT|CPUS|NODES|NODELIST|SCHEDNODES|WORK_DIR|COMMAND\n"
+        )
+        for index in range(running + pending):
+            user, hours = random.randrange(400), random.choice([2, 4, 12, 23])
+            submitted = start - random.randrange(3600, 3 * 86_400)
+            if index < running:
+                state, begins, count, cores = "RUNNING|None", start - random.randrange(3600), 1, 16
+                nodes = f"n{index // 2 + 1:04}|(null)"
+            else:
+                state, begins, count = "PENDING|Priority", start + 3600 + index * 20, random.choice(_WIDTHS)
+                chosen = random.sample(range(1, _NODES + 1), count)
+                cores, nodes = count * 32, "|" + hostlist.fold(f"n{node:04}" for node in chosen)
+            times = f"{_printed(begins)}|{_printed(begins + hours * 3600)}"
+            if index >= running + planned:
+                times, nodes = "N/A|N/A", "|(null)"
+            priority = 10_000 + ((start if index < running else at) - submitted) // 60
+            file.write(
+                f"{1_000_000 + index}|job {index}|user{user:03}|users|group{user % 40:02}|batch|normal"
+                f"|{state}|{priority}|{_printed(submitted)}|{times}|{hours}:00:00|{cores}|{count}|{nodes}"
+                f"|/home/user{user:03}/run{index}|/home/user{user:03}/run{index}/job.sh\n"
+            )
+    return running + pending, planned
+
+
+def _printed(seconds):
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}"
