@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from django.contrib.auth.models import Permission
 from django.utils import timezone
+from playwright.sync_api import expect
 
 from accounting.models import Source
 from scheduler.models import Cluster
@@ -107,6 +108,6 @@ def test_staff_add_a_source_and_see_a_stale_one(page, live_server, admin_user, s
     page.locator("#id_cluster").select_option(label="orion")
     page.locator("#id_path").fill(str(folder))
     page.get_by_role("button", name="Save", exact=True).click()
-    assert page.locator(".field-state").all_inner_texts() == ["not run yet", "off", "stale", "no records yet"]
+    expect(page.locator(".field-state")).to_have_text(["not run yet", "off", "stale", "no records yet"])
     page.get_by_role("link", name="sacct", exact=True).click()
     assert "Connection refused" in page.inner_text(".field-error")
