@@ -3,6 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+import accounting.backfill.api
 import accounting.imports.api
 import accounting.tokens.schema
 import accounting.usage.api
@@ -14,6 +15,7 @@ admin.site.site_url = None
 
 api: list[URLPattern | URLResolver] = [
     *accounting.usage.api.urlpatterns,
+    *accounting.backfill.api.urlpatterns,
     *accounting.imports.api.urlpatterns,
     *scheduler.api.urlpatterns,
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),

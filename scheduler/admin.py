@@ -3,7 +3,7 @@ from rangefilter.filters import DateRangeFilter
 
 from scheduler.models import Cluster
 from scheduler.web import loadleveler
-from scheduler.web.admin import MirrorAdmin, StateFilter
+from scheduler.web.admin import MirrorAdmin, PlannedNodeFilter, StateFilter
 from scheduler.web.mirrors import MIRROR_LISTS, MirrorList
 
 
@@ -24,7 +24,12 @@ def _register(page: type[MirrorAdmin], mirror: MirrorList) -> None:
         page,
         mirror=mirror,
         list_display=["__str__", "cluster", *mirror.columns],
-        list_filter=["cluster", StateFilter, *([(mirror.ended, DateRangeFilter)] if mirror.ended else [])],
+        list_filter=[
+            "cluster",
+            StateFilter,
+            *([PlannedNodeFilter] if mirror.planned_nodes else []),
+            *([(mirror.ended, DateRangeFilter)] if mirror.ended else []),
+        ],
         search_fields=[mirror.title],
         search_help_text=f"{start} of a name, or one of these in full: {labels}.",
     )

@@ -8,6 +8,7 @@ from rest_framework import routers, serializers
 from scheduler.models import Cluster
 from scheduler.web import loadleveler
 from scheduler.web.api import ClusterFilter, IntegerFilter, ListViewSet, StrictFilterSet
+from scheduler.web.hosts import naming_host
 from scheduler.web.mirrors import MIRROR_LISTS, MirrorList
 
 
@@ -38,10 +39,15 @@ def _filterset(mirror: MirrorList) -> type:
         "ended_from": filters.IsoDateTimeFilter(mirror.ended, "gte"),
         "ended_before": filters.IsoDateTimeFilter(mirror.ended, "lt"),
         **{name: filters.CharFilter() for name in mirror.names},
+        "planned_node": filters.CharFilter(
+            method=lambda rows, _, node: naming_host(rows, field=mirror.planned_nodes, host=node),
+            help_text="Only waiting jobs for which backfill has set this node aside.",
+        ),
     }
     needs = {
         "job": mirror.numbers,
         "status": mirror.states,
+        "planned_node": mirror.planned_nodes,
         "ended_from": mirror.ended,
         "ended_before": mirror.ended,
     }

@@ -12,6 +12,7 @@ class Snapshot(models.Model):
 
     class Meta:
         ordering = ["-observed_at"]
+        verbose_name_plural = "backfill snapshots"
         constraints = [
             models.UniqueConstraint(fields=["cluster", "observed_at"], name="one_snapshot_a_moment")
         ]
@@ -58,6 +59,7 @@ class Plan(Owned):
     last_seen_at = models.DateTimeField("last seen")
 
     class Meta:
+        verbose_name_plural = "backfill report"  # its entry in the admin's menu
         indexes = [
             models.Index(fields=["cluster", "last_seen_at"], name="plan_last_seen"),
             models.Index(fields=["cluster", "job_number"], name="plan_job_number"),

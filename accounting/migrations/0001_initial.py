@@ -766,6 +766,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name_plural": "backfill snapshots",
                 "ordering": ["-observed_at"],
             },
         ),
@@ -1090,6 +1091,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name_plural": "backfill report",
                 "indexes": [
                     models.Index(fields=["cluster", "last_seen_at"], name="plan_last_seen"),
                     models.Index(fields=["cluster", "job_number"], name="plan_job_number"),

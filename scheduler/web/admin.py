@@ -1,5 +1,6 @@
 """Base classes for the admin of tables that only imports write."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from scheduler.web.hosts import naming_host
 from scheduler.web.mirrors import MirrorList
 
 
@@ -59,6 +61,25 @@ class StateFilter(admin.SimpleListFilter):
         if self.value() is None:
             return queryset
         return queryset.filter(self.states[self.value()]) if self.value() in self.states else queryset.none()
+
+
+class PlannedNodeFilter(admin.SimpleListFilter):
+    title, parameter_name = "planned node", "planned_node"
+    template = "admin/scheduler/planned_node_filter.html"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        self.field = model_admin.mirror.planned_nodes
+        return []
+
+    def has_output(self) -> bool:
+        return True
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        yield {"kept": [item for item in changelist.params.items() if item[0] != self.parameter_name]}
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        node = (self.value() or "").strip()
+        return naming_host(queryset, field=self.field, host=node) if node else queryset
 
 
 class MirrorAdmin(BigTableAdmin):

@@ -20,6 +20,7 @@ class MirrorList:
     names: Sequence[str]  # searched and filtered by exact value
     title: str  # searched by part
     ended: str = ""
+    planned_nodes: str = ""  # a folded list of hosts
     states: Mapping[str, Q] = field(default_factory=dict)
 
     def numbered(self, number: int) -> Q:
@@ -93,6 +94,7 @@ MIRROR_LISTS = [
         names=["user_name", "group_name", "account", "partition", "qos"],
         title="name",
         ended="end_time",
+        planned_nodes="sched_nodes",
         states=_slurm_states("job_state"),
     ),
     MirrorList(

@@ -1,0 +1,2 @@
+import accounting.backfill.admin.plans
+import accounting.backfill.admin.snapshots  # noqa: F401

@@ -1,0 +1,97 @@
+"""The report's summaries and one job's plans as charts, in SVG that needs no script."""
+
+from collections import defaultdict
+from math import ceil
+from typing import Any
+
+import pygal
+from django.utils import timezone
+
+from accounting.backfill.jobs import PlannedJob
+from accounting.backfill.report import BackfillReport, Row
+from accounting.backfill.ticks import HOUR, MINUTE, time_ticks
+from accounting.usage.reports.chart import _STYLE, MAX_BARS, Chart, _without_script
+from accounting.usage.tables import printable
+
+_MOST_SERIES = 7
+_MOST_STEPS = 500
+
+
+def report_charts(report: BackfillReport) -> list[Chart]:
+    charts = [
+        _bars("Median start error (min)", report.partitions, "partition", "start_error_median", MINUTE),
+        _bars("Held idle (core-hours)", report.groups, "group", "held_idle_core_seconds", HOUR),
+    ]
+    return [chart for chart in charts if chart]
+
+
+def job_chart(job: PlannedJob) -> Chart | None:
+    """The planned start against the time at which it was seen."""
+    plans = job.full_plans
+    points = [
+        (seen.timestamp(), plan.start_at.timestamp(), f"{timezone.localtime(plan.start_at):%Y-%m-%d %X}")
+        for plan in [*plans[:-1][:: len(plans) // _MOST_STEPS + 1], *plans[-1:]]
+        for seen in (plan.first_seen_at, plan.last_seen_at)
+        if plan.start_at
+    ]
+    if not points:
+        return None
+    series = {"Planned start": points}
+    if job.started_at:
+        start = job.started_at.timestamp()
+        series["Real start"] = [(start, start, f"{timezone.localtime(job.started_at):%Y-%m-%d %X}")]
+    # From the first sighting on: pygal loses small differences between large numbers.
+    origin = points[0][0]
+    options: dict[str, Any] = {}
+    for axis, (labels, limits) in enumerate([("x_labels", "xrange"), ("y_labels", "range")]):
+        values: list[Any] = [point[axis] for each in series.values() for point in each]
+        margin = max(10, (max(values) - min(values)) / 15)
+        first, last = min(values) - margin, max(values) + margin
+        options[limits] = first - origin, last - origin
+        ticks = time_ticks(first, last, most=7)
+        options[labels] = [{"value": moment - origin, "label": label} for moment, label in ticks]
+    chart = pygal.XY(dots_size=4, show_x_guides=True, **options)
+    for name, each in series.items():
+        chart.add(
+            name,
+            [{"value": (x - origin, y - origin), "formatter": lambda _, t=text: t} for x, y, text in each],
+        )
+    return _finished("The planned start (up) as it was seen over time (across)", chart)
+
+
+def _bars(title: str, rows: list[Row], by: str, key: str, per: int) -> Chart | None:
+    periods = sorted({row["period"] for row in rows})
+    several = len({row["cluster"] for row in rows if row[key]}) > 1
+    series: dict[str, dict[str, float]] = defaultdict(dict)
+    for row in rows:
+        if row[key]:
+            series[f"{row['cluster']} / {row[by]}" if several else row[by]][row["period"]] = row[key] / per
+    if not series or len(periods) > MAX_BARS:
+        return None
+    chart = pygal.Bar(
+        x_labels=periods,
+        x_labels_major=periods[:: ceil(len(periods) / 8)],
+        show_minor_x_labels=False,
+        max_scale=6,
+        value_formatter=lambda value: f"{value:,.2f}".rstrip("0").rstrip("."),
+    )
+    for name in sorted(series, key=lambda name: (-sum(series[name].values()), name))[:_MOST_SERIES]:
+        chart.add(printable(name), [series[name].get(period) for period in periods])
+    largest = f": the {_MOST_SERIES} largest of {len(series)}" if len(series) > _MOST_SERIES else ""
+    return _finished(f"{title} by {by}{largest}", chart)
+
+
+def _finished(title: str, chart: Any) -> Chart:
+    chart.add_xml_filter(_without_script)
+    svg = chart.render(
+        is_unicode=True,
+        style=_STYLE,
+        js=[],
+        width=1000,
+        height=240,
+        margin=10,
+        disable_xml_declaration=True,
+        truncate_label=-1,
+        truncate_legend=32,
+    )
+    return Chart(title, svg)
