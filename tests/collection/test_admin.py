@@ -110,4 +110,4 @@ def test_staff_add_a_source_and_see_a_stale_one(page, live_server, admin_user, s
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.locator(".field-state")).to_have_text(["not run yet", "off", "stale", "no records yet"])
     page.get_by_role("link", name="sacct", exact=True).click()
-    assert "Connection refused" in page.inner_text(".field-error")
+    expect(page.locator(".field-error")).to_contain_text("Connection refused")

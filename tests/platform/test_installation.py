@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.processes import ROOT
 from tests.support.site import GRID_ENGINE_SAMPLE, Site, fetch
@@ -65,7 +66,7 @@ def test_an_installed_copy_loads_a_file_and_serves_its_pages(source, checkout, t
     with site.serving("quickstart") as (url, server):
         log_in(page, url, password_in(server))
         page.get_by_role("link", name="Utilization").first.click()
-        assert "ökologie" in page.inner_text("#content")
+        expect(page.locator("#content")).to_contain_text("ökologie")
         assert page.evaluate("getComputedStyle(header).display") == "flex"
         page.goto(f"{url}/api/v1/docs/")
         page.get_by_text("/api/v1/ge-jobs/").first.wait_for()
