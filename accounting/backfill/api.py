@@ -6,7 +6,7 @@ from django.urls import URLPattern, URLResolver, path
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
-from rest_framework import exceptions, generics, permissions, routers, serializers
+from rest_framework import exceptions, generics, routers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -20,6 +20,7 @@ from accounting.backfill.report import BackfillReport, backfill_report
 from accounting.usage.tables import Column
 from scheduler.web.api import (
     ClusterFilter,
+    HasModelPermission,
     IntegerFilter,
     ListViewSet,
     StrictFilterBackend,
@@ -28,7 +29,7 @@ from scheduler.web.api import (
 from scheduler.web.hosts import naming_host
 
 
-class CanViewPlans(permissions.BasePermission):
+class CanViewPlans(HasModelPermission):
     def has_permission(self, request: Request, view: APIView) -> bool:
         return request.user.has_perm("accounting.view_plan")
 

@@ -31,6 +31,6 @@ def neighbours(snapshot: Snapshot) -> dict[str, Snapshot | None]:
 
 def first_plan_of(record: SlurmJob) -> Plan | None:
     numbers = SlurmJob.objects.values_list("job_number", "job_id").get(pk=record.pk)
-    plans = Plan.objects.filter(job_number__in=numbers)
+    plans = Plan.objects.filter(job_number__in=[number for number in numbers if number is not None])
     jobs = planned_jobs(record.cluster, plans)
     return next((job.plans[0] for job in jobs if job.record and job.record.id == record.pk), None)
