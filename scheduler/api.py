@@ -7,7 +7,7 @@ from rest_framework import routers, serializers
 
 from scheduler.models import Cluster
 from scheduler.web import loadleveler
-from scheduler.web.api import ClusterFilter, IntegerFilter, ListViewSet, StrictFilterSet
+from scheduler.web.api import ClusterFilter, IntegerFilter, ListViewSet, StrictFilterSet, check_year
 from scheduler.web.hosts import naming_host
 from scheduler.web.mirrors import MIRROR_LISTS, MirrorList
 
@@ -36,8 +36,8 @@ def _filterset(mirror: MirrorList) -> type:
             choices=[(state, state) for state in mirror.states],
             method=lambda rows, _, state: rows.filter(mirror.states[state]),
         ),
-        "ended_from": filters.IsoDateTimeFilter(mirror.ended, "gte"),
-        "ended_before": filters.IsoDateTimeFilter(mirror.ended, "lt"),
+        "ended_from": filters.IsoDateTimeFilter(mirror.ended, "gte", validators=[check_year]),
+        "ended_before": filters.IsoDateTimeFilter(mirror.ended, "lt", validators=[check_year]),
         **{name: filters.CharFilter() for name in mirror.names},
         "planned_node": filters.CharFilter(
             method=lambda rows, _, node: naming_host(rows, field=mirror.planned_nodes, host=node),

@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from accounting.backfill import render
 from accounting.backfill.download import download
-from accounting.backfill.filters import BackfillFilterSet, check_year
+from accounting.backfill.filters import BackfillFilterSet
 from accounting.backfill.models import Plan, Snapshot
 from accounting.backfill.queries import seen_at
 from accounting.backfill.report import BackfillReport, backfill_report
@@ -25,6 +25,7 @@ from scheduler.web.api import (
     ListViewSet,
     StrictFilterBackend,
     StrictFilterSet,
+    check_year,
 )
 from scheduler.web.hosts import naming_host
 

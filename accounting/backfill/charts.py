@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounting.backfill.jobs import PlannedJob
 from accounting.backfill.report import BackfillReport, Row
 from accounting.backfill.ticks import HOUR, MINUTE, time_ticks
-from accounting.usage.reports.chart import _STYLE, MAX_BARS, Chart, _without_script
+from accounting.usage.reports.chart import MAX_BARS, Chart, finished
 from accounting.usage.tables import printable
 
 _MOST_SERIES = 7
@@ -56,7 +56,7 @@ def job_chart(job: PlannedJob) -> Chart | None:
             name,
             [{"value": (x - origin, y - origin), "formatter": lambda _, t=text: t} for x, y, text in each],
         )
-    return _finished("The planned start (up) as it was seen over time (across)", chart)
+    return finished("The planned start (up) as it was seen over time (across)", chart, height=240)
 
 
 def _bars(title: str, rows: list[Row], by: str, key: str, per: int) -> Chart | None:
@@ -78,20 +78,4 @@ def _bars(title: str, rows: list[Row], by: str, key: str, per: int) -> Chart | N
     for name in sorted(series, key=lambda name: (-sum(series[name].values()), name))[:_MOST_SERIES]:
         chart.add(printable(name), [series[name].get(period) for period in periods])
     largest = f": the {_MOST_SERIES} largest of {len(series)}" if len(series) > _MOST_SERIES else ""
-    return _finished(f"{title} by {by}{largest}", chart)
-
-
-def _finished(title: str, chart: Any) -> Chart:
-    chart.add_xml_filter(_without_script)
-    svg = chart.render(
-        is_unicode=True,
-        style=_STYLE,
-        js=[],
-        width=1000,
-        height=240,
-        margin=10,
-        disable_xml_declaration=True,
-        truncate_label=-1,
-        truncate_legend=32,
-    )
-    return Chart(title, svg)
+    return finished(f"{title} by {by}{largest}", chart, height=240)

@@ -1,21 +1,12 @@
 """The parameters of the backfill report, for the command, the admin and the API alike."""
 
-from datetime import datetime
-
-from django.core.exceptions import ValidationError
 from django_filters import rest_framework as filters
 
 from accounting.backfill.render import FORMATS
 from accounting.backfill.report import BackfillQuery
 from accounting.usage.filters import PeriodFilterSet
-from accounting.usage.periods import FIRST_YEAR, LAST_YEAR, Interval
+from accounting.usage.periods import Interval
 from scheduler.web.api import ClusterFilter
-
-
-def check_year(moment: datetime) -> None:
-    """A time at the calendar's very edge can't be converted to UTC."""
-    if not FIRST_YEAR <= moment.year <= LAST_YEAR:
-        raise ValidationError(f"The year must be between {FIRST_YEAR} and {LAST_YEAR}.")
 
 
 class BackfillFilterSet(PeriodFilterSet):

@@ -201,7 +201,7 @@ class _Calculation:
             self._query.first_date or self._day(first), self._query.end_date or self._day(last) + DAY
         )
         runs = Run.objects.filter(
-            cluster__in=self._clusters,
+            cluster__in=list(times.order_by().values_list("cluster", flat=True).distinct()),
             mirror=SlurmJob.__name__,
             started_at__isnull=False,
             ended_at__isnull=False,

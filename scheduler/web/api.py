@@ -1,9 +1,11 @@
 """Base classes for the API: strict parameters, cursor paging and model permissions."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.forms.utils import ErrorDict
 from django.http import QueryDict
@@ -33,6 +35,12 @@ def parameter_errors(
 
 def form_errors(form: forms.BaseForm) -> dict[str, Any]:
     return {name: list(messages) for name, messages in form.errors.items()}
+
+
+def check_year(moment: datetime) -> None:
+    """A time at the calendar's very edge can't be converted to UTC."""
+    if not 1900 <= moment.year <= 9000:
+        raise ValidationError("The year must be between 1900 and 9000.")
 
 
 @extend_schema_field(int)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from django.core.management import call_command
@@ -123,3 +124,12 @@ def test_classic_query_agrees_with_submission_basis(settings, file):
     assert [(row["period"], row["core_seconds"], row["utilization_percent"]) for row in ours] == classic
     assert len(classic) == 2
     assert usage("period") == {"2026-03": 1687 + 8 * day, "2026-04": 24 * day, "2026-05": 32 * day}
+
+
+@pytest.mark.parametrize("path", [GRID_ENGINE / "accounting", SLURM / "late/sacct-all.txt"])
+def test_a_loaded_run_leads_to_its_native_record(admin_client, path):
+    load(path)
+    run = Run.objects.first()
+    page = admin_client.get(f"/admin/accounting/run/{run.pk}/change/").text
+    (address,) = set(re.findall(rf"/admin/scheduler/\w+job/{run.pk}/change/", page))
+    assert admin_client.get(address).status_code == 200

@@ -68,7 +68,7 @@ def run(job_id, end, *, outcome="completed", **names):
         owner=who,
         imported_by=Import.objects.get_or_create(file_name="jobs.txt")[0],
         line=7,
-        mirror="slurmjob",
+        mirror="SlurmJob",
         job_id=job_id,
         job_number=int(job_id.partition("_")[0]),
         outcome=outcome,

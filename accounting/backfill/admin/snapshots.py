@@ -12,12 +12,12 @@ from django.utils.html import format_html, format_html_join
 from rangefilter.filters import DateRangeFilter
 
 from accounting.backfill.admin.base import BackfillAdmin
-from accounting.backfill.filters import check_year
 from accounting.backfill.models import Snapshot
 from accounting.backfill.picture import HORIZONS, Shape, View, draw
 from accounting.backfill.queries import neighbours, snapshot_at
 from accounting.usage.filters import without_blanks
 from accounting.usage.tables import printable
+from scheduler.web.api import check_year
 
 _MOST_LISTED = 200
 

@@ -112,7 +112,7 @@ class RunAdmin(BigTableAdmin):
         return CORE_SECONDS.show(run.core_seconds)
 
     def native_record(self, run: Run) -> str:
-        address = reverse(f"admin:scheduler_{run.mirror}_change", args=[run.pk])
+        address = reverse(f"admin:scheduler_{run.mirror.lower()}_change", args=[run.pk])
         return format_html('<a href="{}">The scheduler’s record of job {}</a>', address, run.job_id)
 
     def earlier_versions(self, run: Run) -> str:

@@ -53,25 +53,25 @@ def usage_chart(report: UsageReport) -> Chart | None:
     }
     labels = list(units)
     chart = pygal.StackedBar(
-        style=_STYLE,
-        js=[],
-        width=1000,
-        height=340,
-        margin=10,
-        disable_xml_declaration=True,
         x_labels=labels,
         x_labels_major=labels[:: ceil(len(labels) / 12)],
         show_minor_x_labels=False,
-        truncate_label=-1,
-        truncate_legend=24,
         x_label_rotation=30 if len(labels) > 8 and len(labels[0]) > 8 else 0,
         max_scale=8,
         value_formatter=lambda value: f"{value:,.2f}".rstrip("0").rstrip(".") + ("%" if shares else ""),
     )
     for name, seconds in _series(report):
         chart.add(name, [seconds[label] / units[label] for label in labels])
+    return finished("Utilization" if shares else CORE_SECONDS.heading, chart, height=340)
+
+
+def finished(title: str, chart: Any, *, height: int) -> Chart:
+    """A pygal chart as inline SVG in the admin's colours."""
     chart.add_xml_filter(_without_script)
-    return Chart("Utilization" if shares else CORE_SECONDS.heading, chart.render(is_unicode=True))
+    options = {"margin": 10, "disable_xml_declaration": True, "truncate_label": -1, "truncate_legend": 28}
+    return Chart(
+        title, chart.render(is_unicode=True, style=_STYLE, js=[], width=1000, height=height, **options)
+    )
 
 
 def _series(report: UsageReport) -> list[tuple[str, Counter[str]]]:
