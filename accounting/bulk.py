@@ -4,7 +4,7 @@ In a frame a time is Unix seconds, a date is days since 1970, and a column has i
 """
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import IO, Any, Self
@@ -28,6 +28,7 @@ _SELECT = {
     ("sqlite", "BooleanField"): "+{}",
 }
 _VALUES_PER_QUERY = 20_000
+_ROWS_PER_PAGE = 100_000
 _ROWS_PER_INSERT = 5_000
 Model = type[models.Model]
 
@@ -101,6 +102,19 @@ class Bulk:
             rows += self._query(f"SELECT {listed} FROM {quote(model._meta.db_table)} WHERE {condition}")
         numeric = {name: pl.Int64 if dtype == pl.Boolean else dtype for name, dtype in wanted.items()}
         return pl.DataFrame(rows, schema=numeric, orient="row").cast(wanted)  # type: ignore[arg-type]
+
+    def pages(self, model: Model, condition: str, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+        """Any number of rows in bounded frames, by `id`, which must be among the columns."""
+        last = 0
+        while len(
+            rows := self.read(
+                model, [f"{condition} AND id > {last} ORDER BY id LIMIT {_ROWS_PER_PAGE}"], columns
+            )
+        ):
+            yield rows
+            if len(rows) < _ROWS_PER_PAGE:
+                return
+            last = rows["id"][-1]
 
     def highest(self, model: Model, column: str, condition: str) -> int | None:
         self.wait()

@@ -26,6 +26,13 @@ def listed(name: str, shape: str, example: str) -> list[str]:
     return entries
 
 
+def currency() -> str:
+    code = setting("CURRENCY", "USD").upper()
+    if not re.fullmatch("[A-Z]{3}", code):
+        raise ImproperlyConfigured(f"HPCREPORT_CURRENCY: {code!r} is not a code such as USD or EUR.")
+    return code
+
+
 def whole_number(name: str, default: int, *, most: int) -> int:
     text = setting(name, str(default))
     if not text.isdecimal() or not 0 < int(text) <= most:

@@ -140,6 +140,8 @@ CELERY_BEAT_SCHEDULE = {
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 
+CURRENCY = environment.currency()
+FISCAL_YEAR_FIRST_MONTH = environment.whole_number("FISCAL_YEAR_FIRST_MONTH", 1, most=12)
 PLAN_HISTORY_DAYS = environment.whole_number("PLAN_HISTORY_DAYS", 180, most=36500)
 SOURCE_PROGRAMS = environment.listed("SOURCE_PROGRAMS", r"/.+", "/usr/bin/sacct")
 SOURCE_FOLDERS = environment.listed("SOURCE_FOLDERS", r"/.*", "/opt/sge/default/common")

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from django.db import Error, connection
 from filelock import FileLock
+
+from scheduler.models import Cluster
 
 
 @contextmanager
@@ -26,3 +28,16 @@ def cluster_lock(name: str) -> Iterator[None]:
     finally:
         with suppress(Error), connection.cursor() as cursor:
             cursor.execute("SELECT RELEASE_LOCK(%s)", [key])
+
+
+@contextmanager
+def all_clusters_locked() -> Iterator[set[int]]:
+    """Waits for every import, and for whoever else holds all clusters. Gives the ids of those that it "
+    "holds."""
+    with ExitStack() as locks:
+        # No cluster has the empty name, so this lock exists even before the first cluster does.
+        locks.enter_context(cluster_lock(""))
+        clusters = dict(Cluster.objects.values_list("pk", "name"))
+        for name in sorted(clusters.values()):
+            locks.enter_context(cluster_lock(name))
+        yield set(clusters)

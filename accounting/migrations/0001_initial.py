@@ -49,6 +49,111 @@ class Migration(migrations.Migration):
             bases=("knox.authtoken",),
         ),
         migrations.CreateModel(
+            name="Closing",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64)),
+                ("month", models.DateField(help_text="Its first day.", unique=True)),
+                ("closed_at", models.DateTimeField()),
+                ("closed_by", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("currency", models.CharField(max_length=3)),
+                ("statement_count", models.PositiveIntegerField(verbose_name="statements")),
+                (
+                    "overridden",
+                    models.JSONField(default=list, help_text="Why it would have been refused without force."),
+                ),
+                ("warnings", models.JSONField(default=list)),
+                (
+                    "proof",
+                    models.JSONField(
+                        help_text="Core-seconds: usage = billed + waived + unpriced + unassigned."
+                    ),
+                ),
+                (
+                    "rules",
+                    scheduler.models.fields.FreeTextField(
+                        editable=False,
+                        help_text="The rates, policy, funding, waivers, grouping and imports that it used, as JSON.",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "closed month",
+                "ordering": ["-month"],
+                "permissions": [("close_period", "Can close a month")],
+                "abstract": False,
+                "default_permissions": ("view",),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="CostCentre",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("code", scheduler.models.fields.NameField(max_length=100, unique=True)),
+                ("name", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("department", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("address", scheduler.models.fields.FreeTextField(blank=True)),
+                (
+                    "email",
+                    models.EmailField(
+                        blank=True,
+                        help_text="Where its statements go.",
+                        max_length=254,
+                        verbose_name="e-mail",
+                    ),
+                ),
+                ("order_reference", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "ledger_code",
+                    scheduler.models.fields.NameField(
+                        blank=True,
+                        help_text="The account that the journal debits. Empty means the code.",
+                        max_length=255,
+                    ),
+                ),
+                (
+                    "rate_class",
+                    scheduler.models.fields.NameField(
+                        default="internal", help_text="Such as internal or external.", max_length=50
+                    ),
+                ),
+                (
+                    "last_date",
+                    models.DateField(
+                        blank=True, help_text="The last day that it pays for.", null=True, verbose_name="ends"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["code"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Issuer",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("name", scheduler.models.fields.NameField(max_length=255)),
+                ("address", scheduler.models.fields.FreeTextField(blank=True)),
+                ("email", models.EmailField(blank=True, max_length=254, verbose_name="e-mail")),
+                (
+                    "revenue_code",
+                    scheduler.models.fields.NameField(
+                        blank=True, help_text="The ledger account that the journal credits.", max_length=255
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="RollupZone",
             fields=[
                 (
@@ -57,6 +162,75 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=64)),
             ],
+        ),
+        migrations.CreateModel(
+            name="Budget",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                (
+                    "group",
+                    scheduler.models.fields.NameField(
+                        blank=True, help_text="Give a group or a cost centre.", max_length=255
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+                ("last_date", models.DateField(help_text="Included.", verbose_name="to")),
+                (
+                    "unit",
+                    models.CharField(
+                        choices=[("money", "Money"), ("core_hours", "core-hours")],
+                        default="money",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "limit",
+                    models.DecimalField(
+                        decimal_places=2,
+                        max_digits=15,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0.01"))],
+                    ),
+                ),
+                (
+                    "thresholds",
+                    models.CharField(
+                        blank=True,
+                        default="80, 100",
+                        help_text="The percentages at which one e-mail each is sent.",
+                        max_length=100,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^ *[0-9]{1,3}(?: *, *[0-9]{1,3})* *\\Z", "Give percentages such as 80, 100."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "email",
+                    models.EmailField(
+                        blank=True,
+                        help_text="Empty means the cost centres' addresses.",
+                        max_length=254,
+                        verbose_name="e-mail",
+                    ),
+                ),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="budgets",
+                        to="accounting.costcentre",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-last_date", "group", "pk"],
+            },
         ),
         migrations.CreateModel(
             name="Downtime",
@@ -105,6 +279,53 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Funding",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("group", scheduler.models.fields.NameField(max_length=255)),
+                (
+                    "share",
+                    models.DecimalField(
+                        decimal_places=4,
+                        default=Decimal("100"),
+                        max_digits=7,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("100")),
+                        ],
+                        verbose_name="share (%)",
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Empty means every cluster on which the group has no shares of its own.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="funding",
+                        to="accounting.costcentre",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "funding share",
+                "ordering": ["group", "first_date", "pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="GroupAlias",
             fields=[
                 (
@@ -147,6 +368,95 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "group aliases",
                 "ordering": ["group", "name", "first_date"],
             },
+        ),
+        migrations.CreateModel(
+            name="HistoricalBudget",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                (
+                    "group",
+                    scheduler.models.fields.NameField(
+                        blank=True, help_text="Give a group or a cost centre.", max_length=255
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+                ("last_date", models.DateField(help_text="Included.", verbose_name="to")),
+                (
+                    "unit",
+                    models.CharField(
+                        choices=[("money", "Money"), ("core_hours", "core-hours")],
+                        default="money",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "limit",
+                    models.DecimalField(
+                        decimal_places=2,
+                        max_digits=15,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0.01"))],
+                    ),
+                ),
+                (
+                    "thresholds",
+                    models.CharField(
+                        blank=True,
+                        default="80, 100",
+                        help_text="The percentages at which one e-mail each is sent.",
+                        max_length=100,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^ *[0-9]{1,3}(?: *, *[0-9]{1,3})* *\\Z", "Give percentages such as 80, 100."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "email",
+                    models.EmailField(
+                        blank=True,
+                        help_text="Empty means the cost centres' addresses.",
+                        max_length=254,
+                        verbose_name="e-mail",
+                    ),
+                ),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.costcentre",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical budget",
+                "verbose_name_plural": "historical budgets",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
         migrations.CreateModel(
             name="HistoricalCapacity",
@@ -207,6 +517,71 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "historical capacity",
                 "verbose_name_plural": "historical capacities",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalCostCentre",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("code", scheduler.models.fields.NameField(db_index=True, max_length=100)),
+                ("name", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("department", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("address", scheduler.models.fields.FreeTextField(blank=True)),
+                (
+                    "email",
+                    models.EmailField(
+                        blank=True,
+                        help_text="Where its statements go.",
+                        max_length=254,
+                        verbose_name="e-mail",
+                    ),
+                ),
+                ("order_reference", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "ledger_code",
+                    scheduler.models.fields.NameField(
+                        blank=True,
+                        help_text="The account that the journal debits. Empty means the code.",
+                        max_length=255,
+                    ),
+                ),
+                (
+                    "rate_class",
+                    scheduler.models.fields.NameField(
+                        default="internal", help_text="Such as internal or external.", max_length=50
+                    ),
+                ),
+                (
+                    "last_date",
+                    models.DateField(
+                        blank=True, help_text="The last day that it pays for.", null=True, verbose_name="ends"
+                    ),
+                ),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical cost centre",
+                "verbose_name_plural": "historical cost centres",
                 "ordering": ("-history_date", "-history_id"),
                 "get_latest_by": ("history_date", "history_id"),
             },
@@ -275,6 +650,361 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "historical downtime",
                 "verbose_name_plural": "historical downtimes",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalFunding",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("group", scheduler.models.fields.NameField(max_length=255)),
+                (
+                    "share",
+                    models.DecimalField(
+                        decimal_places=4,
+                        default=Decimal("100"),
+                        max_digits=7,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("100")),
+                        ],
+                        verbose_name="share (%)",
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        help_text="Empty means every cluster on which the group has no shares of its own.",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.costcentre",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical funding share",
+                "verbose_name_plural": "historical funding shares",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalIssuer",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("name", scheduler.models.fields.NameField(max_length=255)),
+                ("address", scheduler.models.fields.FreeTextField(blank=True)),
+                ("email", models.EmailField(blank=True, max_length=254, verbose_name="e-mail")),
+                (
+                    "revenue_code",
+                    scheduler.models.fields.NameField(
+                        blank=True, help_text="The ledger account that the journal credits.", max_length=255
+                    ),
+                ),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical issuer",
+                "verbose_name_plural": "historical issuers",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalManualEntry",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("group", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "entry_date",
+                    models.DateField(
+                        help_text="It is billed when this month, or else the next to close, closes.",
+                        verbose_name="date",
+                    ),
+                ),
+                (
+                    "amount",
+                    models.DecimalField(decimal_places=3, help_text="Negative for a credit.", max_digits=15),
+                ),
+                ("reason", scheduler.models.fields.FreeTextField(help_text="Printed on the statement.")),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.costcentre",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical manual charge or credit",
+                "verbose_name_plural": "historical manual charges and credits",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalMonthLock",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("reason", scheduler.models.fields.FreeTextField(blank=True)),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "closing",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.closing",
+                        verbose_name="month",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical locked month",
+                "verbose_name_plural": "historical locked months",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalPolicy",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                (
+                    "outcome",
+                    models.CharField(
+                        choices=[
+                            ("pending", "pending"),
+                            ("running", "running"),
+                            ("completed", "completed"),
+                            ("failed", "failed"),
+                            ("cancelled", "cancelled"),
+                            ("timeout", "timeout"),
+                            ("out_of_memory", "out of memory"),
+                            ("node_failure", "node failure"),
+                            ("preempted", "preempted"),
+                            ("requeued", "requeued"),
+                            ("unknown", "unknown"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "share",
+                    models.DecimalField(
+                        decimal_places=4,
+                        max_digits=7,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("100")),
+                        ],
+                        verbose_name="charged (%)",
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical charging policy",
+                "verbose_name_plural": "historical charging policies",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalRate",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                (
+                    "resource",
+                    models.CharField(
+                        choices=[
+                            ("core", "core-hour"),
+                            ("gpu", "GPU-hour"),
+                            ("memory", "GiB-hour"),
+                            ("node", "node-hour"),
+                            ("billing", "billing-hour"),
+                        ],
+                        default="core",
+                        max_length=16,
+                        verbose_name="per",
+                    ),
+                ),
+                (
+                    "price",
+                    models.DecimalField(
+                        decimal_places=8,
+                        max_digits=15,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+                (
+                    "last_date",
+                    models.DateField(
+                        blank=True, help_text="Included. After it, a more general rate applies.", null=True
+                    ),
+                ),
+                ("queue", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("qos", scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="QOS")),
+                (
+                    "gpu_type",
+                    scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="GPU type"),
+                ),
+                (
+                    "rate_class",
+                    scheduler.models.fields.NameField(
+                        blank=True, help_text="Only for cost centres of this class.", max_length=50
+                    ),
+                ),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical rate",
+                "verbose_name_plural": "historical rates",
                 "ordering": ("-history_date", "-history_id"),
                 "get_latest_by": ("history_date", "history_id"),
             },
@@ -367,6 +1097,73 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-id"],
+            },
+        ),
+        migrations.AddField(
+            model_name="closing",
+            name="last_import",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="accounting.import",
+            ),
+        ),
+        migrations.CreateModel(
+            name="ManualEntry",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("group", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "entry_date",
+                    models.DateField(
+                        help_text="It is billed when this month, or else the next to close, closes.",
+                        verbose_name="date",
+                    ),
+                ),
+                (
+                    "amount",
+                    models.DecimalField(decimal_places=3, help_text="Negative for a credit.", max_digits=15),
+                ),
+                ("reason", scheduler.models.fields.FreeTextField(help_text="Printed on the statement.")),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="accounting.costcentre",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "manual charge or credit",
+                "verbose_name_plural": "manual charges and credits",
+                "ordering": ["-entry_date"],
+            },
+        ),
+        migrations.CreateModel(
+            name="MonthLock",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("reason", scheduler.models.fields.FreeTextField(blank=True)),
+                (
+                    "closing",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="lock",
+                        to="accounting.closing",
+                        verbose_name="month",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "locked month",
             },
         ),
         migrations.CreateModel(
@@ -481,6 +1278,127 @@ class Migration(migrations.Migration):
                 "constraints": [],
             },
             bases=("accounting.owner",),
+        ),
+        migrations.CreateModel(
+            name="Policy",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                (
+                    "outcome",
+                    models.CharField(
+                        choices=[
+                            ("pending", "pending"),
+                            ("running", "running"),
+                            ("completed", "completed"),
+                            ("failed", "failed"),
+                            ("cancelled", "cancelled"),
+                            ("timeout", "timeout"),
+                            ("out_of_memory", "out of memory"),
+                            ("node_failure", "node failure"),
+                            ("preempted", "preempted"),
+                            ("requeued", "requeued"),
+                            ("unknown", "unknown"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "share",
+                    models.DecimalField(
+                        decimal_places=4,
+                        max_digits=7,
+                        validators=[
+                            django.core.validators.MinValueValidator(Decimal("0")),
+                            django.core.validators.MaxValueValidator(Decimal("100")),
+                        ],
+                        verbose_name="charged (%)",
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+            ],
+            options={
+                "verbose_name": "charging policy",
+                "verbose_name_plural": "charging policies",
+                "ordering": ["outcome", "first_date"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("outcome", "first_date"), name="one_policy_a_day")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Rate",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                (
+                    "resource",
+                    models.CharField(
+                        choices=[
+                            ("core", "core-hour"),
+                            ("gpu", "GPU-hour"),
+                            ("memory", "GiB-hour"),
+                            ("node", "node-hour"),
+                            ("billing", "billing-hour"),
+                        ],
+                        default="core",
+                        max_length=16,
+                        verbose_name="per",
+                    ),
+                ),
+                (
+                    "price",
+                    models.DecimalField(
+                        decimal_places=8,
+                        max_digits=15,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                    ),
+                ),
+                ("first_date", models.DateField(verbose_name="from")),
+                (
+                    "last_date",
+                    models.DateField(
+                        blank=True, help_text="Included. After it, a more general rate applies.", null=True
+                    ),
+                ),
+                ("queue", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("qos", scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="QOS")),
+                (
+                    "gpu_type",
+                    scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="GPU type"),
+                ),
+                (
+                    "rate_class",
+                    scheduler.models.fields.NameField(
+                        blank=True, help_text="Only for cost centres of this class.", max_length=50
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": [
+                    "resource",
+                    "cluster_id",
+                    "queue",
+                    "qos",
+                    "gpu_type",
+                    "rate_class",
+                    "first_date",
+                ],
+            },
         ),
         migrations.CreateModel(
             name="RecordVersion",
@@ -628,6 +1546,49 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="HistoricalWaiver",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("reason", scheduler.models.fields.FreeTextField()),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.run",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical waiver",
+                "verbose_name_plural": "historical waivers",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
         migrations.CreateModel(
             name="RunVersion",
@@ -922,6 +1883,207 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Statement",
+            fields=[
+                ("digest", models.CharField(editable=False, max_length=64)),
+                (
+                    "id",
+                    models.PositiveIntegerField(
+                        help_text="Counts from 1, without gaps.", primary_key=True, serialize=False
+                    ),
+                ),
+                ("number", models.CharField(max_length=20, unique=True)),
+                ("month", models.DateField(help_text="The first day of the month that was closed.")),
+                ("issued_at", models.DateTimeField()),
+                (
+                    "code",
+                    scheduler.models.fields.NameField(max_length=255, verbose_name="cost centre's code"),
+                ),
+                ("name", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("department", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("address", scheduler.models.fields.FreeTextField(blank=True)),
+                (
+                    "email",
+                    scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="e-mail"),
+                ),
+                ("order_reference", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("ledger_code", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("rate_class", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("issuer_name", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("issuer_address", scheduler.models.fields.FreeTextField(blank=True)),
+                ("issuer_email", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("issuer_revenue_code", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("currency", models.CharField(max_length=3)),
+                (
+                    "total_minor",
+                    models.BigIntegerField(
+                        help_text="In the currency's minor unit, which SQLite too holds exactly."
+                    ),
+                ),
+                ("line_count", models.PositiveIntegerField()),
+                (
+                    "closing",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="statements",
+                        to="accounting.closing",
+                    ),
+                ),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="statements",
+                        to="accounting.costcentre",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+                "abstract": False,
+                "default_permissions": ("view",),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("recipient", models.EmailField(max_length=254)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("waiting", "Waiting"), ("sent", "Sent"), ("failed", "Failed")],
+                        db_index=True,
+                        default="waiting",
+                        max_length=16,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("attempted_at", models.DateTimeField(blank=True, null=True, verbose_name="last attempt")),
+                ("error", scheduler.models.fields.FreeTextField(blank=True, verbose_name="last error")),
+                (
+                    "statement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="deliveries",
+                        to="accounting.statement",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="StatementLine",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64)),
+                ("position", models.PositiveIntegerField()),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("usage", "Usage"), ("adjustment", "Adjustment"), ("manual", "Manual")],
+                        max_length=16,
+                    ),
+                ),
+                ("usage_month", models.DateField(db_index=True, help_text="Its first day.")),
+                ("group", scheduler.models.fields.NameField(blank=True, db_index=True, max_length=255)),
+                ("cluster_name", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "resource",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("core", "core-hour"),
+                            ("gpu", "GPU-hour"),
+                            ("memory", "GiB-hour"),
+                            ("node", "node-hour"),
+                            ("billing", "billing-hour"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "description",
+                    scheduler.models.fields.FreeTextField(
+                        help_text="The rate's unit and scope, or a manual entry's reason."
+                    ),
+                ),
+                ("rate_id", models.IntegerField(null=True)),
+                ("manual_id", models.IntegerField(null=True)),
+                (
+                    "first_date",
+                    models.DateField(help_text="The days of the month that had this funding.", null=True),
+                ),
+                ("last_date", models.DateField(null=True)),
+                (
+                    "share",
+                    models.DecimalField(decimal_places=4, max_digits=7, null=True, verbose_name="share (%)"),
+                ),
+                (
+                    "micro_hours",
+                    models.BigIntegerField(
+                        help_text="This cost centre's share of the charged hours, × 10⁶.", null=True
+                    ),
+                ),
+                ("price", models.DecimalField(decimal_places=8, max_digits=15, null=True)),
+                ("amount_minor", models.BigIntegerField()),
+                ("currency", models.CharField(max_length=3)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+                (
+                    "statement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="lines",
+                        to="accounting.statement",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["statement_id", "position"],
+                "abstract": False,
+                "default_permissions": ("view",),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Waiver",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("reason", scheduler.models.fields.FreeTextField()),
+                (
+                    "run",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Account",
             fields=[
                 (
@@ -950,6 +2112,30 @@ class Migration(migrations.Migration):
                 "ordering": ["cluster", "name"],
                 "constraints": [
                     models.UniqueConstraint(fields=("cluster", "name"), name="one_account_a_name")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="BudgetAlert",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("threshold", models.PositiveIntegerField()),
+                ("sent_at", models.DateTimeField()),
+                (
+                    "budget",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="accounting.budget",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("budget", "threshold"), name="one_alert_a_threshold")
                 ],
             },
         ),
@@ -1114,6 +2300,12 @@ class Migration(migrations.Migration):
             model_name="snapshot",
             constraint=models.UniqueConstraint(
                 fields=("cluster", "observed_at"), name="one_snapshot_a_moment"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="statement",
+            constraint=models.UniqueConstraint(
+                fields=("closing", "cost_centre"), name="one_statement_a_closing"
             ),
         ),
     ]

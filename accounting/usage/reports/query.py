@@ -167,7 +167,10 @@ class _Calculation:
     ) -> tuple[list[dict[Names, Sequence[int]]], list[dict[Pool, set[date]]]]:
         """Filters apply here and not in SQL, since everyone's usage decides where capacity is missing."""
         found = sums.sums_between(
-            days, cuts=self.cuts, basis=self.query.basis, by_outcome="outcome" in self.needed
+            days,
+            cuts=self.cuts,
+            fields=[measure.field(self.query.basis) for measure in MEASURES],
+            by_outcome="outcome" in self.needed,
         )
         fields = ["id", "cluster_id", "default_group", *OWNER_DIMENSIONS]
         # Read after the sums, so that an import in between can't bring rows without an owner.

@@ -24,11 +24,11 @@ def months_with_usage(days: QuerySet[DailyUsage], *, basis: Basis) -> Period | N
 
 
 def sums_between(
-    days: QuerySet[DailyUsage], *, cuts: Sequence[date], basis: Basis, by_outcome: bool
+    days: QuerySet[DailyUsage], *, cuts: Sequence[date], fields: Sequence[str], by_outcome: bool
 ) -> Iterator[tuple[Any, ...]]:
-    """Rows of slice, owner id, outcome and the measures. Slice `n` is from `cuts[n]` up to the next cut.
+    """Rows of slice, owner id, outcome and the fields' sums.
 
-    MySQL gives the measures as whole Decimals.
+    Slice `n` is from `cuts[n]` up to the next cut. MySQL gives the sums as whole Decimals.
     """
     daily = (cuts[-1] - cuts[0]).days == len(cuts) - 1
     if daily:
@@ -41,7 +41,7 @@ def sums_between(
         days.filter(date__gte=cuts[0], date__lt=cuts[-1])
         .annotate(slice=number, kind=F("outcome") if by_outcome else Value(""))
         .values_list("slice", "owner_id", "kind")
-        .annotate(*(Sum(measure.field(basis)) for measure in MEASURES))
+        .annotate(*(Sum(name) for name in fields))
     )
     # The ORM's converters would take a sixth of the report's time.
     with connection.cursor() as cursor:

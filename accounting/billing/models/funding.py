@@ -1,0 +1,85 @@
+from decimal import Decimal
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from simple_history.models import HistoricalRecords
+
+from scheduler.models import Cluster
+from scheduler.models.fields import FreeTextField, NameField
+
+PERCENT = [MinValueValidator(Decimal(0)), MaxValueValidator(Decimal(100))]
+
+
+class Issuer(models.Model):
+    """Who sends the statements. There is one."""
+
+    name = NameField()
+    address = FreeTextField(blank=True)
+    email = models.EmailField("e-mail", blank=True)
+    revenue_code = NameField(blank=True, help_text="The ledger account that the journal credits.")
+    history = HistoricalRecords()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class CostCentre(models.Model):
+    code = NameField(max_length=100, unique=True)
+    name = NameField(blank=True)
+    department = NameField(blank=True)
+    address = FreeTextField(blank=True)
+    email = models.EmailField("e-mail", blank=True, help_text="Where its statements go.")
+    order_reference = NameField(blank=True)
+    ledger_code = NameField(
+        blank=True, help_text="The account that the journal debits. Empty means the code."
+    )
+    rate_class = NameField(max_length=50, default="internal", help_text="Such as internal or external.")
+    last_date = models.DateField("ends", null=True, blank=True, help_text="The last day that it pays for.")
+    history = HistoricalRecords()
+
+    class Meta:
+        ordering = ["code"]
+
+    def __str__(self) -> str:
+        return f"{self.code} {self.name}".strip()
+
+
+class Funding(models.Model):
+    """One cost centre's share of a group. The shares with one first day hold until the group's next "
+    "such day."""
+
+    group = NameField()
+    cluster = models.ForeignKey(
+        Cluster,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Empty means every cluster on which the group has no shares of its own.",
+    )
+    cost_centre = models.ForeignKey(CostCentre, models.PROTECT, related_name="funding")
+    share = models.DecimalField(
+        "share (%)", max_digits=7, decimal_places=4, validators=PERCENT, default=Decimal(100)
+    )
+    first_date = models.DateField("from")
+    history = HistoricalRecords()
+
+    class Meta:
+        verbose_name = "funding share"
+        ordering = ["group", "first_date", "pk"]
+
+    def __str__(self) -> str:
+        return f"{self.group}: {self.share.normalize():f}% by {self.cost_centre.code} from {self.first_date}"
+
+    def clean(self) -> None:
+        if not (self.first_date and self.cost_centre_id and self.share is not None):
+            return
+        others = Funding.objects.filter(group=self.group, cluster=self.cluster, first_date=self.first_date)
+        shares = dict(others.exclude(pk=self.pk).values_list("cost_centre", "share"))
+        if self.cost_centre_id in shares:
+            raise ValidationError("This cost centre already has a share of the group from that day.")
+        if (total := sum(shares.values()) + self.share) > 100:
+            raise ValidationError(
+                {"share": f"The group's shares from that day would add up to {total.normalize():f}%."}
+            )

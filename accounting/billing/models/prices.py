@@ -1,0 +1,125 @@
+from datetime import date
+from decimal import Decimal
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
+from django.db import models
+from simple_history.models import HistoricalRecords
+
+from accounting.billing import money
+from accounting.billing.models.funding import PERCENT, CostCentre
+from accounting.usage.models import Run
+from accounting.usage.models.runs import OUTCOME_CHOICES
+from scheduler.models import Cluster
+from scheduler.models.fields import FreeTextField, NameField
+
+
+class Resource(models.TextChoices):
+    CORE = "core", "core-hour"
+    GPU = "gpu", "GPU-hour"
+    MEMORY = "memory", "GiB-hour"
+    NODE = "node", "node-hour"
+    BILLING = "billing", "billing-hour"
+
+
+class Rate(models.Model):
+    """A price from a day on, until the next rate with the same scope. An empty part of the scope means "
+    "any."""
+
+    SCOPE = ("resource", "cluster_id", "queue", "qos", "gpu_type", "rate_class")
+
+    resource = models.CharField("per", max_length=16, choices=Resource, default=Resource.CORE)
+    price = models.DecimalField(max_digits=15, decimal_places=8, validators=[MinValueValidator(Decimal(0))])
+    first_date = models.DateField("from")
+    last_date = models.DateField(
+        null=True, blank=True, help_text="Included. After it, a more general rate applies."
+    )
+    cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="+")
+    queue = NameField(blank=True)
+    qos = NameField("QOS", blank=True)
+    gpu_type = NameField("GPU type", blank=True)
+    rate_class = NameField(max_length=50, blank=True, help_text="Only for cost centres of this class.")
+    history = HistoricalRecords()
+
+    class Meta:
+        ordering = ["resource", "cluster_id", "queue", "qos", "gpu_type", "rate_class", "first_date"]
+
+    def __str__(self) -> str:
+        where = f" on {self.cluster}" if self.cluster_id else ""
+        return f"{money.plain(self.price)} per {self.description}{where} from {self.first_date}"
+
+    @property
+    def scope(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.SCOPE}
+
+    @property
+    def description(self) -> str:
+        """The unit, and all of the scope but the cluster."""
+        parts = {"": self.gpu_type, "queue ": self.queue, "QOS ": self.qos, "class ": self.rate_class}
+        details = ", ".join(label + value for label, value in parts.items() if value)
+        return self.get_resource_display() + (f" ({details})" if details else "")
+
+    def clean(self) -> None:
+        if self.gpu_type and self.resource != Resource.GPU:
+            raise ValidationError({"gpu_type": "Only a rate per GPU-hour has a GPU type."})
+        if self.first_date and self.last_date and self.last_date < self.first_date:
+            raise ValidationError({"last_date": "This is before the first day."})
+        if (
+            self.first_date
+            and Rate.objects.filter(**self.scope, first_date=self.first_date).exclude(pk=self.pk).exists()
+        ):
+            raise ValidationError("A rate with this scope starts on that day already.")
+
+
+class Policy(models.Model):
+    """How much of a run with this outcome is charged. Without an entry: node failures nothing, others all."""
+
+    outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
+    share = models.DecimalField("charged (%)", max_digits=7, decimal_places=4, validators=PERCENT)
+    first_date = models.DateField("from")
+    history = HistoricalRecords()
+
+    class Meta:
+        verbose_name = "charging policy"
+        verbose_name_plural = "charging policies"
+        ordering = ["outcome", "first_date"]
+        constraints = [models.UniqueConstraint(fields=["outcome", "first_date"], name="one_policy_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.get_outcome_display()}: {money.plain(self.share)}% from {self.first_date}"
+
+
+class Waiver(models.Model):
+    """Makes one run free."""
+
+    run = models.OneToOneField(Run, models.DO_NOTHING, db_constraint=False, related_name="+")
+    reason = FreeTextField()
+    history = HistoricalRecords()
+
+    def __str__(self) -> str:
+        return f"Waiver of run {self.run_id}"
+
+
+class ManualEntry(models.Model):
+    """A charge or credit that no run gives rise to."""
+
+    cost_centre = models.ForeignKey(CostCentre, models.PROTECT, related_name="+")
+    group = NameField(blank=True)
+    entry_date = models.DateField(
+        "date", help_text="It is billed when this month, or else the next to close, closes."
+    )
+    amount = models.DecimalField(max_digits=15, decimal_places=3, help_text="Negative for a credit.")
+    reason = FreeTextField(help_text="Printed on the statement.")
+    history = HistoricalRecords()
+
+    class Meta:
+        verbose_name = "manual charge or credit"
+        verbose_name_plural = "manual charges and credits"
+        ordering = ["-entry_date"]
+
+    def __str__(self) -> str:
+        return f"{money.plain(self.amount)} for {self.cost_centre.code}: {self.reason[:60]}"
+
+    @property
+    def month(self) -> date:
+        return self.entry_date.replace(day=1)
