@@ -4,19 +4,22 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import backfill, loading
+from benchmarks import backfill, closing, loading
 
 COMPARISONS = {
     "gridengine": lambda folder, options: [
         loading.grid_engine_into_mariadb(folder=folder, records=options.records)
     ],
     "snapshot": lambda folder, options: backfill.snapshots_into_mariadb(folder=folder),
+    "closing": lambda folder, options: [
+        closing.month_into_statements(folder=folder, records=options.records)
+    ],
 }
 
 
 def main():
     parser = argparse.ArgumentParser(prog="bin/benchmark", description=__doc__)
-    parser.add_argument("--records", type=int, default=1_000_000, help="for gridengine; default: %(default)s")
+    parser.add_argument("--records", type=int, default=1_000_000, help="default: %(default)s")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(COMPARISONS)}; default: all")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in COMPARISONS]:

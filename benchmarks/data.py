@@ -34,6 +34,22 @@ def write_grid_engine_file(path, *, records):
         file.writelines(grid_engine_lines(machine, jobs))
 
 
+def write_uniform_file(path, *, records, start, end, groups, hours, first_number=1):
+    """Jobs of up to `hours`, spread evenly between two times, from four users in each group."""
+    random, step = Random(first_number), (end - start - 120) / records
+    with path.open("w") as file:
+        for index in range(records):
+            ended = start + 119 + int(index * step)
+            began = max(start + 60, ended - random.randrange(1, hours * 3600))
+            user, slots = random.randrange(4 * groups), random.choice([1, 1, 2, 4, 16])
+            file.write(
+                f"{random.choice(['all.q', 'all.q', 'long.q'])}:node{index % 500}:group{user % groups}:user{user}:job"
+                f":{first_number + index}:sge:0:{began - 30}:{began}:{ended}:0:{int(random.random() < 0.1)}:{ended - began}"
+                f":1.5:0.5:4096.000000{':0' * 14}:NONE:defaultdepartment:NONE:{slots}:0:2.0:0.1:0.1"
+                ":-l h_rt=2000000:0.000000:NONE:4096.000000:0:0\n"
+            )
+
+
 def write_squeue_file(path, *, pending, at):
     """Only the priorities depend on `at`. Gives the number of jobs, and of those with planned nodes."""
     random, start = Random("queue"), int(START.timestamp())

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from django.utils import timezone
 
+from accounting.billing.models import Rate
 from accounting.example.backfill import simulate
+from accounting.example.billing import bill_example
 from accounting.example.formats import grid_engine_lines, node_lines, sacct_lines, squeue_lines
 from accounting.example.workload import Machine, finished_jobs, submitted_jobs, with_rush
 from accounting.imports.models import Import
@@ -77,6 +79,8 @@ def load_example(*, now: datetime) -> list[Import]:
                 lambda job: job.ended <= now.timestamp(), finished_jobs(machine, start=first)
             )
             imports += _load(machine, "accounting", grid_engine_lines(machine, jobs), at=last)
+    if imports and not Rate.objects.exists():
+        bill_example(first_date=start.date(), now=now)
     return imports
 
 

@@ -8,6 +8,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from accounting.backfill.models import Snapshot
+from accounting.billing.models import Closing, StatementLine
+from accounting.billing.reconciling import disagreements
 from accounting.example.backfill import simulate
 from accounting.example.operations import GRID_ENGINE_MACHINE, SLURM_MACHINES, load_example
 from accounting.example.workload import finished_jobs, submitted_jobs
@@ -68,6 +70,9 @@ def test_the_example_is_a_busy_year_with_plans_and_loads_once(db):
     assert Snapshot.objects.count() == 25
     assert len(started) > len(plans) / 2 > 24
     assert {row["nodes"] == row["planned_nodes"] for row in started} == {True, False}
+    assert [str(closing) for closing in Closing.objects.all()][::9] == ["2025-01", "2024-04"]
+    assert set(StatementLine.objects.values_list("kind", flat=True)) == {"usage", "adjustment", "manual"}
+    assert disagreements() == []
     assert load_example(now=datetime(2025, 5, 1, tzinfo=UTC)) == []
 
 

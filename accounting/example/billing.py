@@ -1,0 +1,103 @@
+"""Synthetic rates, funding and budgets for the example, and its closed months."""
+
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from django.db import transaction
+from django.db.models import Sum
+from django.utils import timezone
+
+from accounting.billing.closing import close_month
+from accounting.billing.models import Budget, CostCentre, Funding, Issuer, ManualEntry, Rate, Waiver
+from accounting.usage.models import DailyUsage, Owner, Run
+from accounting.usage.periods import Interval, Period, midnight
+
+_DEPARTMENTS = ("Natural Sciences", "Engineering", "Life Sciences")
+
+
+def bill_example(*, first_date: date, now: datetime) -> None:
+    """Closes every finished month but the last, which is left for the reader."""
+    months = list(Period(first_date, timezone.localdate(now).replace(day=1)).split(Interval.MONTH))
+    with transaction.atomic():
+        _set_rates(first_date, raised=months[6].first_date)
+        centres = _fund_groups(first_date)
+        _set_budgets(now)
+    for month in months[:-1]:
+        if month == months[-2]:
+            _correct_something(earlier=months[-3], month=month, centre=centres[0])
+        closed_at = midnight(month.end_date, timezone.get_default_timezone()) + timedelta(days=2, hours=9)
+        close_month(month=month, now=closed_at, closed_by="example")
+
+
+def _set_rates(first_date: date, *, raised: date) -> None:
+    Issuer.objects.create(
+        name="Synthetic Computing Centre",
+        address="1 Example Road\nExample Town",
+        email="billing@example.org",
+        revenue_code="4400",
+    )
+    Rate.objects.create(price=Decimal("0.012"), first_date=first_date)
+    Rate.objects.create(price=Decimal("0.014"), first_date=raised)
+    Rate.objects.create(price=Decimal("0.035"), first_date=first_date, rate_class="external")
+    Rate.objects.create(price=Decimal("0.45"), first_date=first_date, resource="gpu")
+
+
+def _fund_groups(first_date: date) -> list[CostCentre]:
+    groups = sorted(set(Owner.objects.values_list("default_group", flat=True)))
+    centres = [
+        CostCentre.objects.create(
+            code=f"0{4100 + 10 * index}",
+            name=f"Synthetic {group} fund",
+            department=_DEPARTMENTS[index % len(_DEPARTMENTS)],
+            address=f"Building {index + 1}\nExample Town",
+            ledger_code="6300",
+        )
+        for index, group in enumerate(groups)
+    ]
+    partner = CostCentre.objects.create(
+        code="09000",
+        name="Synthetic industry partner",
+        rate_class="external",
+        order_reference="PO-0001",
+        ledger_code="1200",
+    )
+    for group, centre in zip(groups, centres, strict=True):
+        shares = {centre: 70, partner: 30} if centre is centres[0] else {centre: 100}
+        for payer, share in shares.items():
+            Funding.objects.create(group=group, cost_centre=payer, share=share, first_date=first_date)
+    return centres
+
+
+def _set_budgets(now: datetime) -> None:
+    """For the three largest groups: one that will run out, and two that won't."""
+    today = timezone.localdate(now)
+    first, last = (
+        Interval.MONTH.around(today - timedelta(days=180)).first_date,
+        Interval.MONTH.around(today + timedelta(days=90)).last_date,
+    )
+    used = (
+        DailyUsage.objects.filter(date__gte=first)
+        .values_list("owner__default_group")
+        .annotate(seconds=Sum("core_seconds"))
+    )
+    for (group, seconds), headroom in zip(used.order_by("-seconds"), (1.15, 2, 2.5), strict=False):
+        limit = round(int(seconds) * headroom / 3600, -3)
+        Budget.objects.create(
+            group=group, unit=Budget.Unit.CORE_HOURS, limit=Decimal(limit), first_date=first, last_date=last
+        )
+
+
+def _correct_something(*, earlier: Period, month: Period, centre: CostCentre) -> None:
+    """Gives the last closed month an adjustment and a credit."""
+    first, end = (
+        midnight(day, timezone.get_default_timezone()) for day in (earlier.first_date, earlier.end_date)
+    )
+    failed = Run.objects.filter(outcome="failed", counted_until__gte=first, counted_until__lt=end)
+    for run in failed.order_by("-cores", "-elapsed")[:1]:
+        Waiver.objects.create(run=run, reason="Synthetic: the file system was down.")
+    ManualEntry.objects.create(
+        cost_centre=centre,
+        entry_date=month.first_date,
+        amount=-50,
+        reason="Synthetic: credit for testing new nodes",
+    )
