@@ -1,0 +1,138 @@
+"""Checks a funding file's rows against each other, and stores them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from typing import IO, Any
+
+from django.db import transaction
+
+from accounting.billing import money
+from accounting.billing.funding_files.errors import refusal
+from accounting.billing.funding_files.reading import Contents, Row, read
+from accounting.billing.models import CostCentre, Funding
+
+# By group, cluster and first day, and then by the cost centre's code.
+_Sets = dict[tuple[str, int | None, date], dict[str, Row]]
+
+
+@dataclass
+class LoadedFunding:
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    new_centres: int = 0
+    changed_centres: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"Shares: {self.new:,} new, {self.changed:,} changed, {self.unchanged:,} unchanged, "
+            f"{self.removed:,} removed. Cost centres: {self.new_centres:,} new, {self.changed_centres:,} changed."
+        )
+
+    def __str__(self) -> str:
+        return "\n".join([self.summary, *self.warnings])
+
+
+def load_funding(*, file: IO[bytes], name: str, user: Any = None) -> LoadedFunding:
+    """Replaces the shares of each group, cluster and day that the file names. Raises `BadFunding`."""
+    contents = read(file, name)
+    sets, details = _sets(contents), _centre_details(contents)
+    if contents.problems:
+        raise refusal(name, contents.problems)
+    result = LoadedFunding()
+    history = {"_change_reason": f"Loaded from {ascii(name)[1:-1]}"[:100], "_history_user": user}
+    with transaction.atomic():
+        # Two loads at once would each add their shares.
+        centres = {centre.code: centre for centre in CostCentre.objects.select_for_update()}
+        _warn_of_lookalikes(contents, centres)
+        _store_centres(details, centres, result, history)
+        _store_shares(sets, centres, result, history)
+    result.warnings = [f"{name}:{line}: {text}" for line, text in sorted(contents.warnings)]
+    return result
+
+
+def _sets(contents: Contents) -> _Sets:
+    sets: _Sets = defaultdict(dict)
+    for row in contents.rows:
+        first = sets[row.group, row.cluster_id, row.first_date].setdefault(row.code, row)
+        if first is not row:
+            reason = f"Line {first.line} already gives {row.code} a share of {row.group} from that day."
+            contents.problems.append((row.line, reason))
+    for (group, _, day), rows in sets.items():
+        total, line = sum(row.share for row in rows.values()), max(row.line for row in rows.values())
+        text = f"The shares of {group} from {day} add up to {money.plain(Decimal(total))}%."
+        if total > 100:
+            contents.problems.append((line, text))
+        elif total < 100:
+            hint = " Shares are percentages: write 50 for a half." if 0 < total <= 1 else ""
+            contents.warnings.append((line, f"{text} The rest is unassigned.{hint}"))
+    return sets
+
+
+def _centre_details(contents: Contents) -> dict[str, dict[str, Any]]:
+    details: dict[str, dict[str, Any]] = defaultdict(dict)
+    for row in contents.rows:
+        known = details[row.code]
+        for name, value in row.centre.items():
+            if known.setdefault(name, value) != value:
+                reason = f"An earlier row gives {row.code} another {name}: {known[name]}."
+                contents.problems.append((row.line, reason))
+    return details
+
+
+def _warn_of_lookalikes(contents: Contents, centres: dict[str, CostCentre]) -> None:
+    """A spreadsheet drops leading zeros when it opens a CSV file."""
+    known = {code.lstrip("0").casefold(): code for code in centres}
+    for row in {row.code: row for row in reversed(contents.rows)}.values():
+        if row.code not in centres and (other := known.get(row.code.lstrip("0").casefold())):
+            contents.warnings.append((row.line, f"{row.code} is a new cost centre, beside {other}."))
+
+
+def _store_centres(
+    details: dict[str, dict[str, Any]],
+    centres: dict[str, CostCentre],
+    result: LoadedFunding,
+    history: dict[str, Any],
+) -> None:
+    for code, fields in details.items():
+        centre = centres.setdefault(code, CostCentre(code=code))
+        if centre.pk is None:
+            result.new_centres += 1
+        elif any(getattr(centre, name) != value for name, value in fields.items()):
+            result.changed_centres += 1
+        else:
+            continue
+        vars(centre).update(fields | history)
+        centre.save()
+
+
+def _store_shares(
+    sets: _Sets, centres: dict[str, CostCentre], result: LoadedFunding, history: dict[str, Any]
+) -> None:
+    stored = {}
+    for old in Funding.objects.select_related("cost_centre"):
+        vars(old).update(history)
+        key = (old.group, old.cluster_id, old.first_date)
+        if key in sets and old.cost_centre.code not in sets[key]:
+            old.delete()
+            result.removed += 1
+        else:
+            stored[key, old.cost_centre.code] = old
+    for key, rows in sets.items():
+        for code, row in rows.items():
+            share = stored.get((key, code))
+            if share is None:
+                share = Funding(group=key[0], cluster_id=key[1], first_date=key[2], cost_centre=centres[code])
+                result.new += 1
+            elif share.share == row.share:
+                result.unchanged += 1
+                continue
+            else:
+                result.changed += 1
+            vars(share).update(history, share=row.share)
+            share.save()
