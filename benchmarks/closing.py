@@ -10,13 +10,13 @@ from tests.support.site import Site
 GROUPS = 500
 _RULES = f"""
 from datetime import date
-from accounting.models import CostCentre, Funding, Rate
+from accounting.models import CostCentre, Rate
 Rate.objects.create(price="0.05", first_date=date(2025, 1, 1))
 Rate.objects.create(price="0.03", first_date=date(2025, 1, 1), queue="long.q")
 for number in range({GROUPS}):
     for payer, share in ((number, 60), ((number + 1) % {GROUPS}, 40)):
         centre, _ = CostCentre.objects.get_or_create(code=payer)
-        Funding.objects.create(group=f"group{{number}}", cost_centre=centre, share=share, first_date=date(2025, 1, 1))
+        centre.funding.create(group=f"group{{number}}", share=share, first_date=date(2025, 1, 1))
 """
 _CLOSE_EARLIER = """
 from django.utils import timezone

@@ -43,8 +43,10 @@ def write_uniform_file(path, *, records, start, end, groups, hours, first_number
             began = max(start + 60, ended - random.randrange(1, hours * 3600))
             user, slots = random.randrange(4 * groups), random.choice([1, 1, 2, 4, 16])
             file.write(
-                f"{random.choice(['all.q', 'all.q', 'long.q'])}:node{index % 500}:group{user % groups}:user{user}:job"
-                f":{first_number + index}:sge:0:{began - 30}:{began}:{ended}:0:{int(random.random() < 0.1)}:{ended - began}"
+                f"{random.choice(['all.q', 'all.q', 'long.q'])}:node{index % 500}:group{user % groups}"
+                f":user{user}:job"
+                f":{first_number + index}:sge:0:{began - 30}:{began}:{ended}"
+                f":0:{int(random.random() < 0.1)}:{ended - began}"
                 f":1.5:0.5:4096.000000{':0' * 14}:NONE:defaultdepartment:NONE:{slots}:0:2.0:0.1:0.1"
                 ":-l h_rt=2000000:0.000000:NONE:4096.000000:0:0\n"
             )
