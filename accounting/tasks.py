@@ -1,8 +1,9 @@
-from celery import shared_task
+from celery import Task, shared_task
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from accounting.backfill.operations import prune_history
+from accounting.billing import mail
 from accounting.imports import queueing
 from accounting.imports.sources import operations, queries
 from accounting.imports.sources.models import Source
@@ -32,3 +33,14 @@ def collect_source(source_id: int) -> None:
 @shared_task(**RETRY)
 def prune_plans() -> None:
     prune_history(now=timezone.now())
+
+
+@shared_task(name=mail.TASK, bind=True, max_retries=10, default_retry_delay=60)
+def deliver_statement(task: Task, delivery_id: int, attempts: int) -> None:
+    try:
+        mail.deliver(delivery_id=delivery_id, attempts=attempts, now=timezone.now())
+    except mail.NotSent:
+        # Without a broker nothing can wait, so `sendstatements` does the retrying.
+        if not task.request.is_eager and task.request.retries < task.max_retries:
+            pause = task.default_retry_delay * 2**task.request.retries
+            raise task.retry(args=(delivery_id, attempts + 1), countdown=pause) from None

@@ -33,6 +33,26 @@ def currency() -> str:
     return code
 
 
+def mail_server() -> dict[str, Any]:
+    """Django's `EMAIL_*` settings. The host is empty if there is no server."""
+    url, ports = setting("EMAIL_URL"), {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+    scheme = url.partition("://")[0]
+    # The message leaves the URL out, since it may hold a password.
+    wrong = ImproperlyConfigured(
+        "HPCREPORT_EMAIL_URL must look like smtp://host:25, smtp+tls://user:password@host or smtp+ssl://host."
+    )
+    try:
+        config = dict(environ.Env.email_url_config(url or "smtp://"))
+    except (ValueError, ImproperlyConfigured) as error:
+        raise wrong from error
+    if url and not (scheme in ports and config["EMAIL_HOST"]):
+        raise wrong
+    return config | {
+        "EMAIL_HOST": config["EMAIL_HOST"] or "",
+        "EMAIL_PORT": config["EMAIL_PORT"] or ports.get(scheme),
+    }
+
+
 def whole_number(name: str, default: int, *, most: int) -> int:
     text = setting(name, str(default))
     if not text.isdecimal() or not 0 < int(text) <= most:

@@ -140,6 +140,13 @@ CELERY_BEAT_SCHEDULE = {
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 
+_mail = environment.mail_server()
+EMAIL_HOST, EMAIL_PORT = _mail["EMAIL_HOST"], _mail["EMAIL_PORT"]
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail["EMAIL_HOST_USER"], _mail["EMAIL_HOST_PASSWORD"]
+EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.get("EMAIL_USE_TLS", False), _mail.get("EMAIL_USE_SSL", False)
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = setting("EMAIL_FROM")
+
 CURRENCY = environment.currency()
 FISCAL_YEAR_FIRST_MONTH = environment.whole_number("FISCAL_YEAR_FIRST_MONTH", 1, most=12)
 PLAN_HISTORY_DAYS = environment.whole_number("PLAN_HISTORY_DAYS", 180, most=36500)

@@ -1,0 +1,104 @@
+"""Statement lines in the FinOps Open Cost and Usage Specification (FOCUS), version 1.2."""
+
+from datetime import UTC, date, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from accounting.billing import money
+from accounting.billing.closing import Draft
+from accounting.billing.exports.sheets import table_of
+from accounting.billing.models import Statement, StatementLine
+from accounting.usage.periods import Interval, midnight
+from accounting.usage.tables import Column, Table
+
+_COLUMNS = """
+    BilledCost BillingAccountId BillingAccountName BillingCurrency BillingPeriodEnd BillingPeriodStart
+    ChargeCategory ChargeClass ChargeDescription ChargeFrequency ChargePeriodEnd ChargePeriodStart
+    ConsumedQuantity ConsumedUnit ContractedCost ContractedUnitPrice EffectiveCost InvoiceId InvoiceIssuerName
+    ListCost ListUnitPrice PricingQuantity PricingUnit ProviderName PublisherName ResourceId ResourceName
+    ServiceCategory ServiceName ServiceSubcategory SkuId SkuPriceId SubAccountId SubAccountName
+    x_LineKind x_LineNumber x_OrderReference
+"""
+_UNITS = {
+    "core": "Core-Hours",
+    "gpu": "GPU-Hours",
+    "memory": "GiB-Hours",
+    "node": "Node-Hours",
+    "billing": "Unit-Hours",
+}
+
+
+def table(drafts: list[Draft]) -> Table:
+    columns = [
+        Column(name, name, 0 if name.endswith(("Cost", "Price", "Quantity", "Number")) else None)
+        for name in _COLUMNS.split()
+    ]
+    rows = (
+        _account(draft.statement) | _charge(line, draft.statement.month) | _prices(line)
+        for draft in drafts
+        for line in draft.lines
+    )
+    return table_of("FOCUS", columns, rows)
+
+
+def _account(statement: Statement) -> dict[str, Any]:
+    issuer = statement.issuer_name or "Computing centre"
+    return {
+        "BillingAccountId": statement.code,
+        "BillingAccountName": statement.name or statement.code,
+        "BillingCurrency": statement.currency,
+        "BillingPeriodStart": _instant(statement.month),
+        "BillingPeriodEnd": _instant(Interval.MONTH.around(statement.month).end_date),
+        "InvoiceId": statement.number if statement.pk else None,
+        **dict.fromkeys(("InvoiceIssuerName", "ProviderName", "PublisherName"), issuer),
+        "ServiceCategory": "Compute",
+        "ServiceName": "High-performance computing",
+        "ServiceSubcategory": "Other (Compute)",
+        "x_OrderReference": statement.order_reference,
+    }
+
+
+def _charge(line: StatementLine, billed_month: date) -> dict[str, Any]:
+    metered = line.manual_id is None
+    last_date = line.last_date or Interval.MONTH.around(line.usage_month).last_date
+    return {
+        "BilledCost": line.amount,
+        "EffectiveCost": line.amount,
+        "ChargeCategory": "Usage" if metered else "Credit" if line.amount < 0 else "Adjustment",
+        # That is every adjustment, and a manual entry for a month that was billed before.
+        "ChargeClass": "Correction" if line.usage_month < billed_month else None,
+        "ChargeDescription": line.description,
+        "ChargeFrequency": "Usage-Based" if metered else "One-Time",
+        "ChargePeriodStart": _instant(line.first_date or line.usage_month),
+        "ChargePeriodEnd": _instant(last_date + timedelta(days=1)),
+        "ResourceId": line.cluster_name,
+        "ResourceName": line.cluster_name,
+        "SubAccountId": line.group,
+        "SubAccountName": line.group,
+        "x_LineKind": str(line.kind),
+        "x_LineNumber": line.position,
+    }
+
+
+def _prices(line: StatementLine) -> dict[str, Any]:
+    prices: dict[str, Any] = {"ListCost": line.amount, "ContractedCost": line.amount}
+    if line.quantity is None or line.price is None:
+        return prices
+    price = money.plain(line.price)
+    prices |= {
+        "SkuId": line.resource,
+        # A rate can be corrected, but one id may have only one price.
+        "SkuPriceId": f"{line.resource}-{line.rate_id}-{price}",
+        **dict.fromkeys(("ListUnitPrice", "ContractedUnitPrice"), price),
+        **dict.fromkeys(("PricingQuantity", "ConsumedQuantity"), money.plain(line.quantity)),
+        **dict.fromkeys(("PricingUnit", "ConsumedUnit"), _UNITS[line.resource]),
+    }
+    if line.kind == StatementLine.Kind.USAGE:
+        # These must equal price × quantity, so they are not rounded. Corrections are exempt.
+        prices |= dict.fromkeys(("ListCost", "ContractedCost"), money.plain(line.price * line.quantity))
+    return prices
+
+
+def _instant(day: date) -> str:
+    return f"{midnight(day, timezone.get_default_timezone()).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
