@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from accounting.backfill.operations import prune_history
 from accounting.billing import mail
+from accounting.billing.budgets.alerts import send_alerts
 from accounting.imports import queueing
 from accounting.imports.sources import operations, queries
 from accounting.imports.sources.models import Source
@@ -44,3 +45,8 @@ def deliver_statement(task: Task, delivery_id: int, attempts: int) -> None:
         if not task.request.is_eager and task.request.retries < task.max_retries:
             pause = task.default_retry_delay * 2**task.request.retries
             raise task.retry(args=(delivery_id, attempts + 1), countdown=pause) from None
+
+
+@shared_task
+def send_budget_alerts() -> None:
+    send_alerts(now=timezone.now())

@@ -136,6 +136,7 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULE = {
     # Ticks that no worker took are dropped: the next one finds the same sources due.
     "collect": {"task": "accounting.tasks.start_due_sources", "schedule": 60, "options": {"expires": 300}},
+    "budgets": {"task": "accounting.tasks.send_budget_alerts", "schedule": crontab(minute=15)},
     "prune": {"task": "accounting.tasks.prune_plans", "schedule": crontab(hour=3, minute=30)},
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")

@@ -48,9 +48,10 @@ def _due_delivery(statement_id: int, again: bool) -> Delivery | None:
     last = statement.deliveries.select_for_update().first()
     # Today's address, so that one that was wrong or missing at the closing can be mended.
     recipient = statement.cost_centre.email
-    if last and (last.status == Delivery.Status.FAILED or not last.attempts):
-        last.recipient = recipient
-        last.save(update_fields=["recipient"])
+    # The time of the attempt is empty for as long as a delivery is queued and unclaimed.
+    if last and (last.status == Delivery.Status.FAILED or not last.attempted_at):
+        last.recipient, last.status, last.attempted_at = recipient, Delivery.Status.WAITING, None
+        last.save(update_fields=["recipient", "status", "attempted_at"])
         return last
     return statement.deliveries.create(recipient=recipient) if again or not last else None
 

@@ -17,8 +17,8 @@ _COLUMNS = """
     ChargeCategory ChargeClass ChargeDescription ChargeFrequency ChargePeriodEnd ChargePeriodStart
     ConsumedQuantity ConsumedUnit ContractedCost ContractedUnitPrice EffectiveCost InvoiceId InvoiceIssuerName
     ListCost ListUnitPrice PricingQuantity PricingUnit ProviderName PublisherName ResourceId ResourceName
-    ServiceCategory ServiceName ServiceSubcategory SkuId SkuPriceId SubAccountId SubAccountName
-    x_LineKind x_LineNumber x_OrderReference
+    ServiceCategory ServiceName ServiceSubcategory SkuId SkuMeter SkuPriceDetails SkuPriceId
+    SubAccountId SubAccountName x_LineKind x_LineNumber x_OrderReference
 """
 _UNITS = {
     "core": "Core-Hours",
@@ -85,8 +85,15 @@ def _prices(line: StatementLine) -> dict[str, Any]:
     prices: dict[str, Any] = {"ListCost": line.amount, "ContractedCost": line.amount}
     if line.quantity is None or line.price is None:
         return prices
-    price = money.plain(line.price)
-    prices |= {
+    cost, price = line.price * line.quantity, money.plain(line.price)
+    # A corrected price changes the amount and not the hours. A correction may leave both out.
+    if line.kind == StatementLine.Kind.ADJUSTMENT and abs(cost - line.amount) > money.from_minor(
+        2, line.currency
+    ):
+        return prices | {"SkuId": line.resource}
+    return {
+        # These must equal price × quantity, so they are not rounded.
+        **dict.fromkeys(prices, money.plain(cost)),
         "SkuId": line.resource,
         # A rate can be corrected, but one id may have only one price.
         "SkuPriceId": f"{line.resource}-{line.rate_id}-{price}",
@@ -94,10 +101,6 @@ def _prices(line: StatementLine) -> dict[str, Any]:
         **dict.fromkeys(("PricingQuantity", "ConsumedQuantity"), money.plain(line.quantity)),
         **dict.fromkeys(("PricingUnit", "ConsumedUnit"), _UNITS[line.resource]),
     }
-    if line.kind == StatementLine.Kind.USAGE:
-        # These must equal price × quantity, so they are not rounded. Corrections are exempt.
-        prices |= dict.fromkeys(("ListCost", "ContractedCost"), money.plain(line.price * line.quantity))
-    return prices
 
 
 def _instant(day: date) -> str:

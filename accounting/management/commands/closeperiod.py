@@ -1,0 +1,117 @@
+import getpass
+import json
+from argparse import ArgumentParser
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.utils import timezone
+
+from accounting.billing import closing, exports
+from accounting.billing.exports import data, sheets
+from accounting.billing.models import Closing
+from accounting.usage.tables import as_text, printable
+
+
+class Command(BaseCommand):
+    help = "Closes a month and issues its statements. Sends nothing."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("month", help="such as 2026-03")
+        parser.add_argument("--dry-run", action="store_true", help="Show what it would issue; store nothing.")
+        parser.add_argument(
+            "--force", action="store_true", help="Close a finished month that would be refused."
+        )
+        parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+
+    def handle(self, *args: Any, month: str, dry_run: bool, force: bool, **options: Any) -> None:
+        self.as_json = options["json"]
+        try:
+            period = closing.parse_month(month)
+        except ValueError as error:
+            raise CommandError(error) from error
+        self.month, now = f"{period.first_date:%Y-%m}", timezone.now()
+        try:
+            if dry_run:
+                self._show_preview(closing.preview(month=period, now=now), force)
+            else:
+                closed = closing.close_month(month=period, now=now, closed_by=_user(), force=force)
+                self._show_closing(closed, "closed", f"Closed {closed}.")
+        except closing.AlreadyClosed as already:
+            self._show_closing(already.closing, "already_closed", str(already))
+        except closing.CannotClose as refusal:
+            if self.as_json and not dry_run:
+                self._json("refused", refusals=refusal.reasons)
+            causes = "".join(f"\n- {printable(reason)}" for reason in refusal.reasons)
+            raise CommandError(f"{self.month} cannot be closed:{causes}") from refusal
+
+    def _show_preview(self, plan: closing.Preview, force: bool) -> None:
+        overridden, proof = plan.obstacles if force else [], plan.proof.in_whole_seconds()
+        refusals = plan.blockers + ([] if force else plan.obstacles)
+        locked = sorted(
+            plan.locked_differences.values(), key=lambda line: (line.usage_month, line.group, line.resource)
+        )
+        self._warn(plan.warnings, overridden)
+        if self.as_json:
+            self._json(
+                "would_be_refused" if refusals else "would_close",
+                statements=[data.statement_data(draft) for draft in plan.drafts],
+                proof=proof,
+                warnings=plan.warnings,
+                overridden=overridden,
+                refusals=refusals,
+                locked_differences=[data.line_data(line) for line in locked],
+            )
+        else:
+            self.stdout.write(sheets.as_terminal_text(plan.drafts) + "\n")
+            if locked:
+                table = sheets.terminal_table("Differences in locked months, not billed", locked)
+                self.stdout.write(as_text(table) + "\n")
+            self.stdout.write(_equation(proof))
+            self.stdout.write(f"Dry run: {self.month} would {'be refused' if refusals else 'close'}.")
+        if refusals:
+            raise closing.CannotClose(refusals)
+
+    def _show_closing(self, closed: Closing, status: str, sentence: str) -> None:
+        if status == "closed":
+            self._warn(closed.warnings, closed.overridden)
+        if self.as_json:
+            self._json(
+                status,
+                statements=[data.statement_data(each) for each in exports.drafts_of(closed.statements.all())],
+                proof=closed.proof,
+                warnings=closed.warnings,
+                overridden=closed.overridden,
+                refusals=[],
+            )
+        else:
+            total = sum(statement.total for statement in closed.statements.all())
+            self.stdout.write(
+                f"{sentence} Statements: {closed.statement_count:,}, for {total:,} {closed.currency} in all."
+            )
+            self.stdout.write(_equation(closed.proof))
+
+    def _warn(self, warnings: list[str], overridden: list[str]) -> None:
+        for label, notes in (("Warning", warnings), ("Overridden", overridden)):
+            for note in notes:
+                self.stderr.write(printable(f"{label}: {note}"), self.style.WARNING)
+
+    def _json(self, status: str, **fields: Any) -> None:
+        self.stdout.write(json.dumps({"period": self.month, "status": status, **fields}, indent=2))
+
+
+def _equation(proof: dict[str, int]) -> str:
+    usage, *parts = (
+        f"{name} {Decimal(proof[name]) / 3600:,.2f}"
+        for name in ("usage", "billed", "waived", "unpriced", "unassigned")
+    )
+    return f"Core-hours: {usage} = {' + '.join(parts)}"
+
+
+def _user() -> str:
+    # A container's user may have no name.
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return ""
