@@ -4,6 +4,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 import accounting.backfill.api
+import accounting.billing.api
 import accounting.imports.api
 import accounting.tokens.schema
 import accounting.usage.api
@@ -16,6 +17,7 @@ admin.site.site_url = None
 api: list[URLPattern | URLResolver] = [
     *accounting.usage.api.urlpatterns,
     *accounting.backfill.api.urlpatterns,
+    *accounting.billing.api.urlpatterns,
     *accounting.imports.api.urlpatterns,
     *scheduler.api.urlpatterns,
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),

@@ -31,7 +31,8 @@ class LoadedFunding:
     def summary(self) -> str:
         return (
             f"Shares: {self.new:,} new, {self.changed:,} changed, {self.unchanged:,} unchanged, "
-            f"{self.removed:,} removed. Cost centres: {self.new_centres:,} new, {self.changed_centres:,} changed."
+            f"{self.removed:,} removed. "
+            f"Cost centres: {self.new_centres:,} new, {self.changed_centres:,} changed."
         )
 
     def __str__(self) -> str:

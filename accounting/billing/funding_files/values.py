@@ -1,8 +1,9 @@
 """Dates and percentages as people spell them. Each function raises ValueError with the reason."""
 
 import re
+import time
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 
 from accounting.usage.periods import parse_date
@@ -33,7 +34,7 @@ def day(text: str) -> date:
     words = " ".join(re.findall(r"[^\s,./-]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", bare)))
     for spelling in _WITH_NAME:
         with suppress(ValueError):
-            return parse_date(datetime.strptime(words, spelling).date().isoformat())
+            return _checked(text, *map(str, time.strptime(words, spelling)[:3]))
     raise ValueError(f"{text!r} is not a date such as 2026-03-31.")
 
 

@@ -1,5 +1,6 @@
 import io
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
@@ -21,7 +22,7 @@ class Command(BaseCommand):
         name = options["file"]
         try:
             # It is loaded twice, and a pipe can be read only once.
-            with open(name, "rb") as file:
+            with Path(name).open("rb") as file:
                 data = file.read(MOST_BYTES + 1)
         except OSError as error:
             raise CommandError(printable(f"{name}: {error.strerror}.")) from error

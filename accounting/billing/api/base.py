@@ -1,0 +1,83 @@
+"""What billing's routes share."""
+
+from collections.abc import Collection
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django_filters import rest_framework as filters
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import exceptions, pagination, permissions, serializers
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from accounting.billing import money
+from accounting.billing.closing import parse_month
+from scheduler.web.api import CursorPagination, parameter_errors
+
+PAGING = ("cursor", "page_size")
+
+
+@extend_schema_field(OpenApiTypes.STR)
+class Exact(serializers.ReadOnlyField):
+    """A decimal number as a string, with the places that it has."""
+
+    def to_representation(self, value: Decimal) -> str:
+        return f"{value:f}"
+
+
+@extend_schema_field(OpenApiTypes.STR)
+class Plain(serializers.ReadOnlyField):
+    """A decimal number as a string, without trailing zeros."""
+
+    def to_representation(self, value: Decimal) -> str:
+        return money.plain(value)
+
+
+class _MonthField(forms.CharField):
+    def clean(self, value: Any) -> date | None:
+        try:
+            return parse_month(value).first_date if (value := super().clean(value)) else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+@extend_schema_field(OpenApiTypes.STR)
+class MonthFilter(filters.Filter):
+    field_class = _MonthField
+
+
+class SeesStatements(permissions.BasePermission):
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        return request.user.has_perm("accounting.view_statement")
+
+
+class ComputedPagination(CursorPagination):
+    """Pages a list that is worked out for each request. Its cursor holds a place in that list."""
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: APIView | None = None) -> list[Any]:
+        self.base_url, self._size = request.build_absolute_uri(), self.get_page_size(request)
+        cursor = self.decode_cursor(request)
+        self._start, self._count = max(0, int(cursor.position or 0)) if cursor else 0, len(queryset)
+        return list(queryset[self._start : self._start + self._size])
+
+    def get_next_link(self) -> str | None:
+        return self._link(end) if (end := self._start + self._size) < self._count else None
+
+    def get_previous_link(self) -> str | None:
+        return self._link(max(0, self._start - self._size)) if self._start else None
+
+    def _link(self, start: int) -> str:
+        return self.encode_cursor(pagination.Cursor(offset=0, reverse=False, position=start))
+
+
+def only(data: Any, known: Collection[str] = ()) -> None:
+    if errors := parameter_errors(data, known=known):
+        raise exceptions.ValidationError(errors)
+
+
+def unfiltered(queryset: Any, name: str, value: Any) -> Any:
+    """The method of a parameter that the view applies itself."""
+    return queryset

@@ -1,0 +1,80 @@
+from typing import Any
+
+from django.utils import timezone
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import exceptions, generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounting.billing import money
+from accounting.billing.api import shapes
+from accounting.billing.api.base import ComputedPagination, Exact, MonthFilter, SeesStatements, unfiltered
+from accounting.billing.closing import parse_month
+from accounting.billing.exports.data import line_data
+from accounting.billing.models import Closing, CostCentre
+from accounting.billing.pricing import Pricing
+from accounting.billing.rules import Rules
+from scheduler.web.api import StrictFilterBackend, StrictFilterSet
+
+
+class ChargeSerializer(shapes.LineSerializer):
+    cost_centre = serializers.CharField()
+
+
+class ChargesSerializer(serializers.Serializer[None]):
+    period = serializers.CharField()
+    currency = serializers.CharField()
+    total = Exact(help_text="Of all pages.")
+    proof = shapes.ProofSerializer()
+    next = serializers.URLField(allow_null=True)
+    previous = serializers.URLField(allow_null=True)
+    results = ChargeSerializer(many=True)
+
+
+class ChargeFilterSet(StrictFilterSet):
+    period = MonthFilter(method=unfiltered, help_text="A month that is not closed. By default, this one.")
+    group = filters.CharFilter(method=unfiltered)
+    cost_centre = filters.CharFilter("code", help_text="Its code.")
+
+
+class ChargesView(generics.GenericAPIView[Any]):
+    """An open month's usage and manual entries so far, without adjustments of earlier months."""
+
+    queryset = CostCentre.objects.all()
+    permission_classes = [SeesStatements]
+    filter_backends = [StrictFilterBackend]
+    filterset_class = ChargeFilterSet
+    pagination_class = ComputedPagination
+
+    @extend_schema(
+        filters=True,
+        parameters=[OpenApiParameter("cursor", str), OpenApiParameter("page_size", int)],
+        responses=ChargesSerializer,
+    )
+    def get(self, request: Request) -> Response:
+        codes = dict(self.filter_queryset(self.get_queryset()).values_list("pk", "code"))
+        month = parse_month(request.query_params.get("period", f"{timezone.localdate():%Y-%m}"))
+        label, group = f"{month.first_date:%Y-%m}", request.query_params.get("group", "").strip()
+        if Closing.objects.filter(month=month.first_date).exists():
+            raise exceptions.ValidationError(
+                {"period": [f"{label} is closed. See statements/?period={label}."]}
+            )
+        pricing = Pricing(rules := Rules.current())
+        (priced,) = pricing.period(month)
+        lines = priced.lines | pricing.manual_lines(
+            e for e in rules.manual_entries if e.month == month.first_date
+        )
+        keys = sorted(
+            (key for key in lines if key.cost_centre_id in codes and group in ("", key.group)),
+            key=lambda key: (codes[key.cost_centre_id], key.group, str(key)),
+        )
+        page = [
+            line_data(lines[key]) | {"cost_centre": codes[key.cost_centre_id]}
+            for key in self.paginate_queryset(keys) or ()
+        ]
+        total = money.from_minor(sum(lines[key].amount_minor for key in keys), rules.currency)
+        heading = {"period": label, "currency": rules.currency, "total": str(total)}
+        return Response(
+            heading | {"proof": priced.proof.in_whole_seconds()} | self.get_paginated_response(page).data
+        )

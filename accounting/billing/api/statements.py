@@ -1,0 +1,124 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from django_filters import rest_framework as filters
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import exceptions
+from rest_framework.decorators import action
+from rest_framework.generics import get_object_or_404
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounting.billing import exports, tracing
+from accounting.billing.api import shapes
+from accounting.billing.api.base import PAGING, ComputedPagination, MonthFilter, only, unfiltered
+from accounting.billing.closing import parse_month
+from accounting.billing.models import Closing, Statement, StatementLine
+from accounting.usage.tables import TooManyRows
+from scheduler.web.api import IntegerFilter, ListViewSet, StrictFilterSet
+
+_FILE = {(200, "*/*"): OpenApiTypes.BINARY}
+_LINE = [OpenApiParameter("line", int, OpenApiParameter.PATH, description="The line's id.")]
+
+
+class StatementFilterSet(StrictFilterSet):
+    period = MonthFilter("month", help_text="The month that was closed, such as 2026-03.")
+    cost_centre = filters.CharFilter("code", help_text="Its code, as the statement has it.")
+    after = IntegerFilter("id", "gt", min_value=0, help_text="The last id that you have seen.")
+
+
+class FormatFilterSet(StrictFilterSet):
+    format = filters.ChoiceFilter(
+        choices=[(name, name) for name in exports.FORMATS], method=unfiltered, required=True
+    )
+
+
+class PeriodFileFilterSet(FormatFilterSet, StatementFilterSet):
+    period = MonthFilter("month", required=True, help_text="A closed month, such as 2026-03.")
+
+
+class StatementViewSet(ListViewSet):
+    """Issued statements, oldest first. They never change."""
+
+    queryset = Statement.objects.all()
+    serializer_class = shapes.StatementSerializer
+    filterset_class: Any = StatementFilterSet
+    lookup_value_converter = "int"
+
+    def get_queryset(self) -> Any:
+        statements = super().get_queryset()
+        return statements.prefetch_related("lines") if self.action == "list" else statements
+
+    @extend_schema(responses=shapes.LineSerializer(many=True))
+    @action(detail=True, filterset_class=None, serializer_class=shapes.LineSerializer)
+    def lines(self, request: Request, pk: int) -> Response:
+        """One statement's lines."""
+        return self._page(self.get_object().lines.all())
+
+    @extend_schema(parameters=_LINE, responses=shapes.TracedRunSerializer(many=True))
+    @action(
+        detail=True,
+        url_path="lines/<int:line>/runs",
+        filterset_class=None,
+        serializer_class=shapes.TracedRunSerializer,
+        pagination_class=ComputedPagination,
+    )
+    def runs(self, request: Request, pk: int, line: int) -> Response:
+        """The runs behind a line, as they stood at its closing. For an adjustment, how they changed."""
+        return self._page(tracing.traced_runs(self._line(line)))
+
+    @extend_schema(parameters=_LINE, responses=shapes.AdjustmentSerializer(many=True))
+    @action(
+        detail=True,
+        url_path="lines/<int:line>/adjustments",
+        filterset_class=None,
+        serializer_class=shapes.AdjustmentSerializer,
+    )
+    def adjustments(self, request: Request, pk: int, line: int) -> Response:
+        """The lines of later statements that correct this one."""
+        later = self.get_queryset().filter(pk__gt=pk)
+        return self._page(tracing.related_lines(self._line(line)).filter(statement__in=later))
+
+    @extend_schema(filters=True, responses=_FILE)
+    @action(detail=True, filterset_class=FormatFilterSet)
+    def download(self, request: Request, pk: int) -> HttpResponse:
+        """One statement as a file."""
+        only(request.query_params, FormatFilterSet.base_filters)
+        statement = self.get_object()
+        return self._file(self.get_queryset().filter(pk=pk), f"{statement.number}-{statement.code}")
+
+    @extend_schema(filters=True, responses=_FILE, operation_id="statements_download_period")
+    @action(detail=False, url_path="download", filterset_class=PeriodFileFilterSet)
+    def download_period(self, request: Request) -> HttpResponse:
+        """A closed month's statements as one file."""
+        only(request.query_params, PeriodFileFilterSet.base_filters)
+        statements = self.filter_queryset(self.get_queryset())
+        month = parse_month(request.query_params["period"]).first_date
+        if not Closing.objects.filter(month=month).exists():
+            raise exceptions.NotFound(f"{month:%Y-%m} is not closed.")
+        return self._file(statements, f"statements-{month:%Y-%m}")
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # A client may well ask for a download with `Accept: application/pdf`.
+        return super().perform_content_negotiation(request, force or "download" in (self.action or ""))
+
+    def _line(self, pk: int) -> StatementLine:
+        return get_object_or_404(self.get_object().lines.all(), pk=pk)
+
+    def _page(self, rows: Any) -> Response:
+        only(self.request.query_params, PAGING)
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
+
+    def _file(self, statements: Any, name: str) -> HttpResponse:
+        try:
+            file = exports.export(
+                exports.drafts_of(statements), format=self.request.query_params["format"], name=name
+            )
+        except TooManyRows as error:
+            raise exceptions.ValidationError({"format": [str(error)]}) from error
+        disposition = content_disposition_header(as_attachment=True, filename=file.file_name)
+        return HttpResponse(
+            file.content, content_type=file.content_type, headers={"Content-Disposition": disposition}
+        )

@@ -1,0 +1,30 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.utils import timezone
+
+from accounting.billing import budgets
+from accounting.usage.tables import Column, Table, as_text
+
+
+class Command(BaseCommand):
+    help = "Shows the current budgets, and sends one e-mail for each threshold that is newly reached."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--dry-run", action="store_true", help="Send nothing.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        now = timezone.now()
+        if options["dry_run"]:
+            result = budgets.Alerts(budgets.statuses(budgets.current(now), now=now))
+        else:
+            result = budgets.send_alerts(now=now)
+        places = {"limit": 2, "spent": 2, "left": 2, "percent": 1}
+        keys = ["budget", "unit", *places, "outlook"]
+        rows = [{key: getattr(status, key) for key in keys} for status in result.statuses]
+        columns = [Column(key, key.capitalize(), places.get(key)) for key in keys]
+        self.stdout.write(as_text(Table("Budgets", columns, rows)) if rows else "No budget is running.")
+        self.stdout.write(f"E-mails sent: {result.sent}.")
+        if result.failed:
+            raise CommandError(f"E-mails not sent: {result.failed}. The next check tries again.")
