@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from accounting.backfill.operations import prune_history
 from accounting.billing import mail
-from accounting.billing.budgets.alerts import send_alerts
+from accounting.billing.budgets import send_alerts
 from accounting.imports import queueing
 from accounting.imports.sources import operations, queries
 from accounting.imports.sources.models import Source

@@ -21,7 +21,7 @@ from accounting.usage.tables import printable
 TASK = "accounting.tasks.deliver_statement"
 
 
-class NotSent(Exception):
+class NotSent(OSError):
     pass
 
 

@@ -38,6 +38,11 @@ def markup(text: str, *, font: str) -> str:
     return "<br/>".join(_line(line, font) for line in lines)
 
 
+def needs_viewer_fonts(text: str) -> bool:
+    chars = set(unicodedata.normalize("NFC", text))
+    return any(_font_of(char, REGULAR, list(_VIEWER_FONTS)) in _VIEWER_FONTS for char in chars)
+
+
 def _line(text: str, font: str) -> str:
     # One font for the whole name, if there is one, since their styles differ.
     viewer_fonts = sorted(_VIEWER_FONTS, key=lambda name: -sum(_in_viewer_font(name, char) for char in text))

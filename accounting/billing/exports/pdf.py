@@ -1,5 +1,6 @@
 """Statements as A4 pages."""
 
+import json
 from decimal import Decimal
 from io import BytesIO
 from typing import Any
@@ -16,6 +17,7 @@ from reportlab.platypus import Flowable, Frame, LongTable, Paragraph, Spacer, Ta
 from accounting.billing import money
 from accounting.billing.closing import Draft
 from accounting.billing.exports import fonts
+from accounting.billing.exports.data import statement_data
 from accounting.billing.exports.sheets import places_needed
 from accounting.billing.models import Statement, StatementLine
 from accounting.usage.periods import Interval
@@ -136,6 +138,8 @@ def _story(draft: Draft) -> list[Flowable]:
     notes = [note for kind, note in _NOTES.items() if kind in kinds]
     if statement.issuer_email:
         notes.append(f"For questions, or the jobs behind a line, write to {statement.issuer_email}.")
+    if fonts.needs_viewer_fonts(json.dumps(statement_data(draft), ensure_ascii=False)):
+        notes.append("If Chinese, Japanese or Korean names are blank, your PDF viewer lacks their fonts.")
     story = [_letterhead(statement), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]
     return story + [_text(note, size=7.5, colour=_GREY) for note in notes]
 
