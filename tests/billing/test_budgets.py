@@ -27,9 +27,10 @@ def budget(limit, first="2026-03-01", last="2026-12-31", **more):
 
 
 @pytest.fixture(autouse=True)
-def used(file):
+def used(file, settings):
     """100 core-hours on 2 March and 60 on 9 March, at 0.50."""
     load(file(sacct(job(1, "2026-03-02T08:00:00", 10, cores=10), job(2, "2026-03-09T08:00:00", 6, cores=10))))
+    settings.DEFAULT_FROM_EMAIL = "hpc@example.org"
     rate("0.50")
     fund("geo", {"A": 75, "B": 25})
     CostCentre.objects.filter(code="A").update(email="a@example.org")

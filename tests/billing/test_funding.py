@@ -47,6 +47,7 @@ def command(*arguments):
     "content",
     [
         CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("62.5", "6.25E+01"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace(",", ";").replace(".5", ",5 %").encode("cp1252"),
         "Funding, 2026\n\n" + CLEAN.replace("\n", "\n,,,\n"),
@@ -144,6 +145,14 @@ def test_only_named_sets_are_replaced_and_history_keeps_who(admin_user):
     counts = Funding.history.count(), CostCentre.history.count()
     assert upload(content).unchanged == 2
     assert (Funding.history.count(), CostCentre.history.count()) == counts
+
+
+def test_a_misspelt_group_is_a_warning(file):
+    load(file(sacct(job(1, "2026-03-02T08:00:00", 1))))
+
+    (warning,) = upload(HEADER + "geo,A,100,2026-01-01\nGEO,A,100,2026-01-01").warnings
+
+    assert warning.startswith("f.csv:3: No job so far has the group 'GEO'")
 
 
 def test_backdated_changes_show_their_effect_first(file):

@@ -13,7 +13,7 @@ from accounting.billing import budgets
 from accounting.billing.models import Budget, BudgetAlert
 from accounting.usage.periods import DAY
 
-_FIGURES = ["spent", "left", "used", "outlook"]
+_FIGURES = ("spent", "left", "used", "outlook")
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -35,10 +35,16 @@ class StateFilter(admin.SimpleListFilter):
 class AlertInline(admin.TabularInline[BudgetAlert, Budget]):
     model = BudgetAlert
     verbose_name_plural = "E-mails sent (delete one to have it sent again)"
-    fields = readonly_fields = ["threshold", "sent_at"]
+    fields = readonly_fields = ("threshold", "sent_at")
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.admin_site.get_model_admin(Budget).has_view_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.admin_site.get_model_admin(Budget).has_change_permission(request)
 
 
 @admin.register(Budget)

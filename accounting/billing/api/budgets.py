@@ -39,7 +39,7 @@ class BudgetViewSet(ListViewSet):
     serializer_class = BudgetSerializer
     filterset_class = BudgetFilterSet
 
-    def paginate_queryset(self, queryset: Any) -> list[Status]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         return statuses(super().paginate_queryset(queryset) or (), now=timezone.now())
 
     def get_object(self) -> Status:

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from django.core.mail import send_mail
 from django.db import transaction
 from django.utils import timezone
 
 from accounting.billing.budgets.spending import Status, current, statuses
+from accounting.billing.mail import send_message
 from accounting.billing.models import Budget, BudgetAlert, Funding
 from accounting.usage.tables import printable
 
@@ -59,7 +59,8 @@ def _send_once(status: Status, threshold: int, now: datetime) -> bool:
             f"Outlook: {status.outlook}\n\n"
             "The outlook assumes the average pace so far. No job is stopped when a budget runs out.\n"
         )
-        send_mail(f"The computing budget of {holder} has reached {threshold}%", body, None, recipients)
+        subject = f"The computing budget of {holder} has reached {threshold}%"
+        send_message(recipients=recipients, subject=subject, body=body)
     return new
 
 

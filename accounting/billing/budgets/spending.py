@@ -97,7 +97,8 @@ class _Spending:
         )
         holder = budget.group or budget.cost_centre_id
         return sum(
-            (self._sums(part)[budget.unit].get(holder, 0) for part in days.split(Interval.MONTH)), Fraction(0)
+            (self._sums(part)[budget.unit].get(holder, Fraction(0)) for part in days.split(Interval.MONTH)),
+            Fraction(0),
         )
 
     def _price(self, days: Period) -> _Sums:
@@ -114,5 +115,8 @@ class _Spending:
         for key, line in lines.items():
             amounts[key.group] += line.amount_minor
             amounts[key.cost_centre_id] += line.amount_minor
-        seconds = [*priced.group_core_seconds.items(), *priced.centre_core_seconds.items()]
+        seconds: list[tuple[str | int | None, Fraction]] = [
+            *priced.group_core_seconds.items(),
+            *priced.centre_core_seconds.items(),
+        ]
         return {Budget.Unit.MONEY: amounts, Budget.Unit.CORE_HOURS: dict(seconds)}

@@ -12,6 +12,8 @@ from accounting.billing import money
 from accounting.billing.funding_files.errors import refusal
 from accounting.billing.funding_files.reading import Contents, Row, read
 from accounting.billing.models import CostCentre, Funding
+from accounting.usage.grouping import Grouping
+from accounting.usage.models import GroupAlias, Owner
 
 # By group, cluster and first day, and then by the cost centre's code.
 _Sets = dict[tuple[str, int | None, date], dict[str, Row]]
@@ -45,6 +47,7 @@ def load_funding(*, file: IO[bytes], name: str, user: Any = None) -> LoadedFundi
     sets, details = _sets(contents), _centre_details(contents)
     if contents.problems:
         raise refusal(name, contents.problems)
+    _warn_of_unknown_groups(contents)
     result = LoadedFunding()
     history = {"_change_reason": f"Loaded from {ascii(name)[1:-1]}"[:100], "_history_user": user}
     with transaction.atomic():
@@ -84,6 +87,18 @@ def _centre_details(contents: Contents) -> dict[str, dict[str, Any]]:
                 reason = f"An earlier row gives {row.code} another {name}: {known[name]}."
                 contents.problems.append((row.line, reason))
     return details
+
+
+def _warn_of_unknown_groups(contents: Contents) -> None:
+    """Before any usage is loaded, there is nothing to compare with."""
+    grouping = Grouping.load()
+    if known := {grouping.group(owner, date.min) for owner in Owner.objects.all()}:
+        known.update(GroupAlias.objects.values_list("group", flat=True))
+        for row in {row.group: row for row in reversed(contents.rows)}.values():
+            if row.group not in known:
+                contents.warnings.append(
+                    (row.line, f"No job so far has the group {row.group!r}. Names are exact.")
+                )
 
 
 def _warn_of_lookalikes(contents: Contents, centres: dict[str, CostCentre]) -> None:

@@ -47,7 +47,7 @@ def _checked(text: str, *year_month_day: str) -> date:
 
 def percent(text: str) -> Decimal:
     # No share reaches a thousand, so a comma is always a decimal mark.
-    match = re.fullmatch(r"\+?([0-9]{1,9}(?:[.,][0-9]*)?|[.,][0-9]+)\s*%?", text)
+    match = re.fullmatch(r"\+?([0-9]{1,9}(?:[.,][0-9]*)?|[.,][0-9]+|[0-9][.,][0-9]+E[+-]0[0-9])\s*%?", text)
     if not match or (share := Decimal(match[1].replace(",", "."))) > 100:
         raise ValueError(f"{text!r} is not a percentage from 0 to 100.")
     return round(share, 4)
