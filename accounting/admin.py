@@ -1,6 +1,7 @@
 """Django looks for an app's admin here; each part lives with its subject."""
 
 import accounting.backfill.admin
+import accounting.billing.admin
 import accounting.imports.admin
 import accounting.imports.sources.admin
 import accounting.tokens.admin

@@ -1,0 +1,138 @@
+"""Previews, closes and locks months."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils import timezone
+
+from accounting.billing import closing, exports
+from accounting.billing.admin import tables
+from accounting.billing.admin.confirming import AuditedAdmin
+from accounting.billing.admin.pages import address, statements_download
+from accounting.billing.admin.statements import IssuedAdmin, SendingAdmin
+from accounting.billing.models import Closing, MonthLock, Statement
+from accounting.billing.rules import Rules
+from accounting.usage.periods import DAY, Interval, Period
+
+
+@admin.register(Closing)
+class ClosingAdmin(SendingAdmin, IssuedAdmin):
+    change_list_template = "admin/accounting/billing/closing_list.html"
+    list_display = ["__str__", "closed_at", "closed_by", "statement_count", "forced", "locked"]
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_view_permission(request, obj) or request.user.has_perm("accounting.close_period")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Closing]:
+        return super().get_queryset(request).select_related("lock").defer("rules")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("preview/", self.preview_view, "preview", "view_statement"),
+            self.route("close/", self.close_view, "close", "view_statement", "close_period"),
+            *super().get_urls(),
+        ]
+
+    def forced(self, closed: Closing) -> str:
+        return "yes" if closed.overridden else "no"
+
+    def locked(self, closed: Closing) -> str:
+        return "yes" if hasattr(closed, "lock") else "no"
+
+    def statements_of(self, request: HttpRequest, obj: Closing) -> QuerySet[Statement]:
+        statements: QuerySet[Statement] = self.visible(request, Statement).filter(closing=obj).order_by("pk")
+        return statements if request.user.has_perm("accounting.view_statement") else statements.none()
+
+    def file_name(self, obj: Closing) -> str:
+        return f"statements-{obj}"
+
+    def detail(self, request: HttpRequest, obj: Closing) -> HttpResponse:
+        statements, rules = list(self.statements_of(request, obj)), Rules.from_json(obj.rules)
+        links = [address("statement", statement.pk) for statement in statements]
+        return self.page(
+            request,
+            "closing",
+            title=f"Closed month {obj}",
+            original=obj,
+            formats=exports.FORMATS,
+            proof=tables.proof(obj.proof),
+            statements=tables.statements(statements, currency=obj.currency, links=links),
+            rules=rules,
+            rule_tables=tables.rules(rules),
+        )
+
+    def preview_view(self, request: HttpRequest) -> HttpResponse:
+        expected = closing.next_month()
+        last = Interval.MONTH.around(timezone.localdate().replace(day=1) - DAY)
+        text = request.GET.get("month") or _label(expected or last)
+        context: dict[str, Any] = {"title": "Preview a closing", "month": text, "is_first": expected is None}
+        try:
+            plan = closing.preview(month=closing.parse_month(text), now=timezone.now())
+        except closing.AlreadyClosed as closed:
+            return self._already_closed(request, closed)
+        except ValueError as error:
+            return self.page(request, "preview", status=400, errors=[error], **context)
+        month, currency = _label(plan.month), plan.rules.currency
+        if format := request.GET.get("format"):
+            code = request.GET.get("cost_centre")
+            drafts = [draft for draft in plan.drafts if code in (None, draft.statement.code)]
+            return statements_download(drafts, format=format, name=f"draft-{month}")
+        statements = [draft.statement for draft in plan.drafts]
+        links = [
+            "?" + urlencode({"month": month, "format": "pdf", "cost_centre": statement.code})
+            for statement in statements
+        ]
+        locked = sorted(plan.locked_differences.values(), key=lambda line: (line.usage_month, line.group))
+        context |= {
+            "title": f"Preview of {month}",
+            "month": month,
+            "plan": plan,
+            "proof": tables.proof(plan.proof.in_whole_seconds()),
+            "statements": tables.statements(statements, currency=currency, links=links),
+            "locked": tables.lines("Differences in locked months", locked, currency=currency, linked=False),
+        }
+        return self.page(request, "preview", **context)
+
+    def close_view(self, request: HttpRequest) -> HttpResponse:
+        back = redirect("admin:accounting_closing_preview")
+        if request.method != "POST":
+            return back
+        text = request.POST.get("month", "")
+        back["Location"] += "?" + urlencode({"month": text})
+        try:
+            month = closing.parse_month(text)
+        except ValueError:
+            return back
+        try:
+            closed = closing.close_month(
+                month=month,
+                now=timezone.now(),
+                closed_by=request.user.get_username(),
+                force="force" in request.POST,
+            )
+        except closing.AlreadyClosed as already:
+            return self._already_closed(request, already)
+        except closing.CannotClose as refusal:
+            self.message_user(request, f"Nothing was closed. {refusal}", messages.ERROR)
+            return back
+        self.message_user(request, f"Closed {closed}. Statements issued: {closed.statement_count:,}.")
+        return redirect(address("closing", closed.pk))
+
+    def _already_closed(self, request: HttpRequest, error: closing.AlreadyClosed) -> HttpResponse:
+        self.message_user(request, str(error), messages.WARNING)
+        return redirect(address("closing", error.closing.pk))
+
+
+def _label(month: Period) -> str:
+    return Interval.MONTH.label(month.first_date)
+
+
+@admin.register(MonthLock)
+class MonthLockAdmin(AuditedAdmin):
+    list_display = ["closing", "reason"]
+    ordering = ["-closing__month"]

@@ -1,0 +1,72 @@
+"""What billing's own admin pages share: guarded routes, tables and downloads."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.http import content_disposition_header
+
+from accounting.billing import exports
+from accounting.billing.closing import Draft
+from accounting.usage.tables import Table, as_csv
+
+
+class PagesAdmin(admin.ModelAdmin[Any]):
+    def route(self, pattern: str, view: Callable[..., Any], name: str, *needs: str) -> URLPattern:
+        """For those who may view the model and have every permission in `needs`."""
+
+        def guarded(request: HttpRequest, **parameters: Any) -> Any:
+            permitted = request.user.has_perms([f"accounting.{codename}" for codename in needs])
+            if not (permitted and self.has_view_permission(request)):
+                raise PermissionDenied
+            return view(request, **parameters)
+
+        return path(
+            pattern, self.admin_site.admin_view(guarded), name=f"accounting_{self.opts.model_name}_{name}"
+        )
+
+    def page(self, request: HttpRequest, name: str, *, status: int = 200, **context: Any) -> HttpResponse:
+        context |= self.admin_site.each_context(request) | {"opts": self.opts}
+        return TemplateResponse(request, f"admin/accounting/billing/{name}.html", context, status=status)
+
+    def found(self, request: HttpRequest, object_id: str) -> Any:
+        if (row := self.get_object(request, object_id)) is None:
+            raise Http404
+        return row
+
+    def visible(self, request: HttpRequest, model: Any) -> Any:
+        """Another model's rows, as far as its own admin shows them to this user."""
+        return self.admin_site.get_model_admin(model).get_queryset(request)
+
+
+def address(model: str, pk: object) -> str:
+    return reverse(f"admin:accounting_{model}_change", args=[pk])
+
+
+def shown(table: Table, links: Sequence[Mapping[str, str]] | None = None) -> dict[str, Any]:
+    """For `table.html`. `links` has, for each row, an address by column key."""
+    rows = [
+        [(column.show(row[column.key]), column, linked.get(column.key)) for column in table.columns]
+        for row, linked in zip(table.rows, links or [{}] * len(table.rows), strict=True)
+    ]
+    return {"title": table.title, "columns": table.columns, "rows": rows}
+
+
+def attachment(content: str | bytes, *, name: str, content_type: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=name)
+    return HttpResponse(content, content_type=content_type, headers={"Content-Disposition": disposition})
+
+
+def csv_download(table: Table, *, name: str) -> HttpResponse:
+    return attachment(as_csv(table), name=f"{name}.csv", content_type="text/csv; charset=utf-8")
+
+
+def statements_download(drafts: list[Draft], *, format: str, name: str) -> HttpResponse:
+    if format not in exports.FORMATS or not drafts:
+        raise Http404
+    file = exports.export(drafts, format=format, name=name)
+    return attachment(file.content, name=file.file_name, content_type=file.content_type)
