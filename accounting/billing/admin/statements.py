@@ -130,7 +130,7 @@ class StatementAdmin(SendingAdmin, IssuedAdmin):
 
 @admin.register(StatementLine)
 class StatementLineAdmin(IssuedAdmin):
-    list_display = ["line", "cost_centre", "kind", "period", "group", "cluster_name", "description", "charge"]
+    list_display = ["line", "charge", "cost_centre", "kind", "period", "group", "cluster_name", "description"]
     list_filter = [MonthFilter, "kind", "resource"]
     ordering = ["-statement_id", "position"]
     search_fields = ["statement__number", "statement__code", "group", "description"]
