@@ -25,8 +25,7 @@ from accounting.usage.periods import Interval, midnight
 
 @dataclass
 class TracedRun:
-    """For an adjustment, `quantity` and `amount` are how the run's part has changed since it was last "
-    "billed."""
+    """For an adjustment, `quantity` and `amount` are the change since the line was last billed."""
 
     run: int
     job_id: str

@@ -32,8 +32,7 @@ def cluster_lock(name: str) -> Iterator[None]:
 
 @contextmanager
 def all_clusters_locked() -> Iterator[set[int]]:
-    """Waits for every import, and for whoever else holds all clusters. Gives the ids of those that it "
-    "holds."""
+    """Waits for every import, and for whoever else holds all clusters. Gives their ids."""
     with ExitStack() as locks:
         # No cluster has the empty name, so this lock exists even before the first cluster does.
         locks.enter_context(cluster_lock(""))

@@ -46,8 +46,7 @@ class CostCentre(models.Model):
 
 
 class Funding(models.Model):
-    """One cost centre's share of a group. The shares with one first day hold until the group's next "
-    "such day."""
+    """A cost centre's share of a group. The shares of one first day hold until the next such day."""
 
     group = NameField()
     cluster = models.ForeignKey(

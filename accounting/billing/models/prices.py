@@ -23,8 +23,7 @@ class Resource(models.TextChoices):
 
 
 class Rate(models.Model):
-    """A price from a day on, until the next rate with the same scope. An empty part of the scope means "
-    "any."""
+    """A price from a day on, until the next rate of the same scope. An empty field means any."""
 
     SCOPE = ("resource", "cluster_id", "queue", "qos", "gpu_type", "rate_class")
 
