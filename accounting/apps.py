@@ -9,3 +9,8 @@ class AccountingConfig(AppConfig):
     def ready(self) -> None:
         # Operations send tasks by name, and only a worker would register them otherwise.
         import_module("accounting.tasks")
+
+        from accounting.billing.costing import CurrentCosting
+        from accounting.usage.reports import costing
+
+        costing.current = CurrentCosting

@@ -1,5 +1,6 @@
 """Django looks for an app's models here; each lives with its subject."""
 
+from accounting.access.models import GroupLeader
 from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.billing.models import (
     Budget,
@@ -19,6 +20,7 @@ from accounting.billing.models import (
 )
 from accounting.imports.models import Import, RecordVersion, RejectedLine
 from accounting.imports.sources.models import Source
+from accounting.pages.models import ScheduledReport
 from accounting.tokens.models import ApiToken
 from accounting.usage.models import (
     Account,
@@ -26,6 +28,9 @@ from accounting.usage.models import (
     DailyUsage,
     Downtime,
     GroupAlias,
+    MonthlyShape,
+    MonthlyUsage,
+    MonthlyWait,
     Node,
     Owner,
     RollupZone,
@@ -46,11 +51,15 @@ __all__ = [
     "Downtime",
     "Funding",
     "GroupAlias",
+    "GroupLeader",
     "HeldCores",
     "Import",
     "Issuer",
     "ManualEntry",
     "MonthLock",
+    "MonthlyShape",
+    "MonthlyUsage",
+    "MonthlyWait",
     "Node",
     "Owner",
     "Plan",
@@ -61,6 +70,7 @@ __all__ = [
     "RollupZone",
     "Run",
     "RunVersion",
+    "ScheduledReport",
     "Snapshot",
     "Source",
     "Statement",

@@ -74,7 +74,7 @@ class Pricing:
             self._waived = usage.current_waived(self.rules)
         return [
             self.price(
-                usage.current_uses(self.tariffs.cuts(days)),
+                usage.current_uses(self.tariffs.cuts(days), self.rules),
                 waived=[use for use in self._waived if days.first_date <= use.day < days.end_date],
             )
             for days in period.split(Interval.MONTH)

@@ -1,10 +1,12 @@
 """Checks that runs, daily usage and statements agree, and names each place where they don't."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
 from django.db.models import Count, Sum
+from django.utils.text import capfirst
 
 from accounting import bulk
 from accounting.billing import adjustments, usage
@@ -13,51 +15,63 @@ from accounting.billing.pricing import Pricing
 from accounting.billing.rules import Rules
 from accounting.imports.locks import all_clusters_locked
 from accounting.usage import rollup
-from accounting.usage.models import DailyUsage, Run
+from accounting.usage.grains import DAILY, GRAINS, Grain
+from accounting.usage.models import Run
 from accounting.usage.periods import Interval
 
 
 def disagreements() -> list[str]:
     """Usage that has changed since the last closing is none: it is waiting to be adjusted."""
     with all_clusters_locked(), bulk.Bulk() as io:
-        found = [*_daily_against_runs(io, Rules.current()), *_statements_against_seals()]
+        found = [*_sums_against_runs(io, Rules.current()), *_statements_against_seals()]
         last = Closing.objects.first()
         if last and last.digest == last.expected_digest():
             found += _statements_against_runs(io, Rules.from_json(last.rules))
     return found
 
 
-def _daily(pages: Iterable[pl.DataFrame], rules: Rules) -> pl.DataFrame:
-    parts: list[pl.DataFrame] = []
+def _summed(
+    pages: Iterable[pl.DataFrame], rules: Rules, grains: Iterable[Grain]
+) -> dict[Grain, pl.DataFrame]:
+    parts: dict[Grain, list[pl.DataFrame]] = {grain: [] for grain in grains}
     for runs in pages:
-        parts.append(rollup.daily_rows(runs, ZoneInfo(rules.zone)))
-        parts = [rollup.total(parts)] if len(parts) > 20 else parts
-    return rollup.total(parts)
+        pieces = rollup.pieces(runs, ZoneInfo(rules.zone))
+        for grain, rows in parts.items():
+            rows.append(grain.rows(pieces))
+            rows[:] = [grain.total(rows)] if len(rows) > 10 else rows
+    return {grain: grain.total(rows) for grain, rows in parts.items()}
 
 
-def _daily_against_runs(io: bulk.Bulk, rules: Rules) -> Iterator[str]:
-    expected = _daily(io.pages(Run, "1 = 1", ("id", *rollup.RUN_COLUMNS)), rules)
+def _sums_against_runs(io: bulk.Bulk, rules: Rules) -> Iterator[str]:
     owners, clusters = usage.owners_of(rules), {cluster.pk: cluster.name for cluster in rules.clusters}
-    dates = io.read(DailyUsage, ["1 = 1 GROUP BY date"], ["date"])["date"]
-    for days in pl.concat([dates, expected["date"]]).unique().sort().to_frame().iter_slices(31):
-        stored = io.read(DailyUsage, bulk.among(DailyUsage, "date", days["date"]), rollup.NO_DAYS.columns)
-        excess = rollup.total([stored, rollup.negated(expected.join(days, on="date"))]).filter(
-            ~rollup.is_empty()
-        )
-        for row in (
-            excess.sort(rollup.KEY).with_columns(pl.col("date").cast(pl.Int32).cast(pl.Date)).to_dicts()
-        ):
+    for grain, expected in _summed(
+        io.pages(Run, "1 = 1", ("id", *rollup.RUN_COLUMNS)), rules, GRAINS
+    ).items():
+        for row in _excess(io, grain, expected):
             owner = owners.get(row["owner_id"])
             who = (
-                f"{owner.user} ({owner.default_group}) on {clusters[owner.cluster_id]}"
-                if owner
-                else "nobody known"
+                f"{owner.user} ({owner.default_group}) on {clusters[owner.cluster_id]}" if owner else "nobody"
             )
-            figures = ", ".join(f"{name} {row[name]:+,}" for name in rollup.MEASURES if row[name])
-            yield (
-                f"Daily usage of {row['date']} for {who}, owner {row['owner_id']}, {row['outcome']}, "
-                f"differs from its runs: {figures}."
-            )
+            key = ", ".join(f"{name} {row[name]}" for name in grain.key[1:])
+            figures = ", ".join(f"{name} {row[name]:+,}" for name in grain.sums if row[name])
+            table = capfirst(grain.model._meta.verbose_name)
+            yield f"{table} of {row['date']} for {who} ({key}) differs from its runs: {figures}."
+
+
+def _excess(io: bulk.Bulk, grain: Grain, expected: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    dates = io.read(grain.model, ["1 = 1 GROUP BY date"], ["date"])["date"]
+    for days in (
+        pl.concat([dates, expected["date"]])
+        .unique()
+        .sort()
+        .to_frame()
+        .iter_slices(1 if grain.monthly else 31)
+    ):
+        stored = io.read(grain.model, bulk.among(grain.model, "date", days["date"]), grain.nothing.columns)
+        excess = grain.total([stored, grain.negated(expected.join(days, on="date"))]).filter(
+            ~grain.is_empty()
+        )
+        yield from excess.sort(grain.key).with_columns(pl.col("date").cast(pl.Int32).cast(pl.Date)).to_dicts()
 
 
 def _statements_against_seals() -> Iterator[str]:
@@ -91,7 +105,7 @@ def _statements_against_runs(io: bulk.Bulk, rules: Rules) -> Iterator[str]:
     pages = (
         runs.filter(~pl.col("id").is_in(rules.waived_runs)) for runs in usage.runs_as_of(io, rules.last_turns)
     )
-    daily, pricing = _daily(pages, rules), Pricing(rules)
+    daily, pricing = _summed(pages, rules, [DAILY])[DAILY], Pricing(rules)
     for month in adjustments.closed_months():
         if month not in rules.locked_months:
             days = Interval.MONTH.around(month)

@@ -52,6 +52,8 @@ class Tariff:
     queue: str
     shares: Shares
     bookings: list[Booking]
+    # What the part that nobody funds would cost at rates without a class. Its cost centre is 0.
+    unfunded: list[Booking]
     # Of the usage; these add up to 1.
     billed: Fraction = Fraction(0)
     waived: Fraction = Fraction(0)
@@ -69,7 +71,7 @@ class Tariffs:
             self._funding[share.group].append(share)
         starts = (row.first_date for rows in (rules.rates, rules.policies, rules.funding) for row in rows)
         ends = (row.last_date for rows in (rules.rates, rules.centres) for row in rows)
-        self._changes = sorted(
+        self.changes = sorted(
             {*starts, *(day + DAY for day in ends if day and day < date.max), *self.grouping.change_dates()}
         )
         self._tariff, self._rates_on = cache(self._work_out), cache(self._in_force)
@@ -79,13 +81,13 @@ class Tariffs:
         """The edges of the stretches, within one month, in which no rule changes."""
         return [
             days.first_date,
-            *(day for day in self._changes if days.first_date < day < days.end_date),
+            *(day for day in self.changes if days.first_date < day < days.end_date),
             days.end_date,
         ]
 
     def of(self, owner: Any, outcome: str, day: date) -> Tariff:
-        changed = bisect_right(self._changes, day)
-        day = max([day.replace(day=1), *self._changes[changed - 1 : changed]])
+        changed = bisect_right(self.changes, day)
+        day = max([day.replace(day=1), *self.changes[changed - 1 : changed]])
         group = self.grouping.group(owner, day)
         return self._tariff(owner.cluster_id, group, owner.queue, owner.qos, owner.gpu_type, outcome, day)
 
@@ -96,23 +98,33 @@ class Tariffs:
         span, shares = next(
             entry for entry in self.funding_spans(cluster_id, group, month) if day < entry[0].end_date
         )
-        tariff = Tariff(group, cluster_id, queue, shares, [], waived=1 - charged)
+        tariff = Tariff(group, cluster_id, queue, shares, [], [], waived=1 - charged)
         fitting = [
             rate
             for rate in self._rates_on(day)
             if rate.cluster_id in (None, cluster_id) and rate.queue in ("", queue) and rate.qos in ("", qos)
         ]
+
+        def bookings(centre_id: int, rate_class: str, part: Fraction) -> list[Booking]:
+            return [
+                Booking(
+                    LineKey(month, group, cluster_id, rate.pk, span.first_date, None, centre_id),
+                    list(MEASURES).index(rate.resource),
+                    part * portion / MEASURES[rate.resource][1],
+                )
+                for rate, portion in _best_rates(fitting, rate_class, gpu_type)
+            ]
+
         rest = charged
         for centre_id, percent in shares:
             part = charged * Fraction(percent) / 100
             rest -= part
-            found = _best_rates(fitting, self.centres[centre_id].rate_class, gpu_type)
+            found = bookings(centre_id, self.centres[centre_id].rate_class, part)
+            tariff.bookings += found
             tariff.billed += part if found else 0
             tariff.unpriced += 0 if found else part
-            for rate, portion in found:
-                column, units = MEASURES[rate.resource]
-                key = LineKey(month, group, cluster_id, rate.pk, span.first_date, None, centre_id)
-                tariff.bookings.append(Booking(key, COLUMNS.index(column), part * portion / units))
+        if sum(percent for _, percent in shares) < 100:
+            tariff.unfunded = bookings(0, "", rest)
         tariff.unassigned += rest if fitting else 0
         tariff.unpriced += 0 if fitting else rest
         return tariff

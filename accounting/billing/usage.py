@@ -13,7 +13,7 @@ from accounting.billing.rules import Rules
 from accounting.billing.tariffs import COLUMNS
 from accounting.imports.models import Import
 from accounting.usage import rollup
-from accounting.usage.models import DailyUsage, Owner, Run, RunVersion
+from accounting.usage.models import Owner, Run, RunVersion
 from accounting.usage.reports.sums import sums_between
 
 
@@ -29,11 +29,10 @@ def owners_of(rules: Rules) -> dict[int, Any]:
     return {row.id: row for row in rows.values_list(*bulk.column_types(Owner), named=True)}
 
 
-def current_uses(cuts: Sequence[date]) -> Iterator[Use]:
-    """The daily rows, summed between the cuts."""
-    for index, owner_id, outcome, *amounts in sums_between(
-        DailyUsage.objects.all(), cuts=cuts, fields=COLUMNS, by_outcome=True
-    ):
+def current_uses(cuts: Sequence[date], rules: Rules) -> Iterator[Use]:
+    """The stored usage, summed between the cuts."""
+    found = sums_between(cuts=cuts, fields=COLUMNS, splits=["outcome"], zone=ZoneInfo(rules.zone))
+    for index, owner_id, outcome, *amounts in found:
         yield Use(cuts[index], owner_id, outcome, list(map(int, amounts)))
 
 

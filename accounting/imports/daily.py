@@ -1,4 +1,4 @@
-"""Keeps the daily rows in step with the runs."""
+"""Keeps the tables of sums in step with the runs."""
 
 from zoneinfo import ZoneInfo
 
@@ -7,9 +7,10 @@ from django.conf import settings
 
 from accounting import bulk
 from accounting.usage import rollup
-from accounting.usage.models import DailyUsage
+from accounting.usage.grains import GRAINS, Grain
 
-_MOST_WAITING_ROWS = 500_000
+_MOST_WAITING_ROWS = 300_000
+_ROWS_AT_ONCE = 50_000
 
 
 class DailyWriter:
@@ -18,30 +19,43 @@ class DailyWriter:
     def __init__(self, io: bulk.Bulk) -> None:
         self._io = io
         self._zone = ZoneInfo(settings.TIME_ZONE)
-        self._waiting: list[pl.DataFrame] = []
+        self._waiting: dict[Grain, list[pl.DataFrame]] = {grain: [] for grain in GRAINS}
 
     def exchange(self, *, before: pl.DataFrame, after: pl.DataFrame) -> None:
-        self._waiting += [
-            rollup.negated(rollup.daily_rows(before, self._zone)),
-            rollup.daily_rows(after, self._zone),
-        ]
-        if sum(map(len, self._waiting)) > _MOST_WAITING_ROWS:
-            self.flush()
+        old, new = rollup.pieces(before, self._zone), rollup.pieces(after, self._zone)
+        for grain, waiting in self._waiting.items():
+            waiting += [grain.negated(grain.rows(old))] if old else []
+            waiting += [grain.rows(new)] if new else []
+            if sum(map(len, waiting)) > _MOST_WAITING_ROWS:
+                waiting[:] = [grain.total(waiting)]
+                if len(waiting[0]) > _MOST_WAITING_ROWS // 2:
+                    self._flush(grain)
 
     def flush(self) -> None:
-        changes = rollup.total(self._waiting).filter(~rollup.is_empty())
-        self._waiting = []
-        for (_,), part in changes.sort("date").group_by(pl.col("date") // 64, maintain_order=True):
-            self._apply(part)
+        for grain in GRAINS:
+            self._flush(grain)
 
-    def _apply(self, changes: pl.DataFrame) -> None:
-        (days,) = bulk.among(DailyUsage, "date", changes["date"].unique())
-        owners = bulk.among(DailyUsage, "owner_id", changes["owner_id"].unique())
-        stored = self._io.read(DailyUsage, [f"{days} AND {part}" for part in owners], rollup.NO_DAYS.columns)
-        rows = rollup.total([changes, stored.join(changes, on=rollup.KEY, how="semi")]).sort(rollup.KEY)
-        self._io.write(DailyUsage, rows.filter(~rollup.is_empty()), replace=True)
+    def _flush(self, grain: Grain) -> None:
+        changes = grain.total(self._waiting[grain]).filter(~grain.is_empty()).sort(grain.key)
+        self._waiting[grain].clear()
+        for part in changes.iter_slices(_ROWS_AT_ONCE):
+            self._apply(grain, part)
+
+    def _apply(self, grain: Grain, changes: pl.DataFrame) -> None:
+        model = grain.model
+        conditions = [
+            f"{days} AND {owners}"
+            for days in bulk.among(model, "date", changes["date"].unique())
+            for owners in bulk.among(model, "owner_id", changes["owner_id"].unique())
+        ]
+        stored = self._io.read(model, conditions, grain.nothing.columns)
+        rows = grain.total([changes, stored.join(changes, on=grain.key, how="semi")]).sort(grain.key)
+        self._io.write(model, rows.filter(~grain.is_empty()), replace=True)
         # By whole key, so that the statement touches no row of another cluster's import.
-        for (_, outcome), gone in rows.filter(rollup.is_empty()).group_by("date", "outcome"):
-            (day,) = bulk.among(DailyUsage, "date", gone["date"].head(1))
-            owners = bulk.among(DailyUsage, "owner_id", gone["owner_id"])
-            self._io.delete(DailyUsage, [f"{day} AND outcome = '{outcome}' AND {part}" for part in owners])
+        for (_, *values), gone in rows.filter(grain.is_empty()).group_by("date", *grain.splits):
+            (day,) = bulk.among(model, "date", gone["date"].head(1))
+            rest = " AND ".join(
+                f"{bulk.quote(name)} = {value!r}" for name, value in zip(grain.splits, values, strict=True)
+            )
+            owners = bulk.among(model, "owner_id", gone["owner_id"])
+            self._io.delete(model, [f"{day} AND {rest} AND {part}" for part in owners])

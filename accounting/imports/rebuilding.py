@@ -7,6 +7,7 @@ from accounting.bulk import Bulk
 from accounting.imports.daily import DailyWriter
 from accounting.imports.locks import all_clusters_locked
 from accounting.usage import rollup
+from accounting.usage.grains import GRAINS
 from accounting.usage.models import DailyUsage, RollupZone, Run
 from scheduler.errors import Refused
 
@@ -27,7 +28,8 @@ def rebuild_daily_usage() -> int:
     with all_clusters_locked(), transaction.atomic():
         _note_zone()
         with Bulk() as io:
-            io.delete(DailyUsage, ["1 = 1"])
+            for grain in GRAINS:
+                io.delete(grain.model, ["1 = 1"])
             daily = DailyWriter(io)
             for runs in io.pages(Run, "1 = 1", ("id", *rollup.RUN_COLUMNS)):
                 daily.exchange(before=runs.clear(), after=runs)

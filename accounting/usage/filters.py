@@ -7,20 +7,29 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import QueryDict
 from django.utils import timezone
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema_field
 
+from accounting.usage.accounts import AccountTree
 from accounting.usage.grouping import Grouping, stored_names
 from accounting.usage.models import Owner, Run
 from accounting.usage.models.runs import OUTCOME_CHOICES
 from accounting.usage.periods import DAY, Interval, Period, midnight, parse_date
-from accounting.usage.reports.columns import DIMENSIONS, OWNER_DIMENSIONS, Basis
+from accounting.usage.reports.columns import (
+    DIMENSIONS,
+    MEASURES,
+    OWNER_DIMENSIONS,
+    RUN_DIMENSIONS,
+    TREE_DIMENSIONS,
+    Basis,
+)
 from accounting.usage.reports.query import UsageQuery
 from accounting.usage.reports.render import FORMATS
 from accounting.usage.run_queries import job_condition
+from accounting.usage.shapes import SHAPES
 from scheduler.models import Cluster
 from scheduler.web.api import StrictFilterSet
 
@@ -146,6 +155,8 @@ class PeriodFilterSet(StrictFilterSet):
 class _SelectionFilterSet(PeriodFilterSet):
     """A filter on time and on each dimension."""
 
+    dimensions = DIMENSIONS
+
     class Meta:
         form = _SelectionForm
 
@@ -158,18 +169,25 @@ class _SelectionFilterSet(PeriodFilterSet):
                 name: _NamesFilter(
                     label=label, help_text=f"Only this {name.replace('_', ' ')}. May be repeated."
                 )
-                for name, label in DIMENSIONS.items()
+                for name, label in cls.dimensions.items()
             },
             "outcome": filters.MultipleChoiceFilter(
                 help_text="Only this outcome. May be repeated.",
                 **_choice_options("Outcome", dict(OUTCOME_CHOICES)),
             ),
+            **{
+                name: filters.MultipleChoiceFilter(
+                    help_text=f"Only this class: {', '.join(classes.labels)}. May be repeated.",
+                    **_choice_options(DIMENSIONS[name], classes.labels),
+                )
+                for name, classes in SHAPES.items()
+            },
             **inherited,
         }
 
     def names(self) -> dict[str, frozenset[str]]:
         values = self.form.cleaned_data
-        return {name: frozenset(values[name]) for name in DIMENSIONS if values[name]}
+        return {name: frozenset(values[name]) for name in self.dimensions if values[name]}
 
 
 def without_blanks(data: QueryDict) -> QueryDict:
@@ -187,6 +205,11 @@ class UsageFilterSet(_SelectionFilterSet):
         widget=_DimensionBoxes,
         **_choice_options("By", DIMENSIONS),
     )
+    measure = filters.MultipleChoiceFilter(
+        help_text=f"Further measures, with commas: all, or any of {', '.join(MEASURES)}.",
+        widget=_DimensionBoxes,
+        **_choice_options("Measures", ["all", *MEASURES]),
+    )
     interval = filters.ChoiceFilter(
         help_text="The length of a row's period; by default month.",
         empty_label=None,
@@ -199,22 +222,45 @@ class UsageFilterSet(_SelectionFilterSet):
     )
     format = filters.ChoiceFilter(help_text="The form of the answer.", **_choice_options("Format", FORMATS))
 
+    @property
+    def errors(self) -> Any:
+        errors = super().errors
+        if not errors and self.is_bound and self.form.cleaned_data["basis"] == Basis.SUBMISSION:
+            asked = [
+                key
+                for key in self.form.cleaned_data["measure"]
+                if key != "all" and not MEASURES[key].by_submission
+            ]
+            if asked:
+                errors["measure"] = self.form.error_class(
+                    [f"{asked[0]} has no meaning by day of submission."]
+                )
+        return errors
+
     def query(self) -> UsageQuery:
         """Call it once the parameters are known to be valid."""
         values, default = self.form.cleaned_data, UsageQuery()
         first_date, end_date = self.dates()
+        basis, measures = Basis(values["basis"] or default.basis), values["measure"]
+        if "all" in measures:
+            measures = [
+                key for key, measure in MEASURES.items() if basis is Basis.RUN or measure.by_submission
+            ]
         return UsageQuery(
+            measures=tuple(measures),
             by=tuple(dict.fromkeys(values["by"])) or default.by,
             first_date=first_date,
             end_date=end_date,
             interval=Interval(values["interval"] or default.interval),
-            basis=Basis(values["basis"] or default.basis),
+            basis=basis,
             filters=self.names(),
         )
 
 
 class RunFilterSet(_SelectionFilterSet):
     """A run belongs to the day that it counts until."""
+
+    dimensions = RUN_DIMENSIONS
 
     job_id = _ParsedFilter(
         label="Job", help_text="A job with all its tasks (46), or one task (46_1).", parse=job_condition
@@ -236,6 +282,12 @@ class RunFilterSet(_SelectionFilterSet):
             queryset = queryset.filter(Grouping.load().runs_of(names["group"], zone=zone))
         if "outcome" in names:
             queryset = queryset.filter(outcome__in=names["outcome"])
+        for name in SHAPES.keys() & names.keys():
+            field, bounds = SHAPES[name].field, map(SHAPES[name].bounds, names[name])
+            classes = (Q(**{f"{field}__gte": low, f"{field}__lt": high}) for low, high in bounds)
+            queryset = queryset.filter(Q(*classes, _connector=Q.OR))
+        if branches := {name: stored_names(names[name]) for name in TREE_DIMENSIONS if name in names}:
+            queryset = queryset.filter(owner__in=AccountTree().owners(branches))
         if owner := {f"{name}__in": stored_names(names[name]) for name in OWNER_DIMENSIONS if name in names}:
             queryset = queryset.filter(owner__in=Owner.objects.filter(**owner))
         return queryset

@@ -6,8 +6,9 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from django.core.management import call_command
+from django.db.models import F
 
-from accounting.models import Capacity, DailyUsage, Downtime, GroupAlias, Import, Owner, Run
+from accounting.models import Capacity, DailyUsage, Downtime, GroupAlias, Import, MonthlyUsage, Owner, Run
 from scheduler.models import Cluster
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -27,20 +28,13 @@ def owner(on="alpha", group="physics", user="ada", **names):
 
 
 def usage(day, core_seconds, *, outcome="completed", runs=1, gpu_seconds=0, submitted=0, **names):
-    DailyUsage.objects.create(
-        date=day,
-        owner=owner(**names),
-        outcome=outcome,
-        runs=runs,
-        core_seconds=core_seconds,
-        gpu_seconds=gpu_seconds,
-        node_seconds=0,
-        memory_seconds=0,
-        billing_seconds=0,
-        submitted_runs=int(bool(submitted)),
-        submitted_core_seconds=submitted,
-        submitted_gpu_seconds=0,
-    )
+    sums = {"runs": runs, "core_seconds": core_seconds, "gpu_seconds": gpu_seconds}
+    sums |= {"submitted_runs": int(bool(submitted)), "submitted_core_seconds": submitted}
+    key = {"owner": owner(**names), "outcome": outcome}
+    DailyUsage.objects.create(date=day, **key, **sums)
+    month = MonthlyUsage.objects.filter(date=f"{str(day)[:7]}-01", **key)
+    if not month.update(**{name: F(name) + value for name, value in sums.items()}):
+        MonthlyUsage.objects.create(date=f"{str(day)[:7]}-01", **key, **sums)
 
 
 def capacity(first, cores, *, on="alpha", **fields):

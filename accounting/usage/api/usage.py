@@ -18,11 +18,22 @@ from accounting.usage.tables import TooManyRows
 from scheduler.web.api import HasModelPermission, StrictFilterBackend
 
 
+def _field(measure: columns.Measure) -> Any:
+    counts = measure.per > 1 or measure.places == 0
+    kind = (
+        serializers.CharField
+        if measure.is_money
+        else serializers.IntegerField
+        if counts
+        else serializers.FloatField
+    )
+    return kind(required=measure in columns.BASIC, allow_null=measure.is_money or not measure.additive)
+
+
 def _rows(name: str, extra: dict[str, Any]) -> Any:
     fields: dict[str, Any] = {
         columns.PERIOD.key: serializers.CharField(),
-        **{measure.key: serializers.IntegerField() for measure in columns.MEASURES},
-        columns.UTILIZATION.key: serializers.FloatField(allow_null=True),
+        **{key: _field(measure) for key, measure in columns.MEASURES.items()},
     }
     return inline_serializer(name, fields | extra, many=True)
 

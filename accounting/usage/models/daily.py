@@ -1,3 +1,7 @@
+"""Sums of the runs, at the grains that reports ask for. All of them can be rebuilt from the runs."""
+
+from typing import Any
+
 from django.db import models
 
 from accounting.usage.models.owners import Owner
@@ -5,34 +9,94 @@ from accounting.usage.models.runs import OUTCOME_CHOICES
 from scheduler.models.fields import bulk_reference
 
 
-class DailyUsage(models.Model):
-    """One site day of one owner's runs with one outcome. It can always be rebuilt from the runs."""
+def _sum(help_text: str = "") -> Any:
+    return models.BigIntegerField(default=0, help_text=help_text)
 
-    # Rows lie in date order, so a report reads one stretch of the table and no index.
-    pk = models.CompositePrimaryKey("date", "owner_id", "outcome")
+
+class OwnerDate(models.Model):
+    """Rows lie in the order of their key, which starts with the date, so a report reads one stretch."""
+
     date = models.DateField()
     owner: "models.ForeignKey[Owner, Owner]" = bulk_reference(Owner, related_name="+")
-    outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
-    runs = models.BigIntegerField(help_text="Runs that had started and ended on this day.")
-    core_seconds = models.BigIntegerField()
-    gpu_seconds = models.BigIntegerField()
-    node_seconds = models.BigIntegerField()
-    memory_seconds = models.BigIntegerField(help_text="MiB × seconds.")
-    billing_seconds = models.BigIntegerField()
-    # The classic basis: each run that started, whole, on its day of submission.
-    submitted_runs = models.BigIntegerField()
-    submitted_core_seconds = models.BigIntegerField()
-    submitted_gpu_seconds = models.BigIntegerField()
 
     class Meta:
-        verbose_name_plural = "daily usage"
+        abstract = True
 
     def __str__(self) -> str:
         return f"{self.date}: {self.owner}"
 
 
+class Sums(OwnerDate):
+    # Spread over the days that a run covers.
+    core_seconds = _sum()
+    gpu_seconds = _sum()
+    node_seconds = _sum()
+    memory_seconds = _sum("MiB × seconds.")
+    billing_seconds = _sum()
+    # The classic basis: each run that started, whole, on its day of submission.
+    submitted_runs = _sum()
+    submitted_core_seconds = _sum()
+    submitted_gpu_seconds = _sum()
+    # Each run that started, whole, on the day that it ended. Each ratio has its own divisor, which leaves
+    # out the runs whose value is unknown.
+    runs = _sum()
+    failed_runs = _sum()
+    waited_runs = _sum()
+    wait_seconds = _sum()
+    waited_elapsed = _sum()
+    cpu_milliseconds = _sum()
+    cpu_core_seconds = _sum()
+    idle_core_seconds = _sum()
+    peak_memory_seconds = _sum()
+    node_memory_seconds = _sum()
+    limit_seconds = _sum()
+    limited_elapsed = _sum()
+
+    class Meta:
+        abstract = True
+
+
+class DailyUsage(Sums):
+    pk = models.CompositePrimaryKey("date", "owner_id", "outcome")
+    outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
+
+    class Meta:
+        verbose_name_plural = "daily usage"
+
+
+class MonthlyUsage(Sums):
+    """Its date, like that of the tables below, is the first of a month."""
+
+    pk = models.CompositePrimaryKey("date", "owner_id", "outcome")
+    outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
+
+    class Meta:
+        default_permissions = ()
+
+
+class MonthlyShape(Sums):
+    pk = models.CompositePrimaryKey("date", "owner_id", "size", "length")
+    size = models.SmallIntegerField()
+    length = models.SmallIntegerField()
+
+    class Meta:
+        default_permissions = ()
+
+
+class MonthlyWait(OwnerDate):
+    """A histogram of waits, in which each class is √2 times as long as the one before."""
+
+    pk = models.CompositePrimaryKey("date", "owner_id", "wait_class")
+    wait_class = models.SmallIntegerField()
+    waited_runs = _sum()
+    wait_seconds = _sum()
+
+    class Meta:
+        default_permissions = ()
+
+
 class RollupZone(models.Model):
-    """The zone whose days the daily rows hold. There is one row, from the first import on."""
+    """The zone whose days the sums hold. There is one row, from the first import on."""
 
     name = models.CharField(max_length=64)
 

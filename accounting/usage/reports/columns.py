@@ -1,14 +1,23 @@
 """The dimensions and measures of a usage report. Each is declared here and nowhere else."""
 
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Decimal
 from enum import StrEnum, auto
+from fractions import Fraction
+from typing import Any
 
+from accounting.usage.reports.utilization import percent
 from accounting.usage.tables import Column
 
 
 class Basis(StrEnum):
     RUN = auto()
     SUBMISSION = auto()
+
+    def field(self, name: str) -> str:
+        return name if self is Basis.RUN else f"submitted_{name}"
 
 
 # Dimensions that are the Owner field of the same name.
@@ -21,24 +30,137 @@ OWNER_DIMENSIONS = {
     "queue": "Queue",
     "qos": "QOS",
 }
-DIMENSIONS = {"cluster": "Cluster", "group": "Group", **OWNER_DIMENSIONS, "outcome": "Outcome"}
+TREE_DIMENSIONS = {"top_account": "Top account", "parent_account": "Parent account"}
+# Those by which a single run can be selected.
+RUN_DIMENSIONS = {
+    "cluster": "Cluster",
+    "group": "Group",
+    **OWNER_DIMENSIONS,
+    "outcome": "Outcome",
+    "size": "Job size (cores)",
+    "length": "Run length",
+    **TREE_DIMENSIONS,
+}
+DIMENSIONS = {**RUN_DIMENSIONS, "cost_centre": "Cost centre"}
 
 
-@dataclass(frozen=True)
+@dataclass
+class Cell:
+    """All that is known of one row, or of one period's total."""
+
+    sums: Counter[str] = field(default_factory=Counter)
+    users: set[str] = field(default_factory=set)
+    # By class, the runs and their seconds of waiting.
+    waits: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # A cost is absent while nothing in the row has a price.
+    costs: dict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    available: dict[str, Fraction | None] = field(default_factory=dict)
+    money_places: int = 2
+
+
+@dataclass(frozen=True, kw_only=True)
 class Measure(Column):
-    """The sum of the DailyUsage field named `key`, or of its twin for the day of submission."""
+    value: Callable[[Cell], Any]
+    sums: tuple[str, ...] = ()  # the stored fields that it needs
+    additive: bool = False  # rows add up to the total, so a chart may stack them
+    by_submission: bool = False  # it has a meaning on that basis too
+    needs_waits: bool = False
+    is_money: bool = False
 
-    def field(self, basis: Basis) -> str:
-        return self.key if basis is Basis.RUN else f"submitted_{self.key}"
+
+def _sum(
+    key: str, heading: str, *, field: str = "", places: int = 1, per: int = 3600, **more: Any
+) -> Measure:
+    name = field or key
+    return Measure(
+        key, heading, places, per, value=lambda cell: cell.sums[name], sums=(name,), additive=True, **more
+    )
 
 
-CORE_SECONDS = Measure("core_seconds", "Core-hours", places=1, per=3600)
-MEASURES = (
-    Measure("runs", "Runs", places=0),
+def _ratio(key: str, heading: str, part: str, whole: str, *, scale: int = 1) -> Measure:
+    return Measure(
+        key,
+        heading,
+        2,
+        value=lambda cell: percent(cell.sums[part], Fraction(cell.sums[whole] * scale)),
+        sums=(part, whole),
+    )
+
+
+def _utilization(key: str, heading: str, used: str, resource: str) -> Measure:
+    return Measure(
+        key,
+        heading,
+        2,
+        value=lambda cell: percent(cell.sums[used], cell.available[resource]),
+        by_submission=True,
+    )
+
+
+def _mean_wait(cell: Cell) -> int | None:
+    return round(cell.sums["wait_seconds"] / cell.sums["waited_runs"]) if cell.sums["waited_runs"] else None
+
+
+def _wait_percentile(key: str, heading: str, share: Fraction) -> Measure:
+    def value(cell: Cell) -> int | None:
+        """The mean wait of the class in which that rank lies."""
+        left = share * sum(waits["waited_runs"] for waits in cell.waits.values())
+        for _, waits in sorted(cell.waits.items()):
+            left -= waits["waited_runs"]
+            if left <= 0 and waits["waited_runs"]:
+                return round(waits["wait_seconds"] / waits["waited_runs"])
+        return None
+
+    return Measure(key, heading, 1, 60, value=value, needs_waits=True)
+
+
+def _expansion(cell: Cell) -> Decimal | None:
+    elapsed = cell.sums["waited_elapsed"]
+    return round(Decimal(cell.sums["wait_seconds"] + elapsed) / elapsed, 2) if elapsed else None
+
+
+def _money(key: str, heading: str, sums: tuple[str, ...]) -> Measure:
+    def value(cell: Cell) -> Decimal | None:
+        unit = Decimal(1).scaleb(-cell.money_places)
+        # Waived runs are subtracted again, which can leave a last digit's worth below zero.
+        return abs(cell.costs[key]).quantize(unit, ROUND_HALF_UP) if key in cell.costs else None
+
+    return Measure(key, heading, 2, value=value, sums=sums, additive=True, is_money=True)
+
+
+PRICED = ("core_seconds", "gpu_seconds", "memory_seconds", "node_seconds", "billing_seconds")
+CORE_SECONDS = _sum("core_seconds", "Core-hours", by_submission=True)
+UTILIZATION = _utilization("utilization_percent", "Utilization %", "core_seconds", "cores")
+# Every report has these.
+BASIC = (
+    _sum("runs", "Runs", places=0, per=1, by_submission=True),
     CORE_SECONDS,
-    Measure("gpu_seconds", "GPU-hours", places=1, per=3600),
+    _sum("gpu_seconds", "GPU-hours", by_submission=True),
+    UTILIZATION,
 )
+_OPTIONAL = (
+    _sum("node_seconds", "Node-hours"),
+    _sum("memory_mib_seconds", "Memory (GiB-hours)", field="memory_seconds", per=3600 * 1024),
+    _sum("billing_seconds", "Billing-hours"),
+    _utilization("gpu_utilization_percent", "GPU utilization %", "gpu_seconds", "gpus"),
+    Measure("active_users", "Active users", 0, value=lambda cell: len(cell.users), by_submission=True),
+    Measure(
+        "wait_mean_seconds", "Mean wait (min)", 1, 60, value=_mean_wait, sums=("wait_seconds", "waited_runs")
+    ),
+    _wait_percentile("wait_median_seconds", "Median wait (min)", Fraction(1, 2)),
+    _wait_percentile("wait_p90_seconds", "90th percentile wait (min)", Fraction(9, 10)),
+    Measure(
+        "expansion_factor", "Expansion factor", 2, value=_expansion, sums=("wait_seconds", "waited_elapsed")
+    ),
+    _ratio("cpu_efficiency_percent", "CPU efficiency %", "cpu_milliseconds", "cpu_core_seconds", scale=1000),
+    _ratio("memory_efficiency_percent", "Memory efficiency %", "peak_memory_seconds", "node_memory_seconds"),
+    _ratio("time_limit_use_percent", "Time limit used %", "limited_elapsed", "limit_seconds"),
+    _ratio("failure_percent", "Failure rate %", "failed_runs", "runs"),
+    _sum("idle_core_seconds", "Idle core-hours"),
+    _money("cost", "Cost", PRICED),
+    _money("idle_cost", "Cost of idle cores", ("idle_core_seconds",)),
+)
+MEASURES = {measure.key: measure for measure in (*BASIC, *_OPTIONAL)}
 PERIOD = Column("period", "Period")
-UTILIZATION = Column("utilization_percent", "Utilization %", places=2)
 AVAILABLE_CORES = Column("available_core_seconds", "Available core-hours", places=1, per=3600)
 AVAILABLE_GPUS = Column("available_gpu_seconds", "Available GPU-hours", places=1, per=3600)

@@ -1,35 +1,31 @@
 """The one usage report."""
 
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from fractions import Fraction
 from functools import cache
 from itertools import islice
-from operator import add
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from accounting.usage.availability import Availability, NominalAvailability, Pool, Resource
-from accounting.usage.grouping import NO_NAME, Grouping, stored_names
-from accounting.usage.models import Capacity, DailyUsage, Downtime, GroupAlias, Owner, RollupZone
+from accounting.usage.availability import Availability, NominalAvailability, Resource
+from accounting.usage.grouping import Grouping, stored_names
+from accounting.usage.models import Capacity, Downtime, GroupAlias, RollupZone
 from accounting.usage.periods import Interval, Period, midnight
 from accounting.usage.reports import columns, sums
-from accounting.usage.reports.columns import MEASURES, OWNER_DIMENSIONS, Basis
-from accounting.usage.reports.utilization import Denominators, percent
+from accounting.usage.reports.cells import Cells, Names
+from accounting.usage.reports.columns import BASIC, MEASURES, Basis, Cell, Measure
+from accounting.usage.reports.utilization import Denominators
+from accounting.usage.shapes import SHAPES
 from scheduler.models import Cluster
 
 MAX_PERIODS = 10_000
 
 Row = dict[str, Any]
-Names = tuple[str, ...]
-
-_CORE_SECONDS = MEASURES.index(columns.CORE_SECONDS)
 
 
 class TooManyPeriods(ValueError):
@@ -46,6 +42,11 @@ class UsageQuery:
     interval: Interval = Interval.MONTH
     basis: Basis = Basis.RUN
     filters: Mapping[str, Collection[str]] = field(default_factory=dict)
+    # Keys of `columns.MEASURES`, beside the basic ones.
+    measures: Names = ()
+
+    def all_measures(self) -> list[Measure]:
+        return [MEASURES[key] for key in dict.fromkeys([*(measure.key for measure in BASIC), *self.measures])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,27 +68,29 @@ def usage_report(*, query: UsageQuery, now: datetime) -> UsageReport:
         hints.append(
             f"These are the days of {zone}. For those of {settings.TIME_ZONE}, run: hpcreport rebuildusage"
         )
-    clusters, days = Cluster.objects.all(), DailyUsage.objects.all()
+    clusters = Cluster.objects.all()
     if "cluster" in query.filters:
         clusters = clusters.filter(name__in=query.filters["cluster"])
-        days = days.filter(owner__in=Owner.objects.filter(cluster__in=clusters))
 
-    span = _span(query, days)
+    span = _span(query, clusters)
     rows: list[Row] = []
     totals: list[Row] = []
     if span is not None:
         calculation = _Calculation(query, span, clusters, ZoneInfo(zone), now)
-        rows, totals, reasons = calculation.run(days)
+        rows, totals, reasons = calculation.run()
         hints += reasons
     if not rows:
         hints.append("No usage matches this report.")
     return UsageReport(query=query, time_zone=zone, span=span, rows=rows, totals=totals, hints=hints)
 
 
-def _span(query: UsageQuery, days: QuerySet[DailyUsage]) -> Period | None:
+def _span(query: UsageQuery, clusters: QuerySet[Cluster]) -> Period | None:
     if query.first_date and query.end_date:
         return Period(query.first_date, query.end_date)
-    data = sums.months_with_usage(days, basis=query.basis)
+    data = sums.months_with_usage(
+        fields=[query.basis.field(name) for measure in BASIC for name in measure.sums],
+        clusters=[cluster.pk for cluster in clusters] if "cluster" in query.filters else None,
+    )
     if data is None:
         return None
     span = Period(query.first_date or data.first_date, query.end_date or data.end_date)
@@ -95,8 +98,6 @@ def _span(query: UsageQuery, days: QuerySet[DailyUsage]) -> Period | None:
 
 
 class _Calculation:
-    """Cuts the span into slices within which no period, alias or presence of capacity changes."""
-
     def __init__(
         self, query: UsageQuery, span: Period, clusters: QuerySet[Cluster], zone: ZoneInfo, now: datetime
     ) -> None:
@@ -105,21 +106,28 @@ class _Calculation:
         if len(self.periods) > MAX_PERIODS:
             raise TooManyPeriods(f"A report has at most {MAX_PERIODS:,} periods. Choose a longer interval.")
         self.cluster_names = {cluster.pk: cluster.name for cluster in clusters}
-        self.grouping = Grouping(clusters=clusters, aliases=GroupAlias.objects.all())
         self.availability = _availability(query.basis, span, zone, now)
-        self.needed = {*query.by, *query.filters}
-        self.regroupings = sorted(self.grouping.change_dates()) if "group" in self.needed else []
-        changes = {*self.regroupings, *self.availability.change_dates()}
-        self.cuts = sorted(
-            {period.first_date for period in self.periods}
-            | {day for day in changes if span.first_date < day < span.end_date}
-            | {span.end_date}
+        self.measures = query.all_measures()
+        self.cells = Cells(
+            by=query.by,
+            filters=query.filters,
+            measures=self.measures,
+            basis=query.basis,
+            periods=self.periods,
+            changes=self.availability.change_dates(),
+            grouping=Grouping(clusters=clusters, aliases=GroupAlias.objects.all()),
+            cluster_names=self.cluster_names,
+            zone=zone,
         )
 
-    def run(self, days: QuerySet[DailyUsage]) -> tuple[list[Row], list[Row], list[str]]:
-        cells, use = self._add_up(days)
+    def run(self) -> tuple[list[Row], list[Row], list[str]]:
+        cells = self.cells
+        cells.fill()
         denominators = Denominators(
-            availability=self.availability, cluster_names=self.cluster_names, periods=self.periods, use=use
+            availability=self.availability,
+            cluster_names=self.cluster_names,
+            periods=self.periods,
+            use=cells.use,
         )
         cluster_ids = {name: pk for pk, name in self.cluster_names.items()}
 
@@ -134,26 +142,26 @@ class _Calculation:
                 resource=resource,
             )
 
+        def row(index: int, names: Mapping[str, str], cell: Cell) -> Row:
+            place = index, names.get("cluster"), names.get("queue")
+            cell.available = {"cores": available(*place, "cores"), "gpus": available(*place, "gpus")}
+            label = self.query.interval.label(self.periods[index].first_date)
+            return {columns.PERIOD.key: label, **names, **{m.key: m.value(cell) for m in self.measures}}
+
         rows, totals, without_cores = [], [], []
         for index, period in enumerate(self.periods):
-            if not cells[index] and period.first_date > self.today:
+            if not cells.rows[index] and period.first_date > self.today:
                 continue
-            label = self.query.interval.label(period.first_date)
-            for key, values in sorted(cells[index].items()):
-                names = dict(zip(self.query.by, key, strict=True))
-                cores = available(index, names.get("cluster"), names.get("queue"), "cores")
-                rows.append(_row(label, names, values, cores))
-                if cores == 0:
-                    without_cores.append(label)
-            values = [sum(cell[n] for cell in cells[index].values()) for n in range(len(MEASURES))]
-            cores, gpus = available(index, None, None, "cores"), available(index, None, None, "gpus")
-            totals.append(
-                {
-                    **_row(label, {}, values, cores),
-                    columns.AVAILABLE_CORES.key: round(cores) if cores else None,
-                    columns.AVAILABLE_GPUS.key: round(gpus) if cores and gpus is not None else None,
-                }
-            )
+            for key in sorted(cells.rows[index], key=self._order):
+                cell = cells.rows[index][key]
+                rows.append(row(index, dict(zip(self.query.by, key, strict=True)), cell))
+                if cell.available["cores"] == 0:
+                    without_cores.append(rows[-1][columns.PERIOD.key])
+            total = row(index, {}, cells.totals[index])
+            cores, gpus = cells.totals[index].available.values()
+            total[columns.AVAILABLE_CORES.key] = round(cores) if cores else None
+            total[columns.AVAILABLE_GPUS.key] = round(gpus) if cores and gpus is not None else None
+            totals.append(total)
         hints = denominators.hints()
         if without_cores:
             hints.append(
@@ -162,55 +170,11 @@ class _Calculation:
             )
         return rows, totals, hints
 
-    def _add_up(
-        self, days: QuerySet[DailyUsage]
-    ) -> tuple[list[dict[Names, Sequence[int]]], list[dict[Pool, set[date]]]]:
-        """Filters apply here and not in SQL, since everyone's usage decides where capacity is missing."""
-        found = sums.sums_between(
-            days,
-            cuts=self.cuts,
-            fields=[measure.field(self.query.basis) for measure in MEASURES],
-            by_outcome="outcome" in self.needed,
-        )
-        fields = ["id", "cluster_id", "default_group", *OWNER_DIMENSIONS]
-        # Read after the sums, so that an import in between can't bring rows without an owner.
-        owners = {
-            owner[0]: owner
-            for owner in Owner.objects.filter(cluster__in=self.cluster_names).values_list(*fields, named=True)
-        }
-        starts = [period.first_date for period in self.periods]
-        period_of = [bisect_right(starts, day) - 1 for day in self.cuts]
-        era_of = [bisect_right(self.regroupings, day) for day in self.cuts]
-        cells: list[dict[Names, Sequence[int]]] = [{} for _ in self.periods]
-        keys: dict[tuple[int, str, int], Names | None] = {}
-        used = set()
-        for number, owner_id, outcome, *values in found:
-            owner: Any = owners.get(owner_id)
-            if owner is None or not any(values):
-                continue
-            if values[_CORE_SECONDS]:
-                used.add((number, owner.cluster_id, owner.queue))
-            identity = owner_id, outcome, era_of[number]
-            if identity not in keys:
-                keys[identity] = self._key(owner, outcome, self.cuts[number])
-            if (key := keys[identity]) is not None:
-                cell = cells[period_of[number]]
-                cell[key] = list(map(add, cell[key], values)) if key in cell else values
-        use: list[dict[Pool, set[date]]] = [defaultdict(set) for _ in self.periods]
-        for number, cluster_id, queue in used:
-            use[period_of[number]][Pool(cluster_id, queue)].add(self.cuts[number])
-        return cells, use
-
-    def _key(self, owner: Any, outcome: str, day: date) -> Names | None:
-        """The names of the row that this usage goes to; None if a filter leaves it out."""
-        names = {name: getattr(owner, name) or NO_NAME for name in self.needed if name in OWNER_DIMENSIONS}
-        names["cluster"] = self.cluster_names[owner.cluster_id]
-        names["group"] = self.grouping.group(owner, day)
-        names["outcome"] = outcome
-        for dimension, wanted in self.query.filters.items():
-            if names[dimension] not in wanted:
-                return None
-        return tuple([names[dimension] for dimension in self.query.by])
+    def _order(self, key: Names) -> list[Any]:
+        return [
+            SHAPES[by].labels.index(name) if by in SHAPES else name
+            for by, name in zip(self.query.by, key, strict=True)
+        ]
 
 
 def _availability(basis: Basis, span: Period, zone: ZoneInfo, now: datetime) -> Availability:
@@ -222,12 +186,3 @@ def _availability(basis: Basis, span: Period, zone: ZoneInfo, now: datetime) -> 
         started_at__lt=midnight(span.end_date, zone),
     )
     return Availability(capacities=capacities, downtimes=downtimes, zone=zone, now=now)
-
-
-def _row(label: str, names: Mapping[str, str], values: Sequence[int], cores: Fraction | None) -> Row:
-    return {
-        columns.PERIOD.key: label,
-        **names,
-        **{measure.key: int(value) for measure, value in zip(MEASURES, values, strict=True)},
-        columns.UTILIZATION.key: percent(int(values[_CORE_SECONDS]), cores),
-    }

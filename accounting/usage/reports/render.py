@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from accounting.usage import tables
@@ -14,11 +15,12 @@ FORMATS = ("table", "csv", "json", "xlsx")
 
 def usage_table(report: UsageReport) -> Table:
     dimensions = [Column(name, columns.DIMENSIONS[name]) for name in report.query.by]
-    return Table("Usage", [columns.PERIOD, *dimensions, *columns.MEASURES, columns.UTILIZATION], report.rows)
+    return Table("Usage", [columns.PERIOD, *dimensions, *report.query.all_measures()], report.rows)
 
 
 def totals_table(report: UsageReport) -> Table:
-    shown = [columns.PERIOD, *columns.MEASURES, columns.AVAILABLE_CORES, columns.UTILIZATION]
+    shown: list[Column] = [columns.PERIOD, *report.query.all_measures()]
+    shown.insert(shown.index(columns.UTILIZATION), columns.AVAILABLE_CORES)
     return Table("Totals", shown, report.totals)
 
 
@@ -40,8 +42,13 @@ def as_data(report: UsageReport) -> dict[str, Any]:
 
 
 def _plain(row: Row) -> Row:
-    share = row[columns.UTILIZATION.key]
-    return {**row, columns.UTILIZATION.key: None if share is None else float(share)}
+    """Money is a string, so that no reader turns it into a float."""
+    return {
+        key: (str if columns.MEASURES[key].is_money else float)(value)
+        if isinstance(value, Decimal)
+        else value
+        for key, value in row.items()
+    }
 
 
 def render(report: UsageReport, *, format: str) -> str | bytes:

@@ -1,0 +1,1 @@
+"""Who may see what: roles, group leaders and the one visibility rule."""

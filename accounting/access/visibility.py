@@ -1,0 +1,55 @@
+"""The one rule for whose usage a user sees. Permissions say what kind of thing; this says whose."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounting.access.models import GroupLeader
+from accounting.usage.grouping import Grouping
+from accounting.usage.reports.query import UsageQuery
+
+LEADER_ROLE = "Group leader"
+Rows = TypeVar("Rows", bound=QuerySet[Any])
+
+
+@dataclass(frozen=True)
+class Visibility:
+    groups: frozenset[str] | None  # None means all
+
+    @classmethod
+    def of(cls, user: Any) -> "Visibility":
+        if not user.is_active:
+            return cls(frozenset())
+        # Kept on the user as Django keeps permissions, so that a page asks once.
+        if not hasattr(user, "_visibility"):
+            led = frozenset(GroupLeader.objects.filter(user=user).values_list("group", flat=True))
+            is_leader = led or user.groups.filter(name=LEADER_ROLE).exists()
+            user._visibility = cls(
+                led if is_leader and not user.has_perm("accounting.see_all_groups") else None
+            )
+        found: Visibility = user._visibility
+        return found
+
+    @property
+    def is_limited(self) -> bool:
+        return self.groups is not None
+
+    def allows(self, group: str) -> bool:
+        return self.groups is None or group in self.groups
+
+    def usage(self, query: UsageQuery) -> UsageQuery:
+        if self.groups is None:
+            return query
+        wanted = self.groups.intersection(query.filters.get("group", self.groups))
+        return replace(query, filters={**query.filters, "group": wanted})
+
+    def runs(self, runs: Rows) -> Rows:
+        if self.groups is None:
+            return runs
+        return runs.filter(Grouping.load().runs_of(self.groups, zone=timezone.get_default_timezone()))
+
+    def by_group(self, rows: Rows) -> Rows:
+        """Budgets, statement lines, or other rows with a `group`."""
+        return rows if self.groups is None else rows.filter(group__in=self.groups)

@@ -1,0 +1,1 @@
+"""Admin pages that draw on usage, billing and imports together."""

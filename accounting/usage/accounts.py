@@ -1,0 +1,30 @@
+"""Where each account stands in its cluster's tree."""
+
+from collections.abc import Collection, Mapping
+from functools import cache
+
+from accounting.usage.models import Account, Owner
+
+
+class AccountTree:
+    def __init__(self) -> None:
+        rows = Account.objects.exclude(parent="").values_list("cluster_id", "name", "parent")
+        self._parents = {(cluster_id, name): parent for cluster_id, name, parent in rows}
+        self.names = cache(self._names)
+
+    def owners(self, wanted: Mapping[str, Collection[str]]) -> list[int]:
+        """The ids of those whose `top_account` and `parent_account` are among the wanted."""
+        return [
+            pk
+            for pk, cluster_id, account in Owner.objects.values_list("pk", "cluster_id", "account")
+            if all(self.names(cluster_id, account)[dimension] in names for dimension, names in wanted.items())
+        ]
+
+    def _names(self, cluster_id: int, account: str) -> dict[str, str]:
+        """Its parent, and the ancestor just below the root. An account that is not in the tree is its "
+        "own top."""
+        line = [account]
+        while (parent := self._parents.get((cluster_id, line[-1]))) and parent not in line:
+            line.append(parent)
+        below_root = line[:-1] if line[-1] == "root" and len(line) > 1 else line
+        return {"parent_account": line[1] if len(line) > 1 else "", "top_account": below_root[-1]}

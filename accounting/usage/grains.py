@@ -1,0 +1,70 @@
+"""The tables of sums, and the arithmetic on frames of their rows. In a frame a date is days since 1970."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from accounting.bulk import column_types
+from accounting.usage.models import DailyUsage, MonthlyShape, MonthlyUsage, MonthlyWait
+
+SPLITS = ("outcome", "size", "length", "wait_class")
+
+
+@dataclass(frozen=True)
+class Grain:
+    model: Any
+    splits: tuple[str, ...]  # its key, after date and owner
+    monthly: bool
+
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        return "date", "owner_id", *self.splits
+
+    @cached_property
+    def sums(self) -> tuple[str, ...]:
+        return tuple(name for name in column_types(self.model) if name not in self.key)
+
+    @cached_property
+    def nothing(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            schema={name: pl.String if name == "outcome" else pl.Int64 for name in (*self.key, *self.sums)}
+        )
+
+    def has(self, splits: Iterable[str], sums: Iterable[str]) -> bool:
+        return set(splits) <= set(self.splits) and set(sums) <= set(self.sums)
+
+    def rows(self, pieces: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        """Its rows from those of `rollup.pieces`, which may lack some sums."""
+        day = pl.col("date").cast(pl.Int32).cast(pl.Date)
+        date = (day.dt.month_start() if self.monthly else day).cast(pl.Int64)
+        parts = []
+        for piece in pieces:
+            if (sums := [name for name in self.sums if name in piece]) and set(self.key) <= set(
+                piece.columns
+            ):
+                parts.append(piece.group_by(date, *self.key[1:]).agg(pl.col(sums).sum()))
+        return self.total(parts).filter(~self.is_empty())
+
+    def total(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        return (
+            pl.concat([self.nothing, *parts], how="diagonal").group_by(self.key).agg(pl.col(self.sums).sum())
+        )
+
+    def negated(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(-pl.col(self.sums))
+
+    def is_empty(self) -> pl.Expr:
+        return pl.all_horizontal(pl.col(self.sums) == 0)
+
+
+DAILY = Grain(DailyUsage, ("outcome",), monthly=False)
+# The coarsest first.
+MONTHLY = (
+    Grain(MonthlyUsage, ("outcome",), monthly=True),
+    Grain(MonthlyShape, ("size", "length"), monthly=True),
+    Grain(MonthlyWait, ("wait_class",), monthly=True),
+)
+GRAINS = (DAILY, *MONTHLY)
