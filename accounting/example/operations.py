@@ -1,8 +1,7 @@
+import io
 import itertools
-import tempfile
 from collections.abc import Iterable
 from datetime import datetime
-from pathlib import Path
 
 from django.utils import timezone
 
@@ -11,8 +10,9 @@ from accounting.example.backfill import simulate
 from accounting.example.billing import bill_example
 from accounting.example.formats import grid_engine_lines, node_lines, sacct_lines, squeue_lines
 from accounting.example.workload import Machine, finished_jobs, submitted_jobs, with_rush
+from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
-from accounting.imports.operations import import_file
+from accounting.imports.operations import new_entry, run_import
 from accounting.imports.options import ImportOptions
 from accounting.usage.models import Capacity
 from scheduler.models import Cluster
@@ -101,7 +101,7 @@ def _load_slurm(machine: Machine, start: int, end: int) -> list[Import]:
 
 
 def _load(machine: Machine, name: str, lines: Iterable[str], *, at: int) -> list[Import]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"{machine.name}-{name}.txt")
-        path.write_text("".join(lines))
-        return import_file(path=path, options=ImportOptions(cluster=machine.name, observed_at=str(at)))
+    entry = new_entry(
+        name=f"{machine.name}-{name}.txt", options=ImportOptions(cluster=machine.name, observed_at=str(at))
+    )
+    return run_import(entry=entry, file=SourceFile(io.BytesIO("".join(lines).encode()), modified_at=at))

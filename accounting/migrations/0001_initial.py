@@ -181,7 +181,7 @@ class Migration(migrations.Migration):
                 (
                     "unit",
                     models.CharField(
-                        choices=[("money", "Money"), ("core_hours", "core-hours")],
+                        choices=[("money", "money"), ("core_hours", "core-hours")],
                         default="money",
                         max_length=16,
                     ),
@@ -384,7 +384,7 @@ class Migration(migrations.Migration):
                 (
                     "unit",
                     models.CharField(
-                        choices=[("money", "Money"), ("core_hours", "core-hours")],
+                        choices=[("money", "money"), ("core_hours", "core-hours")],
                         default="money",
                         max_length=16,
                     ),
@@ -719,6 +719,54 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "historical funding share",
                 "verbose_name_plural": "historical funding shares",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalGroupLeader",
+            fields=[
+                ("id", models.IntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                (
+                    "group",
+                    scheduler.models.fields.NameField(
+                        help_text="Its name as reports show it.", max_length=255
+                    ),
+                ),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(
+                        choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical group leader",
+                "verbose_name_plural": "historical group leaders",
                 "ordering": ("-history_date", "-history_id"),
                 "get_latest_by": ("history_date", "history_id"),
             },
@@ -1209,8 +1257,63 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="DailyUsage",
+            name="MonthlyWait",
             fields=[
+                ("date", models.DateField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "date",
+                        "owner_id",
+                        "wait_class",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("wait_class", models.SmallIntegerField()),
+                ("waited_runs", models.BigIntegerField(default=0)),
+                ("wait_seconds", models.BigIntegerField(default=0)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.owner",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="MonthlyUsage",
+            fields=[
+                ("date", models.DateField()),
+                ("core_seconds", models.BigIntegerField(default=0)),
+                ("gpu_seconds", models.BigIntegerField(default=0)),
+                ("node_seconds", models.BigIntegerField(default=0)),
+                ("memory_seconds", models.BigIntegerField(default=0, help_text="MiB × seconds.")),
+                ("billing_seconds", models.BigIntegerField(default=0)),
+                ("submitted_runs", models.BigIntegerField(default=0)),
+                ("submitted_core_seconds", models.BigIntegerField(default=0)),
+                ("submitted_gpu_seconds", models.BigIntegerField(default=0)),
+                ("runs", models.BigIntegerField(default=0)),
+                ("failed_runs", models.BigIntegerField(default=0)),
+                ("waited_runs", models.BigIntegerField(default=0)),
+                ("wait_seconds", models.BigIntegerField(default=0)),
+                ("waited_elapsed", models.BigIntegerField(default=0)),
+                ("cpu_milliseconds", models.BigIntegerField(default=0)),
+                ("cpu_core_seconds", models.BigIntegerField(default=0)),
+                ("idle_core_seconds", models.BigIntegerField(default=0)),
+                ("peak_memory_seconds", models.BigIntegerField(default=0)),
+                ("node_memory_seconds", models.BigIntegerField(default=0)),
+                ("limit_seconds", models.BigIntegerField(default=0)),
+                ("limited_elapsed", models.BigIntegerField(default=0)),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -1223,7 +1326,6 @@ class Migration(migrations.Migration):
                         serialize=False,
                     ),
                 ),
-                ("date", models.DateField()),
                 (
                     "outcome",
                     models.CharField(
@@ -1243,15 +1345,130 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
-                ("runs", models.BigIntegerField(help_text="Runs that had started and ended on this day.")),
-                ("core_seconds", models.BigIntegerField()),
-                ("gpu_seconds", models.BigIntegerField()),
-                ("node_seconds", models.BigIntegerField()),
-                ("memory_seconds", models.BigIntegerField(help_text="MiB × seconds.")),
-                ("billing_seconds", models.BigIntegerField()),
-                ("submitted_runs", models.BigIntegerField()),
-                ("submitted_core_seconds", models.BigIntegerField()),
-                ("submitted_gpu_seconds", models.BigIntegerField()),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.owner",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="MonthlyShape",
+            fields=[
+                ("date", models.DateField()),
+                ("core_seconds", models.BigIntegerField(default=0)),
+                ("gpu_seconds", models.BigIntegerField(default=0)),
+                ("node_seconds", models.BigIntegerField(default=0)),
+                ("memory_seconds", models.BigIntegerField(default=0, help_text="MiB × seconds.")),
+                ("billing_seconds", models.BigIntegerField(default=0)),
+                ("submitted_runs", models.BigIntegerField(default=0)),
+                ("submitted_core_seconds", models.BigIntegerField(default=0)),
+                ("submitted_gpu_seconds", models.BigIntegerField(default=0)),
+                ("runs", models.BigIntegerField(default=0)),
+                ("failed_runs", models.BigIntegerField(default=0)),
+                ("waited_runs", models.BigIntegerField(default=0)),
+                ("wait_seconds", models.BigIntegerField(default=0)),
+                ("waited_elapsed", models.BigIntegerField(default=0)),
+                ("cpu_milliseconds", models.BigIntegerField(default=0)),
+                ("cpu_core_seconds", models.BigIntegerField(default=0)),
+                ("idle_core_seconds", models.BigIntegerField(default=0)),
+                ("peak_memory_seconds", models.BigIntegerField(default=0)),
+                ("node_memory_seconds", models.BigIntegerField(default=0)),
+                ("limit_seconds", models.BigIntegerField(default=0)),
+                ("limited_elapsed", models.BigIntegerField(default=0)),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "date",
+                        "owner_id",
+                        "size",
+                        "length",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("size", models.SmallIntegerField()),
+                ("length", models.SmallIntegerField()),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.owner",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="DailyUsage",
+            fields=[
+                ("date", models.DateField()),
+                ("core_seconds", models.BigIntegerField(default=0)),
+                ("gpu_seconds", models.BigIntegerField(default=0)),
+                ("node_seconds", models.BigIntegerField(default=0)),
+                ("memory_seconds", models.BigIntegerField(default=0, help_text="MiB × seconds.")),
+                ("billing_seconds", models.BigIntegerField(default=0)),
+                ("submitted_runs", models.BigIntegerField(default=0)),
+                ("submitted_core_seconds", models.BigIntegerField(default=0)),
+                ("submitted_gpu_seconds", models.BigIntegerField(default=0)),
+                ("runs", models.BigIntegerField(default=0)),
+                ("failed_runs", models.BigIntegerField(default=0)),
+                ("waited_runs", models.BigIntegerField(default=0)),
+                ("wait_seconds", models.BigIntegerField(default=0)),
+                ("waited_elapsed", models.BigIntegerField(default=0)),
+                ("cpu_milliseconds", models.BigIntegerField(default=0)),
+                ("cpu_core_seconds", models.BigIntegerField(default=0)),
+                ("idle_core_seconds", models.BigIntegerField(default=0)),
+                ("peak_memory_seconds", models.BigIntegerField(default=0)),
+                ("node_memory_seconds", models.BigIntegerField(default=0)),
+                ("limit_seconds", models.BigIntegerField(default=0)),
+                ("limited_elapsed", models.BigIntegerField(default=0)),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "date",
+                        "owner_id",
+                        "outcome",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "outcome",
+                    models.CharField(
+                        choices=[
+                            ("pending", "pending"),
+                            ("running", "running"),
+                            ("completed", "completed"),
+                            ("failed", "failed"),
+                            ("cancelled", "cancelled"),
+                            ("timeout", "timeout"),
+                            ("out_of_memory", "out of memory"),
+                            ("node_failure", "node failure"),
+                            ("preempted", "preempted"),
+                            ("requeued", "requeued"),
+                            ("unknown", "unknown"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
                 (
                     "owner",
                     models.ForeignKey(
@@ -1709,6 +1926,56 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="ScheduledReport",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("name", scheduler.models.fields.NameField(max_length=100)),
+                (
+                    "view",
+                    scheduler.models.fields.FreeTextField(
+                        help_text="The explorer's query string. Its period is replaced by the one just ended."
+                    ),
+                ),
+                (
+                    "frequency",
+                    models.CharField(
+                        choices=[("month", "monthly"), ("week", "weekly")], default="month", max_length=8
+                    ),
+                ),
+                (
+                    "recipients",
+                    scheduler.models.fields.FreeTextField(help_text="E-mail addresses, separated by commas."),
+                ),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "sent_until",
+                    models.DateField(
+                        editable=False, help_text="The day after the last period sent.", null=True
+                    ),
+                ),
+                (
+                    "error",
+                    scheduler.models.fields.FreeTextField(
+                        blank=True, editable=False, verbose_name="last error"
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -2184,6 +2451,36 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(
                         fields=("cluster", "queue", "first_date"), name="one_capacity_a_day"
                     )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="GroupLeader",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                (
+                    "group",
+                    scheduler.models.fields.NameField(
+                        help_text="Its name as reports show it.", max_length=255
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="led_groups",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["group"],
+                "permissions": [("see_all_groups", "Can see every group, even as a group leader")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("user", "group"), name="one_leadership_a_group")
                 ],
             },
         ),

@@ -21,8 +21,7 @@ class AccountTree:
         ]
 
     def _names(self, cluster_id: int, account: str) -> dict[str, str]:
-        """Its parent, and the ancestor just below the root. An account that is not in the tree is its "
-        "own top."""
+        """Its parent, and the ancestor below the root. An account outside the tree is its own top."""
         line = [account]
         while (parent := self._parents.get((cluster_id, line[-1]))) and parent not in line:
             line.append(parent)

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from simple_history.admin import SimpleHistoryAdmin
 
 from scheduler.web.hosts import naming_host
 from scheduler.web.mirrors import MirrorList
@@ -95,3 +97,13 @@ class MirrorAdmin(BigTableAdmin):
     ) -> tuple[QuerySet[Any], bool]:
         term = search_term.strip()
         return queryset.filter(self.mirror.matching(term)) if term else queryset, False
+
+
+class HistoryAdmin(SimpleHistoryAdmin):
+    def history_form_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        if request.method == "POST":
+            # The library lets anyone revert who may view. Reverting a deleted row adds it again.
+            exists = self.get_object(request, object_id) is not None
+            if not (self.has_change_permission(request) and (exists or self.has_add_permission(request))):
+                raise PermissionDenied
+        return super().history_form_view(request, object_id, *args, **kwargs)

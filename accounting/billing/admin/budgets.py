@@ -7,11 +7,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html
-from simple_history.admin import SimpleHistoryAdmin
 
 from accounting.billing import budgets
 from accounting.billing.models import Budget, BudgetAlert
 from accounting.usage.periods import DAY
+from scheduler.web.admin import HistoryAdmin
 
 _FIGURES = ("spent", "left", "used", "outlook")
 
@@ -48,7 +48,7 @@ class AlertInline(admin.TabularInline[BudgetAlert, Budget]):
 
 
 @admin.register(Budget)
-class BudgetAdmin(SimpleHistoryAdmin):
+class BudgetAdmin(HistoryAdmin):
     list_display = ["holder", "first_date", "last_date", "allowed", *_FIGURES]
     list_filter = [StateFilter, "unit"]
     list_select_related = ["cost_centre"]

@@ -5,15 +5,14 @@ import hashlib
 from collections.abc import Callable
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
-from simple_history.admin import SimpleHistoryAdmin
 
 from accounting.billing.admin.pages import PagesAdmin, shown
 from accounting.billing.effects import effect_on_closed_months
 from accounting.usage.tables import Table, as_csv
+from scheduler.web.admin import HistoryAdmin
 from scheduler.web.api import MAX_PAGE_SIZE
 
 _CONFIRMED = "_confirmed_effect"
@@ -32,14 +31,8 @@ def require_confirmation(request: HttpRequest, change: Callable[[], object]) -> 
         raise question
 
 
-class AuditedAdmin(PagesAdmin, SimpleHistoryAdmin):
-    def history_form_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
-        if request.method == "POST":
-            # The library lets anyone revert who may view. Reverting a deleted row adds it again.
-            exists = self.get_object(request, object_id) is not None
-            if not (self.has_change_permission(request) and (exists or self.has_add_permission(request))):
-                raise PermissionDenied
-        return super().history_form_view(request, object_id, *args, **kwargs)
+class AuditedAdmin(PagesAdmin, HistoryAdmin):
+    """Keeps who changed what, and when."""
 
 
 class ConfirmingAdmin(AuditedAdmin):

@@ -11,7 +11,7 @@ from scheduler.models.fields import NameField
 
 class Budget(models.Model):
     class Unit(models.TextChoices):
-        MONEY = "money"
+        MONEY = "money", "money"
         CORE_HOURS = "core_hours", "core-hours"
 
     group = NameField(blank=True, help_text="Give a group or a cost centre.")
