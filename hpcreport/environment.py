@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -51,6 +52,28 @@ def mail_server() -> dict[str, Any]:
         "EMAIL_HOST": config["EMAIL_HOST"] or "",
         "EMAIL_PORT": config["EMAIL_PORT"] or ports.get(scheme),
     }
+
+
+def trusted_proxies() -> list[IPv4Network | IPv6Network]:
+    try:
+        networks = [ip_network(entry) for entry in listed("TRUSTED_PROXIES", r"\S+", "127.0.0.1")]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"HPCREPORT_TRUSTED_PROXIES: {error}.") from error
+    if networks and len(setting("PROXY_SECRET")) < 32:
+        raise ImproperlyConfigured(
+            "HPCREPORT_TRUSTED_PROXIES needs HPCREPORT_PROXY_SECRET, of at least 32 characters."
+        )
+    return networks
+
+
+def sso_header() -> str:
+    name = setting("SSO_HEADER")
+    # The server drops headers with underscores, since Django can't tell them from those with dashes.
+    if not re.fullmatch("[A-Za-z0-9-]*", name):
+        raise ImproperlyConfigured(f"HPCREPORT_SSO_HEADER: {name!r} must look like X-Remote-User.")
+    if name and not trusted_proxies():
+        raise ImproperlyConfigured("HPCREPORT_SSO_HEADER needs HPCREPORT_TRUSTED_PROXIES.")
+    return name
 
 
 def whole_number(name: str, default: int, *, most: int) -> int:

@@ -1,6 +1,7 @@
 """Django's settings, from the variables that docs/settings.md lists."""
 
 import secrets
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -29,13 +30,14 @@ MEDIA_ROOT = DATA_DIR / "files"
 INSTALLED_APPS = [
     "accounting",
     "scheduler",
-    "django.contrib.admin",
+    "accounting.pages.config.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -52,9 +54,11 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "accounting.access.proxy.single_sign_on",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "simple_history.middleware.HistoryRequestMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "hpcreport.urls"
 WSGI_APPLICATION = "hpcreport.wsgi.application"
@@ -99,6 +103,21 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "accounting.access.backends.ConfiningBackend",
+]
+TRUSTED_PROXIES = environment.trusted_proxies()
+PROXY_SECRET = setting("PROXY_SECRET")
+SSO_HEADER = environment.sso_header()
+# By the pair, so that nobody can lock out a colleague elsewhere, or everyone on a login node.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "accounting.access.proxy.client_address"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
 
@@ -137,6 +156,7 @@ CELERY_BEAT_SCHEDULE = {
     # Ticks that no worker took are dropped: the next one finds the same sources due.
     "collect": {"task": "accounting.tasks.start_due_sources", "schedule": 60, "options": {"expires": 300}},
     "budgets": {"task": "accounting.tasks.send_budget_alerts", "schedule": crontab(minute=15)},
+    "reports": {"task": "accounting.tasks.send_scheduled_reports", "schedule": crontab(hour=6, minute=0)},
     "prune": {"task": "accounting.tasks.prune_plans", "schedule": crontab(hour=3, minute=30)},
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")

@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from accounting.access.models import GroupLeader
 from accounting.usage.grouping import Grouping
-from accounting.usage.reports.query import UsageQuery
+from accounting.usage.reports.query import UsageQuery, UsageReport
 
 LEADER_ROLE = "Group leader"
+SEE_ALL_GROUPS = "accounting.see_all_groups"
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 
 
@@ -26,9 +27,7 @@ class Visibility:
         if not hasattr(user, "_visibility"):
             led = frozenset(GroupLeader.objects.filter(user=user).values_list("group", flat=True))
             is_leader = led or user.groups.filter(name=LEADER_ROLE).exists()
-            user._visibility = cls(
-                led if is_leader and not user.has_perm("accounting.see_all_groups") else None
-            )
+            user._visibility = cls(led if is_leader and not user.has_perm(SEE_ALL_GROUPS) else None)
         found: Visibility = user._visibility
         return found
 
@@ -44,6 +43,10 @@ class Visibility:
             return query
         wanted = self.groups.intersection(query.filters.get("group", self.groups))
         return replace(query, filters={**query.filters, "group": wanted})
+
+    def report(self, report: UsageReport) -> UsageReport:
+        """Hints name the queues and days that anybody used, and are meant for operators."""
+        return report if self.groups is None else replace(report, hints=[])
 
     def runs(self, runs: Rows) -> Rows:
         if self.groups is None:

@@ -1,7 +1,7 @@
 """From a statement line to the runs behind it, as they stood at its closing."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from fractions import Fraction
@@ -12,6 +12,7 @@ import polars as pl
 from django.db.models import QuerySet
 
 from accounting import bulk
+from accounting.access.visibility import Visibility
 from accounting.billing import adjustments, money, usage
 from accounting.billing.models import StatementLine
 from accounting.billing.pricing import Pricing
@@ -91,6 +92,12 @@ def traced_runs(line: StatementLine) -> list[TracedRun]:
         )
         for part, amount in zip(changed, amounts, strict=True)
     ]
+
+
+def runs_seen(line: StatementLine, visibility: Visibility) -> list[TracedRun]:
+    """A file's name may tell of another group."""
+    runs = traced_runs(line)
+    return [replace(run, file="") for run in runs] if visibility.is_limited else runs
 
 
 def _parts(key: LineKey, rules: Rules) -> dict[int, _Part]:

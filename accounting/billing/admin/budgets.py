@@ -3,11 +3,14 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html
 
+from accounting.access.confined import ConfinedAdmin
+from accounting.access.visibility import Visibility
 from accounting.billing import budgets
 from accounting.billing.models import Budget, BudgetAlert
 from accounting.usage.periods import DAY
@@ -48,13 +51,25 @@ class AlertInline(admin.TabularInline[BudgetAlert, Budget]):
 
 
 @admin.register(Budget)
-class BudgetAdmin(HistoryAdmin):
+class BudgetAdmin(ConfinedAdmin, HistoryAdmin):
     list_display = ["holder", "first_date", "last_date", "allowed", *_FIGURES]
     list_filter = [StateFilter, "unit"]
     list_select_related = ["cost_centre"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name"]
     show_facets = admin.ShowFacets.NEVER
     readonly_fields = _FIGURES
+
+    def history_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        _refuse_leaders(request)
+        return super().history_view(request, *args, **kwargs)
+
+    def history_form_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        _refuse_leaders(request)
+        return super().history_form_view(request, *args, **kwargs)
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        context["confined"] = Visibility.of(request.user).is_limited
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)
@@ -110,6 +125,12 @@ class BudgetAdmin(HistoryAdmin):
         if status.at_risk:
             return format_html('<strong style="color: var(--error-fg)">{}</strong>', status.outlook)
         return status.outlook
+
+
+def _refuse_leaders(request: HttpRequest) -> None:
+    """A budget may once have been another group's, and an old version's form lists every cost centre."""
+    if Visibility.of(request.user).is_limited:
+        raise PermissionDenied
 
 
 def _status(budget: Budget) -> budgets.Status:

@@ -12,6 +12,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 
+from accounting.access.confined import ConfinedAdmin
+from accounting.access.visibility import Visibility
 from accounting.billing import exports, mail, money, tracing
 from accounting.billing.admin import tables
 from accounting.billing.admin.pages import PagesAdmin, address, csv_download, shown, statements_download
@@ -129,7 +131,7 @@ class StatementAdmin(SendingAdmin, IssuedAdmin):
 
 
 @admin.register(StatementLine)
-class StatementLineAdmin(IssuedAdmin):
+class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
     list_display = ["line", "charge", "cost_centre", "kind", "period", "group", "cluster_name", "description"]
     list_filter = [MonthFilter, "kind", "resource"]
     ordering = ["-statement_id", "position"]
@@ -157,7 +159,8 @@ class StatementLineAdmin(IssuedAdmin):
 
     def detail(self, request: HttpRequest, obj: StatementLine) -> HttpResponse:
         history = list(tracing.related_lines(obj).filter(pk__in=self.get_queryset(request).values("pk")))
-        page = Paginator(tracing.traced_runs(obj), RUNS_A_PAGE).get_page(request.GET.get("page"))
+        runs = tracing.runs_seen(obj, Visibility.of(request.user))
+        page = Paginator(runs, RUNS_A_PAGE).get_page(request.GET.get("page"))
         targets = [("job_id", "run", "run"), ("file", "import", "import_id")]
         allowed = [each for each in targets if request.user.has_perm(f"accounting.view_{each[1]}")]
         links = [{key: address(model, getattr(run, pk)) for key, model, pk in allowed} for run in page]
@@ -175,7 +178,7 @@ class StatementLineAdmin(IssuedAdmin):
 
     def runs_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         line = self.found(request, object_id)
-        table = tables.runs(tracing.traced_runs(line), currency=line.currency)
+        table = tables.runs(tracing.runs_seen(line, Visibility.of(request.user)), currency=line.currency)
         return csv_download(table, name=f"{line.statement.number}-line-{line.position}-runs")
 
 

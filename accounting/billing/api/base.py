@@ -11,11 +11,12 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import exceptions, pagination, permissions, serializers
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounting.billing import money
 from accounting.billing.closing import parse_month
-from scheduler.web.api import CursorPagination, parameter_errors
+from scheduler.web.api import CursorPagination, ListViewSet, parameter_errors
 
 PAGING = ("cursor", "page_size")
 
@@ -54,6 +55,13 @@ class SeesStatements(permissions.BasePermission):
         return request.user.has_perm("accounting.view_statement")
 
 
+class SeesLines(permissions.BasePermission):
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        return any(
+            request.user.has_perm(f"accounting.view_{name}") for name in ("statement", "statementline")
+        )
+
+
 class ComputedPagination(CursorPagination):
     """Pages a list that is worked out for each request. Its cursor holds a place in that list."""
 
@@ -71,6 +79,12 @@ class ComputedPagination(CursorPagination):
 
     def _link(self, start: int) -> str:
         return self.encode_cursor(pagination.Cursor(offset=0, reverse=False, position=start))
+
+
+class PagingViewSet(ListViewSet):
+    def _page(self, rows: Any) -> Response:
+        only(self.request.query_params, PAGING)
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
 
 
 def only(data: Any, known: Collection[str] = ()) -> None:

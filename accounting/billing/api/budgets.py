@@ -4,6 +4,7 @@ from django.utils import timezone
 from django_filters import rest_framework as filters
 from rest_framework import serializers
 
+from accounting.access.visibility import Visibility
 from accounting.billing.api.base import Exact
 from accounting.billing.budgets import Status, statuses
 from accounting.billing.models import Budget
@@ -38,6 +39,9 @@ class BudgetViewSet(ListViewSet):
     queryset = Budget.objects.select_related("cost_centre")
     serializer_class = BudgetSerializer
     filterset_class = BudgetFilterSet
+
+    def get_queryset(self) -> Any:
+        return Visibility.of(self.request.user).by_group(super().get_queryset())
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
         return statuses(super().paginate_queryset(queryset) or (), now=timezone.now())

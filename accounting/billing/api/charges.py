@@ -7,9 +7,10 @@ from rest_framework import exceptions, generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from accounting.access.visibility import Visibility
 from accounting.billing import money
 from accounting.billing.api import shapes
-from accounting.billing.api.base import ComputedPagination, Exact, MonthFilter, SeesStatements, unfiltered
+from accounting.billing.api.base import ComputedPagination, Exact, MonthFilter, SeesLines, unfiltered
 from accounting.billing.closing import parse_month
 from accounting.billing.exports.data import line_data
 from accounting.billing.models import Closing, CostCentre
@@ -26,7 +27,7 @@ class ChargesSerializer(serializers.Serializer[None]):
     period = serializers.CharField()
     currency = serializers.CharField()
     total = Exact(help_text="Of all pages.")
-    proof = shapes.ProofSerializer()
+    proof = shapes.ProofSerializer(allow_null=True, help_text="Null for a group leader.")
     next = serializers.URLField(allow_null=True)
     previous = serializers.URLField(allow_null=True)
     results = ChargeSerializer(many=True)
@@ -42,7 +43,7 @@ class ChargesView(generics.GenericAPIView[Any]):
     """An open month's usage and manual entries so far, without adjustments of earlier months."""
 
     queryset = CostCentre.objects.all()
-    permission_classes = [SeesStatements]
+    permission_classes = [SeesLines]
     filter_backends = [StrictFilterBackend]
     filterset_class = ChargeFilterSet
     pagination_class = ComputedPagination
@@ -65,6 +66,9 @@ class ChargesView(generics.GenericAPIView[Any]):
         lines = priced.lines | pricing.manual_lines(
             e for e in rules.manual_entries if e.month == month.first_date
         )
+        visibility = Visibility.of(request.user)
+        lines = {key: line for key, line in lines.items() if visibility.allows(key.group)}
+        proof = None if visibility.is_limited else priced.proof.in_whole_seconds()
         keys = sorted(
             (key for key in lines if key.cost_centre_id in codes and group in ("", key.group)),
             key=lambda key: (codes[key.cost_centre_id], key.group, str(key)),
@@ -75,6 +79,4 @@ class ChargesView(generics.GenericAPIView[Any]):
         ]
         total = money.from_minor(sum(lines[key].amount_minor for key in keys), rules.currency)
         heading = {"period": label, "currency": rules.currency, "total": str(total)}
-        return Response(
-            heading | {"proof": priced.proof.in_whole_seconds()} | self.get_paginated_response(page).data
-        )
+        return Response(heading | {"proof": proof} | self.get_paginated_response(page).data)

@@ -13,11 +13,11 @@ from rest_framework.response import Response
 
 from accounting.billing import exports, tracing
 from accounting.billing.api import shapes
-from accounting.billing.api.base import PAGING, ComputedPagination, MonthFilter, only, unfiltered
+from accounting.billing.api.base import ComputedPagination, MonthFilter, PagingViewSet, only, unfiltered
 from accounting.billing.closing import parse_month
 from accounting.billing.models import Closing, Statement, StatementLine
 from accounting.usage.tables import TooManyRows
-from scheduler.web.api import IntegerFilter, ListViewSet, StrictFilterSet
+from scheduler.web.api import IntegerFilter, StrictFilterSet
 
 _FILE = {(200, "*/*"): OpenApiTypes.BINARY}
 _LINE = [OpenApiParameter("line", int, OpenApiParameter.PATH, description="The line's id.")]
@@ -39,7 +39,7 @@ class PeriodFileFilterSet(FormatFilterSet, StatementFilterSet):
     period = MonthFilter("month", required=True, help_text="A closed month, such as 2026-03.")
 
 
-class StatementViewSet(ListViewSet):
+class StatementViewSet(PagingViewSet):
     """Issued statements, oldest first. They never change."""
 
     queryset = Statement.objects.all()
@@ -106,10 +106,6 @@ class StatementViewSet(ListViewSet):
 
     def _line(self, pk: int) -> StatementLine:
         return get_object_or_404(self.get_object().lines.all(), pk=pk)
-
-    def _page(self, rows: Any) -> Response:
-        only(self.request.query_params, PAGING)
-        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
 
     def _file(self, statements: Any, name: str) -> HttpResponse:
         try:

@@ -11,6 +11,8 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
+from accounting.access.confined import ConfinedAdmin
+from accounting.access.visibility import Visibility
 from accounting.usage.filters import RunFilterSet, without_blanks
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
@@ -54,7 +56,7 @@ def _owner_field(name: str) -> Any:
 
 
 @admin.register(Run)
-class RunAdmin(BigTableAdmin):
+class RunAdmin(ConfinedAdmin, BigTableAdmin):
     list_display = [
         "job_id",
         "cluster",
@@ -79,6 +81,29 @@ class RunAdmin(BigTableAdmin):
         ("Efficiency", {"fields": ["time_limit", "cpu_seconds", "peak_memory"]}),
         ("Origin", {"fields": ["imported_by", "line", "native_record", "earlier_versions"]}),
     ]
+
+    def confine(self, visibility: Visibility, rows: QuerySet[Run]) -> QuerySet[Run]:
+        return visibility.runs(rows)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        if run := super().get_object(request, object_id, from_field):
+            run.visibility = Visibility.of(request.user)
+        return run
+
+    def get_fieldsets(self, request: HttpRequest, obj: Run | None = None) -> Any:
+        fieldsets: Any = super().get_fieldsets(request, obj)
+        if not Visibility.of(request.user).is_limited:
+            return fieldsets
+        # These link to pages that are closed to a group leader.
+        instead = {"cluster": ["cluster_name"], "imported_by": [], "line": [], "native_record": []}
+        return [
+            (title, part | {"fields": [new for name in part["fields"] for new in instead.get(name, [name])]})
+            for title, part in fieldsets
+        ]
+
+    @admin.display(description="cluster")
+    def cluster_name(self, run: Run) -> str:
+        return run.cluster.name
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Run], search_term: str
@@ -116,11 +141,11 @@ class RunAdmin(BigTableAdmin):
         return format_html('<a href="{}">The scheduler’s record of job {}</a>', address, run.job_id)
 
     def earlier_versions(self, run: Run) -> str:
-        versions = run.versions.select_related("owner").order_by("-pk")
+        visibility = vars(run)["visibility"]
+        versions = visibility.runs(run.versions.select_related("owner").order_by("-pk"))
+        context = {"versions": versions, "confined": visibility.is_limited}
         # The admin would turn each line break into <br>.
-        return mark_safe(
-            render_to_string("admin/accounting/run/versions.html", {"versions": versions}).replace("\n", "")
-        )
+        return mark_safe(render_to_string("admin/accounting/run/versions.html", context).replace("\n", ""))
 
 
 for _name in OWNER_DIMENSIONS:

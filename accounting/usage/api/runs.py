@@ -4,6 +4,7 @@ from typing import Any
 from django.utils import timezone
 from rest_framework import serializers
 
+from accounting.access.visibility import Visibility
 from accounting.usage.filters import RunFilterSet
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
@@ -46,6 +47,9 @@ class RunViewSet(ListViewSet):
     queryset = Run.objects.all()
     serializer_class = RunSerializer
     filterset_class = RunFilterSet
+
+    def get_queryset(self) -> Any:
+        return Visibility.of(self.request.user).runs(super().get_queryset())
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
         return runs_with_ids(row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ())

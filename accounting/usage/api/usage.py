@@ -8,6 +8,7 @@ from rest_framework import exceptions, generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from accounting.access.visibility import Visibility
 from accounting.usage.filters import UsageFilterSet
 from accounting.usage.models import DailyUsage
 from accounting.usage.reports import columns
@@ -74,8 +75,10 @@ class UsageView(generics.GenericAPIView[DailyUsage]):
         if not filterset.is_valid():
             raise exceptions.ValidationError({name: list(texts) for name, texts in filterset.errors.items()})
         format = filterset.form.cleaned_data["format"] or "json"
+        visibility = Visibility.of(request.user)
         try:
-            report = usage_report(query=filterset.query(), now=timezone.now())
+            query = visibility.usage(filterset.query())
+            report = visibility.report(usage_report(query=query, now=timezone.now()))
             return Response(as_data(report)) if format == "json" else download(report, format=format)
         except TooManyPeriods as error:
             raise exceptions.ValidationError({"interval": [str(error)]}) from error

@@ -1,0 +1,36 @@
+"""Nobody can give a right that they lack, or take over an account that has one."""
+
+from typing import Any
+
+from django.contrib.auth.models import Group, Permission, User
+from django.db import transaction
+from django.db.models import QuerySet
+
+from accounting.access.models import GroupLeader
+from accounting.access.visibility import LEADER_ROLE
+
+
+def _lacking(manager: Any) -> QuerySet[Permission]:
+    if manager.is_superuser:
+        return Permission.objects.none()
+    return Permission.objects.exclude(user=manager).exclude(group__user=manager)
+
+
+def roles_given_by(manager: Any) -> QuerySet[Group]:
+    return Group.objects.exclude(permissions__in=_lacking(manager))
+
+
+def users_changed_by(manager: Any) -> QuerySet[User]:
+    if manager.is_superuser:
+        return User.objects.all()
+    others = User.objects.filter(is_superuser=False).exclude(pk=manager.pk)
+    lacking = _lacking(manager)
+    return others.exclude(user_permissions__in=lacking).exclude(groups__permissions__in=lacking)
+
+
+@transaction.atomic
+def appoint(*, leader: GroupLeader) -> None:
+    """The role stays when the leadership goes: without either, a user would no longer be confined."""
+    leader.save()
+    leader.user.groups.add(Group.objects.get_or_create(name=LEADER_ROLE)[0])
+    User.objects.filter(pk=leader.user_id).update(is_staff=True)

@@ -1,0 +1,60 @@
+"""The ready roles: Django groups that `migrate` creates and keeps complete."""
+
+from typing import Any
+
+from django.apps import apps as installed
+from django.contrib.auth.management import create_permissions
+from django.db import DEFAULT_DB_ALIAS
+
+from accounting.access.visibility import LEADER_ROLE, SEE_ALL_GROUPS
+
+
+def _view(models: str, app: str = "accounting") -> set[str]:
+    return {f"{app}.view_{model}" for model in models.split()}
+
+
+def _edit(models: str, app: str = "accounting") -> set[str]:
+    verbs = ("view", "add", "change", "delete")
+    return {f"{app}.{verb}_{model}" for verb in verbs for model in models.split()}
+
+
+_OWN = _edit("apitoken scheduledreport")
+_REPORTS = _view("dailyusage run budget")
+_STAFF = _REPORTS | {SEE_ALL_GROUPS} | _view("cluster", "scheduler")
+_SITE = "source capacity downtime groupalias account"
+_LOADED = _view("import rejectedline node plan snapshot") | _view(
+    "gejob getask slurmjob slurmstep lljob llstep llnode", "scheduler"
+)
+_MONEY = "rate policy waiver manualentry costcentre funding issuer monthlock budget"
+_ISSUED = _view("closing statement statementline delivery")
+
+# Also the most that someone confined to their groups can do, whatever else they are granted.
+LEADER_PERMISSIONS = frozenset(_REPORTS | _OWN | _view("statementline"))
+ROLES = {
+    "Operator": {
+        *(_STAFF | _OWN | _LOADED | _edit(_SITE) | _edit("cluster", "scheduler")),
+        *("accounting.add_import", "accounting.change_rejectedline"),
+    },
+    "Finance": {
+        *(_STAFF | _OWN | _ISSUED | _edit(_MONEY) | _view("import groupalias")),
+        *("accounting.close_period", "accounting.add_delivery"),
+    },
+    "Read-only staff": _STAFF | _LOADED | _ISSUED | _view(f"{_SITE} {_MONEY}"),
+    LEADER_ROLE: set(LEADER_PERMISSIONS),
+}
+
+
+def complete_roles(*, apps: Any = installed, using: str = DEFAULT_DB_ALIAS, **signal: Any) -> None:
+    """Adds what is missing and removes nothing, so that a site's own additions stay."""
+    try:
+        groups, permissions = (apps.get_model("auth", name).objects for name in ("Group", "Permission"))
+    except LookupError:
+        return  # Only some other app has been migrated.
+    # Django would create these only after this receiver has run.
+    for label in ("accounting", "scheduler"):
+        create_permissions(installed.get_app_config(label), verbosity=0, using=using, apps=apps)
+    rows = permissions.using(using).values_list("content_type__app_label", "codename", "pk")
+    ids = {f"{label}.{codename}": pk for label, codename, pk in rows}
+    for name, wanted in ROLES.items():
+        role, _ = groups.using(using).get_or_create(name=name)
+        role.permissions.add(*(ids[each] for each in wanted & ids.keys()))
