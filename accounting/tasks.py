@@ -8,6 +8,7 @@ from accounting.billing.budgets import send_alerts
 from accounting.imports import queueing
 from accounting.imports.sources import operations, queries
 from accounting.imports.sources.models import Source
+from accounting.pages.reports.scheduled import send_due_reports
 
 # A database that restarts or fills up is worth waiting for.
 RETRY = {"autoretry_for": (OperationalError, InterfaceError), "retry_backoff": 2, "max_retries": 12}
@@ -50,3 +51,8 @@ def deliver_statement(task: Task, delivery_id: int, attempts: int) -> None:
 @shared_task
 def send_budget_alerts() -> None:
     send_alerts(now=timezone.now())
+
+
+@shared_task(**RETRY)
+def send_scheduled_reports() -> None:
+    send_due_reports(now=timezone.now())

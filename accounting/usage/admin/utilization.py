@@ -7,15 +7,16 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils import timezone
 
+from accounting.access.visibility import Visibility
 from accounting.usage.filters import UsageFilterSet, without_blanks
 from accounting.usage.models import Utilization
 from accounting.usage.reports import chart, render
 from accounting.usage.reports.download import download
 from accounting.usage.reports.query import TooManyPeriods, UsageQuery, UsageReport, usage_report
-from accounting.usage.tables import Table, TooManyRows
+from accounting.usage.reports.shown import shown
+from accounting.usage.tables import TooManyRows
 from scheduler.models import Cluster
 from scheduler.web.admin import ReadOnlyAdmin
-from scheduler.web.api import MAX_PAGE_SIZE
 
 _MAIN_FILTERS = ["period", "from", "to", "interval", "cluster", "group", "user"]
 
@@ -40,7 +41,8 @@ class UtilizationAdmin(ReadOnlyAdmin):
         context = {**self.admin_site.each_context(request), **_form_context(filterset), "opts": self.opts}
         if not errors:
             try:
-                report = usage_report(query=filterset.query(), now=timezone.now())
+                query = Visibility.of(request.user).usage(filterset.query())
+                report = usage_report(query=query, now=timezone.now())
                 if "format" in data:
                     return download(report, format=filterset.form.cleaned_data["format"])
                 context |= _report_context(report)
@@ -71,13 +73,5 @@ def _report_context(report: UsageReport) -> dict[str, Any]:
         "caption": render.caption(report),
         "chart": chart.usage_chart(report),
         "max_bars": chart.MAX_BARS,
-        "tables": [_shown(render.totals_table(report)), _shown(render.usage_table(report))],
+        "tables": [shown(render.totals_table(report)), shown(render.usage_table(report))],
     }
-
-
-def _shown(table: Table) -> dict[str, Any]:
-    rows = [
-        [(column.show(row[column.key]), column.numeric) for column in table.columns]
-        for row in table.rows[:MAX_PAGE_SIZE]
-    ]
-    return {"title": table.title, "columns": table.columns, "rows": rows, "count": len(table.rows)}

@@ -1,39 +1,70 @@
-"""A usage report as stacked bars, in SVG that needs no script."""
+"""A usage report as a chart, in SVG that needs no script."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
 import pygal
+from django.conf import settings
 from pygal.etree import etree
 from pygal.style import Style
 
-from accounting.usage.reports.columns import AVAILABLE_CORES, CORE_SECONDS, PERIOD, UTILIZATION
-from accounting.usage.reports.query import Names, UsageReport
+from accounting.usage.reports.columns import (
+    AVAILABLE_CORES,
+    CORE_SECONDS,
+    MEASURES,
+    PERIOD,
+    UTILIZATION,
+    Measure,
+)
+from accounting.usage.reports.query import Row, UsageReport
 from accounting.usage.tables import printable
 
 MAX_BARS = 400
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Grey is for the rest.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
-_STYLE = Style(
+
+
+def _style(*, background: str, text: str, line: str, hairline: str, font: str) -> Style:
+    return Style(
+        background=background,
+        plot_background=background,
+        foreground=text,
+        foreground_strong=text,
+        foreground_subtle=line,
+        guide_stroke_color=hairline,
+        major_guide_stroke_color=line,
+        font_family=font,
+        # pygal reserves room for the legend as if all letters had one width.
+        legend_font_family="monospace",
+        label_font_size=12,
+        major_label_font_size=12,
+        legend_font_size=13,
+        opacity="1",
+        opacity_hover=".8",
+        stroke_width=2,
+        colors=_COLOURS,
+    )
+
+
+@dataclass(frozen=True)
+class Look:
+    style: Style
+    width: int
+    labels: int = 12  # how many fit along the time axis
+
+
+_ADMIN = _style(
     background="transparent",
-    plot_background="transparent",
-    foreground="var(--body-fg)",
-    foreground_strong="var(--body-fg)",
-    foreground_subtle="var(--border-color)",
-    guide_stroke_color="var(--hairline-color)",
-    major_guide_stroke_color="var(--border-color)",
-    font_family="inherit",
-    # pygal reserves room for the legend as if all letters had one width.
-    legend_font_family="monospace",
-    label_font_size=12,
-    major_label_font_size=12,
-    legend_font_size=13,
-    opacity="1",
-    opacity_hover=".8",
-    colors=_COLOURS,
+    text="var(--body-fg)",
+    line="var(--border-color)",
+    hairline="var(--hairline-color)",
+    font="inherit",
 )
+PAGE, PHONE = Look(_ADMIN, 1000), Look(_ADMIN, 380, labels=4)
+FILE = Look(_style(background="#fff", text="#222", line="#ccc", hairline="#eee", font="sans-serif"), 1000)
 
 
 @dataclass(frozen=True)
@@ -42,49 +73,126 @@ class Chart:
     svg: str
 
 
-def usage_chart(report: UsageReport) -> Chart | None:
-    """Utilization if it is known wherever there was usage, else core-hours. None past MAX_BARS."""
+@dataclass(frozen=True)
+class Series:
+    """Stored values by period. `rows` is empty where a series stands for several names."""
+
+    name: str
+    values: dict[str, Any]
+    rows: dict[str, Row]
+
+
+def heading(measure: Measure) -> str:
+    return f"{measure.heading} ({settings.CURRENCY})" if measure.is_money else measure.heading
+
+
+def series_of(report: UsageReport, measure: Measure) -> list[Series]:
+    """The heaviest names, and the sum of the others where the measure has one."""
+    rows: dict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
+    for row in report.rows:
+        rows[tuple(row[name] for name in report.query.by)][row[PERIOD.key]] = row
+    weight = measure.key if measure.additive else CORE_SECONDS.key
+    ranked = sorted(rows, key=lambda names: (-sum(row[weight] or 0 for row in rows[names].values()), names))
+    named = len(_COLOURS) - (len(ranked) > len(_COLOURS))
+    series = [
+        Series(" / ".join(names), {at: row[measure.key] for at, row in rows[names].items()}, rows[names])
+        for names in ranked[:named]
+    ]
+    if (others := ranked[named:]) and measure.additive:
+        rest: dict[str, Any] = defaultdict(int)
+        for names in others:
+            for label, row in rows[names].items():
+                rest[label] += row[measure.key] or 0
+        series.append(Series(f"{len(others):,} others", rest, {}))
+    elif others:
+        totals = {row[PERIOD.key]: row[measure.key] for row in report.totals}
+        series.append(Series(f"all {len(ranked):,} together", totals, {}))
+    return series
+
+
+def series_chart(
+    report: UsageReport,
+    measure_key: str,
+    *,
+    link: Callable[[Row], str | None] | None = None,
+    look: Look = PAGE,
+) -> Chart | None:
+    """Stacked bars if the measure adds up, else lines. `link` gives the address of a row's bar or dot.
+
+    None without rows, or past MAX_BARS.
+    """
     if not report.rows or len(report.totals) > MAX_BARS:
         return None
-    shares = all(row[UTILIZATION.key] is not None for row in report.totals if row[CORE_SECONDS.key])
-    units = {
-        row[PERIOD.key]: (row[AVAILABLE_CORES.key] or 1) / 100 if shares else CORE_SECONDS.per
-        for row in report.totals
-    }
-    labels = list(units)
-    chart = pygal.StackedBar(
+    measure, labels = MEASURES[measure_key], [row[PERIOD.key] for row in report.totals]
+    kind = pygal.StackedBar if measure.additive else pygal.Line if len(labels) > 2 else pygal.Bar
+    chart = over_time(kind, labels, look=look)
+    for series in series_of(report, measure):
+        points = []
+        for label in labels:
+            address = link(series.rows[label]) if link and label in series.rows else None
+            points.append(_point(measure, series.values.get(label), f"{series.name}, {label}", address))
+        chart.add(printable(series.name), points)
+    return finished(heading(measure), chart, height=340, look=look)
+
+
+def ranking_chart(values: Sequence[tuple[str, Any, Any]], measure: Measure, *, look: Look) -> Chart:
+    """A pair of bars for each name, value and previous value."""
+    upwards = values[::-1]
+    names = [printable(name)[:40] for name, _, _ in upwards]
+    chart = pygal.HorizontalBar(x_labels=names, value_formatter=_number, max_scale=6)
+    chart.add("this period", [_point(measure, value, name) for name, value, _ in upwards])
+    chart.add("previous period", [_point(measure, value, name) for name, _, value in upwards])
+    return finished(heading(measure), chart, height=110 + 32 * len(values), look=look)
+
+
+def usage_chart(report: UsageReport) -> Chart | None:
+    """Utilization if it is known wherever there was usage, else core-hours. None past MAX_BARS."""
+    if any(row[UTILIZATION.key] is None for row in report.totals if row[CORE_SECONDS.key]):
+        return series_chart(report, CORE_SECONDS.key)
+    if not report.rows or len(report.totals) > MAX_BARS:
+        return None
+    units = {row[PERIOD.key]: (row[AVAILABLE_CORES.key] or 1) / 100 for row in report.totals}
+    chart = over_time(pygal.StackedBar, list(units), unit="%")
+    for series in series_of(report, CORE_SECONDS):
+        chart.add(printable(series.name), [series.values.get(at, 0) / unit for at, unit in units.items()])
+    return finished("Utilization", chart, height=340)
+
+
+def over_time(kind: Any, labels: list[str], *, unit: str = "", look: Look = PAGE) -> Any:
+    """An empty pygal chart with a time axis."""
+    return kind(
         x_labels=labels,
-        x_labels_major=labels[:: ceil(len(labels) / 12)],
+        x_labels_major=labels[:: ceil(len(labels) / look.labels)],
         show_minor_x_labels=False,
-        x_label_rotation=30 if len(labels) > 8 and len(labels[0]) > 8 else 0,
+        x_label_rotation=30 if len(labels) > look.labels * 2 / 3 and len(labels[0]) > 8 else 0,
         max_scale=8,
-        value_formatter=lambda value: f"{value:,.2f}".rstrip("0").rstrip(".") + ("%" if shares else ""),
+        include_x_axis=True,
+        allow_interruptions=True,
+        dots_size=4,
+        value_formatter=lambda value: _number(value) + unit,
     )
-    for name, seconds in _series(report):
-        chart.add(name, [seconds[label] / units[label] for label in labels])
-    return finished("Utilization" if shares else CORE_SECONDS.heading, chart, height=340)
 
 
-def finished(title: str, chart: Any, *, height: int) -> Chart:
-    """A pygal chart as inline SVG in the admin's colours."""
+def finished(title: str, chart: Any, *, height: int, look: Look = PAGE) -> Chart:
+    """A pygal chart as SVG; by default inline, in the admin's colours."""
     chart.add_xml_filter(_without_script)
-    options = {"margin": 10, "disable_xml_declaration": True, "truncate_label": -1, "truncate_legend": 28}
-    return Chart(
-        title, chart.render(is_unicode=True, style=_STYLE, js=[], width=1000, height=height, **options)
-    )
+    options: dict[str, Any] = {"margin": 10, "truncate_label": -1, "truncate_legend": 28}
+    if look is FILE:
+        options |= {"title": title}
+    if look is PHONE:
+        options |= {"legend_at_bottom": True, "legend_at_bottom_columns": 2, "truncate_legend": 16}
+        options |= {"margin_right": 24}
+    options |= {"disable_xml_declaration": True, "style": look.style, "width": look.width, "height": height}
+    return Chart(title, chart.render(is_unicode=True, js=[], **options))
 
 
-def _series(report: UsageReport) -> list[tuple[str, Counter[str]]]:
-    """Core-seconds by period for the heaviest names, and for all others together."""
-    seconds: dict[Names, Counter[str]] = defaultdict(Counter)
-    for row in report.rows:
-        seconds[tuple(row[name] for name in report.query.by)][row[PERIOD.key]] = row[CORE_SECONDS.key]
-    ranked = sorted(seconds, key=lambda names: (-seconds[names].total(), names))
-    named = len(_COLOURS) - (len(ranked) > len(_COLOURS))
-    series = [(printable(" / ".join(names)), seconds[names]) for names in ranked[:named]]
-    if others := ranked[named:]:
-        series.append((f"{len(others):,} others", sum((seconds[names] for names in others), Counter())))
-    return series
+def _number(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def _point(measure: Measure, value: Any, name: str, address: str | None = None) -> dict[str, Any]:
+    point = {"value": None if value is None else float(value) / measure.per, "label": printable(name)}
+    return point | ({"xlink": {"href": address, "target": "_self"}} if address else {})
 
 
 def _without_script(root: Any) -> Any:
@@ -93,6 +201,11 @@ def _without_script(root: Any) -> Any:
         for script in node.findall("script"):
             node.remove(script)
         if (value := node.findtext("desc[@class='value']")) is not None:
-            etree.SubElement(node, "title").text = value
+            # pygal has made a tooltip of the label, if there is one.
+            tip = node.find("title")
+            if tip is None:
+                etree.SubElement(node, "title").text = value
+            else:
+                tip.text = f"{tip.text}: {value}"
     root.remove(root.find("title"))
     return root

@@ -1,0 +1,117 @@
+"""What a report page's address asks for."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.http import QueryDict
+
+from accounting.usage.filters import UsageFilterSet, without_blanks
+from accounting.usage.models import Utilization
+from accounting.usage.periods import DAY, Interval, Period
+from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, Measure
+from accounting.usage.reports.query import UsageQuery
+
+TIME = ("period", "from", "to")
+VIEWS = {"series": "Time series", "ranking": "Ranking", "table": "Table"}
+
+
+@dataclass(frozen=True)
+class Selection:
+    parameters: QueryDict  # as given, without blanks and the format
+    query: UsageQuery
+    period: Period
+    measure: Measure
+    view: str
+    format: str
+
+    @property
+    def by(self) -> str:
+        return self.query.by[0]
+
+    def address(self, *, without: Collection[str] = (), **changes: Any) -> str:
+        """The query string with other values; a list gives several."""
+        parameters = self.parameters.copy()
+        for name in without:
+            parameters.pop(name, None)
+        for name, value in changes.items():
+            parameters.setlist(name, value if isinstance(value, list) else [value])
+        return f"?{parameters.urlencode()}"
+
+    def during(self, period: Period) -> "Selection":
+        query = replace(self.query, first_date=period.first_date, end_date=period.end_date)
+        parameters = QueryDict(self.address(without=TIME, **period_parameters(period))[1:])
+        return replace(self, parameters=parameters, query=query, period=period)
+
+
+def parse(
+    data: QueryDict, *, today: date, known: Collection[str] | None = None, formats: Collection[str] = ()
+) -> Selection:
+    """Raises `ValidationError`. `known` narrows the parameters to those of a simpler page."""
+    parameters = without_blanks(data)
+    formats_asked = parameters.pop("format", None) or []
+    rest = parameters.copy()
+    views = rest.pop("view", None) or ["series"]
+    filterset = UsageFilterSet(rest, Utilization.objects.none())
+    errors = [f"{name}: {' '.join(messages)}" for name, messages in filterset.errors.items()]
+    errors += [
+        f"{name}: This page has no such parameter." for name in parameters if known and name not in known
+    ]
+    for name, values, choices in (("view", views, VIEWS), ("format", formats_asked, formats)):
+        if values[1:] or not set(values) <= set(choices):
+            errors.append(f"{name}: Give one of: {', '.join(choices)}.")
+    if errors:
+        raise ValidationError(errors)
+    query = filterset.query()
+    for name, chosen in (("by", query.by), ("measure", query.measures)):
+        if len(chosen) > 1:
+            raise ValidationError(f"{name}: Give only one.")
+    end = query.end_date or (max(today, query.first_date) + DAY if query.first_date else today.replace(day=1))
+    period = Period(query.first_date or months_later(end, -12), end)
+    return Selection(
+        parameters,
+        replace(query, first_date=period.first_date, end_date=period.end_date),
+        period,
+        MEASURES[query.measures[0]] if query.measures else CORE_SECONDS,
+        views[0],
+        "".join(formats_asked),
+    )
+
+
+def months_later(day: date, months: int) -> date:
+    """The first of that month."""
+    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+    return date(year, month + 1, 1)
+
+
+def previous(period: Period) -> Period:
+    """As many whole months before it, or else as many days."""
+    first, end = period.first_date, period.end_date
+    if first.day == end.day == 1:
+        return Period(months_later(first, (first.year - end.year) * 12 + first.month - end.month), first)
+    return Period(max(first, date.min + (end - first) + 2 * DAY) - (end - first), first)
+
+
+def period_parameters(period: Period) -> dict[str, Any]:
+    for interval in (Interval.MONTH, Interval.QUARTER, Interval.YEAR):
+        if interval.around(period.first_date) == period:
+            return {"period": interval.label(period.first_date)}
+    return {"from": period.first_date.isoformat(), "to": period.last_date.isoformat()}
+
+
+def quick_periods(today: date) -> dict[str, Period]:
+    fiscal = months_later(today, -((today.month - settings.FISCAL_YEAR_FIRST_MONTH) % 12))
+    return {
+        "This month": Interval.MONTH.around(today),
+        "Last month": just_ended(Interval.MONTH, today),
+        "Last quarter": just_ended(Interval.QUARTER, today),
+        "Last 12 months": Period(months_later(today, -12), today.replace(day=1)),
+        "Fiscal year": Period(fiscal, months_later(fiscal, 12)),
+    }
+
+
+def just_ended(interval: Interval, today: date) -> Period:
+    return interval.around(interval.around(today).first_date - DAY)
