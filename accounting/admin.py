@@ -1,8 +1,10 @@
 """Django looks for an app's admin here; each part lives with its subject."""
 
+import accounting.access.admin
 import accounting.backfill.admin
 import accounting.billing.admin
 import accounting.imports.admin
 import accounting.imports.sources.admin
+import accounting.pages.reports.admin
 import accounting.tokens.admin
 import accounting.usage.admin  # noqa: F401

@@ -1,0 +1,109 @@
+"""What the first page and the pages of groups and runs share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.contrib import admin
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils import timezone
+
+from accounting.access.visibility import Visibility
+from accounting.billing import budgets
+from accounting.billing.admin.pages import address, shown
+from accounting.usage.models import Run
+from accounting.usage.periods import Interval, Period
+from accounting.usage.reports import sums
+from accounting.usage.reports.columns import CORE_SECONDS, MEASURES
+from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
+from accounting.usage.run_queries import runs_with_ids
+from accounting.usage.tables import Column, Table
+
+Shown = dict[str, Any]
+
+
+def page(request: HttpRequest, template: str, /, **context: Any) -> TemplateResponse:
+    return TemplateResponse(
+        request, f"admin/pages/{template}.html", admin.site.each_context(request) | context
+    )
+
+
+def link(route: str, **parameters: Any) -> str:
+    return f"{reverse(f'admin:{route}')}?{urlencode(parameters)}"
+
+
+def days(span: Period) -> dict[str, date]:
+    return {"from": span.first_date, "to": span.last_date}
+
+
+def may_view(request: HttpRequest, model: type[Model]) -> bool:
+    return admin.site.get_model_admin(model).has_view_permission(request)
+
+
+def twelve_months(now: datetime) -> Period:
+    """Up to this month or, if all usage is older than those twelve, up to the last month with any."""
+
+    def ending(day: date) -> Period:
+        end = Interval.MONTH.around(day).end_date
+        return Period(end.replace(year=end.year - 1), end)
+
+    span = ending(timezone.localdate(now))
+    data = sums.months_with_usage(fields=["core_seconds", "runs"], clusters=None)
+    return ending(data.last_date) if data and data.end_date <= span.first_date else span
+
+
+def report(request: HttpRequest, span: Period, *, now: datetime, **options: Any) -> UsageReport:
+    query = UsageQuery(first_date=span.first_date, end_date=span.end_date, **options)
+    return usage_report(query=Visibility.of(request.user).usage(query), now=now)
+
+
+def measures(keys: Iterable[str]) -> list[Column]:
+    return [
+        replace(measure, heading=f"{measure.heading} ({settings.CURRENCY})") if measure.is_money else measure
+        for measure in (MEASURES[key] for key in keys)
+    ]
+
+
+def texts(**headings: str) -> list[Column]:
+    return [Column(key, heading) for key, heading in headings.items()]
+
+
+def moment(value: datetime | None) -> str | None:
+    return None if value is None else f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S}"
+
+
+def runs_table(request: HttpRequest, title: str, runs: QuerySet[Run], *, limit: int) -> Shown:
+    """The latest of them that the user may see."""
+    visible = Visibility.of(request.user).runs(runs).order_by("-counted_until", "-pk")
+    found = runs_with_ids(visible.values_list("pk", flat=True)[:limit])
+    columns = texts(job_id="Job", cluster="Cluster", user="User", name="Name", outcome="Outcome")
+    columns += [Column("until", "Counted until"), Column("cores", "Cores", 0), CORE_SECONDS]
+    rows = [
+        vars(run)
+        | {"cluster": run.cluster, "user": run.owner.user, "outcome": run.get_outcome_display()}
+        | {"until": moment(run.counted_until), "core_seconds": run.core_seconds}
+        for run in found
+    ]
+    return shown(Table(title, columns, rows), [{"job_id": address("run", run.pk)} for run in found])
+
+
+def budgets_table(title: str, statuses: Sequence[budgets.Status]) -> Shown:
+    columns = [*texts(holder="For", until="Until", spent="Spent"), Column("percent", "Used %", 1)]
+    rows = [
+        {
+            "holder": status.budget.group or f"Cost centre {status.budget.cost_centre}",
+            "until": status.budget.last_date,
+            "spent": f"{status.spent:,} of {status.limit:,} {status.unit}",
+            "percent": status.percent,
+            "outlook": status.outlook,
+        }
+        for status in statuses
+    ]
+    links = [{"holder": address("budget", status.budget.pk)} for status in statuses]
+    return shown(Table(title, [*columns, Column("outlook", "Outlook")], rows), links)

@@ -1,0 +1,13 @@
+from typing import Any
+
+from django import template
+
+from accounting.pages import run as run_page
+from accounting.usage.models import Run
+
+register = template.Library()
+
+
+@register.inclusion_tag("admin/pages/run.html", takes_context=True)
+def run_story(context: template.RequestContext, run: Run) -> dict[str, Any]:
+    return run_page.story(context.request, run)
