@@ -58,7 +58,7 @@ class Exploration:
         return usage_report(query=replace(self._query, interval=Interval.TOTAL, **days), now=self._now)
 
     def total(self) -> Row:
-        now, before = ((report.totals or [None])[0] for report in (self.whole, self._whole_before))
+        now, before = (next(iter(report.totals), None) for report in (self.whole, self._whole_before))
         return self._compared(now, before)
 
     def comparison(self) -> Table:

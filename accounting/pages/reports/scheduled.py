@@ -76,6 +76,6 @@ def _send(report: ScheduledReport, period: Period, now: datetime) -> None:
     send_message(
         recipients=recipients,
         subject=f"{report.name}, {days(period)}",
-        body=f"The report for {days(period)} is attached.\n\n{figures}\n{owner} has scheduled it in hpcreport.\n",
+        body=f"The report for {days(period)} is attached.\n\n{figures}\nScheduled by {owner}.\n",
         attachments=[(file_name("usage", period, "xlsx"), found.xlsx(), FILE_TYPES["xlsx"][1])],
     )

@@ -17,6 +17,7 @@ from accounting.usage.reports.query import UsageQuery
 
 TIME = ("period", "from", "to")
 VIEWS = {"series": "Time series", "ranking": "Ranking", "table": "Table"}
+_EARLIEST = date(1000, 1, 1)  # MySQL has no earlier date
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,11 @@ def months_later(day: date, months: int) -> date:
 def previous(period: Period) -> Period:
     """As many whole months before it, or else as many days."""
     first, end = period.first_date, period.end_date
+    if end - first > first - _EARLIEST:
+        return Period(_EARLIEST, first)
     if first.day == end.day == 1:
         return Period(months_later(first, (first.year - end.year) * 12 + first.month - end.month), first)
-    return Period(max(first, date.min + (end - first) + 2 * DAY) - (end - first), first)
+    return Period(first - (end - first), first)
 
 
 def period_parameters(period: Period) -> dict[str, Any]:

@@ -198,7 +198,11 @@ def _waste(selection: Selection, user: Any) -> Context | str | bytes:
     }
     return {
         "figures": [(c.heading, c.show(total[c.key])) for total in report.totals for c in wastes.figures()],
-        "tables": [shown(table, links=links, bars=wastes.IDLE.key) for table in (users, *runs) if table.rows],
+        "tables": [
+            shown(table, links=links, bars=wastes.IDLE.key, limit=wastes.TOP)
+            for table in (users, *runs)
+            if table.rows
+        ],
     }
 
 

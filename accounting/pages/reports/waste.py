@@ -20,7 +20,7 @@ from accounting.usage.reports.utilization import percent
 from accounting.usage.run_queries import runs_with_ids
 from accounting.usage.tables import Column, Table
 
-TOP_RUNS = 20
+TOP = 20
 # Beyond so many, a condition for each day costs more than it saves.
 _MOST_DAYS = 300
 IDLE, COST, EFFICIENCY = (
@@ -112,15 +112,13 @@ def _top_runs(query: UsageQuery, period: Period, grouping: Grouping, zone: ZoneI
 
     def worst(selected: Q) -> list[Any]:
         found = runs.filter(selected, idle__gt=0.5).order_by("-idle", "pk")
-        return list(found.values_list("pk", "idle")[:TOP_RUNS])
+        return list(found.values_list("pk", "idle")[:TOP])
 
     def first(rows: QuerySet[DailyUsage], count: int) -> list[tuple[int, date]]:
         return list(rows.order_by("-idle_core_seconds").values_list("owner_id", "date")[:count])
 
-    sample = worst(_on_days(first(days.filter(idle_core_seconds__gt=0), TOP_RUNS), zone))
-    reaching = days.filter(
-        idle_core_seconds__gte=max(int(sample[-1][1]), 1) if len(sample) == TOP_RUNS else 1
-    )
+    sample = worst(_on_days(first(days.filter(idle_core_seconds__gt=0), TOP), zone))
+    reaching = days.filter(idle_core_seconds__gte=max(int(sample[-1][1]), 1) if len(sample) == TOP else 1)
     few = first(reaching, _MOST_DAYS + 1)
     selected = _on_days(few, zone) if len(few) <= _MOST_DAYS else Q(owner__in=reaching.values("owner_id"))
     return [pk for pk, _ in worst(selected)]

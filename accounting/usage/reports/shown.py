@@ -9,9 +9,11 @@ from scheduler.web.api import MAX_PAGE_SIZE
 Link = Callable[[Any], str | None]
 
 
-def shown(table: Table, *, links: Mapping[str, Link] | None = None, bars: str = "") -> dict[str, Any]:
+def shown(
+    table: Table, *, links: Mapping[str, Link] | None = None, bars: str = "", limit: int = MAX_PAGE_SIZE
+) -> dict[str, Any]:
     """`links` gives, by column, a cell's address from its row. The column `bars` is drawn as well."""
-    links, rows = links or {}, table.rows[:MAX_PAGE_SIZE]
+    links, rows = links or {}, table.rows[:limit]
     longest = max((row[bars] or 0 for row in rows), default=0) if bars else 0
     cells = [
         [
