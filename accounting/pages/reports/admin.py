@@ -1,4 +1,3 @@
-from datetime import date
 from typing import Any
 
 from django import forms
@@ -70,8 +69,8 @@ class ScheduledReportAdmin(admin.ModelAdmin[ScheduledReport]):
             obj.owner = request.user
             obj.save()
 
-    def last_day_sent(self, report: ScheduledReport) -> date | None:
-        return report.sent_until - DAY if report.sent_until else None
+    def last_day_sent(self, report: ScheduledReport) -> str:
+        return str(report.sent_until - DAY) if report.sent_until else "-"
 
     def explorer(self, report: ScheduledReport) -> str:
         return format_html('<a href="{}?{}">Open</a>', reverse("admin:explorer"), report.view)

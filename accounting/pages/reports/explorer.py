@@ -58,7 +58,11 @@ class Exploration:
         return usage_report(query=replace(self._query, interval=Interval.TOTAL, **days), now=self._now)
 
     def total(self) -> Row:
-        now, before = (next(iter(report.totals), None) for report in (self.whole, self._whole_before))
+        # Without usage a cost is zero; it is unknown only where usage has no price.
+        now, before = (
+            report.totals[0] if report.totals and (report.rows or not self.measure.is_money) else None
+            for report in (self.whole, self._whole_before)
+        )
         return self._compared(now, before)
 
     def comparison(self) -> Table:

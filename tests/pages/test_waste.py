@@ -1,0 +1,62 @@
+import random
+
+import pytest
+
+from accounting.models import Run, Waiver
+from tests.billing.support import job, rate
+from tests.loading.support import load, sacct
+from tests.pages.reports import MARKUP, cells, leader, load_crowd, load_markup, load_spring, queries, sheets
+
+pytestmark = pytest.mark.django_db
+MARCH = "/admin/waste/?period=2026-03"
+
+
+def test_idle_hours_and_their_cost(admin_client, file):
+    load_spring(file)
+    rate("0.50")
+    page = admin_client.get(MARCH)
+    assert [value for _, value in page.context["figures"]] == ["92.0", "46.00", "14.81"]
+    assert [row[:3] for row in cells(page)] == [["cy", "90.0", "45.00"], ["ada", "2.0", "1.00"]]
+    assert [row[:4] for row in cells(page, 1)] == [
+        ["4", "90.0", "45.00", "10.00"],
+        ["2", "2.0", "1.00", "75.00"],
+    ]
+    Waiver.objects.create(run=Run.objects.get(job_id="4"))
+    page = admin_client.get(f"{MARCH}&group=bio&cluster=default")
+    assert [row[2] for table in (0, 1) for row in cells(page, table)] == ["0.00", "0.00"]
+
+
+@pytest.mark.parametrize("most_days", [300, 2])
+def test_the_worst_runs_are_found_behind_days_of_many_small_ones(admin_client, file, monkeypatch, most_days):
+    monkeypatch.setattr("accounting.pages.reports.waste._MOST_DAYS", most_days)
+    chance, jobs = random.Random(6), []
+    for cores in range(1, 301):
+        # The largest runs have a day to themselves, whose sum is below that of the others' days.
+        user = f"alone{cores}" if cores > 290 else "busy"
+        day = f"2026-03-{chance.randint(1, 25):02}T10:00"
+        jobs.append(job(cores, day, 1, cores, User=user, TotalCPU="00:01:00"))
+    load(file(sacct(*jobs)))
+    assert [int(row[0]) for row in cells(admin_client.get(MARCH), 1)] == list(range(300, 280, -1))
+
+
+def test_a_leader_sees_only_their_group(client, file):
+    load_spring(file)
+    client.force_login(leader("geo"))
+    page = client.get(MARCH)
+    assert [row[0] for table in (0, 1) for row in cells(page, table)] == ["ada", "2"]
+    assert "bio" not in str(sheets(client.get(f"{MARCH}&format=xlsx").content))
+    assert client.get(f"{MARCH}&group=bio").context["tables"] == []
+
+
+def test_names_stay_text(admin_client, file):
+    load_markup(file)
+    assert b"<b id=x>" not in admin_client.get(MARCH).content
+    users, runs = sheets(admin_client.get(f"{MARCH}&format=xlsx").content)
+    assert (users[1].count(MARKUP), runs[1].count(MARKUP)) == (2, 3)
+
+
+def test_queries_do_not_grow(admin_client, file):
+    load_spring(file)
+    few = queries(admin_client, MARCH)
+    load_crowd(file)
+    assert queries(admin_client, MARCH) == few
