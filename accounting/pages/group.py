@@ -17,7 +17,6 @@ from accounting.pages.menu import REPORTS_PERMISSION
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import GroupAlias, Run
 from accounting.usage.periods import Interval
-from accounting.usage.reports import chart
 from accounting.usage.reports.columns import CORE_SECONDS
 from accounting.usage.tables import Column, Table
 
@@ -60,14 +59,14 @@ def _usage(request: HttpRequest, name: str, now: datetime) -> dict[str, Any]:
     monthly = report("cluster", ("cost",), Interval.MONTH)
     if not monthly.rows:
         return found
-    users, waits = report("user", (*_SUMMARY, *_SUMMARY_RATIOS)), ("wait_mean_seconds", "wait_p90_seconds")
+    users, waits = report("user", (*_SUMMARY, *_SUMMARY_RATIOS)), ("wait_mean_seconds", "expansion_factor")
     months = [Column("period", "Month"), *parts.measures(("core_seconds", "gpu_seconds", "cost"))]
     return found | {
         "figures": [
             (measure.heading, measure.show(users.totals[0][measure.key]))
             for measure in parts.measures((*_SUMMARY, *_SUMMARY_RATIOS))
         ],
-        "chart": chart.series_chart(monthly, CORE_SECONDS.key),
+        "charts": parts.charts(monthly, CORE_SECONDS.key),
         "months": shown(Table("Usage by month", months, monthly.totals[::-1])),
         "users": ranking("Users", "user", users.rows, _EFFICIENCY),
         "queues": ranking("Queues", "queue", report("queue", waits).rows, waits),

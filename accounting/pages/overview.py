@@ -1,4 +1,4 @@
-"""The first page. Its three reports ask for whole months, which have sums of their own."""
+"""The first page. Its reports ask for whole months, which have sums of their own."""
 
 from collections import Counter
 from datetime import datetime
@@ -18,13 +18,13 @@ from accounting.pages import parts
 from accounting.pages.menu import REPORTS_PERMISSION
 from accounting.usage.models import Run
 from accounting.usage.periods import Interval
-from accounting.usage.reports import chart
 from accounting.usage.reports.columns import CORE_SECONDS, UTILIZATION
 from accounting.usage.reports.query import UsageReport
 from accounting.usage.tables import Column, Table
 
 TOP_GROUPS = 8
-_WAITS = ("wait_median_seconds", "wait_mean_seconds", "wait_p90_seconds")
+_MEAN = "wait_mean_seconds"
+_WAITS = {"wait_median_seconds": "Median", "wait_p90_seconds": "90th percentile", _MEAN: "Mean"}
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -47,12 +47,15 @@ def context(request: HttpRequest) -> dict[str, Any]:
 def _usage(request: HttpRequest, now: datetime) -> dict[str, Any]:
     span = parts.twelve_months(now)
     month = Interval.MONTH.label(span.last_date)
-    monthly = parts.report(request, span, now=now, by=("cluster",), measures=_WAITS)
+    monthly = parts.report(request, span, now=now, by=("cluster",))
     found: dict[str, Any] = {"span": span, "month": month}
     if not monthly.rows:
         return found
-    whole = parts.report(request, span, now=now, by=("cluster",), measures=_WAITS, interval=Interval.TOTAL)
-    latest = {row["cluster"]: row for row in monthly.rows if row["period"] == month}
+    whole = parts.report(request, span, now=now, by=("cluster",), measures=(_MEAN,), interval=Interval.TOTAL)
+    # Percentiles are the slowest measures, so they are asked for one month only.
+    last = Interval.MONTH.around(span.last_date)
+    current = parts.report(request, last, now=now, by=("cluster",), measures=tuple(_WAITS))
+    latest = {row["cluster"]: row for row in current.rows}
     # Without a capacity there is no utilization, and the page would be blank.
     known = {row["cluster"] for row in monthly.rows if row[UTILIZATION.key] is not None}
     measure = UTILIZATION if known else CORE_SECONDS
@@ -76,10 +79,10 @@ def _usage(request: HttpRequest, now: datetime) -> dict[str, Any]:
     return found | {
         "clusters": clusters,
         "hints": monthly.hints,
-        "chart": chart.series_chart(monthly, measure.key),
+        "charts": parts.charts(monthly, measure.key),
         "months": _by_month(monthly, measure),
         "groups": _top_groups(parts.report(request, span, now=now, by=("group",)), month),
-        "waits": _waits(whole, latest),
+        "waits": _waits(whole, latest, month),
     }
 
 
@@ -110,15 +113,14 @@ def _top_groups(report: UsageReport, month: str) -> parts.Shown:
     return shown(Table("Top groups, in core-hours", columns, rows), links)
 
 
-def _waits(whole: UsageReport, latest: dict[str, Any]) -> parts.Shown:
-    headings = dict(zip(_WAITS, ("Median", "Mean", "90th percentile"), strict=True))
-    columns = parts.texts(cluster="Cluster", period="Period")
-    columns += [Column(key, heading, 1, 60) for key, heading in headings.items()]
-    rows = []
-    for row in whole.rows:
-        rows += [latest[row["cluster"]]] if row["cluster"] in latest else []
-        rows.append(row | {"period": "12 months"})
-    return shown(Table("Waiting times, in minutes", columns, rows))
+def _waits(whole: UsageReport, latest: dict[str, Any], month: str) -> parts.Shown:
+    headings = _WAITS | {"year": "Mean of 12 months"}
+    columns = [Column("cluster", "Cluster"), *(Column(key, text, 1, 60) for key, text in headings.items())]
+    rows = [
+        {"cluster": row["cluster"], "year": row[_MEAN]} | latest.get(row["cluster"], dict.fromkeys(_WAITS))
+        for row in whole.rows
+    ]
+    return shown(Table(f"Minutes of waiting in {month}", columns, rows))
 
 
 def _health(request: HttpRequest, now: datetime) -> dict[str, Any]:

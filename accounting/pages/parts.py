@@ -6,7 +6,6 @@ from datetime import date, datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from django.conf import settings
 from django.contrib import admin
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
@@ -19,7 +18,7 @@ from accounting.billing import budgets
 from accounting.billing.admin.pages import address, shown
 from accounting.usage.models import Run
 from accounting.usage.periods import Interval, Period
-from accounting.usage.reports import sums
+from accounting.usage.reports import chart, sums
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES
 from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
 from accounting.usage.run_queries import runs_with_ids
@@ -63,11 +62,14 @@ def report(request: HttpRequest, span: Period, *, now: datetime, **options: Any)
     return usage_report(query=Visibility.of(request.user).usage(query), now=now)
 
 
+def charts(report: UsageReport, measure: str) -> list[chart.Chart | None]:
+    """One that leaves room for its table, and one for a phone."""
+    looks = replace(chart.PAGE, width=620, labels=6), chart.PHONE
+    return [chart.series_chart(report, measure, look=look) for look in looks]
+
+
 def measures(keys: Iterable[str]) -> list[Column]:
-    return [
-        replace(measure, heading=f"{measure.heading} ({settings.CURRENCY})") if measure.is_money else measure
-        for measure in (MEASURES[key] for key in keys)
-    ]
+    return [replace(measure, heading=chart.heading(measure)) for measure in (MEASURES[key] for key in keys)]
 
 
 def texts(**headings: str) -> list[Column]:

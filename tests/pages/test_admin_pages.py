@@ -64,7 +64,7 @@ def test_the_first_page(admin_client, loaded):
     # April has 15 × 720 core-hours.
     assert cells(usage["months"])[1] == ["2026-04", "1.00"]
     assert cells(usage["groups"]) == [[MARKUP, "100", "0"], ["geo", "20", "12"]]
-    assert cells(usage["waits"])[0] == ["alpha", "2026-05", "30.0", "30.0", "30.0"]
+    assert cells(usage["waits"])[0] == ["alpha", "30.0", "30.0", "30.0", "15.0"]
     assert [row[3] for row in cells(page.context["budgets"]["table"])] == ["1,000.0", "200.0"]
     assert MARKUP not in page.text
 
