@@ -105,5 +105,9 @@ router = routers.SimpleRouter()
 router.register("imports", ImportViewSet)
 urlpatterns = [
     *router.urls,
-    path("imports/<int:pk>/rejected-lines/", RejectedLineViewSet.as_view({"get": "list"})),
+    path(
+        "imports/<int:pk>/rejected-lines/",
+        RejectedLineViewSet.as_view({"get": "list"}),
+        name="import-rejected-lines",
+    ),
 ]

@@ -1,0 +1,166 @@
+"""Every route in the URL list, with who may use it. A route that is not classified here fails the tests.
+
+O operator, F finance, R read-only staff, L group leader, N staff without a role, S superuser.
+"""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from django.apps import apps
+from django.urls import URLResolver, get_resolver
+
+from tests.access.world import OWN, name
+
+STAFF, ALL = "OFRS", "OFRLS"
+MIRRORS = "gejob getask slurmjob slurmstep lljob llstep llnode"
+# Who may view, add, change and delete.
+_MODELS = {
+    "run utilization": (ALL, "", "", ""),
+    "budget": (ALL, "FS", "FS", "FS"),
+    "statementline": ("FRLS", "", "", ""),
+    "statement closing delivery": ("FRS", "", "", ""),
+    "rate policy waiver manualentry costcentre funding monthlock": ("FRS", "FS", "FS", "FS"),
+    "issuer": ("FRS", "", "FS", ""),
+    "import": (STAFF, "OS", "", ""),
+    "cluster groupalias": (STAFF, "OS", "OS", "OS"),
+    "source capacity downtime account": ("ORS", "OS", "OS", "OS"),
+    f"rejectedline node plan snapshot {MIRRORS}": ("ORS", "", "", ""),
+    "apitoken scheduledreport": ("OFLS",) * 4,
+    "user group groupleader": ("S",) * 4,
+    "accessattempt accesslog accessfailurelog": ("S", "", "S", "S"),
+}
+MODELS = {model: rights for models, rights in _MODELS.items() for model in models.split()}
+FILES = [f"format={format}" for format in ("csv", "xlsx")]
+DOWNLOADS = [*FILES, "format=svg"]
+_EXPLORED = ("group", "user")
+STATEMENT_FILES = [f"format={format}" for format in ("pdf", "csv", "xlsx", "json")]
+
+
+@dataclass
+class Rule:
+    readers: str
+    writers: str = ""
+    model: str = ""  # whose row the address names
+    queries: tuple = ("",)
+    status: int = 200
+
+
+def _report(readers, *queries):
+    return Rule(readers, queries=("", *queries))
+
+
+_BY_ALL = "period=2026&by=group,user,queue,cost_centre"
+# Routes other than a model's usual ones.
+NAMED = {
+    "index": Rule(ALL + "N"),
+    "login": Rule(ALL + "N", status=302),
+    "logout": Rule(ALL + "N", ALL + "N", status=405),
+    "password_change": Rule(ALL + "N"),
+    "password_change_done": Rule(ALL + "N"),
+    "jsi18n": Rule(ALL + "N"),
+    "view_on_site": Rule(ALL + "N", status=404),
+    "autocomplete": Rule("FRS", queries=("app_label=accounting&model_name=budget&field_name=cost_centre",)),
+    "search": _report(ALL + "N", "q=xss", "q=s", "q=11"),
+    "group": Rule(ALL, queries=(urlencode({"name": name(OWN, "group")}),)),
+    "explorer": _report(ALL, *(f"period=2026&by={by}&{end}" for by in _EXPLORED for end in ("", *DOWNLOADS))),
+    "capacity": _report(STAFF, "period=2026"),
+    "waste": _report(ALL, "period=2026"),
+    "app_list": Rule(ALL),
+    "api-schema": Rule(ALL + "N"),
+    "api-docs": Rule(ALL + "N"),
+    "auth_user_password_change": Rule("S", "S", "user"),
+    "accounting_budget_history": Rule(STAFF, "", "budget"),
+    "accounting_budget_simple_history": Rule(STAFF, "FS", "budget"),
+    "accounting_utilization_changelist": _report(ALL, _BY_ALL, *(f"{_BY_ALL}&{each}" for each in FILES)),
+    "accounting_plan_of_record": Rule("ORS", "", "slurmjob", status=302),
+    "accounting_statement_download": Rule("FRS", "", "statement"),
+    "accounting_closing_download": Rule("FRS", "", "closing"),
+    "accounting_statement_send": Rule("FS", "FS", "statement", status=302),
+    "accounting_closing_send": Rule("FS", "FS", "closing", status=302),
+    "accounting_statementline_runs": Rule("FRLS", "", "statementline"),
+    "accounting_closing_preview": Rule("FRS", queries=("month=2026-04",)),
+    "accounting_closing_close": Rule("FS", "FS", status=302),
+    "accounting_funding_upload": Rule("FS", "FS"),
+    "accounting_rate_whatif": Rule("FRS"),
+    "usage": _report(ALL, f"{_BY_ALL}&measure=all", *(f"{_BY_ALL}&{each}" for each in FILES)),
+    "backfill": Rule("ORS"),
+    "charges": _report("FRLS"),
+    "import-rejected-lines": Rule("ORS", "", "import"),
+    "import-list": Rule(STAFF, "OS"),
+    "closing-preview": Rule("FRS", status=409),
+    "closing-close": Rule("FS", "FS", status=405),
+    "statement-download": Rule("FRS", "", "statement", STATEMENT_FILES),
+    "statement-download-period": Rule("FRS", queries=[f"period=2026-03&{each}" for each in STATEMENT_FILES]),
+    **{f"statement-{part}": Rule("FRS", "", "statement") for part in ("lines", "runs", "adjustments")},
+    **{f"statementline-{part}": Rule("FRLS", "", "statementline") for part in ("runs", "adjustments")},
+}
+_USUAL = re.compile(
+    r"(?:(?:accounting|scheduler|auth|axes)_)?([a-z]+)[_-]"
+    r"(changelist|add|change|delete|history|simple_history|list|detail)"
+)
+
+
+def rule_of(route):
+    if route in NAMED:
+        return NAMED[route]
+    usual = _USUAL.fullmatch(route)
+    assert usual and usual[1] in MODELS, f"Say in {__name__} who may use {route}."
+    model, (view, add, change, delete) = usual[1], MODELS[usual[1]]
+    readers, writers = {
+        "add": (add, add),
+        "delete": (delete, delete),
+        "change": (view, change),
+        "simple_history": (view, change),
+    }.get(usual[2], (view, ""))
+    return Rule(readers, writers, "" if usual[2] in ("changelist", "list", "add") else model)
+
+
+def routes(patterns=None, prefix="/"):
+    """Each route's name and pattern, but for Django's redirects and its catch-all."""
+    for entry in get_resolver().url_patterns if patterns is None else patterns:
+        pattern = prefix + str(entry.pattern).strip("^$")
+        if isinstance(entry, URLResolver):
+            yield from routes(entry.url_patterns, pattern)
+        elif entry.name:
+            yield entry.name, pattern
+        else:
+            assert re.fullmatch(r"/|/admin/(\w+/\w+/<path:object_id>/|\(\?P<url>\.\*\))", pattern), pattern
+
+
+def rows_of(model):
+    return next(each for each in apps.get_models() if each._meta.model_name == model).objects.order_by("pk")
+
+
+def own_row(model, user):
+    group = name(OWN, "group")
+    own = {
+        "run": {"job_id": "1", "cluster__name": "orion"},
+        "slurmjob": {"job_id": "1"},
+        "budget": {"group": group},
+        "statementline": {"group": group},
+        "statement": {"lines__group": group},
+        "apitoken": {"user": user.pk},
+        "scheduledreport": {"owner": user.pk},
+    }
+    return rows_of(model).filter(**own.get(model, {})).first()
+
+
+def address(pattern, row):
+    values = {"app_label": "accounting", "format": "pdf", "period": "2026-03"}
+    if "<int:line>" in pattern:
+        values["line"] = row.lines.exclude(group="").first().pk
+    pk = row.pk if row else 0
+    if "([^/]+)/history/" in pattern:
+        version = row.history.first().pk if row else 0
+        return pattern.replace("([^/]+)", str(pk), 1).replace("([^/]+)", str(version))
+    parameter = r"\(\?P<(\w+)>.*?\)|<(?:\w+:)?(\w+)>"
+    return re.sub(parameter, lambda match: quote(str(values.get(match[1] or match[2], pk))), pattern)
+
+
+def walk(user):
+    """Each route's name, rule, row and addresses."""
+    for route, pattern in routes():
+        rule = rule_of(route)
+        row = own_row(rule.model, user) if rule.model else None
+        yield route, rule, row, [f"{address(pattern, row)}?{query}" for query in rule.queries]

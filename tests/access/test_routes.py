@@ -1,0 +1,173 @@
+from urllib.parse import urlencode
+
+import pytest
+from django.contrib.auth.models import Permission, User
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+
+from accounting.models import Budget, CostCentre, Run, RunVersion, StatementLine
+from tests.access import world as data
+from tests.access.reading import names_stay_text, text_of
+from tests.access.routes import NAMED, address, routes, rows_of, rule_of, walk
+from tests.access.world import OTHER, OWN, name
+from tests.billing.support import close
+from tests.loading.support import load, sacct
+
+pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.usefixtures("world")]
+
+
+def attempt(client, method, path):
+    """The response, and whether it wrote anything. What it wrote is undone."""
+    with transaction.atomic(), CaptureQueriesContext(connection) as queries:
+        response = client.generic(method, path, "post=yes", "application/x-www-form-urlencoded")
+        wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
+        transaction.set_rollback(True)
+    return response, wrote
+
+
+def methods(path):
+    return ["POST", "PUT", "PATCH", "DELETE"] if path.startswith("/api/") else ["POST"]
+
+
+def test_every_route_is_classified_and_needs_a_login(client):
+    assert NAMED.keys() <= dict(routes()).keys()
+    for route, _, _, (path, *_) in walk(User.objects.get()):
+        for method in ["GET", *methods(path)] if route != "login" else ():
+            response = client.generic(method, path)
+            if path.startswith("/api/"):
+                assert response.status_code == 401, path
+            else:
+                assert response.url.startswith("/admin/" if route == "logout" else "/admin/login/"), path
+
+
+@pytest.mark.parametrize("who", [*"NOFRLS", "L with every permission"])
+def test_each_role_on_each_route(client, log_in, who):
+    letter, faults = who[0], []
+    user = log_in(letter)
+    if who != letter:
+        user.user_permissions.set(Permission.objects.exclude(codename="see_all_groups"))
+    for route, rule, row, paths in walk(user):
+        # Where there is no such row, the admin says so before it looks at permissions.
+        missing = {302, 404} if rule.model and row is None else set()
+        refused = {403, *missing} | ({404} if route == "app_list" else set())
+        for path in paths:
+            response = client.get(path)
+            text = text_of(response)
+            if response.status_code not in (
+                (missing or {rule.status}) if letter in rule.readers else refused
+            ):
+                faults.append(f"GET {path}: {response.status_code}")
+            if letter == "L" and OTHER in text + str(response.headers):
+                faults.append(f"{path} shows the other group")
+            if not names_stay_text(response, text):
+                faults.append(f"{path} lets a name act as markup or a formula")
+        for method in methods(paths[0]) if route != "logout" else ():
+            response, wrote = attempt(client, method, paths[0])
+            if letter in rule.writers and method == "POST":
+                fine = response.status_code in {200, 302, 400, 415, *missing}
+            else:
+                fine = not wrote and (letter in rule.readers or response.status_code in {405, *refused})
+            if not fine or (letter == "L" and OTHER in text_of(response)):
+                faults.append(f"{method} {paths[0]}: {response.status_code}")
+    assert not faults, "\n".join(faults)
+
+
+def test_to_a_leader_the_other_groups_rows_do_not_exist(client, log_in):
+    log_in("L")
+    hidden = {
+        "run": Run.objects.exclude(owner__user=name(OWN, "user")),
+        "budget": Budget.objects.exclude(group=name(OWN, "group")),
+        "statementline": StatementLine.objects.exclude(group=name(OWN, "group")),
+        "apitoken": rows_of("apitoken").filter(name__startswith=OTHER),
+        "scheduledreport": rows_of("scheduledreport").filter(name__startswith=OTHER),
+    }
+    assert all(hidden.values())
+    for route, pattern in routes():
+        rule = rule_of(route)
+        for row in hidden.get(rule.model, ()) if "L" in rule.readers else ():
+            path = address(pattern, row)
+            for method in ("GET", "POST") if "L" in rule.writers else ("GET",):
+                response, wrote = attempt(client, method, path)
+                # Among a user's own tokens and reports, the admin goes to its first page instead.
+                assert response.status_code == (302 if rule.model in OWNED else 404), path
+                assert not wrote, path
+
+
+OWNED = ("apitoken", "scheduledreport")
+
+
+def test_asking_for_the_other_group_is_like_asking_for_nobody(client, log_in):
+    user, nobody = log_in("L"), "zzabsent"
+    probes = [
+        *(("q", kind) for kind in ("group", "user", "cc")),
+        *((kind, kind) for kind in ("group", "user", "queue")),
+        *(("cost_centre", "cc"), ("owner__user", "user"), ("cost_centre__code", "cc")),
+        *(("statement__code", "cc"), ("name", "group")),
+    ]
+    for route, rule, _, paths in walk(user):
+        if "L" not in rule.readers or rule.model or not (rule.queries[1:] or route in SEARCHED):
+            continue
+        for key, kind in probes:
+            real, unreal = (
+                client.get(f"{paths[0]}&{urlencode({key: name(side, kind)})}") for side in (OTHER, nobody)
+            )
+            assert real.status_code == unreal.status_code, (route, key)
+            # The two names are equally long, and so is all else that varies, such as the CSRF token.
+            shown, baseline = text_of(real), text_of(unreal)
+            assert shown.count(OTHER) == baseline.count(nobody), (route, key)
+            assert len(shown) == len(baseline), (route, key)
+
+
+SEARCHED = {
+    *(f"accounting_{model}_changelist" for model in ("run", "budget", "statementline")),
+    *(f"{model}-list" for model in ("run", "budget", "statementline")),
+    *("charges", "group"),
+}
+
+
+def test_a_leaders_totals_are_their_own(client, log_in):
+    user = log_in("L")
+    assert RunVersion.objects.filter(owner__user=name(OTHER, "user"), run__owner__user=name(OWN, "user"))
+
+    usage = client.get("/api/v1/usage/?period=2026-03&by=cluster").json()
+    assert [total["core_seconds"] for total in usage["totals"]] == [2 * 10 * 3600]
+    assert client.get("/admin/accounting/run/").context["cl"].result_count == 2
+    assert client.get("/admin/accounting/budget/").context["cl"].full_result_count == 1
+    (line,) = client.get("/api/v1/statement-lines/?period=2026-03").json()["results"]
+    (run,) = client.get(f"/api/v1/statement-lines/{line['id']}/runs/").json()["results"]
+    assert (line["amount"], run["job_id"], run["amount"]) == ("20.00", "1", "20.00")
+    lately = f"{Run.objects.get(job_id='2').started_at:%Y-%m}"
+    charges = client.get(f"/api/v1/charges/?period={lately}").json()
+    assert (charges["total"], charges["proof"]) == ("20.00", None)
+
+    user.led_groups.all().delete()
+    assert client.get("/api/v1/usage/").json()["rows"] == []
+    assert client.get("/api/v1/runs/").json()["results"] == []
+
+
+@pytest.mark.parametrize("letter", "SL")
+def test_pages_keep_their_number_of_queries_as_data_grows(client, log_in, file, letter):
+    user = log_in(letter)
+    paths = [
+        paths[0]
+        for route, rule, _, paths in walk(user)
+        if letter in rule.readers and not route.endswith(("_add", "_delete", "history", "api-schema"))
+    ]
+
+    def count(path):
+        with CaptureQueriesContext(connection) as queries:
+            client.get(path)
+        return len(queries)
+
+    before = {path: count(path) for path in paths}
+    for n in range(1, 4):
+        rows = [*data.jobs(OWN, 100 * n, User=f"user{n}"), *data.jobs(OTHER, 100 * n + 50, variant=str(n))]
+        load(file(sacct(*rows)), "--cluster", "orion")
+        data.add_group(OTHER, str(n)), data.load_queue(file, n), data.add_own_things(user)
+        Budget.objects.create(
+            group=name(OWN, "group"), first_date=data.MARCH, last_date="2030-01-01", limit=n
+        )
+    close("2026-04", force=True)
+    assert CostCentre.objects.count() == 5
+
+    assert {path: (was, now) for path, was in before.items() if (now := count(path)) > was} == {}

@@ -1,0 +1,93 @@
+"""Two groups' synthetic data, loaded and billed. Every name holds markup and starts like a formula."""
+
+from datetime import UTC, date, datetime, timedelta
+
+from django.contrib.auth.models import Group, User
+from django.utils import timezone
+
+from accounting import models
+from accounting.access.granting import appoint
+from accounting.tokens.operations import issue_token
+from scheduler.models import Cluster
+from tests.billing.support import close, fund, job, rate
+from tests.loading.support import MARCH_1, ge_line, load, sacct
+
+OWN, OTHER, MARKUP = "ourown", "zzhidden", "<xss>"
+ROLES = {"O": "Operator", "F": "Finance", "R": "Read-only staff", "L": "Group leader"}
+MARCH = date(2026, 3, 1)
+
+
+def name(side, kind):
+    return f"={side}{MARKUP}{kind}"
+
+
+def jobs(side, first, *, count=2, variant="", **changes):
+    """Of 10 hours each, on 2 cores for the own group and on 7 for the other: in March, and lately."""
+    kinds = {"Account": "group", "User": "user", "JobName": "job", "Partition": "queue", "QOS": "qos"}
+    fields = {title: name(side, kind + variant) for title, kind in kinds.items()}
+    fields |= {"TotalCPU": "01:00:00", "Timelimit": "12:00:00", **changes}
+    starts = ["2026-03-02T08:00", f"{timezone.localdate() - timedelta(days=2)}T08:00"]
+    return [job(first + n, starts[n % 2], 10, 2 if side == OWN else 7, **fields) for n in range(count)]
+
+
+def add_group(side, variant=""):
+    group = name(side, f"group{variant}")
+    fund(group, {name(side, f"cc{variant}"): 100})
+    centre = models.CostCentre.objects.get(code=name(side, f"cc{variant}"))
+    span = {"first_date": MARCH, "last_date": timezone.localdate() + timedelta(days=300), "limit": 25}
+    budget = models.Budget.objects.create(group=group, **span)
+    models.BudgetAlert.objects.create(budget=budget, threshold=80, sent_at=timezone.now())
+    models.Budget.objects.create(cost_centre=centre, **span)
+    models.ManualEntry.objects.create(
+        cost_centre=centre, entry_date=MARCH, amount=5, reason=name(side, "why")
+    )
+    models.GroupAlias.objects.create(name=name(side, f"alias{variant}"), group=group)
+
+
+def load_queue(file, minute=0):
+    header = "JOBID|STATE|SCHEDNODES|NODELIST|START_TIME|END_TIME|PARTITION|USER|CPUS"
+    row = f"90|PENDING|n1||{MARCH_1 + 600}|{MARCH_1 + 1200 + minute}|batch|{name(OTHER, 'user')}|4"
+    load(file(f"{header}\n{row}\n"), "--cluster", "orion", "--observed-at", MARCH_1 + 60 * minute)
+
+
+def build(file):
+    # Job 1 was the other group's at first, and the files' names tell of that group too.
+    moved = jobs(OTHER, 1, count=1, State="RUNNING", End="Unknown")
+    rows = [*jobs(OWN, 1), *jobs(OTHER, 11)]
+    for number, text in enumerate([sacct(*moved), sacct(*rows) + f"{name(OTHER, 'rejected')}|x\n"]):
+        load(file(text, f"{OTHER}{number}.txt"), "--cluster", "orion")
+    load(file(ge_line(group=name(OTHER, "group"), owner=name(OTHER, "user"))), "--cluster", "ge")
+    load_queue(file)
+    orion, noon = Cluster.objects.get(name="orion"), datetime(2026, 3, 9, 12, tzinfo=UTC)
+    models.Capacity.objects.create(cluster=orion, first_date=MARCH, cores=100)
+    models.Downtime.objects.create(cluster=orion, started_at=noon, ended_at=noon + timedelta(1), cores=4)
+    models.Node.objects.create(cluster=orion, name="n1", cores=4, gpus=0, observed_at=noon)
+    models.Account.objects.create(cluster=orion, name=name(OTHER, "group"), parent=name(OTHER, "parent"))
+    models.Source.objects.create(cluster=orion, name=OTHER, kind="files", enabled=False)
+    models.Issuer.objects.create(name="Example Computing", email="hpc@example.org")
+    models.Policy.objects.create(outcome="failed", share=50, first_date=MARCH)
+    models.Waiver.objects.create(run=models.Run.objects.get(job_id="12"), reason=name(OTHER, "waiver"))
+    rate("1"), add_group(OWN), add_group(OTHER)
+    close("2026-03", force=True)
+    models.Delivery.objects.create(statement=models.Statement.objects.last(), recipient="a@example.org")
+    rival = User.objects.create_user(f"{OTHER}-leader")
+    appoint(leader=models.GroupLeader(user=rival, group=name(OTHER, "group")))
+    add_own_things(rival)
+
+
+def add_own_things(user):
+    issue_token(user=user, name=user.username)
+    models.ScheduledReport.objects.create(
+        name=user.username, owner=user, view="by=group", recipients="a@example.org"
+    )
+
+
+def person(letter):
+    """One of ROLES, or N for staff without a role, or S for a superuser."""
+    user = User.objects.create_user(f"person-{letter}", is_staff=letter != "L", is_superuser=letter == "S")
+    if letter == "L":
+        appoint(leader=models.GroupLeader(user=user, group=name(OWN, "group")))
+    elif letter in ROLES:
+        user.groups.add(Group.objects.get(name=ROLES[letter]))
+    add_own_things(user)
+    return User.objects.get(pk=user.pk)
