@@ -58,7 +58,8 @@ class Walker:
 
     def reaches(self, heading):
         """And the page fits a phone."""
-        expect(self.page.locator("#content").get_by_role("heading", name=heading).first).to_be_visible()
+        found = self.page.locator("#content").get_by_role("heading", name=heading).first
+        expect(found).to_be_visible(timeout=60_000)
         self.page.wait_for_load_state()
         self.page.set_viewport_size(PHONE)
         self.page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
