@@ -133,6 +133,8 @@ def test_a_leaders_totals_are_their_own(client, log_in):
     assert [total["core_seconds"] for total in usage["totals"]] == [2 * 10 * 3600]
     assert client.get("/admin/accounting/run/").context["cl"].result_count == 2
     assert client.get("/admin/accounting/budget/").context["cl"].full_result_count == 1
+    found = [client.get(f"/admin/search/?q={job}").status_code for job in (2, 11)]
+    assert found == [302, 200]
     (line,) = client.get("/api/v1/statement-lines/?period=2026-03").json()["results"]
     (run,) = client.get(f"/api/v1/statement-lines/{line['id']}/runs/").json()["results"]
     assert (line["amount"], run["job_id"], run["amount"]) == ("20.00", "1", "20.00")
