@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounting.access.models import GroupLeader
 from accounting.usage.grouping import Grouping
-from accounting.usage.reports.query import UsageQuery, UsageReport
+from accounting.usage.reports.query import UsageQuery
 
 LEADER_ROLE = "Group leader"
 SEE_ALL_GROUPS = "accounting.see_all_groups"
@@ -42,11 +42,8 @@ class Visibility:
         if self.groups is None:
             return query
         wanted = self.groups.intersection(query.filters.get("group", self.groups))
-        return replace(query, filters={**query.filters, "group": wanted})
-
-    def report(self, report: UsageReport) -> UsageReport:
-        """Hints name the queues and days that anybody used, and are meant for operators."""
-        return report if self.groups is None else replace(report, hints=[])
+        # Hints name the queues and days that anybody used.
+        return replace(query, filters={**query.filters, "group": wanted}, with_hints=False)
 
     def runs(self, runs: Rows) -> Rows:
         if self.groups is None:

@@ -16,7 +16,7 @@ from accounting.access.visibility import Visibility
 from accounting.usage.filters import RunFilterSet, without_blanks
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
-from accounting.usage.reports.columns import CORE_SECONDS, OWNER_DIMENSIONS
+from accounting.usage.reports.columns import CORE_SECONDS, OWNER_DIMENSIONS, RUN_DIMENSIONS
 from accounting.usage.run_queries import runs_with_ids, search_runs
 from scheduler.web.admin import BigTableAdmin
 
@@ -26,7 +26,11 @@ class SelectionFilter(admin.ListFilter):
 
     title = "period and owner"
     template = "admin/accounting/run/selection_filter.html"
-    boxes = ["period", "from", "to", "group", "user", "queue"]
+    always_shown = ["period", "from", "to", "group", "user", "queue"]
+    # The list has filters of its own for cluster and outcome.
+    boxes = list(
+        dict.fromkeys([*always_shown, *(n for n in RUN_DIMENSIONS if n not in ("cluster", "outcome"))])
+    )
 
     def __init__(self, request: HttpRequest, params: dict[str, Any], *args: Any) -> None:
         super().__init__(request, params, *args)
@@ -45,8 +49,9 @@ class SelectionFilter(admin.ListFilter):
         return self.filterset.filter_queryset(queryset) if self.filterset.is_valid() else queryset.none()
 
     def choices(self, changelist: Any) -> Iterator[Any]:
+        shown = [name for name in self.boxes if name in self.always_shown or name in self.filterset.data]
         yield {
-            "fields": [(self.filterset.form[name], self.filterset.errors.get(name)) for name in self.boxes],
+            "fields": [(self.filterset.form[name], self.filterset.errors.get(name)) for name in shown],
             "kept": [item for item in changelist.params.items() if item[0] not in self.boxes],
         }
 

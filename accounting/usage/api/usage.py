@@ -78,7 +78,7 @@ class UsageView(generics.GenericAPIView[DailyUsage]):
         visibility = Visibility.of(request.user)
         try:
             query = visibility.usage(filterset.query())
-            report = visibility.report(usage_report(query=query, now=timezone.now()))
+            report = usage_report(query=query, now=timezone.now())
             return Response(as_data(report)) if format == "json" else download(report, format=format)
         except TooManyPeriods as error:
             raise exceptions.ValidationError({"interval": [str(error)]}) from error

@@ -44,6 +44,7 @@ class UsageQuery:
     filters: Mapping[str, Collection[str]] = field(default_factory=dict)
     # Keys of `columns.MEASURES`, beside the basic ones.
     measures: Names = ()
+    with_hints: bool = True
 
     def all_measures(self) -> list[Measure]:
         return [MEASURES[key] for key in dict.fromkeys([*(measure.key for measure in BASIC), *self.measures])]
@@ -79,6 +80,7 @@ def usage_report(*, query: UsageQuery, now: datetime) -> UsageReport:
         calculation = _Calculation(query, span, clusters, ZoneInfo(zone), now)
         rows, totals, reasons = calculation.run()
         hints += reasons
+    hints = hints if query.with_hints else []
     if not rows:
         hints.append("No usage matches this report.")
     return UsageReport(query=query, time_zone=zone, span=span, rows=rows, totals=totals, hints=hints)
