@@ -21,7 +21,13 @@ _BUSY_SHARE = 0.8
 def obstacles(*, month: Period, proof: Proof, now: datetime) -> list[str]:
     """The reasons to refuse that `force` overrides."""
     end = midnight(month.end_date, timezone.get_default_timezone())
-    return [*gaps(proof), *_unreviewed_lines(), *_runaways(month, end, now), *_late_sources(end)]
+    return [
+        *gaps(proof),
+        *_unfinished_imports(),
+        *_unreviewed_lines(),
+        *_runaways(month, end, now),
+        *_late_sources(end),
+    ]
 
 
 def gaps(proof: Proof) -> Iterator[str]:
@@ -55,6 +61,13 @@ def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
                 f"{cluster} is normally busy, but has no data on "
                 f"{_some([day.isoformat() for day in missing])}."
             )
+
+
+def _unfinished_imports() -> Iterator[str]:
+    if entries := [
+        f"{entry.pk} ({entry.file_name})" for entry in Import.objects.filter(status__in=Import.UNFINISHED)
+    ]:
+        yield f"These imports have not finished: {_some(entries)}. Load them again, or withdraw them."
 
 
 def _unreviewed_lines() -> Iterator[str]:

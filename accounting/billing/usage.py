@@ -59,12 +59,14 @@ def runs_as_of(
         _connector=Q.OR,
     )
     since = Import.objects.filter(turn__isnull=False).exclude(by_then).values_list("pk", flat=True)
-    later = pl.Series(list(since), dtype=pl.Int64).implode()
+    later = pl.Series(list(since), dtype=pl.Int64)
+    changes = io.read(RunVersion, bulk.among(RunVersion, "superseded_by_id", later), ("id", "run_id"))
+    # A run's first change since then kept the version that stood.
+    stood = changes.group_by("run_id").agg(pl.col("id").min())
+    existed = ~pl.col("import_id").is_in(later.implode())
     for condition in conditions:
         for runs in io.pages(Run, condition):
-            yield runs.filter(~pl.col("import_id").is_in(later))
-        for versions in io.pages(RunVersion, condition):
-            stood = versions.filter(
-                ~pl.col("import_id").is_in(later), pl.col("superseded_by_id").is_in(later)
-            )
-            yield stood.with_columns(id="run_id").select(bulk.schema(Run).keys())
+            yield runs.filter(existed).join(stood, left_on="id", right_on="run_id", how="anti")
+        for versions in io.pages(RunVersion, condition) if len(stood) else ():
+            kept = versions.filter(existed).join(stood, on="id", how="semi")
+            yield kept.with_columns(id="run_id").select(bulk.schema(Run).keys())

@@ -5,14 +5,17 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import filesizeformat, linebreaksbr, truncatechars
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
 
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptionsForm
 from accounting.imports.queueing import BrokerUnavailable, queue_import
+from accounting.imports.withdrawing import CannotWithdraw, latest_with_runs, notice_interruptions, withdraw
 from scheduler.web.admin import BigTableAdmin, ReadOnlyAdmin
 
 _LINES_SHOWN = 20
@@ -37,6 +40,8 @@ class ImportAdmin(ReadOnlyAdmin):
         result += ["error"] * bool(obj.error) + ["warning_list"] * bool(obj.warnings)
         if obj.rejected and request.user.has_perm("accounting.view_rejectedline"):
             result.append("rejected_line_list")
+        can_go = obj.status in Import.UNFINISHED or obj == latest_with_runs(obj.cluster_id)
+        result += ["withdrawal"] * (can_go and request.user.has_perm("accounting.withdraw_import"))
         source = ["file_name", "file_size", "checksum", "format", "options", "continues"]
         return [
             (None, {"fields": result}),
@@ -55,6 +60,42 @@ class ImportAdmin(ReadOnlyAdmin):
     def rejected_line_list(self, entry: Import) -> str:
         context = {"entry": entry, "lines": entry.rejected_lines()[:_LINES_SHOWN]}
         return render_to_string("admin/accounting/import/rejected_lines.html", context)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Import]:
+        notice_interruptions()
+        return super().get_queryset(request)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.withdraw_view)
+        return [path("<int:pk>/withdraw/", view, name="accounting_import_withdraw"), *super().get_urls()]
+
+    @admin.display(description="withdraw")
+    def withdrawal(self, entry: Import) -> str:
+        address = reverse("admin:accounting_import_withdraw", args=[entry.pk])
+        return format_html('<a href="{}">Withdraw this import…</a>', address)
+
+    def withdraw_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not request.user.has_perm("accounting.withdraw_import") or not self.has_view_permission(request):
+            raise PermissionDenied
+        entry = get_object_or_404(self.get_queryset(request), pk=pk)
+        form = forms.Form(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            try:
+                withdraw(entry=entry, user=request.user)
+            except CannotWithdraw as error:
+                form.add_error(None, str(error))
+            else:
+                messages.success(request, f"Withdrew import {pk}. The cluster has its earlier totals again.")
+                return redirect("admin:accounting_import_change", pk)
+        context = {
+            "opts": self.opts,
+            "title": f"Withdraw import {pk} of {entry.file_name}?",
+            "form": form,
+            "verb": "Withdraw",
+        }
+        return TemplateResponse(
+            request, "admin/plain_form.html", self.admin_site.each_context(request) | context
+        )
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("accounting.add_import")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from django.db import Error, connection
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from scheduler.models import Cluster
 
@@ -15,11 +15,10 @@ def cluster_lock(name: str) -> Iterator[None]:
     """Ends with its process or connection, so a killed import leaves no lock behind."""
     if connection.vendor == "sqlite":
         # SQLite has one writer anyway.
-        with FileLock(f"{connection.settings_dict['NAME']}.lock", is_singleton=True):
+        with _file_lock():
             yield
         return
-    # Lock names are short, and shared by all databases of the server.
-    key = hashlib.sha256(f"{connection.settings_dict['NAME']}/{name}".encode()).hexdigest()[:48]
+    key = _key(name)
     with connection.cursor() as cursor:
         while cursor.execute("SELECT GET_LOCK(%s, 60)", [key]) and cursor.fetchone() != (1,):
             pass
@@ -40,3 +39,24 @@ def all_clusters_locked() -> Iterator[set[int]]:
         for name in sorted(clusters.values()):
             locks.enter_context(cluster_lock(name))
         yield set(clusters)
+
+
+def is_locked(name: str) -> bool:
+    if connection.vendor == "sqlite":
+        try:
+            with _file_lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT IS_FREE_LOCK(%s)", [_key(name)])
+        return bool(cursor.fetchone() != (1,))
+
+
+def _file_lock() -> BaseFileLock:
+    return FileLock(f"{connection.settings_dict['NAME']}.lock", is_singleton=True)
+
+
+def _key(name: str) -> str:
+    """Lock names are short, and shared by all databases of the server."""
+    return hashlib.sha256(f"{connection.settings_dict['NAME']}/{name}".encode()).hexdigest()[:48]

@@ -14,6 +14,10 @@ class Import(models.Model):
         FINISHED = "finished"
         REFUSED = "refused"
         INTERRUPTED = "interrupted"
+        REPEATED = "repeated", "Interrupted, then loaded again"
+        WITHDRAWN = "withdrawn"
+
+    UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.INTERRUPTED)
 
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="imports")
     file_name = FreeTextField("file")
@@ -30,13 +34,14 @@ class Import(models.Model):
     requested_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
     )
-    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED, db_index=True)
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True, blank=True)
     new = models.BigIntegerField(default=0)
     updated = models.BigIntegerField(default=0)
     unchanged = models.BigIntegerField(default=0)
     rejected = models.BigIntegerField(default=0)
+    has_runs = models.BooleanField(default=False, editable=False)
     warnings = models.JSONField(default=list, blank=True)
     error = FreeTextField(blank=True)
     continues = models.ForeignKey(
@@ -57,9 +62,16 @@ class Import(models.Model):
 
     class Meta:
         ordering = ["-id"]
+        permissions = [("withdraw_import", "Can withdraw an import")]
+        # Polling makes half a million imports a year, and each of them asks for its cluster's last id.
+        indexes = [models.Index(fields=["cluster", "next_id"], name="import_next_id")]
 
     def __str__(self) -> str:
         return f"Import {self.pk} of {self.file_name}"
+
+    @classmethod
+    def next_turn(cls) -> int:
+        return (cls.objects.aggregate(last=models.Max("turn"))["last"] or 0) + 1
 
     @property
     def records(self) -> int:

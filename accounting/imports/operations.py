@@ -7,7 +7,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from django.db import Error, transaction
-from django.db.models import Max, ProtectedError
+from django.db.models import ProtectedError, Q
 from django.utils import timezone
 
 from accounting.imports import repeats
@@ -25,6 +25,7 @@ from scheduler.text import Text
 
 Progress = Callable[[int], None]
 Report = Callable[[Import, list[Reject]], None]
+_SETTLED = (Import.Status.FINISHED, Import.Status.WITHDRAWN)
 
 
 def import_file(*, path: Path, options: ImportOptions) -> list[Import]:
@@ -80,17 +81,21 @@ class _Importer:
 
     def run(self, entry: Import, name: str, *, is_first: bool) -> Import:
         with cluster_lock(name), _undone() if self._dry_run else nullcontext():
-            if entry.pk and Import.objects.filter(pk=entry.pk, status=Import.Status.FINISHED).exists():
-                # A second delivery of the task waited here for the first.
+            if entry.pk and Import.objects.filter(pk=entry.pk, status__in=_SETTLED).exists():
+                # A second delivery of the task waited here for the first, or staff have given it up.
                 entry.refresh_from_db()
                 return entry
             cluster, created = Cluster.objects.get_or_create(name=name[:100])
-            self._begin(entry, cluster, is_first)
+            earlier = self._begin(entry, cluster, is_first)
             loading = Loading(entry=entry, cluster=cluster, scheduler=self._scheduler, is_first=is_first)
             try:
                 with transaction.atomic():
-                    self._load(entry, cluster, loading)
+                    self._load(entry, cluster, loading, earlier)
                     _end(entry, Import.Status.FINISHED, rejects=loading.rejects)
+                    again = Q(checksum=entry.checksum) | Q(file_name=entry.file_name, size__lte=entry.size)
+                    cluster.imports.filter(again, status=Import.Status.INTERRUPTED).update(
+                        status=Import.Status.REPEATED
+                    )
             except Refused as error:
                 entry.cluster = None if created else cluster
                 _end(entry, Import.Status.REFUSED, error=str(error), rejects=loading.rejects)
@@ -106,11 +111,12 @@ class _Importer:
             self._report(entry, rejects_of(entry))
         return entry
 
-    def _begin(self, entry: Import, cluster: Cluster, is_first: bool) -> None:
+    def _begin(self, entry: Import, cluster: Cluster, is_first: bool) -> Import | None:
+        """Logs the start, and gives the import that has read the same bytes or the first of them."""
         # Whoever left an import of this cluster running no longer holds the lock.
         cluster.imports.filter(status=Import.Status.RUNNING).update(status=Import.Status.INTERRUPTED)
         entry.cluster, entry.format, entry.status = cluster, self._format.name, Import.Status.RUNNING
-        entry.turn = (Import.objects.aggregate(last=Max("turn"))["last"] or 0) + 1
+        entry.turn = Import.next_turn()
         entry.fingerprint = repeats.fingerprint(
             options=self._options,
             cluster=cluster,
@@ -118,15 +124,19 @@ class _Importer:
             is_first=is_first,
             modified_at=self._file.modified_at,
         )
+        earlier = None
+        if self._file.first_line == 1:
+            earlier = repeats.earlier_import(entry, self._file)
+        else:
+            entry.checksum = self._file.checksums([])[entry.size]
         entry.save()
+        return earlier
 
-    def _load(self, entry: Import, cluster: Cluster, loading: Loading) -> None:
+    def _load(self, entry: Import, cluster: Cluster, loading: Loading, earlier: Import | None) -> None:
         require_rollup_zone()
         offset, first_line = 0, self._file.first_line
         is_whole = first_line == 1
-        if not is_whole:
-            entry.checksum = self._file.checksums([])[entry.size]
-        elif earlier := repeats.earlier_import(entry, self._file):
+        if earlier:
             repeats.carry_over(entry, earlier)
             if earlier.size == entry.size:
                 return

@@ -27,6 +27,7 @@ class Change:
     new: pl.DataFrame
     updated: pl.DataFrame
     superseded: pl.DataFrame
+    is_live: bool  # the batch has only passing states for this mirror
 
 
 class RecordStore:
@@ -74,7 +75,7 @@ class RecordStore:
         self.next_id += len(new)
 
         known = table.latest(records.filter(pl.col("id").is_not_null()), ["id"])
-        change = Change(table, new, new, known, known)
+        change = Change(table, new, new, known, known, is_live=records.filter(~table.is_live()).is_empty())
         if len(known):
             stored = self._io.read(
                 mirror(table), bulk.among(mirror(table), "id", known["id"]), records.columns

@@ -39,7 +39,7 @@ def earlier_import(entry: Import, file: SourceFile) -> Import | None:
 
 
 def carry_over(entry: Import, earlier: Import) -> None:
-    entry.continues = earlier
+    entry.continues, entry.has_runs = earlier, earlier.has_runs
     entry.unchanged, entry.rejected = earlier.records - earlier.rejected, earlier.rejected
     if earlier.size == entry.size:
         entry.warnings, entry.other_clusters = earlier.warnings, earlier.other_clusters
