@@ -10,7 +10,16 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
-_NEED_NO_TABLES = {"check", "help", "makemigrations", "migrate", "showmigrations", "sqlmigrate", "version"}
+_NEED_NO_TABLES = {
+    "check",
+    "help",
+    "makemigrations",
+    "migrate",
+    "restore",
+    "showmigrations",
+    "sqlmigrate",
+    "version",
+}
 
 
 def main() -> None:

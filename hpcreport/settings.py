@@ -25,7 +25,7 @@ TIME_ZONE = environment.time_zone(DATA_DIR)
 USE_TZ = True
 USE_I18N = False
 FORMAT_MODULE_PATH = "hpcreport.formats"
-MEDIA_ROOT = DATA_DIR / "files"
+MEDIA_ROOT = Path(setting("FILES_DIR") or DATA_DIR / "files")
 
 INSTALLED_APPS = [
     "accounting",
@@ -98,6 +98,10 @@ if _public.scheme == "https":
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_HSTS_SECONDS = 365 * 86400
+    # A load balancer asks the server itself, past the proxy.
+    SECURE_REDIRECT_EXEMPT = ["^health/$"]
+    # HSTS for subdomains, and preloading, bind the whole domain. That is not one site's choice.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")

@@ -9,6 +9,7 @@ import accounting.imports.api
 import accounting.tokens.schema
 import accounting.usage.api
 import scheduler.api
+from accounting.operating.views import MetricsView, health
 
 admin.site.site_header = admin.site.site_title = "hpcreport"
 admin.site.index_title = "Cluster accounting"
@@ -20,11 +21,13 @@ api: list[URLPattern | URLResolver] = [
     *accounting.billing.api.urlpatterns,
     *accounting.imports.api.urlpatterns,
     *scheduler.api.urlpatterns,
+    path("metrics/", MetricsView.as_view(), name="metrics"),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),
 ]
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("health/", health, name="health"),
     path("admin/", admin.site.urls),
     path("api/v1/", include(api)),
 ]

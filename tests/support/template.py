@@ -32,6 +32,13 @@ class Template:
         _drop(database)
 
 
+@contextmanager
+def unmigrated(folder):
+    site, database = _empty_site(folder)
+    yield site
+    _drop(database)
+
+
 def _empty_site(folder):
     """With the name of its database on the server, if it has one."""
     if connection.vendor == "sqlite":

@@ -1,0 +1,21 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from accounting.operating.backups import BadBackup, restore
+
+
+class Command(BaseCommand):
+    help = "Fills an empty database from a file that `backup` wrote."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        try:
+            self.stdout.write(f"Restored {restore(path=file):,} rows.")
+        except (BadBackup, OSError) as error:
+            raise CommandError(error) from error

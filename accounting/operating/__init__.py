@@ -1,0 +1,1 @@
+"""Running a site: backups, health and metrics."""

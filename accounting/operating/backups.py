@@ -1,0 +1,123 @@
+"""A copy of every table that either kind of database can take back: a zip file of JSON lines."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from accounting.bulk import quote
+
+_MANIFEST = "manifest.json"
+_ROWS_AT_ONCE = 2_000
+
+
+class BadBackup(Exception):
+    pass
+
+
+def back_up(*, path: Path) -> int:
+    """Writes the tables as of one moment, while imports go on. Gives the number of rows."""
+    tables: dict[str, dict[str, Any]] = {}
+    draft = path.with_name(f"{path.name}.part")
+    try:
+        with (
+            os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+            _one_moment(),
+        ):
+            for name, columns in _tables().items():
+                tables[name] = {"columns": columns, "rows": 0}
+                with archive.open(f"{name}.jsonl", "w", force_zip64=True) as member:
+                    for rows in _read(name, columns):
+                        # Times and decimals become the text that both databases read.
+                        member.write(json.dumps(rows, default=str).encode() + b"\n")
+                        tables[name]["rows"] += len(rows)
+            applied = sorted(MigrationExecutor(connection).loader.applied_migrations)
+            archive.writestr(_MANIFEST, json.dumps({"migrations": applied, "tables": tables}))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return sum(table["rows"] for table in tables.values())
+
+
+def restore(*, path: Path) -> int:
+    """Builds the tables as the backup's release had them, fills them, and migrates on from there."""
+    if connection.introspection.table_names():
+        raise BadBackup("The database is not empty. Restore into a new one, before any other command.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if damaged := archive.testzip():
+                raise BadBackup(f"{path}: {damaged} is damaged.")
+            manifest = json.loads(archive.read(_MANIFEST))
+            executor = MigrationExecutor(connection)
+            targets = [(app, name) for app, name in manifest["migrations"]]
+            if unknown := set(targets) - executor.loader.graph.nodes.keys():
+                raise BadBackup(f"{path} is from a newer release: it has the migration {min(unknown)}.")
+            # Naming an app's earlier migrations as well would undo its later ones.
+            executor.migrate(list(dict(sorted(targets)).items()))
+            with connection.constraint_checks_disabled(), transaction.atomic():
+                for name, table in manifest["tables"].items():
+                    _write(archive, name, table)
+    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise BadBackup(f"{path} is not a backup of hpcreport: {error}") from error
+    call_command("migrate", verbosity=0, interactive=False)
+    return sum(table["rows"] for table in manifest["tables"].values())
+
+
+def _tables() -> dict[str, list[str]]:
+    present = set(connection.introspection.table_names())
+    return {
+        model._meta.db_table: [str(field.column) for field in model._meta.local_concrete_fields]
+        for model in apps.get_models(include_auto_created=True)
+        if not model._meta.proxy and model._meta.db_table in present
+    }
+
+
+@contextmanager
+def _one_moment() -> Iterator[None]:
+    """A transaction that only reads. Django's own would take SQLite's write lock."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "mysql":
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        cursor.execute("BEGIN")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _read(table: str, columns: list[str]) -> Iterator[Any]:
+    if connection.vendor == "mysql":
+        from MySQLdb.cursors import SSCursor
+
+        # The usual cursor fetches a whole table at once.
+        cursor = connection.connection.cursor(SSCursor)
+    else:
+        cursor = connection.connection.cursor()
+    try:
+        cursor.execute(f"SELECT {', '.join(map(quote, columns))} FROM {quote(table)}")
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            yield rows
+    finally:
+        cursor.close()
+
+
+def _write(archive: zipfile.ZipFile, name: str, table: dict[str, Any]) -> None:
+    columns, count = table["columns"], 0
+    names, marks = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
+    statement = f"INSERT INTO {quote(name)} ({names}) VALUES ({marks})"
+    with archive.open(f"{name}.jsonl") as member, connection.cursor() as cursor:
+        for line in member:
+            rows = json.loads(line)
+            cursor.executemany(statement, rows)
+            count += len(rows)
+    if count != table["rows"]:
+        raise BadBackup(f"{name} has {count:,} rows where {table['rows']:,} were written.")
