@@ -4,16 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import backfill, closing, loading
+from benchmarks import backfill, closing, loading, sacct, scale
 
 COMPARISONS = {
-    "gridengine": lambda folder, options: [
-        loading.grid_engine_into_mariadb(folder=folder, records=options.records)
-    ],
-    "snapshot": lambda folder, options: backfill.snapshots_into_mariadb(folder=folder),
-    "closing": lambda folder, options: [
-        closing.month_into_statements(folder=folder, records=options.records)
-    ],
+    "gridengine": lambda folder, records: loading.grid_engine_into_mariadb(folder=folder, records=records),
+    "sacct": lambda folder, records: [sacct.sacct_into_sqlite(folder=folder, rows=records // 5)],
+    "snapshot": lambda folder, records: backfill.snapshots_into_mariadb(folder=folder),
+    "closing": lambda folder, records: [closing.month_into_statements(folder=folder, records=records)],
+    "scale": lambda folder, records: scale.ten_times_the_records(folder=folder, records=records),
 }
 
 
@@ -24,16 +22,15 @@ def main():
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in COMPARISONS]:
         parser.error(f"there is no comparison {unknown[0]!r}; choose from {', '.join(COMPARISONS)}")
-    rows = []
+    print("| work | peer | its time | our time | ratio | our peak memory |\n|---|---|---|---|---|---|")
     for name in options.names or COMPARISONS:
         with tempfile.TemporaryDirectory(prefix="hpcreport-benchmark-") as folder:
-            rows += COMPARISONS[name](Path(folder), options)
-    print("| work | peer | its time | our time | ratio | our peak memory |\n|---|---|---|---|---|---|")
-    for row in rows:
-        print(
-            f"| {row.work} | {row.peer} | {row.peer_seconds:.1f} s | {row.seconds:.1f} s "
-            f"| {row.seconds / row.peer_seconds:.2f}× | {row.peak_mib:,.0f} MiB |"
-        )
+            for row in COMPARISONS[name](Path(folder), options.records):
+                memory = f"{row.peak_mib:,.0f} MiB" if row.peak_mib else ""
+                times = (
+                    f"{row.peer_seconds:.3g} s | {row.seconds:.3g} s | {row.seconds / row.peer_seconds:.2g}×"
+                )
+                print(f"| {row.work} | {row.peer} | {times} | {memory} |", flush=True)
 
 
 if __name__ == "__main__":

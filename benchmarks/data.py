@@ -12,6 +12,7 @@ from scheduler.slurm import hostlist
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 _YEAR = 365 * 86_400
+_COMMENTS = 4
 _LOAD = 0.68
 _NODES = 2_000
 _WIDTHS = [1, 1, 1, 1, 2, 4, 8, 32]
@@ -32,6 +33,22 @@ def write_grid_engine_file(path, *, records):
     jobs = itertools.islice(finished_jobs(machine, start=int(START.timestamp())), records)
     with path.open("w") as file:
         file.writelines(grid_engine_lines(machine, jobs))
+
+
+def copy_records(source, target, *, records, every=1):
+    with source.open() as lines, target.open("w") as file:
+        file.writelines(itertools.islice(lines, _COMMENTS))
+        file.writelines(itertools.islice(lines, 0, records, every))
+
+
+def multiply_records(source, target, *, times):
+    """The same year and users on a cluster so many times as large: each job again under new numbers."""
+    with source.open() as lines, target.open("w") as file:
+        file.writelines(itertools.islice(lines, _COMMENTS))
+        for line in lines:
+            *before, number, after = line.split(":", 6)
+            start, first = ":".join(before), int(number) * times
+            file.writelines([f"{start}:{first + copy}:{after}" for copy in range(times)])
 
 
 def write_uniform_file(path, *, records, start, end, groups, hours, first_number=1):

@@ -1,37 +1,90 @@
+"""Grid Engine's file into MariaDB, the reports on it, and loading it again."""
+
 import json
+import os
+import shutil
+import subprocess
 import sys
 
 from benchmarks import data, recipe
-from benchmarks.measuring import Comparison, measure_command, seconds_for
+from benchmarks.measuring import Comparison, best_of, measure_command, seconds_for
 from tests.support.servers import mariadb
-from tests.support.site import Site
+from tests.support.site import Site, fetch
 
 
 def grid_engine_into_mariadb(*, folder, records):
-    path = folder / "accounting"
-    data.write_grid_engine_file(path, records=records)
+    whole, path = folder / "whole", folder / "accounting"
+    data.write_grid_engine_file(whole, records=records + records // 100)
+    data.copy_records(whole, path, records=records)
     with mariadb("--innodb-buffer-pool-size=1G") as server:
-        site = Site(folder, DATABASE_URL=server.create_database("hpcreport"))
+        site = Site(folder, DATABASE_URL=server.create_database("hpcreport"), TIME_ZONE="UTC")
         site.run("migrate")
+        site.run("setcapacity", "default", "--cores=16", "--from=2025-01-01")
         server.create_database("recipe")
         with server.connect("recipe") as connection, connection.cursor() as cursor:
             recipe.create_table(cursor)
             peer_seconds = seconds_for(lambda: recipe.load(cursor, path))
-            expected = recipe.totals(cursor)
+            expected, query_seconds = recipe.totals(cursor), best_of(lambda: recipe.by_month(cursor, 2025))
             # Its unwritten pages and undo records would otherwise be cleared during our load.
             cursor.execute("DROP DATABASE recipe")
         seconds, peak_mib = measure_command(site, "loadaccounting", path)
-        rows = json.loads(site.run("usagereport", "--format=json").stdout)["rows"]
+        _check_totals(site, expected, records)
+        work = f"{records:,} Grid Engine records ({path.stat().st_size / 1e6:,.0f} MB) into MariaDB"
+        yield Comparison(
+            work=work,
+            peer="`LOAD DATA` recipe",
+            peer_seconds=peer_seconds,
+            seconds=seconds,
+            peak_mib=peak_mib,
+        )
+        yield from _reports(site, path, query_seconds)
+
+        (folder / "empty").touch()
+        start_up = best_of(lambda: site.run("loadaccounting", folder / "empty"))
+        for work in ("the same file again", "with 1% appended"):
+            again, peak_mib = measure_command(site, "loadaccounting", path)
+            yield Comparison(
+                work=f"{work}, start-up aside",
+                peer="our first load",
+                peer_seconds=seconds - start_up,
+                seconds=again - start_up,
+                peak_mib=peak_mib,
+            )
+            shutil.copy(whole, path)
+
+
+def _check_totals(site, expected, records):
+    rows = json.loads(site.run("usagereport", "--format=json").stdout)["rows"]
     found = tuple(sum(row[name] for row in rows) for name in ("runs", "core_seconds"))
     if found != expected or found[0] != records:
         sys.exit(
             f"Of {records:,} records, the recipe has (jobs, core-seconds) {expected} and hpcreport {found}."
         )
     print(f"Both count {found[0]:,} jobs and {found[1]:,} core-seconds.", file=sys.stderr)
-    return Comparison(
-        work=f"{records:,} Grid Engine records ({path.stat().st_size / 1e6:,.0f} MB) into MariaDB",
-        peer="`LOAD DATA` recipe",
-        peer_seconds=peer_seconds,
-        seconds=seconds,
-        peak_mib=peak_mib,
+
+
+def _reports(site, path, query_seconds):
+    token = site.superuser_token()
+    with site.serving("serve") as (address, _):
+
+        def ask():
+            status, body = fetch(f"{address}/api/v1/usage/?period=2025", Authorization=f"Token {token}")
+            if status != 200 or len(json.loads(body)["totals"]) != 12:
+                sys.exit(f"The report failed: {status} {body[:200]}")
+
+        seconds = best_of(ask, times=7)
+    work = "a year's utilization by month and group, through the API"
+    yield Comparison(work=work, peer="the recipe's query", peer_seconds=query_seconds, seconds=seconds)
+    yield Comparison(work=work, peer="`qacct -g`", peer_seconds=_qacct_seconds(path), seconds=seconds)
+
+
+def _qacct_seconds(path):
+    # qacct wants a cell, even to read a file.
+    common = path.parent / "default" / "common"
+    common.mkdir(parents=True)
+    (common / "act_qmaster").write_text("localhost\n")
+    shutil.copy("/usr/share/gridengine/default-bootstrap", common / "bootstrap")
+    cell = os.environ | {"SGE_ROOT": str(path.parent), "SGE_CELL": "default"}
+    return seconds_for(
+        lambda: subprocess.run(["qacct", "-f", path, "-g"], env=cell, check=True, capture_output=True)
     )

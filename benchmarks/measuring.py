@@ -13,13 +13,17 @@ class Comparison:
     peer: str
     peer_seconds: float
     seconds: float
-    peak_mib: float
+    peak_mib: float | None = None
 
 
 def seconds_for(action):
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
+
+
+def best_of(action, *, times=3):
+    return min(seconds_for(action) for _ in range(times))
 
 
 def measure_command(site, *arguments):

@@ -36,3 +36,13 @@ def totals(cursor):
     """Jobs and core-seconds."""
     cursor.execute("SELECT COUNT(*), SUM(ge_ru_wallclock * ge_slots) FROM ge_jobs")
     return tuple(map(int, cursor.fetchone()))
+
+
+def by_month(cursor, year):
+    cursor.execute(
+        "SELECT MONTH(ge_submission_time) AS m, SUM(ge_ru_wallclock * ge_slots), SUM(ge_ru_wallclock * "
+        "ge_slots)"
+        " / (DATE_FORMAT(LAST_DAY(ge_submission_time), '%d') * 86400 * 16 * 0.9) * 100"
+        f" FROM ge_jobs WHERE YEAR(ge_submission_time) = {year} GROUP BY m ORDER BY m"
+    )
+    return cursor.fetchall()

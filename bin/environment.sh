@@ -25,9 +25,10 @@ make_venv() {
     echo "$wanted" >"$venv/installed"
 }
 
-# Installs the servers, the browser and the Python packages that tests and benchmarks need.
+# Installs the servers, the browser and the Python packages that tests and benchmarks need, and any
+# further Debian packages that are named.
 set_up_development() {
-    local missing=() sudo=() program
+    local missing=("$@") sudo=() program
     PATH=$PATH:/usr/sbin
     command -v mariadbd >/dev/null || missing+=(mariadb-server)
     command -v redis-server >/dev/null || missing+=(redis-server)

@@ -1,0 +1,63 @@
+"""Ten times the records, and the pages at a hundred times the runs."""
+
+import json
+import sys
+
+from benchmarks import data
+from benchmarks.measuring import Comparison, measure_command
+from tests.support.servers import mariadb
+from tests.support.site import Site
+
+# Run inside the site. Each page's best time of three, without the network.
+_TIME_PAGES = """
+import json, time
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import reverse
+client = Client(headers={"host": "localhost"})
+client.force_login(User.objects.create_superuser("root"))
+lists = [reverse(f"admin:{m._meta.app_label}_{m._meta.model_name}_changelist") for m in admin.site._registry]
+reports = [reverse(f"admin:{name}") for name in ("index", "explorer", "capacity", "waste")]
+routes = client.get("/api/v1/schema/", headers={"accept": "application/json"}).json()["paths"]
+times = {}
+for address in [*lists, *reports, *(route for route in routes if "{" not in route)]:
+    for _ in range(3):
+        started = time.perf_counter()
+        if client.get(address).status_code == 200:
+            times[address] = min(times.get(address, 1e9), time.perf_counter() - started)
+print(json.dumps(times))
+"""
+
+
+def ten_times_the_records(*, folder, records):
+    middle = folder / "middle"
+    data.write_grid_engine_file(middle, records=records)
+    data.copy_records(middle, folder / "small", records=records, every=10)
+    data.multiply_records(middle, folder / "large", times=10)
+    loads, pages = {}, {}
+    with mariadb("--innodb-buffer-pool-size=1G") as server:
+        for size in ("small", "middle", "large"):
+            site = Site(folder, DATABASE_URL=server.create_database(size), TIME_ZONE="UTC")
+            site.run("migrate")
+            loads[size] = measure_command(site, "loadaccounting", folder / size)
+            if size != "middle":
+                pages[size] = json.loads(site.run("shell", "--verbosity=0", "--command", _TIME_PAGES).stdout)
+    seconds, peak_mib = loads["large"]
+    yield Comparison(
+        work=f"{10 * records:,} records",
+        peer=f"our {records:,}",
+        peer_seconds=loads["middle"][0],
+        seconds=seconds,
+        peak_mib=peak_mib,
+    )
+    ratios = {address: pages["large"][address] / before for address, before in pages["small"].items()}
+    slowest = sorted(ratios, key=ratios.get, reverse=True)
+    for address in slowest[:8]:
+        print(f"{ratios[address]:.2f}× {pages['large'][address]:.3f} s {address}", file=sys.stderr)
+    yield Comparison(
+        work=f"the worst of {len(ratios)} pages and lists at {10 * records:,} runs: `{slowest[0]}`",
+        peer=f"the same at {records // 10:,}",
+        peer_seconds=pages["small"][slowest[0]],
+        seconds=pages["large"][slowest[0]],
+    )
