@@ -33,7 +33,7 @@ LEADER_PERMISSIONS = frozenset(_REPORTS | _OWN | _view("statementline"))
 ROLES = {
     "Operator": {
         *(_STAFF | _OWN | _LOADED | _edit(_SITE) | _edit("cluster", "scheduler")),
-        *("accounting.add_import", "accounting.change_rejectedline"),
+        *("accounting.add_import", "accounting.withdraw_import", "accounting.change_rejectedline"),
     },
     "Finance": {
         *(_STAFF | _OWN | _ISSUED | _edit(_MONEY) | _view("import groupalias")),

@@ -1094,7 +1094,10 @@ class Migration(migrations.Migration):
                             ("finished", "Finished"),
                             ("refused", "Refused"),
                             ("interrupted", "Interrupted"),
+                            ("repeated", "Interrupted, then loaded again"),
+                            ("withdrawn", "Withdrawn"),
                         ],
+                        db_index=True,
                         default="queued",
                         max_length=16,
                     ),
@@ -1105,6 +1108,7 @@ class Migration(migrations.Migration):
                 ("updated", models.BigIntegerField(default=0)),
                 ("unchanged", models.BigIntegerField(default=0)),
                 ("rejected", models.BigIntegerField(default=0)),
+                ("has_runs", models.BooleanField(default=False, editable=False)),
                 ("warnings", models.JSONField(blank=True, default=list)),
                 ("error", scheduler.models.fields.FreeTextField(blank=True)),
                 ("turn", models.IntegerField(db_index=True, editable=False, null=True)),
@@ -1145,6 +1149,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-id"],
+                "permissions": [("withdraw_import", "Can withdraw an import")],
             },
         ),
         migrations.AddField(
@@ -1212,6 +1217,31 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "locked month",
+            },
+        ),
+        migrations.CreateModel(
+            name="Node",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("name", scheduler.models.fields.NameField(max_length=255)),
+                ("cores", models.PositiveIntegerField()),
+                ("gpus", models.PositiveIntegerField(verbose_name="GPUs")),
+                ("queues", models.TextField(blank=True)),
+                ("observed_at", models.DateTimeField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="nodes",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["cluster", "name"],
             },
         ),
         migrations.CreateModel(
@@ -1495,6 +1525,73 @@ class Migration(migrations.Migration):
                 "constraints": [],
             },
             bases=("accounting.owner",),
+        ),
+        migrations.CreateModel(
+            name="Plan",
+            fields=[
+                ("partition", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("account", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "unix_group",
+                    scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="Unix group"),
+                ),
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                (
+                    "job_id",
+                    scheduler.models.fields.NameField(
+                        help_text="For the waiting tasks of an array, the first of them.",
+                        max_length=255,
+                        verbose_name="job",
+                    ),
+                ),
+                ("printed_id", scheduler.models.fields.NameField(max_length=255)),
+                ("job_number", models.BigIntegerField()),
+                ("submitted_at", models.DateTimeField(null=True)),
+                ("user", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                ("cores", models.BigIntegerField(null=True)),
+                ("node_count", models.BigIntegerField(null=True)),
+                (
+                    "running",
+                    models.BooleanField(
+                        help_text="The nodes and start are real. The picture shows these too."
+                    ),
+                ),
+                (
+                    "nodes",
+                    scheduler.models.fields.FreeTextField(
+                        help_text="Empty if there is no plan; null if the source doesn't tell.", null=True
+                    ),
+                ),
+                ("start_at", models.DateTimeField(null=True, verbose_name="start")),
+                (
+                    "end_at",
+                    models.DateTimeField(
+                        help_text="When the time limit would end it.", null=True, verbose_name="end"
+                    ),
+                ),
+                ("reason", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "priority",
+                    models.BigIntegerField(
+                        help_text="As last seen. It ages without changing the plan.", null=True
+                    ),
+                ),
+                ("first_seen_at", models.DateTimeField(verbose_name="first seen")),
+                ("last_seen_at", models.DateTimeField(verbose_name="last seen")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scheduler.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "backfill report",
+            },
         ),
         migrations.CreateModel(
             name="Policy",
@@ -2484,102 +2581,21 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
-        migrations.CreateModel(
-            name="Node",
-            fields=[
-                (
-                    "id",
-                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
-                ("name", scheduler.models.fields.NameField(max_length=255)),
-                ("cores", models.PositiveIntegerField()),
-                ("gpus", models.PositiveIntegerField(verbose_name="GPUs")),
-                ("queues", models.TextField(blank=True)),
-                ("observed_at", models.DateTimeField()),
-                (
-                    "cluster",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="nodes",
-                        to="scheduler.cluster",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["cluster", "name"],
-                "constraints": [models.UniqueConstraint(fields=("cluster", "name"), name="one_node_a_name")],
-            },
+        migrations.AddIndex(
+            model_name="import",
+            index=models.Index(fields=["cluster", "next_id"], name="import_next_id"),
         ),
-        migrations.CreateModel(
-            name="Plan",
-            fields=[
-                ("partition", scheduler.models.fields.NameField(blank=True, max_length=255)),
-                ("account", scheduler.models.fields.NameField(blank=True, max_length=255)),
-                (
-                    "unix_group",
-                    scheduler.models.fields.NameField(blank=True, max_length=255, verbose_name="Unix group"),
-                ),
-                ("id", models.BigAutoField(primary_key=True, serialize=False)),
-                (
-                    "job_id",
-                    scheduler.models.fields.NameField(
-                        help_text="For the waiting tasks of an array, the first of them.",
-                        max_length=255,
-                        verbose_name="job",
-                    ),
-                ),
-                ("printed_id", scheduler.models.fields.NameField(max_length=255)),
-                ("job_number", models.BigIntegerField()),
-                ("submitted_at", models.DateTimeField(null=True)),
-                ("user", scheduler.models.fields.NameField(blank=True, max_length=255)),
-                ("cores", models.BigIntegerField(null=True)),
-                ("node_count", models.BigIntegerField(null=True)),
-                (
-                    "running",
-                    models.BooleanField(
-                        help_text="The nodes and start are real. The picture shows these too."
-                    ),
-                ),
-                (
-                    "nodes",
-                    scheduler.models.fields.FreeTextField(
-                        help_text="Empty if there is no plan; null if the source doesn't tell.", null=True
-                    ),
-                ),
-                ("start_at", models.DateTimeField(null=True, verbose_name="start")),
-                (
-                    "end_at",
-                    models.DateTimeField(
-                        help_text="When the time limit would end it.", null=True, verbose_name="end"
-                    ),
-                ),
-                ("reason", scheduler.models.fields.NameField(blank=True, max_length=255)),
-                (
-                    "priority",
-                    models.BigIntegerField(
-                        help_text="As last seen. It ages without changing the plan.", null=True
-                    ),
-                ),
-                ("first_seen_at", models.DateTimeField(verbose_name="first seen")),
-                ("last_seen_at", models.DateTimeField(verbose_name="last seen")),
-                (
-                    "cluster",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="scheduler.cluster",
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name_plural": "backfill report",
-                "indexes": [
-                    models.Index(fields=["cluster", "last_seen_at"], name="plan_last_seen"),
-                    models.Index(fields=["cluster", "job_number"], name="plan_job_number"),
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="node",
+            constraint=models.UniqueConstraint(fields=("cluster", "name"), name="one_node_a_name"),
+        ),
+        migrations.AddIndex(
+            model_name="plan",
+            index=models.Index(fields=["cluster", "last_seen_at"], name="plan_last_seen"),
+        ),
+        migrations.AddIndex(
+            model_name="plan",
+            index=models.Index(fields=["cluster", "job_number"], name="plan_job_number"),
         ),
         migrations.AddIndex(
             model_name="run",

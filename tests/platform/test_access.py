@@ -16,7 +16,7 @@ def every_path(patterns=None, prefix="/"):
 
 @pytest.mark.parametrize("method", ["get", "post"])
 def test_nothing_answers_without_a_login(client, method):
-    paths = set(every_path()) - {"/admin/login/"}
+    paths = set(every_path()) - {"/admin/login/", "/health/"}
     assert {"/api/v1/ge-jobs/1/", "/api/v1/schema/", "/admin/accounting/import/add/"} < paths
 
     for path in paths:
