@@ -32,7 +32,7 @@ def methods(path):
 def test_every_route_is_classified_and_needs_a_login(client):
     assert NAMED.keys() <= dict(routes()).keys()
     for route, _, _, (path, *_) in walk(User.objects.get()):
-        for method in ["GET", *methods(path)] if route != "login" else ():
+        for method in ["GET", *methods(path)] if route not in ("login", "health") else ():
             response = client.generic(method, path)
             if path.startswith("/api/"):
                 assert response.status_code == 401, path

@@ -19,6 +19,7 @@ CHECKS = [
     "lint-imports",
     "python -m django makemigrations --check --dry-run --settings tests.settings",
 ]
+SLOW = ["tests/access", "tests/collection", "tests/pages", "tests/platform"]
 
 
 def start(running, command, **settings):
@@ -52,7 +53,18 @@ def main(arguments):
         scratch = running.enter_context(tempfile.TemporaryDirectory(prefix="hpcreport-suite-"))
         command = [sys.executable, "-u", "-m", "pytest", *arguments]
         checks = {} if arguments else {check: start(running, check.split()) for check in CHECKS}
-        tests = {"tests on SQLite": start(running, command)}
+        # SQLite has twice MariaDB's work, so a whole run gives it two processes.
+        parts = (
+            {"": []}
+            if arguments
+            else {", in process": [f"--ignore={path}" for path in SLOW], ", end to end": SLOW}
+        )
+        tests = {
+            f"tests on SQLite{title}": start(
+                running, [*command, *part, *(["-o", f"cache_dir={scratch}/slow"] if part is SLOW else [])]
+            )
+            for title, part in parts.items()
+        }
         server = running.enter_context(
             mariadb("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0")
         )
