@@ -1,14 +1,13 @@
+"""Every process registers these, so what only a few of them need is imported where it is used."""
+
 from celery import Task, shared_task
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from accounting.backfill.operations import prune_history
-from accounting.billing import mail
-from accounting.billing.budgets import send_alerts
 from accounting.imports import queueing
 from accounting.imports.sources import operations, queries
 from accounting.imports.sources.models import Source
-from accounting.pages.reports.scheduled import send_due_reports
 
 # A database that restarts or fills up is worth waiting for.
 RETRY = {"autoretry_for": (OperationalError, InterfaceError), "retry_backoff": 2, "max_retries": 12}
@@ -17,6 +16,11 @@ RETRY = {"autoretry_for": (OperationalError, InterfaceError), "retry_backoff": 2
 @shared_task(name=queueing.TASK, **RETRY)
 def run_import(import_id: int) -> None:
     queueing.run_queued(import_id=import_id)
+
+
+@shared_task
+def queue_lost_imports() -> None:
+    queueing.queue_again()
 
 
 @shared_task
@@ -37,8 +41,10 @@ def prune_plans() -> None:
     prune_history(now=timezone.now())
 
 
-@shared_task(name=mail.TASK, bind=True, max_retries=10, default_retry_delay=60)
+@shared_task(bind=True, max_retries=10, default_retry_delay=60)
 def deliver_statement(task: Task, delivery_id: int, attempts: int) -> None:
+    from accounting.billing import mail
+
     try:
         mail.deliver(delivery_id=delivery_id, attempts=attempts, now=timezone.now())
     except mail.NotSent:
@@ -50,9 +56,13 @@ def deliver_statement(task: Task, delivery_id: int, attempts: int) -> None:
 
 @shared_task
 def send_budget_alerts() -> None:
+    from accounting.billing.budgets import send_alerts
+
     send_alerts(now=timezone.now())
 
 
 @shared_task(**RETRY)
 def send_scheduled_reports() -> None:
+    from accounting.pages.reports.scheduled import send_due_reports
+
     send_due_reports(now=timezone.now())

@@ -60,4 +60,17 @@ set_up_development() {
     fi
     make_venv "$root/.venv" -r "$root/requirements.txt" -r "$root/requirements-dev.txt"
     PATH=$root/.venv/bin:$PATH
+    # As an installation does. Where Python may not write bytecode, each start would compile the source.
+    python -m compileall -q "$root/hpcreport" "$root/accounting" "$root/scheduler"
+}
+
+# Debian has MariaDB in place of MySQL, so that comes from conda-forge.
+install_mysql() {
+    [ ! -x "$root/.mysql84/bin/mysqld" ] || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "The tests need MySQL 8.4, which is installed with micromamba. Put micromamba on PATH." >&2
+        exit 1
+    fi
+    echo "Installing MySQL 8.4 into $root/.mysql84" >&2
+    micromamba create -q -y -p "$root/.mysql84" -c conda-forge 'mysql-server=8.4' >&2
 }

@@ -1,5 +1,6 @@
 """The `hpcreport` program, which `manage.py` runs too."""
 
+import gc
 import sys
 
 import django
@@ -9,6 +10,8 @@ from django.core.management import call_command, execute_from_command_line
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
+
+from accounting.pages.config import AdminConfig
 
 _NEED_NO_TABLES = {
     "check",
@@ -24,6 +27,9 @@ _NEED_NO_TABLES = {
 
 def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
+    AdminConfig.finds_pages = command not in ("loadaccounting", "collect")
+    # Starting up and loading make many objects and little garbage.
+    gc.set_threshold(100_000)
     try:
         django.setup()
         if command not in _NEED_NO_TABLES and not command.startswith("-") and "--help" not in sys.argv:

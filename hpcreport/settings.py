@@ -133,9 +133,23 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAdminUser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_THROTTLE_CLASSES": ["accounting.tokens.throttling.RateLimit"],
     # `format` is a parameter like any other, so that a wrong one is a 400 and not a 404.
     "URL_FORMAT_OVERRIDE": None,
 }
+API_RATE = environment.whole_number("API_RATE", 600, most=10**9)
+# The cache holds the counts of API calls. Without Redis, each process has its own.
+if setting("BROKER_URL").startswith(("redis://", "rediss://", "redis+socket://")):
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "LOCATION": setting("BROKER_URL")
+            .replace("redis+socket:", "unix:")
+            .replace("virtual_host=", "db="),
+            "KEY_PREFIX": "hpcreport",
+            "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
+        }
+    }
 KNOX_TOKEN_MODEL = "knox.AuthToken"
 REST_KNOX = {"TOKEN_TTL": None}
 SPECTACULAR_SETTINGS = {
@@ -159,6 +173,7 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULE = {
     # Ticks that no worker took are dropped: the next one finds the same sources due.
     "collect": {"task": "accounting.tasks.start_due_sources", "schedule": 60, "options": {"expires": 300}},
+    "imports": {"task": "accounting.tasks.queue_lost_imports", "schedule": 300, "options": {"expires": 300}},
     "budgets": {"task": "accounting.tasks.send_budget_alerts", "schedule": crontab(minute=15)},
     "reports": {"task": "accounting.tasks.send_scheduled_reports", "schedule": crontab(hour=6, minute=0)},
     "prune": {"task": "accounting.tasks.prune_plans", "schedule": crontab(hour=3, minute=30)},

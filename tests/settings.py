@@ -1,6 +1,7 @@
 """The real settings, with a scratch data folder and a fixed zone."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -13,6 +14,8 @@ atexit.register(shutil.rmtree, os.environ["HPCREPORT_DATA_DIR"], ignore_errors=T
 from hpcreport.settings import *  # noqa: F403, E402
 from hpcreport.settings import DATA_DIR, DATABASES  # noqa: E402
 
+gc.set_threshold(100_000)
+API_RATE = 10**9
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, so that other threads and processes can open it.

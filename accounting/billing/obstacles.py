@@ -9,6 +9,7 @@ from django.utils import timezone
 from accounting.billing.pricing import Place, Proof
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.queries import sources_behind
+from accounting.imports.withdrawing import notice_interruptions
 from accounting.usage.models import DailyUsage, Owner, Run
 from accounting.usage.periods import DAY, Period, midnight
 from scheduler.models import Cluster
@@ -64,8 +65,10 @@ def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
 
 
 def _unfinished_imports() -> Iterator[str]:
+    notice_interruptions()
     if entries := [
-        f"{entry.pk} ({entry.file_name})" for entry in Import.objects.filter(status__in=Import.UNFINISHED)
+        f"{entry.pk} ({entry.file_name}, {entry.status})"
+        for entry in Import.objects.filter(status__in=Import.UNFINISHED)
     ]:
         yield f"These imports have not finished: {_some(entries)}. Load them again, or withdraw them."
 

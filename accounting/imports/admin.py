@@ -14,7 +14,7 @@ from django.utils.html import format_html
 
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptionsForm
-from accounting.imports.queueing import BrokerUnavailable, queue_import
+from accounting.imports.queueing import NotQueued, queue_import
 from accounting.imports.withdrawing import CannotWithdraw, latest_with_runs, notice_interruptions, withdraw
 from scheduler.web.admin import BigTableAdmin, ReadOnlyAdmin
 
@@ -109,7 +109,7 @@ class ImportAdmin(ReadOnlyAdmin):
                 entry = queue_import(
                     file=form.cleaned_data["file"], options=form.options(), user=request.user
                 )
-            except BrokerUnavailable as error:
+            except NotQueued as error:
                 form.add_error(None, str(error))
             else:
                 return self._show_result(request, entry)

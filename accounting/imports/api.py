@@ -10,7 +10,8 @@ from rest_framework.response import Response
 
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptionsForm
-from accounting.imports.queueing import BrokerUnavailable, queue_import
+from accounting.imports.queueing import NotQueued, queue_import
+from accounting.imports.withdrawing import notice_interruptions
 from scheduler.web.api import ClusterFilter, ListViewSet, StrictFilterSet, form_errors, parameter_errors
 
 
@@ -66,6 +67,10 @@ class ImportViewSet(ListViewSet):
     filterset_class = ImportFilter
     parser_classes = [parsers.MultiPartParser]
 
+    def get_queryset(self) -> Any:
+        notice_interruptions()
+        return super().get_queryset()
+
     @extend_schema(request=UploadSerializer, responses={202: ImportSerializer})
     def create(self, request: Request) -> Response:
         """Queues a file. Follow `Location` until `status` is neither `queued` nor `running`."""
@@ -77,7 +82,7 @@ class ImportViewSet(ListViewSet):
         upload.is_valid(raise_exception=True)
         try:
             entry = queue_import(**upload.validated_data, user=request.user)
-        except BrokerUnavailable as error:
+        except NotQueued as error:
             return Response({"detail": str(error)}, status.HTTP_503_SERVICE_UNAVAILABLE)
         location = request.build_absolute_uri(reverse("import-detail", args=[entry.pk]))
         return Response(

@@ -1,32 +1,24 @@
-"""Makes the writers of one cluster wait their turn."""
+"""Locks that end with their process or connection, so that a killed holder leaves none behind."""
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from django.db import Error, connection
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from scheduler.models import Cluster
 
 
-@contextmanager
-def cluster_lock(name: str) -> Iterator[None]:
-    """Ends with its process or connection, so a killed import leaves no lock behind."""
-    if connection.vendor == "sqlite":
-        # SQLite has one writer anyway.
-        with _file_lock():
-            yield
-        return
-    key = _key(name)
-    with connection.cursor() as cursor:
-        while cursor.execute("SELECT GET_LOCK(%s, 60)", [key]) and cursor.fetchone() != (1,):
-            pass
-    try:
-        yield
-    finally:
-        with suppress(Error), connection.cursor() as cursor:
-            cursor.execute("SELECT RELEASE_LOCK(%s)", [key])
+def cluster_lock(name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
+    """Makes the writers of one cluster wait their turn."""
+    # SQLite has one writer anyway.
+    return _lock("writer" if connection.vendor == "sqlite" else f"cluster-{name}", wait=wait)
+
+
+def sole(work: str) -> AbstractContextManager[bool]:
+    """Whether nobody else is at this work. It doesn't wait."""
+    return _lock(work, wait=False, reentrant=False)
 
 
 @contextmanager
@@ -41,22 +33,32 @@ def all_clusters_locked() -> Iterator[set[int]]:
         yield set(clusters)
 
 
-def is_locked(name: str) -> bool:
-    if connection.vendor == "sqlite":
-        try:
-            with _file_lock().acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+@contextmanager
+def _lock(name: str, *, wait: bool, reentrant: bool = True) -> Iterator[bool]:
+    path = f"{connection.settings_dict['NAME']}.{name}.lock"
+    with ExitStack() as held:
+        if connection.vendor == "sqlite":
+            is_held = False
+            with suppress(Timeout):
+                is_held = bool(
+                    held.enter_context(FileLock(path, is_singleton=reentrant).acquire(blocking=wait))
+                )
+        else:
+            # Lock names are short, and shared by all databases of the server.
+            key = hashlib.sha256(path.encode()).hexdigest()[:48]
+            while not (is_held := _succeeds(f"GET_LOCK(%s, {60 if wait else 0})", key)) and wait:
+                pass
+            if is_held:
+                held.callback(_release, key)
+        yield is_held
+
+
+def _release(key: str) -> None:
+    with suppress(Error):
+        _succeeds("RELEASE_LOCK(%s)", key)
+
+
+def _succeeds(call: str, key: str) -> bool:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT IS_FREE_LOCK(%s)", [_key(name)])
-        return bool(cursor.fetchone() != (1,))
-
-
-def _file_lock() -> BaseFileLock:
-    return FileLock(f"{connection.settings_dict['NAME']}.lock", is_singleton=True)
-
-
-def _key(name: str) -> str:
-    """Lock names are short, and shared by all databases of the server."""
-    return hashlib.sha256(f"{connection.settings_dict['NAME']}/{name}".encode()).hexdigest()[:48]
+        cursor.execute(f"SELECT {call}", [key])
+        return cursor.fetchone() == (1,)

@@ -22,11 +22,18 @@ class Import(models.Model):
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="imports")
     file_name = FreeTextField("file")
     upload = models.FileField(
-        upload_to="uploads/", blank=True, editable=False, help_text="Kept until a worker has read it."
+        upload_to="uploads/",
+        blank=True,
+        editable=False,
+        db_index=True,
+        help_text="Kept until a worker has read it.",
     )
     size = models.BigIntegerField(default=0, help_text="Bytes.")
     checksum = models.CharField(max_length=64, blank=True, db_index=True, help_text="SHA-256.")
     file_modified_at = models.BigIntegerField(null=True, editable=False)
+    deliveries = models.SmallIntegerField(
+        default=0, editable=False, help_text="How often a worker took it up."
+    )
     format = models.CharField(max_length=32, blank=True)
     options = models.JSONField(default=dict, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True, editable=False)

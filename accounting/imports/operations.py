@@ -82,7 +82,7 @@ class _Importer:
     def run(self, entry: Import, name: str, *, is_first: bool) -> Import:
         with cluster_lock(name), _undone() if self._dry_run else nullcontext():
             if entry.pk and Import.objects.filter(pk=entry.pk, status__in=_SETTLED).exists():
-                # A second delivery of the task waited here for the first, or staff have given it up.
+                # An earlier delivery got this far, or staff have given the import up.
                 entry.refresh_from_db()
                 return entry
             cluster, created = Cluster.objects.get_or_create(name=name[:100])
@@ -105,8 +105,14 @@ class _Importer:
                         cluster.delete()
                 raise
             except BaseException as error:
+                # Only the answer to the commit may have been lost, and then the import stands.
+                unfinished = Import.objects.filter(pk=entry.pk, turn=entry.turn, status=Import.Status.RUNNING)
                 with suppress(Error):
-                    _end(entry, Import.Status.INTERRUPTED, error=f"{type(error).__name__}: {error}")
+                    unfinished.update(
+                        status=Import.Status.INTERRUPTED,
+                        error=f"{type(error).__name__}: {error}",
+                        finished_at=timezone.now(),
+                    )
                 raise
             self._report(entry, rejects_of(entry))
         return entry

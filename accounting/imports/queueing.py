@@ -6,18 +6,24 @@ from uuid import uuid4
 
 from celery import current_app
 from django.core.files import File
+from django.db import DatabaseError
+from django.db.models import F
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
 from accounting.imports import files, operations
+from accounting.imports.locks import sole
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions
+from accounting.imports.withdrawing import notice_interruptions
 from scheduler.errors import Refused
 
 TASK = "accounting.tasks.run_import"
+# A file that takes its worker down each time must not do so for ever.
+MOST_DELIVERIES = 20
 
 
-class BrokerUnavailable(Exception):
+class NotQueued(Exception):
     pass
 
 
@@ -28,30 +34,47 @@ def queue_import(
     entry.requested_by, entry.size = user, file.size
     entry.file_modified_at = modified_at or int(timezone.now().timestamp())
     # The sender's name for the file never becomes a path.
-    entry.upload.save(uuid4().hex, file)
+    name = uuid4().hex
+    try:
+        entry.upload.save(name, file)
+    except (OSError, DatabaseError) as error:
+        entry.upload.storage.delete(entry.upload.field.generate_filename(entry, name))
+        raise NotQueued(f"The file cannot be stored: {getattr(error, 'strerror', error)}.") from error
     try:
         current_app.tasks[TASK].delay(entry.pk)
     except OperationalError as error:
         entry.upload.delete(save=False)
         entry.delete()
-        raise BrokerUnavailable(f"The task broker cannot be reached: {error}") from error
+        raise NotQueued(f"The task broker cannot be reached: {error}") from error
     entry.refresh_from_db()
     return entry
 
 
+def queue_again() -> None:
+    """Makes up for tasks that were lost with a worker or with the broker. A second copy does no harm."""
+    notice_interruptions()
+    waiting = Import.objects.filter(upload__gt="", deliveries__lt=MOST_DELIVERIES)
+    for pk in waiting.order_by("pk").values_list("pk", flat=True):
+        current_app.tasks[TASK].delay(pk)
+
+
 def run_queued(*, import_id: int) -> None:
-    """Safe to call again: a finished import is left alone, and an interrupted one starts afresh."""
-    entry = Import.objects.get(pk=import_id)
-    if not entry.upload:
-        return
-    try:
-        stored = entry.upload.storage.open(entry.upload.name or "", "rb")
-    except FileNotFoundError:
-        if Import.objects.filter(pk=import_id, finished_at__isnull=False).exists():
+    """A finished or running import is left alone, and an interrupted one starts afresh."""
+    waiting = Import.objects.filter(pk=import_id, upload__gt="")
+    with sole(f"import-{import_id}") as is_sole:
+        if not is_sole or not waiting.filter(deliveries__lt=MOST_DELIVERIES).update(
+            deliveries=F("deliveries") + 1
+        ):
             return
-        raise
-    # The refusal is in the log, and trying again would not change it.
-    with suppress(Refused), stored, files.rereadable(stored, modified_at=entry.file_modified_at or 0) as file:
-        operations.run_import(entry=entry, file=file)
-    entry.upload.delete(save=False)
-    Import.objects.filter(pk=import_id).update(upload="")
+        entry = Import.objects.get(pk=import_id)
+        upload = entry.upload
+        if upload.name and entry.status != Import.Status.REFUSED:
+            # The refusal is in the log, and trying again would not change it.
+            with (
+                suppress(Refused),
+                upload.storage.open(upload.name, "rb") as stored,
+                files.rereadable(stored, modified_at=entry.file_modified_at or 0) as file,
+            ):
+                operations.run_import(entry=entry, file=file)
+        waiting.update(upload="")
+        upload.delete(save=False)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from accounting import bulk
 from accounting.imports.daily import DailyWriter
 from accounting.imports.loading import IDS_PER_CLUSTER
-from accounting.imports.locks import cluster_lock, is_locked
+from accounting.imports.locks import cluster_lock
 from accounting.imports.models import Import, RecordVersion
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.records import mirror
@@ -24,10 +24,11 @@ class CannotWithdraw(Exception):
 def notice_interruptions() -> None:
     """A killed import can't say so itself, but it has let go of its cluster."""
     for entry in Import.objects.filter(status=Import.Status.RUNNING).select_related("cluster"):
-        if entry.cluster and not is_locked(entry.cluster.name):
-            Import.objects.filter(pk=entry.pk, status=Import.Status.RUNNING, turn=entry.turn).update(
-                status=Import.Status.INTERRUPTED
-            )
+        with cluster_lock(str(entry.cluster), wait=False) as is_free:
+            if is_free:
+                Import.objects.filter(pk=entry.pk, status=Import.Status.RUNNING).update(
+                    status=Import.Status.INTERRUPTED
+                )
 
 
 def latest_with_runs(cluster_id: int | None) -> Import | None:
@@ -38,7 +39,10 @@ def latest_with_runs(cluster_id: int | None) -> Import | None:
 def withdraw(*, entry: Import, user: object = None) -> None:
     """Gives the cluster the runs and totals that it had before the import. Raises `CannotWithdraw`."""
     with cluster_lock(entry.cluster.name if entry.cluster else ""), transaction.atomic():
-        entry.refresh_from_db()
+        locked_cluster = entry.cluster_id
+        entry.refresh_from_db(from_queryset=Import.objects.select_for_update())
+        if entry.cluster_id != locked_cluster:
+            raise CannotWithdraw(f"A worker has just started import {entry.pk}. Try again.")
         if entry.status == Import.Status.FINISHED:
             _undo(entry, user)
         elif entry.status not in Import.UNFINISHED:

@@ -1070,6 +1070,7 @@ class Migration(migrations.Migration):
                     "upload",
                     models.FileField(
                         blank=True,
+                        db_index=True,
                         editable=False,
                         help_text="Kept until a worker has read it.",
                         upload_to="uploads/",
@@ -1081,6 +1082,12 @@ class Migration(migrations.Migration):
                     models.CharField(blank=True, db_index=True, help_text="SHA-256.", max_length=64),
                 ),
                 ("file_modified_at", models.BigIntegerField(editable=False, null=True)),
+                (
+                    "deliveries",
+                    models.SmallIntegerField(
+                        default=0, editable=False, help_text="How often a worker took it up."
+                    ),
+                ),
                 ("format", models.CharField(blank=True, max_length=32)),
                 ("options", models.JSONField(blank=True, default=dict)),
                 ("fingerprint", models.CharField(blank=True, editable=False, max_length=64)),

@@ -115,6 +115,8 @@ def _write(archive: zipfile.ZipFile, name: str, table: dict[str, Any]) -> None:
     names, marks = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
     statement = f"INSERT INTO {quote(name)} ({names}) VALUES ({marks})"
     with archive.open(f"{name}.jsonl") as member, connection.cursor() as cursor:
+        # Migrating has already written a few rows, such as content types.
+        cursor.execute(f"DELETE FROM {quote(name)}")
         for line in member:
             rows = json.loads(line)
             cursor.executemany(statement, rows)

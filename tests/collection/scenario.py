@@ -121,6 +121,6 @@ class Scenario:
 if __name__ == "__main__":
     result = Path(sys.argv[1])
     with servers.redis() as os.environ["HPCREPORT_BROKER_URL"]:
-        os.environ["DJANGO_SETTINGS_MODULE"] = "tests.collection.quick_beat"
+        os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.quick_beat"
         django.setup()
         result.write_text(json.dumps(Scenario(result.parent).play()))

@@ -1,6 +1,5 @@
 import http.client
 import json
-import sys
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -8,7 +7,6 @@ from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from accounting.models import Import, RejectedLine
 from tests.support import servers
-from tests.support.processes import ROOT, background
 from tests.support.site import GRID_ENGINE_SAMPLE, fetch
 
 SAMPLE = GRID_ENGINE_SAMPLE.read_bytes()
@@ -65,16 +63,6 @@ def test_a_bad_line_is_reviewed_from_its_import(admin_client):
 def test_a_celery_worker_imports_an_upload(site):
     token = {"Authorization": f"Token {site.superuser_token()}"}
     form = {"data": encode_multipart(BOUNDARY, upload(cluster="ge")), "Content-Type": MULTIPART_CONTENT}
-    worker = [
-        sys.executable,
-        "-m",
-        "celery",
-        "-A",
-        "hpcreport",
-        "worker",
-        "--pool=prefork",
-        "--concurrency=2",
-    ]
     with servers.redis() as site.settings["BROKER_URL"], site.serving("serve") as (url, _):
         status, body = fetch(f"{url}/api/v1/imports/", **form, **token)
         assert (status, json.loads(body)["status"]) == (202, "queued")
@@ -82,7 +70,7 @@ def test_a_celery_worker_imports_an_upload(site):
         def entry():
             return json.loads(fetch(f"{url}/api/v1/imports/{json.loads(body)['id']}/", **token)[1])
 
-        with background(worker, env=site.environment, cwd=ROOT) as process:
+        with site.worker() as process:
             process.wait_until(lambda: entry()["status"] not in ("queued", "running"))
 
         assert (entry()["status"], entry()["new"]) == ("finished", RECORDS)

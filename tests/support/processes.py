@@ -44,12 +44,12 @@ class Background:
     def output(self):
         return self._log.read_text(errors="replace")
 
-    def wait_until(self, condition, seconds=120):
+    def wait_until(self, condition, seconds=120, pause=0.05):
         deadline = time.monotonic() + seconds
         while not condition():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"Gave up waiting for {self.process.args}:\n{self.output}")
-            time.sleep(0.05)
+            time.sleep(pause)
 
 
 @contextmanager

@@ -3,18 +3,33 @@
 import getpass
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import MySQLdb
 
-from tests.support.processes import accepts, background
+from tests.support.processes import ROOT, accepts, background
+
+MYSQLD = ROOT / ".mysql84/bin/mysqld"
 
 
-class MariaDB:
-    def __init__(self, socket):
-        self.socket = socket
+class Server(ExitStack):
+    """`close` kills it, and `start` brings it back on the same files."""
 
+    def __init__(self, command, socket):
+        super().__init__()
+        self._command, self.socket = command, socket
+
+    def start(self):
+        server = self.enter_context(background(self._command, cwd=self.socket.parent))
+        server.wait_until(lambda: accepts(self.socket))
+
+    def restart(self):
+        self.close()
+        self.start()
+
+
+class Database(Server):
     def connect(self, database=""):
         return MySQLdb.connect(unix_socket=str(self.socket), user="root", database=database, autocommit=True)
 
@@ -26,26 +41,40 @@ class MariaDB:
 
 
 @contextmanager
-def mariadb(*options):
-    with tempfile.TemporaryDirectory(prefix="hpcreport-mariadb-") as folder:
+def _database(installer, installing, program, options, within=None):
+    with tempfile.TemporaryDirectory(prefix="hpcreport-database-", dir=within) as folder:
         socket = Path(folder, "socket")
         common = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
-        subprocess.run(
-            ["mariadb-install-db", *common, "--auth-root-authentication-method=normal", "--skip-test-db"],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        with background(["mariadbd", *common, "--skip-networking", f"--socket={socket}", *options]) as server:
-            server.wait_until(lambda: accepts(socket))
-            yield MariaDB(socket)
+        subprocess.run([installer, *common, *installing], check=True, stdout=subprocess.DEVNULL)
+        with Database(
+            [program, *common, "--skip-networking", f"--socket={socket}", *options], socket
+        ) as server:
+            server.start()
+            yield server
+
+
+def mariadb(*options, within=None):
+    installing = ["--auth-root-authentication-method=normal", "--skip-test-db"]
+    return _database("mariadb-install-db", installing, "mariadbd", options, within)
+
+
+def mysql(*options):
+    assert MYSQLD.exists(), "MySQL 8.4 is missing. bin/test installs it."
+    return _database(MYSQLD, ["--initialize-insecure"], MYSQLD, ["--mysqlx=OFF", *options])
+
+
+@contextmanager
+def redis_server():
+    """It saves nothing, so a restart loses every task."""
+    with tempfile.TemporaryDirectory(prefix="hpcreport-redis-") as folder:
+        socket = Path(folder, "socket")
+        with Server(["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""], socket) as server:
+            server.start()
+            yield server, f"redis+socket://{socket}"
 
 
 @contextmanager
 def redis():
     """Yields the URL for Celery."""
-    with tempfile.TemporaryDirectory(prefix="hpcreport-redis-") as folder:
-        socket = Path(folder, "socket")
-        command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""]
-        with background(command, cwd=folder) as server:
-            server.wait_until(lambda: accepts(socket))
-            yield f"redis+socket://{socket}"
+    with redis_server() as (_, url):
+        yield url

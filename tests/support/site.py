@@ -12,6 +12,8 @@ GRID_ENGINE_SAMPLE = ROOT / "tests/samples/gridengine/accounting"
 
 
 class Site:
+    patience = 300
+
     def __init__(self, folder, program=(sys.executable, ROOT / "manage.py"), **settings):
         self.folder = folder
         self.program = program
@@ -23,7 +25,12 @@ class Site:
 
     def run(self, *arguments, status=0):
         result = subprocess.run(
-            [*self.program, *arguments], env=self.environment, cwd=self.folder, capture_output=True, text=True
+            [*self.program, *arguments],
+            env=self.environment,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=self.patience,
         )
         if result.returncode != status:
             raise RuntimeError(f"{arguments} exited with {result.returncode}:\n{result.stderr}")
@@ -42,6 +49,18 @@ class Site:
             # The address is printed after a trial of the port, which would pass for the server.
             server.wait_until(lambda: f":{port}/" in server.output and accepts(port, host), seconds=300)
             yield f"http://{host}:{port}", server
+
+    def worker(self, *, processes=1):
+        return self._celery("worker", f"--concurrency={processes}", "--loglevel=info", "--without-mingle")
+
+    def beat(self):
+        return self._celery("beat")
+
+    def _celery(self, *arguments):
+        environment = self.environment | {"DJANGO_SETTINGS_MODULE": "tests.support.quick_beat"}
+        return background(
+            [sys.executable, "-m", "celery", "-A", "hpcreport", *arguments], env=environment, cwd=ROOT
+        )
 
 
 def fetch(url, data=None, **headers):

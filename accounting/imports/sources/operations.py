@@ -5,9 +5,9 @@ from collections.abc import Collection
 from datetime import timedelta
 from enum import StrEnum
 
+from accounting.imports.locks import sole
 from accounting.imports.sources import following, polling
 from accounting.imports.sources.errors import Failed
-from accounting.imports.sources.locks import sole_run
 from accounting.imports.sources.models import Source
 from accounting.imports.sources.progress import SCOPE, remember
 from scheduler.errors import Refused
@@ -27,7 +27,7 @@ class Outcome(StrEnum):
 
 def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Outcome:
     """Runs the source if it is due, and leaves the result on it. `force` runs it in any case."""
-    with sole_run(source.pk) as is_sole:
+    with sole(f"source-{source.pk}") as is_sole:
         if not is_sole:
             return Outcome.BUSY
         source.refresh_from_db()

@@ -55,8 +55,8 @@ class Command(BaseCommand):
         for name in _files(given["files"]):
             try:
                 self._load(name, form.options())
-            except (Refused, queueing.BrokerUnavailable, DatabaseError, OSError) as error:
-                self._tell(f"{name}: {error}")
+            except (Refused, queueing.NotQueued, DatabaseError, OSError) as error:
+                self._tell(f"{name}: {'The database failed: ' * isinstance(error, DatabaseError)}{error}")
                 refused.append(name)
         totals = Counter({count: sum(getattr(entry, count) for entry in self._entries) for count in COUNTS})
         if given["json"]:

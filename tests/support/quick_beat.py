@@ -3,4 +3,5 @@
 from hpcreport.settings import *  # noqa: F403
 from hpcreport.settings import CELERY_BEAT_SCHEDULE
 
-CELERY_BEAT_SCHEDULE["collect"]["schedule"] = 2
+for name in ("collect", "imports"):
+    CELERY_BEAT_SCHEDULE[name]["schedule"] = 2

@@ -1,0 +1,60 @@
+"""Schemathesis calls every route of the schema with valid and invalid parameters."""
+
+import os
+
+import hypothesis
+import pytest
+import schemathesis
+from django.core.signals import request_finished, request_started
+from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections
+
+from accounting.tokens.operations import issue_token
+from tests.bad_input.seeds import seeds
+from tests.loading.support import load
+
+pytestmark = pytest.mark.sqlite
+EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 8))
+
+
+@pytest.fixture
+def open_connection():
+    """A request would close the connection that holds the test's transaction."""
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
+    yield
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)
+
+
+def server_errors(operation, headers):
+    errors = []
+    cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+
+    @hypothesis.seed(1)
+    @hypothesis.settings(
+        max_examples=EXAMPLES,
+        deadline=None,
+        database=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(hypothesis.strategies.one_of(cases))
+    def call(case):
+        status = case.call(headers=headers).status_code
+        if status >= 500:
+            errors.append((operation.label, case.path_parameters, case.query, case.body))
+
+    call()
+    return errors
+
+
+def test_no_call_is_a_server_error(admin_user, admin_client, file, open_connection):
+    for name, text in seeds().items():
+        load(file(text), "--cluster", name.partition("/")[0] if "/" in name else "loadleveler")
+    headers = {"Authorization": f"Token {issue_token(user=admin_user, name='fuzz')[1]}"}
+    schema = schemathesis.openapi.from_wsgi("/api/v1/schema/", get_wsgi_application(), headers=headers)
+    operations = [result.ok() for result in schema.get_all_operations()]
+
+    assert schema["/api/v1/runs/"]["GET"].Case().call(headers=headers).json()["results"]
+    assert [error for operation in operations for error in server_errors(operation, headers)] == []

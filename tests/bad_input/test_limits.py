@@ -1,0 +1,99 @@
+"""Input past a limit is refused by the real command, under a cap on memory and time."""
+
+import gzip
+import lzma
+import struct
+import subprocess
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+
+from scheduler.compression import zstd
+from tests.loading.support import MARCH_1, ge_line, sacct
+
+pytestmark = pytest.mark.sqlite
+MOST_BYTES, MOST_SECONDS = 2**30, 12
+
+
+def peak_bytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int((status.partition("VmHWM:")[2] or "0").split()[0]) * 1024
+
+
+def capped(site, *arguments):
+    """The exit status and the output. A limit on address space would stop polars, which reserves far more."""
+    output, deadline = site.folder / "output", time.monotonic() + MOST_SECONDS
+    command = [*site.program, *arguments]
+    with (
+        output.open("w") as stream,
+        subprocess.Popen(command, env=site.environment, stdout=stream, stderr=stream) as process,
+    ):
+        try:
+            while process.poll() is None:
+                assert peak_bytes(process) < MOST_BYTES
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
+        finally:
+            process.kill()
+    assert "Traceback" not in output.read_text()
+    return process.returncode, output.read_text()
+
+
+def endless(start, repeated):
+    """16 GiB once it is unpacked."""
+    return gzip.compress(start.encode()) + gzip.compress(repeated.encode() * (2**23 // len(repeated))) * 2**11
+
+
+def xz_with_huge_window():
+    packed = bytearray(lzma.compress(ge_line().encode()))
+    # The block's header: its fifth byte gives the dictionary's size, here 3 GiB, and a checksum ends it.
+    packed[16] = 39
+    packed[20:24] = struct.pack("<I", zlib.crc32(packed[12:20]))
+    return bytes(packed)
+
+
+def zstd_with_huge_window():
+    packer = zstd.ZstdCompressor()
+    packed = bytearray(packer.compress(ge_line().encode()) + packer.flush())
+    packed[5] = (31 - 10) << 3  # 2 GiB
+    return bytes(packed)
+
+
+JSON = '{"meta": {"slurm": {}, "plugin": {}}, "jobs": ['
+CASES = {
+    "line": (lambda: ge_line() + ge_line(2, name="x" * 2**20), "limit of 1 MiB"),
+    "endless line": (lambda: endless(ge_line(), "x"), "limit of 1 MiB"),
+    "endless blank lines": (lambda: endless(ge_line(), "\n"), "nothing but blank lines"),
+    "endless bad lines": (lambda: endless(ge_line() * 9, "x\n"), "limit of 100,000"),
+    "endless blanks in JSON": (lambda: endless(JSON, " \n"), "nothing but blank lines"),
+    "endless JSON value": (lambda: endless(JSON + '{"name": "', "x"), "limit of 64 MiB"),
+    "endless JSON array": (lambda: endless(JSON + '{"steps": [', "[],"), "limit of"),
+    "endless nesting": (lambda: endless(JSON, "["), "limit of 64"),
+    "run": (lambda: ge_line() + ge_line(2, end=MARCH_1 + 6 * 365 * 86400), "limit of 5 years"),
+    "host list": (lambda: sacct({}, {"JobID": 2, "NodeList": "n[1-99999]x[1-99999]"}), "limit of 1,000,000"),
+    "xz window": (xz_with_huge_window, "emory"),
+    "zstd window": (zstd_with_huge_window, "emory"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_file_past_a_limit(site, file, case):
+    content, reason = CASES[case]
+    status, output = capped(site, "loadaccounting", file(content()))
+
+    assert status != 0
+    assert reason in output
+
+
+def test_a_page_past_the_limit(site):
+    script = f"""
+from django.test import Client
+client = Client(headers={{"Authorization": "Token {site.superuser_token()}", "Host": "localhost"}})
+response = client.get("/api/v1/runs/?page_size=1000000000")
+print(response.status_code, response.json())
+"""
+    _, output = capped(site, "shell", "--no-imports", "-c", script)
+
+    assert "400 {'page_size': ['Ensure this value is less than or equal to 1000.']}" in output

@@ -1,0 +1,31 @@
+"""A damaged file is loaded or refused. Set FUZZ_ROUNDS for a longer run."""
+
+import os
+from contextlib import suppress
+
+import pytest
+from django.db import transaction
+
+from accounting.imports.operations import import_file
+from accounting.imports.options import ImportOptions
+from scheduler.errors import Refused
+from tests.bad_input.mutations import mutated
+from tests.bad_input.seeds import seeds
+
+pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 4))
+
+
+def tried(path):
+    with transaction.atomic():
+        entries = import_file(path=path, options=ImportOptions())
+        transaction.set_rollback(True)
+    return entries[0]
+
+
+@pytest.mark.parametrize("name", seeds())
+def test_damage_is_loaded_or_refused(file, name):
+    assert tried(file(seeds()[name])).new
+    for number in range(ROUNDS):
+        with suppress(Refused):
+            assert tried(file(mutated(seeds()[name], f"{name} {number}"))).status == "finished"
