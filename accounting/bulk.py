@@ -5,12 +5,14 @@ In a frame a time is Unix seconds, a date is days since 1970, and a column has i
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 from typing import IO, Any, Self
 
 import polars as pl
 from django.db import DataError, connection, models
+
+from accounting.pipeline import Pipeline
 
 _DTYPES: dict[str, Any] = {
     "CharField": pl.String,
@@ -29,7 +31,9 @@ _SELECT = {
 }
 _VALUES_PER_QUERY = 20_000
 _ROWS_PER_PAGE = 100_000
-_ROWS_PER_INSERT = 5_000
+_ROWS_PER_SLICE = 1_000
+# SQLite takes 32,766 values, and the widest mirror has some 100 columns.
+_ROWS_PER_STATEMENT = 250
 Model = type[models.Model]
 
 
@@ -64,31 +68,24 @@ def quote(name: str) -> str:
 class Bulk:
     """Reads and writes inside the caller's transaction.
 
-    Writes run on a thread of their own, so that the next batch is parsed while the database works. They
-    share the connection: `wait` must come before any other use of it.
+    Its statements run on another thread: `wait` must come before any other use of the connection.
     """
 
     def __init__(self) -> None:
         connection.ensure_connection()
         self._raw, self._vendor = connection.connection, connection.vendor
         self._errors = connection.wrap_database_errors
-        self._thread = ThreadPoolExecutor(max_workers=1)
-        self._writes: list[Future[None]] = []
-        self._failed = False
+        self._pipeline = Pipeline()
         self._loads_files = self._vendor == "mysql" and bool(self._query("SELECT @@local_infile")[0][0])
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._thread.shutdown(cancel_futures=kind is not None)
-        if kind is None:
-            self.wait()
+        self._pipeline.close(abandon=kind is not None)
 
     def wait(self) -> None:
-        writes, self._writes = self._writes, []
-        for write in writes:
-            write.result()
+        self._pipeline.wait()
 
     def read(self, model: Model, conditions: Iterable[str], columns: Sequence[str] = ()) -> pl.DataFrame:
         """The rows that meet each of the conditions in turn."""
@@ -98,8 +95,7 @@ class Bulk:
         )
         rows: list[Any] = []
         for condition in conditions:
-            self.wait()
-            rows += self._query(f"SELECT {listed} FROM {quote(model._meta.db_table)} WHERE {condition}")
+            rows += self._select(model, listed, condition)
         numeric = {name: pl.Int64 if dtype == pl.Boolean else dtype for name, dtype in wanted.items()}
         return pl.DataFrame(rows, schema=numeric, orient="row").cast(wanted)  # type: ignore[arg-type]
 
@@ -117,61 +113,74 @@ class Bulk:
             last = rows["id"][-1]
 
     def highest(self, model: Model, column: str, condition: str) -> int | None:
-        self.wait()
         value = _SELECT.get((self._vendor, column_types(model)[column]), "{}").format(f"MAX({quote(column)})")
-        found: int | None = self._query(
-            f"SELECT {value} FROM {quote(model._meta.db_table)} WHERE {condition}"
-        )[0][0]
+        found: int | None = self._select(model, value, condition)[0][0]
         return found
 
     def delete(self, model: Model, conditions: Iterable[str]) -> None:
+        table = quote(model._meta.db_table)
         for condition in conditions:
-            self._submit(self._query, f"DELETE FROM {quote(model._meta.db_table)} WHERE {condition}")
+            self._pipeline.write(table, partial(self._query, f"DELETE FROM {table} WHERE {condition}"))
 
     def write(self, model: Model, rows: pl.DataFrame, *, replace: bool = False) -> None:
         """Inserts rows; with `replace`, in place of those with the same primary key."""
         if rows.is_empty():
             return
-        types = column_types(model)
+        types, table = column_types(model), quote(model._meta.db_table)
         filled = [name for name in types if name in rows and rows[name].null_count() < len(rows)]
-        rows = rows.select(_for_sql(name, types[name]) for name in filled)
-        table, names = quote(model._meta.db_table), ", ".join(map(quote, filled))
+        spell = _for_sql if self._vendor == "sqlite" else _for_mysql
+        rows = rows.select(spell(name, types[name]).alias(quote(name)) for name in filled)
+        # The database's time goes on each value that it reads, and a third of the columns never vary.
+        fixed = {
+            column.name: repr(column[0])
+            for column in rows.get_columns()[1:]
+            if column.dtype.is_integer() and not column.has_nulls() and column.min() == column.max()
+        }
+        rows = rows.drop(fixed)
         if self._loads_files:
             file = tempfile.NamedTemporaryFile(prefix="hpcreport-", suffix=".csv")  # noqa: SIM115
             rows.write_csv(file.name, include_header=False, null_value="NULL", quote_style="non_numeric")
-            self._submit(self._load, file, f"{'REPLACE' * replace} INTO TABLE {table}", names, len(rows))
+            target = f"{'REPLACE' * replace} INTO TABLE {table}"
+            settings = ", ".join(f"{name} = {value}" for name, value in fixed.items())
+            columns = f"({', '.join(rows.columns)}) {'SET' * bool(fixed)} {settings}"
+            self._pipeline.write(table, partial(self._load, file, target, columns, len(rows)))
         else:
-            marks = ", ".join(["%s" if self._vendor == "mysql" else "?"] * len(filled))
-            verb = "REPLACE" if replace else "INSERT"
-            self._submit(self._insert, f"{verb} INTO {table} ({names}) VALUES ({marks})", rows)
+            # A failure undoes the whole transaction, so SQLite need keep no journal for each statement.
+            verb = "REPLACE" if replace else "INSERT OR FAIL" if self._vendor == "sqlite" else "INSERT"
+            start = f"{verb} INTO {table} ({', '.join([*rows.columns, *fixed])})"
+            values = ", ".join(["%s" if self._vendor == "mysql" else "?"] * rows.width + [*fixed.values()])
+            self._pipeline.write(table, partial(self._insert, start, f"({values})", rows))
 
-    def _submit(self, task: Any, *arguments: Any) -> None:
-        def run() -> None:
-            # After a failure the transaction may be gone, and a further write would commit by itself.
-            if not self._failed:
-                self._failed = True
-                task(*arguments)
-                self._failed = False
+    def _select(self, model: Model, columns: str, condition: str) -> Any:
+        table = quote(model._meta.db_table)
+        return self._pipeline.read(
+            table, partial(self._query, f"SELECT {columns} FROM {table} WHERE {condition}")
+        )
 
-        self._writes.append(self._thread.submit(run))
-
-    def _load(self, file: IO[bytes], target: str, names: str, count: int) -> None:
+    def _load(self, file: IO[bytes], target: str, columns: str, count: int) -> None:
         with file, self._errors:
             cursor = self._raw.cursor()
             cursor.execute(
                 f"LOAD DATA LOCAL INFILE %s {target} CHARACTER SET utf8mb4 "
-                f"FIELDS TERMINATED BY ',' ENCLOSED BY '\"' ESCAPED BY '' ({names})",
+                f"FIELDS TERMINATED BY ',' ENCLOSED BY '\"' ESCAPED BY '' {columns}",
                 [file.name],
             )
             # With LOCAL, the server turns errors into warnings and carries on.
             if self._raw.warning_count() or cursor.rowcount < count:
                 raise DataError(f"The database altered or dropped rows: {self._query('SHOW WARNINGS')[:3]}")
 
-    def _insert(self, statement: str, rows: pl.DataFrame) -> None:
+    def _insert(self, start: str, values: str, rows: pl.DataFrame) -> None:
+        """Many rows to a statement: after each one, this thread has to win Python's lock back."""
         with self._errors:
             cursor = self._raw.cursor()
-            for part in rows.iter_slices(_ROWS_PER_INSERT):
-                cursor.executemany(statement, part.rows())
+            for part in rows.iter_slices(_ROWS_PER_SLICE):
+                flat: list[Any] = [None] * (len(part) * part.width)
+                for index, column in enumerate(part):
+                    flat[index :: part.width] = column.to_list()
+                step = _ROWS_PER_STATEMENT * part.width
+                for at in range(0, len(flat), step):
+                    some = flat[at : at + step]
+                    cursor.execute(f"{start} VALUES {', '.join([values] * (len(some) // part.width))}", some)
 
     def _query(self, statement: str) -> list[Any]:
         with self._errors:
@@ -186,3 +195,14 @@ def _for_sql(name: str, kind: str) -> pl.Expr:
     if kind == "DateField":
         return pl.col(name).cast(pl.Int32).cast(pl.Date).cast(pl.String)
     return pl.col(name).cast(pl.Int8) if kind == "BooleanField" else pl.col(name)
+
+
+def _for_mysql(name: str, kind: str) -> pl.Expr:
+    """It takes a time as the number 20260301120000, which is quicker to write and to read."""
+    if kind != "DateTimeField":
+        return _for_sql(name, kind)
+    time = (pl.col(name) * 1000).cast(pl.Datetime("ms")).dt
+    digits = time.year().cast(pl.Int64)
+    for part in (time.month(), time.day(), time.hour(), time.minute(), time.second()):
+        digits = digits * 100 + part
+    return digits

@@ -20,11 +20,24 @@ client.force_login(User.objects.create_superuser("root"))
 lists = [reverse(f"admin:{m._meta.app_label}_{m._meta.model_name}_changelist") for m in admin.site._registry]
 reports = [reverse(f"admin:{name}") for name in ("index", "explorer", "capacity", "waste")]
 routes = client.get("/api/v1/schema/", headers={"accept": "application/json"}).json()["paths"]
+from accounting.models import Run
+run = Run.objects.select_related("owner").earliest("pk")
+user, group = run.owner.user, run.owner.default_group
+chosen = [f"user={user}", f"group={group}", "period=2025-06", "outcome=failed"]
+details = [
+    *(f"/admin/{model}/{run.pk}/change/" for model in ("accounting/run", "scheduler/gejob")),
+    f"/admin/group/?name={group}",
+    *(f"/admin/{page}/?q={text}" for page in ("search", "accounting/run") for text in (user, run.job_id)),
+    *(f"/{page}/?{query}" for page in ("admin/accounting/run", "api/v1/runs") for query in chosen),
+    *(f"/admin/{page}/?period=2025" for page in ("explorer", "capacity", "waste")),
+    f"/admin/scheduler/gejob/?q={run.job_id}",
+    f"/admin/scheduler/gejob/?q={user}",
+]
 times = {}
-for address in [*lists, *reports, *(route for route in routes if "{" not in route)]:
+for address in [*lists, *reports, *details, *(r for r in routes if "{" not in r and "download" not in r)]:
     for _ in range(3):
         started = time.perf_counter()
-        if client.get(address).status_code == 200:
+        if client.get(address, follow=True).status_code == 200:
             times[address] = min(times.get(address, 1e9), time.perf_counter() - started)
 print(json.dumps(times))
 """

@@ -1,5 +1,6 @@
 """The `hpcreport` program, which `manage.py` runs too."""
 
+import atexit
 import gc
 import sys
 
@@ -28,8 +29,9 @@ _NEED_NO_TABLES = {
 def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     AdminConfig.finds_pages = command not in ("loadaccounting", "collect")
-    # Starting up and loading make many objects and little garbage.
+    # Starting up and loading make many objects and little garbage. Looking for it takes a second.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         django.setup()
         if command not in _NEED_NO_TABLES and not command.startswith("-") and "--help" not in sys.argv:

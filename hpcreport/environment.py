@@ -144,7 +144,7 @@ def database(folder: Path) -> dict[str, Any]:
         options = {
             "transaction_mode": "IMMEDIATE",
             "timeout": 24 * 3600,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-65536",
+            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA cache_size=-65536",
         }
     config["OPTIONS"] = options | config.get("OPTIONS", {})
     return config

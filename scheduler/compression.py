@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import sys
 import zipfile
@@ -17,6 +18,34 @@ else:
     from backports import zstd
 
 DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, zstd.ZstdError)
+
+
+class _Xz(io.RawIOBase):
+    """`lzma.open` takes as much memory as the file asks for, up to 4 GiB. `xz -9` needs 65 MiB."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._stream = file, self._new_stream()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            packed = b""
+            if self._stream.eof:
+                # Another stream may follow, after padding.
+                if not (packed := (self._stream.unused_data + self._file.read(2**16)).lstrip(b"\0")):
+                    return 0
+                self._stream = self._new_stream()
+            elif self._stream.needs_input and not (packed := self._file.read(2**16)):
+                raise EOFError("it ends in the middle of its compressed data")
+            data = self._stream.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _new_stream(self) -> lzma.LZMADecompressor:
+        return lzma.LZMADecompressor(memlimit=2**28)
 
 
 def _unzip(file: IO[bytes]) -> IO[bytes]:
@@ -35,7 +64,7 @@ def _unzip(file: IO[bytes]) -> IO[bytes]:
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
+    b"\xfd7zXZ\0": lambda file: io.BufferedReader(_Xz(file)),
     b"\x28\xb5\x2f\xfd": zstd.open,
     b"PK\x03\x04": _unzip,
 }

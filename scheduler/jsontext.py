@@ -9,6 +9,8 @@ from scheduler import limits
 from scheduler.errors import Refused
 
 ITEM_CHARACTERS = 2**26
+# Each takes 20 times more memory than text.
+ITEM_CONTAINERS = 3_000_000
 _TOO_DEEP = f"it is nested deeper than the limit of {limits.JSON_DEPTH}"
 _DECODER = json.JSONDecoder(strict=False)
 _BLANK = re.compile(r"[\s\ufeff]*")
@@ -122,6 +124,10 @@ class _Stream:
         if len(self._buffer) - self._at > ITEM_CHARACTERS:
             raise Refused(
                 f"The JSON value at line {self._line} is larger than the limit of 64 MiB."
+            ) from error
+        if self._buffer.count("[", self._at) + self._buffer.count("{", self._at) > ITEM_CONTAINERS:
+            raise Refused(
+                f"The JSON value at line {self._line} passes the limit of {ITEM_CONTAINERS:,} parts."
             ) from error
         if not self._refill():
             raise Refused(f"The JSON stops short at line {line}. Load it once it is complete.") from error

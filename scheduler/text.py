@@ -55,7 +55,10 @@ class Text:
     def chunks(self) -> Iterator[str]:
         yield self._start
         while data := self._read(BLOCK_BYTES):
-            yield self._decoder.decode(data)
+            chunk = self._decoder.decode(data)
+            if len(data) == BLOCK_BYTES and chunk.isspace():
+                raise Refused("The file has nothing but blank lines for over 16 MiB.")
+            yield chunk
         yield self._decoder.decode(b"", final=True)
 
     def blocks(self) -> Iterator[tuple[pl.DataFrame, list[Reject]]]:

@@ -1,7 +1,7 @@
 """The cores that stand idle because backfill has set their nodes aside."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from accounting.backfill.spans import Span
@@ -12,12 +12,24 @@ MOST_NODE_VISITS = 2_000_000
 COLUMNS = ("running", "nodes", "start_at", "cores", "partition", "account", "unix_group")
 
 
-def held_cores(spans: Iterable[Span], node_cores: Mapping[str, int]) -> Counter[tuple[str, str, str]]:
+def held_cores(
+    spans: Iterable[Span], node_cores: Mapping[str, int], warn: Callable[[str], None]
+) -> Counter[tuple[str, str, str]]:
     """Idle cores by partition, account and Unix group. A node is held for the first job planned on it.
 
     A snapshot gives only a job's total of cores, so they are taken as spread evenly over its nodes.
     """
-    expand = cache(hostlist.expand_or_keep)
+
+    @cache
+    def expand(hosts: str) -> list[str]:
+        try:
+            return hostlist.expand(hosts)
+        except hostlist.TooManyHosts as error:
+            warn(f"{hosts[:60]} is kept as text: {error}.")
+        except hostlist.BadHostList:
+            pass
+        return [hosts]
+
     placed = [span for span in spans if span["nodes"] and span["start_at"]]
     busy: dict[str, float] = defaultdict(float)
     held: dict[tuple[str, str, str], float] = defaultdict(float)

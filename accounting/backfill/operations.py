@@ -1,5 +1,6 @@
 """Records snapshots of the queue, and forgets old ones."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -16,7 +17,9 @@ _NEIGHBOURS = 5
 _ROWS_AT_ONCE = 20_000
 
 
-def record_snapshot(*, io: bulk.Bulk, cluster: Cluster, jobs: pl.DataFrame) -> None:
+def record_snapshot(
+    *, io: bulk.Bulk, cluster: Cluster, jobs: pl.DataFrame, warn: Callable[[str], None]
+) -> None:
     """`jobs` is the frame `scheduler.facts.QUEUE`. The caller holds the cluster's lock."""
     at = jobs["observed_at"][0]
     io.wait()
@@ -45,7 +48,7 @@ def record_snapshot(*, io: bulk.Bulk, cluster: Cluster, jobs: pl.DataFrame) -> N
 
     # Worked out while the database writes.
     current = spans.filter(pl.col("first_seen_at") <= at, pl.col("last_seen_at") >= at)
-    held = idle.held_cores(current.select(idle.COLUMNS).iter_rows(named=True), node_cores)
+    held = idle.held_cores(current.select(idle.COLUMNS).iter_rows(named=True), node_cores, warn)
     io.wait()
     snapshot.held.all().delete()
     HeldCores.objects.bulk_create(

@@ -44,9 +44,7 @@ def _summed(
 
 def _sums_against_runs(io: bulk.Bulk, rules: Rules) -> Iterator[str]:
     owners, clusters = usage.owners_of(rules), {cluster.pk: cluster.name for cluster in rules.clusters}
-    for grain, expected in _summed(
-        io.pages(Run, "1 = 1", ("id", *rollup.RUN_COLUMNS)), rules, GRAINS
-    ).items():
+    for grain, expected in _summed(io.pages(Run, "1 = 1", rollup.RUN_COLUMNS), rules, GRAINS).items():
         for row in _excess(io, grain, expected):
             owner = owners.get(row["owner_id"])
             who = (

@@ -56,7 +56,7 @@ class Loading:
                         # Facts that come with records only restate them.
                         self._count(**({} if has_records else counts))
                 if len(own.get(QUEUE, ())):
-                    record_snapshot(io=io, cluster=cluster, jobs=own[QUEUE])
+                    record_snapshot(io=io, cluster=cluster, jobs=own[QUEUE], warn=records.warn)
                 entry.warnings = list(dict.fromkeys(entry.warnings + batch.warnings + records.warnings))
                 del entry.warnings[MOST_WARNINGS:]
             runs.finish()

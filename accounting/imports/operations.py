@@ -1,7 +1,7 @@
 """The one import operation."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -17,6 +17,7 @@ from accounting.imports.locks import cluster_lock
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptions, parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
+from accounting.pipeline import read_ahead
 from scheduler import registry
 from scheduler.errors import Refused
 from scheduler.models import Cluster
@@ -148,7 +149,8 @@ class _Importer:
                 return
             offset, first_line = earlier.resume_offset or 0, earlier.resume_line or 1
         text = self._file.text(offset=offset, first_line=first_line)
-        loading.load(self._batches(text, self._read_options(cluster)))
+        with closing(read_ahead(self._batches(text, self._read_options(cluster)))) as batches:
+            loading.load(batches)
         if (
             is_whole
             and self._format.resumable

@@ -31,7 +31,7 @@ def rebuild_daily_usage() -> int:
             for grain in GRAINS:
                 io.delete(grain.model, ["1 = 1"])
             daily = DailyWriter(io)
-            for runs in io.pages(Run, "1 = 1", ("id", *rollup.RUN_COLUMNS)):
+            for runs in io.pages(Run, "1 = 1", rollup.RUN_COLUMNS):
                 daily.exchange(before=runs.clear(), after=runs)
                 count += len(runs)
             daily.flush()

@@ -75,13 +75,17 @@ class RecordStore:
         self.next_id += len(new)
 
         known = table.latest(records.filter(pl.col("id").is_not_null()), ["id"])
-        change = Change(table, new, new, known, known, is_live=records.filter(~table.is_live()).is_empty())
+        unpaired = new.with_columns(
+            pl.lit(None, new.schema[name]).alias(f"{name}_old") for name in table.columns
+        )
+        change = Change(table, new, new, known, known, is_live=unpaired.filter(~table.is_live()).is_empty())
         if len(known):
             stored = self._io.read(
                 mirror(table), bulk.among(mirror(table), "id", known["id"]), records.columns
             )
             pairs = known.join(stored, on="id", suffix="_old", maintain_order="left")
             merged = table.merge(pairs.with_columns(_live=table.is_live()))
+            change.is_live &= merged["_live"].all()
             # A passing state leaves the record with the import that created or last really changed it.
             merged = merged.with_columns(
                 pl.when("_live").then(old(name)).otherwise(name).alias(name) for name in ("import_id", "line")

@@ -1452,6 +1452,39 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="IdleRun",
+            fields=[
+                ("date", models.DateField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "date",
+                        "owner_id",
+                        "run_id",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("run_id", models.BigIntegerField()),
+                ("idle_core_seconds", models.BigIntegerField(default=0)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounting.owner",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="DailyUsage",
             fields=[
                 ("date", models.DateField()),
@@ -2595,6 +2628,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="node",
             constraint=models.UniqueConstraint(fields=("cluster", "name"), name="one_node_a_name"),
+        ),
+        migrations.AddIndex(
+            model_name="idlerun",
+            index=models.Index(fields=["idle_core_seconds"], name="idle_run_seconds"),
         ),
         migrations.AddIndex(
             model_name="plan",

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from accounting.bulk import column_types
-from accounting.usage.models import DailyUsage, MonthlyShape, MonthlyUsage, MonthlyWait
+from accounting.usage.models import DailyUsage, IdleRun, MonthlyShape, MonthlyUsage, MonthlyWait
 
 SPLITS = ("outcome", "size", "length", "wait_class")
 
@@ -42,10 +42,10 @@ class Grain:
         date = (day.dt.month_start() if self.monthly else day).cast(pl.Int64)
         parts = []
         for piece in pieces:
-            if (sums := [name for name in self.sums if name in piece]) and set(self.key) <= set(
-                piece.columns
-            ):
-                parts.append(piece.group_by(date, *self.key[1:]).agg(pl.col(sums).sum()))
+            sums = [name for name in self.sums if name in piece]
+            if sums and set(self.key) <= set(piece.columns):
+                rows = piece.select(*self.key, *sums).drop_nulls(self.splits)
+                parts.append(rows.group_by(date, *self.key[1:]).agg(pl.col(sums).sum()))
         return self.total(parts).filter(~self.is_empty())
 
     def total(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -67,4 +67,4 @@ MONTHLY = (
     Grain(MonthlyShape, ("size", "length"), monthly=True),
     Grain(MonthlyWait, ("wait_class",), monthly=True),
 )
-GRAINS = (DAILY, *MONTHLY)
+GRAINS = (DAILY, *MONTHLY, Grain(IdleRun, ("run_id",), monthly=False))

@@ -18,18 +18,11 @@ _RESOURCES = {
     "billing_seconds": "billing",
 }
 RUN_COLUMNS = (
-    *(
-        "owner_id",
-        "outcome",
-        "submitted_at",
-        "eligible_at",
-        "started_at",
-        "ended_at",
-        "counted_until",
-        "elapsed",
-    ),
-    *("time_limit", "cpu_seconds", "peak_memory", *_RESOURCES.values()),
+    *("id", "owner_id", "outcome", "submitted_at", "eligible_at", "started_at", "ended_at", "counted_until"),
+    *("elapsed", "time_limit", "cpu_seconds", "peak_memory", *_RESOURCES.values()),
 )
+# A run is listed in `IdleRun` from so many idle core-seconds on.
+_NOTABLY_IDLE = 86_400
 _KEY = ("owner_id", "outcome", *SHAPES)
 _FAILURES = [Outcome.FAILED, Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.NODE_FAILURE]
 _RUN_DAYS_AT_ONCE = 500_000
@@ -64,7 +57,8 @@ def pieces(runs: pl.DataFrame, zone: ZoneInfo) -> list[pl.DataFrame]:
         return midnights.search_sorted(times, side="right").cast(pl.Int64) - 1
 
     ended = runs.drop_nulls("ended_at")
-    ends = ended.select(*_KEY, date=day_of(ended["ended_at"]), **_at_the_end())
+    ends = ended.select(*_KEY, run_id="id", date=day_of(ended["ended_at"]), **_at_the_end())
+    ends = ends.with_columns(pl.when(pl.col("idle_core_seconds") >= _NOTABLY_IDLE).then("run_id"))
     submissions = runs.select(
         *_KEY,
         date=day_of(runs["submitted_at"]),

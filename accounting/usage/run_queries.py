@@ -1,7 +1,7 @@
 """Ways to find runs that stay on an index."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -9,6 +9,7 @@ from django.utils import timezone
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Owner, Run
 
+PAGE_ROWS = 5_000
 _JOB_ID = re.compile(r"(\d{1,18})([._+][\[\]\d,%:-]+)?", re.ASCII)
 
 
@@ -17,6 +18,14 @@ def runs_with_ids(ids: Iterable[int]) -> list[Run]:
     order = list(ids)
     runs = Run.objects.prefetch_related("cluster", "owner").in_bulk(order)
     return [runs[pk] for pk in order if pk in runs]
+
+
+def in_pages(runs: QuerySet[Run]) -> Iterator[list[Run]]:
+    """Any number of runs, by id, with a short query for each page."""
+    ids, last = runs.order_by("pk").values_list("pk", flat=True), 0
+    while page := list(ids.filter(pk__gt=last)[:PAGE_ROWS]):
+        yield runs_with_ids(page)
+        last = page[-1]
 
 
 def job_condition(job_id: str) -> Q:

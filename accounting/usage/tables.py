@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -72,11 +72,20 @@ def as_text(*tables: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
+    return "".join(csv_pieces([column.key for column in table.columns], [table.rows]))
+
+
+def csv_pieces(keys: Sequence[str], pages: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[str]:
+    """The header, and then each page of rows as it comes."""
+    yield _csv([keys])
+    for rows in pages:
+        yield _csv([_inert(row[key]) for key in keys] for row in rows)
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
     output = io.StringIO()
     # With CRLF as the line end, the writer quotes a lone CR as well as a lone LF.
-    writer = csv.writer(output, lineterminator="\r\n")
-    writer.writerow(column.key for column in table.columns)
-    writer.writerows([_inert(row[column.key]) for column in table.columns] for row in table.rows)
+    csv.writer(output, lineterminator="\r\n").writerows(rows)
     return output.getvalue()
 
 

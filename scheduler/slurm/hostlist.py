@@ -14,6 +14,10 @@ class BadHostList(ValueError):
     pass
 
 
+class TooManyHosts(BadHostList):
+    pass
+
+
 def expand(text: str) -> list[str]:
     entries = _ENTRY.findall(text)
     if ",".join(entries) != text:
@@ -26,7 +30,7 @@ def expand(text: str) -> list[str]:
             len(names) + math.prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
             > MOST_NAMES
         ):
-            raise BadHostList(f"the list has more than the limit of {MOST_NAMES:,} hosts")
+            raise TooManyHosts(f"the list has more than the limit of {MOST_NAMES:,} hosts")
         choices = [[part] for part in parts]
         choices[1::2] = [
             [f"{n:0{width}}" for numbers, width in ranges for n in numbers] for ranges in brackets

@@ -87,6 +87,7 @@ NAMED = {
     "accounting_funding_upload": Rule("FS", "FS"),
     "accounting_rate_whatif": Rule("FRS"),
     "usage": _report(ALL, f"{_BY_ALL}&measure=all", *(f"{_BY_ALL}&{each}" for each in FILES)),
+    "run-download": Rule(ALL),
     "backfill": Rule("ORS"),
     "charges": _report("FRLS"),
     "import-rejected-lines": Rule("ORS", "", "import"),

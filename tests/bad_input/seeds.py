@@ -12,13 +12,11 @@ _FIRST_LINES = {
     "gridengine/qhost.xml": None,
     "gridengine/qhost-q.xml": None,
     "slurm/early/sacct-all.txt": 7,
-    "slurm/late/sacct-default.txt": 10,
     "slurm/late/sacct-narrow.txt": 8,
     "slurm/late/sacct-narrow-epoch.txt": 8,
     "slurm/late/sacct-xdmod.txt": 5,
     "slurm/late/sacctmgr-assoc.txt": None,
     "slurm/late/sacctmgr-event.txt": None,
-    "slurm/late/sacctmgr-reservation.txt": None,
     "slurm/late/scontrol-node.txt": None,
     "slurm/series/03-scontrol-job.txt.gz": 70,
     "slurm/series/03-squeue-all.txt.gz": 6,
@@ -35,7 +33,7 @@ _GRID_ENGINE_JSON = {
 
 def _sample(name):
     data = (SAMPLES / name).read_bytes()
-    return (gzip.decompress(data) if name.endswith(".gz") else data).decode()
+    return (gzip.decompress(data) if name.endswith(".gz") else data).decode(errors="replace")
 
 
 @cache
@@ -44,7 +42,13 @@ def seeds():
     for name in ("slurm/late/sacct.json.gz", "slurm/series/03-squeue.json.gz"):
         document = json.loads(_sample(name))
         texts[name] = json.dumps(document | {"jobs": document["jobs"][:2]}, indent=1)
+    fixed = ["JobID   Submit              Start               End                 NCPUS"]
+    fixed += [
+        "------- " + "------------------- " * 3 + "-----",
+        "1       " + "2026-03-01T10:00:00 " * 3 + "    4",
+    ]
     return texts | {
+        "slurm/fixed width": "\n".join(fixed) + "\n",
         "gridengine/json": json.dumps(_GRID_ENGINE_JSON) + "\n",
         "llq": loadleveler.llq(),
         "llsummary": loadleveler.llsummary(steps=2),

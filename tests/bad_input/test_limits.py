@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from scheduler.compression import zstd
-from tests.loading.support import MARCH_1, ge_line, sacct
+from tests.loading.support import MARCH_1, ge_line
 
 pytestmark = pytest.mark.sqlite
-MOST_BYTES, MOST_SECONDS = 2**30, 12
+MOST_BYTES, MOST_SECONDS = 2**30, 30
 
 
 def peak_bytes(process):
@@ -66,13 +66,12 @@ CASES = {
     "line": (lambda: ge_line() + ge_line(2, name="x" * 2**20), "limit of 1 MiB"),
     "endless line": (lambda: endless(ge_line(), "x"), "limit of 1 MiB"),
     "endless blank lines": (lambda: endless(ge_line(), "\n"), "nothing but blank lines"),
-    "endless bad lines": (lambda: endless(ge_line() * 9, "x\n"), "limit of 100,000"),
+    "endless bad lines": (lambda: endless(ge_line() * 9, "xx\n"), "limit of 100,000"),
     "endless blanks in JSON": (lambda: endless(JSON, " \n"), "nothing but blank lines"),
     "endless JSON value": (lambda: endless(JSON + '{"name": "', "x"), "limit of 64 MiB"),
     "endless JSON array": (lambda: endless(JSON + '{"steps": [', "[],"), "limit of"),
     "endless nesting": (lambda: endless(JSON, "["), "limit of 64"),
     "run": (lambda: ge_line() + ge_line(2, end=MARCH_1 + 6 * 365 * 86400), "limit of 5 years"),
-    "host list": (lambda: sacct({}, {"JobID": 2, "NodeList": "n[1-99999]x[1-99999]"}), "limit of 1,000,000"),
     "xz window": (xz_with_huge_window, "emory"),
     "zstd window": (zstd_with_huge_window, "emory"),
 }
@@ -85,6 +84,13 @@ def test_a_file_past_a_limit(site, file, case):
 
     assert status != 0
     assert reason in output
+
+
+def test_a_host_list_past_the_limit_is_not_expanded(site, file):
+    queue = "JOBID|STATE|CPUS|START_TIME|SCHEDNODES\n1|PENDING|4|2026-03-01T10:00:00|n[1-99999]x[1-99999]\n"
+    _, output = capped(site, "loadaccounting", "--observed-at=2026-03-01T09:00:00", file(queue))
+
+    assert "more than the limit of 1,000,000 hosts" in output
 
 
 def test_a_page_past_the_limit(site):

@@ -18,6 +18,7 @@ KEPT = (
     "MonthlyUsage",
     "MonthlyShape",
     "MonthlyWait",
+    "IdleRun",
     "GEJob",
     "GETask",
     "SlurmJob",

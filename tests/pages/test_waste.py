@@ -26,8 +26,11 @@ def test_idle_hours_and_their_cost(admin_client, file):
     assert [row[2] for table in (0, 1) for row in cells(page, table)] == ["0.00", "0.00"]
 
 
-@pytest.mark.parametrize("most_days", [300, 2])
-def test_the_worst_runs_are_found_behind_days_of_many_small_ones(admin_client, file, monkeypatch, most_days):
+@pytest.mark.parametrize(("most_days", "notable_hours"), [(300, 24), (300, 295), (2, 400)])
+def test_the_worst_runs_are_found_behind_days_of_many_small_ones(
+    admin_client, file, monkeypatch, most_days, notable_hours
+):
+    monkeypatch.setattr("accounting.usage.rollup._NOTABLY_IDLE", notable_hours * 3600)
     monkeypatch.setattr("accounting.pages.reports.waste._MOST_DAYS", most_days)
     chance, jobs = random.Random(6), []
     for cores in range(1, 301):

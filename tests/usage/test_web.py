@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,21 @@ def runs():
     run("46_1", "2025-07-02")
     run("46_2", "2025-07-03", on="beta", user="Ada", queue="gpu")
     run("5", "2025-08-01 12:00", group="", user="1000")
+
+
+def test_runs_download_a_page_at_a_time(admin_client, runs, monkeypatch, django_assert_max_num_queries):
+    monkeypatch.setattr("accounting.usage.run_queries.PAGE_ROWS", 2)
+    pieces = admin_client.get("/api/v1/runs/download/?period=2025-07").streaming_content
+
+    with django_assert_max_num_queries(0):
+        header = next(pieces)
+    pages = [list(csv.DictReader((header + piece).decode().splitlines())) for piece in pieces]
+
+    assert [pick(page, "job_id", "core_seconds") for page in pages] == [
+        [("2", "2400"), ("46_1", "2400")],
+        [("46_2", "2400")],
+    ]
+    assert admin_client.get("/api/v1/runs/download/?page_size=5").status_code == 400
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from django.db.models import F, FloatField, Q, QuerySet
 from django.db.models.expressions import ExpressionWrapper
 
 from accounting.usage.grouping import Grouping
-from accounting.usage.models import DailyUsage, Owner, Run
+from accounting.usage.models import DailyUsage, IdleRun, Owner, Run
 from accounting.usage.periods import DAY, Interval, Period, midnight
 from accounting.usage.reports import chart, costing
 from accounting.usage.reports.columns import MEASURES
@@ -86,9 +86,10 @@ def _cost(prices: costing.Costing, run: Run, idle: int, day: date) -> Decimal | 
 
 
 def _top_runs(query: UsageQuery, period: Period, grouping: Grouping, zone: ZoneInfo) -> list[int]:
-    """No run idles more than its owner did on its last day, so the daily sums say where to look.
+    """On a busy cluster, they are among the runs listed as notably idle.
 
-    The runs of the worst days set a bar, and only days that reach it can hold a worse run.
+    Else the daily sums say where to look, as no run idles more than its owner did on its last day. The runs
+    of the worst days set a bar, and only days that reach it can hold a worse run.
     """
     filters = query.filters
     owners = Owner.objects.all()
@@ -101,14 +102,14 @@ def _top_runs(query: UsageQuery, period: Period, grouping: Grouping, zone: ZoneI
         counted_until__gte=midnight(period.first_date, zone),
         counted_until__lt=midnight(period.end_date, zone),
     ).annotate(idle=ExpressionWrapper(F("elapsed") * F("cores") - F("cpu_seconds"), FloatField()))
-    days = DailyUsage.objects.filter(date__gte=period.first_date, date__lt=period.end_date)
+    wanted = Q(date__gte=period.first_date, date__lt=period.end_date)
     if "group" in filters:
         runs = runs.filter(grouping.runs_of(filters["group"], zone=zone))
         eras = {period.first_date, *grouping.change_dates()}
         members = [o.pk for o in owners if any(grouping.group(o, day) in filters["group"] for day in eras)]
-        days = days.filter(owner__in=members)
+        wanted &= Q(owner__in=members)
     elif "cluster" in filters:
-        days = days.filter(owner__in=owners)
+        wanted &= Q(owner__in=owners)
 
     def worst(selected: Q) -> list[Any]:
         found = runs.filter(selected, idle__gt=0.5).order_by("-idle", "pk")
@@ -117,6 +118,10 @@ def _top_runs(query: UsageQuery, period: Period, grouping: Grouping, zone: ZoneI
     def first(rows: QuerySet[DailyUsage], count: int) -> list[tuple[int, date]]:
         return list(rows.order_by("-idle_core_seconds").values_list("owner_id", "date")[:count])
 
+    notable = IdleRun.objects.filter(wanted).order_by("-idle_core_seconds").values_list("run_id", flat=True)
+    if len(top := worst(Q(pk__in=list(notable[: 10 * TOP])))) == TOP:
+        return [pk for pk, _ in top]
+    days = DailyUsage.objects.filter(wanted)
     sample = worst(_on_days(first(days.filter(idle_core_seconds__gt=0), TOP), zone))
     reaching = days.filter(idle_core_seconds__gte=max(int(sample[-1][1]), 1) if len(sample) == TOP else 1)
     few = first(reaching, _MOST_DAYS + 1)

@@ -1,15 +1,20 @@
 from functools import cached_property
 from typing import Any
 
+from django.http import StreamingHttpResponse
 from django.utils import timezone
-from rest_framework import serializers
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
 
 from accounting.access.visibility import Visibility
 from accounting.usage.filters import RunFilterSet
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from accounting.usage.run_queries import runs_with_ids
+from accounting.usage.run_queries import in_pages, runs_with_ids
+from accounting.usage.tables import csv_pieces
 from scheduler.web.api import ListViewSet
 
 
@@ -50,6 +55,23 @@ class RunViewSet(ListViewSet):
 
     def get_queryset(self) -> Any:
         return Visibility.of(self.request.user).runs(super().get_queryset())
+
+    @extend_schema(filters=True, responses={(200, "text/csv"): str})
+    @action(detail=False, pagination_class=None)
+    def download(self, request: Request) -> StreamingHttpResponse:
+        """All the runs that the filters select, as CSV that is sent while it is made."""
+        if paging := request.query_params.keys() & {"cursor", "page_size"}:
+            raise exceptions.ValidationError({name: ["A download has no pages."] for name in paging})
+        runs, serializer = self.filter_queryset(self.get_queryset()), RunSerializer()
+        pages = (map(serializer.to_representation, page) for page in in_pages(runs))
+        return StreamingHttpResponse(
+            csv_pieces(list(serializer.fields), pages),
+            content_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": 'attachment; filename="runs.csv"'},
+        )
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force or self.action == "download")
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
         return runs_with_ids(row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ())

@@ -1,5 +1,12 @@
 from accounting.usage.models.capacity import Capacity, Downtime
-from accounting.usage.models.daily import DailyUsage, MonthlyShape, MonthlyUsage, MonthlyWait, RollupZone
+from accounting.usage.models.daily import (
+    DailyUsage,
+    IdleRun,
+    MonthlyShape,
+    MonthlyUsage,
+    MonthlyWait,
+    RollupZone,
+)
 from accounting.usage.models.inventory import Account, Node
 from accounting.usage.models.menu import Utilization
 from accounting.usage.models.owners import GroupAlias, Owner
@@ -11,6 +18,7 @@ __all__ = [
     "DailyUsage",
     "Downtime",
     "GroupAlias",
+    "IdleRun",
     "MonthlyShape",
     "MonthlyUsage",
     "MonthlyWait",

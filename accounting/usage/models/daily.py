@@ -95,6 +95,18 @@ class MonthlyWait(OwnerDate):
         default_permissions = ()
 
 
+class IdleRun(OwnerDate):
+    """The few runs that left most idle, on the day that they ended. Indexing all runs would slow loading."""
+
+    pk = models.CompositePrimaryKey("date", "owner_id", "run_id")
+    run_id = models.BigIntegerField()
+    idle_core_seconds = _sum()
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["idle_core_seconds"], name="idle_run_seconds")]
+
+
 class RollupZone(models.Model):
     """The zone whose days the sums hold. There is one row, from the first import on."""
 

@@ -68,7 +68,7 @@ def sums_of_runs(
     inside = pl.col("date").is_between((days.first_date - _EPOCH).days, (days.last_date - _EPOCH).days)
     key = ["slice", "owner_id", *splits]
     with bulk.Bulk() as io:
-        for runs in io.pages(Run, condition, ("id", *rollup.RUN_COLUMNS)):
+        for runs in io.pages(Run, condition, rollup.RUN_COLUMNS):
             pieces = [
                 piece.filter(inside)
                 for piece in rollup.pieces(runs, zone)
