@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from scheduler import limits
 from scheduler.tables import ClusterSettings
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ class ReadOptions:
 
     def observation(self, newest_event: int | None) -> int:
         """The moment that the file describes."""
-        return self.observed_at or newest_event or self.modified_at
+        is_possible = limits.FIRST_TIME <= (newest_event or 0) <= limits.LAST_TIME
+        return self.observed_at or (newest_event if is_possible else None) or self.modified_at
 
 
 @dataclass(frozen=True)

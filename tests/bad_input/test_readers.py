@@ -1,5 +1,6 @@
 """A damaged file is loaded or refused. Set FUZZ_ROUNDS for a longer run."""
 
+import json
 import os
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ from django.db import transaction
 
 from accounting.imports.operations import import_file
 from accounting.imports.options import ImportOptions
+from accounting.models import Snapshot
 from scheduler.errors import Refused
 from tests.bad_input.mutations import mutated
 from tests.bad_input.seeds import seeds
@@ -29,3 +31,13 @@ def test_damage_is_loaded_or_refused(file, name):
     for number in range(ROUNDS):
         with suppress(Refused):
             assert tried(file(mutated(seeds()[name], f"{name} {number}"))).status == "finished"
+
+
+def test_an_impossible_time_of_update_gives_way_to_the_time_of_the_file(file):
+    document = json.loads(seeds()["slurm/series/03-squeue.json.gz"])
+    path = file(json.dumps(document | {"last_update": 2**62}))
+    os.utime(path, (0, 1_800_000_000))
+
+    import_file(path=path, options=ImportOptions())
+
+    assert Snapshot.objects.get().observed_at.timestamp() == 1_800_000_000

@@ -3,6 +3,8 @@ import signal
 import time
 from random import Random
 
+import pytest
+
 from tests.faults.support import assert_exact, column, jobs, started, statuses
 from tests.support import servers
 
@@ -42,6 +44,7 @@ def test_a_killed_loader_stores_nothing_and_the_next_load_is_exact(site, file):
     assert_exact(site, MANY)
 
 
+@pytest.mark.mysql
 def test_beat_brings_back_the_import_of_a_killed_worker(site, file):
     with servers.redis() as site.settings["BROKER_URL"]:
         site.run("loadaccounting", "--queue", file(jobs(MANY)))

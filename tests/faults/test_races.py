@@ -2,6 +2,8 @@ import json
 from contextlib import ExitStack
 from decimal import Decimal
 
+import pytest
+
 from tests.faults.support import assert_exact, column, jobs, run_all, started, statuses
 from tests.support import servers
 
@@ -38,6 +40,7 @@ def test_overlapping_loads_and_a_closing_all_succeed_and_bill_each_second_once(s
     assert_exact(site, ALL)
 
 
+@pytest.mark.mysql
 def test_workers_share_files_and_clusters_and_a_second_delivery_changes_nothing(site, file):
     with servers.redis() as site.settings["BROKER_URL"]:
         run_all(

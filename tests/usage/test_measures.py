@@ -1,4 +1,4 @@
-"""Each measure and dimension, on loaded data, against figures worked out by hand."""
+"""Each measure and dimension, on loaded data, against figures worked out independently."""
 
 from datetime import date
 
