@@ -6,7 +6,7 @@ In a frame a time is Unix seconds, a date is days since 1970, and a column has i
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from typing import IO, Any, Self
 
 import polars as pl
@@ -37,6 +37,7 @@ _ROWS_PER_STATEMENT = 250
 Model = type[models.Model]
 
 
+@cache
 def column_types(model: Model) -> dict[str, str]:
     return {str(field.column): field.get_internal_type() for field in model._meta.concrete_fields}
 
@@ -48,6 +49,8 @@ def schema(model: Model, columns: Sequence[str] = ()) -> dict[str, Any]:
 
 def among(model: Model, column: str, values: pl.Series) -> list[str]:
     """Conditions that together select the rows with these numbers, times or dates."""
+    if values.is_empty():
+        return []
     kind = column_types(model)[column]
     literals = values.to_frame(column).select(_for_sql(column, kind).cast(pl.String))
     mark = "'" if kind.startswith("Date") else ""
@@ -96,6 +99,8 @@ class Bulk:
         rows: list[Any] = []
         for condition in conditions:
             rows += self._select(model, listed, condition)
+        if not rows:
+            return _no_rows(model, tuple(wanted)).clone()
         numeric = {name: pl.Int64 if dtype == pl.Boolean else dtype for name, dtype in wanted.items()}
         return pl.DataFrame(rows, schema=numeric, orient="row").cast(wanted)  # type: ignore[arg-type]
 
@@ -187,6 +192,11 @@ class Bulk:
             cursor = self._raw.cursor()
             cursor.execute(statement)
             return list(cursor.fetchall())
+
+
+@cache
+def _no_rows(model: Model, columns: tuple[str, ...]) -> pl.DataFrame:
+    return pl.DataFrame(schema=schema(model, columns))
 
 
 def _for_sql(name: str, kind: str) -> pl.Expr:

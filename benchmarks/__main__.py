@@ -28,7 +28,7 @@ def main():
             for row in COMPARISONS[name](Path(folder), options.records):
                 memory = f"{row.peak_mib:,.0f} MiB" if row.peak_mib else ""
                 times = (
-                    f"{row.peer_seconds:.3g} s | {row.seconds:.3g} s | {row.seconds / row.peer_seconds:.2g}×"
+                    f"{row.peer_seconds:.3g} s | {row.seconds:.3g} s | {row.seconds / row.peer_seconds:.3g}×"
                 )
                 print(f"| {row.work} | {row.peer} | {times} | {memory} |", flush=True)
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from benchmarks import data, recipe
-from benchmarks.measuring import Comparison, best_of, measure_command, seconds_for
+from benchmarks.measuring import ROUNDS, Comparison, best_of, measure_command, median_round, seconds_for
 from tests.support.servers import mariadb
 from tests.support.site import Site, fetch
 
@@ -17,26 +17,34 @@ def grid_engine_into_mariadb(*, folder, records):
     data.write_grid_engine_file(whole, records=records + records // 100)
     data.copy_records(whole, path, records=records)
     with mariadb("--innodb-buffer-pool-size=1G") as server:
-        site = Site(folder, DATABASE_URL=server.create_database("hpcreport"), TIME_ZONE="UTC")
-        site.run("migrate")
+        rounds = []
+        for number in range(ROUNDS):
+            server.create_database("recipe")
+            with server.connect("recipe") as connection, connection.cursor() as cursor:
+                recipe.create_table(cursor)
+                peer_seconds = seconds_for(lambda: recipe.load(cursor, path))
+                expected = recipe.totals(cursor)
+                query_seconds = best_of(lambda: recipe.by_month(cursor, 2025))
+                # Its unwritten pages and undo records would otherwise be cleared during our load.
+                cursor.execute("DROP DATABASE recipe")
+            site = Site(folder, DATABASE_URL=server.create_database(f"round{number}"), TIME_ZONE="UTC")
+            site.run("migrate")
+            seconds, peak_mib = measure_command(site, "loadaccounting", path)
+            _check_totals(site, expected, records)
+            rounds.append(
+                Comparison(
+                    work=f"{records:,} Grid Engine records into MariaDB",
+                    peer="`LOAD DATA` recipe",
+                    peer_seconds=peer_seconds,
+                    seconds=seconds,
+                    peak_mib=peak_mib,
+                )
+            )
+            if number < ROUNDS - 1:
+                with server.connect() as connection:
+                    connection.query(f"DROP DATABASE round{number}")
+        yield median_round(rounds)
         site.run("setcapacity", "default", "--cores=16", "--from=2025-01-01")
-        server.create_database("recipe")
-        with server.connect("recipe") as connection, connection.cursor() as cursor:
-            recipe.create_table(cursor)
-            peer_seconds = seconds_for(lambda: recipe.load(cursor, path))
-            expected, query_seconds = recipe.totals(cursor), best_of(lambda: recipe.by_month(cursor, 2025))
-            # Its unwritten pages and undo records would otherwise be cleared during our load.
-            cursor.execute("DROP DATABASE recipe")
-        seconds, peak_mib = measure_command(site, "loadaccounting", path)
-        _check_totals(site, expected, records)
-        work = f"{records:,} Grid Engine records ({path.stat().st_size / 1e6:,.0f} MB) into MariaDB"
-        yield Comparison(
-            work=work,
-            peer="`LOAD DATA` recipe",
-            peer_seconds=peer_seconds,
-            seconds=seconds,
-            peak_mib=peak_mib,
-        )
         yield from _reports(site, path, query_seconds)
 
         (folder / "empty").touch()

@@ -4,6 +4,9 @@ import sys
 import time
 from dataclasses import dataclass
 
+# The machine's speed drifts, so the two sides take turns, and the median round counts.
+ROUNDS = 3
+
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
@@ -14,6 +17,12 @@ class Comparison:
     peer_seconds: float
     seconds: float
     peak_mib: float | None = None
+
+
+def median_round(rounds):
+    ratios = ", ".join(f"{each.seconds / each.peer_seconds:.3g}×" for each in rounds)
+    print(f"The rounds gave {ratios}.", file=sys.stderr)
+    return sorted(rounds, key=lambda each: each.seconds / each.peer_seconds)[len(rounds) // 2]
 
 
 def seconds_for(action):

@@ -13,7 +13,7 @@ import slurm2sql
 
 from accounting.example.workload import Machine, finished_jobs
 from benchmarks import data
-from benchmarks.measuring import Comparison, measure_command, seconds_for
+from benchmarks.measuring import ROUNDS, Comparison, measure_command, median_round, seconds_for
 from tests.support.site import Site
 
 _COLUMNS = list(
@@ -30,6 +30,11 @@ def sacct_into_sqlite(*, folder, rows):
     for name, delimiter in (("sacct.csv", ","), ("sacct.txt", "|")):
         with (folder / name).open("w") as file:
             csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows([_COLUMNS, *table])
+    return median_round([_round(folder, folder / f"round{number}", rows) for number in range(ROUNDS)])
+
+
+def _round(files, folder, rows):
+    folder.mkdir()
     peer = [
         sys.executable,
         "-m",
@@ -37,12 +42,12 @@ def sacct_into_sqlite(*, folder, rows):
         folder / "peer.sqlite3",
         "--quiet",
         "--csv-input",
-        folder / "sacct.csv",
+        files / "sacct.csv",
     ]
     peer_seconds = seconds_for(lambda: subprocess.run(peer, check=True))
     site = Site(folder, TIME_ZONE="UTC")
     site.run("migrate")
-    seconds, peak_mib = measure_command(site, "loadaccounting", folder / "sacct.txt")
+    seconds, peak_mib = measure_command(site, "loadaccounting", files / "sacct.txt")
     with closing(sqlite3.connect(folder / "peer.sqlite3")) as database:
         ((expected,),) = database.execute("SELECT SUM(CPUTime) FROM slurm WHERE JobStep IS NULL")
     found = sum(

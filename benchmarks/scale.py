@@ -31,15 +31,15 @@ details = [
     *(f"/{page}/?{query}" for page in ("admin/accounting/run", "api/v1/runs") for query in chosen),
     *(f"/admin/{page}/?period=2025" for page in ("explorer", "capacity", "waste")),
     f"/admin/scheduler/gejob/?q={run.job_id}",
-    f"/admin/scheduler/gejob/?q={user}",
 ]
+routes = [route for route in routes if "{" not in route and "download" not in route]
 times = {}
-for address in [*lists, *reports, *details, *(r for r in routes if "{" not in r and "download" not in r)]:
+for address in [*lists, *reports, *details, *routes, f"/admin/scheduler/gejob/?q={user}"]:
     for _ in range(3):
         started = time.perf_counter()
         if client.get(address, follow=True).status_code == 200:
             times[address] = min(times.get(address, 1e9), time.perf_counter() - started)
-print(json.dumps(times))
+print(json.dumps(list(times.items())))
 """
 
 
@@ -64,13 +64,20 @@ def ten_times_the_records(*, folder, records):
         seconds=seconds,
         peak_mib=peak_mib,
     )
-    ratios = {address: pages["large"][address] / before for address, before in pages["small"].items()}
-    slowest = sorted(ratios, key=ratios.get, reverse=True)
-    for address in slowest[:8]:
-        print(f"{ratios[address]:.2f}× {pages['large'][address]:.3f} s {address}", file=sys.stderr)
-    yield Comparison(
-        work=f"the worst of {len(ratios)} pages and lists at {10 * records:,} runs: `{slowest[0]}`",
-        peer=f"the same at {records // 10:,}",
-        peer_seconds=pages["small"][slowest[0]],
-        seconds=pages["large"][slowest[0]],
-    )
+    *timed, search = [
+        (large / small, address, small, large)
+        for (_, small), (address, large) in zip(pages["small"], pages["large"], strict=True)
+    ]
+    timed.sort(reverse=True)
+    for ratio, address, _, large in timed[:8]:
+        print(f"{ratio:.2f}× {large:.3f} s {address}", file=sys.stderr)
+    for work, (_, address, small, large) in {
+        f"the worst of {len(timed)} pages and lists": timed[0],
+        "a mirror searched by name": search,
+    }.items():
+        yield Comparison(
+            work=f"{work} at {10 * records:,} runs: `{address}`",
+            peer=f"the same at {records // 10:,}",
+            peer_seconds=small,
+            seconds=large,
+        )

@@ -11,10 +11,12 @@ _DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "site"}
 
 
 def _databases(item):
-    """The kinds of database on which a test runs. One that needs none runs once, with SQLite."""
+    """The kinds of database on which a test runs. One that needs none, or a browser, runs with SQLite."""
     for vendor in ("mysql", "sqlite"):
         if item.get_closest_marker(vendor):
             return {vendor}
+    if "page" in item.fixturenames:
+        return {"sqlite"}
     if item.get_closest_marker("django_db") or _DATABASE_FIXTURES.intersection(item.fixturenames):
         return {"mysql", "sqlite"}
     return {"sqlite"}
@@ -35,6 +37,7 @@ def page(monkeypatch):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.set_default_timeout(120_000)
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
         yield page

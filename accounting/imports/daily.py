@@ -36,9 +36,11 @@ class DailyWriter:
             self._flush(grain)
 
     def _flush(self, grain: Grain) -> None:
-        changes = grain.total(self._waiting[grain]).filter(~grain.is_empty()).sort(grain.key)
-        self._waiting[grain].clear()
-        for part in changes.iter_slices(_ROWS_AT_ONCE):
+        waiting, self._waiting[grain] = self._waiting[grain], []
+        if not any(map(len, waiting)):
+            return
+        changes = waiting[0] if len(waiting) == 1 else grain.total(waiting)
+        for part in changes.filter(~grain.is_empty()).sort(grain.key).iter_slices(_ROWS_AT_ONCE):
             self._apply(grain, part)
 
     def _apply(self, grain: Grain, changes: pl.DataFrame) -> None:
@@ -49,6 +51,9 @@ class DailyWriter:
             for owners in bulk.among(model, "owner_id", changes["owner_id"].unique())
         ]
         stored = self._io.read(model, conditions, grain.nothing.columns)
+        if stored.is_empty():
+            self._io.write(model, changes)
+            return
         rows = grain.total([changes, stored.join(changes, on=grain.key, how="semi")]).sort(grain.key)
         self._io.write(model, rows.filter(~grain.is_empty()), replace=True)
         # By whole key, so that the statement touches no row of another cluster's import.

@@ -49,21 +49,25 @@ class RecordStore:
         self, table: Table, column: str, values: pl.Series, *, only: Sequence[str] = (), unset: str = ""
     ) -> pl.DataFrame:
         columns = only or (*_BOOKKEEPING, *table.columns)
-        values = values.drop_nulls().unique()
+        values = values.drop_nulls()
+        if values.is_empty():
+            return self._io.read(mirror(table), [], columns)
+        values = values.unique()
         # Ids and times mostly grow, so a new file's values rarely need looking up.
-        possible = (
-            values.filter(values <= self._highest_stored(table, column)).sort() if len(values) else values
-        )
+        possible = values.filter(values <= self._highest_stored(table, column)).sort()
         scope = f"cluster_id = {self._cluster_id}" + (f" AND {bulk.quote(unset)} IS NULL" if unset else "")
         conditions = [f"{scope} AND {part}" for part in bulk.among(mirror(table), column, possible)]
         found = self._io.read(mirror(table), conditions, columns)
-        if staged := self._staged.get(table.model):
+        if (staged := self._staged.get(table.model)) and len(staged.current):
             wanted = pl.col(column).is_in(values.implode()) & (pl.col(unset).is_null() if unset else True)
             found = found.join(staged.current.select("id"), on="id", how="anti")
             found = pl.concat([found, staged.current.filter(wanted).select(columns)])
         return found
 
     def stage(self, table: Table, records: pl.DataFrame) -> Change:
+        if records.is_empty():
+            nothing = self._io.read(mirror(table), [], (*_BOOKKEEPING, *table.columns))
+            return Change(table, nothing, nothing, nothing, nothing, is_live=True)
         records = frames.complete(records, table.columns).select("line", *table.columns)
         records = table.match(table.latest(records, table.key), self)
         records = records.with_columns(
@@ -75,9 +79,8 @@ class RecordStore:
         self.next_id += len(new)
 
         known = table.latest(records.filter(pl.col("id").is_not_null()), ["id"])
-        unpaired = new.with_columns(
-            pl.lit(None, new.schema[name]).alias(f"{name}_old") for name in table.columns
-        )
+        asked = [name for name in table.is_live().meta.root_names() if name not in new]
+        unpaired = new.with_columns(pl.lit(None).alias(name) for name in asked)
         change = Change(table, new, new, known, known, is_live=unpaired.filter(~table.is_live()).is_empty())
         if len(known):
             stored = self._io.read(
@@ -107,12 +110,13 @@ class RecordStore:
             model = mirror(change.table)
             self._io.write(model, change.new)
             self._io.write(model, change.updated, replace=True)
-            versions = change.superseded.select(
-                record=pl.struct(pl.all()).struct.json_encode(),
-                mirror=pl.lit(change.table.model),
-                superseded_by_id=pl.lit(self.import_id),
-            )
-            self._io.write(RecordVersion, versions)
+            if len(change.superseded):
+                versions = change.superseded.select(
+                    record=pl.struct(pl.all()).struct.json_encode(),
+                    mirror=pl.lit(change.table.model),
+                    superseded_by_id=pl.lit(self.import_id),
+                )
+                self._io.write(RecordVersion, versions)
             for (name, column), highest in self._highest.items():
                 if name == change.table.model:
                     self._highest[name, column] = max(

@@ -1,19 +1,17 @@
 """The parameters that select usage and runs, for the command, the admin and the API alike."""
 
-from collections.abc import Callable
 from datetime import date
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.core.validators import ProhibitNullCharactersValidator
 from django.db.models import Q, QuerySet
 from django.http import QueryDict
 from django.utils import timezone
 from django_filters import rest_framework as filters
-from drf_spectacular.utils import extend_schema_field
 
 from accounting.usage.accounts import AccountTree
+from accounting.usage.filter_fields import DimensionBoxes, NamesFilter, ParsedFilter
 from accounting.usage.grouping import Grouping, stored_names
 from accounting.usage.models import Owner, Run
 from accounting.usage.models.runs import OUTCOME_CHOICES
@@ -32,60 +30,6 @@ from accounting.usage.run_queries import job_condition
 from accounting.usage.shapes import SHAPES
 from scheduler.models import Cluster
 from scheduler.web.api import StrictFilterSet
-
-
-class _ParsedField(forms.CharField):
-    def __init__(self, *, parse: Callable[[str], Any], **options: Any) -> None:
-        super().__init__(**options)
-        self.parse = parse
-
-    def clean(self, value: Any) -> Any:
-        text = super().clean(value)
-        try:
-            return self.parse(text) if text else None
-        except ValueError as error:
-            raise ValidationError(str(error)) from error
-
-
-class _ParsedFilter(filters.CharFilter):
-    field_class = _ParsedField
-
-
-class _NameInputs(forms.MultipleHiddenInput):
-    """One text box for each name that was given."""
-
-    input_type = "text"
-    allow_multiple_selected = True
-
-    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        context = super().get_context(name, value or [""], attrs)
-        for box in context["widget"]["subwidgets"]:
-            box["type"] = self.input_type
-        return context
-
-    def id_for_label(self, id_: str) -> str:
-        return f"{id_}_0"
-
-
-class _NamesField(forms.Field):
-    widget = _NameInputs
-
-    def validate(self, value: list[str]) -> None:
-        for name in value or ():
-            ProhibitNullCharactersValidator()(name)
-
-
-@extend_schema_field({"type": "array", "items": {"type": "string"}})
-class _NamesFilter(filters.Filter):
-    """Repeated for several names, since a name may hold a comma."""
-
-    field_class = _NamesField
-
-
-class _DimensionBoxes(forms.CheckboxSelectMultiple):
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
-        values = super().value_from_datadict(data, files, name) or ()
-        return [part.strip() for value in values for part in value.split(",")]
 
 
 def _choice_options(label: str, values: Any) -> dict[str, Any]:
@@ -124,14 +68,14 @@ class PeriodFilterSet(StrictFilterSet):
     def get_filters(cls) -> dict[str, filters.Filter]:
         day = {"parse": parse_date, "widget": forms.TextInput({"type": "date"})}
         return {
-            "period": _ParsedFilter(
+            "period": ParsedFilter(
                 label="Period",
                 help_text="2026, 2026-Q1 or 2026-03.",
                 parse=Period.parse,
                 widget=forms.TextInput({"placeholder": "2026-Q1, 2026-03"}),
             ),
-            "from": _ParsedFilter(label="From", help_text="The first day, such as 2026-03-01.", **day),
-            "to": _ParsedFilter(label="To", help_text="The last day, included.", **day),
+            "from": ParsedFilter(label="From", help_text="The first day, such as 2026-03-01.", **day),
+            "to": ParsedFilter(label="To", help_text="The last day, included.", **day),
             **super().get_filters(),
         }
 
@@ -166,7 +110,7 @@ class _SelectionFilterSet(PeriodFilterSet):
         return {
             **{name: inherited[name] for name in ("period", "from", "to")},
             **{
-                name: _NamesFilter(
+                name: NamesFilter(
                     label=label, help_text=f"Only this {name.replace('_', ' ')}. May be repeated."
                 )
                 for name, label in cls.dimensions.items()
@@ -202,12 +146,12 @@ def without_blanks(data: QueryDict) -> QueryDict:
 class UsageFilterSet(_SelectionFilterSet):
     by = filters.MultipleChoiceFilter(
         help_text=f"What a row stands for; by default group. Any of {', '.join(DIMENSIONS)}, with commas.",
-        widget=_DimensionBoxes,
+        widget=DimensionBoxes,
         **_choice_options("By", DIMENSIONS),
     )
     measure = filters.MultipleChoiceFilter(
         help_text=f"Further measures, with commas: all, or any of {', '.join(MEASURES)}.",
-        widget=_DimensionBoxes,
+        widget=DimensionBoxes,
         **_choice_options("Measures", ["all", *MEASURES]),
     )
     interval = filters.ChoiceFilter(
@@ -262,7 +206,7 @@ class RunFilterSet(_SelectionFilterSet):
 
     dimensions = RUN_DIMENSIONS
 
-    job_id = _ParsedFilter(
+    job_id = ParsedFilter(
         label="Job", help_text="A job with all its tasks (46), or one task (46_1).", parse=job_condition
     )
 

@@ -11,6 +11,8 @@ from accounting.bulk import column_types
 from accounting.usage.models import DailyUsage, IdleRun, MonthlyShape, MonthlyUsage, MonthlyWait
 
 SPLITS = ("outcome", "size", "length", "wait_class")
+# Adding up so few rows twice costs more than it saves.
+_FEW_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Grain:
         for piece in pieces:
             sums = [name for name in self.sums if name in piece]
             if sums and set(self.key) <= set(piece.columns):
-                rows = piece.select(*self.key, *sums).drop_nulls(self.splits)
-                parts.append(rows.group_by(date, *self.key[1:]).agg(pl.col(sums).sum()))
+                rows = piece.select(date, *self.key[1:], *sums).drop_nulls(self.splits)
+                parts.append(rows if len(rows) < _FEW_ROWS else rows.group_by(self.key).sum())
         return self.total(parts).filter(~self.is_empty())
 
     def total(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -33,7 +33,7 @@ def parameter_errors(
     return errors
 
 
-def form_errors(form: forms.BaseForm) -> dict[str, Any]:
+def form_errors(form: forms.BaseForm | filters.FilterSet) -> dict[str, Any]:
     return {name: list(messages) for name, messages in form.errors.items()}
 
 
@@ -90,7 +90,13 @@ class StrictFilterBackend(filters.DjangoFilterBackend):
             errors |= parameter_errors(self._filters(request), known=())
         if errors:
             raise exceptions.ValidationError(errors)
-        return super().filter_queryset(request, queryset, view)
+        filterset = self.get_filterset(request, queryset, view)
+        if filterset is None:
+            return queryset
+        # The library's own refusal takes a % in a quoted value for a placeholder, and fails.
+        if not filterset.is_valid():
+            raise exceptions.ValidationError(form_errors(filterset))
+        return filterset.qs
 
     def get_filterset_kwargs(
         self, request: Request, queryset: QuerySet[Any], view: APIView

@@ -12,6 +12,7 @@ from django.db import transaction
 from accounting.backfill.operations import prune_history
 from accounting.models import Plan, Run, Snapshot
 from tests.loading.support import MARCH_1, SLURM, assert_slurm_truth, load, sacct
+from tests.support.databases import by_turns
 
 pytestmark = pytest.mark.django_db
 with (SLURM / "COMMANDS.tsv").open() as commands:
@@ -50,7 +51,7 @@ def spans():
 
 @pytest.mark.parametrize(
     ("formats", "seed"),
-    [("squeue-start", 1), ("squeue-plan-epoch", 2), ("squeue-all", 3), ("scontrol-job", 4), ("", 5)],
+    by_turns(("squeue-start", 1), ("squeue-plan-epoch", 2), ("squeue-all", 3), ("scontrol-job", 4), ("", 5)),
 )
 def test_first_plans_and_placements_of_the_real_series(formats, seed):
     names = [name for name in TIMES if name.startswith("series/") and formats in name] + [
@@ -72,6 +73,7 @@ def test_first_plans_and_placements_of_the_real_series(formats, seed):
     assert_slurm_truth()
 
 
+@pytest.mark.mysql
 def test_spans_are_the_same_in_any_order(snapshot):
     nodes = ["n1", "n1", "n2", "n1", "n1", "(null)", "n1"]
     for seed in range(6):

@@ -137,7 +137,7 @@ def test_the_real_series_in_pages_and_api(series, admin_client):
     expected = report()
     assert admin_client.get(API).json() == expected
     page = admin_client.get(REPORT)
-    assert page.context["jobs"]["count"] == len(expected["rows"]) > 9
+    assert page.context["jobs"]["of"] == len(expected["rows"]) > 9
     rows = csv.DictReader(io.StringIO(admin_client.get(f"{REPORT}?format=csv").text))
     assert [row["job_id"] for row in rows] == [row["job_id"] for row in expected["rows"]]
 

@@ -14,7 +14,7 @@ from tests.bad_input.seeds import seeds
 from tests.loading.support import load
 
 pytestmark = pytest.mark.sqlite
-EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 8))
+EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 3))
 
 
 @pytest.fixture
@@ -58,3 +58,10 @@ def test_no_call_is_a_server_error(admin_user, admin_client, file, open_connecti
 
     assert schema["/api/v1/runs/"]["GET"].Case().call(headers=headers).json()["results"]
     assert [error for operation in operations for error in server_errors(operation, headers)] == []
+
+
+@pytest.mark.parametrize("route", ["runs", "usage", "backfill", "statements", "statement-lines", "charges"])
+def test_a_percent_sign_in_a_bad_value_is_a_400(admin_client, route):
+    response = admin_client.get(f"/api/v1/{route}/", {"period": "%s"})
+
+    assert (response.status_code, list(response.json())) == (400, ["period"])

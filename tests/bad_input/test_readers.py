@@ -35,7 +35,7 @@ def test_damage_is_loaded_or_refused(file, name):
 
 def test_an_impossible_time_of_update_gives_way_to_the_time_of_the_file(file):
     document = json.loads(seeds()["slurm/series/03-squeue.json.gz"])
-    path = file(json.dumps(document | {"last_update": 2**62}))
+    path = file(json.dumps(document | {"last_update": 2**53}))
     os.utime(path, (0, 1_800_000_000))
 
     import_file(path=path, options=ImportOptions())

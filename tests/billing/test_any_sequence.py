@@ -13,6 +13,7 @@ from accounting.billing.tracing import traced_runs
 from accounting.models import Policy, Rate, Run, Statement, StatementLine, Waiver
 from tests.billing.support import close, fund, rate
 from tests.loading.support import load, sacct
+from tests.support.databases import by_turns
 
 DAYS = [date(2026, 1, 1) + timedelta(days=offset) for offset in range(0, 110, 6)]
 GROUPS, CENTRES = ["geo", "bio"], ["a", "b", "c"]
@@ -127,7 +128,7 @@ def latest(days, day):
 
 
 @pytest.mark.django_db
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", by_turns(*range(6)))
 def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings):
     settings.TIME_ZONE = "UTC"
     chance = random.Random(seed)

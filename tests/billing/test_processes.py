@@ -24,6 +24,7 @@ def test_the_manual_leads_to_a_first_statement(site, tmp_path):
     assert [(s["cost_centre"], s["total"]) for s in statements][-1] == ("0063", "3.96")
 
 
+@pytest.mark.mysql
 def test_two_processes_close_a_month_once(site, tmp_path):
     (tmp_path / "funding.csv").write_text(
         "group,cost_centre,share,from\ncfd,1,100,2026-01-01\nphysics,2,100,2026-01-01\n"

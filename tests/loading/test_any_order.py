@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.loading.support import ge_line, load, sacct, usage
+from tests.support.databases import by_turns
 
 ZONES = [
     "UTC",
@@ -101,7 +102,7 @@ def as_sacct(records):
 
 
 @pytest.mark.django_db
-@pytest.mark.parametrize("write", [as_grid_engine, as_sacct])
+@pytest.mark.parametrize("write", by_turns(as_grid_engine, as_sacct))
 @settings(
     max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

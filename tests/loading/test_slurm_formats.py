@@ -10,6 +10,7 @@ import pytest
 from accounting.models import Run, RunVersion
 from scheduler.models import SlurmJob, SlurmStep
 from tests.loading.support import SLURM, assert_slurm_truth, load, sacct, slurm_truth, total, usage
+from tests.support.databases import by_turns
 
 pytestmark = pytest.mark.django_db
 REFUSED = {
@@ -38,7 +39,7 @@ def test_each_complete_format_alone(name):
     assert Run.objects.get(job_id="23+1").owner.gpu_type == "a100"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", by_turns(1, 2))
 def test_all_captures_in_any_order_give_the_totals_once(seed):
     paths = sorted([*SLURM.glob("early/*"), *SLURM.glob("late/*"), *SLURM.glob("series/0[37]-*")])
     random.Random(seed).shuffle(paths)

@@ -9,6 +9,7 @@ from accounting.usage.models import Capacity, Run
 from scheduler.models import LLJob, LLNode, LLStep
 from tests.loading.support import ge_line, load, sacct, total, usage
 from tests.loadleveler.support import at, llq, llstatus, llsummary, runs
+from tests.support.databases import by_turns
 
 pytestmark = pytest.mark.django_db
 
@@ -52,7 +53,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", by_turns(*CASES))
 def test_any_order_gives_the_same_runs(file, case):
     loads, expected = CASES[case]
     for order in itertools.permutations(loads):

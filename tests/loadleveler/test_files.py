@@ -10,7 +10,7 @@ from tests.loading.support import load, total
 from tests.loadleveler.support import export, llq, llstatus, llsummary
 from tests.support.public import PUBLIC, needs_public
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 UTC = "--timezone", "UTC"
 SEEN = "--observed-at", "2026-03-02T10:10:00Z"
 

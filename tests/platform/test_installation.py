@@ -16,6 +16,20 @@ def run(*command, cwd=None):
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+@pytest.fixture(autouse=True)
+def compiling_what_is_used(monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PIP_COMPILE", "false")
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Two tests share it, so that the dependencies are installed once."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    return folder
+
+
 @pytest.fixture
 def checkout(tmp_path):
     copy = tmp_path / "a checkout"
@@ -53,12 +67,12 @@ def password_in(server):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_loads_a_file_and_serves_its_pages(source, checkout, tmp_path, page):
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python"]
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "requirements.txt", source(checkout))
+def test_an_installed_copy_loads_a_file_and_serves_its_pages(source, checkout, venv, tmp_path, page):
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    run(*pip, "uninstall", "--yes", "hpcreport")
+    run(*pip, "install", "--constraint", ROOT / "requirements.txt", source(checkout))
     shutil.rmtree(checkout)
-    site = Site(tmp_path, program=[tmp_path / "venv/bin/hpcreport"])
+    site = Site(tmp_path, program=[venv / "bin/hpcreport"])
     site.run("loadaccounting", GRID_ENGINE_SAMPLE)
     responses = []
     page.on("response", lambda response: responses.append(response))

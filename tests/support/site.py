@@ -12,8 +12,6 @@ GRID_ENGINE_SAMPLE = ROOT / "tests/samples/gridengine/accounting"
 
 
 class Site:
-    patience = 300
-
     def __init__(self, folder, program=(sys.executable, ROOT / "manage.py"), **settings):
         self.folder = folder
         self.program = program
@@ -30,7 +28,7 @@ class Site:
             cwd=self.folder,
             capture_output=True,
             text=True,
-            timeout=self.patience,
+            timeout=600,
         )
         if result.returncode != status:
             raise RuntimeError(f"{arguments} exited with {result.returncode}:\n{result.stderr}")

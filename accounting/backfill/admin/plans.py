@@ -1,6 +1,7 @@
 """The report, and the page of one job."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -8,8 +9,9 @@ from django.contrib import admin
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern
+from django.urls import URLPattern, reverse
 from django.utils import timezone
+from django.utils.text import Truncator
 
 from accounting.backfill import charts, render
 from accounting.backfill.admin.base import BackfillAdmin
@@ -21,6 +23,7 @@ from accounting.backfill.queries import first_plan_of
 from accounting.backfill.report import backfill_report
 from accounting.usage.filters import without_blanks
 from accounting.usage.periods import DAY, Interval
+from accounting.usage.reports.shown import shown
 from accounting.usage.tables import Column, Table
 from scheduler.models import SlurmJob
 from scheduler.web.api import MAX_PAGE_SIZE
@@ -97,12 +100,11 @@ def _add_defaults(data: QueryDict) -> Snapshot | None:
 
 
 def _shown(table: Table, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    def cell(column: Column, row: Mapping[str, Any]) -> dict[str, Any]:
-        value = row[column.key]
-        if value and column.key in ("start", "planned_start"):
-            value = f"{datetime.fromisoformat(value):%Y-%m-%d %H:%M:%S}"
-        plan = row["plan"] if column.key == "job_id" else None
-        return {"text": column.show(value), "numeric": column.numeric, "plan": plan}
+    def brief(key: str, value: Any) -> Any:
+        if value and key in ("start", "planned_start"):
+            return f"{datetime.fromisoformat(value):%Y-%m-%d %H:%M:%S}"
+        return Truncator(value).chars(60) if isinstance(value, str) else value
 
-    cells = [[cell(column, row) for column in table.columns] for row in rows]
-    return {"title": table.title, "columns": table.columns, "rows": cells, "count": len(table.rows)}
+    short = replace(table, rows=[{key: brief(key, value) for key, value in row.items()} for row in rows])
+    links = {"job_id": lambda row: reverse("admin:accounting_plan_change", args=[row["plan"]])}
+    return shown(short, links=links) | {"of": len(table.rows)}

@@ -8,10 +8,10 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
-from django.utils.http import content_disposition_header
 
 from accounting.billing import exports
 from accounting.billing.closing import Draft
+from accounting.usage.reports.download import attachment
 from accounting.usage.tables import Table, as_csv
 
 
@@ -54,11 +54,6 @@ def shown(table: Table, links: Sequence[Mapping[str, str]] | None = None) -> dic
         for row, linked in zip(table.rows, links or [{}] * len(table.rows), strict=True)
     ]
     return {"title": table.title, "columns": table.columns, "rows": rows}
-
-
-def attachment(content: str | bytes, *, name: str, content_type: str) -> HttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=name)
-    return HttpResponse(content, content_type=content_type, headers={"Content-Disposition": disposition})
 
 
 def csv_download(table: Table, *, name: str) -> HttpResponse:

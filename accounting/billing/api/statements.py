@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -16,6 +15,7 @@ from accounting.billing.api import shapes
 from accounting.billing.api.base import ComputedPagination, MonthFilter, PagingViewSet, only, unfiltered
 from accounting.billing.closing import parse_month
 from accounting.billing.models import Closing, Statement, StatementLine
+from accounting.usage.reports.download import attachment
 from accounting.usage.tables import TooManyRows
 from scheduler.web.api import IntegerFilter, StrictFilterSet
 
@@ -114,7 +114,4 @@ class StatementViewSet(PagingViewSet):
             )
         except TooManyRows as error:
             raise exceptions.ValidationError({"format": [str(error)]}) from error
-        disposition = content_disposition_header(as_attachment=True, filename=file.file_name)
-        return HttpResponse(
-            file.content, content_type=file.content_type, headers={"Content-Disposition": disposition}
-        )
+        return attachment(file.content, name=file.file_name, content_type=file.content_type)

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import content_disposition_header, urlencode
+from django.utils.http import urlencode
 
 from accounting.access.visibility import Visibility
 from accounting.pages.reports import capacity as capacities
@@ -22,7 +22,7 @@ from accounting.usage.models import Utilization
 from accounting.usage.periods import Interval
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import DIMENSIONS, MEASURES
-from accounting.usage.reports.download import FILE_TYPES
+from accounting.usage.reports.download import FILE_TYPES, attachment
 from accounting.usage.reports.query import TooManyPeriods
 from accounting.usage.reports.shown import shown
 from accounting.usage.tables import Table, TooManyRows
@@ -83,9 +83,8 @@ def _page(
 
 def _download(content: str | bytes, name: str, selection: Selection) -> HttpResponse:
     format = selection.format
-    disposition = content_disposition_header(True, file_name(name, selection.period, format))
     content_type = "image/svg+xml" if format == "svg" else FILE_TYPES[format][1]
-    return HttpResponse(content, content_type=content_type, headers={"Content-Disposition": disposition})
+    return attachment(content, name=file_name(name, selection.period, format), content_type=content_type)
 
 
 def _controls(selection: Selection, known: Collection[str] | None, user: Any) -> Context:

@@ -15,7 +15,9 @@ FILE_TYPES = {
 def download(report: UsageReport, *, format: str) -> HttpResponse:
     suffix, content_type = FILE_TYPES[format]
     days = f"_{report.span.first_date}_{report.span.last_date}" if report.span else ""
-    disposition = content_disposition_header(as_attachment=True, filename=f"usage{days}.{suffix}")
-    return HttpResponse(
-        render(report, format=format), content_type=content_type, headers={"Content-Disposition": disposition}
-    )
+    return attachment(render(report, format=format), name=f"usage{days}.{suffix}", content_type=content_type)
+
+
+def attachment(content: str | bytes, *, name: str, content_type: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=name)
+    return HttpResponse(content, content_type=content_type, headers={"Content-Disposition": disposition})
