@@ -16,6 +16,8 @@ from hpcreport.settings import DATA_DIR, DATABASES  # noqa: E402
 
 gc.set_threshold(100_000)
 API_RATE = 10**9
+# Otherwise each test's client would list all static files first.
+WHITENOISE_AUTOREFRESH = True
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, so that other threads and processes can open it.

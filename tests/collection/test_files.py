@@ -152,6 +152,7 @@ def test_links_and_pipes_are_not_read(source, folder, tmp_path):
     assert "not a regular file" in everything.error
 
 
+@pytest.mark.sqlite
 def test_the_command_needs_no_broker_and_reports_a_failure(site, log):
     site.settings["SOURCE_FOLDERS"] = log.parent
     site.run(

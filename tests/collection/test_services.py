@@ -9,6 +9,7 @@ from accounting.models import Import, Run
 from tests.collection.support import TOKEN, run
 from tests.support.processes import ROOT
 
+pytestmark = pytest.mark.sqlite
 JOBS = gzip.decompress((ROOT / "tests/samples/slurm/late/rest-slurmdb-jobs.json.gz").read_bytes())
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 

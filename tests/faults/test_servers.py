@@ -67,6 +67,8 @@ def test_a_site_loads_bills_backs_up_and_withdraws(tmp_path, start, settings):
             assert core_seconds(late) == sum(slurm_truth().values())
             assert 0 < core_seconds(withdrawn) == core_seconds(early) < core_seconds(late)
 
+        if start is servers.mariadb:
+            return  # Its restore is tested with the backups.
         copy = Site(tmp_path, DATABASE_URL=server.create_database("copy"))
         copy.run("restore", tmp_path / f"{month}.zip")
         _, restored = run_all(copy, ["reconcile"], [*report, slurm])

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.faults.support import run_all
 from tests.loading.support import SLURM
 from tests.support.site import GRID_ENGINE_SAMPLE, Site
 from tests.support.template import unmigrated
@@ -28,13 +29,15 @@ def server(tmp_path, django_db_blocker):
 def test_a_site_moves_from_sqlite_to_mysql_and_back_with_nothing_lost(tmp_path, server):
     first, last = Site(tmp_path, DATA_DIR=tmp_path / "first"), Site(tmp_path, DATA_DIR=tmp_path / "last")
     (tmp_path / "funding.csv").write_text("group,cost_centre,share,from\ncfd,007,33.3333,2026-01-01\n")
-    first.run(
-        "loadaccounting", GRID_ENGINE_SAMPLE, SLURM / "early/sacct-all.txt", SLURM / "late/sacct-all.txt"
+    run_all(
+        first,
+        ["loadaccounting", GRID_ENGINE_SAMPLE, SLURM / "early/sacct-all.txt", SLURM / "late/sacct-all.txt"],
+        ["setrate", "--resource=core", "--price=12.34567891", "--from=2026-01-01"],
+        ["loadfunding", tmp_path / "funding.csv"],
+        ["closeperiod", "2026-09", "--force"],
+        ["createsuperuser", "--no-input", "--username=root", "--email=root@example.org"],
+        ["createtoken", "root"],
     )
-    first.run("setrate", "--resource=core", "--price=12.34567891", "--from=2026-01-01")
-    first.run("loadfunding", tmp_path / "funding.csv")
-    first.run("closeperiod", "2026-09", "--force")
-    first.superuser_token()
     before = contents(first)
     assert all(
         before[name] for name in ("accounting.StatementLine", "accounting.RunVersion", "accounting.ApiToken")
@@ -45,8 +48,7 @@ def test_a_site_moves_from_sqlite_to_mysql_and_back_with_nothing_lost(tmp_path, 
         target.run("restore", tmp_path / "backup.zip")
         assert contents(target) == before
     assert "not empty" in server.run("restore", tmp_path / "backup.zip", status=1).stderr
-    server.run("closeperiod", "2026-10", "--force")
-    server.run("reconcile")
+    run_all(server, ["closeperiod", "2026-10", "--force"], ["reconcile"])
 
 
 def test_a_damaged_backup_is_refused(tmp_path):

@@ -60,6 +60,7 @@ def test_a_bad_line_is_reviewed_from_its_import(admin_client):
     assert RejectedLine.objects.get(reviewed=True).found_by.cluster.name == "ge"
 
 
+@pytest.mark.sqlite
 def test_a_celery_worker_imports_an_upload(site):
     token = {"Authorization": f"Token {site.superuser_token()}"}
     form = {"data": encode_multipart(BOUNDARY, upload(cluster="ge")), "Content-Type": MULTIPART_CONTENT}
