@@ -22,6 +22,7 @@ from accounting.billing.models import (
     StatementLine,
     Waiver,
 )
+from accounting.billing.models.statements import SettledMonth
 from accounting.imports.models import Import, RecordVersion, RejectedLine, Sighting
 from accounting.imports.sources.models import Source
 from accounting.pages.models import ScheduledReport
@@ -52,6 +53,7 @@ from accounting.usage.models import (
     RunVersion,
     Weight,
 )
+from accounting.usage.models.daily import UsageStamp
 
 __all__ = [
     "Account",
@@ -103,12 +105,14 @@ __all__ = [
     "Run",
     "RunVersion",
     "ScheduledReport",
+    "SettledMonth",
     "Sighting",
     "Snapshot",
     "Source",
     "Statement",
     "StatementLine",
     "UnitHead",
+    "UsageStamp",
     "Waiver",
     "Weight",
 ]

@@ -3,4 +3,4 @@
 from hpcreport.celery import app as celery_app
 
 __all__ = ["celery_app"]
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -9,6 +9,7 @@ from tests.loading.support import load, total
 from tests.support.public import PUBLIC, needs_public
 
 pytestmark = [pytest.mark.django_db, needs_public]
+FOLDERS = ("slurm", "gridengine")
 REFUSED = {
     "gridengine/qacct-j-ocs-9.0.extracted.txt": "output of qacct",
     "slurm/sacct-gcm-midnight.psv": "Counting needs Submit",
@@ -18,11 +19,10 @@ REFUSED = {
 
 def test_each_file():
     with (PUBLIC / "SOURCES.tsv").open() as index:
-        sources = list(csv.DictReader(index, delimiter="\t"))
+        rows = csv.DictReader(index, delimiter="\t")
+        sources = [row for row in rows if row["file"].startswith(FOLDERS)]
     assert {source["file"] for source in sources} == {
-        f"{path.parent.name}/{path.name}"
-        for folder in ("slurm", "gridengine")
-        for path in (PUBLIC / folder).iterdir()
+        f"{path.parent.name}/{path.name}" for folder in FOLDERS for path in (PUBLIC / folder).iterdir()
     }
     for source in sources:
         columns = re.search(r"no header; columns: ([\w,]+)", source["notes"])
