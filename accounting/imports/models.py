@@ -3,8 +3,9 @@
 from django.conf import settings
 from django.db import models
 
+from accounting.usage.models import Run
 from scheduler.models import Cluster
-from scheduler.models.fields import FreeTextField
+from scheduler.models.fields import FreeTextField, bulk_reference
 
 
 class Import(models.Model):
@@ -40,6 +41,16 @@ class Import(models.Model):
     options = models.JSONField(default=dict, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True, editable=False)
     other_clusters = models.JSONField(default=list, editable=False)
+    part_of = models.ForeignKey(
+        "self",
+        models.SET_NULL,
+        null=True,
+        editable=False,
+        related_name="parts",
+        verbose_name="loaded with",
+        help_text="The import of the same file's first cluster.",
+    )
+    created_cluster = models.BooleanField(default=False, editable=False)
     requested_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
     )
@@ -164,3 +175,30 @@ class Sighting(models.Model):
 
     def __str__(self) -> str:
         return f"{self.mirror} in import {self.seen_by_id}"
+
+
+class SharedRun(models.Model):
+    """One run that two clusters have, and that so counts twice. `run` has the lower id."""
+
+    id = models.BigAutoField(primary_key=True)
+    run = bulk_reference(Run, related_name="+")
+    twin = bulk_reference(Run, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["run", "twin"], name="shared_run")]
+
+    def __str__(self) -> str:
+        return f"Runs {self.run_id} and {self.twin_id}"
+
+
+class SumsFormat(models.Model):
+    """The format in which the tables of sums were last rebuilt. It has one row, or none before that."""
+
+    number = models.IntegerField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Format {self.number}"

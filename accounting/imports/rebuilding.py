@@ -1,16 +1,19 @@
-"""Redoes the daily rows from the runs, as a change of the site's zone requires."""
+"""Redoes the daily rows from the runs, as an upgrade or a change of the site's zone requires."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import polars as pl
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
-from django.db.migrations import Migration
 from django.db.migrations.executor import MigrationExecutor
 
+from accounting import waiting
 from accounting.bulk import Bulk
+from accounting.imports import sharing
 from accounting.imports.daily import DailyWriter
 from accounting.imports.locks import all_clusters_locked
+from accounting.imports.models import SumsFormat
 from accounting.imports.records import RecordStore
 from accounting.imports.replaying import derived
 from accounting.imports.reweighing import note_applied
@@ -21,6 +24,8 @@ from scheduler.errors import Refused
 from scheduler.models import Cluster
 from scheduler.registry import SCHEDULERS
 
+# Raise it when the same runs give other sums, or a sum is added. Each site then rebuilds as it upgrades.
+SUMS_FORMAT = 1
 _RECORDS_AT_ONCE = 20_000
 
 
@@ -55,15 +60,46 @@ def rebuild_daily_usage(*, keep_zone: bool = False) -> int:
                 daily.exchange(before=runs.clear(), after=runs)
                 count += len(runs)
             daily.flush()
+            sharing.note_all(io, cluster_ids)
+        _note_format()
     return count
 
 
-def rebuild_after_upgrade(*, plan: Sequence[tuple[Migration, bool]] = (), **_: object) -> None:
-    """Fills the sums that a migration has added. It needs today's code, so it can't be part of one."""
-    if any(getattr(migration, "adds_sums", False) and not back for migration, back in plan):
-        executor = MigrationExecutor(connection)
-        if not executor.migration_plan(executor.loader.graph.leaf_nodes()) and Run.objects.exists():
+def sums_are_current() -> bool:
+    """Whether figures may be read from the tables of sums, which an interrupted upgrade leaves unfilled."""
+    return _stored_format() == SUMS_FORMAT
+
+
+def finish_upgrade(*, tell: Callable[[str], object] = lambda text: None) -> None:
+    """Brings the sums to today's format, in a database that has all its migrations."""
+    if sums_are_current():
+        return
+    with waiting.at_most(None), all_clusters_locked():
+        # Another process may have done it meanwhile.
+        if (stored := _stored_format()) == SUMS_FORMAT:
+            return
+        if stored > SUMS_FORMAT:
+            raise ImproperlyConfigured("The usage was summed by a newer release. Upgrade this one too.")
+        if Run.objects.exists():
+            tell("Finishing the upgrade: the usage is being summed anew. That can take minutes.")
             rebuild_daily_usage(keep_zone=True)
+        else:
+            _note_format()
+
+
+def rebuild_after_upgrade(**_: object) -> None:
+    """Follows `migrate`. The rebuild needs today's code, so it can't be part of a migration."""
+    executor = MigrationExecutor(connection)
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        finish_upgrade()
+
+
+def _stored_format() -> int:
+    return SumsFormat.objects.values_list("number", flat=True).first() or 0
+
+
+def _note_format() -> None:
+    SumsFormat.objects.update_or_create(pk=1, defaults={"number": SUMS_FORMAT})
 
 
 def _complete(io: Bulk, runs: pl.DataFrame, clusters: Mapping[int, Cluster]) -> None:

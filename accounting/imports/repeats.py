@@ -12,7 +12,7 @@ from scheduler.schedulers import Format
 
 _RECENT_IMPORTS = 1000
 # Raise it when a correction changes what is read from the same bytes, so that they are read again.
-_READER_VERSION = 2
+_READER_VERSION = 3
 
 
 def fingerprint(

@@ -13,7 +13,7 @@ from django.utils import timezone
 from accounting import bulk
 from accounting.backfill.models import Snapshot
 from accounting.backfill.operations import forget_snapshot
-from accounting.imports import origins, repeats
+from accounting.imports import origins, repeats, sharing
 from accounting.imports.history import History
 from accounting.imports.interruptions import notice_interruptions
 from accounting.imports.locks import cluster_lock
@@ -143,6 +143,7 @@ def _undo(entry: Import, cluster: Cluster, user: object) -> Withdrawal:
     runs = replay(
         cluster=cluster, scheduler=scheduler, history=history, void=void, withdrawal_id=withdrawal.pk
     )
+    sharing.forget_withdrawn()
     others = _standing(cluster.pk).exclude(pk__in=ids)
     notes = [
         *_same_bytes(entry, ids),
@@ -191,8 +192,8 @@ def _take_snapshot_back(
         return
     at = snapshot.observed_at
     shown = f"{timezone.localtime(at):%Y-%m-%d %H:%M:%S %Z}"
-    if sharing := list(others.filter(snapshot_at=at).values_list("pk", flat=True)):
-        yield f"The plans of {shown} stay, since the queue at that time is also in {_named(sharing)}."
+    if also := list(others.filter(snapshot_at=at).values_list("pk", flat=True)):
+        yield f"The plans of {shown} stay, since the queue at that time is also in {_named(also)}."
         return
     with bulk.Bulk() as io:
         forget_snapshot(io=io, snapshot=snapshot)

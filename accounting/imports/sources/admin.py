@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import truncatechars
@@ -27,7 +27,7 @@ class SourceAdmin(admin.ModelAdmin[Source]):
     form = SourceForm
     list_display = ["name", "cluster", "kind", "state", "succeeded_at", "reported_until", "current_error"]
     list_filter = ["cluster", "enabled"]
-    actions = ["collect_soon"]
+    actions = ["collect_soon", "start_again"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Source | None = None) -> Any:
         shown = [obj.kind] if obj else dict(kinds())
@@ -74,3 +74,11 @@ class SourceAdmin(admin.ModelAdmin[Source]):
         for source in queryset:
             operations.make_due(source=source)
         self.message_user(request, "They are due now, for Celery beat or the next `hpcreport collect`.")
+
+    @admin.action(description="Read the selected sources again from the start", permissions=["change"])
+    def start_again(self, request: HttpRequest, queryset: QuerySet[Source]) -> None:
+        for source in queryset:
+            if operations.start_again(source=source):
+                self.message_user(request, f"{source} starts again at its next run. Nothing counts twice.")
+            else:
+                self.message_user(request, f"{source} is running. Try again in a minute.", messages.ERROR)

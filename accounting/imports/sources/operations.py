@@ -58,6 +58,15 @@ def make_due(*, source: Source) -> None:
     remember(source, due_at=None)
 
 
+def start_again(*, source: Source) -> bool:
+    """Has the next run read all that the source can reach. False while it runs, which would undo that."""
+    with sole(f"source-{source.pk}") as is_sole:
+        if is_sole:
+            source.refresh_from_db()
+            remember(source, marks=[], reported_until=None, swept_at=None, due_at=None)
+        return is_sole
+
+
 def save_source(*, source: Source, changed: Collection[str]) -> None:
     """Writes only the changed fields, since a run may be moving the others."""
     source.due_at, fields = None, {*changed, "due_at"}

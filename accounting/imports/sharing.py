@@ -1,0 +1,129 @@
+"""Finds the runs that two clusters have, as they do when one machine is loaded under two names.
+
+A load compares what it brings, and a rebuild compares everything. What they find is kept as `SharedRun`s,
+so a closing reads no runs.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+
+import polars as pl
+from django.db.models import Count, Exists, F, Max, Min, OuterRef
+from django.db.models.functions import Floor
+
+from accounting import bulk
+from accounting.imports.locks import cluster_lock
+from accounting.imports.models import Import, SharedRun
+from accounting.usage.models import Owner, Run, RunVersion
+from scheduler.models import Cluster
+from scheduler.models.mirror import IDS_PER_CLUSTER
+
+# A cluster made by a slip of the keys has the site's zone, so its local times may lie some hours off.
+_MOST_SHIFT, _SHIFT_STEP = 26 * 3600, 900
+_IDS_AT_ONCE = 50_000
+_TIMES = ("submitted_at", "started_at", "ended_at", "counted_until")
+_COLUMNS = ("id", "job_id", "owner_id", "cores", *_TIMES)
+
+
+def shared_runs() -> Iterator[str]:
+    """Why no month should be closed, for each two clusters that share runs."""
+    clusters = (Floor(F(side) / IDS_PER_CLUSTER) for side in ("run_id", "twin_id"))
+    counts = SharedRun.objects.values_list(*clusters).annotate(Count("run", distinct=True), Min("pk"))
+    for *_, count, first in counts.order_by("pk__min"):
+        pair = SharedRun.objects.get(pk=first)
+        one, other = pair.run, pair.twin
+        yield (
+            f"The clusters {one.cluster} and {other.cluster} share {count:,} run{'s' * (count > 1)}, which "
+            f"would be billed twice, such as job {one.job_id} of imports {one.imported_by_id} and "
+            f"{other.imported_by_id}. "
+            "Withdraw the imports under the wrong name."
+        )
+
+
+def one_at_a_time() -> AbstractContextManager[bool]:
+    """Held from an import's comparison to its commit, or two at once would miss each other's runs."""
+    return cluster_lock("\0comparing")
+
+
+def note_import(*, entry: Import, cluster: Cluster, first_id: int) -> Run | None:
+    """Notes what the import's new and changed runs share, and gives another cluster's copy of one."""
+    if not (entry.has_runs and entry.new + entry.updated) or Cluster.objects.count() < 2:
+        return None
+    before = SharedRun.objects.aggregate(last=Max("pk"))["last"] or 0
+    changed = RunVersion.objects.filter(superseded_by=entry).values_list("run_id", flat=True)
+    own = bulk.among(Run, "id", pl.Series(changed.iterator(), dtype=pl.Int64).sort())
+    own += _stretches(first_id, entry.next_id or 0)
+    with bulk.Bulk() as io:
+        for condition in own:
+            _note(io, cluster.pk, condition)
+    pair = SharedRun.objects.filter(pk__gt=before).order_by("pk").first()
+    return pair and (pair.twin if pair.run.cluster_id == cluster.pk else pair.run)
+
+
+def note_all(io: bulk.Bulk, cluster_ids: set[int]) -> None:
+    io.delete(SharedRun, ["1 = 1"])
+    # The last cluster has by then been compared with every other.
+    for pk in sorted(cluster_ids)[:-1]:
+        first = pk * IDS_PER_CLUSTER
+        last = io.highest(Run, "id", f"id BETWEEN {first} AND {first + IDS_PER_CLUSTER - 1}") or 0
+        for condition in _stretches(first, last + 1):
+            _note(io, pk, condition)
+
+
+def forget_withdrawn() -> None:
+    for side in ("run_id", "twin_id"):
+        SharedRun.objects.exclude(Exists(Run.objects.filter(pk=OuterRef(side), elapsed__gt=0))).delete()
+
+
+def _stretches(first: int, end: int) -> list[str]:
+    return [
+        f"id BETWEEN {at} AND {min(at + _IDS_AT_ONCE, end) - 1}" for at in range(first, end, _IDS_AT_ONCE)
+    ]
+
+
+def _note(io: bulk.Bulk, cluster_id: int, condition: str) -> None:
+    # A run with no usage can't be billed twice, and the clusters of a federation have such runs in common.
+    page = io.read(Run, [f"{condition} AND elapsed > 0"], ("id", "job_number", "started_at", "counted_until"))
+    if page.is_empty() or (theirs := _namesakes(io, cluster_id, page)).is_empty():
+        return
+    ids = page.join(theirs, on="job_number", how="semi")["id"]
+    ours = _with_users(io, io.read(Run, bulk.among(Run, "id", ids), _COLUMNS))
+    pairs = ours.join(_with_users(io, theirs), on=["job_id", "cores"], suffix="_twin").filter(_is_same())
+    pairs = pairs.select(
+        run_id=pl.min_horizontal("id", "id_twin"), twin_id=pl.max_horizontal("id", "id_twin")
+    )
+    known = io.read(SharedRun, bulk.among(SharedRun, "run_id", pairs["run_id"]), pairs.columns)
+    io.write(SharedRun, pairs.join(known, on=pairs.columns, how="anti").sort("run_id"))
+
+
+def _namesakes(io: bulk.Bulk, cluster_id: int, page: pl.DataFrame) -> pl.DataFrame:
+    """The other clusters' runs with these job numbers, from about the same time."""
+    span = page.select(pl.min("started_at") - _MOST_SHIFT, pl.max("counted_until") + _MOST_SHIFT).row(0)
+    first, last = (bulk.literal(datetime.fromtimestamp(seconds, UTC)) for seconds in span)
+    # As expressions, the id and the end don't tempt the database away from the index of job numbers.
+    near = (
+        f"id - {cluster_id * IDS_PER_CLUSTER} NOT BETWEEN 0 AND {IDS_PER_CLUSTER - 1} AND elapsed > 0 "
+        f"AND COALESCE(counted_until, started_at) >= {first} AND started_at <= {last}"
+    )
+    numbers = bulk.among(Run, "job_number", page["job_number"].unique().sort())
+    return io.read(Run, [f"{part} AND {near}" for part in numbers], (*_COLUMNS, "job_number"))
+
+
+def _with_users(io: bulk.Bulk, runs: pl.DataFrame) -> pl.DataFrame:
+    owners = io.read(Owner, bulk.among(Owner, "id", runs["owner_id"].unique()), ("id", "user"))
+    return runs.join(owners, left_on="owner_id", right_on="id")
+
+
+def _is_same() -> pl.Expr:
+    """Whether two runs of one job id and size are one. Either may still be open, or cut to a window."""
+    submit, start, end, _ = (pl.col(f"{name}_twin") - pl.col(name) for name in _TIMES)
+    overlap = pl.min_horizontal("counted_until", "counted_until_twin") - pl.max_horizontal(
+        "started_at", "started_at_twin"
+    )
+    is_zone = (start % _SHIFT_STEP == 0) & (start.abs() <= _MOST_SHIFT)
+    is_shifted = is_zone & (submit.fill_null(start) == start) & (end.fill_null(start) == start)
+    user, twin = pl.col("user"), pl.col("user_twin")
+    return ((user == twin) | (user == "") | (twin == "")) & (
+        (start == 0) | ((submit == 0) & (overlap > 0)) | is_shifted
+    )
