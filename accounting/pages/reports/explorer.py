@@ -31,7 +31,7 @@ class Exploration:
     """Each report is read when it is first needed."""
 
     def __init__(self, *, selection: Selection, visibility: Visibility, now: datetime) -> None:
-        self.selection, self._now = selection, now
+        self.selection, self._visibility, self._now = selection, visibility, now
         self._query = visibility.usage(selection.query)
         self.before = selection.compared
         measure = self.measure = selection.measure
@@ -127,11 +127,14 @@ class Exploration:
         ]
         return Table("By period", [*columns, Column("previous_period", "Compared with"), earlier], rows)
 
+    def description(self) -> str:
+        return tables.printable(self.selection.description(self._visibility))
+
     def caption(self) -> str:
         """For a picture or an e-mail."""
         total, (now, before, *_) = self.total(), self.comparison_columns
         figures = f"In all {now.show(total[now.key])}, against {before.show(total[before.key])}"
-        return f"{tables.printable(self.selection.description())}\n{figures} in {days(self.before)}"
+        return f"{self.description()}\n{figures} in {days(self.before)}"
 
     def charted(self) -> Table:
         """The time series' figures, with a column for each of its colours."""

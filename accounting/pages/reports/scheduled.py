@@ -170,7 +170,7 @@ def _send(
     send_message(
         recipients=recipients,
         subject=f"{report.name}, {days(period)}",
-        body=f"The report for {printable(selection.description())} is attached. It is compared with "
+        body=f"The report for {found.description()} is attached. It is compared with "
         f"{days(found.before)}.\n\n{figures}\nScheduled by {owner}.\n",
         attachments=[(file_name("usage", period, "xlsx"), found.xlsx(), FILE_TYPES["xlsx"][1])],
     )

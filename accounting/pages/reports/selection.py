@@ -8,8 +8,10 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
+from accounting.access.visibility import Visibility
+from accounting.pages import names
 from accounting.usage.filters import UsageFilterSet, without_blanks
-from accounting.usage.full_names import FullNames
+from accounting.usage.full_names import NAMED, FullNames
 from accounting.usage.models import Utilization
 from accounting.usage.periods import DAY, Interval, Period, fiscal_year, months_later, parse_date
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, Measure, dimension_labels
@@ -35,13 +37,13 @@ class Selection:
     def compared(self) -> Period:
         return _compared(self.compare, self.period)
 
-    def description(self) -> str:
-        """Its dates and filters."""
-        labels, names = dimension_labels(), FullNames()
-        filters = (
-            f"{labels[name]}: {', '.join(names.beside(name, each) for each in sorted(values))}"
-            for name, values in self.query.filters.items()
-        )
+    def description(self, visibility: Visibility) -> str:
+        """Its dates and filters. Anyone can type a login, so only those that they may know of are named."""
+        labels, full, filters = dimension_labels(), FullNames(), []
+        for name, values in self.query.filters.items():
+            known = names.of_kind(name, visibility) if name in NAMED else ()
+            texts = (full.beside(name, each) if each in known else each for each in sorted(values))
+            filters.append(f"{labels[name]}: {', '.join(texts)}")
         return "; ".join([f"{self.period.first_date} to {self.period.last_date}", *filters])
 
     @property
