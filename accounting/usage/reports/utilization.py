@@ -9,6 +9,7 @@ from fractions import Fraction
 from accounting.usage.availability import Availability, Pool
 from accounting.usage.downtime import Resource
 from accounting.usage.periods import Period
+from accounting.usage.reports.hints import Hint
 from accounting.usage.tables import some
 
 # The first day of each slice in which a cluster's queue used cores, whoever used them.
@@ -64,19 +65,28 @@ class Denominators:
 
     def hints(self) -> list[str]:
         """One for each pool that made an answer of `available` unknown, and one for queues without a size."""
-        hints = []
+        hints: list[str] = []
         for pool, day in sorted(self._missing.items()):
             name, subject = self._names[pool.cluster_id], self._name(pool)
             option = f" --queue {shlex.quote(pool.queue)}" if pool.queue else ""
             hints.append(
-                f"Utilization is unknown where {subject} has usage on days without a capacity. Set one with: "
-                f"hpcreport setcapacity {shlex.quote(name)}{option} --cores N --from {day}"
+                Hint(
+                    f"Utilization is unknown where {subject} has usage on days without a capacity.",
+                    command=f"setcapacity {shlex.quote(name)}{option} --cores N --from {day}",
+                    form="capacity",
+                    initial={"cluster": pool.cluster_id, "queue": pool.queue, "first_date": day},
+                )
             )
         if names := sorted(map(self._name, self._borrowing)):
+            first = min(self._borrowing, key=self._name)
             hints.append(
-                "A queue without a capacity of its own shows its share of the whole cluster, however full it "
-                f"was: {some(names)}. Set one with: "
-                "hpcreport setcapacity CLUSTER --queue QUEUE --cores N --gpus N --from DATE"
+                Hint(
+                    "A queue without a capacity of its own shows its share of the whole cluster, however "
+                    f"full it was: {some(names)}.",
+                    command="setcapacity CLUSTER --queue QUEUE --cores N --gpus N --from DATE",
+                    form="capacity",
+                    initial={"cluster": first.cluster_id, "queue": first.queue},
+                )
             )
         return hints
 
