@@ -2,20 +2,26 @@
 
 import json
 import os
+import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from django.apps import apps
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 
 from accounting.bulk import quote
+from accounting.imports.locks import sole
 
 _MANIFEST = "manifest.json"
+# This table exists from the start of a restore to its end.
+_UNFINISHED = "hpcreport_unfinished_restore"
 _ROWS_AT_ONCE = 2_000
 
 
@@ -26,50 +32,79 @@ class BadBackup(Exception):
 def back_up(*, path: Path) -> int:
     """Writes the tables as of one moment, while imports go on. Gives the number of rows."""
     tables: dict[str, dict[str, Any]] = {}
-    draft = path.with_name(f"{path.name}.part")
-    try:
-        with (
-            os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file,
-            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-            _one_moment(),
-        ):
-            for name, columns in _tables().items():
-                tables[name] = {"columns": columns, "rows": 0}
-                with archive.open(f"{name}.jsonl", "w", force_zip64=True) as member:
-                    for rows in _read(name, columns):
-                        # Times and decimals become the text that both databases read.
-                        member.write(json.dumps(rows, default=str).encode() + b"\n")
-                        tables[name]["rows"] += len(rows)
-            applied = sorted(MigrationExecutor(connection).loader.applied_migrations)
-            archive.writestr(_MANIFEST, json.dumps({"migrations": applied, "tables": tables}))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with (
+        _replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        _one_moment(),
+    ):
+        for name, columns in _tables().items():
+            tables[name] = {"columns": columns, "rows": 0}
+            with archive.open(f"{name}.jsonl", "w", force_zip64=True) as member:
+                for rows in _read(name, columns):
+                    # Times and decimals become the text that both databases read.
+                    member.write(json.dumps(rows, default=str).encode() + b"\n")
+                    tables[name]["rows"] += len(rows)
+        applied = sorted(MigrationExecutor(connection).loader.applied_migrations)
+        archive.writestr(_MANIFEST, json.dumps({"migrations": applied, "tables": tables}))
     return sum(table["rows"] for table in tables.values())
 
 
 def restore(*, path: Path) -> int:
     """Builds the tables as the backup's release had them, fills them, and migrates on from there."""
-    if connection.introspection.table_names():
-        raise BadBackup("The database is not empty. Restore into a new one, before any other command.")
     try:
         with zipfile.ZipFile(path) as archive:
             if damaged := archive.testzip():
                 raise BadBackup(f"{path}: {damaged} is damaged.")
             manifest = json.loads(archive.read(_MANIFEST))
-            executor = MigrationExecutor(connection)
             targets = [(app, name) for app, name in manifest["migrations"]]
-            if unknown := set(targets) - executor.loader.graph.nodes.keys():
+            if unknown := set(targets) - MigrationLoader(None).graph.nodes.keys():
                 raise BadBackup(f"{path} is from a newer release: it has the migration {min(unknown)}.")
-            # Naming an app's earlier migrations as well would undo its later ones.
-            executor.migrate(list(dict(sorted(targets)).items()))
-            with connection.constraint_checks_disabled(), transaction.atomic():
-                for name, table in manifest["tables"].items():
-                    _write(archive, name, table)
-    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+            with _restoring():
+                # Naming an app's earlier migrations as well would undo its later ones.
+                MigrationExecutor(connection).migrate(list(dict(sorted(targets)).items()))
+                with connection.constraint_checks_disabled(), transaction.atomic():
+                    for name, table in manifest["tables"].items():
+                        _write(archive, name, table)
+                call_command("migrate", verbosity=0, interactive=False)
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
         raise BadBackup(f"{path} is not a backup of hpcreport: {error}") from error
-    call_command("migrate", verbosity=0, interactive=False)
     return sum(table["rows"] for table in manifest["tables"].values())
+
+
+def is_half_restored() -> bool:
+    return _UNFINISHED in connection.introspection.table_names()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A private file of its own, which takes the place of `path` once it is whole and on the disk."""
+    descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", suffix=".part", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+@contextmanager
+def _restoring() -> Iterator[None]:
+    """Marks the database as unfinished until the block succeeds, since MySQL can't roll tables back."""
+    with sole("restore") as is_sole:
+        if not is_sole:
+            raise BadBackup("Another process is restoring this database.")
+        present = connection.introspection.table_names()
+        if present and _UNFINISHED not in present:
+            raise BadBackup("The database is not empty. Restore into a new one, before any other command.")
+        with connection.constraint_checks_disabled(), connection.cursor() as cursor:
+            cursor.execute(f"CREATE TABLE IF NOT EXISTS {_UNFINISHED} (id integer PRIMARY KEY)")
+            for name in set(present) - {_UNFINISHED}:
+                cursor.execute(f"DROP TABLE {quote(name)}")
+        yield
+        with connection.cursor() as cursor:
+            cursor.execute(f"DROP TABLE {_UNFINISHED}")
 
 
 def _tables() -> dict[str, list[str]]:

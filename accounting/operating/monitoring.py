@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source
 from accounting.imports.withdrawing import notice_interruptions
+from accounting.operating.backups import is_half_restored
 from scheduler.models import Cluster
 
 
@@ -22,6 +23,8 @@ def failing_parts() -> list[str]:
     failing = []
     try:
         Cluster.objects.exists()
+        if is_half_restored():
+            failing.append("database")
     except Error:
         failing.append("database")
     if not settings.CELERY_TASK_ALWAYS_EAGER:

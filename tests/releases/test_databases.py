@@ -3,12 +3,13 @@
 import gzip
 import json
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.faults.support import run_all
+from tests.faults.support import column, run_all, started
 from tests.support.template import unmigrated
 
 pytestmark = [pytest.mark.full, pytest.mark.django_db(transaction=True)]
@@ -31,7 +32,23 @@ def open_database(site, release):
 
 
 def restore_backup(site, release):
+    if release == RELEASES[0]:
+        kill_a_restore(site, release)
     site.run("restore", release / "backup.zip")
+
+
+def kill_a_restore(site, release):
+    """What is left must not pass for an empty site, nor stand in the way of the next restore."""
+
+    def has_begun():
+        with suppress(Exception):
+            return column(site, "SELECT COUNT(*) FROM django_migrations")[0]
+
+    with started(site, "restore", release / "backup.zip") as restore:
+        restore.wait_until(has_begun, seconds=300)
+        restore.process.kill()
+    for command in ("check", "reconcile"):
+        assert "Run `hpcreport restore` again" in site.run(command, status=1).stderr
 
 
 def part(found, like):

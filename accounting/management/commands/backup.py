@@ -18,4 +18,4 @@ class Command(BaseCommand):
         try:
             self.stdout.write(f"Wrote {back_up(path=file):,} rows to {file}.")
         except OSError as error:
-            raise CommandError(error) from error
+            raise CommandError(f"Cannot write {file}: {error.strerror}.") from error
