@@ -21,6 +21,8 @@ from scheduler.slurm.limits import HELD, Association
 
 FRESH_FOR = timedelta(hours=24)
 Action = LimitChange.Action
+# A limit on the first binds every account, and sacctmgr can take the second for all of them.
+_ROOT, _EVERY = "root", "all"
 
 
 @dataclass
@@ -76,7 +78,9 @@ def plan(cluster: Cluster, *, today: date, actual: Mapping[str, Association] | N
     for account in sorted(name for name in groups if groups[name] & stopped):
         group = min(groups[account] & stopped)
         bound = [name for name in {*parents, account} if account in upwards(name, parents)]
-        if others := sorted({each for name in bound for each in groups[name] or {name}} - stopped):
+        if account.casefold() in (_ROOT, _EVERY):
+            result.warnings.append(f"{account} is not held back, since that name stands for every account.")
+        elif others := sorted({each for name in bound for each in groups[name] or {name}} - stopped):
             result.warnings.append(f"{account} is not held back, since that would also stop {others[0]}.")
         elif not re.fullmatch(r"\w[\w.-]*", account):
             result.warnings.append(f"{account!r} is not held back, since sacctmgr could misread that name.")
@@ -87,6 +91,8 @@ def plan(cluster: Cluster, *, today: date, actual: Mapping[str, Association] | N
         assumed = HELD if account in held and held[account].succeeded else ""
         limit = assumed if actual is None else actual[account].limit if account in actual else ""
         actions = []
+        # A hold that an earlier release put on ALL is disowned, as lifting it could lift others' limits.
+        limit = "" if account.casefold() == _EVERY else limit
         if account in held and limit != HELD and (limit or account not in wanted):
             actions.append(Action.DISOWN)
         if account in wanted and not limit:

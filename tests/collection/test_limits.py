@@ -88,3 +88,12 @@ def test_stale_data_changes_nothing(slurm):
     Import.objects.update(finished_at=timezone.now() - timedelta(hours=25))
     status, out, err = run("slurmlimits", "--apply")
     assert (status, out, "stale" in err, slurm()) == (1, "", True, {})
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("account", ["root", "ALL", "all"])
+def test_a_name_that_stands_for_every_account_is_never_held(file, account):
+    load(file(sacct(job(1, "2026-03-02T00:00", 10, Account=account))), "--cluster=orion")
+    status, out, err = run("slurmlimits", f"--opt-in={account}")
+    assert (status, out) == (0, "")
+    assert f"{account} is not held back, since that name stands for every account" in err
