@@ -1,12 +1,15 @@
-"""How long a request waits for SQLite's one writer. Commands and tasks wait for as long as it takes."""
+"""How long a request waits for a lock. Commands and tasks wait for as long as it takes."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from django.db import OperationalError, connection
+from django.db import Error, OperationalError, connection
 
 REQUEST_SECONDS = 2.0
+# MySQL's codes for a lock that was not had in time, and for a deadlock.
+_BUSY_CODES = (1205, 1213)
 _seconds: ContextVar[float | None] = ContextVar("seconds", default=None)
 
 
@@ -20,7 +23,8 @@ def seconds() -> float | None:
 
 def is_busy(error: BaseException) -> bool:
     return isinstance(error, Busy) or (
-        isinstance(error, OperationalError) and "database is locked" in str(error)
+        isinstance(error, OperationalError)
+        and ("database is locked" in str(error) or any(code in error.args for code in _BUSY_CODES))
     )
 
 
@@ -47,9 +51,13 @@ def unless_busy() -> Iterator[None]:
 
 
 def _apply() -> None:
-    # A database that can't be opened fails again, and better, where it is used.
-    with suppress(OperationalError):
+    # A database that can't be reached fails again, and better, where it is used.
+    with suppress(Error), connection.wrap_database_errors:
+        connection.ensure_connection()
+        limit = seconds()
         if connection.vendor == "sqlite":
-            connection.ensure_connection()
-            limit = seconds() or connection.settings_dict["OPTIONS"]["timeout"]
+            limit = limit or connection.settings_dict["OPTIONS"]["timeout"]
             connection.connection.execute(f"PRAGMA busy_timeout = {int(limit * 1000)}")
+        else:
+            # A dump can lock whole tables for long. The server's own limit for a row is short.
+            connection.connection.query(f"SET lock_wait_timeout = {math.ceil(limit) if limit else 'DEFAULT'}")

@@ -1,6 +1,7 @@
 """Locks that end with their process or connection, so that a killed holder leaves none behind."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -50,15 +51,17 @@ def _lock(name: str, *, wait: bool, reentrant: bool = True) -> Iterator[bool]:
             with suppress(Timeout):
                 lock = FileLock(path, is_singleton=reentrant)
                 is_held = bool(held.enter_context(lock.acquire(waiting.seconds(), blocking=wait)))
-            if wait and not is_held:
-                raise waiting.Busy
         else:
             # Lock names are short, and shared by all databases of the server.
             key = hashlib.sha256(path.encode()).hexdigest()[:48]
-            while not (is_held := _succeeds(f"GET_LOCK(%s, {60 if wait else 0})", key)) and wait:
+            limit = waiting.seconds() if wait else 0
+            call = f"GET_LOCK(%s, {60 if limit is None else math.ceil(limit)})"
+            while not (is_held := _succeeds(call, key)) and limit is None:
                 pass
             if is_held:
                 held.callback(_release, key)
+        if wait and not is_held:
+            raise waiting.Busy
         yield is_held
 
 

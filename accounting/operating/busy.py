@@ -1,7 +1,10 @@
-"""Tells a request at once that the site is busy or the answer too large, where it would otherwise hang."""
+"""Tells a request at once that the site is busy or full, or the answer too large."""
 
+import errno
+import logging
 from collections.abc import Callable
 
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from accounting import waiting
@@ -12,6 +15,10 @@ _BUSY = (
     "The site is busy with an import, a closing or a rebuild. Nothing was saved. "
     "Go back, and try again in a minute."
 )
+_FULL = "The server's disk is full. Nothing was saved. Tell its administrator."
+# MySQL's codes for a full disk and a full table.
+_FULL_CODES = (1021, 1114)
+logger = logging.getLogger(__name__)
 
 
 class BusyMiddleware:
@@ -29,9 +36,18 @@ class BusyMiddleware:
             text, status = str(error), 400
         elif waiting.is_busy(error):
             text, status = _BUSY, 503
+        elif _is_disk_full(error):
+            logger.error("%s: %s", request.path, error)
+            text, status = _FULL, 507
         else:
             return None
-        headers = {} if status == 400 else {"Retry-After": "30"}
+        headers = {} if status in (400, 507) else {"Retry-After": "30"}
         if request.path.startswith("/api/"):
             return JsonResponse({"detail": text}, status=status, headers=headers)
         return HttpResponse(text, "text/plain; charset=utf-8", status, headers=headers)
+
+
+def _is_disk_full(error: Exception) -> bool:
+    if isinstance(error, OperationalError):
+        return "disk is full" in str(error) or any(code in error.args for code in _FULL_CODES)
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -9,9 +9,10 @@ from django.core.signals import request_finished, request_started
 from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections
 
+from accounting.models import Run, Waiver
 from accounting.tokens.operations import issue_token
 from tests.bad_input.seeds import seeds
-from tests.loading.support import load
+from tests.loading.support import ge_line, load
 
 pytestmark = pytest.mark.sqlite
 EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 3))
@@ -66,3 +67,26 @@ def test_a_percent_sign_in_a_bad_value_is_a_400(admin_client, route):
     response = admin_client.get(f"/api/v1/{route}/", {"period": "%s"})
 
     assert (response.status_code, list(response.json())) == (400, ["period"])
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "cause"),
+    [
+        ("waivers", '{"run": 1e400, "reason": "x"}', "out of range"),
+        ("waivers", '{"run": 1' + "0" * 30 + ', "reason": "x"}', "run"),
+        ("waivers", '{"run": RUN.5, "reason": "x"}', "A valid integer is required"),
+        ("waivers", '{"run": RUN, "reason": "\\ud800"}', "can't be read"),
+        ("rates", '{"price": ' + "[" * 100_000 + "]" * 100_000 + "}", "deeper than the limit of 20"),
+        ("weights", '{"gpu_types": ' + '{"a":' * 20 + "1" + "}" * 21, "deeper than the limit of 20"),
+        ("cost-centres", '{"code": "A"' + " " * 2**21 + "}", "longer than the limit of 2 MiB"),
+        ("closings", '["month"]', "Expected `object`"),
+    ],
+    ids=["infinite", "huge", "fraction", "half a character", "very deep", "deep", "long", "list"],
+)
+def test_json_past_a_limit_is_a_400_with_its_cause(admin_client, file, route, body, cause):
+    load(file(ge_line()))
+    body = body.replace("RUN", str(Run.objects.get().pk))
+    response = admin_client.post(f"/api/v1/{route}/", body, content_type="application/json")
+
+    assert (response.status_code, Waiver.objects.count()) == (400, 0)
+    assert cause in response.text

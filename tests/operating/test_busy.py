@@ -9,6 +9,8 @@ from django.core.cache import caches
 from django.db import connection
 
 from accounting.access import turns
+from accounting.imports.locks import cluster_lock
+from accounting.models import Import
 from tests.billing.support import close, fund, job, rate
 from tests.loading.support import load, report, sacct
 
@@ -65,3 +67,42 @@ def test_while_sqlite_is_written_people_sign_in_and_read_and_a_save_is_told(clie
         assert other.in_transaction
         timer.cancel()
     caches["results"].clear()
+
+
+@pytest.mark.mysql
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("held", ["an import", "a table"])
+def test_a_request_gives_up_on_a_lock_of_mysql(admin_client, file, monkeypatch, held):
+    def hold():
+        with cluster_lock("orion"), connection.cursor() as cursor:
+            if held == "a table":
+                cursor.execute("LOCK TABLES accounting_costcentre READ")
+            is_held.set()
+            # So that a hang fails.
+            is_done.wait(60)
+        connection.close()
+
+    load(file(sacct(job(1, "2026-03-01T10:00", 1))), "--cluster=orion")
+    path = "cost-centres" if held == "a table" else f"imports/{Import.objects.get().pk}/withdrawal"
+    body = {"code": "A"} if held == "a table" else {}
+    monkeypatch.setattr("accounting.waiting.REQUEST_SECONDS", 0.05)
+    is_held, is_done, holder = threading.Event(), threading.Event(), threading.Thread(target=hold)
+    holder.start(), is_held.wait()
+    refused = admin_client.post(f"/api/v1/{path}/", body, content_type="application/json")
+    is_done.set(), holder.join()
+
+    assert refused.status_code == 503 and "The site is busy" in refused.text
+    assert admin_client.post(f"/api/v1/{path}/", body, content_type="application/json").status_code < 300
+
+
+@pytest.mark.sqlite
+@pytest.mark.django_db(transaction=True)
+def test_a_save_on_a_full_disk_says_so(admin_client):
+    with connection.cursor() as cursor:
+        # SQLite raises this limit to the pages that it has, and then fails as it does on a full disk.
+        cursor.execute("VACUUM"), cursor.execute("PRAGMA max_page_count = 1")
+    body = {"code": "A", "address": "x" * 100_000}
+    refused = admin_client.post("/api/v1/cost-centres/", body, content_type="application/json")
+    connection.close()
+
+    assert refused.status_code == 507 and "disk is full" in refused.text

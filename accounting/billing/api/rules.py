@@ -76,7 +76,11 @@ class WeightViewSet(RuleViewSet):
 
 class WaiverSerializer(RuleSerializer):
     run = serializers.PrimaryKeyRelatedField[Run](
-        queryset=Run.objects.all(), required=False, help_text="Its id in `runs/`. Or give `job_id`."
+        queryset=Run.objects.all(),
+        # Django would take 1.5 for the run 1.
+        pk_field=serializers.IntegerField(),
+        required=False,
+        help_text="Its id in `runs/`. Or give `job_id`.",
     )
     job_id = serializers.CharField(required=False, allow_null=True)
     cluster = serializers.SlugRelatedField[Cluster](
