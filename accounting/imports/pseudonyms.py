@@ -11,7 +11,7 @@ from accounting.usage.models import Pseudonym
 from scheduler.columns import Kind
 from scheduler.facts import QUEUE
 from scheduler.reading import Batch
-from scheduler.tables import Table
+from scheduler.tables import Store, Table
 
 _WORD = re.compile(r"\w(?:[\w.-]*\w)?")
 
@@ -52,7 +52,9 @@ class Pseudonyms:
         found = ((name, self._names.get(digest(self._salt, name))) for name in names if self._names)
         return {name: pseudonym for name, pseudonym in found if pseudonym}
 
-    def applied(self, batch: Batch, tables: Iterable[Table]) -> Batch:
+    def applied(
+        self, batch: Batch, tables: Iterable[Table], store: Store | None = None, *, cluster_id: int = 0
+    ) -> Batch:
         if not self._names:
             return batch
         texts = {table.model: free_text(table) for table in tables} | {QUEUE: ["name"]}
