@@ -1,6 +1,7 @@
 """Loads the names of people and groups: all rows, or none."""
 
 import io
+import re
 from typing import Any
 
 from django.core.validators import MaxLengthValidator, validate_email
@@ -10,7 +11,10 @@ from accounting.imports.pseudonyms import Pseudonyms
 from accounting.people import files
 from accounting.sheets import storing, tables, values
 from accounting.sheets.errors import located, refusal
-from accounting.usage.models import FullName
+from accounting.usage.known_names import KnownNames
+from accounting.usage.models import FullName, Owner
+from accounting.usage.spellings import Spellings
+from scheduler.headings import plain
 
 
 def text(column: str, cell: str) -> str:
@@ -29,21 +33,29 @@ _SPELLINGS = {
     "institution": "organization organisation",
 }
 _LAYOUT = tables.Layout("names", _SPELLINGS, ("login",), text)
+# Headings in other languages. They aren't read, since `Nom` may be a whole name or a surname.
+_FOREIGN = re.compile(
+    r"(pr[eé]|cog)?nome?(complet)?|(vor|nach)name|nombre|apellidos?|(voor|achter)?naam|navn|namn"
+)
 
 
 @transaction.atomic
 def load_names(*, content: bytes, name: str, user: Any = None) -> storing.Loaded:
     """From Open XDMoD's names.csv, or a table with a header. Raises `BadFile`."""
+    users, groups = set(Owner.objects.values_list("user", flat=True).distinct()), KnownNames().groups()
+    known = Spellings(users | groups)
     if files.has_header(content, name, _LAYOUT):
         contents = tables.read(io.BytesIO(content), name, _LAYOUT)
     else:
         rows = files.bare_rows(content, name)
+        _refuse_unknown_header(rows, name, known)
         contents = files.read_bare(rows, name, ["login", "first_name", "last_name", "institution"], _LAYOUT)
     given: dict[str, tuple[int, dict[str, Any]]] = {}
     for line, row in contents.rows:
         full = row.get("name") or " ".join(filter(None, (row.get("first_name"), row.get("last_name"))))
         fields = {"name": full} | {key: row[key] for key in ("email", "institution") if key in row}
-        first, earlier = given.setdefault(row["login"], (line, fields))
+        meant = known.of(row["login"])
+        first, earlier = given.setdefault(meant[0] if len(meant) == 1 else row["login"], (line, fields))
         if not full:
             contents.problems.append((line, "There is no name."))
         elif earlier != fields:
@@ -60,3 +72,19 @@ def load_names(*, content: bytes, name: str, user: Any = None) -> storing.Loaded
         (given[login][0], "This person has been forgotten, and is left out.") for login in forgotten
     ]
     return storing.Loaded(f"Names: {storing.counted(states)}.", located(name, contents.warnings))
+
+
+def _refuse_unknown_header(rows: list[tuple[int, list[str]]], name: str, known: Spellings) -> None:
+    """Open XDMoD's file has no header, so one that isn't understood would be stored as a person."""
+    (line, (login, *cells)), others = rows[0], [row[0] for _, row in rows[1:]]
+    # A group's name often ends in `Group`, which is also a heading for the login.
+    has_heading = any(
+        _LAYOUT.column(cell) not in ("", "login") or _FOREIGN.fullmatch(plain(cell)) for cell in cells
+    )
+    stands_out = login != login.lower() and others and all(each == each.lower() for each in others)
+    if (_LAYOUT.column(login) or has_heading or stands_out) and not known.of(login):
+        reason = (
+            f"{', '.join([login, *cells])[:120]!r} reads as a header, but not one that is known. Head the "
+            "columns login and name, or login, first_name and last_name."
+        )
+        raise refusal(name, [(line, reason)])

@@ -17,7 +17,8 @@ from accounting.sheets.errors import BadFile, located
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import OrgUnit, Placement
 from accounting.usage.organization import LEVELS
-from accounting.usage.trees import upwards
+from accounting.usage.spellings import Spellings
+from accounting.usage.trees import downwards, from_the_top, upwards
 from scheduler import headings
 
 _SPELLINGS = {
@@ -42,22 +43,39 @@ class _Given:
 
     parents: dict[str, tuple[str, str]] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
+    # The groups' rows, which wait until all units are known.
+    listed: list[tuple[str, date | None, str, str]] = field(default_factory=list)
     places: dict[tuple[str, date | None], tuple[str, str]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # The rows of Open XDMoD's files, which are read by its rules.
+    bare: set[str] = field(default_factory=set)
 
     def unit(self, code: str, parent: str, name: str | None, where: str) -> None:
-        earlier, there = self.parents.setdefault(code, (parent, where))
-        if earlier != parent:
-            self.problems.append(
-                f"{where}: {there} puts {code} {f'below {earlier}' if earlier else 'at the top'}."
-            )
+        earlier, there = self.parents.get(code, (parent, where))
+        standing = f"below {earlier}" if earlier else "at the top"
+        if where in self.bare:
+            # Open XDMoD passes over an empty cell, so the earlier parent stays.
+            if earlier and not parent:
+                self.warnings.append(f"{where}: This row names no parent, so {code} stays {standing}.")
+            parent, was = parent or earlier, self.names.get(code)
+            if earlier != parent or (name and was not in (None, name)):
+                self.warnings.append(
+                    f"{there}: This row ({was or code}, {standing}) loses to {where}, also {code}."
+                )
+        elif earlier != parent:
+            self.problems.append(f"{where}: {there} puts {code} {standing}.")
+            return
+        self.parents[code] = parent, where if where in self.bare else there
         if name:
             self.names[code] = name
 
     def place(self, group: str, day: date | None, code: str, where: str) -> None:
         earlier, there = self.places.setdefault((group, day), (code, where))
-        if earlier != code:
+        if earlier != code and where in self.bare:
+            self.warnings.append(f"{there}: This row ({group} in {earlier}) loses to {where}.")
+            self.places[group, day] = code, where
+        elif earlier != code:
             self.problems.append(f"{where}: {there} puts {group} in {earlier}.")
 
 
@@ -69,20 +87,17 @@ def load_organization(
     given, units = _Given(), {unit.code: unit for unit in OrgUnit.objects.select_for_update()}
     for name, content in contents:
         _read(given, name, content, first_date)
-    _check(given, units)
+    stored, known = {(each.group, each.first_date): each for each in Placement.objects.all()}, KnownNames()
+    codes = _checked_units(given, units)
+    _place(given, set(codes), known.groups(), {group for group, _ in stored})
     if given.problems:
         raise BadFile(given.problems[:100])
-    history, known = storing.history(contents[0][0], user), KnownNames()
-    made = [
-        _store_unit(code, given, units, history)
-        for code in sorted(given.parents, key=lambda code: _depth(code, given))
-    ]
-    stored = {(each.group, each.first_date): each for each in Placement.objects.all()}
-    placed, forgotten = [], Pseudonyms().among({group for group, _ in given.places})
+    history, placed = storing.history(contents[0][0], user), []
+    made = [_store_unit(code, given, units, history) for code in codes if code in given.parents]
     for (group, day), (code, where) in given.places.items():
-        row = Placement(group=forgotten.get(group, group), first_date=day)
-        placed.append(storing.store(stored.get((row.group, day), row), {"unit_id": units[code].pk}, history))
-        given.warnings += [f"{where}: {warning}" for warning in known.check_group(row.group)]
+        row = stored.get((group, day), Placement(group=group, first_date=day))
+        placed.append(storing.store(row, {"unit_id": units[code].pk}, history))
+        given.warnings += [f"{where}: {warning}" for warning in known.check_group(group)]
     return storing.Loaded(
         f"Units: {storing.counted(made)}. Groups' places: {storing.counted(placed)}.", given.warnings
     )
@@ -97,7 +112,9 @@ def _read(given: _Given, name: str, content: bytes, first_date: date | None) -> 
         width = max(number for _, row in rows for number, cell in enumerate(row, 1) if cell)
         is_flat = PurePath(name).stem.lower() == "hierarchy"
         columns = _BARE[3 if width > 2 or is_flat else 2]
-        found = files.read_bare(rows, name, columns, replace(_TABLE, required=tuple(columns[:2])))
+        required = tuple(column for column in columns if column in ("group", "code"))
+        found = files.read_bare(rows, name, columns, replace(_TABLE, required=required))
+        given.bare.update(f"{name}:{line}" for line, _ in found.rows)
     for line, row in found.rows:
         where, parent = f"{name}:{line}", ""
         if "org3" in row and "org2" not in row:
@@ -108,37 +125,60 @@ def _read(given: _Given, name: str, content: bytes, first_date: date | None) -> 
                 given.unit(row[level], parent, row.get(f"{level}_name"), where)
             parent = row[level]
         if "group" in row:
-            given.place(row["group"], row.get("from", first_date), row.get("code", parent), where)
+            given.listed.append((row["group"], row.get("from", first_date), row.get("code", parent), where))
         else:
-            given.unit(row["code"], row.get("parent", ""), row["name"], where)
+            given.unit(row["code"], row.get("parent", ""), row.get("name"), where)
     given.problems += located(name, found.problems)
     given.warnings += located(name, found.warnings)
 
 
-def _check(given: _Given, units: dict[str, OrgUnit]) -> None:
+def _checked_units(given: _Given, units: dict[str, OrgUnit]) -> list[str]:
+    """The codes of the given and the stored units, each after its parent."""
     codes = {unit.pk: code for code, unit in units.items()}
     parents = {code: codes.get(unit.parent_id or 0, "") for code, unit in units.items()}
     parents |= {code: parent for code, (parent, _) in given.parents.items()}
-    for code, where in (*given.parents.values(), *given.places.values()):
+    for code, where in list(given.parents.values()):
         if code and code not in parents:
-            given.problems.append(f"{where}: No unit has the code {code!r}. Give hierarchy.csv too.")
+            if headings.plain(code).startswith("parent"):
+                given.problems.append(f"{where}: This reads as a header, and hierarchy.csv has none.")
+            given.warnings.append(f"{where}: No row has the code {code!r}, so it becomes a unit at the top.")
+            given.parents[code], parents[code] = ("", where), ""
     first_spellings = {_folded(code): code for code in reversed(parents)}
     for code, (_, where) in given.parents.items():
         if (other := first_spellings[_folded(code)]) != code:
             given.warnings.append(f"{where}: {code} and {other} are two units, since codes are exact.")
-        if above := parents.get(upwards(code, parents)[-1]):
-            given.problems.append(f"{where}: {above} would be below itself.")
+    ordered = from_the_top(parents)
+    topless = parents.keys() - set(ordered)
+    for code, (_, where) in given.parents.items():
+        if code in topless:
+            looping = parents[upwards(code, parents)[-1]]
+            given.problems.append(f"{where}: {looping} would be below itself.")
+            topless.difference_update(downwards([looping], parents))
+    return ordered
+
+
+def _place(given: _Given, codes: set[str], groups: set[str], placed: set[str]) -> None:
+    """Gives each row to the group that it means, as jobs spell it or else as it was first placed."""
+    known, first_spellings = Spellings(groups), {group.lower(): group for group in sorted(placed)}
+    forgotten, unknown = Pseudonyms(), []
+    for group, day, code, where in given.listed:
+        if code not in codes:
+            unknown.append((f"{where}: No unit has the code {code!r}", group))
+        elif len(meant := known.of(group)) > 1:
+            given.problems.append(f"{where}: {group} could be {' or '.join(meant)}. Spell it as jobs do.")
+        elif meant:
+            given.place(meant[0], day, code, where)
+        else:
+            spelt = group if group in placed else first_spellings.setdefault(group.lower(), group)
+            given.place(forgotten.among([group]).get(group, spelt), day, code, where)
+    if given.places or given.problems:
+        given.warnings += [f"{fault}, so {group} is skipped." for fault, group in unknown]
+    else:
+        given.problems += [f"{fault}. Give hierarchy.csv too." for fault, _ in unknown]
 
 
 def _folded(code: str) -> str:
     return headings.plain(unicodedata.normalize("NFKC", code)) or code
-
-
-def _depth(code: str, given: _Given) -> int:
-    depth = 0
-    while code in given.parents:
-        code, depth = given.parents[code][0], depth + 1
-    return depth
 
 
 def _store_unit(code: str, given: _Given, units: dict[str, OrgUnit], history: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from typing import IO, Any
@@ -12,6 +13,7 @@ from django.core.exceptions import ValidationError
 
 from accounting.sheets.cells import MOST_ROWS, Rows, Unreadable, readings
 from accounting.sheets.errors import refusal
+from accounting.sheets.values import rounding
 from scheduler.headings import plain
 
 HEADER_WITHIN_ROWS = 30
@@ -83,7 +85,12 @@ def read_rows(rows: Rows, columns: list[str], layout: Layout) -> Contents:
         try:
             if any(cells[len(columns) :]):
                 raise ValueError("There are more cells than headings. Is a comma not in quotes?")
-            contents.rows.append((line, _values(dict(zip(columns, cells, strict=False)), layout)))
+            named = dict(zip(columns, cells, strict=False))
+            contents.rows.append((line, found := _values(named, layout)))
+            numbers = (column for column, value in found.items() if isinstance(value, Decimal))
+            contents.warnings += [
+                (line, f"{each}: {note}") for each in numbers if (note := rounding(named[each]))
+            ]
         except ValueError as error:
             contents.problems.append((line, str(error)))
     return contents

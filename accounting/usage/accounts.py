@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 
 from accounting.usage.models import Account, Owner
-from accounting.usage.trees import upwards
+from accounting.usage.trees import beginnings
 
 
 class AccountTree:
@@ -14,6 +14,7 @@ class AccountTree:
         self._parents: dict[int, dict[str, str]] = defaultdict(dict)
         for cluster_id, name, parent in rows:
             self._parents[cluster_id][name] = parent
+        self._tops = {cluster_id: beginnings(parents, 2) for cluster_id, parents in self._parents.items()}
         self.names = cache(self._names)
 
     def owners(self, wanted: Mapping[str, Collection[str]]) -> list[int]:
@@ -25,7 +26,10 @@ class AccountTree:
         ]
 
     def _names(self, cluster_id: int, account: str) -> dict[str, str]:
-        """Its parent, and the ancestor below the root. An account outside the tree is its own top."""
-        line = upwards(account, self._parents[cluster_id])
-        below_root = line[:-1] if line[-1] == "root" and len(line) > 1 else line
-        return {"parent_account": line[1] if len(line) > 1 else "", "top_account": below_root[-1]}
+        """Its parent, and the ancestor below the root. One with no way up to a top is its own."""
+        line = self._tops.get(cluster_id, {}).get(account, [account])
+        parent = self._parents[cluster_id].get(account, "")
+        return {
+            "parent_account": "" if parent == account else parent,
+            "top_account": line[-1] if line[0] == "root" else line[0],
+        }

@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date, tzinfo
+from functools import cached_property
 
 from django.db.models import Q
 
 from accounting.usage.grouping import NO_NAME, Grouping
+from accounting.usage.known_names import KnownNames
 from accounting.usage.models import OrgLevel, OrgUnit, Placement
 from accounting.usage.periods import Period, midnight
-from accounting.usage.trees import upwards
+from accounting.usage.spellings import Spellings
+from accounting.usage.trees import beginnings, downwards
 
 LEVELS = {"org1": "School", "org2": "Department", "org3": "Institute"}
 
@@ -23,21 +26,34 @@ class Organization:
     """The units and the groups' places, read once."""
 
     def __init__(self) -> None:
+        self._placements = list(Placement.objects.values_list("group", "first_date", "unit_id"))
         listed = list(OrgUnit.objects.values_list("pk", "code", "parent_id"))
-        codes = {pk: code for pk, code, _ in listed}
-        parents = {code: codes[parent] for _, code, parent in listed if parent}
-        # By code, from the top down to that unit.
-        self.paths = {code: upwards(code, parents)[::-1] for code in codes.values()}
-        self._places: dict[str, list[tuple[date, str]]] = defaultdict(list)
-        for group, first, unit in Placement.objects.values_list("group", "first_date", "unit_id"):
-            self._places[group] = sorted([*self._places[group], (first or date.min, codes[unit])])
+        self._codes = {pk: code for pk, code, _ in listed}
+        self._parents = {code: self._codes[parent] if parent else "" for _, code, parent in listed}
+        # By code, from the top down to that unit. It stops one below the last level, as any deeper is alike.
+        self.paths = {code: [code] for code in self._parents} | beginnings(self._parents, len(LEVELS) + 1)
+
+    @cached_property
+    def _places(self) -> dict[str, list[tuple[date, str]]]:
+        places: dict[str, dict[date, str]] = defaultdict(dict)
+        for group, first, unit in self._placements:
+            places[group][first or date.min] = self._codes[unit]
+        # A group may have been placed, in another letter case, before its first job showed the spelling.
+        known = Spellings(KnownNames().groups() if places else ())
+        for group in sorted(places):
+            if len(meant := known.of(group)) == 1:
+                places[meant[0]] = places[group] | places[meant[0]]
+        return {group: sorted(own.items()) for group, own in places.items()}
 
     def change_dates(self) -> set[date]:
         return {first for places in self._places.values() for first, _ in places} - {date.min}
 
     def path(self, group: str, day: date) -> list[str]:
-        codes = [code for first, code in self._places.get(group, ()) if first <= day]
-        return self.paths[codes[-1]] if codes else []
+        """The start of the way down to the group's unit, as in `paths`."""
+        return self.paths.get(self._unit(group, day), [])
+
+    def _unit(self, group: str, day: date) -> str:
+        return next((code for first, code in reversed(self._places.get(group, ())) if first <= day), "")
 
     def names(self, group: str, day: date) -> dict[str, str]:
         """The value of each dimension in `LEVELS`."""
@@ -45,7 +61,8 @@ class Organization:
 
     def groups_in(self, codes: Collection[str], day: date) -> set[str]:
         """Those of these units, and of the units below them."""
-        return {group for group in self._places if any(code in codes for code in self.path(group, day))}
+        units = set(downwards(filter(None, codes), self._parents))
+        return {group for group in self._places if self._unit(group, day) in units}
 
     def runs_in(self, wanted: Mapping[str, Collection[str]], *, groups: Collection[str], zone: tzinfo) -> Q:
         """Of these groups' runs, those that were in the wanted units on the day that they count until."""

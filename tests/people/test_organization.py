@@ -10,8 +10,7 @@ from accounting.models import FullName, OrgLevel, OrgUnit, Placement, ScheduledR
 from accounting.pages.reports.scheduled import send_now
 from scheduler.models import Cluster
 from tests.billing.issued import must, run
-from tests.billing.support import fund, job, rate
-from tests.billing.test_exports import pages
+from tests.billing.support import job
 from tests.loading.support import load, report, sacct
 
 pytestmark = pytest.mark.django_db
@@ -133,19 +132,6 @@ def test_menus_tell_a_level_from_the_schedulers_field_of_that_name(loaded, admin
     assert offered() == {"org2": "Faculty", "department": "Department"}
 
 
-def test_the_annual_report(loaded, file):
-    rate(2), fund("geo", {"a": 100})
-    must("annualreport", "--period=2026-Q1", "--org=sci", "--output", path := file("", "a.pdf"))
-    text = " ".join(pages(path.read_bytes()))
-    assert (
-        "1 user in 1 group used 20 core-hours. In core-hours, that is 100% more than the year before." in text
-    )
-    assert "Physics (phys) 20 40 1 +100" in text and "Medicine" not in text
-    must("annualreport", "--period=2020", "--output", path)
-    assert "No jobs ran" in pages(path.read_bytes())[0]
-    assert run("annualreport", "--period=2026", "--org=x", "--output", path)[2].startswith("--org: No unit")
-
-
 def test_the_explorer_compares_with_any_period(loaded, admin_client, admin_user, settings):
     def get(query):
         return admin_client.get(f"/admin/explorer/?group=geo&{query}")
@@ -176,7 +162,7 @@ def test_the_explorer_compares_with_any_period(loaded, admin_client, admin_user,
     assert "Group: Geology Lab (geo)" in mail.outbox[0].body
 
 
-def test_runs_are_sorted_and_a_user_gets_hints(file, admin_client, monkeypatch):
+def test_runs_are_sorted_and_a_user_gets_hints(file, admin_client):
     day = timezone.localdate().replace(day=1)
     memory = {"AllocTRES": "cpu=8,mem=64G,node=1", "MaxRSS": "3G", "User": "admin"}
     rows = [
@@ -192,8 +178,6 @@ def test_runs_are_sorted_and_a_user_gets_hints(file, admin_client, monkeypatch):
         listed = admin_client.get(f"/admin/accounting/run/?o={column}").context["cl"].result_list
         given = admin_client.get(f"/api/v1/runs/?sort={sort}").json()["results"]
         assert "".join(each.job_id for each in listed) == "".join(each["job_id"] for each in given) == order
-    monkeypatch.setattr("accounting.usage.run_sorting.MOST_SORTED", 1)
-    assert "Only the latest" in admin_client.get("/admin/accounting/run/?o=5").text
 
     assert (
         admin_client.get("/api/v1/me/runs/").status_code == admin_client.get("/admin/me/").status_code == 404

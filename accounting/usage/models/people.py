@@ -4,6 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from simple_history.models import HistoricalRecords
 
+from accounting.usage.trees import upwards
 from scheduler.models.fields import NameField
 
 
@@ -23,10 +24,10 @@ class OrgUnit(models.Model):
         return f"{self.name} ({self.code})" if self.name not in ("", self.code) else self.code
 
     def clean(self) -> None:
-        above = self.parent
-        while above and above.pk != self.pk:
-            above = above.parent
-        if above:
+        parents = dict(OrgUnit.objects.filter(parent__isnull=False).values_list("code", "parent__code"))
+        # The form may be giving it a new code.
+        stored_code = OrgUnit.objects.filter(pk=self.pk).values_list("code", flat=True).first()
+        if self.parent and stored_code in upwards(self.parent.code, parents):
             raise ValidationError({"parent": "A unit can't be below itself."})
 
 
