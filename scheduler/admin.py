@@ -2,7 +2,7 @@ from django.contrib import admin
 from rangefilter.filters import DateRangeFilter
 
 from scheduler.models import Cluster
-from scheduler.web.admin import MirrorAdmin, PlannedNodeFilter, ReachFilter, StateFilter
+from scheduler.web.admin import MirrorAdmin, PlannedNodeFilter, StateFilter
 from scheduler.web.mirrors import MirrorList, mirror_lists
 
 
@@ -28,7 +28,6 @@ def _register(mirror: MirrorList) -> None:
             StateFilter,
             *([PlannedNodeFilter] if mirror.planned_nodes else []),
             *([(mirror.ended, DateRangeFilter)] if mirror.ended else []),
-            ReachFilter,
         ],
         search_fields=[mirror.title],
         search_help_text=f"{start} of a name, or one of these in full: {labels}.",
