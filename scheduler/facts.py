@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import frames
+from scheduler import frames, gpu_types
 from scheduler.columns import Kind, all_of
 from scheduler.reading import Batch
 
@@ -46,4 +46,7 @@ def add(batch: Batch, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
     if "gpus" in columns:
         problems.append((pl.max_horizontal("cores", "gpus") > 2**24, "it has too many cores or GPUs"))
         problems.append((pl.min_horizontal("cores", "gpus") < 0, "it has fewer than no cores or GPUs"))
-    batch.records[name] = frames.sift(frames.from_rows(rows, frames.schema(columns)), problems, batch.rejects)
+    frame = frames.from_rows(rows, frames.schema(columns))
+    if "gpu_type" in columns:
+        frame = frame.with_columns(gpu_types.folded(frame["gpu_type"]))
+    batch.records[name] = frames.sift(frame, problems, batch.rejects)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from scheduler import frames
+from scheduler import frames, gpu_types
 from scheduler.columns import NAME_LENGTH, Kind, all_of
 from scheduler.outcomes import Outcome
 from scheduler.tables import Store
@@ -26,15 +26,19 @@ _CLOCK_SLACK = 60
 def neutral(records: pl.DataFrame, **fields: pl.Expr | str) -> pl.DataFrame:
     """Runs from expressions over native records. A field that is left out is unknown."""
     runs = frames.complete(records.with_columns(**fields).select("id", "line", *fields), COLUMNS)
-    return runs.with_columns(
-        pl.col(*OWNER, "name", "state").fill_null("").str.head(NAME_LENGTH),
-        pl.when(pl.col("started_at").is_not_null()).then("elapsed").fill_null(0).alias("elapsed"),
-        pl.col("cores", "gpus").fill_null(0),
-        pl.when(pl.col("started_at").is_not_null()).then("hosts").fill_null("").alias("hosts"),
-        # Rounded, so that a sum in another order is no change.
-        pl.when(pl.col("cpu_seconds") > 0).then(pl.col("cpu_seconds").round(6)),
-        counted_until=pl.coalesce("ended_at", "counted_until", "submitted_at"),
-    ).select(*COLUMNS)
+    return (
+        runs.with_columns(gpu_types.folded(runs["gpu_type"]))
+        .with_columns(
+            pl.col(*OWNER, "name", "state").fill_null("").str.head(NAME_LENGTH),
+            pl.when(pl.col("started_at").is_not_null()).then("elapsed").fill_null(0).alias("elapsed"),
+            pl.col("cores", "gpus").fill_null(0),
+            pl.when(pl.col("started_at").is_not_null()).then("hosts").fill_null("").alias("hosts"),
+            # Rounded, so that a sum in another order is no change.
+            pl.when(pl.col("cpu_seconds") > 0).then(pl.col("cpu_seconds").round(6)),
+            counted_until=pl.coalesce("ended_at", "counted_until", "submitted_at"),
+        )
+        .select(*COLUMNS)
+    )
 
 
 def note_unshown(runs: pl.DataFrame, store: Store) -> pl.DataFrame:

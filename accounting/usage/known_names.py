@@ -73,7 +73,7 @@ class KnownNames:
             if name:
                 known = {each for cluster in self._among(cluster_id) for each in self._values(cluster, field)}
                 if field == "gpu_type":
-                    known = {part for each in known for part in gpu_counts(each)}
+                    known, name = {part for each in known for part in gpu_counts(each)}, name.lower()
                 warnings += self._check(_LABELS.get(field, field), name, known, cluster_id)
         return warnings
 

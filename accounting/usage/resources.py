@@ -4,6 +4,8 @@ from typing import Self
 
 from django.db import models
 
+from scheduler.gpu_types import gpu_counts as gpu_counts
+
 
 class Resource(models.TextChoices):
     """What is counted in resource-seconds and priced by the hour. Its label is the price's unit."""
@@ -37,12 +39,6 @@ class Resource(models.TextChoices):
 
 # The order of every row of quantities that is priced.
 COLUMNS = tuple(resource.column for resource in Resource)
-
-
-def gpu_counts(gpu_type: str) -> dict[str, int]:
-    """The types in an owner's `gpu_type`, in proportion: `a100` alone, or counts such as `l40=2,t4=1`."""
-    parts = (part.partition("=") for part in gpu_type.split(","))
-    return {name: int(count) if count.isdecimal() else 1 for name, _, count in parts}
 
 
 def gpus_by_type(gpu_type: str, gpus: int) -> dict[str, int]:

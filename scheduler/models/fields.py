@@ -31,6 +31,19 @@ for _lookup in (lookups.IExact, lookups.IContains, lookups.IStartsWith):
     NameField.register_lookup(type(_lookup.__name__, (_lookup, _InAnyCase), {}))
 
 
+class GpuTypeField(NameField):
+    """A type of GPU is the same in any letter case, so it is stored and looked up in lower case."""
+
+    def to_python(self, value: Any) -> Any:
+        text = super().to_python(value)
+        return text and text.lower()
+
+    def deconstruct(self) -> Any:
+        # Migrations get a plain name, so that they can tell apart the spellings that were once stored.
+        name, _, args, kwargs = super().deconstruct()
+        return name, f"{NameField.__module__}.{NameField.__name__}", args, kwargs
+
+
 class FreeTextField(models.TextField[Any, Any]):
     """Any Unicode text, whatever character set the MySQL database was created with."""
 

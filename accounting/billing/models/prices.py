@@ -15,7 +15,7 @@ from accounting.billing.models.funding import PERCENT, CostCentre
 from accounting.usage.models.runs import OUTCOME_CHOICES, RunAttachment
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
-from scheduler.models.fields import FreeTextField, NameField
+from scheduler.models.fields import FreeTextField, GpuTypeField, NameField
 
 
 class RateScope:
@@ -62,7 +62,7 @@ class Rate(RateScope, models.Model):
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="+")
     queue = NameField(blank=True)
     qos = NameField("QOS", blank=True)
-    gpu_type = NameField("GPU type", blank=True)
+    gpu_type = GpuTypeField("GPU type", blank=True)
     rate_class = NameField(max_length=50, blank=True, help_text="Only for cost centres of this class.")
     history = HistoricalRecords()
 

@@ -112,10 +112,12 @@ class Weight(models.Model):
             try:
                 if not name or len(name) > 255 or {",", "="}.intersection(name):
                     raise ValidationError("This is not the name of a type.")
-                found[name] = plain(field.clean(str(weight), self))
+                if name.lower() in found:
+                    raise ValidationError("Give each type once. It is the same in any letter case.")
+                found[name.lower()] = plain(field.clean(str(weight), self))
             except ValidationError as error:
                 raise ValidationError({"gpu_types": f"{name}: {' '.join(error.messages)}"}) from error
-        return found
+        return dict(sorted(found.items()))
 
 
 class AppliedWeights(models.Model):
