@@ -79,7 +79,7 @@ class Loading:
         changes = [records.stage(table, batch.get(table.model, nothing)) for table in self._scheduler.tables]
         derived = self._scheduler.derive({change.table.model: change.current for change in changes}, records)
         changed_runs = runs.stage(derived, first_new_id=first_new_id)
-        self.tally.add(derived, changed=changed_runs, first_new_id=first_new_id)
+        self.tally.add(derived.drop_nulls("mirror"), changed=changed_runs, first_new_id=first_new_id)
         # A snapshot names jobs that have runs, but says nothing of those runs.
         self._entry.has_runs |= len(changed_runs) > 0 or not all(change.is_live for change in changes)
         records.write()

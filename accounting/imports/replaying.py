@@ -96,7 +96,7 @@ def derived(io: bulk.Bulk, ids: pl.Series, scheduler: Scheduler, store: RecordSt
     """The runs of these records, each with its record's import and line."""
     rows = {table.model: _rows(io, table, ids) for table in scheduler.tables}
     origins = pl.concat(frame.select("id", "import_id", "line") for frame in rows.values())
-    return scheduler.derive(rows, store).drop("line").join(origins, on="id")
+    return scheduler.derive(rows, store).drop_nulls("mirror").drop("line").join(origins, on="id")
 
 
 def _add_usage(months: Counter[date], restated: Restated) -> None:

@@ -24,19 +24,25 @@ class RunWriter:
         self._io, self._cluster_id, self._import_id = io, cluster_id, import_id
         self._daily = DailyWriter(io, cluster_id=cluster_id)
         self._owners = self._read_owners(after=0)
-        self._new = self._updated = self._before = pl.DataFrame()
+        self._new = self._updated = self._before = self._gone = pl.DataFrame()
 
     def stage(self, runs: pl.DataFrame, *, first_new_id: int) -> pl.Series:
-        """Compares runs with the stored ones, and gives the ids of those that differ."""
+        """Compares runs with the stored ones, and gives the ids of those that differ.
+
+        A row with no `mirror` says that its record has no run, so any that is stored goes.
+        """
+        ids, runs = runs["id"], runs.drop_nulls("mirror")
         runs = self._with_owners(runs).with_columns(cluster_id=self._cluster_id, import_id=self._import_id)
-        stored = self._io.read(Run, bulk.among(Run, "id", runs["id"].filter(runs["id"] < first_new_id)))
+        stored = self._io.read(Run, bulk.among(Run, "id", ids.filter(ids < first_new_id)))
         self._new = runs.join(stored, on="id", how="anti").sort("id")
         differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in _COMPARED)
         self._updated = runs.join(stored, on="id", suffix="_old").filter(differs).select(runs.columns)
-        self._before = stored.join(self._updated, on="id", how="semi")
+        self._gone = stored.join(runs, on="id", how="anti")
+        self._before = pl.concat([stored.join(self._updated, on="id", how="semi"), self._gone])
         return self._updated["id"]
 
     def write(self) -> None:
+        self._io.delete(Run, bulk.among(Run, "id", self._gone["id"]))
         self._io.write(Run, self._new)
         self._io.write(Run, self._updated, replace=True)
         versions = self._before.filter(pl.col("import_id") != self._import_id).rename({"id": "run_id"})
@@ -50,7 +56,11 @@ class RunWriter:
         """
         runs = self._with_owners(runs).with_columns(cluster_id=self._cluster_id)
         stored = self._io.read(Run, bulk.among(Run, "id", among))
-        runs = runs.select(stored.columns).cast(stored.schema)
+        # A run that comes back is new to the closings that were made without it.
+        origin = (
+            pl.when(pl.col("id").is_in(stored["id"].implode())).then("import_id").otherwise(self._import_id)
+        )
+        runs = runs.with_columns(import_id=origin).select(stored.columns).cast(stored.schema)
         differing = runs.join(stored, on=["id", *_COMPARED], how="anti", nulls_equal=True)
         kept = stored.filter(pl.col("import_id").is_in(void)).join(differing, on="id", how="anti")
         kept = runs.join(kept, on="id", how="semi")
