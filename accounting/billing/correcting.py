@@ -52,7 +52,7 @@ def preview(*, reason: str, now: datetime, rules: Rules | None = None) -> Previe
             *currency.conflicts(),
             *(f"The usage of {month:%Y-%m} does not add up. Run `hpcreport reconcile`." for month in unsound),
         ],
-        obstacles=[*obstacles.unfinished_imports(), *refunds.unintended(pricing, found)],
+        obstacles=[*obstacles.doubtful_usage(), *refunds.unintended(pricing, found)],
         warnings=[
             *found.gaps,
             *locked_notes(found.locked, pricing.rules.currency),

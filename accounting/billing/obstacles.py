@@ -19,9 +19,10 @@ from accounting.billing.pricing import Place, Proof
 from accounting.billing.rule_values import RateValue
 from accounting.billing.rules import Rules
 from accounting.imports.models import Import, RejectedLine
+from accounting.imports.sharing import shared_runs
 from accounting.imports.sources.queries import sources_behind
 from accounting.imports.withdrawing import notice_interruptions
-from accounting.usage.attachments import orphans
+from accounting.usage.attachments import orphans, strays
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, Run
 from accounting.usage.periods import DAY, Period, midnight
@@ -37,7 +38,7 @@ def obstacles(*, month: Period, proof: Proof, now: datetime) -> list[str]:
     end = midnight(month.end_date, timezone.get_default_timezone())
     return [
         *gaps(proof),
-        *unfinished_imports(),
+        *doubtful_usage(),
         *_unreviewed_lines(),
         *_runaways(month, end, now),
         *_late_sources(end),
@@ -104,10 +105,7 @@ def rule_warnings(*, month: Period, proof: Proof, rules: Rules) -> Iterator[str]
         yield from rate_class_warnings(rate_class)
     yield from _unshown(month, rates)
     if lost := [str(run) for _, run in orphans(Waiver.objects.all())]:
-        yield (
-            f"These waived runs were withdrawn, and have not come back: {some(lost)}. "
-            "If they were loaded under another cluster or time zone, waive them again."
-        )
+        yield f"These waived runs were withdrawn, and have not come back: {some(lost)}."
 
 
 def missing_details(statements: list[Statement]) -> Iterator[str]:
@@ -137,13 +135,26 @@ def _unshown(month: Period, rates: list[RateValue]) -> Iterator[str]:
                 )
 
 
-def unfinished_imports() -> Iterator[str]:
+def doubtful_usage() -> list[str]:
+    """What stands in the way of a correction as well, since it can move any month."""
+    return [*_unfinished_imports(), *shared_runs(), *_stray_waivers()]
+
+
+def _unfinished_imports() -> Iterator[str]:
     notice_interruptions()
     if entries := [
         f"{entry.pk} ({entry.file_name}, {entry.status})"
         for entry in Import.objects.filter(status__in=Import.UNFINISHED)
     ]:
         yield f"These imports have not finished: {some(entries)}. Load them again, or withdraw them."
+
+
+def _stray_waivers() -> Iterator[str]:
+    if found := [f"{run} (waived on {old.cluster})" for old, run in strays(Waiver.objects.all())]:
+        yield (
+            "Waived runs were withdrawn, and seem to be back under another cluster or time zone, where they "
+            f"would be billed: {some(found)}. Waive them again, or delete the old waivers."
+        )
 
 
 def _unreviewed_lines() -> Iterator[str]:

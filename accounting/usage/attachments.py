@@ -1,15 +1,18 @@
 """Keeps what staff attach to a run, such as a waiver, with that run when it is withdrawn and loaded again."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
 
 from accounting.usage.models import Run, RunVersion
 from accounting.usage.models.runs import RunAttachment
 
 _ONE_TASK = r"[_+]"
+_AT_ONCE = 5_000
 
 
 def reattach(*, cluster_id: int) -> None:
@@ -29,6 +32,28 @@ def orphans(attachments: QuerySet[Any]) -> Iterator[tuple[Any, RunVersion]]:
     versions = RunVersion.objects.filter(run_id__in=lost.values("run_id")).order_by("pk")
     last = {version.run_id: version for version in versions.prefetch_related("cluster")}
     return ((attachment, last[attachment.run_id]) for attachment in lost if attachment.run_id in last)
+
+
+def strays(attachments: QuerySet[Any]) -> Iterator[tuple[RunVersion, Run]]:
+    """The withdrawn runs that another cluster or time zone seems to have, each with that bare copy.
+
+    Only staff can tell whether the attachment was meant for the job, or for its wrong copy alone.
+    """
+    lost = [old for _, old in orphans(attachments)]
+    for first in range(0, len(lost), _AT_ONCE):
+        olds, by_id = lost[first : first + _AT_ONCE], defaultdict(list)
+        prefetch_related_objects(olds, "owner")
+        runs = Run.objects.filter(job_number__in=[old.job_number for old in olds], elapsed__gt=0)
+        for run in runs.exclude(pk__in=attachments.values("run_id")).prefetch_related("owner", "cluster"):
+            by_id[run.job_id, run.owner.user, run.cores].append(run)
+        for old in olds:
+            for run in by_id[old.job_id, old.owner.user, old.cores]:
+                if run.started_at and old.started_at and _is_a_zone_apart(run.started_at - old.started_at):
+                    yield old, run
+
+
+def _is_a_zone_apart(difference: timedelta) -> bool:
+    return abs(difference) <= timedelta(hours=26) and not difference % timedelta(minutes=15)
 
 
 def _same_run(old: RunVersion) -> Run | None:

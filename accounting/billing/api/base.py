@@ -18,6 +18,7 @@ from accounting.billing import money
 from accounting.billing.closing import parse_month
 from accounting.usage.filter_fields import ParsedFilter
 from accounting.usage.periods import Period
+from accounting.usage.stamps import key_of
 from accounting.usage.tables import Table
 from scheduler.web.api import CursorPagination, ListViewSet, StrictFilterSet, parameter_errors
 
@@ -89,9 +90,15 @@ class ComputedPagination(CursorPagination):
 
     def paginate_queryset(self, queryset: Any, request: Request, view: APIView | None = None) -> list[Any]:
         self.base_url, self._size = request.build_absolute_uri(), self.get_page_size(request)
-        cursor = self.decode_cursor(request)
-        self._start, self._count = max(0, int(cursor.position or 0)) if cursor else 0, len(queryset)
+        cursor, self._rows = self.decode_cursor(request), queryset
+        self._start, self._count = self.start_at(int(cursor.position or 0)) if cursor else 0, len(queryset)
         return list(queryset[self._start : self._start + self._size])
+
+    def start_at(self, position: int) -> int:
+        return max(0, position)
+
+    def position_of(self, start: int) -> int:
+        return start
 
     def get_next_link(self) -> str | None:
         return self._link(end) if (end := self._start + self._size) < self._count else None
@@ -100,7 +107,22 @@ class ComputedPagination(CursorPagination):
         return self._link(max(0, self._start - self._size)) if self._start else None
 
     def _link(self, start: int) -> str:
-        return self.encode_cursor(pagination.Cursor(offset=0, reverse=False, position=start))
+        return self.encode_cursor(
+            pagination.Cursor(offset=0, reverse=False, position=self.position_of(start))
+        )
+
+
+class ChangingPagination(ComputedPagination):
+    """For a list that can change between two pages. Its cursor names a row, so that none comes twice."""
+
+    def start_at(self, position: int) -> int:
+        for start in range(len(self._rows)):
+            if self.position_of(start) == position:
+                return start
+        raise exceptions.ValidationError({"cursor": ["Its row is gone. Start again from the first page."]})
+
+    def position_of(self, start: int) -> int:
+        return int(key_of(self._rows[start])[:16], 16)
 
 
 class PagingViewSet(ListViewSet):

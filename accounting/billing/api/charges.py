@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from accounting.access.visibility import Visibility
 from accounting.billing import money
 from accounting.billing.api import shapes
-from accounting.billing.api.base import ComputedPagination, Exact, MonthFilter, SeesLines, unfiltered
+from accounting.billing.api.base import ChangingPagination, Exact, MonthFilter, SeesLines, unfiltered
 from accounting.billing.closing import parse_month
 from accounting.billing.exports.data import line_data
 from accounting.billing.models import Closing, CostCentre
@@ -46,7 +46,7 @@ class ChargesView(generics.GenericAPIView[Any]):
     permission_classes = [SeesLines]
     filter_backends = [StrictFilterBackend]
     filterset_class = ChargeFilterSet
-    pagination_class = ComputedPagination
+    pagination_class = ChangingPagination
 
     @extend_schema(
         filters=True,
