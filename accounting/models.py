@@ -23,7 +23,7 @@ from accounting.billing.models import (
     Waiver,
 )
 from accounting.billing.models.statements import SettledMonth
-from accounting.imports.models import Import, RecordVersion, RejectedLine, Sighting
+from accounting.imports.models import Import, RecordVersion, RejectedLine, SharedRun, Sighting, SumsFormat
 from accounting.imports.sources.models import Source
 from accounting.pages.models import ScheduledReport
 from accounting.slurm.models import LimitChange, LimitedGroup
@@ -106,11 +106,13 @@ __all__ = [
     "RunVersion",
     "ScheduledReport",
     "SettledMonth",
+    "SharedRun",
     "Sighting",
     "Snapshot",
     "Source",
     "Statement",
     "StatementLine",
+    "SumsFormat",
     "UnitHead",
     "UsageStamp",
     "Waiver",

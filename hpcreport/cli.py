@@ -52,30 +52,31 @@ def main() -> None:
 
 
 def _prepare_database(command: str) -> None:
-    from accounting.operating.backups import is_half_restored
+    from accounting.imports.rebuilding import finish_upgrade
+    from accounting.operating.backups import require_restored
     from scheduler.models import Cluster
 
     is_sqlite, name = connection.vendor == "sqlite", connection.settings_dict["NAME"]
     is_new = is_sqlite and not Path(name).exists()
-    if not is_new and is_half_restored():
-        raise ImproperlyConfigured(
-            "A restore of this database has not finished. Run `hpcreport restore` again."
-        )
+    if not is_new:
+        require_restored()
     if command in _NEED_NO_TABLES:
         return
-    if not is_sqlite:
-        if _lacks_migrations():
-            raise ImproperlyConfigured("The database is not up to date. Run `hpcreport migrate`.")
-        return
     needs_data = command not in _START_A_SITE
-    if needs_data and (is_new or not connection.introspection.table_names()):
-        raise ImproperlyConfigured(f"There is no database at {name}. Load a file to start one. {_ELSEWHERE}")
-    # Two first commands at once would otherwise both create the tables.
-    with FileLock(settings.DATA_DIR / "migrate.lock"):
-        if _lacks_migrations():
-            call_command("migrate", verbosity=0, interactive=False)
+    if is_sqlite:
+        if needs_data and (is_new or not connection.introspection.table_names()):
+            raise ImproperlyConfigured(
+                f"There is no database at {name}. Load a file to start one. {_ELSEWHERE}"
+            )
+        # Two first commands at once would otherwise both create the tables.
+        with FileLock(settings.DATA_DIR / "migrate.lock"):
+            if _lacks_migrations():
+                call_command("migrate", verbosity=0, interactive=False)
+    elif _lacks_migrations():
+        raise ImproperlyConfigured("The database is not up to date. Run `hpcreport migrate`.")
+    finish_upgrade(tell=lambda text: print(text, file=sys.stderr))
     if needs_data and not (setting("DATA_DIR") or setting("DATABASE_URL") or Cluster.objects.exists()):
-        sys.stderr.write(f"Nothing has been loaded into the database at {name}. {_ELSEWHERE}\n")
+        print(f"Nothing has been loaded into the database at {name}. {_ELSEWHERE}", file=sys.stderr)
 
 
 def _lacks_migrations() -> bool:

@@ -1,6 +1,8 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
+
+from accounting.operating.busy import plain_answer
 
 MAX_UPLOAD_BYTES = 2 * 2**30
 _ROOM_FOR_FORM_FIELDS = 64 * 2**10
@@ -18,8 +20,6 @@ def limit_uploads(get_response: Handler) -> Handler:
         reason = (
             "An upload can be at most 2 GiB. Compress the file, or load it with `hpcreport loadaccounting`."
         )
-        if request.path.startswith("/api/"):
-            return JsonResponse({"detail": reason}, status=413)
-        return HttpResponse(reason, status=413, content_type="text/plain")
+        return plain_answer(request, reason, status=413)
 
     return middleware

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from django.apps import apps
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -71,8 +72,11 @@ def restore(*, path: Path) -> int:
     return sum(table["rows"] for table in manifest["tables"].values())
 
 
-def is_half_restored() -> bool:
-    return _UNFINISHED in connection.introspection.table_names()
+def require_restored() -> None:
+    if _UNFINISHED in connection.introspection.table_names():
+        raise ImproperlyConfigured(
+            "A restore of this database has not finished. Run `hpcreport restore` again."
+        )
 
 
 @contextmanager

@@ -41,10 +41,14 @@ class BusyMiddleware:
             text, status = _FULL, 507
         else:
             return None
-        headers = {} if status in (400, 507) else {"Retry-After": "30"}
-        if request.path.startswith("/api/"):
-            return JsonResponse({"detail": text}, status=status, headers=headers)
-        return HttpResponse(text, "text/plain; charset=utf-8", status, headers=headers)
+        return plain_answer(request, text, status=status)
+
+
+def plain_answer(request: HttpRequest, text: str, *, status: int) -> HttpResponse:
+    headers = {"Retry-After": "30"} if status in (429, 503) else {}
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": text}, status=status, headers=headers)
+    return HttpResponse(text, "text/plain; charset=utf-8", status, headers=headers)
 
 
 def _is_disk_full(error: Exception) -> bool:

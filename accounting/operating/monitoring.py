@@ -5,6 +5,7 @@ from datetime import datetime
 
 from celery import current_app
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
 from django.db.models import Count
 from kombu.exceptions import OperationalError
@@ -15,17 +16,15 @@ from prometheus_client.registry import Collector
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source
 from accounting.imports.withdrawing import notice_interruptions
-from accounting.operating.backups import is_half_restored
+from accounting.operating.readiness import require_ready
 from scheduler.models import Cluster
 
 
 def failing_parts() -> list[str]:
     failing = []
     try:
-        Cluster.objects.exists()
-        if is_half_restored():
-            failing.append("database")
-    except Error:
+        require_ready()
+    except (Error, ImproperlyConfigured):
         failing.append("database")
     if not settings.CELERY_TASK_ALWAYS_EAGER:
         try:

@@ -15,7 +15,7 @@ from accounting.imports.sources.queries import stale_sources
 from accounting.slurm.models import LimitChange, LimitedGroup
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Account, Owner
-from accounting.usage.trees import upwards
+from accounting.usage.trees import downwards
 from scheduler.models import Cluster
 from scheduler.slurm.limits import HELD, Association
 
@@ -77,7 +77,7 @@ def plan(cluster: Cluster, *, today: date, actual: Mapping[str, Association] | N
     groups, wanted = _groups_by_account(cluster, parents, today), {}
     for account in sorted(name for name in groups if groups[name] & stopped):
         group = min(groups[account] & stopped)
-        bound = [name for name in {*parents, account} if account in upwards(name, parents)]
+        bound = downwards([account], parents)
         if account.casefold() in (_ROOT, _EVERY):
             result.warnings.append(f"{account} is not held back, since that name stands for every account.")
         elif others := sorted({each for name in bound for each in groups[name] or {name}} - stopped):
