@@ -5,11 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 from django.conf import settings
+from django.utils import timezone
 
 from accounting import bulk
 from accounting.backfill import idle
 from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.backfill.spans import Moment, place_all, remove
+from accounting.usage.node_sizes import NodeSizes
 from scheduler import frames
 from scheduler.models import Cluster
 
@@ -31,9 +33,13 @@ def record_snapshot(
     missing = [name for name in ("start_at", "reason") if not jobs[f"tells_{name}"].any()]
     seen = jobs.drop_nulls("job_id").with_columns(cluster_id=cluster.pk)
     spans = place_all(seen, stored, moment, missing=missing)
-    node_cores = dict(cluster.nodes.values_list("name", "cores"))
+    node_cores = _cores(NodeSizes(cluster.pk), snapshot)
     _replace(io, stored, spans)
     _note_held_cores(io, snapshot, spans, node_cores, warn)
+
+
+def _cores(nodes: NodeSizes, snapshot: Snapshot) -> dict[str, int]:
+    return {name: size.cores for name, size in nodes.on(timezone.localdate(snapshot.observed_at)).items()}
 
 
 def forget_snapshot(*, io: bulk.Bulk, snapshot: Snapshot) -> None:
@@ -52,7 +58,7 @@ def forget_snapshot(*, io: bulk.Bulk, snapshot: Snapshot) -> None:
     shortened = left.join(seen.filter(last_seen_at=moment.at), on="id", how="semi")
     if since := shortened.select(pl.min("last_seen_at")).item():
         cluster = snapshot.cluster
-        node_cores = dict(cluster.nodes.values_list("name", "cores"))
+        nodes = NodeSizes(cluster.pk)
         between = {
             "observed_at__gt": datetime.fromtimestamp(since, UTC),
             "observed_at__lt": snapshot.observed_at,
@@ -60,7 +66,7 @@ def forget_snapshot(*, io: bulk.Bulk, snapshot: Snapshot) -> None:
         for other in Snapshot.objects.filter(cluster=cluster, **between):
             at = bulk.literal(other.observed_at)
             current = f"cluster_id = {cluster.pk} AND last_seen_at >= {at} AND first_seen_at <= {at}"
-            _note_held_cores(io, other, io.read(Plan, [current]), node_cores, lambda message: None)
+            _note_held_cores(io, other, io.read(Plan, [current]), _cores(nodes, other), lambda message: None)
 
 
 def _around(io: bulk.Bulk, snapshot: Snapshot, *, seen_already: bool) -> tuple[Moment, pl.DataFrame]:

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
+from django.utils import timezone
+
 from accounting.backfill.models import Plan, Snapshot
 from accounting.backfill.queries import seen_at
 from accounting.backfill.ticks import DAY, HOUR, MINUTE, time_ticks
+from accounting.usage.node_sizes import NodeSizes
 from scheduler.slurm import hostlist
 
 HORIZONS = {
@@ -96,7 +99,8 @@ def draw(*, snapshot: Snapshot, view: View) -> Picture:
     seen = Plan.objects.filter(seen_at(snapshot.observed_at), cluster=snapshot.cluster_id)
     placed = seen.filter(start_at__isnull=False, nodes__gt="")
     plans = list(placed.order_by("start_at", "job_number", "job_id"))
-    queues = dict(snapshot.cluster.nodes.values_list("name", "queues"))
+    nodes = NodeSizes(snapshot.cluster_id).on(timezone.localdate(snapshot.observed_at))
+    queues = {name: size.queues for name, size in nodes.items()}
     hosts = _expanded(plans)
     names = _rows(view, queues, plans, hosts)
     index = {name: row for row, name in enumerate(names)}

@@ -1,74 +1,71 @@
 """Turns node lists, events and associations into capacity, downtime and the account tree."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import polars as pl
 from django.db import models
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity, Node
+from accounting.usage import node_lists
+from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity
+from accounting.usage.node_sizes import NodeSizes, Size
+from accounting.usage.periods import DAY, midnight
 from accounting.usage.resources import gpus_by_type
 from scheduler import facts
 from scheduler.models import Cluster
 
 Counts = Counter[str]
 Warn = Callable[[str], None]
+_INSTANT = timedelta(microseconds=1)
 
 
 def store_nodes(cluster: Cluster, rows: pl.DataFrame, warn: Warn) -> Counts:
-    listed = {row["name"]: row for row in rows.with_columns(pl.col("cores", "gpus").fill_null(0)).to_dicts()}
-    observed = _moment(rows["observed_at"][0])
-    stored = {node.name: node for node in cluster.nodes.all()}
-    counts, fresh = Counts(unchanged=len(rows) - len(listed)), []
-    for name, row in listed.items():
-        node = Node(
-            cluster=cluster, name=name, cores=row["cores"], gpus=row["gpus"], queues=row["queues"] or ""
+    listed = {row["name"]: row for row in rows.to_dicts()}
+    observed, tells_gpus = _moment(rows["observed_at"][0]), bool(rows["gpus"].count())
+    sizes = {
+        name: Size(
+            row["cores"] or 0,
+            (row["gpus"] or 0) if tells_gpus else None,
+            row["gpu_type"] or "",
+            row["queues"] or "",
         )
-        node.gpu_type = row["gpu_type"] or ""
-        node.observed_at, known = observed, stored.get(name)
-        if known and (known.observed_at > observed or _size(known) == _size(node)):
-            counts["unchanged"] += 1
-        else:
-            counts["updated" if known else "new"] += 1
-            node.pk = known.pk if known else None
-            fresh.append(node)
-    Node.objects.bulk_update(
-        [node for node in fresh if node.pk], ["cores", "gpus", "gpu_type", "queues", "observed_at"], 500
-    )
-    Node.objects.bulk_create([node for node in fresh if not node.pk], 500)
-
-    sizes: dict[str, Counts] = defaultdict(Counts)
-    for row in listed.values():
-        for queue in {"", *(row["queues"] or "").split(",")}:
-            sizes[queue].update(cores=row["cores"], gpus=row["gpus"])
-    for queue, size in sizes.items():
-        gpus = size["gpus"] if rows["gpus"].count() else None
-        _resize(cluster, queue[:255], timezone.localdate(observed), size["cores"], gpus, warn)
-    _count_gpu_types(cluster, listed.values(), timezone.localdate(observed))
-    _follow_node_states(cluster, listed, observed)
+        for name, row in listed.items()
+    }
+    day, following = timezone.localdate(observed), node_lists.next_list(cluster, observed)
+    before = NodeSizes(cluster.pk)
+    counts = node_lists.enter(cluster, sizes, observed)
+    counts["unchanged"] += len(rows) - len(listed)
+    # A day has the capacity of its last list.
+    if following is None or timezone.localdate(following) > day:
+        former = before.on(day).values()
+        _count_queues(cluster, sizes.values(), former, day, warn)
+        _count_gpu_types(cluster, sizes.values(), former, day)
+    _resize_downtime(cluster, before, NodeSizes(cluster.pk) if counts["new"] or counts["updated"] else before)
+    _follow_node_states(cluster, listed, observed, following)
     return counts
 
 
 def store_outages(cluster: Cluster, rows: pl.DataFrame, warn: Warn) -> Counts:
-    nodes, counts = {node.name: node for node in cluster.nodes.all()}, Counts()
+    nodes, counts = NodeSizes(cluster.pk), Counts()
     for row in rows.sort("started_at").to_dicts():
         started = _moment(row["started_at"])
+        day = timezone.localdate(started)
         if not row["node"]:
-            day = timezone.localdate(started)
             changed = row["cores"] and _resize(cluster, "", day, row["cores"], row["gpus"] or 0, warn)
             counts["new" if changed else "unchanged"] += 1
             continue
-        node = nodes.get(row["node"])
+        node = nodes.nearest(row["node"], day)
         values = {"reason": row["reason"] or ""}
         if row["ended_at"]:
             values["ended_at"] = _moment(row["ended_at"])
         if row["cores"] is not None:
             values |= {"cores": row["cores"], "gpus": row["gpus"] or 0}
         elif node:
-            values |= {"cores": node.cores, "gpus": node.gpus}
+            values |= {"cores": node.cores, "gpus": node.gpus or 0}
         else:
             warn("Some nodes are of unknown size, so their downtime counts once a node list is loaded.")
         counts[_record_downtime(cluster, row["node"], node.queues if node else "", started, values)] += 1
@@ -87,6 +84,23 @@ def store_accounts(cluster: Cluster, rows: pl.DataFrame, warn: Warn) -> Counts:
 STORES = {facts.NODES: store_nodes, facts.OUTAGES: store_outages, facts.ACCOUNTS: store_accounts}
 
 
+def _count_queues(
+    cluster: Cluster, nodes: Collection[Size], former: Iterable[Size], day: date, warn: Warn
+) -> None:
+    """A queue that has lost its last node is retired, unless the list names no queues at all."""
+    sizes: dict[str, Counts] = defaultdict(Counts)
+    for node in nodes:
+        for queue in {"", *node.queues.split(",")}:
+            sizes[queue].update(cores=node.cores, gpus=node.gpus or 0)
+    tells_gpus = any(node.gpus is not None for node in nodes)
+    for queue, size in sizes.items():
+        _resize(cluster, queue[:255], day, size["cores"], size["gpus"] if tells_gpus else None, warn)
+    if len(sizes) > 1:
+        for queue in {queue for node in former for queue in node.queues.split(",")} - sizes.keys():
+            if cluster.capacities.filter(queue=queue[:255], first_date__lte=day).exists():
+                _resize(cluster, queue[:255], day, 0, 0, warn)
+
+
 def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int | None, warn: Warn) -> bool:
     """Starts a capacity on the day if the size differs. The availability, and unknown GPUs, carry on."""
     entries = cluster.capacities.filter(queue=queue)
@@ -95,53 +109,100 @@ def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int | Non
         gpus = current.gpus if current else 0
     if current and (current.cores, current.gpus) == (cores, gpus):
         return False
-    entry = (
-        current
-        if current and current.first_date == day
-        else Capacity(cluster=cluster, queue=queue, first_date=day)
-    )
-    if current:
-        entry.availability = current.availability
-        if not queue:
-            warn(
-                f"From {day}, the capacity of {cluster} is {cores:,} cores and {gpus:,} GPUs. "
-                f"It was {current.cores:,} and {current.gpus:,}."
-            )
+    if current and not queue:
+        warn(
+            f"From {day}, the capacity of {cluster} is {cores:,} cores and {gpus:,} GPUs. "
+            f"It was {current.cores:,} and {current.gpus:,}."
+        )
+    same: dict[str, Any] = {"cluster": cluster, "queue": queue}
+    same |= {"availability": current.availability} if current else {}
+    if (resumed := _day_to_resume(cluster, entries, day)) and (current or queue):
+        size = {"cores": current.cores, "gpus": current.gpus} if current else {"cores": 0}
+        Capacity.objects.create(first_date=resumed, **same, **size)
+    entry = current if current and current.first_date == day else Capacity(first_date=day, **same)
     _save(entry, {"cores": cores, "gpus": gpus})
     return True
 
 
-def _count_gpu_types(cluster: Cluster, nodes: Iterable[dict[str, Any]], day: date) -> None:
-    """A list that names no type leaves those that staff have entered."""
-    counts = sum((Counts(gpus_by_type(row["gpu_type"] or "", row["gpus"])) for row in nodes), Counts())
+def _count_gpu_types(cluster: Cluster, nodes: Collection[Size], former: Iterable[Size], day: date) -> None:
+    """A list that names no type leaves the types as they are, unless the listed GPUs have all gone."""
+    counts = sum((Counts(gpus_by_type(node.gpu_type, node.gpus or 0)) for node in nodes), Counts())
     del counts[""]
     entries = cluster.gpu_capacities.filter(first_date__lte=day).order_by("first_date")
-    current = {entry.gpu_type: entry for entry in entries} if counts else {}
+    tells_types = counts or (all(node.gpus == 0 for node in nodes) and any(node.gpu_type for node in former))
+    current = {entry.gpu_type: entry for entry in entries} if tells_types else {}
     for name in counts.keys() | current.keys():
-        entry = current.get(name)
-        if entry is None or (entry.gpus != counts[name] and entry.first_date < day):
-            entry = GpuCapacity(cluster=cluster, gpu_type=name, first_date=day)
+        entry, same = current.get(name), {"cluster": cluster, "gpu_type": name}
+        if entry and entry.gpus == counts[name]:
+            continue
+        if resumed := _day_to_resume(cluster, GpuCapacity.objects.filter(**same), day):
+            GpuCapacity.objects.create(first_date=resumed, gpus=entry.gpus if entry else 0, **same)
+        if entry is None or entry.first_date < day:
+            entry = GpuCapacity(first_date=day, **same)
         _save(entry, {"gpus": counts[name]})
 
 
-def _follow_node_states(cluster: Cluster, listed: dict[str, dict[str, Any]], observed: datetime) -> None:
-    """Opens and closes downtime by what the list shows, and sizes the events that came before it."""
-    ongoing = cluster.downtimes.filter(ended_at=None, started_at__lte=observed).exclude(node="")
-    already_down = set()
-    for downtime in ongoing:
-        if downtime.node in listed and listed[downtime.node]["down_since"] is None:
-            _save(downtime, {"ended_at": observed})
-        already_down.add(downtime.node)
-    for name, started, ended, reason in cluster.downtimes.filter(cores=0).values_list(
-        "node", "started_at", "ended_at", "reason"
-    ):
-        if row := listed.get(name):
-            values = {"cores": row["cores"], "gpus": row["gpus"], "ended_at": ended, "reason": reason}
-            _record_downtime(cluster, name, row["queues"] or "", started, values)
+def _day_to_resume(cluster: Cluster, entries: QuerySet[Any], day: date) -> date | None:
+    """That of the next list, if it made no entry because it found the size that is now being changed."""
+    following = node_lists.next_list(cluster, midnight(day + DAY, timezone.get_default_timezone()) - _INSTANT)
+    if following is None:
+        return None
+    resumed = timezone.localdate(following)
+    return None if entries.filter(first_date__gt=day, first_date__lte=resumed).exists() else resumed
+
+
+def _resize_downtime(cluster: Cluster, before: NodeSizes, after: NodeSizes) -> None:
+    """Events that had no size, or that of their node as it was known before, take the one known now."""
+    changed = {name for name, steps in after.timelines.items() if steps != before.timelines.get(name)}
+    entries = cluster.downtimes.exclude(node="")
+    for entry in (entries if changed else entries.filter(cores=0)).order_by("started_at"):
+        day = timezone.localdate(entry.started_at)
+        old, new = before.nearest(entry.node, day), after.nearest(entry.node, day)
+        had_old_size = old and old != new and (entry.cores, entry.gpus) == (old.cores, old.gpus or 0)
+        if new and (had_old_size or entry.cores == entry.gpus == 0):
+            values = {"cores": new.cores, "gpus": new.gpus or 0, "ended_at": entry.ended_at}
+            if old and entry.queue in set(old.queues.split(",")) - {"", *new.queues.split(",")}:
+                entry.delete()
+            _record_downtime(
+                cluster, entry.node, new.queues, entry.started_at, values | {"reason": entry.reason}
+            )
+
+
+def _follow_node_states(
+    cluster: Cluster, listed: dict[str, dict[str, Any]], observed: datetime, following: datetime | None
+) -> None:
+    """Opens and closes downtime by what the list shows. From the next list on, that one holds."""
+    later_lists = cluster.node_lists.filter(observed_at__gt=observed).values("observed_at")
+    ongoing = cluster.downtimes.filter(
+        Q(ended_at=None) | Q(ended_at__in=later_lists), started_at__lte=observed
+    )
+    already_down, resized = set(), set()
+    for downtime in ongoing.exclude(node=""):
+        if (row := listed.get(downtime.node)) is None:
+            continue
+        if row["down_since"] and _lost(row) == {"cores": downtime.cores, "gpus": downtime.gpus}:
+            already_down.add(downtime.node)
+            continue
+        resized.add(downtime.node)
+        if following and downtime.ended_at != following:
+            rest = {name: getattr(downtime, name) for name in ("cores", "gpus", "ended_at", "reason")}
+            _record_downtime(cluster, downtime.node, downtime.queue, following, rest)
+        _save(downtime, {"ended_at": observed})
     for name, row in listed.items():
         if row["down_since"] and name not in already_down:
-            values = {"cores": row["cores"], "gpus": row["gpus"], "reason": row["reason"] or ""}
-            _record_downtime(cluster, name, row["queues"] or "", _moment(row["down_since"]), values)
+            started = observed if name in resized else _moment(row["down_since"])
+            values = {**_lost(row), "reason": row["reason"] or ""}
+            if name in resized or not cluster.downtimes.filter(node=name, started_at=started).exists():
+                values["ended_at"] = following
+            _record_downtime(cluster, name, row["queues"] or "", started, values)
+
+
+def _lost(node: dict[str, Any]) -> dict[str, int]:
+    """A node that is down only in part says how much of it is."""
+    return {
+        name: (node[name] if node.get(f"down_{name}") is None else node[f"down_{name}"]) or 0
+        for name in ("cores", "gpus")
+    }
 
 
 def _record_downtime(
@@ -165,10 +226,6 @@ def _save(row: models.Model, values: dict[str, Any]) -> str:
         setattr(row, name, value)
     row.save()
     return result
-
-
-def _size(node: Node) -> tuple[int, int, str, str]:
-    return node.cores, node.gpus, node.gpu_type, node.queues
 
 
 def _moment(seconds: int) -> datetime:

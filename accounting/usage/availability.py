@@ -7,7 +7,9 @@ from datetime import date, datetime, tzinfo
 from fractions import Fraction
 from typing import NamedTuple
 
-from accounting.usage.downtime import Layout, Outage, Resource, concerns
+from django.db.models import Q
+
+from accounting.usage.downtime import Layout, Outage, Resource, concerns, following_their_nodes, needs_layout
 from accounting.usage.models import Capacity, Downtime
 from accounting.usage.periods import Period, midnight
 
@@ -96,7 +98,7 @@ class Availability:
             if pool.cluster_id == downtime.cluster_id and (entry := self._capacity(pool, day))
         }
         layout = Layout(downtime.cluster_id)
-        outage = Outage(entries=[downtime], capacities=current, resource="cores", layout=layout)
+        outage = Outage(entries=[downtime], capacities=current, resource="cores", layout=layout, day=day)
         return {
             Pool(downtime.cluster_id, queue): (outage.lost(queue), entry.cores)
             for queue, entry in current.items()
@@ -124,24 +126,41 @@ class Availability:
                     resized[self._second(entry.first_date)].append(entry)
         started: dict[int, set[Downtime]] = defaultdict(set)
         ended: dict[int, set[Downtime]] = defaultdict(set)
+        layout, moves = self._layouts[pool.cluster_id], False
         for downtime in self.downtimes:
             if downtime.cluster_id == pool.cluster_id and concerns(downtime, pool.queue):
+                moves |= needs_layout(downtime, pool.queue)
                 started[int(downtime.started_at.timestamp())].add(downtime)
                 if downtime.ended_at:
                     ended[int(max(downtime.started_at, downtime.ended_at).timestamp())].add(downtime)
 
-        curve, planned, layout = _Curve(), Fraction(0), self._layouts[pool.cluster_id]
+        moved = map(self._second, layout.nodes.change_dates) if moves else ()
+        curve, planned = _Curve(), Fraction(0)
         current: dict[str, Capacity] = {}
         down: set[Downtime] = set()
-        for second in sorted({*resized, *started, *ended}):
+        for second in sorted({*resized, *started, *ended, *moved}):
             for entry in resized[second]:
                 current[entry.queue] = entry
                 if entry.queue == pool.queue:
                     planned = getattr(entry, resource) * Fraction(entry.availability)
             down = (down | started[second]) - ended[second]
-            outage = Outage(entries=down, capacities=current, resource=resource, layout=layout)
-            curve.set_rate(second, max(planned - outage.lost(pool.queue), Fraction(0)))
+            lost = 0
+            if down:
+                day = datetime.fromtimestamp(second, self._zone).date()
+                outage = Outage(entries=down, capacities=current, resource=resource, layout=layout, day=day)
+                lost = outage.lost(pool.queue)
+            curve.set_rate(second, max(planned - lost, Fraction(0)))
         return curve
+
+
+def stored_availability(span: Period, *, zone: tzinfo, now: datetime) -> Availability:
+    """From the capacities and downtimes that bear on these days."""
+    downtimes = Downtime.objects.filter(
+        Q(ended_at=None) | Q(ended_at__gt=midnight(span.first_date, zone)),
+        started_at__lt=midnight(span.end_date, zone),
+    )
+    capacities = Capacity.objects.filter(first_date__lt=span.end_date)
+    return Availability(capacities=capacities, downtimes=following_their_nodes(downtimes), zone=zone, now=now)
 
 
 class NominalAvailability(Availability):

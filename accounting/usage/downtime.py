@@ -1,12 +1,18 @@
 """What downtime takes from a cluster and from its queues, which may share nodes."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import date
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
+from django.utils import timezone
+
 from accounting.usage.models import Capacity, Downtime, Node, Owner
+from accounting.usage.node_sizes import NodeSizes, Size
+from accounting.usage.periods import midnight
 
 Resource = Literal["cores", "gpus"]
 
@@ -16,26 +22,77 @@ class Layout:
 
     def __init__(self, cluster_id: int) -> None:
         self._cluster_id = cluster_id
+        self._by_queues = lru_cache(1)(self._sort_by_queues)
 
     @cached_property
-    def nodes(self) -> dict[str, Node]:
-        listed = Node.objects.filter(cluster=self._cluster_id).exclude(queues="")
-        return {node.name: node for node in listed}
+    def nodes(self) -> NodeSizes:
+        return NodeSizes(self._cluster_id)
 
-    @cached_property
-    def by_queues(self) -> dict[frozenset[str], list[Node]]:
-        found = defaultdict(list)
-        for node in self.nodes.values():
-            found[frozenset(node.queues.split(","))].append(node)
-        return found
+    def by_queues(self, day: date) -> dict[frozenset[str], list[Size]]:
+        changes = self.nodes.change_dates
+        return self._by_queues(changes[index - 1]) if (index := bisect_right(changes, day)) else {}
 
     @cached_property
     def queues_with_jobs(self) -> set[str]:
         owners = Owner.objects.filter(cluster=self._cluster_id).exclude(queue="")
         return set(owners.values_list("queue", flat=True).distinct())
 
-    def serves(self, node: str, queue: str) -> bool:
-        return node in self.nodes and queue in self.nodes[node].queues.split(",")
+    def serves(self, node: str, queue: str, day: date) -> bool:
+        size = self.nodes.of(node, day)
+        return size is not None and queue in size.queues.split(",")
+
+    def _sort_by_queues(self, day: date) -> dict[frozenset[str], list[Size]]:
+        found = defaultdict(list)
+        for size in self.nodes.on(day).values():
+            if size.queues:
+                found[frozenset(size.queues.split(","))].append(size)
+        return found
+
+
+def needs_layout(entry: Downtime, queue: str) -> bool:
+    """Whether what a downtime takes from a pool depends on which queues the nodes are in."""
+    return entry.cores is None if entry.queue else bool(queue and entry.node)
+
+
+def following_their_nodes(entries: Iterable[Downtime]) -> list[Downtime]:
+    """Cuts a downtime where its node changes, since a node that is down takes what it has on each day."""
+
+    @cache
+    def changing(cluster_id: int) -> NodeSizes:
+        replaced = Node.objects.filter(cluster=cluster_id, replaced_at__isnull=False)
+        return NodeSizes(cluster_id, among=replaced.values_list("name", flat=True))
+
+    pieces: list[Downtime] = []
+    for entry in entries:
+        pieces += _pieces(entry, changing(entry.cluster_id)) if entry.node else [entry]
+    for number, piece in enumerate(pieces, 1):
+        piece.pk = piece.pk or -number  # Only a model with a key can be in a set.
+    return pieces
+
+
+def _pieces(entry: Downtime, nodes: NodeSizes) -> Iterator[Downtime]:
+    zone = timezone.get_default_timezone()
+    first_date = entry.started_at.astimezone(zone).date()
+    later = [
+        (midnight(day, zone), size) for day, size in nodes.timelines.get(entry.node, ()) if day > first_date
+    ]
+    later = [(moment, size) for moment, size in later if not entry.ended_at or moment < entry.ended_at]
+    if not later or not (first := nodes.nearest(entry.node, first_date)):
+        yield entry
+        return
+    ends = [*(moment for moment, _ in later), entry.ended_at]
+    yield Downtime(**entry.identity() | {"ended_at": ends[0]})
+    for (start, size), end in zip(later, ends[1:], strict=True):
+        if size is None:
+            continue
+        piece = entry.identity() | {"started_at": start, "ended_at": end}
+        for name in ("cores", "gpus"):
+            lost, had, has = piece[name] or 0, getattr(first, name), getattr(size, name)
+            if had is not None and has is not None and entry.cores:
+                is_whole = lost >= had and entry.cores >= first.cores
+                piece[name] = has if is_whole else min(lost, has)
+        # An entry without a queue counts for those that the node is in.
+        yield Downtime(**piece | ({} if size.queues == first.queues else {"queue": ""}))
 
 
 def concerns(entry: Downtime, queue: str) -> bool:
@@ -51,6 +108,7 @@ class Outage:
     capacities: Mapping[str, Capacity]
     resource: Resource
     layout: Layout
+    day: date
 
     def lost(self, queue: str) -> int:
         """Where it is unknown which queues share the cores, only what is certainly lost."""
@@ -66,7 +124,7 @@ class Outage:
             entry
             for entry in parts
             if entry.queue == queue
-            or (not entry.queue and entry.node and self.layout.serves(entry.node, queue))
+            or (not entry.queue and entry.node and self.layout.serves(entry.node, queue, self.day))
         )
         if not self._size(""):
             return own
@@ -84,9 +142,10 @@ class Outage:
     def _only_in(self, closed: set[str]) -> int:
         """The part of the cluster that no other queue can give to jobs."""
         size = sum(map(self._size, closed))
-        if closed <= set().union(*self.layout.by_queues):
-            alone = (nodes for queues, nodes in self.layout.by_queues.items() if queues <= closed)
-            return min(size, sum(getattr(node, self.resource) for nodes in alone for node in nodes))
+        by_queues = self.layout.by_queues(self.day)
+        if closed <= set().union(*by_queues):
+            alone = (nodes for queues, nodes in by_queues.items() if queues <= closed)
+            return min(size, sum(getattr(node, self.resource) or 0 for nodes in alone for node in nodes))
         has_all = sum(self._size(queue, "cores") for queue in closed) >= self._size("", "cores")
         if has_all and self.layout.queues_with_jobs - self.capacities.keys() - closed:
             # A queue of unknown size is still open, and has nowhere else to run.

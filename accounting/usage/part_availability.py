@@ -6,9 +6,12 @@ from datetime import date
 from fractions import Fraction
 from functools import cache, cached_property
 
+from django.utils import timezone
+
 from accounting.usage.availability import Availability, Pool
 from accounting.usage.downtime import Resource
-from accounting.usage.models import Capacity, Downtime, GpuCapacity, Node
+from accounting.usage.models import Capacity, Downtime, GpuCapacity
+from accounting.usage.node_sizes import NodeSizes, Timeline
 from accounting.usage.periods import Period
 from accounting.usage.resources import gpus_by_type
 
@@ -17,7 +20,7 @@ class PartAvailability:
     """Each part is worked out as a small cluster of its own, with the availability of the real one."""
 
     def __init__(self, whole: Availability) -> None:
-        self._whole = whole
+        self._whole, self.nodes = whole, cache(NodeSizes)
         self._node_seconds, self._of_node = cache(self._seconds_of_node), cache(self._node_as_cluster)
         self._of_type = cache(self._type_as_cluster)
         self._down: dict[tuple[int, str], list[Downtime]] = defaultdict(list)
@@ -31,19 +34,23 @@ class PartAvailability:
         """None unless a node list has given the size of each."""
         seconds = []
         for name in names:
-            keys = (name, name.partition(".")[0])
-            nodes = [
-                next(filter(None, (self._nodes.get((pk, key)) for key in keys)), None) for pk in clusters
-            ]
-            if not any(nodes):
+            if not (places := self._places(clusters, name)):
                 return None
-            for node in filter(None, nodes):
+            for pk, listed in places:
                 # Most nodes are alike, and were never down.
-                own = node.name if (node.cluster_id, node.name) in self._down else ""
+                own = listed if (pk, listed) in self._down else ""
                 seconds.append(
-                    self._node_seconds(node.cluster_id, own, node.cores, node.gpus, period, resource)
+                    self._node_seconds(pk, own, self.nodes(pk).timelines[listed], period, resource)
                 )
         return sum(seconds[1:], seconds[0])
+
+    def are_listed(self, clusters: Collection[int], names: Iterable[str], period: Period) -> bool:
+        """Whether lists give these nodes' sizes for every day of the period."""
+        return all(
+            self.nodes(pk).first_date <= period.first_date and all(self.nodes(pk).during(listed, period))
+            for name in names
+            for pk, listed in self._places(clusters, name)
+        )
 
     def of_types(self, clusters: Collection[int], names: Iterable[str], period: Period) -> Fraction | None:
         """None unless each has a capacity."""
@@ -53,33 +60,36 @@ class PartAvailability:
         ]
         return sum(seconds, Fraction(0)) if all(seconds) else None
 
-    @cached_property
-    def _nodes(self) -> dict[tuple[int, str], Node]:
-        """Accounting and node lists may differ in whether they give a host's domain."""
-        nodes = list(Node.objects.all())
-        short = {(node.cluster_id, node.name.partition(".")[0]): node for node in nodes}
-        return short | {(node.cluster_id, node.name): node for node in nodes}
+    def types_of(self, cluster_id: int) -> set[str]:
+        """Those that have had a capacity."""
+        return {each.gpu_type for each in self._types if each.cluster_id == cluster_id}
+
+    def _places(self, clusters: Collection[int], name: str) -> list[tuple[int, str]]:
+        return [(pk, listed) for pk in clusters if (listed := self.nodes(pk).listed_name(name))]
 
     @cached_property
     def _types(self) -> list[GpuCapacity]:
         return list(GpuCapacity.objects.order_by("first_date"))
 
     def _seconds_of_node(
-        self, cluster_id: int, name: str, cores: int, gpus: int, period: Period, resource: Resource
+        self, cluster_id: int, name: str, timeline: Timeline, period: Period, resource: Resource
     ) -> Fraction:
-        return self._of_node(cluster_id, name, cores, gpus).seconds(Pool(cluster_id), period, resource)
+        return self._of_node(cluster_id, name, timeline).seconds(Pool(cluster_id), period, resource)
 
-    def _node_as_cluster(self, cluster_id: int, name: str, cores: int, gpus: int) -> Availability:
+    def _node_as_cluster(self, cluster_id: int, name: str, timeline: Timeline) -> Availability:
         down = [entry for node in {"", name} for entry in self._down.get((cluster_id, node), ())]
-        return self._as_cluster(cluster_id, {date(1970, 1, 2): (cores, gpus)}, down)
+        sizes = {day: (size.cores, size.gpus or 0) if size else (0, 0) for day, size in timeline}
+        return self._as_cluster(cluster_id, sizes, down)
 
     def _type_as_cluster(self, cluster_id: int, name: str) -> Availability:
         entries = [each for each in self._types if (each.cluster_id, each.gpu_type) == (cluster_id, name)]
         down = list(self._down.get((cluster_id, ""), ()))
-        for place, outages in self._down.items():
-            if place[0] == cluster_id and (node := self._nodes.get(place)):
-                size = {"cores": 0, "gpus": gpus_by_type(node.gpu_type, node.gpus).get(name, 0)}
-                down += [Downtime(**each.identity() | size, pk=each.pk) for each in outages]
+        for (pk, node), outages in self._down.items():
+            if pk == cluster_id and node and (listed := self.nodes(pk).listed_name(node)):
+                for each in outages:
+                    size = self.nodes(pk).nearest(listed, timezone.localdate(each.started_at))
+                    gpus = gpus_by_type(size.gpu_type, each.gpus).get(name, 0) if size else 0
+                    down.append(Downtime(**each.identity() | {"cores": 0, "gpus": gpus}, pk=each.pk))
         return self._as_cluster(cluster_id, {each.first_date: (0, each.gpus) for each in entries}, down)
 
     def _as_cluster(

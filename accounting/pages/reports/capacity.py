@@ -7,12 +7,11 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pygal
-from django.db.models import Q
 
-from accounting.usage.availability import Availability, Pool
+from accounting.usage.availability import Availability, Pool, stored_availability
 from accounting.usage.downtime import Resource
-from accounting.usage.models import Capacity, Downtime
-from accounting.usage.periods import Period, midnight
+from accounting.usage.models import Capacity
+from accounting.usage.periods import Period
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, PERIOD, UTILIZATION, Measure
 from accounting.usage.reports.query import Row, UsageQuery, usage_report
@@ -63,17 +62,13 @@ def capacity_rows(*, query: UsageQuery, period: Period, now: datetime) -> dict[s
     usage = {(row["cluster"], row[PERIOD.key]): row for row in report.rows}
     zone = ZoneInfo(report.time_zone)
     capacities = list(Capacity.objects.filter(first_date__lt=period.end_date))
-    downtimes = Downtime.objects.filter(
-        Q(ended_at=None) | Q(ended_at__gt=midnight(period.first_date, zone)),
-        started_at__lt=midnight(period.end_date, zone),
-    )
     full = [copy(capacity) for capacity in capacities]
     for capacity in full:
         capacity.availability = Decimal(1)
     levels = [
         Availability(capacities=full, downtimes=[], zone=zone, now=now),
         Availability(capacities=capacities, downtimes=[], zone=zone, now=now),
-        Availability(capacities=capacities, downtimes=downtimes, zone=zone, now=now),
+        stored_availability(period, zone=zone, now=now),
     ]
     clusters = Cluster.objects.order_by("name")
     if "cluster" in query.filters:

@@ -6,7 +6,7 @@ from scheduler.web.admin import ReadOnlyAdmin
 
 @admin.register(Node)
 class NodeAdmin(ReadOnlyAdmin):
-    list_display = ["name", "cluster", "cores", "gpus", "queues", "observed_at"]
+    list_display = ["name", "cluster", "cores", "gpus", "gpu_type", "queues", "observed_at", "replaced_at"]
     list_filter = ["cluster"]
     search_fields = ["name", "queues"]
 

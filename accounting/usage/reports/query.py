@@ -11,16 +11,16 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from accounting.usage import formulas
-from accounting.usage.availability import Availability, NominalAvailability
+from accounting.usage.availability import Availability, NominalAvailability, stored_availability
 from accounting.usage.downtime import Resource
 from accounting.usage.full_names import NAMED, FullNames
 from accounting.usage.grouping import NO_NAME, Grouping, stored_names
-from accounting.usage.models import Capacity, Downtime, GroupAlias, RollupZone
+from accounting.usage.models import Capacity, GroupAlias, RollupZone
 from accounting.usage.part_availability import PartAvailability
-from accounting.usage.periods import Interval, Period, midnight
+from accounting.usage.periods import Interval, Period
 from accounting.usage.reports import columns, sums
 from accounting.usage.reports.cells import Cells, Names
 from accounting.usage.reports.columns import BASIC, MEASURES, Basis, Cell, Measure
@@ -33,6 +33,7 @@ MAX_PERIODS = 10_000
 # Of a bounded report. A row's names and its own memory count as so many values.
 MAX_VALUES, _VALUES_BESIDE = 1_000_000, 6
 _PARTS = frozenset({"node", "gpu_type"})
+_USED: dict[Resource, str] = {"cores": "core_seconds", "gpus": "gpu_seconds"}
 
 Row = dict[str, Any]
 
@@ -222,7 +223,7 @@ class _Calculation:
                 clusters = [cluster_ids[names["cluster"]]] if "cluster" in names else self.cluster_names
                 # Time before a part existed has no usage, and needs no hint.
                 hints = self.part_hints if columns.CORE_SECONDS.value(cell) else set()
-                cell.available |= self._available_to_parts(self.periods[index], clusters, names, hints)
+                cell.available |= self._available_to_parts(self.periods[index], clusters, names, cell, hints)
             values = {m.key: m.value(cell) for m in self.measures}
             if self.query.is_about_queues:
                 values[columns.SHARE_OF.key] = share_of(*place)
@@ -254,7 +255,7 @@ class _Calculation:
         return rows, totals, hints
 
     def _available_to_parts(
-        self, period: Period, clusters: Collection[int], names: Mapping[str, str], hints: set[str]
+        self, period: Period, clusters: Collection[int], names: Mapping[str, str], cell: Cell, hints: set[str]
     ) -> dict[str, Fraction | None]:
         """A node is measured against its own size, and the GPUs of a type against their own number."""
         nodes, types = (
@@ -263,12 +264,17 @@ class _Calculation:
         )
         found: dict[str, Fraction | None] = {}
         if nodes:
-            found["cores"] = self.parts.of_nodes(clusters, nodes, period, "cores")
-            found["gpus"] = self.parts.of_nodes(clusters, nodes, period, "gpus")
+            for resource, used in _USED.items():
+                seconds = self.parts.of_nodes(clusters, nodes, period, resource)
+                # Usage beyond a size that no list of that time gives shows that the size was another.
+                is_over = seconds is not None and cell.sums[used] > seconds
+                found[resource] = (
+                    None if is_over and not self.parts.are_listed(clusters, nodes, period) else seconds
+                )
             if found["cores"] is None and NO_NAME not in nodes:
                 hints.add(
-                    "A node's utilization is unknown until a list of nodes gives its size. Load one, such as "
-                    "that of scontrol show node, qhost -xml or pbsnodes -a."
+                    "A node's utilization is unknown until a list of nodes gives its size at that time. Load "
+                    "one, such as that of scontrol show node, qhost -xml or pbsnodes -a, with --observed-at."
                 )
         elif types and NO_NAME not in types:
             found["gpus"] = self.parts.of_types(clusters, types, period)
@@ -287,11 +293,7 @@ class _Calculation:
 
 
 def _availability(basis: Basis, span: Period, zone: ZoneInfo, now: datetime) -> Availability:
+    if basis is Basis.RUN:
+        return stored_availability(span, zone=zone, now=now)
     capacities = Capacity.objects.filter(first_date__lt=span.end_date)
-    if basis is Basis.SUBMISSION:
-        return NominalAvailability(capacities=capacities, downtimes=[], zone=zone, now=now)
-    downtimes = Downtime.objects.filter(
-        Q(ended_at=None) | Q(ended_at__gt=midnight(span.first_date, zone)),
-        started_at__lt=midnight(span.end_date, zone),
-    )
-    return Availability(capacities=capacities, downtimes=downtimes, zone=zone, now=now)
+    return NominalAvailability(capacities=capacities, downtimes=[], zone=zone, now=now)
