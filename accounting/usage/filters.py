@@ -149,7 +149,8 @@ class _SelectionFilterSet(PeriodFilterSet):
         return self.form
 
     def names(self) -> dict[str, frozenset[str]]:
-        values = self.form.cleaned_data
+        values = dict(self.form.cleaned_data)
+        values["gpu_type"] = [name.lower() for name in values.get("gpu_type") or ()]
         return {name: frozenset(values[name]) for name in self.dimensions if values[name]}
 
 

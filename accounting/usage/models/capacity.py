@@ -7,7 +7,7 @@ from django.db import models
 from simple_history.models import HistoricalRecords
 
 from scheduler.models import Cluster
-from scheduler.models.fields import NameField
+from scheduler.models.fields import GpuTypeField, NameField
 
 
 class Capacity(models.Model):
@@ -42,7 +42,7 @@ class GpuCapacity(models.Model):
     """How many of a cluster's GPUs are of one type, from a day on, until its next entry."""
 
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="gpu_capacities")
-    gpu_type = NameField("GPU type", help_text="As the scheduler names it, such as a100.")
+    gpu_type = GpuTypeField("GPU type", help_text="As the scheduler names it, such as a100.")
     first_date = models.DateField("from")
     gpus = models.PositiveIntegerField("GPUs")
     history = HistoricalRecords()

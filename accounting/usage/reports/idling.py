@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import date
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
-from django.db.models import Q
-
-from accounting.usage import formulas, rollup, stamps
-from accounting.usage.reports.sums import first_months_with
+from accounting.usage import formulas, rollup
+from accounting.usage.measured_gpus import MeasuredGpus
 from accounting.usage.resources import Resource
 from accounting.usage.weighing import Scope
 
@@ -32,24 +30,20 @@ def wasted(sums: Mapping[str, Any]) -> dict[str, Any]:
 
 class Idling:
     def __init__(self) -> None:
-        # Slurm prints zeros where it measures nothing, so those count only once a cluster has shown more.
-        months = stamps.remembered("GPUs measured", partial(first_months_with, Q(gpu_signs__gt=0)))
-        self._measured_since: dict[int, date] = {}
-        for (cluster_id, _), month in months.items():
-            self._measured_since[cluster_id] = min(month, self._measured_since.get(cluster_id, month))
+        self._measured = MeasuredGpus()
         self._weights = formulas.applied_weights()
         self._per_second = cache(self._work_out)
 
     def change_dates(self) -> set[date]:
         starts = (entry.first_date for own in self._weights.values() for entry in own)
-        return {*self._measured_since.values(), *starts}
+        return {*self._measured.change_dates(), *starts}
 
-    def measures_gpus(self, cluster_id: int, day: date) -> bool:
-        return self._measured_since.get(cluster_id, date.max) <= day
+    def measures_gpus(self, owner: Any, day: date) -> bool:
+        return self._measured.since(owner.cluster_id, owner.gpu_type) <= day
 
     def completed(self, sums: dict[str, Any], owner: Any, day: date) -> dict[str, Any]:
         """One owner's sums, without GPU figures that mean nothing, and with `WASTED_UNITS`."""
-        if not self.measures_gpus(owner.cluster_id, day):
+        if not self.measures_gpus(owner, day):
             sums = sums | dict.fromkeys(sums.keys() & GPU_SUMS)
         idle = wasted(sums)
         units = sum(

@@ -141,7 +141,7 @@ class Targets:
         if self._idling:
             weights = self._idling.units_per_second(owner, day)
             idle = [
-                self._idling.measures_gpus(owner.cluster_id, day),
+                self._idling.measures_gpus(owner, day),
                 *map(weights.__getitem__, IDLE_WEIGHTS.values()),
             ]
         for (gpu_type, count), (centre, share, prices) in product(types.items(), parts):
