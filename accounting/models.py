@@ -54,6 +54,7 @@ from accounting.usage.models import (
     Weight,
 )
 from accounting.usage.models.daily import UsageStamp
+from accounting.usage.models.inventory import NodeList
 
 __all__ = [
     "Account",
@@ -91,6 +92,7 @@ __all__ = [
     "MonthlyUsage",
     "MonthlyWait",
     "Node",
+    "NodeList",
     "OrgLevel",
     "OrgUnit",
     "Owner",
