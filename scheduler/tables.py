@@ -25,6 +25,7 @@ class ClusterSettings:
     gpus_per_slot: bool = True
     keep_environment: bool = False
     gpus_per_host: bool = False  # overrides `gpus_per_slot`
+    shards_per_gpu: int | None = None
 
 
 class Store(Protocol):
