@@ -1,10 +1,10 @@
 """Puts records together from the lines that don't split cleanly."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
-from scheduler.delimited.fitting import Fit, as_csv, fit
+from scheduler.delimited.fitting import MOST_STRAY_DELIMITERS, Fit, as_csv, fit
 from scheduler.delimited.layout import Holds, Layout
 from scheduler.reading import Reject
 
@@ -53,14 +53,37 @@ def _record_at(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> tup
         return Fit(text.split(layout.delimiter)), end
     if layout.may_quote and text.count('"') % 2 and _leading_fields_fit(text, layout):
         for longer, until in _continued(lines, at, layout):
-            if fields := as_csv(longer, layout):
-                return Fit(fields), until
+            if longer.count('"') % 2 == 0:
+                if fields := as_csv(longer, layout):
+                    return Fit(fields), until
+                if _is_another(lines[until - 1][1], text, layout):
+                    break
     found = fit(text, layout)
     if found is None and _leading_fields_fit(text, layout):
         for longer, until in _continued(lines, at, layout):
+            spare = longer.count(layout.delimiter) + 1 - len(layout.columns)
+            if spare > MOST_STRAY_DELIMITERS or (
+                spare > 0 and _is_another(lines[until - 1][1], text, layout)
+            ):
+                break
             if found := fit(longer, layout):
                 return found, until
     return found, end
+
+
+def _is_another(line: str, first: str, layout: Layout) -> bool:
+    """Whether a line is as damaged a record as the first, and so not the rest of it."""
+    count = line.count(layout.delimiter)
+    is_most_of_one = count * 2 >= len(layout.columns)
+    return count == first.count(layout.delimiter) or (is_most_of_one and _opens_like_record(line, layout))
+
+
+def _opens_like_record(text: str, layout: Layout) -> bool:
+    """Whether the first value that has a shape fits it."""
+    *whole, _ = text.split(layout.delimiter)
+    leading = takewhile(lambda pair: pair[0].holds < Holds.TEXT, zip(layout.columns, whole, strict=False))
+    shaped = ((column, piece.strip('" ')) for column, piece in leading if column.shape != ".*" and piece)
+    return any(column.pattern.fullmatch(piece) for column, piece in islice(shaped, 1))
 
 
 def _continued(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> Iterator[tuple[str, int]]:
@@ -94,12 +117,7 @@ def _starts_record(lines: Sequence[tuple[int, str]], at: int, layout: Layout) ->
     text = lines[at][1]
     if _is_blank(text, layout) or layout.delimiter not in text:
         return False
-    *whole, _ = text.split(layout.delimiter)
-    leading = takewhile(lambda pair: pair[0].holds < Holds.TEXT, zip(layout.columns, whole, strict=False))
-    shaped = [(column, piece.strip('" ')) for column, piece in leading if column.shape != ".*" and piece]
-    if any(column.pattern.fullmatch(piece) for column, piece in shaped[:1]) or len(whole) * 2 >= len(
-        layout.columns
-    ):
+    if _opens_like_record(text, layout) or text.count(layout.delimiter) * 2 >= len(layout.columns):
         return True
     return _record_at(lines, at, layout)[0] is not None
 
