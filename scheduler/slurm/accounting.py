@@ -7,7 +7,7 @@ import polars as pl
 from scheduler import frames
 from scheduler.columns import Kind
 from scheduler.reading import Batch, ReadOptions
-from scheduler.slurm import ids, resources, signs, states, tres
+from scheduler.slurm import ids, resources, signs, states, tres, versions
 from scheduler.slurm.fields import JOB, STEP
 from scheduler.slurm.tables import JOBS, STEPS
 
@@ -74,7 +74,12 @@ def _jobs(jobs: pl.DataFrame, given: set[str], batch: Batch) -> pl.DataFrame:
         *(_unless(cut_off, name) for name in ("job_state", "start_time", "end_time")),
     )
     is_open = outcome.is_in(["pending", "running"])
+    # `--truncate` ends a running job with the window. The next piece must meet that end.
+    is_piece = (outcome == "running") & (_END % versions.EDGE == 0)
+    paused = pl.when(is_piece & (_END > _START + _ELAPSED)).then(_END - _START - _ELAPSED)
     jobs = jobs.with_columns(
+        pl.coalesce("suspended", paused),
+        pl.coalesce(_ELAPSED, pl.when(is_piece).then(_END - _START - pl.col("suspended").fill_null(0))),
         _unless((outcome == "pending") | _never_started(given), "start_time"),
         _unless(is_open, "end_time"),
         # Without steps (-X), sacct prints zero for a CPU time that it doesn't know.

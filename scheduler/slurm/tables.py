@@ -87,7 +87,7 @@ class _Jobs(_Records):
 
     def merge(self, pairs: pl.DataFrame) -> pl.DataFrame:
         accounted = pl.col("accounted") & old("accounted")
-        joined = versions.join_pieces(versions.prefer_exact_times(pairs.filter(accounted)))
+        joined = versions.join_pieces(versions.prefer_exact_times(pairs.filter(accounted)), self.momentary)
         joined = _without_false_starts(joined.select(pairs.columns))
         merged = super().merge(pl.concat([joined, pairs.filter(~accounted)]))
         # Slurm forgets a job's plan when it starts.

@@ -1,11 +1,15 @@
 """Adjusts a new and a stored version of a job, side by side, before one of them wins."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from scheduler.errors import Refused
 from scheduler.slurm.times import TIMES
-from scheduler.tables import old
+from scheduler.tables import Side, old
 
+# A window of `--truncate` is taken to begin and end on a quarter of an hour, as midnight does in every zone.
+EDGE = 900
 _START, _END = pl.col("start_time"), pl.col("end_time")
 
 
@@ -40,39 +44,50 @@ def prefer_exact_times(pairs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def join_pieces(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Joins the pieces of a run that `sacct --truncate` cut at the edges of neighbouring windows."""
-    old_start, old_end = old("start_time"), old("end_time")
-    both_ran = (_END > _START) & (old_end > old_start)
-    apart = both_ran & ((old_end < _START) | (old_start > _END))
-    on_edge = _START % 900 == 0
+def join_pieces(pairs: pl.DataFrame, momentary: Iterable[str]) -> pl.DataFrame:
+    """Joins the pieces of a run that `sacct --truncate` cut at the edges of neighbouring windows.
+
+    The `momentary` fields are those of the later piece, whichever came first.
+    """
+    until, old_start, old_until = _until(pl.col), old("start_time"), _until(old)
+    both_ran = (until > _START) & (old_until > old_start)
+    apart = both_ran & ((old_until < _START) | (old_start > until))
+    on_edge = _START % EDGE == 0
+    is_open = _END.is_null() | old("end_time").is_null()
+    # A job that is running can get a new start, so only a later start on an edge shows a piece.
+    cut = pl.when(is_open).then(pl.max_horizontal(_START, old_start) % EDGE == 0)
+    cut = cut.otherwise(on_edge | (until % EDGE == 0))
     loses_start = (
         on_edge
         & (old_start < _START)
-        & (pl.col("submit_time") % 60 != 0)
-        & ~(old_end == _START).fill_null(False)
+        & ((pl.col("submit_time") % 60 != 0) | old("end_time").is_null())
+        & ~((old_until == _START) | (old_until >= until)).fill_null(False)
     )
-    loses_start &= ~(old_end >= _END).fill_null(False)
-    loses_end = (_END % 900 == 0) & (old_end > _END) & (old_start < _END) & (old_start > _START)
-    gaps = pairs.filter((apart & (on_edge | (_END % 900 == 0))) | loses_start | loses_end)
+    loses_end = (until % EDGE == 0) & (old_until > until) & (old_start < until) & (old_start > _START)
+    gaps = pairs.filter((apart & cut) | loses_start | loses_end)
     if len(gaps):
         line, label = gaps.select("line", pl.coalesce("printed_id", pl.col("job_id").cast(pl.String))).row(0)
         raise Refused(
             f"Job {label} (line {line}) covers only a piece of a stored run, and the pieces don't meet. "
             "This is what sacct --truncate (-T) prints; load a dump made without it."
         )
-    follows = (old_end == _START) & (old_end > old_start)
-    precedes = (old_start == _END) & (_END > _START)
-    joins = ((follows | precedes) & (old_start != _START)).fill_null(False)
-
-    def total(name: str) -> pl.Expr:
-        return pl.when(joins).then(pl.col(name) + old(name)).otherwise(pl.col(name)).alias(name)
-
-    return pairs.with_columns(
-        total("elapsed"),
-        total("suspended"),
-        start_time=pl.when(joins & follows).then(old_start).otherwise(_START),
-        end_time=pl.when(joins & precedes).then(old_end).otherwise(_END),
-        # A piece that is still running reopens the run that an earlier window showed as ended.
-        end_time_old=pl.when(~(joins & follows & _END.is_null())).then(old_end),
+    follows = ((old_until == _START) & (old_until > old_start)).fill_null(False)
+    precedes = ((old_start == until) & (until > _START)).fill_null(False)
+    changes = {name: pl.when(precedes).then(old(name)).otherwise(name) for name in momentary}
+    joins, paused = follows | precedes, (pl.col("suspended"), old("suspended"))
+    changes["elapsed"] = pl.when(joins).then(pl.col("elapsed") + old("elapsed")).otherwise("elapsed")
+    changes["suspended"] = (
+        pl.when(joins).then(pl.coalesce(paused[0] + paused[1], *paused)).otherwise(paused[0])
     )
+    return pairs.with_columns(
+        **changes,
+        start_time=pl.when(follows).then(old_start).otherwise(_START),
+        # A piece that is still running reopens the run that an earlier window showed as ended.
+        end_time_old=pl.when(~(follows & _END.is_null())).then(old("end_time")),
+    )
+
+
+def _until(side: Side) -> pl.Expr:
+    """A version's end or, if it is open, how far it has run."""
+    held = side("elapsed") + side("suspended").fill_null(0)
+    return pl.coalesce(side("end_time"), side("start_time") + held)
