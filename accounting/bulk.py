@@ -37,6 +37,8 @@ _ROWS_PER_PAGE = 100_000
 _ROWS_PER_SLICE = 1_000
 # SQLite takes 32,766 values, and the widest mirror has some 100 columns.
 _ROWS_PER_STATEMENT = 250
+# In bytes. Escaping can double them, and a server takes 16 MiB at once unless it is told otherwise.
+TEXT_PER_STATEMENT = 2**20
 _ROWS_FOR_STATISTICS = 10_000
 Model = type[models.Model]
 _Write = Callable[[], None]
@@ -229,7 +231,7 @@ class Bulk:
         """Many rows to a statement: after each one, this thread has to win Python's lock back."""
         with self._errors:
             cursor = self._raw.cursor()
-            for part in rows.iter_slices(_ROWS_PER_SLICE):
+            for part in _packets(rows) if self._vendor == "mysql" else rows.iter_slices(_ROWS_PER_SLICE):
                 flat: list[Any] = [None] * (len(part) * part.width)
                 for index, column in enumerate(part):
                     flat[index :: part.width] = column.to_list()
@@ -243,6 +245,17 @@ class Bulk:
             cursor = self._raw.cursor()
             cursor.execute(statement)
             return list(cursor.fetchall())
+
+
+def _packets(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Slices that each fit a statement, however long their texts."""
+    for part in rows.iter_slices(_ROWS_PER_SLICE):
+        size = pl.sum_horizontal(pl.repeat(0, pl.len(), dtype=pl.Int64), pl.col(pl.String).str.len_bytes())
+        lots = part.select((size.cum_sum() // TEXT_PER_STATEMENT).alias("lot"))["lot"]
+        at = 0
+        for count in lots.unique_counts():
+            yield part.slice(at, count)
+            at += count
 
 
 @cache

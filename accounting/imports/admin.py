@@ -6,7 +6,7 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.forms.utils import pretty_name
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat, linebreaksbr, truncatechars
 from django.template.loader import render_to_string
@@ -15,7 +15,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from rangefilter.filters import DateRangeFilter
 
-from accounting.imports.explaining import note
+from accounting.imports.explaining import creation, note
 from accounting.imports.interruptions import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptionsForm
@@ -93,7 +93,8 @@ class ImportAdmin(ReadOnlyAdmin):
     )
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        result = ["status", "cluster", "records", *self._COUNTS]
+        result = ["status", "cluster", *["created_cluster"] * obj.created_cluster, "records", *self._COUNTS]
+        result += ["other_cluster_list"] * bool(obj.other_clusters) + ["part_of"] * bool(obj.part_of_id)
         result += (
             ["problem"] * bool(obj.error)
             + ["usage"] * bool(note(obj))
@@ -117,6 +118,12 @@ class ImportAdmin(ReadOnlyAdmin):
 
     def usage(self, entry: Import) -> str:
         return note(entry)
+
+    @admin.display(description="the file's other clusters")
+    def other_cluster_list(self, entry: Import) -> str:
+        others = [(each, self.problem(each)) for each in entry.other_imports()]
+        context = {"others": others, "waiting": entry.other_clusters[len(others) :]}
+        return render_to_string("admin/accounting/import/other_clusters.html", context)
 
     @admin.display(description="warnings")
     def warning_list(self, entry: Import) -> str:
@@ -172,18 +179,24 @@ class ImportAdmin(ReadOnlyAdmin):
         )
 
     def _show_result(self, request: HttpRequest, entry: Import) -> HttpResponse:
-        if entry.error:
-            messages.error(request, f"Nothing was loaded. {self.problem(entry)}")
-        elif entry.status != Import.Status.FINISHED:
-            messages.info(request, f"Queued {entry.file_name}. Reload this page to follow it.")
-        else:
-            rest = ", except for its rejected lines" * bool(entry.rejected)
-            level = messages.WARNING if entry.rejected or entry.warnings else messages.SUCCESS
-            remarks = [f"Loaded {entry.file_name}{rest}.", note(entry), *entry.warnings[:3]]
-            messages.add_message(request, level, _for_the_form(" ".join(filter(None, remarks))))
+        for each in (entry, *entry.other_imports()):
+            self._tell(request, each)
         if not self.has_view_permission(request):
             return redirect("admin:index")
         return redirect("admin:accounting_import_change", entry.pk)
+
+    def _tell(self, request: HttpRequest, entry: Import) -> None:
+        if entry.error:
+            messages.error(request, "Nothing was loaded. " * (not entry.part_of_id) + self.problem(entry))
+        elif entry.status != Import.Status.FINISHED:
+            messages.info(request, f"Queued {entry.file_name}. Reload this page to follow it.")
+        else:
+            place = f" into {entry.cluster}" * bool(entry.other_clusters or entry.part_of_id)
+            rest = ", except for its rejected lines" * bool(entry.rejected)
+            level = messages.WARNING if entry.rejected or entry.warnings else messages.SUCCESS
+            remarks = [f"Loaded {entry.file_name}{place}{rest}.", creation(entry), note(entry)]
+            remarks += entry.warnings[:3]
+            messages.add_message(request, level, _for_the_form(" ".join(filter(None, remarks))))
 
 
 class ImportFilter(admin.SimpleListFilter):
@@ -207,6 +220,7 @@ class RejectedLineAdmin(BigTableAdmin):
     list_filter = ["reviewed", ImportFilter, "found_by__cluster", "found_by__status"]
     search_fields = ["reason", "text"]
     actions = ["mark_reviewed"]
+    change_form_template = "admin/accounting/import/rejected_line.html"
 
     def beginning(self, line: RejectedLine) -> str:
         return truncatechars(line.text, 80)
@@ -217,3 +231,18 @@ class RejectedLineAdmin(BigTableAdmin):
     @admin.action(description="Mark the selected lines as reviewed", permissions=["review"])
     def mark_reviewed(self, request: HttpRequest, queryset: QuerySet[RejectedLine]) -> None:
         self.message_user(request, f"Marked as reviewed: {queryset.update(reviewed=True):,}.")
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        may_review = self.has_review_permission(request)
+        if request.method == "POST" and may_review and "reviewed" in request.POST:
+            if not (line := self.get_object(request, object_id)):
+                raise Http404
+            line.reviewed = request.POST["reviewed"] == "yes"
+            line.save(update_fields=["reviewed"])
+            done = f"Marked as {'reviewed' if line.reviewed else 'not reviewed'}."
+            self.log_change(request, line, done)
+            self.message_user(request, done)
+            return redirect(request.get_full_path())
+        return super().change_view(request, object_id, form_url, {"may_review": may_review})

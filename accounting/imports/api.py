@@ -16,26 +16,44 @@ from accounting.imports.queueing import NotQueued, queue_import
 from scheduler.web.api import ClusterFilter, ListViewSet, StrictFilterSet, form_errors, parameter_errors
 
 
-class ImportSerializer(serializers.ModelSerializer[Import]):
+class ImportResultSerializer(serializers.ModelSerializer[Import]):
     cluster = serializers.StringRelatedField[Any](allow_null=True)
-    requested_by = serializers.StringRelatedField[Any](allow_null=True)
-    withdrawn_by = serializers.StringRelatedField[Any](allow_null=True)
+    error = serializers.SerializerMethodField()
     records = serializers.IntegerField()
     note = serializers.SerializerMethodField(help_text="Why it adds no usage, where no warning says so.")
     warnings = serializers.ListField(child=serializers.CharField())
 
     class Meta:
         model = Import
-        fields = (
-            *("id", "status", "error", "warnings", "note", "cluster"),
+        fields: tuple[str, ...] = (
+            *("id", "status", "error", "warnings", "note", "cluster", "created_cluster"),
             *("records", "new", "updated", "unchanged", "rejected"),
+        )
+
+    def get_error(self, entry: Import) -> str:
+        return entry.error.replace(" --force", " force=true")
+
+    def get_note(self, entry: Import) -> str:
+        return note(entry)
+
+
+class ImportSerializer(ImportResultSerializer):
+    requested_by = serializers.StringRelatedField[Any](allow_null=True)
+    withdrawn_by = serializers.StringRelatedField[Any](allow_null=True)
+    other_clusters = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="The file's further clusters. Each gets an import of its own.",
+    )
+    other_imports = ImportResultSerializer(many=True, help_text="Those imports, as far as they have begun.")
+
+    class Meta(ImportResultSerializer.Meta):
+        fields = (
+            *ImportResultSerializer.Meta.fields,
+            *("other_clusters", "other_imports", "part_of"),
             *("file_name", "size", "checksum", "format", "options", "continues"),
             *("requested_by", "created_at", "finished_at"),
             *("withdrawn_at", "withdrawn_by", "withdrawal_summary"),
         )
-
-    def get_note(self, entry: Import) -> str:
-        return note(entry)
 
 
 class UploadSerializer(serializers.Serializer[Any]):
@@ -80,7 +98,11 @@ class ImportViewSet(ListViewSet):
 
     @extend_schema(request=UploadSerializer, responses={202: ImportSerializer})
     def create(self, request: Request) -> Response:
-        """Queues a file. Follow `Location` until `status` is neither `queued` nor `running`."""
+        """Queues a file. Follow `Location` until `status` is neither `queued` nor `running`.
+
+        A file of several clusters is done when that also holds for one of `other_imports` for each of
+        `other_clusters`.
+        """
         if request.query_params:
             raise exceptions.ValidationError(
                 {name: ["Send options as form fields, beside the file."] for name in request.query_params}

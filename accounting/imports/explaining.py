@@ -51,3 +51,8 @@ def note(entry: Import) -> str:
     if not entry.new + entry.updated:
         return "It adds no usage: all that it holds was loaded before."
     return ""
+
+
+def creation(entry: Import) -> str:
+    """A misspelt name makes a cluster, so each new one is announced."""
+    return f"The cluster {entry.cluster} is new." if entry.created_cluster and entry.cluster else ""

@@ -37,17 +37,20 @@ class Loading:
         self.rejects: list[Reject] = []
         self._rejected_text = 0
         self.tally = Tally()
+        self.first_id = 0  # that of its first new record
 
     def load(self, batches: Iterable[Batch]) -> None:
         entry, cluster = self._entry, self._cluster
         next_id = cluster.imports.aggregate(last=Max("next_id"))["last"] or cluster.pk * IDS_PER_CLUSTER + 1
+        self.first_id = next_id
         pseudonyms = Pseudonyms()
         with Bulk() as io:
             records = RecordStore(
                 io=io, cluster_id=cluster.pk, settings=cluster.settings, import_id=entry.pk, next_id=next_id
             )
             runs = RunWriter(io=io, cluster_id=cluster.pk, import_id=entry.pk)
-            for batch in (pseudonyms.applied(each, self._scheduler.tables) for each in batches):
+            for read in batches:
+                batch = pseudonyms.applied(read, self._scheduler.tables, records, cluster_id=cluster.pk)
                 self._keep_rejects(batch.rejects)
                 own = {name: self._own(frame) for name, frame in batch.records.items()}
                 has_records = any(len(own.get(table.model, ())) for table in self._scheduler.tables)
@@ -96,15 +99,10 @@ class Loading:
         self._entry.unchanged += unchanged
 
     def _own(self, records: pl.DataFrame) -> pl.DataFrame:
-        if "cluster" not in records:
-            return records
-        names = records["cluster"].drop_nulls().unique(maintain_order=True).to_list()
-        if self._entry.options["cluster"]:
-            if len(names) > 1:
-                listed = ", ".join(names[:5])
-                self._entry.warnings.append(f"The file has several clusters ({listed}); all went into one.")
+        if "cluster" not in records or self._entry.options["cluster"]:
             return records
         if self._is_first:
+            names = records["cluster"].drop_nulls().unique(maintain_order=True).to_list()
             others = dict.fromkeys(self._entry.other_clusters + names)
             self._entry.other_clusters = [name for name in others if name != self._cluster.name]
             if len(self._entry.other_clusters) >= MOST_CLUSTERS:

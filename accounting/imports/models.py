@@ -116,6 +116,13 @@ class Import(models.Model):
     def can_be_withdrawn(self) -> bool:
         return self.status in (*self.UNFINISHED, self.Status.FINISHED) and not self.is_withdrawal
 
+    def other_imports(self) -> "list[Import]":
+        """The latest import for each of `other_clusters`, as far as they have been begun."""
+        if not self.other_clusters:
+            return []
+        parts = Import.objects.filter(part_of=self).exclude(status=self.Status.REPEATED)
+        return list(parts.select_related("cluster")[: len(self.other_clusters)])[::-1]
+
     def rejected_lines(self) -> "models.QuerySet[RejectedLine]":
         """The file's bad lines, with those that an earlier import of the same bytes found."""
         holders, entry = [], self if self.rejected else None

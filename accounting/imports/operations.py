@@ -1,7 +1,7 @@
 """The one import operation."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -11,11 +11,11 @@ from django.db.models import ProtectedError, Q
 from django.utils import timezone
 
 from accounting import waiting
-from accounting.imports import explaining, repeats, twins
+from accounting.bulk import TEXT_PER_STATEMENT
+from accounting.imports import explaining, mending, repeats, sharing, twins
 from accounting.imports.files import SourceFile, opened
 from accounting.imports.loading import Loading
 from accounting.imports.locks import cluster_lock
-from accounting.imports.mending import note_mended
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptions, parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
@@ -69,10 +69,17 @@ def run_import(
             _refuse(entry, error, [])
         raise
     entries = [importer.run(entry, importer.first_cluster, is_first=True)]
+    refusals = []
     for name in entry.other_clusters:
         further = new_entry(name=entry.file_name, options=options)
         further.size, further.requested_by = file.size, entry.requested_by
-        entries.append(importer.run(further, name, is_first=False))
+        further.part_of = None if dry_run else entry
+        try:
+            entries.append(importer.run(further, name, is_first=False))
+        except Refused as error:
+            refusals.append(str(error))
+    if refusals:
+        raise Refused("\n".join(refusals))
     return entries
 
 
@@ -97,7 +104,9 @@ class _Importer:
         self._scheduler, self._format = registry.choose(options.format, file.text().head, reading)
         # A short file, as the search for its cluster has read it. Reading is mostly a fixed cost.
         self._read: tuple[ReadOptions, Text, list[Batch]] | None = None
-        self.first_cluster = options.cluster or self._cluster_in(reading) or "default"
+        named = options.cluster or self._cluster_in(reading)
+        self.first_cluster, self._is_named = named or "default", bool(named)
+        self._names_in_file: set[str] = set()
         _check_cluster_name(self.first_cluster)
 
     def run(self, entry: Import, name: str, *, is_first: bool) -> Import:
@@ -110,24 +119,27 @@ class _Importer:
             earlier = self._begin(entry, cluster, is_first)
             loading = Loading(entry=entry, cluster=cluster, scheduler=self._scheduler, is_first=is_first)
             try:
-                with transaction.atomic():
+                with ExitStack() as until_committed, transaction.atomic():
                     self._load(entry, cluster, loading, earlier)
+                    until_committed.enter_context(sharing.one_at_a_time())
                     is_blank = not (entry.records or self._has_rows or earlier)
                     if created and is_blank and not self._options.cluster:
                         entry.cluster = entry.next_id = None
-                    self._warn_of_twins(entry, is_first=is_first, is_new=created)
-                    _end(entry, loading.rejects)
+                    self._look_for_twins(entry, loading, is_new=created)
+                    entry.created_cluster = created and entry.cluster is not None
+                    _end(entry, loading.rejects, is_log=self._format.resumable)
                     again = Q(checksum=entry.checksum) | Q(file_name=entry.file_name, size__lte=entry.size)
                     cluster.imports.filter(again, status=Import.Status.INTERRUPTED).update(
                         status=Import.Status.REPEATED
                     )
             except Refused as error:
                 entry.cluster = None if created else cluster
-                _refuse(entry, error, loading.rejects)
+                refusal = error if is_first else Refused(f"The part for {name} was not loaded. {error}")
+                _refuse(entry, refusal, loading.rejects)
                 self._report(entry, loading.rejects)
                 if created:
                     _discard(cluster)
-                raise
+                raise refusal from None
             except BaseException as error:
                 # Only the answer to the commit may have been lost, and then the import stands.
                 unfinished = Import.objects.filter(pk=entry.pk, turn=entry.turn, status=Import.Status.RUNNING)
@@ -175,13 +187,18 @@ class _Importer:
                 return
             offset, first_line = earlier.resume_offset or 0, earlier.resume_line or 1
         text, read = self._open(self._read_options(cluster), offset, first_line)
-        with closing(read_ahead(self._batches(read))) as batches:
+        is_meant = self._is_named or self._options.force
+        refusal = None if is_meant else twins.second_scheduler(cluster, self._scheduler)
+        with closing(read_ahead(self._batches(read, refusal))) as batches:
             loading.load(batches)
+        entry.warnings += self._several_clusters()
         if not self._collected:
             self._explain(entry, loading)
         if entry.new or entry.updated:
             reattach(cluster_id=cluster.pk)
-            note_mended(entry=entry, zone=self._read_options(cluster).zone)
+            mending.note_mended(entry=entry, zone=self._read_options(cluster).zone)
+        if not earlier and not entry.part_of_id and entry.records > entry.rejected:
+            mending.note_read(entry=entry, file=self._file, rejects=loading.rejects)
         if (
             is_whole
             and self._format.resumable
@@ -197,10 +214,19 @@ class _Importer:
             causes = ["The file adds no usage: it has no records."]
         entry.warnings = causes + entry.warnings
 
-    def _warn_of_twins(self, entry: Import, *, is_first: bool, is_new: bool) -> None:
-        found = twins.same_file(entry=entry, is_first=is_first)
-        if entry.cluster and not self._collected:
-            found += twins.near_name(cluster=entry.cluster, is_new=is_new)
+    def _several_clusters(self) -> list[str]:
+        names, force = self._names_in_file, self._options.force
+        if not self._options.cluster or len(names) < 2:
+            return []
+        return [twins.several_clusters(names, force=force, collected=self._collected)]
+
+    def _look_for_twins(self, entry: Import, loading: Loading, *, is_new: bool) -> None:
+        if not (cluster := entry.cluster):
+            return
+        if twin := sharing.note_import(entry=entry, cluster=cluster, first_id=loading.first_id):
+            found = [twins.shared_run(twin, force=self._options.force, collected=self._collected)]
+        else:
+            found = [] if self._collected else twins.near_name(cluster=cluster, is_new=is_new)
         entry.warnings = found + [text for text in entry.warnings if not twins.is_warning(text)]
 
     def _cluster_in(self, reading: ReadOptions) -> str | None:
@@ -225,13 +251,18 @@ class _Importer:
         text = self._file.text(offset=offset, first_line=first_line)
         return text, self._format.read(text, reading)
 
-    def _batches(self, read: Iterable[Batch]) -> Iterator[Batch]:
+    def _batches(self, read: Iterable[Batch], refusal_of_jobs: Refused | None) -> Iterator[Batch]:
         for batch in read:
+            if refusal_of_jobs and any(len(batch.records.get(t.model, ())) for t in self._scheduler.tables):
+                raise refusal_of_jobs
             for rows in filter(len, batch.records.values()):
                 self._has_rows = True
-                if "cluster" in rows and not self._options.cluster:
-                    for name in rows["cluster"].drop_nulls().unique():
-                        _check_cluster_name(name)
+                names = rows["cluster"].drop_nulls().unique() if "cluster" in rows else ()
+                self._names_in_file.update(filter(None, names))
+                for name in () if self._options.cluster else names:
+                    _check_cluster_name(name)
+            # A refusal need not wait for the end of the file.
+            self._several_clusters()
             yield batch
             self._progress(self._file.position())
 
@@ -275,12 +306,18 @@ def _undone() -> Iterator[None]:
 def _refuse(entry: Import, error: Refused, rejects: list[Reject]) -> None:
     entry.new = entry.updated = entry.unchanged = 0
     entry.rejected, entry.continues, entry.next_id = len(rejects), None, None
+    entry.other_clusters = []
     _end(entry, rejects, error=str(error))
 
 
-def _end(entry: Import, rejects: list[Reject], *, error: str = "") -> None:
+def _end(entry: Import, rejects: list[Reject], *, error: str = "", is_log: bool = False) -> None:
     entry.status = Import.Status.REFUSED if error else Import.Status.FINISHED
     entry.error, entry.finished_at = error, timezone.now()
     entry.save()
-    lines = (RejectedLine(found_by=entry, **reject._asdict()) for reject in rejects)
-    RejectedLine.objects.bulk_create(lines, batch_size=200)
+    reviewed = mending.reviewed_before(entry=entry, is_log=is_log) if rejects else set()
+    lines = (
+        RejectedLine(found_by=entry, reviewed=(reject.line, reject.text) in reviewed, **reject._asdict())
+        for reject in rejects
+    )
+    longest = max((len(reject.text) for reject in rejects), default=0)
+    RejectedLine.objects.bulk_create(lines, batch_size=min(200, TEXT_PER_STATEMENT // (longest + 1) + 1))

@@ -21,6 +21,7 @@ class ImportOptions:
     observed_at: str = ""
     columns: str = ""
     strict: bool = False
+    force: bool = False
 
 
 def parse_instant(text: str, zone: ZoneInfo) -> int:
@@ -53,6 +54,10 @@ class ImportOptionsForm(forms.Form):
         required=False, max_length=4000, help_text="The columns of a dump with no header: JobID,User,…"
     )
     strict = forms.BooleanField(required=False, help_text="Refuse the whole file for one bad line.")
+    force = forms.BooleanField(
+        required=False,
+        help_text="Load it even if another cluster has its runs, or several clusters would go into one.",
+    )
 
     def clean_observed_at(self) -> str:
         text: str = self.cleaned_data["observed_at"]

@@ -23,7 +23,7 @@ from scheduler.models.mirror import IDS_PER_CLUSTER
 _MOST_SHIFT, _SHIFT_STEP = 26 * 3600, 900
 _IDS_AT_ONCE = 50_000
 _TIMES = ("submitted_at", "started_at", "ended_at", "counted_until")
-_COLUMNS = ("id", "job_id", "owner_id", "cores", *_TIMES)
+_COLUMNS = ("id", "job_id", "owner_id", "import_id", "cores", *_TIMES)
 
 
 def shared_runs() -> Iterator[str]:
@@ -88,8 +88,8 @@ def _note(io: bulk.Bulk, cluster_id: int, condition: str) -> None:
     if page.is_empty() or (theirs := _namesakes(io, cluster_id, page)).is_empty():
         return
     ids = page.join(theirs, on="job_number", how="semi")["id"]
-    ours = _with_users(io, io.read(Run, bulk.among(Run, "id", ids), _COLUMNS))
-    pairs = ours.join(_with_users(io, theirs), on=["job_id", "cores"], suffix="_twin").filter(_is_same())
+    ours = _described(io, io.read(Run, bulk.among(Run, "id", ids), _COLUMNS))
+    pairs = ours.join(_described(io, theirs), on=["job_id", "cores"], suffix="_twin").filter(_is_same())
     pairs = pairs.select(
         run_id=pl.min_horizontal("id", "id_twin"), twin_id=pl.max_horizontal("id", "id_twin")
     )
@@ -110,9 +110,15 @@ def _namesakes(io: bulk.Bulk, cluster_id: int, page: pl.DataFrame) -> pl.DataFra
     return io.read(Run, [f"{part} AND {near}" for part in numbers], (*_COLUMNS, "job_number"))
 
 
-def _with_users(io: bulk.Bulk, runs: pl.DataFrame) -> pl.DataFrame:
+def _described(io: bulk.Bulk, runs: pl.DataFrame) -> pl.DataFrame:
+    """Adds each run's `user`, and the checksum of its `file` if the cluster was left to that."""
+    imports = io.read(
+        Import, bulk.among(Import, "id", runs["import_id"].unique()), ("id", "checksum", "options")
+    )
+    is_own_name = pl.col("options").str.json_path_match("$.cluster") == ""
+    files = imports.select(import_id="id", file=pl.when(is_own_name).then("checksum"))
     owners = io.read(Owner, bulk.among(Owner, "id", runs["owner_id"].unique()), ("id", "user"))
-    return runs.join(owners, left_on="owner_id", right_on="id")
+    return runs.join(owners, left_on="owner_id", right_on="id").join(files, on="import_id", how="left")
 
 
 def _is_same() -> pl.Expr:
@@ -124,6 +130,7 @@ def _is_same() -> pl.Expr:
     is_zone = (start % _SHIFT_STEP == 0) & (start.abs() <= _MOST_SHIFT)
     is_shifted = is_zone & (submit.fill_null(start) == start) & (end.fill_null(start) == start)
     user, twin = pl.col("user"), pl.col("user_twin")
-    return ((user == twin) | (user == "") | (twin == "")) & (
-        (start == 0) | ((submit == 0) & (overlap > 0)) | is_shifted
-    )
+    # Where one file puts them into two clusters, the scheduler itself says that they are two.
+    are_two = (pl.col("file") == pl.col("file_twin")).fill_null(False)
+    is_users = (user == twin) | (user == "") | (twin == "")
+    return is_users & ~are_two & ((start == 0) | ((submit == 0) & (overlap > 0)) | is_shifted)

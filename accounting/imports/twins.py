@@ -1,12 +1,17 @@
-"""Signs that one cluster is being loaded under two names, and so counts twice."""
+"""Refuses to load one cluster under two names, or two clusters under one."""
 
 import difflib
 import re
+from collections.abc import Collection
 
 from accounting.imports.models import Import
+from accounting.usage.models import Run
+from scheduler.errors import Refused
 from scheduler.models import Cluster
+from scheduler.registry import FORMATS
+from scheduler.schedulers import Scheduler
 
-_ENDING = "If the two are one cluster, withdraw the imports under the wrong name, or usage counts twice."
+_ENDING = "If the two are one cluster, withdraw the imports under the wrong name."
 
 
 def is_warning(text: str) -> bool:
@@ -14,18 +19,50 @@ def is_warning(text: str) -> bool:
     return text.endswith(_ENDING)
 
 
-def same_file(*, entry: Import, is_first: bool) -> list[str]:
-    if not entry.has_runs:
-        return []
-    others = Import.objects.filter(checksum=entry.checksum, status=Import.Status.FINISHED)
-    others = others.exclude(cluster=entry.cluster).exclude(cluster=None)
-    # A file of several clusters rightly has an import in each, unless one was told to take all of it.
-    if entry.other_clusters or not is_first:
-        others = others.exclude(options__cluster="")
-    return [
-        f"Import {other.pk} has loaded the same file into the cluster {other.cluster}. {_ENDING}"
-        for other in others[:1]
-    ]
+def shared_run(twin: Run, *, force: bool, collected: bool) -> str:
+    """Raises `Refused`, or gives the warning for a load that was forced."""
+    cause = (
+        f"The cluster {twin.cluster} already has runs of this file, such as job {twin.job_id} from import "
+        f"{twin.imported_by_id}, so they"
+    )
+    if force:
+        return f"{cause} count twice, and stand in the way of closing a month. {_ENDING}"
+    remedy = f"If {twin.cluster} is the wrong name, withdraw its imports first"
+    if collected:
+        raise Refused(
+            f"{cause} would count twice. {remedy}. If it is right, this source has the wrong cluster."
+        )
+    raise Refused(
+        f"{cause} would count twice. If the file is from {twin.cluster}, say so with --cluster. {remedy}, "
+        "or use --force and withdraw them afterwards."
+    )
+
+
+def several_clusters(names: Collection[str], *, force: bool, collected: bool) -> str:
+    """For a file that was told to go into one cluster. Raises `Refused`, or gives a warning."""
+    cause = f"The file has several clusters ({', '.join(sorted(names)[:5])})"
+    if force:
+        return f"{cause}; all went into one, where jobs of the same id and submission time count as one."
+    remedy = (
+        "A source takes one cluster: give it that cluster's jobs alone."
+        if collected
+        else "Leave out --cluster to load each under its own name. If they are one cluster, use --force."
+    )
+    raise Refused(f"{cause}, whose jobs would be mixed and could overwrite each other. {remedy}")
+
+
+def second_scheduler(cluster: Cluster, scheduler: Scheduler) -> Refused | None:
+    """The refusal of this scheduler's jobs, if the cluster so far has only another's."""
+    standing = cluster.imports.filter(status=Import.Status.FINISHED, has_runs=True, format__in=FORMATS)
+    if standing.filter(format__in=[each.name for each in scheduler.formats]).exists():
+        return None
+    if not (other := standing.first()):
+        return None
+    return Refused(
+        f"The file names no cluster, and the cluster {cluster} holds jobs of "
+        f"{FORMATS[other.format][0].label}, not of {scheduler.label}. Name this file's cluster with "
+        "--cluster. If it is the same machine, use --force."
+    )
 
 
 def near_name(*, cluster: Cluster, is_new: bool) -> list[str]:

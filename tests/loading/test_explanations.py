@@ -53,14 +53,14 @@ def test_a_long_cluster_name_is_refused(file, names):
     assert (result.status, Cluster.objects.count()) == (1, 0)
     assert "limit of 100" in result.messages
 
-    assert load(path, "--cluster", "x" * 100).counts["new"] == len(names)
+    assert load(path, "--cluster", "x" * 100, "--force").counts["new"] == len(names)
 
 
 def test_a_repeat_and_a_snapshot_get_a_note_and_no_warning(file):
     path, out, err = file(ge_line()), io.StringIO(), io.StringIO()
     call_command("loadaccounting", path, path, SLURM / "late/scontrol-node.txt", stdout=out, stderr=err)
 
-    first, _, again, _, nodes = out.getvalue().splitlines()
+    first, _, _, again, _, nodes = out.getvalue().splitlines()
     assert "no usage" not in first + err.getvalue()
     assert "loaded before" in again and "holds no usage" in nodes
 
@@ -77,15 +77,6 @@ def test_the_admin_and_the_api_say_why(admin_client, settings, tmp_path, texts):
     for response in (page, answer):
         assert ("adds no usage" if text else "is empty") in response.text
     assert not Cluster.objects.exists() or text
-
-
-def test_a_file_that_another_cluster_has(file):
-    path = file(ge_line())
-    assert load(path, "--cluster", "north").messages == ""
-    assert "same file into the cluster north" in load(path, "--cluster", "west").messages
-
-    call_command("withdrawimport", Import.objects.earliest("pk").pk, stdout=io.StringIO())
-    assert load(path, "--cluster", "west").messages == ""
 
 
 def test_a_file_of_two_clusters_is_not_its_own_twin(file):

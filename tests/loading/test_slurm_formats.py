@@ -230,7 +230,7 @@ def test_joined_dumps_count_as_they_do_one_by_one(file):
     dumps = [(SLURM / f"late/sacct-narrow-T-2026-{month}.txt").read_text() for month in ("09", "10", "09")]
     load(file("".join(dumps)), "--cluster", "joined")
     for dump in dumps:
-        load(file(dump), "--cluster", "apart")
+        load(file(dump), "--cluster", "apart", "--force")
     found = usage("cluster", "period")
     assert {period: n for (name, period), n in found.items() if name == "joined"} == {
         period: n for (name, period), n in found.items() if name == "apart"

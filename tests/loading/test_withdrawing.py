@@ -233,7 +233,7 @@ def test_an_emptied_cluster_can_be_deleted_unless_it_was_billed(file, admin_clie
         return admin_client.post(address, {"post": "yes"}).text
 
     path = file(sacct(job(1, "2026-03-02T00:00", 10)))
-    right, wrong, _ = (load(path, "--cluster", name) for name in ("ge", "GE", "GE"))
+    right, wrong, _ = (load(path, "--cluster", name, "--force") for name in ("ge", "GE", "GE"))
     assert "still has runs" in delete("GE")
     withdraw(wrong)
     rate(1), fund("geo", {"c": 100})

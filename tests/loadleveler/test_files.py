@@ -55,7 +55,9 @@ def test_files_as_people_save_them(file, save):
     assert load(*(file(save(text)) for text in texts), *UTC, *SEEN).status == 0
     assert total() == 600 * 32 + 3600
     assert (
-        load(*(file(save(export(what).stdout)) for what in ("jobs", "nodes")), *SEEN, "--cluster", "b").status
+        load(
+            *(file(save(export(what).stdout)) for what in ("jobs", "nodes")), *SEEN, "--cluster=b", "--force"
+        ).status
         == 0
     )
     assert total() == 2 * 600 * 32 + 3600

@@ -49,7 +49,8 @@ def test_a_bad_field_is_a_400_that_names_it(admin_client, field):
 
 def test_a_bad_line_is_reviewed_from_its_import(admin_client):
     admin_client.post("/admin/accounting/import/add/", upload(DAMAGED, cluster="other"))
-    page = admin_client.post("/admin/accounting/import/add/", upload(DAMAGED, cluster="ge"), follow=True)
+    again = upload(DAMAGED, cluster="ge", force="on")
+    page = admin_client.post("/admin/accounting/import/add/", again, follow=True)
     review = f"/admin/accounting/rejectedline/?import={page.context['original'].pk}"
     (line,) = admin_client.get(review).context["cl"].result_list
 

@@ -23,6 +23,7 @@ from scheduler.registry import FORMATS
 
 COUNTS = ("records", "new", "updated", "unchanged", "rejected")
 REFUSED, SOME_REJECTED = 1, 3
+_FAILED = (Import.Status.REFUSED, Import.Status.INTERRUPTED)
 
 
 class Command(BaseCommand):
@@ -41,6 +42,9 @@ class Command(BaseCommand):
         parser.add_argument("--observed-at", metavar="TIME", help="when the file was made")
         parser.add_argument("--columns", metavar="JobID,User,…", help="the columns of a dump with no header")
         parser.add_argument("--strict", action="store_true", help="refuse a file for one bad line")
+        parser.add_argument(
+            "--force", action="store_true", help="load runs that another cluster has, or clusters into one"
+        )
         parser.add_argument("--json", action="store_true", help="print the counts as JSON")
         how = parser.add_mutually_exclusive_group()
         how.add_argument("--dry-run", action="store_true", help="count, and store nothing")
@@ -75,9 +79,11 @@ class Command(BaseCommand):
                     user=None,
                     modified_at=file.modified_at,
                 )
-                self._report(entry, operations.rejects_of(entry))
-                if entry.status in (Import.Status.REFUSED, Import.Status.INTERRUPTED):
-                    raise Refused(entry.error)
+                entries = [entry, *entry.other_imports()]
+                for each in entries:
+                    self._report(each, operations.rejects_of(each))
+                if errors := [each.error for each in entries if each.status in _FAILED]:
+                    raise Refused("\n".join(errors))
                 return
             label = TextColumn(printable(Path(name).name).replace("{", "{{").replace("}", "}}"), markup=False)
             columns = (label, BarColumn(), DownloadColumn(), TimeRemainingColumn())
@@ -103,7 +109,7 @@ class Command(BaseCommand):
             self._tell(f"{entry.file_name}:{reject.line}: {reject.reason}".replace("\n", "\\n"))
         for warning in entry.warnings:
             self._tell(f"{entry.file_name}: warning: {warning}")
-        if entry.status in (Import.Status.REFUSED, Import.Status.INTERRUPTED):
+        if entry.status in _FAILED:
             return
         self._entries.append(entry)
         if self._given["json"]:
@@ -116,7 +122,7 @@ class Command(BaseCommand):
             result = f"queued as import {entry.pk}"
         note = " (dry run: nothing stored)" if self._given["dry_run"] else ""
         self.stdout.write(printable(f"{entry.file_name}: {result}{note}"))
-        if remark := explaining.note(entry):
+        for remark in filter(None, (explaining.creation(entry), explaining.note(entry))):
             self.stdout.write(printable(f"{entry.file_name}: {remark}"))
 
     def _summary(self, entry: Import) -> dict[str, Any]:
@@ -124,6 +130,7 @@ class Command(BaseCommand):
             "id": None if self._given["dry_run"] else entry.pk,
             "file": entry.file_name,
             "cluster": entry.cluster.name if entry.cluster else None,
+            "created_cluster": entry.created_cluster,
             "format": entry.format,
             "status": entry.status,
             "warnings": entry.warnings,
