@@ -15,7 +15,10 @@ COLUMNS = {
     NODES: {
         "name": Kind.NAME,
         **all_of(Kind.INTEGER, "cores gpus"),
+        **all_of(Kind.INTEGER, "down_cores down_gpus"),  # where only a part of the node is down; else null
         "gpu_type": Kind.NAME,  # as a run's
+        # By `shards` or `mps`, and then by GPU type: so many parts, on so many GPUs.
+        "gpu_parts": Kind.JSON,
         "queues": Kind.TEXT,  # separated by commas
         **all_of(Kind.TIME, "observed_at down_since"),  # the second is null for a node that is up
         "reason": Kind.TEXT,

@@ -14,11 +14,13 @@ FACTS = {
     **all_of(Kind.NAME, "mirror job_id name outcome state"),
     **all_of(Kind.TIME, "submitted_at eligible_at started_at ended_at counted_until"),
     **all_of(Kind.INTEGER, "job_number elapsed cores gpus nodes memory billing time_limit peak_memory"),
-    "cpu_seconds": Kind.NUMBER,
+    **all_of(Kind.NUMBER, "cpu_seconds gpu_share billing_fraction"),
     **all_of(Kind.INTEGER, "gpu_busy_seconds peak_gpu_memory"),
     "hosts": Kind.TEXT,  # as `hosts.ranges` reads them
 }
-COLUMNS = {**all_of(Kind.INTEGER, "id line"), **OWNER, **FACTS}
+# The parts of GPUs that a run held, as the scheduler counts them. Only their `gpu_share` is stored.
+GPU_PARTS = all_of(Kind.INTEGER, "shards mps")
+COLUMNS = {**all_of(Kind.INTEGER, "id line"), **OWNER, **FACTS, **GPU_PARTS}
 # The clocks of a job's hosts differ a little.
 _CLOCK_SLACK = 60
 

@@ -52,7 +52,13 @@ def end_other_rates(rate: Rate) -> None:
 
 @transaction.atomic
 def set_weights(
-    *, first_date: date, cluster_name: str | None = None, queue: str = "", qos: str = "", **formula: Any
+    *,
+    first_date: date,
+    cluster_name: str | None = None,
+    queue: str = "",
+    qos: str = "",
+    reason: str = "",
+    **formula: Any,
 ) -> Weight:
     """Stores a formula for service units, in place of one with the same scope and first day.
 
@@ -66,6 +72,7 @@ def set_weights(
     if not stored or any(
         getattr(stored, f.attname) != getattr(entry, f.attname) for f in Weight._meta.fields
     ):
+        vars(entry)["_change_reason"] = reason or None
         entry.save()
     return entry
 

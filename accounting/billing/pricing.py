@@ -24,7 +24,7 @@ from accounting.billing.tariffs import Booking, LineKey, Tariff, Tariffs
 from accounting.billing.usage import Use
 from accounting.usage import rollup
 from accounting.usage.periods import DAY, Interval, Period
-from accounting.usage.resources import COLUMNS, Resource
+from accounting.usage.resources import COLUMNS, UNSIZED_SHARDS, Resource
 from accounting.usage.weighing import Weighing
 
 Lines = dict[LineKey, StatementLine]
@@ -48,6 +48,8 @@ class Proof:
     waived: Fraction = Fraction(0)
     unpriced_by_queue: dict[Place, Fraction] = field(default_factory=_sums)  # cluster and queue
     unassigned_by_group: dict[Place, Fraction] = field(default_factory=_sums)  # cluster and group
+    # The clusters on which some of the unpriced usage holds shards of unknown size.
+    unsized_on: set[str] = field(default_factory=set)
     # Billed, but with none of the resources that its rates are for.
     free_by_queue: dict[Place, Fraction] = field(default_factory=_sums)
     # By resource, the hours that are billed at no rate for it: by cluster, and queue or type of GPU.
@@ -251,6 +253,8 @@ class Pricing:
         proof.waived += seconds * tariff.waived
         if seconds and tariff.unpriced:
             proof.unpriced_by_queue[cluster, tariff.queue] += seconds * tariff.unpriced
+            if tariff.gpu_type == UNSIZED_SHARDS:
+                proof.unsized_on.add(cluster)
         if seconds and tariff.unassigned:
             proof.unassigned_by_group[cluster, tariff.group] += seconds * tariff.unassigned
         if seconds and tariff.billed and not any(amounts[booking.column] for booking in tariff.bookings):

@@ -29,7 +29,7 @@ from accounting.usage.models import GroupAlias, RollupZone
 from scheduler.models import Cluster
 
 # Of a snapshot. Version 1 has no number, and holds its rows as Django serializes them.
-VERSION = 2
+VERSION = 3
 _TABLES: dict[str, tuple[Any, Any]] = {
     "clusters": (Cluster, values.ClusterValue),
     "aliases": (GroupAlias, values.AliasValue),

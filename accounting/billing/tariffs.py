@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 from accounting.billing.models.funding import addresses_in
 from accounting.billing.rule_values import FundingValue, RateValue
 from accounting.billing.rules import Rules
-from accounting.usage.formulas import specificity
+from accounting.usage.formulas import entries_for, specificity
 from accounting.usage.grouping import Grouping
 from accounting.usage.periods import DAY, Interval, Period, end_after
-from accounting.usage.resources import Resource, gpu_counts
+from accounting.usage.resources import UNSIZED_SHARDS, Resource, gpu_counts
+from accounting.usage.weighing import Scope
 from scheduler.outcomes import Outcome
 
 # In place of a cost centre's id, for the part of the usage that none funds.
@@ -247,6 +248,9 @@ class Tariffs:
         charged, fitting = self._charged_share(outcome, day), self._fitting(cluster_id, queue, qos, day)
 
         def prices(rate_class: str, part: Fraction) -> list[_Price]:
+            scope = Scope(cluster_id, queue, qos, gpu_type)
+            if gpu_type == UNSIZED_SHARDS and self._prices_gpus(fitting, rate_class, scope, day):
+                return []
             return [
                 (rate.pk, resource.position, part * portion / resource.per_hour, Fraction(rate.price))
                 for resource, rate, portion in _best_rates(fitting, rate_class, gpu_type)
@@ -260,6 +264,25 @@ class Tariffs:
             parts["billed" if funded[-1] else "unpriced"] += part
         parts["unassigned" if fitting else "unpriced"] += rest
         return _Terms(funded, prices("", rest) if sum(share for _, share in classes) < 100 else [], parts)
+
+    def _prices_gpus(self, rates: list[RateValue], rate_class: str, scope: Scope, day: date) -> bool:
+        """Whether some type of GPU has a price here, by a rate of its own or through its weight."""
+        types = {rate.gpu_type for rate in rates}
+        priced = {
+            resource
+            for name in types
+            for resource, rate, _ in _best_rates(rates, rate_class, name)
+            if rate.price
+        }
+        # Weights can change between the days on which a tariff does.
+        month = Interval.MONTH.around(day)
+        starts = (each.first_date for each in self.rules.weights if day < each.first_date < month.end_date)
+        holding = (
+            next((each for each in entries_for(self.rules.weights, scope, first) if each.has_weights), None)
+            for first in (day, *starts)
+        )
+        weighed = any(each and (each.gpu or any(each.gpu_types.values())) for each in holding)
+        return Resource.GPU in priced or (Resource.UNIT in priced and weighed)
 
     def _charged_share(self, outcome: str, day: date) -> Fraction:
         entries = [

@@ -61,13 +61,22 @@ def units_table(run: Run) -> Table:
 def _spelt(run: Run, formula: Formula) -> tuple[str, Decimal]:
     """The formula as text, and the units that it gives for an hour."""
     amounts = [Fraction((getattr(run, each.field) or 0) * 3600, each.per_hour) for each in WEIGHED]
-    terms = [each for each in zip(formula.weights, amounts, _NAMES, strict=True) if each[0]]
-    values = [weight * amount for weight, amount, _ in terms] or [Fraction(0)]
-    texts = [f"{_short(weight)} × {_short(amount)} {name}" for weight, amount, name in terms]
-    total = (max(values) if formula.largest else sum(values, Fraction(0))) * formula.factor
-    return spelt(texts, largest=formula.largest, factor=money.as_decimal(formula.factor)), money.as_decimal(
-        total
+    amounts[WEIGHED.index(Resource.GPU)] = Fraction(run.gpus_held or 0)
+    terms = []
+    for each, weight, amount, name in zip(WEIGHED, formula.weights, amounts, _NAMES, strict=True):
+        if each == Resource.GPU:
+            terms += [
+                (term.weight, amount * term.share, term.name) for term in formula.gpu_terms if term.share
+            ]
+        else:
+            terms.append((weight, amount, name))
+    text = spelt(
+        [(f"{_short(weight)} × {_short(amount)}", name) for weight, amount, name in terms if weight],
+        largest=formula.largest,
+        adds_gpus=formula.adds_gpus,
+        factor=money.as_decimal(formula.factor),
     )
+    return text, money.as_decimal(formula.per_hour(amounts))
 
 
 def _short(value: Fraction) -> str:

@@ -7,12 +7,14 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from accounting.billing.admin.confirming import given_reason
 from accounting.billing.admin.uploading import FileForm, UploadingAdmin
 from accounting.imports.reweighing import reweigh_soon
 from accounting.slurm.weights import load_weights
 from accounting.usage import formulas
 from accounting.usage.models import Weight
 from scheduler.models import Cluster
+from scheduler.slurm.weights import COMMANDS
 from scheduler.web.api import check_year
 
 
@@ -25,8 +27,11 @@ class _GpuTypesField(forms.CharField):
         )
 
     def clean(self, value: Any) -> dict[str, str]:
-        entries = (entry.partition("=") for entry in super().clean(value).split(",") if entry.strip())
-        return {name.strip(): weight.strip() for name, _, weight in entries}
+        entries = [entry.partition("=") for entry in super().clean(value).split(",") if entry.strip()]
+        types = {name.strip(): weight.strip() for name, _, weight in entries}
+        if len(types) < len(entries):
+            raise forms.ValidationError("Give each type once.")
+        return types
 
 
 class _WeightForm(forms.ModelForm[Weight]):
@@ -36,7 +41,7 @@ class _WeightForm(forms.ModelForm[Weight]):
 
 
 class _SlurmForm(FileForm):
-    file = forms.FileField(help_text="From: (scontrol show partition; scontrol show config) > weights.txt")
+    file = forms.FileField(help_text=f"From: {COMMANDS} > weights.txt")
     cluster = forms.ModelChoiceField(Cluster.objects.all())
     first_date = forms.DateField(
         label="From", validators=[check_year], widget=forms.DateInput({"type": "date"})
@@ -82,7 +87,7 @@ class WeightAdmin(UploadingAdmin):
 
     def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
         scope = {"cluster_name": given["cluster"].name, "first_date": given["first_date"]}
-        result = load_weights(content=content, name=name, **scope)
+        result = load_weights(content=content, name=name, reason=given_reason(request), **scope)
         reweigh_soon()
         return result
 

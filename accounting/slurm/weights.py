@@ -1,7 +1,11 @@
-"""Takes the formulas for service units from Slurm's billing weights."""
+"""Takes the formulas for service units from Slurm's billing weights and usage factors."""
 
 import io
+from collections.abc import Iterator
+from dataclasses import asdict
 from datetime import date
+from decimal import Decimal
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -10,29 +14,102 @@ from accounting.billing.checks import warnings_for
 from accounting.billing.operations import set_weights
 from accounting.sheets.errors import BadFile
 from accounting.sheets.storing import Loaded
-from accounting.usage.known_names import KnownNames
+from accounting.usage import formulas
+from accounting.usage.formulas import WEIGHED, WeightValue
+from accounting.usage.known_names import KnownNames, cluster_named
+from accounting.usage.models import Owner
+from accounting.usage.tables import plain, some
+from accounting.usage.weighing import Scope
 from scheduler.errors import Refused
+from scheduler.models import Cluster
 from scheduler.slurm import weights
 from scheduler.text import Text
 
+_FORMULA = (*(each.value for each in WEIGHED), "gpu_types", "combine", "minimum_seconds")
+
 
 @transaction.atomic
-def load_weights(*, content: bytes, name: str, cluster_name: str, first_date: date) -> Loaded:
-    """Sets one formula for each partition in scontrol's output. Raises `BadFile`."""
+def load_weights(
+    *,
+    content: bytes,
+    name: str,
+    cluster_name: str,
+    first_date: date,
+    reason: str = "",
+    minimum_seconds: int | str | None = None,
+) -> Loaded:
+    """Sets a formula for each partition, and a factor for each QOS that needs one. Raises `BadFile`."""
     try:
         found = weights.read(Text(io.BytesIO(content), size=len(content)))
-        entries = [
-            set_weights(cluster_name=cluster_name, queue=queue, first_date=first_date, **formula)
-            for queue, formula in found.formulas.items()
-        ]
-    except Refused as error:
+        site = _Site(cluster_named(cluster_name), first_date)
+    except (Refused, ValueError) as error:
         raise BadFile([f"{name}: {error}"]) from error
-    except ValidationError as error:
-        raise BadFile(
-            [f"{name}: {field}: {' '.join(texts)}" for field, texts in error.message_dict.items()]
-        ) from error
+    minimum = {} if minimum_seconds is None else {"minimum_seconds": minimum_seconds}
+    wanted = [site.kept_for(queue) | formula | minimum for queue, formula in found.formulas.items()]
+    entries = []
+    for fields in [*wanted, *site.qos_entries(found.factors)]:
+        try:
+            entries.append(
+                set_weights(cluster_name=cluster_name, first_date=first_date, reason=reason, **fields)
+            )
+        except ValidationError as error:
+            where = f"QOS {fields['qos']}" if "qos" in fields else f"partition {fields['queue']}"
+            problems = error.message_dict.items()
+            raise BadFile(
+                [f"{name}: {where}: {field}: {' '.join(texts)}" for field, texts in problems]
+            ) from error
     known = KnownNames()
     return Loaded(
-        " ".join(f"{entry}: {entry.formula}." for entry in entries),
-        [*found.warnings, *(text for entry in entries for text in warnings_for(entry, known=known))],
+        " ".join(f"{entry}: {entry.formula}." for entry in entries) or "Nothing changes.",
+        [
+            *found.warnings,
+            *site.warnings,
+            *(text for entry in entries for text in warnings_for(entry, known=known)),
+        ],
     )
+
+
+class _Site:
+    """The entries that hold before Slurm's are added. What Slurm has no word for is kept."""
+
+    def __init__(self, cluster: Cluster, day: date) -> None:
+        self._cluster, self._day, self._weights = cluster, day, formulas.current_weights()
+        self.warnings: list[str] = []
+
+    def kept_for(self, queue: str) -> dict[str, Any]:
+        fitting, own = self._fitting(queue, ""), self._exactly(self._cluster.pk, queue, "")
+        minimum = next(
+            (each.minimum_seconds for each in fitting if each.has_weights or each.minimum_seconds), 0
+        )
+        return {"queue": queue, "minimum_seconds": minimum, "factor": own.factor if own else Decimal(1)}
+
+    def qos_entries(self, factors: dict[str, Decimal] | None) -> Iterator[dict[str, Any]]:
+        if factors is None:
+            used = Owner.objects.filter(cluster=self._cluster).exclude(qos__in=["", "normal"])
+            if names := sorted(used.values_list("qos", flat=True).distinct()):
+                self.warnings.append(
+                    f"It has no list of QOS, so any UsageFactor of {some(names)} is missing. "
+                    f"Give the output of: {weights.COMMANDS}"
+                )
+        for qos, slurms in (factors or {}).items():
+            own, general = (self._exactly(pk, "", qos) for pk in (self._cluster.pk, None))
+            factor = slurms
+            # Factors multiply, so one that the site has entered for all clusters must not count twice.
+            if general and general.factor and slurms != 1:
+                factor = round(slurms / general.factor, 9)
+                if factor != 1:
+                    self.warnings.append(
+                        f"QOS {qos} has a factor of {plain(general.factor)} on all clusters. With "
+                        f"{plain(factor)} on this one, it comes to Slurm's {plain(slurms)}."
+                    )
+            if factor != (own.factor if own else 1):
+                kept = {name: asdict(own)[name] for name in _FORMULA} if own else {}
+                kept["gpu_types"] = {name: plain(each) for name, each in kept.get("gpu_types", {}).items()}
+                yield kept | {"qos": qos, "factor": factor}
+
+    def _fitting(self, queue: str, qos: str) -> list[WeightValue]:
+        return formulas.entries_for(self._weights, Scope(self._cluster.pk, queue, qos, ""), self._day)
+
+    def _exactly(self, cluster_id: int | None, queue: str, qos: str) -> WeightValue | None:
+        fitting = self._fitting(queue, qos)
+        return next((e for e in fitting if (e.cluster_id, e.queue, e.qos) == (cluster_id, queue, qos)), None)

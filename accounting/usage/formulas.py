@@ -1,12 +1,12 @@
 """The formula for service units: which weights hold for a run on a day."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -33,14 +33,26 @@ class WeightValue:
     combine: str
     minimum_seconds: int
     factor: Decimal
+    # Before 0.3.0, a run's GPUs together were one term, also where the largest term counts.
+    types_are_terms: bool = False
 
     @classmethod
     def of(cls, entry: Weight) -> "WeightValue":
-        return msgspec.convert(entry, cls, from_attributes=True)
+        return msgspec.convert(entry, cls, from_attributes=True).as_of_today()
+
+    def as_of_today(self) -> "WeightValue":
+        takes_largest = self.combine in (Weight.Combine.MAX, Weight.Combine.MAX_TRES)
+        return replace(self, types_are_terms=takes_largest and bool(self.gpu_types))
 
     @property
     def has_weights(self) -> bool:
         return bool(self.gpu_types) or any(getattr(self, each.value) is not None for each in WEIGHED)
+
+
+class GpuTerm(NamedTuple):
+    name: str
+    weight: Fraction
+    share: Fraction  # of the run's GPUs
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,16 @@ class Formula:
     largest: bool = False
     minimum_seconds: int = 0
     factor: Fraction = Fraction(1)
+    # The GPUs are no rival of the other terms, but come on top of the largest.
+    adds_gpus: bool = False
+    # What makes up the weight of a GPU.
+    gpu_terms: tuple[GpuTerm, ...] = field(default=(), compare=False)
+
+    def per_hour(self, amounts: Sequence[Fraction]) -> Fraction:
+        """The units of a run that holds so many cores, GiB, GPUs and nodes."""
+        terms = [weight * amount for weight, amount in zip(self.weights, amounts, strict=True)]
+        added = terms.pop(WEIGHED.index(Resource.GPU)) if self.adds_gpus else 0
+        return ((max(terms) if self.largest else sum(terms, Fraction(0))) + added) * self.factor
 
     def per_second(self) -> list[float]:
         """The stored units for one stored second of each of `WEIGHED`."""
@@ -64,8 +86,8 @@ Weights = Sequence[WeightValue]
 
 
 def current_weights() -> list[WeightValue]:
-    rows = Weight.objects.values(*(each.name for each in fields(WeightValue)))
-    return msgspec.convert(list(rows), list[WeightValue])
+    rows = Weight.objects.values(*(each.name for each in fields(WeightValue) if hasattr(Weight, each.name)))
+    return [entry.as_of_today() for entry in msgspec.convert(list(rows), list[WeightValue])]
 
 
 def applied_weights() -> dict[int, list[WeightValue]]:
@@ -113,15 +135,30 @@ def formula_for(weights: Weights, owner: Any, day: date) -> Formula:
     entry = next((entry for entry in entries if entry.has_weights), None)
     if entry is None:
         return Formula(factor=factor)
-    counts = gpu_counts(owner.gpu_type)
-    gpus = sum(Fraction(entry.gpu_types.get(name, entry.gpu or 0)) * count for name, count in counts.items())
-    each = (entry.core, entry.memory, Fraction(gpus, sum(counts.values()) or 1), entry.node)
+    terms = _gpu_terms(entry, owner.gpu_type)
+    parts = [term.weight * term.share for term in terms]
+    each = (entry.core, entry.memory, max(parts) if entry.types_are_terms else sum(parts), entry.node)
     return Formula(
         tuple(Fraction(weight or 0) for weight in each),
-        entry.combine == Weight.Combine.MAX,
+        entry.combine != Weight.Combine.SUM,
         entry.minimum_seconds,
         factor,
+        entry.combine == Weight.Combine.MAX_TRES_GRES,
+        terms,
     )
+
+
+def _gpu_terms(entry: WeightValue, gpu_type: str) -> tuple[GpuTerm, ...]:
+    counts = gpu_counts(gpu_type)
+    terms = [
+        GpuTerm(f"{name} GPUs", Fraction(entry.gpu_types[name]), Fraction(count, sum(counts.values()) or 1))
+        for name, count in counts.items()
+        if name in entry.gpu_types
+    ]
+    if entry.combine == Weight.Combine.MAX_TRES:
+        return *terms, GpuTerm("GPUs", Fraction(entry.gpu or 0), Fraction(1))
+    rest = 1 - sum((term.share for term in terms), Fraction(0))
+    return *terms, GpuTerm("other " * bool(terms) + "GPUs", Fraction(entry.gpu or 0), rest)
 
 
 def outdated_clusters() -> list[Cluster]:

@@ -39,6 +39,10 @@ class Resource(models.TextChoices):
 
 # The order of every row of quantities that is priced.
 COLUMNS = tuple(resource.column for resource in Resource)
+# The fields of a run that hold what it had beyond the whole number in a resource's `field`.
+FRACTIONS = {Resource.GPU: "gpu_share", Resource.BILLING: "billing_fraction"}
+# The GPU type of runs that held shards, for as long as nothing says how many make a GPU.
+UNSIZED_SHARDS = "(shards of unknown size)"
 
 
 def gpus_by_type(gpu_type: str, gpus: int) -> dict[str, int]:

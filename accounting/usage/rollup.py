@@ -10,7 +10,7 @@ import polars as pl
 from accounting import bulk
 from accounting.usage.grains import DAILY, NODES
 from accounting.usage.node_shares import NodeShares
-from accounting.usage.resources import Resource
+from accounting.usage.resources import FRACTIONS, Resource
 from accounting.usage.shapes import SHAPES
 from accounting.usage.weighing import Difference, Weighing
 from scheduler.outcomes import Outcome
@@ -19,7 +19,7 @@ _RESOURCES = {resource.column: resource.field for resource in Resource if resour
 RUN_COLUMNS = (
     *("id", "owner_id", "outcome", "submitted_at", "eligible_at", "started_at", "ended_at", "counted_until"),
     *("elapsed", "time_limit", "cpu_seconds", "peak_memory", *_RESOURCES.values()),
-    *("gpu_busy_seconds", "peak_gpu_memory", "cluster_id", "hosts"),
+    *("gpu_busy_seconds", "peak_gpu_memory", "cluster_id", "hosts", *FRACTIONS.values()),
 )
 # A run is listed in `IdleRun` if it left so many core-, GPU- or MiB-seconds idle.
 NOTABLY_IDLE = {Resource.CORE: 86_400, Resource.GPU: 7_200, Resource.MEMORY: 86_400 * 16 * 1024}
@@ -118,7 +118,7 @@ def _of_each_run(
         date=days.of(runs["submitted_at"].fill_null(runs["started_at"])),
         submitted_runs=pl.lit(1, pl.Int64),
         submitted_core_seconds=pl.col("elapsed") * pl.col("cores"),
-        submitted_gpu_seconds=pl.col("elapsed") * pl.col("gpus"),
+        submitted_gpu_seconds=_gpu_seconds(pl.col("elapsed")),
     )
     yield from _spread(runs, days, weighing)
     yield from _queued(runs, days)
@@ -180,14 +180,21 @@ def _spread(
         scaled = pl.col("elapsed") * (pl.col(moment) - start).clip(0, span)
         return pl.col(amount) * (scaled // span) + pl.col(amount) * (scaled % span) // span
 
+    def fraction_by(moment: str, amount: str) -> pl.Expr:
+        share = (pl.col(moment) - start).clip(0, span) / span
+        return _whole(pl.col(amount) * pl.col("elapsed") * share)
+
     # A run with no length of its own has one second, so that it lies on its first day.
     runs = runs.filter(pl.col("elapsed") > 0).select(
-        *(*_KEY, *_PLACE, "owner", "started_at", "elapsed", *_RESOURCES.values()),
+        *(*_KEY, *_PLACE, "owner", "started_at", "elapsed", *_RESOURCES.values(), *FRACTIONS.values()),
         counted_until=pl.max_horizontal("counted_until", start + 1),
     )
     shares = {
         name: used_by("ends", amount) - used_by("begins", amount) for name, amount in _RESOURCES.items()
     }
+    for resource, amount in FRACTIONS.items():
+        if runs[amount].count():
+            shares[resource.column] += fraction_by("ends", amount) - fraction_by("begins", amount)
     for rows in days.between(runs, "started_at", "counted_until"):
         rows = rows.select("date", "owner", *_KEY, *_PLACE, **shares)
         if weighing:
@@ -199,14 +206,26 @@ def _queued(runs: pl.DataFrame, days: "_Days") -> Iterator[pl.DataFrame]:
     waited = runs.filter(pl.col("queued_at") < pl.col("started_at"))
     seconds = pl.min_horizontal("ends", "started_at") - pl.max_horizontal("begins", "queued_at")
     for rows in days.between(
-        waited.select(*_KEY, *_PLACE, "cores", "gpus", "queued_at", "started_at"), "queued_at", "started_at"
+        waited.select(*_KEY, *_PLACE, "cores", "gpus", "gpu_share", "queued_at", "started_at"),
+        "queued_at",
+        "started_at",
     ):
         yield rows.select(
             *("date", *_KEY, *_PLACE),
             queued_core_seconds=seconds * pl.col("cores"),
-            queued_gpu_seconds=seconds * pl.col("gpus"),
-            queued_beside_gpu_seconds=seconds * pl.col("cores") * (pl.col("gpus") > 0),
+            queued_gpu_seconds=_gpu_seconds(seconds),
+            queued_beside_gpu_seconds=seconds
+            * pl.col("cores")
+            * (pl.max_horizontal("gpus", "gpu_share") > 0),
         )
+
+
+def _gpu_seconds(seconds: pl.Expr) -> pl.Expr:
+    return seconds * pl.col("gpus") + _whole(seconds * pl.col("gpu_share"))
+
+
+def _whole(seconds: pl.Expr) -> pl.Expr:
+    return seconds.round().cast(pl.Int64).fill_null(0)
 
 
 class _Days:

@@ -15,7 +15,17 @@ from accounting.usage.periods import Period
 from accounting.usage.run_conditions import of_owners, overlapping
 from accounting.usage.weighing import Difference, Scope, Weighing
 
-_NEEDED = ("id", "owner_id", "outcome", "started_at", "ended_at", "counted_until", "elapsed", "cores")
+_NEEDED = (
+    "id",
+    "owner_id",
+    "outcome",
+    "started_at",
+    "ended_at",
+    "counted_until",
+    "elapsed",
+    "cores",
+    "gpu_share",
+)
 _EVER = Period(date(1970, 1, 2), date(9000, 1, 1))
 
 

@@ -13,9 +13,14 @@ from accounting.usage.formulas import WEIGHED, Formula, Weights
 from accounting.usage.models import Owner
 from accounting.usage.resources import Resource
 
-_TERMS = {**{each.value: pl.Float64 for each in WEIGHED}, "largest": pl.Boolean, "minimum": pl.Int64}
+_TERMS = {
+    **{each.value: pl.Float64 for each in WEIGHED},
+    **dict.fromkeys(("largest", "adds_gpus"), pl.Boolean),
+    "minimum": pl.Int64,
+}
 # Far above any real run's day, and low enough for a day's runs to add up in 64 bits.
-_MOST_UNITS = 2**55
+# `unit_limit` keeps runs and weights that would reach it out.
+MOST_UNITS = 2**55
 
 
 class Scope(NamedTuple):
@@ -60,6 +65,7 @@ class Weighing:
             return pl.zeros(len(runs), pl.Int64, eager=True)
         short = (pl.col("minimum") - pl.col("elapsed")).clip(0)
         seconds = {each: pl.col(each.field) * short for each in WEIGHED}
+        seconds[Resource.GPU] += pl.col("gpu_share").fill_null(0) * short
         return self._with_terms(runs).select(_units(seconds)).to_series()
 
     def _with_terms(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -79,7 +85,7 @@ class Weighing:
         """A row of `_TERMS` for each era."""
         rows = []
         for formula in (self.formula(scope, day) for day in self.eras):
-            rows.append((*formula.per_second(), formula.largest, formula.minimum_seconds))
+            rows.append((*formula.per_second(), formula.largest, formula.adds_gpus, formula.minimum_seconds))
         return rows
 
 
@@ -98,6 +104,11 @@ class Difference(NamedTuple):
 
 def _units(seconds: Mapping[Resource, pl.Expr]) -> pl.Expr:
     """Rounded for each run and day, so that the same run always adds, and takes away, the same."""
-    first, *rest = terms = [used.fill_null(0) * pl.col(f"per_{each.value}") for each, used in seconds.items()]
-    units = pl.when("largest").then(pl.max_horizontal(terms)).otherwise(sum(rest, first))
-    return units.round().clip(0, _MOST_UNITS).cast(pl.Int64)
+    terms = {each: used.fill_null(0) * pl.col(f"per_{each.value}") for each, used in seconds.items()}
+    first, *rest = terms.values()
+    others = pl.max_horizontal(term for each, term in terms.items() if each != Resource.GPU)
+    largest = (
+        pl.when("adds_gpus").then(others + terms[Resource.GPU]).otherwise(pl.max_horizontal(first, *rest))
+    )
+    units = pl.when("largest").then(largest).otherwise(sum(rest, first))
+    return units.round().clip(0, MOST_UNITS).cast(pl.Int64)

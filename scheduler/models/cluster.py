@@ -2,6 +2,7 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
@@ -54,6 +55,14 @@ class Cluster(models.Model):
         default=False,
         help_text="Tick this if the consumable is declared per HOST. It overrides the box above.",
     )
+    shards_per_gpu = models.PositiveIntegerField(
+        "shards per GPU",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="Slurm only: for nodes whose number no list of nodes has given. After a change, load the "
+        "accounting file again.",
+    )
     keep_environment = models.BooleanField(
         "keep jobs' environment",
         default=False,
@@ -80,5 +89,9 @@ class Cluster(models.Model):
     @property
     def settings(self) -> ClusterSettings:
         return ClusterSettings(
-            self.gpu_consumable, self.gpus_per_slot, self.keep_environment, self.gpus_per_host
+            self.gpu_consumable,
+            self.gpus_per_slot,
+            self.keep_environment,
+            self.gpus_per_host,
+            self.shards_per_gpu,
         )

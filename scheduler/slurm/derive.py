@@ -47,15 +47,26 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         elapsed=(elapsed - overlap).clip(0),
         cores="num_cpus",
         gpus="held_gpu",
+        shards="held_shard",
+        mps="held_mps",
+        gpu_share=_gpu_share(store.settings.shards_per_gpu),
         nodes="held_node",
         memory="held_memory",
         billing="tres_billing",
+        billing_fraction="tres_billing_fraction",
         time_limit=pl.when(pl.col("time_limit").is_between(1, 2**31)).then(pl.col("time_limit") * 60),
         cpu_seconds=pl.max_horizontal("total_cpu", "parts_cpu"),
         peak_memory="parts_memory",
         hosts=pl.col("nodes"),
         **gpu_use.of_runs((elapsed - overlap).clip(0)),
     )
+
+
+def _gpu_share(shards_per_gpu: int | None) -> pl.Expr:
+    """The parts of GPUs that a job held, unless a list of nodes says otherwise. MPS is in hundredths."""
+    shards, mps = pl.col("held_shard"), pl.col("held_mps")
+    of_shards = shards / pl.lit(shards_per_gpu or None, pl.Int64)
+    return pl.when(shards > 0).then(of_shards).when(mps > 0).then(mps / 100).round(9)
 
 
 def _unix_group() -> pl.Expr:

@@ -8,20 +8,22 @@ import polars as pl
 # slurmdbd may hold the number that Slurm computes from the name.
 _GPU = r"(?:gpu|7696487)"
 NAMES_GPUS = rf"(?i)(?:^|[,:]){_GPU}(?:$|[,:=])"
-_ITEM = re.compile(rf"{_GPU}(?:(?::([^:=]+))?[:=](\d{{1,8}}))?", re.IGNORECASE)
+_ITEM = re.compile(rf"(?:{_GPU}|(shard|mps))(?:(?::([^:=]+))?[:=](\d{{1,8}})(K?))?", re.IGNORECASE)
 
 
 def as_tres(text: str) -> str | None:
-    """The list's GPUs as trackable resources; None if they can't be read."""
-    counts = Counter[str]()
+    """The list's GPUs, and parts of them, as trackable resources; None if they can't be read."""
+    counts = Counter({"gpu": 0})
     # Brackets hold the indexes of the devices.
     for item in re.sub(r"\([^()]*\)", "", text).split(","):
         if match := _ITEM.fullmatch(item.strip()):
-            counts[match[1] or ""] += int(match[2] or 1)
+            resource, count = (match[1] or "gpu").lower(), int(match[3] or 1) * (1024 if match[4] else 1)
+            counts[resource] += count
+            if match[2]:
+                counts[f"{resource}:{match[2].lower()}"] += count
         elif re.search(NAMES_GPUS, item.strip()):
             return None
-    typed = (f"gres/gpu:{name}={count}" for name, count in counts.items() if name)
-    return ",".join([f"gres/gpu={counts.total()}", *typed])
+    return ",".join(f"gres/{name}={count}" for name, count in counts.items())
 
 
 def converted(lists: pl.Series) -> pl.Series:

@@ -1,12 +1,14 @@
 """Reads lists of nodes: `scontrol show node`, and the JSON of `sinfo` and slurmrestd."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
-from scheduler import facts, localtime
+from scheduler import facts, gpu_types, localtime
 from scheduler.errors import Refused
 from scheduler.reading import Batch, ReadOptions, Reject
 from scheduler.slurm import gres, keyvalues, tres
@@ -117,7 +119,28 @@ def as_batch(rows: list[Row], options: ReadOptions, *, updated_at: int | None = 
 def _gpus(configured: str | None, generic: str | None) -> Row:
     """GPUs, and types, that accounting doesn't track are still listed as a generic resource."""
     tracked, listed = tres.amounts(configured or ""), tres.amounts(gres.as_tres(generic or "") or "")
+
+    def counts(resource: str) -> Counter[str]:
+        in_tres, in_gres = tres.by_type(tracked, resource), tres.by_type(listed, resource)
+        return in_tres if any(in_tres) or not in_gres else in_gres
+
+    gpus = counts("gpu")
+    parts = {
+        kind: found
+        for kind, resource in (("shards", "shard"), ("mps", "mps"))
+        if (found := _sharing(counts(resource), gpus))
+    }
     return {
         "gpus": tracked["gpu"] or sum(map(int, _GPUS.findall(generic or ""))),
-        "gpu_type": tracked["gpu_type"] or listed["gpu_type"],
+        "gpu_type": gpu_types.spelt(gpus),
+        "gpu_parts": json.dumps(parts, sort_keys=True) if parts else None,
     }
+
+
+def _sharing(parts: Counter[str], gpus: Counter[str]) -> dict[str, tuple[int, int]]:
+    """By type, a node's parts and the GPUs that they divide. Parts that name no type divide all the rest."""
+    found = {name: (count, gpus[name]) for name, count in parts.items() if name and gpus[name]}
+    rest = Counter({name: count for name, count in gpus.items() if name not in found})
+    if rest and (unmatched := sum(count for name, count in parts.items() if name not in found)):
+        found[gpu_types.spelt(rest)] = unmatched, rest.total()
+    return found

@@ -12,11 +12,17 @@ _PER_CPU = 2**31
 
 
 def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
-    """Adds `held_gpu`, `held_gpu_type`, `held_node` and `held_memory` (MiB) to jobs with `tres_` amounts."""
+    """To jobs with `tres_` amounts, adds `held_` ones: of GPUs and their parts, nodes and memory (MiB)."""
     generic = tres.with_amounts(gres.converted(jobs["gres_alloc"]).to_frame(), "gres_alloc")
-    tracked = pl.col("tres_gpu") > 0
+    counted = ("gpu", *tres.SHARING)
+    tracked = pl.any_horizontal(pl.col(f"tres_{name}") > 0 for name in counted)
     jobs = jobs.with_columns(
-        held_gpu=pl.when(tracked).then("tres_gpu").otherwise(generic["tres_gpu"].fill_null(0)),
+        **{
+            f"held_{name}": pl.when(tracked)
+            .then(f"tres_{name}")
+            .otherwise(generic[f"tres_{name}"].fill_null(0))
+            for name in counted
+        },
         held_gpu_type=pl.when(tracked).then("tres_gpu_type").otherwise(generic["tres_gpu_type"]),
         held_node=pl.coalesce("tres_node", pl.col("num_nodes").clip(0, 2**24)),
     )

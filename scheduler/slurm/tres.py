@@ -1,21 +1,28 @@
 """Slurm's lists of trackable resources: `billing=8,cpu=4,mem=16G,gres/gpu=2,gres/gpu:a100=2`."""
 
-import math
 import re
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
-from scheduler import limits
+from scheduler import gpu_types, limits
 
-_SCHEMA = dict.fromkeys(["cpu", "node", "mem", "billing", "gpu"], pl.Int64) | {"gpu_type": pl.String}
+# The generic resources by which jobs share a GPU.
+SHARING = ("shard", "mps")
+_SCHEMA = {
+    **dict.fromkeys(["cpu", "node", "mem", "billing", "gpu", *SHARING], pl.Int64),
+    "billing_fraction": pl.Float64,
+    "gpu_type": pl.String,
+}
 _AMOUNT = re.compile(r"(\d{1,15}(?:\.\d+)?)([KMGTP]?)", re.IGNORECASE)
 MOST_MEMORY = 2**34
 _MOST = {"mem": MOST_MEMORY, "billing": 2**32}
 
 
 def with_amounts(frame: pl.DataFrame, column: str) -> pl.DataFrame:
-    """Adds `tres_cpu`, `tres_node`, `tres_mem` (MiB), `tres_billing`, `tres_gpu` and `tres_gpu_type`."""
+    """Adds `tres_cpu`, `tres_mem` (MiB), `tres_gpu_type` and so on, for each name in `_SCHEMA`."""
     # A site has few distinct lists, so each is parsed once.
     lists = frame[column].drop_nulls().unique()
     schema = {column: pl.String} | {f"tres_{name}": dtype for name, dtype in _SCHEMA.items()}
@@ -25,29 +32,30 @@ def with_amounts(frame: pl.DataFrame, column: str) -> pl.DataFrame:
     )
 
 
-def amounts(text: str) -> dict[str, int | str]:
-    found: dict[str, int] = {}
+def amounts(text: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
     for item in text.split(","):
         name, _, value = item.strip().partition("=")
         if match := _AMOUNT.fullmatch(value):
             power = " KMGTP".index(match[2].upper() or " ")
             if name.lower() == "mem" and power:
                 power -= 2
-            amount = round(float(match[1]) * 1024**power)
-            if amount <= _MOST.get(name.lower(), limits.CORES):
-                found[name.lower()] = amount
-    typed = Counter(
-        {name[9:]: count for name, count in found.items() if name.startswith("gres/gpu:") and count}
-    )
+            amount = float(match[1]) * 1024**power
+            if amount > _MOST.get(name.lower(), limits.CORES):
+                continue
+            found[name.lower()] = round(amount)
+            if name.lower() == "billing" and amount % 1 and not power:
+                found |= {"billing": int(amount), "billing_fraction": round(amount % 1, 9)}
+    held = {name: by_type(found, name) for name in ("gpu", *SHARING)}
+    types = next(filter(None, held.values()), Counter[str]())
+    totals = {name: min(found.get(f"gres/{name}", each.total()), limits.CORES) for name, each in held.items()}
+    return {**found, **totals, "gpu_type": gpu_types.spelt(types)}
+
+
+def by_type(found: Mapping[str, Any], resource: str) -> Counter[str]:
+    """The counts of a generic resource among `amounts`. Those without a type are under the empty name."""
+    prefix = f"gres/{resource}:"
+    typed = Counter({name.removeprefix(prefix): n for name, n in found.items() if name.startswith(prefix)})
     # The untyped count already includes the typed ones.
-    gpus = min(found.get("gres/gpu", typed.total()), limits.CORES)
-    if gpus > typed.total():
-        typed[""] = gpus - typed.total()
-    return {**found, "gpu": gpus, "gpu_type": _mix(typed)}
-
-
-def _mix(typed: Counter[str]) -> str:
-    if len(typed) < 2:
-        return next(iter(typed), "")
-    common = math.gcd(*typed.values())
-    return ",".join(f"{name}={count // common}" for name, count in sorted(typed.items()))
+    typed[""] += max(found.get(f"gres/{resource}", 0) - typed.total(), 0)
+    return +typed

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import django
 
+from scheduler.slurm.weights import COMMANDS
 from tests.collection.mishaps import wait_until
 from tests.collection.scenario import accounted, has_settled, slurm, submit
 
@@ -18,19 +19,22 @@ def play(folder):
     def state(job):
         return slurm("squeue", "-tall", "-hj", job, "-o%T %r")
 
+    slurm("sacctmgr", "-i", "add", "qos", "double", "UsageFactor=2")
+    slurm("sacctmgr", "-i", "modify", "user", "bob", "set", "qos+=double")
+    wait_until(lambda: "QOS=double" in slurm("scontrol", "show", "assoc_mgr", "flags=qos"))
     submit("alice", 3, "-n3", "--mem=7G"), submit("carol", 3, "-n1", "--mem=30G")
-    submit("erin", 3, "-p", "gpu", "--gres=gpu:2", "-n8", "--mem=20G")
-    wait_until(lambda: len(accounted("State")) == 3 and has_settled())
+    submit("erin", 3, "-p", "gpu", "--gres=gpu:a100:2", "-n8", "--mem=20G")
+    submit("dave", 3, "-p", "typed", "--gres=gpu:a100:1,gpu:T4:3", "-n2", "--mem=20G")
+    submit("bob", 3, "-p", "shared", "--gres=shard:2", "-n2", "--mem=1G", "--qos=double")
+    wait_until(lambda: len(accounted("State")) == 5 and has_settled())
     (folder / "jobs").write_text(slurm("sacct", "-aDP", "-S", "now-1hours", "-o", "ALL") + "\n")
     load(folder / "jobs")
-    (folder / "weights").write_text(
-        f"{slurm('scontrol', 'show', 'partition')}\n{slurm('scontrol', 'show', 'config')}"
-    )
+    (folder / "nodes").write_text(slurm("scontrol", "show", "node") + "\n")
+    load(folder / "nodes", "--cluster=orion")
+    (folder / "weights").write_text(slurm("sh", "-c", COMMANDS))
     must("setweights", "--cluster=orion", "--from=2020-01-01", "--from-slurm", folder / "weights")
     facts = {
-        "units": {
-            row["user"]: row["units"] for row in report("--measure=units", "--by=user", "--interval=total")
-        },
+        "users": {row["user"]: row for row in report("--measure=units", "--by=user", "--interval=total")},
         "jobs": accounted("User,ElapsedRaw,AllocTRES%200"),
     }
 

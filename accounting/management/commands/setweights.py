@@ -12,6 +12,7 @@ from accounting.management.output import warn
 from accounting.slurm.weights import load_weights
 from accounting.usage.models import Weight
 from accounting.usage.tables import printable
+from scheduler.slurm.weights import COMMANDS
 
 _FORMULA = ("queue", "qos", "core", "memory", "node", "combine", "minimum_seconds", "factor")
 
@@ -36,21 +37,27 @@ class Command(BaseCommand):
         parser.add_argument(
             "--from-slurm",
             metavar="FILE",
-            help="Take the weights from the output of `scontrol show partition` and `show config`.",
+            help=f"Take the weights and factors from the output of: {COMMANDS}",
         )
+        rule_changes.add_reason(parser)
         rule_changes.add_dry_run(parser)
 
     def handle(self, *args: Any, dry_run: bool, from_slurm: str | None, **options: Any) -> None:
         scope = {"cluster_name": options["cluster"], "first_date": rule_changes.day(options, "from")}
+        scope["reason"] = options["reason"]
         given = {name: options[name] for name in _FORMULA if options[name] is not None} | _gpus(
             options["gpu"]
         )
         if from_slurm:
-            if given or not options["cluster"]:
-                raise CommandError("--from-slurm needs --cluster, and takes no weights, queue or QOS.")
+            if given.keys() - {"minimum_seconds"} or not options["cluster"]:
+                raise CommandError(
+                    "--from-slurm needs --cluster, and takes no weights, factor, queue or QOS."
+                )
             content = rule_changes.content_of(from_slurm)
             rule_changes.load(
-                self, partial(load_weights, content=content, name=from_slurm, **scope), dry_run=dry_run
+                self,
+                partial(load_weights, content=content, name=from_slurm, **scope, **given),
+                dry_run=dry_run,
             )
         else:
             with rule_changes.naming_options(gpu_types="gpu"):

@@ -9,11 +9,12 @@ from accounting.usage.models.daily import (
     RollupZone,
     UsageStamp,
 )
-from accounting.usage.models.inventory import Account, Node
+from accounting.usage.models.inventory import Account, Node, NodeList
 from accounting.usage.models.menu import Utilization
 from accounting.usage.models.owners import GroupAlias, Owner
 from accounting.usage.models.people import FullName, OrgLevel, OrgUnit, Placement, Pseudonym
 from accounting.usage.models.runs import Run, RunVersion
+from accounting.usage.models.shards import SharedGpus
 from accounting.usage.models.weights import AppliedWeights, Weight
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "MonthlyUsage",
     "MonthlyWait",
     "Node",
+    "NodeList",
     "OrgLevel",
     "OrgUnit",
     "Owner",
@@ -39,6 +41,7 @@ __all__ = [
     "RollupZone",
     "Run",
     "RunVersion",
+    "SharedGpus",
     "UsageStamp",
     "Utilization",
     "Weight",

@@ -1,6 +1,9 @@
+from decimal import Decimal
+
 from django.db import models
 
 from accounting.usage.models.owners import Owner
+from accounting.usage.resources import UNSIZED_SHARDS
 from scheduler.models import Cluster
 from scheduler.models.fields import NameField, RecordIdField, bulk_reference
 from scheduler.outcomes import Outcome
@@ -29,9 +32,11 @@ class RunFields(models.Model):
     elapsed = models.IntegerField(help_text="Seconds that count.")
     cores = models.IntegerField()
     gpus = models.IntegerField("GPUs")
+    gpu_share = models.FloatField("shared GPUs", null=True, help_text="Its shards or MPS, as parts of a GPU.")
     nodes = models.IntegerField(null=True)
     memory = models.BigIntegerField(null=True, help_text="Allocated, in MiB.")
     billing = models.BigIntegerField(null=True, help_text="Slurm's billing units.")
+    billing_fraction = models.FloatField(null=True, help_text="What the record gives beyond the whole units.")
     time_limit = models.BigIntegerField(null=True, help_text="Seconds.")
     cpu_seconds = models.FloatField("CPU seconds", null=True, help_text="Consumed, with steps and tasks.")
     peak_memory = models.BigIntegerField(null=True, help_text="The largest resident size, in MiB.")
@@ -52,7 +57,14 @@ class RunFields(models.Model):
 
     @property
     def gpu_seconds(self) -> int:
-        return self.elapsed * self.gpus
+        return self.elapsed * self.gpus + round(self.elapsed * (self.gpu_share or 0))
+
+    @property
+    def gpus_held(self) -> Decimal | None:
+        """With parts of one. None while the size of its shards is unknown."""
+        if self.owner.gpu_type == UNSIZED_SHARDS:
+            return None
+        return self.gpus + Decimal(str(self.gpu_share or 0))
 
 
 class Run(RunFields):

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -19,17 +20,17 @@ def _weight(label: str, **options: Any) -> Any:
     return models.DecimalField(label, max_digits=15, decimal_places=9, validators=limits, **options)
 
 
-def spelt(terms: list[str], *, largest: bool, factor: Decimal) -> str:
-    """A formula as text."""
-    if len(terms) < 2:
-        text = "".join(terms) or "0"
-    else:
-        text = (
-            f"max({', '.join(terms)})"
-            if largest
-            else ("{}" if factor == 1 else "({})").format(" + ".join(terms))
-        )
-    return text if factor == 1 else f"{text} × {plain(factor)}"
+def spelt(terms: Sequence[tuple[str, str]], *, largest: bool, adds_gpus: bool, factor: Decimal) -> str:
+    """A formula as text, from each term's figures and name."""
+    rivals, added = list[str](), list[str]()
+    for figures, name in terms:
+        is_added = not largest or (adds_gpus and name.endswith("GPUs"))
+        (added if is_added else rivals).append(f"{figures} {name}")
+    summed = [f"max({', '.join(rivals)})", *added] if len(rivals) > 1 else rivals + added
+    text = " + ".join(summed) or "0"
+    if factor == 1:
+        return text
+    return f"({text}) × {plain(factor)}" if len(summed) > 1 else f"{text} × {plain(factor)}"
 
 
 class Weight(models.Model):
@@ -41,6 +42,8 @@ class Weight(models.Model):
     class Combine(models.TextChoices):
         SUM = "sum", "their sum"
         MAX = "max", "the largest"
+        MAX_TRES = "max_tres", "the largest, where the weight per GPU counts those of every type"
+        MAX_TRES_GRES = "max_tres_gres", "the largest of cores, memory and nodes, plus the GPUs"
 
     SCOPE = ("cluster_id", "queue", "qos")
 
@@ -53,7 +56,7 @@ class Weight(models.Model):
     gpu = _weight("per GPU-hour", help_text="For the types that have no weight of their own.")
     gpu_types = models.JSONField("per GPU-hour, by type", default=dict, blank=True)
     node = _weight("per node-hour")
-    combine = models.CharField("a run’s units are", max_length=3, choices=Combine, default=Combine.SUM)
+    combine = models.CharField("a run’s units are", max_length=16, choices=Combine, default=Combine.SUM)
     minimum_seconds = models.PositiveIntegerField(
         default=0,
         validators=[MaxValueValidator(_LONGEST_MINIMUM)],
@@ -80,15 +83,21 @@ class Weight(models.Model):
     def formula(self) -> str:
         """Such as `max(0.8 × cores, 8 × a100 GPUs) × 0.5`."""
         gpus = {f"{name} GPUs": weight for name, weight in self.gpu_types.items()}
-        weights = {"cores": self.core, "GiB": self.memory, **gpus, "other " * bool(gpus) + "GPUs": self.gpu}
+        rest = "other GPUs" if gpus and self.combine != self.Combine.MAX_TRES else "GPUs"
+        weights = {"cores": self.core, "GiB": self.memory, **gpus, rest: self.gpu}
         terms = [
-            f"{plain(Decimal(weight))} × {name}"
+            (f"{plain(Decimal(weight))} ×", name)
             for name, weight in (weights | {"nodes": self.node}).items()
             if weight
         ]
         has_weights = any(weight is not None for weight in (*weights.values(), self.node))
         text = (
-            spelt(terms, largest=self.combine == self.Combine.MAX, factor=Decimal(self.factor))
+            spelt(
+                terms,
+                largest=self.combine != self.Combine.SUM,
+                adds_gpus=self.combine == self.Combine.MAX_TRES_GRES,
+                factor=Decimal(self.factor),
+            )
             if has_weights
             else f"× {plain(Decimal(self.factor))}"
         )
@@ -102,6 +111,14 @@ class Weight(models.Model):
             rivals = Weight.objects.filter(**self.scope, first_date=self.first_date).exclude(pk=self.pk)
             if rivals.exists():
                 raise ValidationError({"first_date": "An entry with this scope starts on that day already."})
+        try:
+            self.clean_fields()
+        except ValidationError:
+            return  # Those errors are reported with their fields.
+        # The check weighs runs, which needs this model.
+        from accounting.usage.unit_limit import check_entry
+
+        check_entry(self)
 
     def _checked_gpu_types(self) -> dict[str, str]:
         if not isinstance(given := self.gpu_types or {}, dict):

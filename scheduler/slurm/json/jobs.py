@@ -6,7 +6,7 @@ from typing import Any
 
 from scheduler.jsontext import dig
 from scheduler.slurm import ids
-from scheduler.slurm.json.values import items, number, text, words
+from scheduler.slurm.json.values import items, number, plain, text, words
 from scheduler.slurm.queue.fields import FIELDS
 
 Row = dict[str, Any]
@@ -176,9 +176,16 @@ def _tres_name(item: Any) -> str:
 
 def _tres(record: Any, path: str) -> str:
     """As text has it. A negative count is unknown."""
-    counts = {_tres_name(item): number(item, "count") for item in items(record, path)}
+    counts = {_tres_name(item): _count(item) for item in items(record, path)}
     return ",".join(
         f"{name}={count}{'M' * (name == 'mem')}"
         for name, count in sorted(counts.items())
-        if count is not None and count >= 0
+        if count is not None
     )
+
+
+def _count(item: Any) -> str | None:
+    count = plain(item, "count")
+    if type(count) not in (int, float) or not 0 <= count < 2**62:
+        return None
+    return str(int(count)) if count % 1 == 0 else f"{count:.9f}".rstrip("0").rstrip(".")

@@ -1,0 +1,122 @@
+"""Keeps out the weights and runs that would give more service units than can be counted."""
+
+from collections.abc import Collection
+from math import prod
+from typing import Any
+
+import polars as pl
+from django.core.exceptions import ValidationError
+from django.db.models import Max
+
+from accounting import bulk
+from accounting.usage import formulas, rollup, stamps
+from accounting.usage.formulas import WEIGHED, Weights, WeightValue
+from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, RollupZone, Run, Weight
+from accounting.usage.periods import Period
+from accounting.usage.resources import Resource
+from accounting.usage.run_conditions import of_owners
+from accounting.usage.weighing import MOST_UNITS, Weighing
+from scheduler.errors import Refused
+from scheduler.models import Cluster
+
+_UNITS = Resource.UNIT.column
+_LIMIT = f"the limit of {MOST_UNITS // Resource.UNIT.per_hour:,} service units for a run and day"
+_FIELDS = (*(each.field for each in WEIGHED), "gpu_share")
+_LONGEST_DAY = 25 * 3600
+
+
+def check_entry(entry: Weight) -> None:
+    """Raises ValidationError if a stored run would reach the limit once the entry is saved."""
+    others = Weight.objects.exclude(pk=entry.pk)
+    weights = [*map(WeightValue.of, others), WeightValue.of(entry)]
+    at_most, largest = _most_per_amount(weights), stamps.remembered("largest runs", _largest)
+    if sum(at_most[name] * (largest[name] or 0) for name in _FIELDS) < MOST_UNITS:
+        return
+    clusters = Cluster.objects.values_list("pk", flat=True)
+    own, zone = formulas.by_cluster(weights, clusters), RollupZone.current()
+    bound = " + ".join(f"COALESCE({name}, 0) * {most:e}" for name, most in at_most.items())
+    # An entry can't help what other scopes and earlier days have, and may be the first step to mend that.
+    owners = Owner.objects.filter(**{name: value for name, value in entry.scope.items() if value})
+    conditions = of_owners(list(owners.values_list("pk", flat=True)))
+    with bulk.Bulk() as io:
+        weighing = Weighing(io, own)
+        for runs in (
+            page for each in conditions for page in io.pages(Run, f"{each} AND {bound} >= {MOST_UNITS}")
+        ):
+            days = rollup.daily_rows(runs, zone, weighing, by="id").filter(bulk.as_date() >= entry.first_date)
+            for run in _reaching(runs, days):
+                raise ValidationError(
+                    {"factor": f"With these weights and factors, job {run['job_id']} would pass {_LIMIT}."}
+                )
+
+
+class LoadCheck:
+    """For the runs of an import."""
+
+    def __init__(self, io: bulk.Bulk, cluster_id: int) -> None:
+        io.wait()
+        weights = formulas.applied_weights().get(cluster_id, [])
+        self._weighing, self._zone = Weighing(io, {cluster_id: weights}), RollupZone.current()
+        self._at_most = _most_per_amount(weights) if weights else {}
+
+    def __call__(self, runs: pl.DataFrame) -> None:
+        """Raises `Refused`."""
+        if not self._at_most:
+            return
+        bound = pl.sum_horizontal(pl.col(name) * most for name, most in self._at_most.items())
+        if len(large := runs.filter(bound >= MOST_UNITS)):
+            for run in _reaching(large, rollup.daily_rows(large, self._zone, self._weighing, by="id")):
+                raise Refused(
+                    f"Line {run['line']}: job {run['job_id']} would pass {_LIMIT}. Correct its record, "
+                    "or lower the weights and factors that hold for it."
+                )
+
+
+def reached(cluster_ids: Collection[int], days: Period) -> list[str]:
+    """A message if stored units were cut off, as by an earlier release or once a small factor is deleted."""
+    large = {f"{_UNITS}__gte": MOST_UNITS}
+
+    def suspects() -> list[int]:
+        return list(MonthlyUsage.objects.filter(**large).values_list("owner_id", flat=True).distinct())
+
+    if not (owners := stamps.remembered("owners with most units", suspects)):
+        return []
+    found = DailyUsage.objects.filter(
+        owner__in=owners,
+        owner__cluster__in=cluster_ids,
+        date__range=(days.first_date, days.last_date),
+        **large,
+    )
+    return [
+        f"The units of queue {queue or '(none)'} on {cluster} reach {_LIMIT} on {day}, so they may be "
+        "cut off. Lower its weights and factors."
+        for day, queue, cluster in found.order_by("date").values_list(
+            "date", "owner__queue", "owner__cluster__name"
+        )[:1]
+    ]
+
+
+def _reaching(runs: pl.DataFrame, days: pl.DataFrame) -> list[dict[str, Any]]:
+    ids = days.filter(pl.col(_UNITS) >= MOST_UNITS).select(id="owner_id")
+    return runs.join(ids, on="id", how="semi").to_dicts()
+
+
+def _largest() -> dict[str, Any]:
+    found = Run.objects.aggregate(*map(Max, _FIELDS))
+    return {name: found[f"{name}__max"] for name in _FIELDS}
+
+
+def _most_per_amount(weights: Weights) -> dict[str, float]:
+    """By field of a run, a bound on the stored units that 1 of it gives on one day."""
+    factors: dict[tuple[bool, ...], float] = {}
+    for entry in weights:
+        kind = tuple(map(bool, (entry.cluster_id, entry.queue, entry.qos)))
+        factors[kind] = max(factors.get(kind, 1.0), float(entry.factor))
+    seconds = _LONGEST_DAY + max(entry.minimum_seconds for entry in weights)
+    found = {}
+    for each in WEIGHED:
+        given = [getattr(entry, each.value) or 0 for entry in weights]
+        given += [weight for entry in weights for weight in entry.gpu_types.values() if each == Resource.GPU]
+        per_second = float(max(1, *given)) * Resource.UNIT.per_hour / each.per_hour
+        found[each.field] = per_second * prod(factors.values()) * seconds
+    return found | {"gpu_share": found[Resource.GPU.field]}
