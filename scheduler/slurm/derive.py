@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from scheduler import frames, runs
-from scheduler.slurm import gpu_use, ids, resources, states, tres
+from scheduler.slurm import attempts, gpu_use, ids, resources, states, tres
 from scheduler.slurm.tables import JOBS, STEPS
 from scheduler.tables import Store
 
@@ -13,7 +13,8 @@ _IDS = ("job_id", "printed_id", "job_number")
 
 
 def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
-    jobs = resources.with_held(tres.with_amounts(_with_steps(batch, store), "tres_alloc_str"))
+    jobs = attempts.ended(_with_steps(attempts.with_open_ones(batch, store), store), store)
+    jobs = resources.with_held(tres.with_amounts(jobs, "tres_alloc_str"))
     submit, start, end = pl.col("submit_time"), pl.col("start_time"), pl.col("end_time")
     suspended = pl.col("suspended").fill_null(0).clip(0)
     elapsed = pl.coalesce("elapsed", end - start - suspended)
@@ -96,7 +97,7 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
         memory=pl.when(pl.col("max_rss") > 0).then((pl.col("max_rss") + 2**20 - 1) // 2**20),
         **gpu_use.of_steps(),
     )
-    attempts = pl.concat([jobs, others]).select(
+    candidates = pl.concat([jobs, others]).select(
         "id",
         "job_id",
         member=ids.member_id(),
@@ -106,7 +107,7 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
         run_end="end_time",
     )
     pairs = pl.concat(
-        parts.join(attempts.drop(other), on=name)
+        parts.join(candidates.drop(other), on=name)
         for name, other in (("job_id", "member"), ("member", "job_id"))
     )
     # Dumps that spell a step's id or start differently store it twice, but it counts once.
