@@ -1,6 +1,7 @@
 import django.db.models.deletion
-import scheduler.models.fields
 from django.db import migrations, models
+
+import scheduler.models.fields
 
 
 class Migration(migrations.Migration):
