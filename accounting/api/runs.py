@@ -18,11 +18,9 @@ from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
 from accounting.usage.run_queries import in_pages, next_ids, runs_with_ids
-from accounting.usage.run_sorting import MOST_SORTED, SORTS, sorted_runs
+from accounting.usage.run_sorting import MOST_SORTED, SORTS, TooManyToSort, check_sortable, sorted_runs
 from accounting.usage.tables import csv_pieces
 from scheduler.web.api import ListViewSet, form_errors
-
-_MOST_LISTED = 10_000
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
@@ -72,7 +70,7 @@ class MayWaive(permissions.BasePermission):
 class SortedRunFilterSet(RunFilterSet):
     sort = ChoiceFilter(
         choices=[(name, name) for name in SORTS],
-        help_text=f"The first {_MOST_LISTED:,} in that order, of the latest {MOST_SORTED:,} runs that match.",
+        help_text=f"Sorts all the runs that match. It is refused for more than {MOST_SORTED:,}.",
     )
 
 
@@ -82,9 +80,7 @@ class SortedRunViewSet(ListViewSet):
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
         if sort := self.request.query_params.get("sort"):
-            self.pagination_class = ComputedPagination
-            ids = list(sorted_runs(queryset, sort).values_list("pk", flat=True)[:_MOST_LISTED])
-            return runs_with_ids(super().paginate_queryset(ids) or ())
+            return self._sorted_page(queryset, sort)
         paginator: Any = self.paginator
         cursor = paginator.decode_cursor(self.request)
         if not (cursor and (cursor.reverse or cursor.offset)):
@@ -95,6 +91,20 @@ class SortedRunViewSet(ListViewSet):
             )
             queryset = Run.objects.filter(pk__in=ids)
         return runs_with_ids(row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ())
+
+    def _sorted_page(self, runs: Any, sort: str) -> list[Any]:
+        try:
+            check_sortable(runs)
+        except TooManyToSort as error:
+            raise exceptions.ValidationError({"sort": [str(error)]}) from error
+        self.pagination_class = ComputedPagination
+        paginator: Any = self.paginator
+        cursor = paginator.decode_cursor(self.request)
+        start = min(max(int(cursor.position or 0), 0), MOST_SORTED) if cursor else 0
+        # One id past the page shows whether there is a next.
+        end = start + paginator.get_page_size(self.request) + 1
+        ids = list(sorted_runs(runs, sort).values_list("pk", flat=True)[:end])
+        return runs_with_ids(super().paginate_queryset(ids) or ())
 
 
 class RunViewSet(SortedRunViewSet):

@@ -3,10 +3,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.views.main import ORDER_VAR, ChangeList
 from django.db.models import OrderBy, QuerySet
 from django.http import HttpRequest, QueryDict
+from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 from django.utils import timezone
@@ -24,7 +25,7 @@ from accounting.usage.models import Run
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, OWNER_DIMENSIONS, RUN_DIMENSIONS
 from accounting.usage.reports.single_runs import measures_of
 from accounting.usage.run_queries import latest_ids, runs_with_ids, search_runs
-from accounting.usage.run_sorting import MOST_SORTED, SORTS, sortable
+from accounting.usage.run_sorting import SORTS, TooManyToSort, check_sortable
 from scheduler.web.admin import BigTableAdmin
 
 
@@ -65,8 +66,6 @@ class SelectionFilter(admin.ListFilter):
 
 
 class _RunList(ChangeList):
-    is_cut = False
-
     def get_ordering(self, request: HttpRequest, queryset: QuerySet[Run]) -> list[Any]:
         """By one column. A first click puts the largest first or, for efficiency, the lowest."""
         for index, direction in self.get_ordering_field_columns().items() if ORDER_VAR in self.params else ():
@@ -78,7 +77,7 @@ class _RunList(ChangeList):
 
     def get_results(self, request: HttpRequest) -> None:
         if ORDER_VAR in self.params:
-            self.queryset, self.is_cut = sortable(self.queryset)
+            check_sortable(self.queryset)
         super().get_results(request)
 
 
@@ -118,7 +117,13 @@ class RunAdmin(ConfinedAdmin, PagesAdmin, BigTableAdmin):
         return [self.route("waive/", partial(waiving_page, self), "waive", "add_waiver"), *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().changelist_view(request, {"most_sorted": MOST_SORTED, **(extra_context or {})})
+        try:
+            return super().changelist_view(request, extra_context)
+        except TooManyToSort as error:
+            self.message_user(request, str(error), messages.ERROR)
+            unsorted = request.GET.copy()
+            del unsorted[ORDER_VAR]
+            return redirect(f"{request.path}?{unsorted.urlencode()}")
 
     def confine(self, visibility: Visibility, rows: QuerySet[Run]) -> QuerySet[Run]:
         return visibility.runs(rows)

@@ -1,4 +1,4 @@
-"""Sorts runs. An index for each order would slow every load, so a long list is cut first."""
+"""Sorts runs. An index for each order would slow every load, so a sort reads all that it covers."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django.db.models.functions import Coalesce, NullIf
 
 from accounting.usage.models import Run
 
-MOST_SORTED = 100_000
+MOST_SORTED = 1_000_000
 USAGE = F("elapsed") * F("cores")
 WAIT = ExpressionWrapper(F("started_at") - Coalesce("eligible_at", "submitted_at"), DurationField())
 EFFICIENCY = ExpressionWrapper(F("cpu_seconds") / NullIf(USAGE, 0), FloatField())
@@ -20,12 +20,18 @@ SORTS: dict[str, tuple[str, Any]] = {
 }
 
 
-def sortable(runs: QuerySet[Run]) -> tuple[QuerySet[Run], bool]:
-    """The latest `MOST_SORTED`, and whether that left any out."""
-    ends = runs.order_by("-counted_until").values_list("counted_until", flat=True)
-    edge = next(iter(ends[MOST_SORTED : MOST_SORTED + 1]), None)
-    return (runs.filter(counted_until__gte=edge), True) if edge else (runs, False)
+class TooManyToSort(ValueError):
+    pass
+
+
+def check_sortable(runs: QuerySet[Run]) -> None:
+    """For lists that have filters. Raises `TooManyToSort`."""
+    if list(runs.order_by().values_list("pk")[MOST_SORTED : MOST_SORTED + 1]):
+        raise TooManyToSort(
+            f"These are over {MOST_SORTED:,} runs, which is too many to sort. "
+            "Narrow them to a shorter period, or to a cluster, group, user or queue."
+        )
 
 
 def sorted_runs(runs: QuerySet[Run], name: str) -> QuerySet[Run]:
-    return sortable(runs)[0].order_by(SORTS[name][1], "-pk")
+    return runs.order_by(SORTS[name][1], "-pk")
