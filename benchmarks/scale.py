@@ -32,7 +32,6 @@ details = [
     *(f"/{page}/?{query}" for page in ("admin/accounting/run", "api/v1/runs") for query in chosen),
     *(f"/admin/{page}/?period=2025" for page in ("explorer", "capacity", "waste")),
     *(f"/admin/scheduler/gejob/?q={text}" for text in (run.job_id, user, "Nobody")),
-    "/admin/scheduler/gejob/?searched=all&q=Nobody",
     f"/api/v1/runs/?user={user}&sort=usage",
 ]
 routes = [route for route in routes if "{" not in route and "download" not in route]
@@ -52,7 +51,6 @@ _NAMED = {
     "a group's page": r"/admin/group/",
     "a mirror searched by a user's name": r"/admin/scheduler/gejob/\?q=[a-z]",
     "a mirror searched for a name that it lacks": r"/admin/scheduler/gejob/\?q=Nobody",
-    "the same, after a click on “Search them all”": r"/admin/scheduler/gejob/\?searched=all",
 }
 
 

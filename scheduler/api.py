@@ -56,9 +56,10 @@ def _filterset(mirror: MirrorList) -> type:
 
 
 def _serializer(mirror: MirrorList) -> type:
+    described = {name: {"help_text": meaning.description} for name, meaning in mirror.meanings.items()}
     members = {
         "cluster": serializers.StringRelatedField[Any](),
-        "Meta": type("Meta", (), {"model": mirror.model, "fields": "__all__"}),
+        "Meta": type("Meta", (), {"model": mirror.model, "fields": "__all__", "extra_kwargs": described}),
     }
     return type(f"{mirror.model.__name__}Serializer", (serializers.ModelSerializer,), members)
 

@@ -9,12 +9,10 @@ from django.contrib import admin, messages
 from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from simple_history.admin import SimpleHistoryAdmin
 
-from scheduler.models import Cluster
-from scheduler.models.mirror import IDS_PER_CLUSTER
 from scheduler.web.hosts import naming_host
 from scheduler.web.mirrors import MirrorList
 
@@ -89,36 +87,6 @@ class PlannedNodeFilter(admin.SimpleListFilter):
         return naming_host(queryset, field=self.field, host=node) if node else queryset
 
 
-class ReachFilter(admin.SimpleListFilter):
-    """Keeps a search by name to each cluster's latest records, since it reads them one by one.
-
-    It comes last, and so counts only what the other filters leave.
-    """
-
-    title, parameter_name = "records searched", "searched"
-    latest = 100_000
-    is_cut = False
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        term = request.GET.get(SEARCH_VAR, "").strip()
-        return [("all", "All")] if term and not model_admin.mirror.as_id(term) else []
-
-    def choices(self, changelist: Any) -> Iterator[Any]:
-        usual, everything = super().choices(changelist)
-        yield from (usual | {"display": "The latest"}, everything)
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if self.value() == "all":
-            return queryset
-        ids, recent = queryset.order_by("-pk").values_list("pk", flat=True), Q(pk__in=[])
-        for cluster_id in Cluster.objects.values_list("pk", flat=True):
-            first, end = cluster_id * IDS_PER_CLUSTER, (cluster_id + 1) * IDS_PER_CLUSTER
-            older = list(ids.filter(pk__gt=first, pk__lt=end)[self.latest : self.latest + 1])
-            self.is_cut |= bool(older)
-            recent |= Q(pk__gt=older[0] if older else first, pk__lt=end)
-        return queryset.filter(recent) if self.is_cut else queryset
-
-
 class MirrorAdmin(BigTableAdmin):
     mirror: MirrorList
     # With a join, MySQL may start from the clusters and sort the whole mirror.
@@ -126,6 +94,25 @@ class MirrorAdmin(BigTableAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).prefetch_related("cluster")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [self._explained(name) for name in super().get_fields(request, obj)]
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return [self._explained(name) for name in super().get_list_display(request)]
+
+    def _explained(self, name: Any) -> Any:
+        """For a field with a unit or codes, a function that shows them."""
+        if not (meaning := self.mirror.meanings.get(name)):
+            return name
+
+        @admin.display(description=self.opts.get_field(name).verbose_name)  # type: ignore[union-attr]
+        def shown(record: Any) -> str:
+            value = getattr(record, name)
+            return self.get_empty_value_display() if value is None else meaning.show(value)
+
+        shown.__name__ = name
+        return shown
 
     def get_paginator(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         paginator: Any = super().get_paginator(request, *args, **kwargs)

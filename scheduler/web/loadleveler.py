@@ -1,5 +1,6 @@
 """How LoadLeveler's mirrors are listed and shown."""
 
+import re
 from typing import Any
 
 from django.contrib import admin
@@ -9,14 +10,33 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.timezone import template_localtime  # type: ignore[attr-defined]
 
-from scheduler.loadleveler.fields import JOB
+from scheduler.loadleveler.fields import EVENTS, JOB, LIMITS
 from scheduler.loadleveler.states import API_NAMES
 from scheduler.models import LLJob, LLNode, LLStep
 from scheduler.web.admin import MirrorAdmin
+from scheduler.web.meanings import BYTES, KIB, MIB, SECONDS, bits, code, each, guesses, listed
 from scheduler.web.mirrors import MirrorList
 
 _JOB_ID = r"((?P<from_host>[0-9]+(\.[0-9]+){3}|(?=[0-9.]*[^0-9. ])\S{1,255}?)[. ])?(?P<number>[0-9]{1,18})"
 _STEP_COLUMNS = ["step_name", "stepclass", "status", "dispatch_time", "completion_date"]
+_FLAGS = {
+    1: "system hold",
+    2: "user hold",
+    11: "parallel",
+    15: "interactive",
+    18: "nodes not shared",
+    22: "Blue Gene",
+}
+_STEP_MEANINGS = {
+    **{name: SECONDS if re.search("cpu|wall|ckpt", name) else BYTES for name in LIMITS},
+    **each(KIB, "image_size exec_size"),
+    **each(MIB, "memory_requested virtual_memory_requested"),
+    "accum_ckpt_time": SECONDS,
+    "completion_code": code("0 for success.", lambda number: "it failed" if number else "success"),
+    "flags": bits("The step's flags, as the Query API gives them.", _FLAGS),
+    "whole_nodes": listed("1 if it had its nodes to itself.", {0: "no", 1: "yes"}),
+    "guessed_times": guesses(EVENTS),
+}
 
 
 class JobAdmin(MirrorAdmin):
@@ -89,6 +109,7 @@ MIRRORS = [
         names=["owner", "groupname", "account_no", "stepclass"],
         title="job_name",
         ended="completion_date",
+        meanings=_STEP_MEANINGS,
         # "Hold" takes in "User Hold" and "System Hold".
         states={name: Q(status__endswith=name) for name in (*API_NAMES, "Canceled", "Preempted")},
     ),
@@ -99,6 +120,7 @@ MIRRORS = [
         columns=["state", "cpus", "loadavg", "classes", "free_initiators", "observed_at"],
         names=["nodename", "arch", "opsys"],
         title="nodename",
+        meanings={"memory": MIB, **each(KIB, "virtual_memory disk"), "keywordidle": SECONDS},
         states={name: Q(state=name) for name in ("Idle", "Running", "Busy", "Down", "Draining", "Drained")},
     ),
 ]

@@ -12,6 +12,7 @@ from scheduler.loadleveler import names
 from scheduler.models import Cluster
 from scheduler.models.mirror import Mirror
 from scheduler.registry import SCHEDULERS
+from scheduler.web.meanings import Meaning
 
 NUMBER = "(?P<number>[0-9]{1,18})"
 
@@ -28,6 +29,7 @@ class MirrorList:
     ended: str = ""
     planned_nodes: str = ""  # a folded list of hosts
     states: Mapping[str, Q] = field(default_factory=dict)
+    meanings: Mapping[str, Meaning] = field(default_factory=dict)  # by field
     page: Any = None  # a subclass of MirrorAdmin, if the plain one won't do
 
     def numbered(self, number: int) -> Q:

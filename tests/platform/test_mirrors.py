@@ -7,7 +7,7 @@ from django.db import connection
 from django.urls import reverse
 
 from scheduler.models import Cluster, GEJob, SlurmJob
-from scheduler.web.admin import CappedPaginator, MirrorAdmin, ReachFilter
+from scheduler.web.admin import CappedPaginator, MirrorAdmin
 from scheduler.web.mirrors import MIRROR_LISTS
 from tests.support.site import GRID_ENGINE_SAMPLE
 
@@ -100,30 +100,19 @@ def test_a_search_counts_a_little_ahead_and_its_pages_reach_every_match(samples,
     assert len({row.pk for page in pages for row in page}) == count
 
 
-def test_a_search_by_name_says_where_it_stops_and_can_go_on(admin_client, monkeypatch):
-    monkeypatch.setattr(ReachFilter, "latest", 2)
-    for cluster in (Cluster.objects.create(name=name) for name in "ab"):
-        for n in range(1, 6):
-            GEJob.objects.create(
-                id=cluster.pk * 10**11 + n,
-                cluster=cluster,
-                import_id=1,
-                line=n,
-                ge_job_number=n,
-                ge_owner="ada",
-                ge_failed=int(n < 3),
-                ge_exit_status=0,
-            )
+@pytest.mark.sqlite
+def test_a_search_by_name_finds_a_record_behind_100_000_later_ones(admin_client):
+    cluster = Cluster.objects.create(name="a")
+    first = cluster.pk * 10**11 + 1
+    GEJob.objects.create(id=first, cluster=cluster, import_id=1, line=1, ge_job_number=1, ge_owner="ada")
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "WITH RECURSIVE later(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM later WHERE n < 100001) "
+            "INSERT INTO ge_jobs (id, cluster_id, import_id, line) SELECT %s + n, %s, 1, n FROM later",
+            [first, cluster.pk],
+        )
 
-    def search(**parameters):
-        page = admin_client.get("/admin/scheduler/gejob/", parameters)
-        found = [f"{row.cluster}{row.line}" for row in page.context["cl"].result_list]
-        return " ".join(found), re.findall('href="(.*)">Search them all', page.text)
-
-    assert search(q="ada") == ("b5 b4 a5 a4", ["?q=ada&amp;searched=all"])
-    assert search(q="ada", searched="all") == ("b5 b4 b3 b2 b1 a5 a4 a3 a2 a1", [])
-    assert search(q="ada", status="failed") == ("b2 b1 a2 a1", [])
-    assert search(q="1") == search(q="1", searched="all") == ("b1 a1", [])
+    assert [row.pk for row in listed(admin_client, "gejob", q="ada")] == [first]
 
 
 def test_pages_give_each_row_once(samples, admin_client, django_assert_max_num_queries):
