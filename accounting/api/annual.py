@@ -6,9 +6,9 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions, generics
 from rest_framework.request import Request
 
-from accounting.access.visibility import Visibility
 from accounting.pages.annual.figures import Question
 from accounting.pages.annual.page import download
+from accounting.pages.annual.readers import Reader
 from accounting.usage.models import DailyUsage
 from scheduler.web.api import HasModelPermission, form_errors, parameter_errors
 
@@ -24,7 +24,7 @@ class AnnualReportView(generics.GenericAPIView[DailyUsage]):
         responses={(200, "application/pdf"): OpenApiTypes.BINARY},
     )
     def get(self, request: Request) -> HttpResponse:
-        question = Question(request.query_params, visibility=Visibility.of(request.user))
+        question = Question(request.query_params, reader=Reader.of(request.user))
         if errors := parameter_errors(request.query_params, known=question.fields) | form_errors(question):
             raise exceptions.ValidationError(errors)
         return download(question)

@@ -7,6 +7,7 @@ from reportlab.lib.enums import TA_LEFT, TA_RIGHT
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
+from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Frame, LongTable, Paragraph
 
@@ -16,6 +17,8 @@ from accounting.usage.tables import Table
 MARGIN, FOOT = 18 * mm, 24 * mm
 WIDTH, HEIGHT = A4[0] - 2 * MARGIN, A4[1] - MARGIN - FOOT
 INK, GREY, ACCENT, TINT, RULE = map(colors.HexColor, ("#1c2430", "#5c6673", "#1f4e6b", "#eaf1f5", "#d5dbe1"))
+# The padding is reportlab's own.
+_SIZE, _PADDING, _LEAST_TEXT_WIDTH = 8.5, 6, 38 * mm
 TABLE_STYLE = [
     ("FONT", (0, 0), (-1, -1), fonts.REGULAR, 8.5, 11.5),
     ("TEXTCOLOR", (0, 0), (-1, -1), INK),
@@ -55,18 +58,32 @@ def paragraph(
 
 
 def grid(table: Table, *, figure_width: float) -> LongTable:
-    """Its text columns come first, and share what its figures leave."""
+    """Its text columns come first, and share what its figures leave.
+
+    A column of figures grows to its widest figure or word of the heading. If all don't fit, the type shrinks.
+    """
     texts = sum(not column.numeric for column in table.columns)
+    cells = [[each.show(row[each.key]) for each in table.columns] for row in table.rows]
+    needed = [
+        max(
+            *(stringWidth(word, fonts.BOLD, _SIZE) for word in column.heading.split()),
+            *(stringWidth(row[number], fonts.REGULAR, _SIZE) for row in cells),
+            0,
+        )
+        for number, column in enumerate(table.columns)
+    ][texts:]
+    room, padding = WIDTH - texts * _LEAST_TEXT_WIDTH, 2 * _PADDING + 1
+    scale = min(1, (room - padding * len(needed)) / (sum(needed) or 1))
+    figures, size = [each * scale + padding for each in needed], _SIZE * scale
+    if sum(wider := [max(each, figure_width) for each in figures]) <= room:
+        figures = wider
     rows: list[list[Any]] = [
         [
-            paragraph(each.heading, bold=True, colour=colors.white, right=each.numeric)
-            for each in table.columns
-        ]
+            paragraph(c.heading, size=size, bold=True, colour=colors.white, right=c.numeric)
+            for c in table.columns
+        ],
+        *([*(paragraph(text, size=size) for text in row[:texts]), *row[texts:]] for row in cells),
     ]
-    for row in table.rows:
-        rows.append(
-            [(str if each.numeric else paragraph)(each.show(row[each.key])) for each in table.columns]
-        )
-    figures = [figure_width] * (len(table.columns) - texts)
     style = [*TABLE_STYLE, ("ALIGN", (texts, 0), (-1, -1), "RIGHT"), ("VALIGN", (0, 0), (-1, 0), "BOTTOM")]
+    style += [("FONT", (0, 1), (-1, -1), fonts.REGULAR, size, 11.5 * scale)]
     return LongTable(rows, [*[(WIDTH - sum(figures)) / texts] * texts, *figures], style=style, repeatRows=1)

@@ -7,6 +7,7 @@ from accounting.access.visibility import Visibility
 from accounting.management.output import write
 from accounting.pages.annual.figures import Question
 from accounting.pages.annual.page import content
+from accounting.pages.annual.readers import Reader
 from accounting.usage.tables import printable
 
 
@@ -20,7 +21,7 @@ class Command(BaseCommand):
         parser.add_argument("--output", required=True, metavar="FILE.pdf")
 
     def handle(self, *args: Any, output: str, **options: Any) -> None:
-        if not (question := Question(options, visibility=Visibility(None))).is_valid():
+        if not (question := Question(options, reader=Reader(Visibility(None)))).is_valid():
             raise CommandError(
                 "\n".join(printable(f"--{name}: {each[0]}") for name, each in question.errors.items())
             )

@@ -8,15 +8,15 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
-from accounting.access.visibility import Visibility
 from accounting.billing.checks import units_in_use
 from accounting.billing.costing import heading, priced_report
 from accounting.billing.models import Issuer
-from accounting.pages import names
+from accounting.pages.annual.readers import Reader
+from accounting.pages.loaded import Loaded, only_in_part
 from accounting.pages.reports.explorer import Change
 from accounting.usage.full_names import FullNames
 from accounting.usage.grouping import NO_NAME
-from accounting.usage.organization import LEVELS, Organization
+from accounting.usage.organization import LEVELS
 from accounting.usage.periods import DAY, Interval, Period
 from accounting.usage.reports.columns import MEASURES, dimension_labels
 from accounting.usage.reports.query import UsageQuery, UsageReport
@@ -32,9 +32,9 @@ class Question(forms.Form):
     period = forms.CharField(help_text="A year, fiscal year or quarter: 2026, FY2026 or 2026-Q1.")
     org = forms.CharField(label="Unit", required=False, help_text="Its code. Empty means the whole site.")
 
-    def __init__(self, data: Any, *, visibility: Visibility) -> None:
+    def __init__(self, data: Any, *, reader: Reader) -> None:
         super().__init__(data)
-        self.visibility = visibility
+        self.reader = reader
 
     def clean_period(self) -> str:
         try:
@@ -45,8 +45,8 @@ class Question(forms.Form):
         return str(text.upper())
 
     def clean_org(self) -> str:
-        code = self.cleaned_data["org"]
-        if code and not any(code in names.of_kind(level, self.visibility) for level in LEVELS):
+        code = self.cleaned_data["org"] or self.reader.only_unit()
+        if code and code not in self.reader.units:
             raise forms.ValidationError(f"No unit of the first three levels has the code {code!r}.")
         return str(code)
 
@@ -68,21 +68,26 @@ class AnnualReport:
     notes: list[str]
 
 
-def annual_report(*, period: str, org: str, visibility: Visibility, now: datetime) -> AnnualReport:
-    """It takes a valid `Question`. A running period is compared with as many days of the year before."""
-    whole, full = Period.parse(period), FullNames()
-    span = Period(whole.first_date, min(whole.end_date, timezone.localdate(now) + DAY))
+def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> AnnualReport:
+    """It takes a valid `Question`. A period that is running, or loaded in part, is cut to the days it has."""
+    whole, loaded, visibility = Period.parse(period), Loaded(now=now), reader.visibility_in(org)
+    begun = Period(whole.first_date, min(whole.end_date, timezone.localdate(now) + DAY))
+    span = loaded.cut(begun)
     before = span.a_year_earlier()
-    depth = len(Organization().paths[org]) if org else 0
-    filters = {f"org{depth}": [org]} if org else {}
+    in_detail = not reader.visibility.is_limited
+    gaps = [text for each in (span, before) if (text := loaded.gaps(each, in_detail=in_detail))]
+    in_part = [] if gaps else loaded.in_part(span, before)
+    level = reader.units.get(org)
+    depth, filters = (list(LEVELS).index(level) + 1, {level: [org]}) if level else (0, {})
     usage = ("units",) * units_in_use()
 
     def reports(by: str, *measures: str, interval: Interval = Interval.TOTAL) -> list[UsageReport]:
         query = visibility.usage(UsageQuery(by=(by,), filters=filters, measures=measures, interval=interval))
-        asked = (
-            replace(query, first_date=each.first_date, end_date=each.end_date) for each in (span, before)
+        this, earlier = (
+            priced_report(query=replace(query, first_date=each.first_date, end_date=each.end_date), now=now)
+            for each in (span, before)
         )
-        return [priced_report(query=each, now=now) for each in asked]
+        return [this, replace(earlier, rows=[]) if gaps else earlier]
 
     clusters = reports("cluster", *usage, "cost", "active_users", *_WAITS, *_RATIOS)
     groups = reports("group", *usage, "cost", "active_users", "cpu_efficiency_percent")
@@ -98,19 +103,20 @@ def annual_report(*, period: str, org: str, visibility: Visibility, now: datetim
         *_columns((*_WAITS, *_RATIOS[:2]), is_part),
     ]
     amounts = ("core_seconds", "gpu_seconds", *usage, "cost")
+    comparable = [row for row in clusters[1].rows if row["cluster"] not in in_part]
     tables = [
         _table(
             "Clusters",
-            clusters,
+            [clusters[0], replace(clusters[1], rows=comparable)],
             ("utilization_percent", *amounts[:2], "runs", *_WAITS[:1], *_RATIOS[:1]),
             is_part,
         )
     ]
-    for level in list(LEVELS)[depth : depth + 2]:
-        units = reports(level, *usage, "cost", "active_users")
-        if any(row[level] != NO_NAME for row in units[0].rows):
+    for below in list(LEVELS)[depth : depth + 2]:
+        units = reports(below, *usage, "cost", "active_users")
+        if any(row[below] != NO_NAME for row in units[0].rows):
             tables.append(
-                _table(f"By {dimension_labels()[level].lower()}", units, (*amounts, "active_users"), is_part)
+                _table(f"By {dimension_labels()[below].lower()}", units, (*amounts, "active_users"), is_part)
             )
     tables.append(_table("Groups", groups, (*amounts, "active_users"), is_part, top=_TOP))
     tables.append(
@@ -125,13 +131,18 @@ def annual_report(*, period: str, org: str, visibility: Visibility, now: datetim
     monthly = reports("cluster", interval=Interval.MONTH)
     is_known = totals[0].get("utilization_percent") is not None
     (charted,) = _columns(["utilization_percent" if is_known else "core_seconds"], is_part)
+    caveats = [
+        f"No jobs are loaded for the other days of {period}." * (span != begun),
+        *gaps,
+        "So nothing is compared with the year before." if gaps else only_in_part(in_part),
+    ]
     return AnnualReport(
         label=period,
         issuer=Issuer.objects.values_list("name", flat=True).first() or "Research computing",
-        subject=full.beside(f"org{depth}", org) if org else "Your groups" if is_part else "The whole site",
+        subject=reader.subject(org),
         span=span,
         before=before,
-        summary=_summary(*totals),
+        summary=" ".join(filter(None, [_summary(*totals), *caveats * bool(totals[0])])),
         figures=[
             (
                 each.heading,
@@ -155,7 +166,7 @@ def annual_report(*, period: str, org: str, visibility: Visibility, now: datetim
         notes=[
             f"Changes are in core-hours, against {before.first_date} to {before.last_date}."
             if totals[1]
-            else "There is no usage of the year before to compare with.",
+            else "There are no figures of the year before to compare with.",
             "Utilization is the used share of the core-hours that were available, after downtime.",
             "Cost is at today’s rates, before allocations and manual entries. It is not what was invoiced.",
             "Waits run from the moment that a job could start; their median and percentile are approximate.",

@@ -43,7 +43,7 @@ def as_pdf(report: AnnualReport) -> bytes:
         for table in report.tables:
             story += [
                 *_heading(table.title),
-                paper.grid(table, figure_width=min(23 * mm, 132 * mm / len(table.columns[1:] or [0]))),
+                paper.grid(table, figure_width=22 * mm),
             ]
         story += [*_heading("How to read this"), *(paragraph(note, colour=GREY) for note in report.notes)]
         pages = [PageTemplate(frames=paper.frame(), onPage=decorate)]

@@ -1,0 +1,131 @@
+"""Which days' jobs are loaded. A change against days that are not would be an invented one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import partial
+from itertools import pairwise
+
+from django.db.models import Q
+from django.utils import timezone
+
+from accounting.usage import stamps
+from accounting.usage.models import Capacity, DailyUsage, Owner
+from accounting.usage.periods import DAY, Interval, Period
+from accounting.usage.reports.query import UsageQuery, usage_report
+from accounting.usage.tables import some
+from scheduler.models import Cluster
+
+# So few of a period's days, or so small a cluster, hardly move a sum. A holiday is then no gap.
+NEGLIGIBLE = 0.02
+
+
+@dataclass(frozen=True)
+class _History:
+    stretches: list[Period]  # in order; whole months in which no run ended lie between them
+    heaviest_month: int  # in core-seconds
+
+    @property
+    def span(self) -> Period:
+        return Period(self.stretches[0].first_date, self.stretches[-1].end_date)
+
+
+class Loaded:
+    """A day is missing if no cluster has it, or if one lacks it that has a capacity or jobs on both sides."""
+
+    def __init__(self, *, now: datetime, clusters: Collection[str] | None = None) -> None:
+        self._today = timezone.localdate(now)
+        histories = stamps.remembered("loaded days", partial(_histories, now))
+        chosen = Cluster.objects.filter(Q(name__in=clusters) if clusters else Q(), pk__in=histories)
+        least = NEGLIGIBLE * sum(histories[each.pk].heaviest_month for each in chosen)
+        self._histories = {
+            each: histories[each.pk] for each in chosen if histories[each.pk].heaviest_month >= least
+        } or {each: histories[each.pk] for each in chosen}
+
+    def cut(self, period: Period) -> Period:
+        """Without the days before the first job and after the last, unless those are few or all."""
+        loaded = self._days(period, (each.span for each in self._histories.values()), with_today=True)
+        if not loaded or self._is_enough(period, loaded):
+            return period
+        return Period(date.fromordinal(min(loaded)), date.fromordinal(max(loaded) + 1))
+
+    def gaps(self, period: Period, *, in_detail: bool) -> str:
+        """A sentence on the missing days; empty if they are few. The details tell of everyone's usage."""
+        days, lacking = self._days(period, [period]), []
+        missing = days - self._days(period, (part for h in self._histories.values() for part in h.stretches))
+        for cluster, expected in self._expected().items():
+            if own := self._days(period, expected) - self._days(period, self._histories[cluster].stretches):
+                missing |= own
+                lacking.append(cluster.name)
+        if self._is_enough(period, days - missing):
+            return ""
+        dates = f"{period.first_date} to {period.last_date}"
+        if not in_detail:
+            return f"The loaded jobs don't cover all days from {dates}."
+        whose = f" of {some(lacking)}" if lacking and len(self._histories) > 1 else ""
+        return f"The loaded jobs{whose} cover {len(days - missing):,} of the {len(days):,} days from {dates}."
+
+    def in_part(self, *periods: Period) -> list[str]:
+        """The clusters that began or ended within or between these periods, and so explain a change."""
+        return [
+            cluster.name
+            for cluster, history in self._histories.items()
+            if any(self._days(each, [history.span]) for each in periods)
+            and not all(self._is_enough(each, self._days(each, [history.span])) for each in periods)
+        ]
+
+    def _expected(self) -> dict[Cluster, list[Period]]:
+        capacities = list(Capacity.objects.filter(queue="").order_by("first_date"))
+        found = {}
+        for cluster, history in self._histories.items():
+            sizes = [(each.first_date, each.cores) for each in capacities if each.cluster_id == cluster.pk]
+            sized = [Period(first, end) for (first, n), (end, _) in pairwise([*sizes, (date.max, 0)]) if n]
+            found[cluster] = [history.span, *sized]
+        return found
+
+    def _is_enough(self, period: Period, loaded: set[int]) -> bool:
+        return len(loaded) >= (1 - NEGLIGIBLE) * len(self._days(period, [period]))
+
+    def _days(self, period: Period, parts: Iterable[Period], *, with_today: bool = False) -> set[int]:
+        """The numbers of the period's days that lie in the parts. A day counts once it has ended."""
+        end = min(period.end_date.toordinal(), self._today.toordinal() + with_today)
+        return {
+            day
+            for part in parts
+            for day in range(
+                max(period.first_date, part.first_date).toordinal(), min(part.end_date.toordinal(), end)
+            )
+        }
+
+
+def only_in_part(clusters: Sequence[str]) -> str:
+    """A sentence on what `Loaded.in_part` gives."""
+    return f"Of the time compared, only a part has jobs of {some(clusters)}." if clusters else ""
+
+
+def _histories(now: datetime) -> dict[int, _History]:
+    """A month counts if runs ended in it: a dump's longest runs reach back into months that it lacks."""
+    ids = dict(Cluster.objects.values_list("name", "pk"))
+    months: dict[int, list[Period]] = defaultdict(list)
+    heaviest: dict[int, int] = defaultdict(int)
+    for row in usage_report(query=UsageQuery(by=("cluster",), with_hints=False), now=now).rows:
+        if row["runs"] and row["core_seconds"]:
+            cluster, month = ids[row["cluster"]], Period.parse(row["period"])
+            own = months[cluster]
+            first = own.pop().first_date if own and own[-1].end_date == month.first_date else month.first_date
+            own.append(Period(first, month.end_date))
+            heaviest[cluster] = max(heaviest[cluster], row["core_seconds"])
+    return {
+        cluster: _History([_used_part(cluster, each) for each in own], heaviest[cluster])
+        for cluster, own in months.items()
+    }
+
+
+def _used_part(cluster: int, months: Period) -> Period:
+    rows = DailyUsage.objects.filter(owner__in=Owner.objects.filter(cluster=cluster), core_seconds__gt=0)
+    days = rows.values_list("date", flat=True)
+    first_month, last_month = map(Interval.MONTH.around, (months.first_date, months.last_date))
+    first = days.filter(date__range=(months.first_date, first_month.last_date)).order_by("date").first()
+    last = days.filter(date__range=(last_month.first_date, months.last_date)).order_by("date").last()
+    return Period(first or months.first_date, (last or months.last_date) + DAY)
