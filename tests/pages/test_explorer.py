@@ -9,7 +9,8 @@ import pytest
 from accounting.pages.reports.selection import previous, quick_periods
 from accounting.usage.periods import Period
 from accounting.usage.reports.columns import DIMENSIONS, MEASURES
-from tests.billing.support import rate
+from tests.billing.support import job, rate
+from tests.loading.support import load, sacct
 from tests.pages.reports import (
     MARKUP,
     cells,
@@ -32,7 +33,10 @@ def spring(file):
     load_spring(file)
 
 
-def test_it_compares_with_the_previous_period(admin_client, settings):
+def test_it_compares_with_the_previous_period(admin_client, settings, file):
+    page = admin_client.get(f"{MARCH}&view=ranking")
+    assert cells(page) == [["bio", "100.0", "0.0", "–", "–"], ["geo", "9.0", "4.0", "–", "–"]]
+    load(file(sacct(job(7, "2026-01-10T10:00", 1), job(8, "2026-04-10T10:00", 1))))
     page = admin_client.get(f"{MARCH}&view=ranking")
     assert cells(page) == [["bio", "100.0", "0.0", "+100.0", "–"], ["geo", "9.0", "4.0", "+5.0", "+125.0"]]
     assert [value for _, value in page.context["figures"]] == ["109.0", "4.0", "+105.0", "+2,625.0"]
@@ -105,7 +109,7 @@ def test_names_stay_text(admin_client, file, view):
     assert MARKUP in unescape(page)
     assert MARKUP in ElementTree.fromstring(admin_client.get(f"{address}&format=svg").content).itertext()
     assert f"'{MARKUP}" in [row["group"] for row in csv_rows(admin_client.get(f"{address}&format=csv"))]
-    assert [MARKUP, "7200", "0", "7200"] in sheets(admin_client.get(f"{address}&format=xlsx").content)[0]
+    assert [MARKUP, "7200", "0"] in sheets(admin_client.get(f"{address}&format=xlsx").content)[0]
 
 
 def test_queries_do_not_grow(admin_client, file):

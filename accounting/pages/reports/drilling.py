@@ -31,6 +31,8 @@ class Drill:
         """A row with a period also narrows the time to that."""
         selection = self._selection
         if PERIOD.key in row:
+            if row[PERIOD.key] is None:
+                return None
             interval = selection.query.interval
             if not self._periods:
                 self._periods = {interval.label(p.first_date): p for p in selection.period.split(interval)}

@@ -1,13 +1,18 @@
 """One measure by one dimension, beside another period."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
+
+from django.utils import timezone
 
 from accounting.access.visibility import Visibility
 from accounting.billing.costing import heading, priced_report
+from accounting.pages.loaded import Loaded, only_in_part
 from accounting.pages.reports.selection import Selection
 from accounting.usage import tables
 from accounting.usage.full_names import FullNames
@@ -70,6 +75,21 @@ class Exploration:
             data and data.first_date < self.before.end_date and self.before.first_date < data.end_date
         )
 
+    @cached_property
+    def _loaded(self) -> Loaded:
+        return Loaded(now=self._now, clusters=self._query.filters.get("cluster"))
+
+    @cached_property
+    def _gaps(self) -> list[str]:
+        in_detail, periods = not self._visibility.is_limited, (self.selection.period, self.before)
+        return list(filter(None, (self._loaded.gaps(each, in_detail=in_detail) for each in periods)))
+
+    def caveat(self) -> str:
+        """Why there is no change, or what else than usage explains it."""
+        if self._gaps:
+            return " ".join([*self._gaps, "So the change is unknown."])
+        return only_in_part(self._loaded.in_part(self.selection.period, self.before))
+
     def _summed(self, period: Period) -> UsageReport:
         days: dict[str, Any] = {"first_date": period.first_date, "end_date": period.end_date}
         return priced_report(query=replace(self._query, interval=Interval.TOTAL, **days), now=self._now)
@@ -97,34 +117,34 @@ class Exploration:
         nothing = 0 if self.measure.additive or self.measure.key == "active_users" else None
         now, before = (row[self.measure.key] if row else nothing for row in rows)
         before = before if self._had_data else None
-        change = None if now is None or before is None else now - before
+        change = None if now is None or before is None or self._gaps else now - before
         relative = round(Decimal(change) * 100 / before, 1) if change is not None and before else None
         keys = (column.key for column in self.comparison_columns)
         share_of = {column.key: next(filter(None, rows), {}).get(column.key) for column in self._share_of}
         return dict(zip(keys, (now, before, change, relative), strict=True)) | share_of
 
     def by_period(self) -> Table:
-        """If a comparison was asked for, each period has beside it the one at its place in the other."""
+        """If a comparison was asked for, each period has the other's at its place, with the names of both."""
         columns, by = [PERIOD, self._name, self.value, *self._share_of], self.selection.by
         if not self.selection.compare:
             return Table("By period", columns, self.series.rows)
-        interval = self._query.interval
+        interval, (_, earlier, *_) = self._query.interval, self.comparison_columns
         span: dict[str, Any] = {"first_date": self.before.first_date, "end_date": self.before.end_date}
-        then = {
-            (row[PERIOD.key], row[by]): row
-            for row in priced_report(query=replace(self._query, **span), now=self._now).rows
-        }
-        labels = [
-            [interval.label(part.first_date) for part in each.split(interval)]
-            for each in (self.selection.period, self.before)
-        ]
-        other, earlier = dict(zip(*labels, strict=False)), self.comparison_columns[1]
-        rows = [
-            row
-            | {"previous_period": (label := other.get(row[PERIOD.key]))}
-            | {earlier.key: self._compared(row, then.get((label, row[by])))[earlier.key] if label else None}
-            for row in self.series.rows
-        ]
+        reports = self.series, priced_report(query=replace(self._query, **span), now=self._now)
+        now, then = (_by_label(report, by) for report in reports)
+        today, rows = timezone.localdate(self._now), []
+        # Where one period has more parts than the other, those that are left over stand alone.
+        for parts in zip_longest(self.selection.period.split(interval), self.before.split(interval)):
+            label, other = (part and interval.label(part.first_date) for part in parts)
+            sides = zip((self.value.key, earlier.key), (now[label], then[other]), parts, strict=True)
+            to_come = {key: found for key, found, part in sides if not part or part.first_date > today}
+            names = sorted(now[label] | then[other], key=SHAPES[by].labels.index if by in SHAPES else None)
+            rows += [
+                self._compared(now[label].get(name), then[other].get(name))
+                | {key: None for key, found in to_come.items() if name not in found}
+                | {PERIOD.key: label, by: name, "previous_period": other}
+                for name in names
+            ]
         return Table("By period", [*columns, Column("previous_period", "Compared with"), earlier], rows)
 
     def description(self) -> str:
@@ -134,7 +154,7 @@ class Exploration:
         """For a picture or an e-mail."""
         total, (now, before, *_) = self.total(), self.comparison_columns
         figures = f"In all {now.show(total[now.key])}, against {before.show(total[before.key])}"
-        return f"{self.description()}\n{figures} in {days(self.before)}"
+        return f"{self.description()}\n{figures} in {days(self.before)}\n{self.caveat()}"
 
     def charted(self) -> Table:
         """The time series' figures, with a column for each of its colours."""
@@ -181,10 +201,18 @@ class Exploration:
             ("time zone", self.whole.time_zone),
             ("basis", self._query.basis),
             *((name, ", ".join(sorted(names))) for name, names in self._query.filters.items()),
-            *(("hint", hint) for hint in self.whole.hints),
+            *(("hint", hint) for hint in (*self.whole.hints, self.caveat()) if hint),
         ]
         rows = [{"about": name, "value": value} for name, value in facts]
         return Table("About", [Column("about", "About"), Column("value", "Value")], rows)
+
+
+def _by_label(report: UsageReport, by: str) -> dict[str | None, dict[str, Row]]:
+    """Its rows by period and name."""
+    found: dict[str | None, dict[str, Row]] = defaultdict(dict)
+    for row in report.rows:
+        found[row[PERIOD.key]][row[by]] = row
+    return found
 
 
 def days(period: Period) -> str:

@@ -165,6 +165,8 @@ def _send(
     found = Exploration(selection=selection, visibility=Visibility.of(owner), now=now)
     total = found.total()
     figures = "".join(f"{c.heading}: {c.show(total[c.key])}\n" for c in found.comparison_columns)
+    if caveat := found.caveat():
+        figures += f"\n{printable(caveat)}\n"
     if missing:
         figures += f"\nThe figures may be too low: jobs of {', '.join(missing)} have not all been loaded.\n"
     send_message(

@@ -160,6 +160,7 @@ def _explorer(selection: Selection, user: Any) -> Context | str | bytes:
         "heading": f"{found.value.heading} by {dimension_labels()[selection.by]}",
         "hints": found.whole.hints,
         "before": days(found.before),
+        "caveat": found.caveat(),
         "share_of": total.get(SHARE_OF.key),
         "running": selection.period.end_date > timezone.localdate(),
         "figures": [(column.heading, column.show(total[column.key])) for column in found.comparison_columns],

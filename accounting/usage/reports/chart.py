@@ -27,6 +27,7 @@ from accounting.usage.reports.query import Row, UsageReport
 from accounting.usage.tables import printable
 
 MAX_BARS = 400
+_ROUNDING = 0.0051  # of a percentage with two places
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Grey is for the rest.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
 
@@ -110,10 +111,11 @@ def series_of(report: UsageReport, measure: Measure) -> list[Series]:
         for names in ranked[:named]
     ]
     if (others := ranked[named:]) and measure.additive:
-        rest: dict[str, Any] = defaultdict(int)
+        rest: dict[str, Any] = {}
         for names in others:
             for label, row in rows[names].items():
-                rest[label] += row[measure.key] or 0
+                if row[measure.key] is not None:
+                    rest[label] = rest.get(label, 0) + row[measure.key]
         series.append(Series(f"{len(others):,} others", rest, {}))
     elif others:
         totals = {row[PERIOD.key]: row[measure.key] for row in report.totals}
@@ -159,15 +161,24 @@ def ranking_chart(
 
 
 def usage_chart(report: UsageReport) -> Chart | None:
-    """Utilization if it is known wherever there was usage, else core-hours. None past MAX_BARS."""
-    if any(row[UTILIZATION.key] is None for row in report.totals if row[CORE_SECONDS.key]):
+    """Utilization if it is known wherever there was usage, else core-hours. None past MAX_BARS.
+
+    Utilization is stacked only if all rows are shares of one capacity, which those of queues need not be.
+    """
+    used = [row for row in (*report.totals, *report.rows) if row[CORE_SECONDS.key]]
+    if any(row[UTILIZATION.key] is None for row in used):
         return series_chart(report, CORE_SECONDS.key)
     if not report.rows or len(report.totals) > MAX_BARS:
         return None
     units = {row[PERIOD.key]: (row[AVAILABLE_CORES.key] or 1) / 100 for row in report.totals}
+    shares = ((row[CORE_SECONDS.key] / units[row[PERIOD.key]], float(row[UTILIZATION.key])) for row in used)
+    if any(abs(of_all - own) > _ROUNDING for of_all, own in shares):
+        return series_chart(report, UTILIZATION.key)
     chart = over_time(pygal.StackedBar, list(units), unit="%")
     for series in series_of(report, CORE_SECONDS):
-        chart.add(printable(series.name), [series.values.get(at, 0) / unit for at, unit in units.items()])
+        values = {at: seconds / units[at] for at, seconds in series.values.items()}
+        values |= {at: float(row[UTILIZATION.key] or 0) for at, row in series.rows.items()}
+        chart.add(printable(series.name), [_point(UTILIZATION, values.get(at), at) for at in units])
     return finished("Utilization", chart, height=340)
 
 
@@ -215,7 +226,12 @@ def _number(value: float) -> str:
 
 
 def _point(measure: Measure, value: Any, name: str, address: str | None = None) -> dict[str, Any]:
-    point = {"value": None if value is None else float(value) / measure.per, "label": printable(name)}
+    point: dict[str, Any] = {
+        "value": None if value is None else float(value) / measure.per,
+        "label": printable(name),
+    }
+    # A stack would otherwise call a missing value 0.
+    point |= {"formatter": lambda _: measure.show(None)} if value is None else {}
     return point | ({"xlink": {"href": address, "target": "_self"}} if address else {})
 
 
