@@ -1,10 +1,9 @@
 """The first page. Its reports ask for whole months, which have sums of their own."""
 
 from collections import Counter
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
-from django.db.models import Min
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
@@ -21,9 +20,10 @@ from accounting.pages.menu import REPORTS_PERMISSION
 from accounting.usage.models import Capacity, Run
 from accounting.usage.periods import Interval
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, UTILIZATION
-from accounting.usage.reports.query import UsageReport
+from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
 from accounting.usage.reports.shown import shown
 from accounting.usage.tables import Column, Table
+from scheduler.models import Cluster
 
 TOP_GROUPS = 8
 _MEAN, _GPUS = "wait_mean_seconds", "gpu_utilization_percent"
@@ -86,7 +86,8 @@ def _steps(request: HttpRequest) -> list[dict[str, Any]]:
 def _usage(request: HttpRequest, now: datetime) -> dict[str, Any]:
     span = parts.twelve_months(now)
     month = Interval.MONTH.label(span.last_date)
-    monthly = parts.report(request, span, now=now, by=("cluster",))
+    # With a row for each month, the chart has the idle months that the table has.
+    monthly = parts.report(request, span, now=now, by=("cluster",), with_capacity=True)
     found: dict[str, Any] = {"span": span, "month": month}
     if not monthly.rows:
         return found
@@ -98,24 +99,16 @@ def _usage(request: HttpRequest, now: datetime) -> dict[str, Any]:
     last = Interval.MONTH.around(span.last_date)
     current = parts.report(request, last, now=now, by=("cluster",), measures=tuple(_WAITS))
     latest = {row["cluster"]: row for row in current.rows}
+    used = {row["cluster"]: row["period"] for row in monthly.rows if row[CORE_SECONDS.key] or row["runs"]}
     # Without a capacity there is no utilization, and the page would be blank.
-    known = {row["cluster"] for row in monthly.rows if row[UTILIZATION.key] is not None}
-    measure = UTILIZATION if known else CORE_SECONDS
-
-    sized = dict(Capacity.objects.filter(queue="").values_list("cluster__name").annotate(Min("first_date")))
-
-    def figure(row: dict[str, Any] | None, cluster: str = "") -> str:
-        if row is None:
-            return "0.00%" if sized.get(cluster, date.max) <= span.last_date else "no usage"
-        if row[UTILIZATION.key] is None:
-            return f"{CORE_SECONDS.show(row[CORE_SECONDS.key])} core-hours"
-        return f"{UTILIZATION.show(row[UTILIZATION.key])}%"
-
+    is_known = any(row[CORE_SECONDS.key] and row[UTILIZATION.key] is not None for row in monthly.rows)
+    measure = UTILIZATION if is_known else CORE_SECONDS
     clusters = [
         {
             "name": row["cluster"],
-            "month": figure(latest.get(row["cluster"]), row["cluster"]),
-            "year": figure(row),
+            "month": _figure(latest.get(row["cluster"])),
+            "last_used": None if row["cluster"] in latest else used.get(row["cluster"]),
+            "year": _figure(row),
             "units": row.get("units"),
             "gpus": _gpus(row),
             "link": parts.link("explorer", cluster=row["cluster"], by="group", **parts.days(span)),
@@ -128,12 +121,42 @@ def _usage(request: HttpRequest, now: datetime) -> dict[str, Any]:
     )
     return found | {
         "clusters": clusters,
+        "quiet": _quiet_clusters(request, now, but=[row["cluster"] for row in whole.rows]),
         "hints": monthly.hints,
         "charts": parts.charts(monthly, measure.key),
-        "months": _by_month(monthly, measure, sized),
+        "months": _by_month(monthly, measure),
         "groups": _top_groups(of_year, of_month, month),
         "waits": _waits(whole, latest, month),
     }
+
+
+def _quiet_clusters(request: HttpRequest, now: datetime, *, but: list[str]) -> list[dict[str, Any]]:
+    """Each with the last month that has usage. A leader gets only those that their groups have used."""
+    visibility, names = (
+        Visibility.of(request.user),
+        Cluster.objects.exclude(name__in=but).values_list("name", flat=True),
+    )
+    if not names:
+        return []
+    query = visibility.usage(UsageQuery(by=("cluster",), filters={"cluster": set(names)}))
+    used = {row["cluster"]: row["period"] for row in usage_report(query=query, now=now).rows}
+    return [
+        {
+            "name": name,
+            "last_used": used.get(name),
+            "link": name in used and parts.link("explorer", cluster=name, period=used[name][:4]),
+        }
+        for name in names
+        if name in used or not visibility.is_limited
+    ]
+
+
+def _figure(row: dict[str, Any] | None) -> str:
+    if row is None:
+        return "no usage"
+    if row[UTILIZATION.key] is None:
+        return f"{CORE_SECONDS.show(row[CORE_SECONDS.key])} core-hours"
+    return f"{UTILIZATION.show(row[UTILIZATION.key])}%"
 
 
 def _gpus(row: dict[str, Any]) -> str:
@@ -142,18 +165,12 @@ def _gpus(row: dict[str, Any]) -> str:
     return f"{CORE_SECONDS.show(row['gpu_seconds'])} hours" if row["gpu_seconds"] else ""
 
 
-def _by_month(report: UsageReport, measure: Column, sized: dict[str, date]) -> parts.Shown:
-    """`sized` has the day from which each cluster has a capacity. Without usage, it is then 0% used."""
-
-    def idle(period: str, cluster: str) -> int | None:
-        return 0 if measure is not UTILIZATION or f"{sized.get(cluster, date.max):%Y-%m}" <= period else None
-
+def _by_month(report: UsageReport, measure: Column) -> parts.Shown:
     values = {(row["period"], row["cluster"]): row[measure.key] for row in report.rows}
     clusters = sorted({cluster for _, cluster in values})
     columns = [Column(str(n), name, measure.places, measure.per) for n, name in enumerate(clusters)]
     rows = [
-        {"period": period}
-        | {str(n): values.get((period, name), idle(period, name)) for n, name in enumerate(clusters)}
+        {"period": period} | {str(n): values.get((period, name)) for n, name in enumerate(clusters)}
         for period in (total["period"] for total in reversed(report.totals))
     ]
     return shown(Table(f"{measure.heading} by month", [Column("period", "Month"), *columns], rows))
@@ -199,5 +216,8 @@ def _health(request: HttpRequest, now: datetime) -> dict[str, Any]:
     if parts.may_view(request, RejectedLine):
         found["rejected"] = {"count": RejectedLine.unreviewed().count()}
     if parts.may_view(request, Source):
-        found["sources"] = {"stale": stale_sources(now=now)}
+        stale, failing = stale_sources(now=now), Source.objects.filter(enabled=True, failures__gt=0)
+        found["sources"] = {
+            "troubled": {**dict.fromkeys(failing.defer("marks"), "failing"), **dict.fromkeys(stale, "stale")}
+        }
     return found

@@ -92,7 +92,7 @@ def test_a_leader_gets_their_groups_alone(leader, loaded):
 
 def test_the_menu_shows_what_may_be_opened_and_loses_nothing(client, loaded):
     user = User.objects.create(username="clerk", is_staff=True)
-    user.user_permissions.add(Permission.objects.get(codename="view_rate"))
+    user.user_permissions.set(Permission.objects.filter(codename__in=["view_rate", "see_all_groups"]))
     client.force_login(user)
     home = client.get("/admin/")
     unknown = [{"models": [{"object_name": "Thing", "name": "Things"}]}]

@@ -16,6 +16,11 @@ AXE = """async ([scope, more]) => (await axe.run(scope, {resultTypes: ["violatio
 SHORTEN = """document.querySelectorAll('tbody tr:nth-child(n+6)')
     .forEach(row => row.closest('.menu') ?? row.remove())"""
 DROPPED_BY = "([bar, height]) => Math.abs(new DOMMatrix(getComputedStyle(bar).transform).f - height) < 0.01"
+OVERLAPS = """() => [...document.querySelectorAll(".run-filter input:not([type=hidden])")]
+    .map(each => [each.name, each.getBoundingClientRect()])
+    .flatMap(([name, a], n, all) => all.slice(n + 1)
+        .filter(([, b]) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)
+        .map(([other]) => `${name} overlaps ${other || "the button"}`))"""
 USERS = """
 User.objects.create_superuser("admin", password="synthetic")
 User.objects.create_user("user001", password="synthetic", is_staff=True)
@@ -95,6 +100,11 @@ def test_the_pages_fit_and_are_accessible(site, page):
         page.locator("#id_group").evaluate("box => { box.value = ''; box.blur() }")
         page.locator("#id_group").focus()
         expect(offered.nth(1)).to_be_attached()
+
+        page.goto(f"{address}/admin/accounting/run/")
+        for width in (390, 1024, 1280, 1920):
+            page.set_viewport_size({"width": width, "height": 800})
+            faults += [f"At {width} px, {each}" for each in page.evaluate(OVERLAPS)]
 
         page.set_viewport_size({"width": 390, "height": 800})
         log_in(page, address, "user001")
