@@ -53,7 +53,7 @@ def server_errors(operation, headers):
 @pytest.mark.full
 def test_no_call_is_a_server_error(admin_user, admin_client, file, open_connection):
     for name, text in seeds().items():
-        load(file(text), "--cluster", name.partition("/")[0] if "/" in name else "loadleveler")
+        load(file(text), "--force", "--cluster", name.partition("/")[0] if "/" in name else "loadleveler")
     headers = {"Authorization": f"Token {issue_token(user=admin_user, name='fuzz')[1]}"}
     schema = schemathesis.openapi.from_wsgi("/api/v1/schema/", get_wsgi_application(), headers=headers)
     operations = [result.ok() for result in schema.get_all_operations()]

@@ -27,7 +27,7 @@ def test_each_file():
     for source in sources:
         columns = re.search(r"no header; columns: ([\w,]+)", source["notes"])
         options = ["--columns", columns[1]] if columns else []
-        result = load(PUBLIC / source["file"], "--cluster", source["file"], *options)
+        result = load(PUBLIC / source["file"], "--cluster", source["file"], "--force", *options)
         if cause := REFUSED.get(source["file"]):
             assert result.status == 1 and cause in result.messages
         else:
