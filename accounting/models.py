@@ -51,6 +51,7 @@ from accounting.usage.models import (
     RollupZone,
     Run,
     RunVersion,
+    SharedGpus,
     Weight,
 )
 from accounting.usage.models.daily import UsageStamp
@@ -108,6 +109,7 @@ __all__ = [
     "RunVersion",
     "ScheduledReport",
     "SettledMonth",
+    "SharedGpus",
     "SharedRun",
     "Sighting",
     "Snapshot",

@@ -22,6 +22,7 @@ from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sharing import shared_runs
 from accounting.imports.sources.queries import sources_behind
 from accounting.imports.withdrawing import notice_interruptions
+from accounting.usage import shards, unit_limit
 from accounting.usage.attachments import orphans, strays
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, Run
@@ -38,6 +39,7 @@ def obstacles(*, month: Period, proof: Proof, now: datetime) -> list[str]:
     end = midnight(month.end_date, timezone.get_default_timezone())
     return [
         *gaps(proof),
+        *unit_limit.reached(list(Cluster.objects.values_list("pk", flat=True)), month),
         *doubtful_usage(),
         *_unreviewed_lines(),
         *_runaways(month, end, now),
@@ -48,6 +50,7 @@ def obstacles(*, month: Period, proof: Proof, now: datetime) -> list[str]:
 def gaps(proof: Proof) -> Iterator[str]:
     if proof.unpriced_by_queue:
         yield f"Usage is unpriced, as no rate applies to it: {listed(proof.unpriced_by_queue, 'queue')}."
+    yield from map(shards.unsized_message, sorted(proof.unsized_on))
     if proof.unassigned_by_group:
         yield (
             f"Usage is unassigned, as no cost centre funds it: {listed(proof.unassigned_by_group, 'group')}."

@@ -79,7 +79,7 @@ def test_a_percent_sign_in_a_bad_value_is_a_400(admin_client, route):
         ("rates", '{"price": ' + "[" * 100_000 + "]" * 100_000 + "}", "deeper than the limit of 20"),
         ("weights", '{"gpu_types": ' + '{"a":' * 20 + "1" + "}" * 21, "deeper than the limit of 20"),
         ("cost-centres", '{"code": "A"' + " " * 2**21 + "}", "longer than the limit of 2 MiB"),
-        ("closings", '["month"]', "Expected `object`"),
+        ("corrections", '["month"]', "Expected `object`"),
     ],
     ids=["infinite", "huge", "fraction", "half a character", "very deep", "deep", "long", "list"],
 )
