@@ -1,87 +1,173 @@
-"""Replaces forgotten logins in what is loaded."""
+"""Takes forgotten people out of records, both those being loaded and those stored."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
 
+from accounting.usage.mentions import PSEUDONYM, Mark, Mentions
 from accounting.usage.models import Pseudonym
-from scheduler.columns import Kind
-from scheduler.facts import QUEUE
-from scheduler.reading import Batch
+from scheduler import facts, personal
+from scheduler.personal import JOB_LINKS, PERSONAL, Personal
+from scheduler.reading import Batch, Reject
 from scheduler.tables import Store, Table
 
-_WORD = re.compile(r"\w(?:[\w.-]*\w)?")
-
-
-def digest(salt: str, login: str) -> str:
-    return hashlib.sha256(ascii([salt, login]).encode()).hexdigest()
-
-
-def as_word(text: str) -> str:
-    """A pattern, for Python and polars alike. It leaves longer words that hold the text alone."""
-    return rf"\b{pl.escape_regex(text)}\b" if re.fullmatch(r"\w(.*\w)?", text) else pl.escape_regex(text)
-
-
-def scrubbed(rows: pl.DataFrame, logins: Mapping[str, str], *, texts: Iterable[str]) -> pl.DataFrame:
-    """In the columns `texts`, each login as a word. In the others, only a value that is the login."""
-    strings = [name for name, kind in rows.schema.items() if kind == pl.String and name != "cluster"]
-    free = set(texts).intersection(strings)
-    rows = rows.with_columns(pl.col(name).replace(logins) for name in strings if name not in free)
-    for login, pseudonym in logins.items():
-        rows = rows.with_columns(pl.col(name).str.replace_all(as_word(login), pseudonym) for name in free)
-    return rows
-
-
-def free_text(table: Table) -> list[str]:
-    return [name for name, kind in table.columns.items() if kind in (Kind.TEXT, Kind.JSON)]
+GROUP_FIELDS = ("unix_group", "account", "project", "department", "default_group")
+GROUP_KEYS = {"group", "parent_account", "top_account", *GROUP_FIELDS}
+_BETWEEN_FIELDS = re.compile(r'[|:;,"\t\n]| {2,}')
+_NAMED_USER = re.compile(r'\b(?:user\w*|owner)"?[=:] ?"?([\w.-]+)', re.IGNORECASE)
+# The search for a mended line needs its numbers, its keys, its state, and the head of a record of PBS.
+_KEPT = r'[\w.]+=|"\w+":|^[\d/: ]+;\w;[^;]*;|\b(?:PENDING|RUNNING|SUSPENDED|COMPLETED|FAILED)\b'
+_MASKED = re.compile(rf"({PSEUDONYM.pattern}|(?<![\w.])(?:{_KEPT}))|[^\W\d_]{{2,}}")
+_QUOTED = re.compile(r"(?<!\w)'.*?'(?!\w)")
 
 
 class Pseudonyms:
-    """Only digests are stored, so a login is found where it stands alone, and then replaced everywhere."""
+    """Only digests are stored, so a login is known only where it stands alone."""
 
     def __init__(self) -> None:
-        rows = list(Pseudonym.objects.all())
-        self._names, self._salt = {row.digest: row.name for row in rows}, rows[0].salt if rows else ""
-        self._seen: dict[str, str] = {}
+        people = list(Pseudonym.objects.all())
+        self._by_digest, self._salt = {each.digest: each for each in people}, people[0].salt if people else ""
+        self._names, self.mentions = {each.name for each in people}, Mentions(people)
 
-    def among(self, names: Iterable[str]) -> dict[str, str]:
+    def among(self, logins: Iterable[str]) -> dict[str, str]:
         """The forgotten ones, with their pseudonyms."""
-        found = ((name, self._names.get(digest(self._salt, name))) for name in names if self._names)
-        return {name: pseudonym for name, pseudonym in found if pseudonym}
+        return {login: person.name for login in logins if (person := self._person(login))}
 
-    def applied(
-        self, batch: Batch, tables: Iterable[Table], store: Store | None = None, *, cluster_id: int = 0
-    ) -> Batch:
+    def user(self, name: str, cluster_id: int | None = None) -> str:
+        """What is stored for a user. A record without a login has the uid for its user."""
+        if person := self._person(name):
+            return person.name
+        return (name.isdecimal() and self.mentions.marked(Mark.UID, f"{cluster_id}:{name}")) or name
+
+    def group(self, name: str, *, user: str = "") -> str:
+        """What is stored for a group. `user` is the one of the job that names it, as stored."""
+        # A star marks the default among a user's keys in Slurm.
+        person = self._person(login := name.removeprefix("*"))
+        if person and (person.has_group or (person.has_group is None and user == person.name)):
+            return name.removesuffix(login) + person.name
+        return name
+
+    def addresses(self, text: str) -> str:
+        """A list of e-mail addresses, without theirs."""
+        listed = list(filter(None, re.split(r"[,;\s]+", text)))
+        # Release 0.2.0 put the pseudonym in the place of the address, or of the login in it.
+        others = [
+            each
+            for each in listed
+            if not (PSEUDONYM.search(each) or self.mentions.marked(Mark.ADDRESS, each.lower()))
+        ]
+        return text if others == listed else ", ".join(others)
+
+    def named(self, key: str, text: str) -> str:
+        """What is stored for a value under this heading in a file of rules, or this parameter of a view."""
+        if key in GROUP_KEYS:
+            return self.group(text)
+        if key in ("name", "address", "reason"):
+            return self.mentions.replaced(text)
+        return self.user(text) if key == "user" else self.addresses(text) if key == "email" else text
+
+    def applied(self, batch: Batch, tables: Iterable[Table], store: Store, *, cluster_id: int) -> Batch:
         if not self._names:
             return batch
-        texts = {table.model: free_text(table) for table in tables} | {QUEUE: ["name"]}
-        for key, rows in batch.records.items():
-            names = (
-                name
-                for name, kind in rows.schema.items()
-                if kind == pl.String and name not in texts.get(key, ())
+        records, jobs = dict(batch.records), []
+        # A scheduler's jobs come before its steps.
+        for name in (*(table.model for table in tables), *facts.COLUMNS):
+            if not ((columns := PERSONAL.get(name)) and len(rows := records.get(name, pl.DataFrame()))):
+                continue
+            users = None
+            if name in JOB_LINKS:
+                unnamed = rows.filter(pl.col(columns.user).is_null()) if columns.user in rows else rows
+                jobs.append(self.their_jobs(personal.stored_jobs(unnamed, store)))
+                users = personal.users_by_job(rows, pl.concat(jobs))
+            records[name] = self.scrubbed(rows, columns, cluster_id=cluster_id, users=users)
+            if name in JOB_LINKS:
+                jobs.append(self.their_jobs(records[name]))
+        rejects = [self.bad_line(each, cluster_id) for each in batch.rejects]
+        warnings = list(map(self.mentions.replaced, batch.warnings))
+        return replace(batch, records=records, rejects=rejects, warnings=warnings)
+
+    def their_jobs(self, scrubbed: pl.DataFrame) -> pl.DataFrame:
+        """The jobs of forgotten people among rows of `JOB_LINKS`, for `users_by_job`."""
+        return personal.as_jobs(scrubbed).filter(pl.col("user_name").is_in(self._names))
+
+    def scrubbed(
+        self, rows: pl.DataFrame, columns: Personal, *, cluster_id: int, users: pl.Series | None = None
+    ) -> pl.DataFrame:
+        """`users` has the pseudonyms of rows that are known to be theirs, though they name no user."""
+        texts = {name for name, kind in rows.schema.items() if kind == pl.String}
+        rows = rows.with_columns(_person=self._people(rows, columns, cluster_id, users))
+        is_theirs = pl.col("_person").is_not_null()
+        changes = {columns.user: pl.coalesce("_person", columns.user)} if columns.user else {}
+        if columns.uid in rows:
+            changes[columns.uid] = pl.when(~is_theirs).then(columns.uid)
+            # The uid goes, so the row needs a user.
+            rows = rows if columns.user in rows else rows.with_columns(pl.lit(None).alias(columns.user))
+        for name in texts.intersection(columns.groups):
+            changes[name] = self._groups(rows, name)
+        if columns.gid in rows and columns.groups[0] in changes:
+            is_their_group = changes[columns.groups[0]].is_in(self._names).fill_null(False)
+            changes[columns.gid] = pl.when(~is_their_group).then(columns.gid)
+        for name in texts.intersection(columns.typed):
+            mentioned = self.mentions.replacements(rows.filter(~is_theirs)[name])
+            changes[name] = pl.when(~is_theirs).then(pl.col(name).replace(mentioned))
+        for name in texts.intersection(columns.slots):
+            found = rows[name].drop_nulls().unique()
+            changes[name] = pl.col(name).replace(
+                {text: re.sub(columns.slots[name], self._in_slot, text) for text in found}
             )
-            self._seen |= self.among({each for name in names for each in rows[name].drop_nulls().unique()})
-        self._seen |= self.among({word for each in batch.rejects for word in _WORD.findall(each.text)})
-        if not self._seen:
-            return batch
-        return replace(
-            batch,
-            records={
-                key: scrubbed(rows, self._seen, texts=texts.get(key, ()))
-                for key, rows in batch.records.items()
-            },
-            rejects=[
-                each._replace(text=self._in(each.text), reason=self._in(each.reason))
-                for each in batch.rejects
-            ],
-            warnings=list(map(self._in, batch.warnings)),
+        return rows.with_columns(**{name: new for name, new in changes.items() if name in rows}).drop(
+            "_person"
         )
 
-    def _in(self, text: str) -> str:
-        for login, pseudonym in self._seen.items():
+    def bad_line(self, reject: Reject, cluster_id: int | None) -> Reject:
+        """Which field is which is unknown, so a line of theirs is masked throughout."""
+        text, reason = reject.text, reject.reason
+        fields = map(str.strip, _BETWEEN_FIELDS.split(text))
+        alone = {login: name for login, name in self.among(fields).items() if not self._is_shared(login)}
+        found = alone | self.among(_NAMED_USER.findall(text))
+        text, reason = map(self.mentions.replaced, (text, reason))
+        for login, pseudonym in found.items():
             text = re.sub(as_word(login), pseudonym, text)
-        return text
+        if found:
+            text = _MASKED.sub(lambda match: match[1] or "*", text)
+            text = re.sub(r"(?<![\w.:-])\d+(?![\w.:-])", lambda match: self.user(match[0], cluster_id), text)
+            reason = _QUOTED.sub("'*'", reason)
+        return reject._replace(text=text, reason=reason)
+
+    def _person(self, login: str) -> Pseudonym | None:
+        return self._by_digest.get(Pseudonym.digest_of(self._salt, login)) if self._names else None
+
+    def _is_shared(self, login: str) -> bool:
+        return bool(self.mentions.marked(Mark.SHARED, login))
+
+    def _people(
+        self, rows: pl.DataFrame, columns: Personal, cluster_id: int, users: pl.Series | None
+    ) -> pl.Expr:
+        """For each row the pseudonym of its user, or null."""
+        nobody = pl.lit(None, pl.String)
+        login, uid = (
+            pl.col(name).cast(pl.String) if name in rows else nobody for name in (columns.user, columns.uid)
+        )
+        said = rows.select(pl.coalesce(login, uid)).to_series().drop_nulls().unique()
+        theirs = {name: stored for name in said if (stored := self.user(name, cluster_id)) in self._names}
+        by_name = pl.coalesce(login, uid).replace_strict(theirs, default=None, return_dtype=pl.String)
+        by_job = nobody if users is None else pl.when(login.is_null()).then(pl.lit(users, pl.String))
+        return pl.coalesce(by_name if theirs else nobody, by_job)
+
+    def _groups(self, rows: pl.DataFrame, column: str) -> pl.Expr:
+        result = pl.col(column)
+        for name, user in rows.select(column, "_person").drop_nulls(column).unique().iter_rows():
+            if (stored := self.group(name, user=user or "")) != name:
+                here = (pl.col(column) == name) & pl.col("_person").eq_missing(user)
+                result = pl.when(here).then(pl.lit(stored)).otherwise(result)
+        return result
+
+    def _in_slot(self, match: re.Match[str]) -> str:
+        return self.user(match[0]) if match.lastgroup == "user" else self.group(match[0])
+
+
+def as_word(login: str) -> str:
+    """A pattern for the login in any case, with no letter or digit beside it."""
+    return rf"(?i)(?<![^\W_]){re.escape(login)}(?![^\W_])"

@@ -1,179 +1,153 @@
-"""Replaces a person's login, name and address with a pseudonym, in every table."""
+"""Replaces a person with a pseudonym, in every table and in later loads."""
 
-import json
-import re
 import secrets
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from django.apps import apps
-from django.contrib.auth.models import User
-from django.db import models, transaction
-from django.db.models import Q, QuerySet
+from django.contrib.admin.models import LogEntry
+from django.db import transaction
 
 from accounting.access.models import DirectoryAccount
 from accounting.billing.models import SettledMonth
-from accounting.billing.models.statements import Final
-from accounting.imports import pseudonyms, sightings
 from accounting.imports.locks import all_clusters_locked
-from accounting.imports.models import RecordVersion, Sighting
+from accounting.imports.rebuilding import rebuild_daily_usage
+from accounting.people.leftovers import Leftovers
+from accounting.people.repairing import restore_names
+from accounting.people.replacing import Replacing
+from accounting.people.traces import Traces
 from accounting.usage import stamps
+from accounting.usage.grains import GRAINS
 from accounting.usage.known_names import nearest
-from accounting.usage.models import FullName, Owner, Pseudonym
-from scheduler.models.fields import NameField
-from scheduler.registry import SCHEDULERS
-
-_TABLES = {table.model: table for scheduler in SCHEDULERS for table in scheduler.tables}
-_APPS = ("accounting", "scheduler", "admin", "axes")
-# These name no person, or would stop working. Sightings are packed, and rewritten apart.
-_KEPT_MODELS = {"cluster", "historicalcluster", "source", "pseudonym", "sighting", "appliedweights"}
-_KEPT_FIELDS = {
-    "digest",
-    "checksum",
-    "fingerprint",
-    "mirror",
-    "currency",
-    "format",
-    "number",
-    "upload",
-    "cluster_name",
-    "code",
-}
-# In a closing's rules.
-_KEPT_KEYS = {"clusters", "resource", "outcome", "unit", "every", "combine", "currency", "zone", "code"}
-_CHUNK = 500
+from accounting.usage.mentions import Mark, mark
+from accounting.usage.models import FullName, Owner, Pseudonym, Run, RunVersion
+from scheduler.models import Cluster
+from scheduler.runs import OWNER
 
 
 class CannotForget(Exception):
     pass
 
 
-def forget(*, login: str, dry_run: bool = False) -> tuple[str, Counter[str]]:
-    """Gives the pseudonym, and the number of rows changed by kind. Raises `CannotForget`."""
-    with all_clusters_locked(), transaction.atomic():
-        if earlier := pseudonyms.Pseudonyms().among([login]):
-            raise CannotForget(f"That login has been forgotten already. It is {earlier[login]} now.")
-        names, accounts = list(FullName.objects.filter(login=login)), User.objects.filter(username=login)
-        known = set(Owner.objects.values_list("user", flat=True).distinct()) - {""}
-        if not (login in known or names or accounts):
-            raise CannotForget(f"Nobody has the login {login!r}.{nearest(login, known)}")
-        salt = Pseudonym.objects.values_list("salt", flat=True).first() or secrets.token_hex(32)
-        pseudonym = f"person-{secrets.token_hex(5)}"
-        Pseudonym.objects.create(name=pseudonym, salt=salt, digest=pseudonyms.digest(salt, login))
-        words = [
-            text
-            for each in (*names, *FullName.history.filter(login=login))
-            for text in (each.email, each.name)
-        ]
-        words += [text for each in accounts for text in (each.email, each.get_full_name())]
-        FullName.objects.filter(login=login).delete()
-        FullName.history.filter(login=login).delete()
-        DirectoryAccount.objects.filter(user__in=accounts).delete()
-        accounts.update(
-            username=pseudonym, first_name="", last_name="", email="", password="!", is_active=False
-        )
-        counts = _Replacement(
-            login, [each for each in words if " " in each or "@" in each], pseudonym
-        ).everywhere()
-        # A group can have a person's login for its name.
-        SettledMonth.objects.all().delete()
-        stamps.forget_all()
-        transaction.set_rollback(dry_run)
-    return pseudonym, counts
+@dataclass(frozen=True)
+class Request:
+    login: str
+    # Names and addresses that the site doesn't have on record for them.
+    known_as: Collection[str] = ()
+    # Staff say that the group of that name is named after them, though others use it.
+    also_group: bool = False
+    # Staff say that the login, as a word in anyone's text, means them.
+    also_text: bool = False
 
 
-class _Replacement:
-    def __init__(self, login: str, words: list[str], pseudonym: str) -> None:
-        self._login, self._pseudonym = login, pseudonym
-        self._words = sorted({login, *words}, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(pseudonyms.as_word, self._words)))
+@dataclass
+class Forgotten:
+    """The numbers are of rows, by kind."""
 
-    def everywhere(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for model in (model for label in _APPS for model in apps.get_app_config(label).get_models()):
-            if model._meta.managed and not model._meta.proxy and model._meta.model_name not in _KEPT_MODELS:
-                counts[str(model._meta.verbose_name_plural)] += self._in_table(model)
-        for sighting in Sighting.objects.iterator(chunk_size=20):
-            before = sightings.unpack(sighting.packed)
-            texts = [f"{name}_said" for name in pseudonyms.free_text(_TABLES[sighting.mirror])]
-            if not (after := pseudonyms.scrubbed(before, {self._login: self._pseudonym}, texts=texts)).equals(
-                before
-            ):
-                Sighting.objects.filter(pk=sighting.pk).update(packed=sightings.repack(after))
-        return +counts
+    pseudonym: str = ""
+    changed: Counter[str] = field(default_factory=Counter)
+    restored: Counter[str] = field(default_factory=Counter)
+    left: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # Their names and addresses, which only the first pass can still read.
+    texts: set[str] = field(default_factory=set)
 
-    def _in_table(self, model: Any) -> int:
-        kinds = models.CharField | models.TextField | models.JSONField
-        fields = [
-            each
-            for each in model._meta.local_concrete_fields
-            if isinstance(each, kinds) and not each.choices and each.name not in _KEPT_FIELDS
-        ]
-        spellings = {*self._words, *(json.dumps(each)[1:-1] for each in self._words)}
-        holding = Q(
-            Q(pk__in=[]),
-            *((f"{f.name}__icontains", each) for f in fields for each in spellings),
-            _connector=Q.OR,
-        )
-        # A plain query set, since issued rows refuse changes.
-        rows: Any = QuerySet(model)
-        count, ids = 0, list(rows.filter(holding).order_by().values_list("pk", flat=True))
-        for at in range(0, len(ids), _CHUNK):
-            alike = defaultdict(list)
-            for row in rows.filter(pk__in=ids[at : at + _CHUNK]):
-                if changes := dict(self._changes(row, fields)):
-                    alike[json.dumps(changes)].append(row.pk)
-            for changes_text, own in alike.items():
-                count += rows.filter(pk__in=own).update(**json.loads(changes_text))
-        return count
 
-    def _changes(self, row: Any, fields: list[Any]) -> Iterator[tuple[str, Any]]:
-        # A row that was tampered with stays so.
-        was_sealed = isinstance(row, Final) and row.digest == row.expected_digest()
-        for field in fields:
-            if (new := self._value(row, field, old := getattr(row, field.name))) != old:
-                setattr(row, field.name, new)
-                yield field.name, new
-        if was_sealed and row.digest != row.expected_digest():
-            yield "digest", row.expected_digest()
+def forget(*, request: Request, dry_run: bool = False) -> Forgotten:
+    """It can be repeated, and then takes out whatever has come since. Raises `CannotForget`."""
+    result = Forgotten(texts=set(request.known_as))
+    while True:
+        with all_clusters_locked() as locked, transaction.atomic():
+            _forget(request, result)
+            transaction.set_rollback(dry_run)
+        # An import into a cluster that was created meanwhile met no lock, and saw no pseudonym.
+        if dry_run or not Cluster.objects.exclude(pk__in=locked).exists():
+            return result
 
-    def _value(self, row: Any, field: Any, value: Any) -> Any:
-        if not value:
-            return value
-        if isinstance(row, RecordVersion) and field.name == "record":
-            return self._in_json_text(value, free=set(pseudonyms.free_text(_TABLES[row.mirror])))
-        if isinstance(row, Final) and field.name == "rules":
-            return self._in_json_text(value, free={"reason", "name", "email", "address"})
-        if isinstance(field, models.JSONField):
-            return self._in_json(value, None)
-        is_free = not isinstance(field, NameField) or (
-            field.name in ("name", "email") and not hasattr(row, "group")
-        )
-        return self._in_text(value, is_free=is_free)[: field.max_length]
 
-    def _in_text(self, text: str, *, is_free: bool) -> str:
-        return (
-            self._pattern.sub(self._pseudonym, text)
-            if is_free
-            else self._pseudonym
-            if text == self._login
-            else text
-        )
+def _forget(request: Request, result: Forgotten) -> None:
+    login, users = request.login, set(Owner.objects.values_list("user", flat=True).distinct()) - {""}
+    if Pseudonym.objects.filter(name=login).exists():
+        raise CannotForget("That is a pseudonym. Give the login that it stands for.")
+    person = Pseudonym.of(login) or Pseudonym.new(login)
+    traces = Traces(login, person.name, users)
+    if not (person.pk or traces.exist()):
+        raise CannotForget(f"Nobody has the login {login!r}.{nearest(login, users)}")
+    restored = restore_names(login=login, pseudonym=person.name) if person.marks is None else Counter()
+    result.pseudonym, result.restored = person.name, result.restored + restored
+    result.texts |= traces.names_and_addresses()
+    _remember(person, traces, request, result.texts)
+    _remove_names(traces)
+    left = Leftovers(login, result.texts)
+    result.changed += Replacing(login=login, pseudonym=person.name, left=left).everywhere()
+    result.left = left.lines()
+    result.notes += _stop_reports(traces)
+    if _join_equal_owners() or restored:
+        rebuild_daily_usage(keep_zone=True)
+    # A group can have a person's login for its name.
+    SettledMonth.objects.all().delete()
+    stamps.forget_all()
 
-    def _in_json_text(self, text: str, *, free: set[str]) -> str:
-        before = json.loads(text)
-        return text if (after := self._in_json(before, free)) == before else json.dumps(after)
 
-    def _in_json(self, value: Any, free: set[str] | None, key: str = "") -> Any:
-        """`free` names the keys of free text. None means all."""
-        if isinstance(value, dict):
-            # An alias's name is a group's, which is replaced only as a whole.
-            own = free - {"name"} if free and "group" in value else free
-            return {
-                name: each if name in _KEPT_KEYS else self._in_json(each, own, name)
-                for name, each in value.items()
-            }
-        if isinstance(value, list):
-            return [self._in_json(each, free, key) for each in value]
-        return self._in_text(value, is_free=free is None or key in free) if isinstance(value, str) else value
+def _remember(person: Pseudonym, traces: Traces, request: Request, texts: set[str]) -> None:
+    """Stores the digests by which stored text and later loads are searched."""
+    marks = [*traces.marks(texts), *[(Mark.ANYWHERE, traces.login.lower())] * request.also_text]
+    person.marks = sorted({*(person.marks or ()), *(mark(person.salt, kind, text) for kind, text in marks)})
+    person.has_group = request.also_group or person.has_group or traces.has_group()
+    person.save()
+
+
+def _remove_names(traces: Traces) -> None:
+    theirs, accounts = traces.name_rows(), list(traces.accounts().order_by("pk"))
+    logged = {
+        "fullname": {
+            *FullName.objects.filter(theirs).values_list("pk", flat=True),
+            *FullName.history.filter(theirs).values_list("id", flat=True),
+        },
+        "user": {each.pk for each in accounts},
+    }
+    for kind, ids in logged.items():
+        entries = LogEntry.objects.filter(content_type__model=kind, object_id__in=list(map(str, ids)))
+        entries.update(object_repr=traces.pseudonym)
+    FullName.objects.filter(theirs).delete()
+    FullName.history.filter(theirs).delete()
+    DirectoryAccount.objects.filter(user__in=accounts).delete()
+    for number, account in enumerate(accounts):
+        # They may have signed in again since an earlier forgetting.
+        account.username = f"{traces.pseudonym}-{secrets.token_hex(2)}" if number else traces.pseudonym
+        account.first_name = account.last_name = account.email = ""
+        account.password, account.is_active = "!", False
+        account.save()
+
+
+def _stop_reports(traces: Traces) -> list[str]:
+    """Disables the scheduled reports that can no longer go out, and says so."""
+    # The pages build on this package, so their model can't be imported.
+    reports = apps.get_model("accounting", "ScheduledReport").objects.filter(enabled=True)
+    owned = reports.filter(owner__username__startswith=traces.pseudonym).exclude(recipients="")
+    notes = [
+        f"The scheduled report {each.name!r} showed what they could see, and is disabled. To keep it, "
+        f"someone else must schedule it for {each.recipients}."
+        for each in owned
+    ]
+    unread = reports.filter(recipients="")
+    notes += [
+        f"The scheduled report {each.name!r} has no other recipient, and is disabled." for each in unread
+    ]
+    (owned | unread).update(enabled=False)
+    return notes
+
+
+def _join_equal_owners() -> bool:
+    """Whether two owners had come to have the same names. Their sums then need a rebuild."""
+    first: dict[tuple[object, ...], int] = {}
+    rows = Owner.objects.order_by("pk").values_list("pk", "cluster_id", *OWNER)
+    twins = {pk: kept for pk, *names in rows if (kept := first.setdefault(tuple(names), pk)) != pk}
+    for pk, kept in twins.items():
+        for model in (Run, RunVersion):
+            model.objects.filter(owner=pk).update(owner=kept)
+        for grain in (grain for grain in GRAINS if grain.whose == "owner_id"):
+            grain.model.objects.filter(owner=pk).delete()
+        Owner.objects.filter(pk=pk).delete()
+    return bool(twins)

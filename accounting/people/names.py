@@ -12,6 +12,7 @@ from accounting.people import files
 from accounting.sheets import storing, tables, values
 from accounting.sheets.errors import located, refusal
 from accounting.usage.known_names import KnownNames
+from accounting.usage.mentions import Mark
 from accounting.usage.models import FullName, Owner
 from accounting.usage.spellings import Spellings
 from scheduler.headings import plain
@@ -62,16 +63,31 @@ def load_names(*, content: bytes, name: str, user: Any = None) -> storing.Loaded
             contents.problems.append((line, f"Line {first} says otherwise of {row['login']}."))
     if contents.problems:
         raise refusal(name, contents.problems)
-    stored, forgotten = {each.login: each for each in FullName.objects.all()}, Pseudonyms().among(given)
-    states = [
-        storing.store(stored.get(login) or FullName(login=login), fields, storing.history(name, user))
-        for login, (_, fields) in given.items()
-        if login not in forgotten
-    ]
-    contents.warnings += [
-        (given[login][0], "This person has been forgotten, and is left out.") for login in forgotten
-    ]
+    stored, forgotten, states = {each.login: each for each in FullName.objects.all()}, Pseudonyms(), []
+    for login, (line, fields) in given.items():
+        kept = _without_forgotten(login, fields, forgotten, users=users, groups=groups)
+        if kept is None:
+            contents.warnings.append((line, "This person has been forgotten, and is left out."))
+        else:
+            row = stored.get(login) or FullName(login=login)
+            states.append(storing.store(row, kept, storing.history(name, user)))
     return storing.Loaded(f"Names: {storing.counted(states)}.", located(name, contents.warnings))
+
+
+def _without_forgotten(
+    login: str, fields: dict[str, Any], forgotten: Pseudonyms, *, users: set[str], groups: set[str]
+) -> dict[str, Any] | None:
+    """None for a forgotten person's own row. Another user who has their name keeps it."""
+    mentions = forgotten.mentions
+    if forgotten.among([login]):
+        return None
+    if login in users:
+        return fields
+    has_address = mentions.marked(Mark.ADDRESS, fields.get("email", "").lower())
+    if login not in groups:
+        return None if has_address or mentions.marked(Mark.LOGIN, login.lower()) else fields
+    # A group often bears its leader's name and address.
+    return fields | {"name": mentions.replaced(fields["name"])[:255]} | ({"email": ""} if has_address else {})
 
 
 def _refuse_unknown_header(rows: list[tuple[int, list[str]]], name: str, known: Spellings) -> None:

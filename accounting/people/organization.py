@@ -170,7 +170,7 @@ def _place(given: _Given, codes: set[str], groups: set[str], placed: set[str]) -
             given.place(meant[0], day, code, where)
         else:
             spelt = group if group in placed else first_spellings.setdefault(group.lower(), group)
-            given.place(forgotten.among([group]).get(group, spelt), day, code, where)
+            given.place(forgotten.group(spelt), day, code, where)
     if given.places or given.problems:
         given.warnings += [f"{fault}, so {group} is skipped." for fault, group in unknown]
     else:

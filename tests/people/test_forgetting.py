@@ -73,6 +73,5 @@ def test_a_person_is_forgotten_and_every_figure_stays(file):
     assert "has been forgotten" in run("loadnames", file("alice,Alice,Synthetic\n"))[2]
     must("correct", "--reason=Nothing")
     assert (traces(), billed("code"), disagreements()) == (set(), amounts, [])
-    assert (
-        pseudonym in run("forgetperson", "alice")[2] and "nearest is 'bob'" in run("forgetperson", "bobb")[2]
-    )
+    assert pseudonym in must("forgetperson", "alice")
+    assert "nearest is 'bob'" in run("forgetperson", "bobb")[2]

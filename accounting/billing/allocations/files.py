@@ -8,6 +8,7 @@ from django.db import transaction
 
 from accounting.billing.checks import warnings_for
 from accounting.billing.models import Allocation, CostCentre
+from accounting.imports.pseudonyms import Pseudonyms
 from accounting.sheets import storing, tables, values
 from accounting.sheets.errors import located, refusal
 from accounting.usage.known_names import KnownNames, cluster_named
@@ -53,7 +54,7 @@ def load_allocations(*, file: IO[bytes], name: str, user: Any = None) -> storing
     """Loading a file again corrects its allocations, and adds none. Raises `BadFile`."""
     with transaction.atomic():
         centres = {centre.code: centre for centre in CostCentre.objects.all()}
-        value = partial(_value, cache(cluster_named), centres)
+        value = partial(_value, cache(cluster_named), centres, Pseudonyms())
         contents = tables.read(
             file, name, tables.Layout("allocations", _SPELLINGS, ("amount", "from"), value)
         )
@@ -90,7 +91,9 @@ def _identity(row: Allocation) -> tuple[Any, ...]:
     return tuple(getattr(row, name) for name in _IDENTITY)
 
 
-def _value(clusters: Any, centres: dict[str, CostCentre], column: str, text: str) -> Any:
+def _value(
+    clusters: Any, centres: dict[str, CostCentre], forgotten: Pseudonyms, column: str, text: str
+) -> Any:
     if column in _FIELDS:
         return values.day(text)
     if column == "amount":
@@ -101,4 +104,6 @@ def _value(clusters: Any, centres: dict[str, CostCentre], column: str, text: str
         if text not in centres:
             raise ValueError(f"No cost centre has the code {text!r}. Has a spreadsheet dropped its zeros?")
         return centres[text]
-    return _WORDS.get(text.lower(), text.lower()) if column in ("unit", "every") else values.name(text)
+    if column in ("unit", "every"):
+        return _WORDS.get(text.lower(), text.lower())
+    return forgotten.named(column, values.name(text))

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import IO, Any
 
 from accounting.billing.models import CostCentre, Funding
+from accounting.imports.pseudonyms import Pseudonyms
 from accounting.sheets import tables, values
 from accounting.sheets.tables import Contents
 from accounting.usage.known_names import cluster_named
@@ -47,7 +48,9 @@ class Row:
 
 def read(file: IO[bytes], name: str) -> Contents:
     """Raises `BadFunding` where the file as a whole is at fault."""
-    layout = tables.Layout("funding", _SPELLINGS, REQUIRED, partial(_value, cache(cluster_named)))
+    layout = tables.Layout(
+        "funding", _SPELLINGS, REQUIRED, partial(_value, cache(cluster_named), Pseudonyms())
+    )
     contents = tables.read(file, name, layout)
     contents.rows = [_row(line, found) for line, found in contents.rows]
     return contents
@@ -66,9 +69,9 @@ def _row(line: int, found: dict[str, Any]) -> Row:
     )
 
 
-def _value(clusters: Any, column: str, text: str) -> Any:
+def _value(clusters: Any, forgotten: Pseudonyms, column: str, text: str) -> Any:
     if column == "address":
-        return "\n".join(text.splitlines())
+        return forgotten.named(column, "\n".join(text.splitlines()))
     if column == "to":
         raise ValueError(
             "Shares have no last day: they hold until the group's next ones. "
@@ -84,4 +87,4 @@ def _value(clusters: Any, column: str, text: str) -> Any:
         "code" if column == "cost_centre" else column
     )
     field.run_validators(values.name(text))
-    return text
+    return forgotten.named(column, text)

@@ -1,5 +1,8 @@
 """The organization, and people's names."""
 
+import hashlib
+import secrets
+
 from django.core.exceptions import ValidationError
 from django.db import models
 from simple_history.models import HistoricalRecords
@@ -87,6 +90,10 @@ class FullName(models.Model):
     def __str__(self) -> str:
         return f"{self.name} ({self.login})"
 
+    def clean(self) -> None:
+        if (person := Pseudonym.of(self.login)) and person.has_group is not False:
+            raise ValidationError({"login": "This person has been forgotten."})
+
 
 class Pseudonym(models.Model):
     """What stands for a forgotten login. All rows share one salt, so that a load hashes each name once."""
@@ -94,6 +101,12 @@ class Pseudonym(models.Model):
     name = NameField(unique=True)
     salt = models.CharField(max_length=64)
     digest = models.CharField(max_length=64, unique=True, help_text="Of the salt and the login.")
+    marks = models.JSONField(
+        null=True, help_text="Digests of their names, addresses and uids. Null if release 0.2.0 forgot them."
+    )
+    has_group = models.BooleanField(
+        null=True, default=True, help_text="The group of that name is theirs. Null if there was none."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -101,3 +114,19 @@ class Pseudonym(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @staticmethod
+    def digest_of(salt: str, *texts: str) -> str:
+        return hashlib.sha256(ascii([salt, *texts]).encode()).hexdigest()
+
+    @classmethod
+    def of(cls, login: str) -> "Pseudonym | None":
+        any_one = cls.objects.first()
+        return any_one and cls.objects.filter(digest=cls.digest_of(any_one.salt, login)).first()
+
+    @classmethod
+    def new(cls, login: str) -> "Pseudonym":
+        """It is not saved."""
+        salt = cls.objects.values_list("salt", flat=True).first() or secrets.token_hex(32)
+        name = f"person-{secrets.token_hex(5)}"
+        return cls(name=name, salt=salt, digest=cls.digest_of(salt, login), marks=[], has_group=None)

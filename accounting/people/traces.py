@@ -1,0 +1,108 @@
+"""Gathers what the site knows a person by, before that is removed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+
+from accounting.backfill.models import Plan
+from accounting.billing.models import Funding
+from accounting.imports.pseudonyms import GROUP_FIELDS
+from accounting.imports.records import mirror
+from accounting.usage.mentions import Mark, folded_words, marks_of
+from accounting.usage.models import FullName, GroupAlias, Node, Owner
+from scheduler.models import Cluster
+from scheduler.personal import PERSONAL
+from scheduler.registry import SCHEDULERS
+
+
+@dataclass(frozen=True)
+class Traces:
+    login: str
+    pseudonym: str
+    # All users of jobs.
+    users: set[str]
+
+    def exist(self) -> bool:
+        elsewhere = (*(model.objects.filter(user=self.login) for model in (Plan, Funding)), self.accounts())
+        return self.login in self.users or any(
+            rows.exists() for rows in (FullName.objects.filter(self.name_rows()), *elsewhere)
+        )
+
+    def spellings(self, logins: Iterable[str]) -> set[str]:
+        """Those that are their login, also in another letter case, unless that is another user's."""
+        alike = {each for each in logins if each.lower() == self.login.lower()}
+        return {self.login, self.pseudonym} | (alike - self.users)
+
+    def accounts(self) -> QuerySet[User]:
+        # MySQL would compare these names without case and accents.
+        names = dict(User.objects.values_list("pk", "username"))
+        theirs = self.spellings(names.values())
+        return User.objects.filter(pk__in=[pk for pk, name in names.items() if name in theirs])
+
+    def name_rows(self) -> Q:
+        """Selects their names, and the history of those."""
+        logins = (
+            FullName.objects.values_list("login", flat=True),
+            FullName.history.values_list("login", flat=True),
+        )
+        return Q(login__in=self.spellings({*logins[0], *logins[1]}))
+
+    def names_and_addresses(self) -> set[str]:
+        rows = [*FullName.objects.filter(self.name_rows()), *FullName.history.filter(self.name_rows())]
+        return _texts(rows, self.accounts())
+
+    def marks(self, texts: set[str]) -> Iterator[tuple[Mark, str]]:
+        """A name or an address that another user has too would not name this person alone."""
+        others = User.objects.exclude(pk__in=self.accounts())
+        users = self.users | {each.username for each in others}
+        named = [each for each in FullName.objects.exclude(self.name_rows()) if each.login in users]
+        taken = {tuple(sorted(folded_words(text))) for text in _texts(named, others)}
+        own = {text for text in texts if tuple(sorted(folded_words(text))) not in taken}
+        addresses = {text for text in own if "@" in text}
+        yield from marks_of(self.login, own - addresses, addresses)
+        yield from ((Mark.UID, f"{cluster_id}:{uid}") for cluster_id, uid in self.uids())
+        if self._names_a_place() or self.has_group() is False:
+            yield Mark.SHARED, self.login
+
+    def uids(self) -> set[tuple[int, int]]:
+        """Each with its cluster. One that has also been another login's is left out."""
+        found = set()
+        for table in (table for scheduler in SCHEDULERS for table in scheduler.tables):
+            if (columns := PERSONAL.get(table.model)) and columns.uid:
+                rows = (
+                    mirror(table)
+                    ._default_manager.order_by()
+                    .values_list("cluster_id", columns.uid, columns.user)
+                )
+                named = [
+                    row for row in rows.distinct() if row[1] is not None and row[2] not in (None, str(row[1]))
+                ]
+                own = {row[:2] for row in named if row[2] in (self.login, self.pseudonym)}
+                found |= own - {row[:2] for row in named if row[2] not in (self.login, self.pseudonym)}
+        return found
+
+    def has_group(self) -> bool | None:
+        """Whether the group that has their login for its name is theirs alone. None if no job has one."""
+        members = Owner.objects.filter(Q(*((name, self.login) for name in GROUP_FIELDS), _connector=Q.OR))
+        users = set(members.exclude(user="").values_list("cluster_id", "user"))
+        if GroupAlias.objects.filter(group=self.login).exclude(name=self.login).exists():
+            return False
+        if not users:
+            return None
+        numbers = {(cluster_id, str(uid)) for cluster_id, uid in self.uids()}
+        return all(user in (self.login, self.pseudonym) for _, user in users - numbers)
+
+    def _names_a_place(self) -> bool:
+        login = self.login
+        return (
+            Owner.objects.filter(Q(queue=login) | Q(qos=login) | Q(gpu_type=login)).exists()
+            or Node.objects.filter(name=login).exists()
+            or Cluster.objects.filter(name=login).exists()
+        )
+
+
+def _texts(names: Iterable[FullName], accounts: Iterable[User]) -> set[str]:
+    found = {text for each in names for text in (each.name, each.email)}
+    return found.union(*((each.get_full_name(), each.email) for each in accounts)) - {""}
