@@ -85,7 +85,7 @@ def _figures(run: Run) -> list[tuple[str, str]]:
     count = Column("", "", 0)
     return [
         ("Cores", count.show(run.cores)),
-        ("GPUs", count.show(run.gpus)),
+        ("GPUs", Column("", "", 3 if run.gpu_share else 0).show(run.gpus_held)),
         ("Nodes", count.show(run.nodes)),
         ("Memory (GiB)", Column("", "", 1, 1024).show(run.memory)),
         ("Elapsed", str(timedelta(seconds=run.elapsed))),
