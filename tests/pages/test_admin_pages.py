@@ -192,6 +192,6 @@ def test_queries_do_not_grow_with_the_data(admin_client, loaded, file):
         job(n, "2026-04-05T00:00", 1, User=f"u{n}", Account=("geo", f"g{n}")[n % 2]) for n in range(3, 40)
     ]
     load(file(sacct(*more)), "--cluster", "alpha")
-    load(file(sacct(*more[1:])), "--cluster", "beta")
+    load(file(sacct(*more[1:])), "--cluster", "beta", "--force")
 
     assert counts() == before
