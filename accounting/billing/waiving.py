@@ -31,14 +31,13 @@ class Waiving:
     def of(cls, runs: QuerySet[Run]) -> "Waiving":
         """Raises `TooManyRuns`."""
         due = runs.filter(started_at__isnull=False).exclude(pk__in=Waiver.objects.values("run_id")).order_by()
-        rows = sorted(due.values_list("pk", "elapsed", "cores", "gpus")[: MOST_RUNS + 1])
+        rows = sorted(due.values_list("pk", "elapsed", "cores", "gpus", "gpu_share")[: MOST_RUNS + 1])
         if len(rows) > MOST_RUNS:
             raise TooManyRuns(
                 f"That is more than {MOST_RUNS:,} runs. Narrow it, or change a rate or the policy."
             )
-        return cls(
-            [row[0] for row in rows], *(sum(row[1] * row[column] for row in rows) for column in (2, 3))
-        )
+        cores, gpus, shared = (sum(round(row[1] * (row[n] or 0)) for row in rows) for n in (2, 3, 4))
+        return cls([row[0] for row in rows], cores, gpus + shared)
 
     def __str__(self) -> str:
         hours = f"{self.core_seconds / 3600:,.2f} core-hours and {self.gpu_seconds / 3600:,.2f} GPU-hours"

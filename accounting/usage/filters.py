@@ -1,6 +1,6 @@
 """The parameters that select usage and runs, for the command, the admin and the API alike."""
 
-from datetime import date
+from datetime import date, datetime, tzinfo
 from typing import Any
 
 from django import forms
@@ -234,7 +234,10 @@ class UsageFilterSet(_SelectionFilterSet):
 
 
 class RunFilterSet(_SelectionFilterSet):
-    """The filters of a list of runs. A run belongs to the day of its `counted_until`."""
+    """The filters of a list of runs. A run belongs to the day of its `counted_until`.
+
+    A running time asks for the runs that ran, whenever they ended. It replaces that side of the period.
+    """
 
     dimensions = RUN_DIMENSIONS
 
@@ -243,22 +246,18 @@ class RunFilterSet(_SelectionFilterSet):
     )
     running_from = filters.DateTimeFilter(
         label="Running from",
-        help_text="Only runs that were running at some moment from this time on.",
+        help_text="Only runs that were running at some moment after this time, whenever they ended.",
         widget=forms.TextInput({"type": "datetime-local"}),
     )
     running_to = filters.DateTimeFilter(
         label="Running to",
-        help_text="Only runs that were running at some moment up to this time.",
+        help_text="Only runs that were running at some moment before this time.",
         widget=forms.TextInput({"type": "datetime-local"}),
     )
 
     def filter_queryset(self, queryset: QuerySet[Run]) -> QuerySet[Run]:
         zone, names = timezone.get_default_timezone(), self.names()
-        first_date, end_date = self.dates()
-        if first_date:
-            queryset = queryset.filter(counted_until__gte=midnight(first_date, zone))
-        if end_date:
-            queryset = queryset.filter(counted_until__lt=midnight(end_date, zone))
+        queryset = queryset.filter(self._in_time(zone))
         if job := self.form.cleaned_data["job_id"]:
             queryset = queryset.filter(job)
         if "cluster" in names:
@@ -280,8 +279,23 @@ class RunFilterSet(_SelectionFilterSet):
             queryset = queryset.filter(owner__in=Owner.objects.filter(**owner))
         if "gpu_type" in names:
             queryset = queryset.filter(with_gpu_types(stored_names(names["gpu_type"])))
-        if since := self.form.cleaned_data["running_from"]:
-            queryset = queryset.filter(counted_until__gte=since, started_at__isnull=False)
-        if until := self.form.cleaned_data["running_to"]:
-            queryset = queryset.filter(started_at__lte=until)
         return on_nodes(queryset, stored_names(names["node"])) if "node" in names else queryset
+
+    def _in_time(self, zone: tzinfo) -> Q:
+        first, end = (day and midnight(day, zone) for day in self.dates())
+        since, until = (self.form.cleaned_data[name] for name in ("running_from", "running_to"))
+        if since or until:
+            return _running_between(since or first, until or end)
+        return (Q(counted_until__gte=first) if first else Q()) & (Q(counted_until__lt=end) if end else Q())
+
+
+def _running_between(since: datetime | None, until: datetime | None) -> Q:
+    """A run that ended as that time began, or started as it ended, was not running in it."""
+    found = Q(started_at__isnull=False)
+    if since:
+        # A run of no length lies at its start, and an open one goes on after it was last seen.
+        goes_on = Q(counted_until__gt=since) | Q(started_at=since) | Q(ended_at=None)
+        found &= Q(counted_until__gte=since) & goes_on
+    if until:
+        found &= Q(started_at__lte=until) if until == since else Q(started_at__lt=until)
+    return found
