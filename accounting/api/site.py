@@ -13,6 +13,7 @@ from accounting.billing.api.writing import RuleSerializer, RuleViewSet
 from accounting.billing.models import GroupRename
 from accounting.imports.locks import all_clusters_locked
 from accounting.pages import renaming, stranded
+from accounting.usage.known_names import KnownNames
 from accounting.usage.models import Capacity, GpuCapacity, GroupAlias
 
 
@@ -38,6 +39,8 @@ class CapacitySerializer(RuleSerializer):
     class Meta:
         model = Capacity
         fields = ["id", "cluster", "queue", "first_date", "cores", "gpus", "availability"]
+        # The model checks the availability, and says what is wrong in better words.
+        extra_kwargs = {"availability": {"max_digits": None, "max_value": None, "min_value": None}}
 
 
 class CapacityViewSet(RuleViewSet):
@@ -60,6 +63,9 @@ class GpuCapacityViewSet(RuleViewSet):
     queryset = GpuCapacity.objects.select_related("cluster")
     serializer_class = GpuCapacitySerializer
     filterset_class = ClusterFilterSet
+
+    def warnings(self, row: GpuCapacity) -> list[str]:
+        return KnownNames().check(cluster_id=row.cluster_id, gpu_type=row.gpu_type)
 
 
 class RenameSerializer(RuleSerializer):

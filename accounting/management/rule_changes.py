@@ -63,10 +63,15 @@ def naming_options(**options: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         problems = (
-            f"--{options.get(name, name).replace('_', '-')}: {' '.join(texts)}"
+            f"{_as_typed(options.get(name, name))}: {' '.join(texts)}"
             for name, texts in error.message_dict.items()
         )
         raise CommandError("\n".join(map(printable, problems))) from error
+
+
+def _as_typed(name: str) -> str:
+    """A name in capitals is that of a positional argument."""
+    return name.lower() if name.isupper() else f"--{name.replace('_', '-')}"
 
 
 def day(options: dict[str, Any], name: str) -> Any:

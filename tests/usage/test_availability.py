@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from accounting.models import Capacity, Downtime
 from accounting.usage.availability import Availability, Pool
 from accounting.usage.periods import Period
-from tests.usage.rows import BERLIN, HOUR, at, capacity, cluster, command, downtime
+from tests.usage.rows import BERLIN, HOUR, at, capacity, cluster, command, downtime, usage
 
 pytestmark = pytest.mark.django_db
 
@@ -105,3 +105,30 @@ def test_setcapacity_names_a_bad_value_and_stores_nothing(bad):
     with pytest.raises(CommandError, match=bad.partition("=")[0]):
         command("setcapacity", "new", "--cores=8", "--from=2025-01-01", bad)
     assert not Capacity.cluster.get_queryset().exists()
+
+
+@pytest.mark.sqlite
+@pytest.mark.django_db
+@pytest.mark.parametrize("share", ["90", "1.5", "0"])
+def test_an_availability_that_is_no_share_is_told_so(admin_client, share):
+    advice = "90% is 0.9"
+    with pytest.raises(CommandError, match=f"^--availability: [^.]*{advice}.$"):
+        command("setcapacity", "alpha", "--cores=8", "--from=2025-01-01", f"--availability={share}")
+    data = {"first_date": "2025-01-01", "cores": 8, "gpus": 0, "availability": share}
+    page = admin_client.post("/admin/accounting/capacity/add/", data | {"cluster": cluster().pk})
+    answer = admin_client.post(
+        "/api/v1/capacities/", data | {"cluster": "alpha"}, content_type="application/json"
+    )
+    for errors in (page.context["adminform"].form.errors, answer.json()):
+        assert [advice in text for text in errors["availability"]] == [True]
+
+
+@pytest.mark.sqlite
+@pytest.mark.django_db
+def test_the_api_warns_of_an_unknown_gpu_type(admin_client):
+    usage("2025-06-01", 1, gpu_type="a100")
+    data = {"cluster": "alpha", "gpu_type": "a10", "first_date": "2025-01-01", "gpus": 4}
+    answer = admin_client.post("/api/v1/gpu-capacities/", data, content_type="application/json")
+    assert answer.json()["warnings"] == [
+        "No job so far has the GPU type 'a10' on alpha. The nearest is 'a100'."
+    ]

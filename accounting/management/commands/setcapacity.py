@@ -1,14 +1,14 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
 from accounting.management.output import warn
-from accounting.management.rule_changes import day
+from accounting.management.rule_changes import day, naming_options
 from accounting.usage.known_names import KnownNames
 from accounting.usage.operations import set_capacity, set_gpu_capacity
 from accounting.usage.tables import printable
+from scheduler.models import Cluster
 
 
 class Command(BaseCommand):
@@ -36,24 +36,17 @@ class Command(BaseCommand):
         }
         if options["cores"] is None and (options["queue"] or options["availability"] != "1"):
             raise CommandError("A GPU type has no queue, and has its cluster's availability.")
-        try:
+        names: dict[str, Any]
+        is_new = not Cluster.objects.filter(name=options["cluster"]).exists()
+        with naming_options(name="CLUSTER"):
             if options["cores"] is None:
                 typed = set_gpu_capacity(gpu_type=options["gpu_type"], **given)
-                cluster_id, text = typed.cluster_id, f"{typed}."
+                text, names = f"{typed}.", {"cluster_id": typed.cluster_id, "gpu_type": typed.gpu_type}
             else:
                 entry = set_capacity(
                     **given, **{key: options[key] for key in ("queue", "cores", "availability")}
                 )
-                cluster_id = entry.cluster_id
                 text = f"{entry}, {entry.gpus:,} GPUs, availability {entry.availability}."
-        except ValidationError as error:
-            problems = (
-                f"{'cluster' if name == 'name' else f'--{name}'.replace('_', '-')}: {' '.join(texts)}"
-                for name, texts in error.message_dict.items()
-            )
-            raise CommandError("\n".join(map(printable, problems))) from error
+                names = {"cluster_id": entry.cluster_id, "queue": entry.queue}
         self.stdout.write(printable(text))
-        warn(
-            self,
-            KnownNames().check(cluster_id=cluster_id, queue=options["queue"], gpu_type=options["gpu_type"]),
-        )
+        warn(self, [f"The cluster {options['cluster']} is new."] if is_new else KnownNames().check(**names))

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db import models
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html_join
@@ -24,6 +25,8 @@ _RULES = {
 class CapacityAdmin(HistoryAdmin):
     list_display = ["cluster", "queue", "first_date", "cores", "gpus", "availability"]
     list_filter = ["cluster"]
+    # The model checks the availability, and says what is wrong in better words.
+    formfield_overrides = {models.DecimalField: {"max_digits": None}}
 
     def warnings(self, request: HttpRequest, obj: Capacity) -> list[str]:
         return KnownNames().check(cluster_id=obj.cluster_id, queue=obj.queue)

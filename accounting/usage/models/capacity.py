@@ -37,6 +37,16 @@ class Capacity(models.Model):
     def __str__(self) -> str:
         return f"{self.cluster} {self.queue}".strip() + f": {self.cores:,} cores from {self.first_date}"
 
+    def clean_fields(self, exclude: Any = None) -> None:
+        """The field's own checks would answer a percentage with a count of digits."""
+        try:
+            super().clean_fields(exclude)
+        except ValidationError as error:
+            if "availability" in error.error_dict:
+                text = "Give a share above 0 and up to 1, with at most four places: 90% is 0.9."
+                error.error_dict["availability"] = [ValidationError(text)]
+            raise
+
 
 class GpuCapacity(models.Model):
     """How many of a cluster's GPUs are of one type, from a day on, until its next entry."""
