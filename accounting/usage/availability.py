@@ -57,6 +57,9 @@ class Availability:
     def like(self, *, capacities: Iterable[Capacity], downtimes: Iterable[Downtime]) -> "Availability":
         return type(self)(capacities=capacities, downtimes=downtimes, zone=self._zone, now=self._now)
 
+    def pools(self) -> list[Pool]:
+        return list(self._capacities)
+
     def capacities_of(self, pool: Pool) -> list[Capacity]:
         return self._capacities.get(pool, [])
 

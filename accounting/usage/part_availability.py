@@ -12,7 +12,7 @@ from accounting.usage.availability import Availability, Pool
 from accounting.usage.downtime import Resource
 from accounting.usage.models import Capacity, Downtime, GpuCapacity
 from accounting.usage.node_sizes import NodeSizes, Timeline
-from accounting.usage.periods import Period
+from accounting.usage.periods import DAY, Period
 from accounting.usage.resources import gpus_by_type
 
 
@@ -64,6 +64,21 @@ class PartAvailability:
         """Those that have had a capacity."""
         return {each.gpu_type for each in self._types if each.cluster_id == cluster_id}
 
+    def has_type(self, cluster_id: int, name: str, day: date) -> bool:
+        entries = [each for each in self._entries(cluster_id, name) if each.first_date <= day]
+        return bool(entries and entries[-1].gpus)
+
+    def type_change_dates(self) -> set[date]:
+        """The days on which `has_type` changes for some type."""
+        return {
+            each.first_date
+            for each in self._types
+            if bool(each.gpus) != self.has_type(each.cluster_id, each.gpu_type, each.first_date - DAY)
+        }
+
+    def _entries(self, cluster_id: int, name: str) -> list[GpuCapacity]:
+        return [each for each in self._types if (each.cluster_id, each.gpu_type) == (cluster_id, name)]
+
     def _places(self, clusters: Collection[int], name: str) -> list[tuple[int, str]]:
         return [(pk, listed) for pk in clusters if (listed := self.nodes(pk).listed_name(name))]
 
@@ -82,7 +97,7 @@ class PartAvailability:
         return self._as_cluster(cluster_id, sizes, down)
 
     def _type_as_cluster(self, cluster_id: int, name: str) -> Availability:
-        entries = [each for each in self._types if (each.cluster_id, each.gpu_type) == (cluster_id, name)]
+        entries = self._entries(cluster_id, name)
         down = list(self._down.get((cluster_id, ""), ()))
         for (pk, node), outages in self._down.items():
             if pk == cluster_id and node and (listed := self.nodes(pk).listed_name(node)):

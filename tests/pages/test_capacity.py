@@ -27,7 +27,7 @@ def spring(file):
         (4, "1", 0, [100, 0, 0, 0, 4, 96], "too low or out of date"),
         (3, "1", 0, [100, 0, 0, 0, 28, 72], "hyperthreads"),
         (1, "1", 0, [100, 0, 0, 0, 76, 24], "oversubscribed"),
-        (0, "1", 0, [100, 0, 0, 0, 100, 0], "without a capacity"),
+        (0, "1", 0, [100, *[""] * 5], "without a capacity"),
     ],
 )
 def test_the_parts_and_the_likely_cause(admin_client, cores, share, down, hours, cause):
@@ -35,7 +35,7 @@ def test_the_parts_and_the_likely_cause(admin_client, cores, share, down, hours,
     morning = {"started_at": at("2026-03-04"), "ended_at": at("2026-03-04 12:00")}
     Downtime.objects.create(cluster=cluster("default"), cores=down, **morning)
     (row,) = csv_rows(admin_client.get(f"{DAY}&format=csv"))
-    assert [int(row[f"{part}_core_seconds"]) / 3600 for part in PARTS] == hours
+    assert [text and int(text) / 3600 for text in (row[f"{part}_core_seconds"] for part in PARTS)] == hours
     assert cause in row["flag"] if cause else row["flag"] == ""
     assert (b'class="warning"' in admin_client.get(DAY).content) == bool(cause)
 

@@ -134,7 +134,7 @@ def test_zeros_are_idle_only_where_the_cluster_measures(file):
     load(file(sacct(*gpu_job(3, 392), *gpu_job(4, 0, gpus=part))), "--cluster", "a")
     assert efficiency() == {
         ("2026-03", "a"): (49, 4 * HOUR + 8 * 36),
-        **dict.fromkeys([("2026-02", "a"), ("2026-02", "b"), ("2026-03", "b")], (None, 0)),
+        **dict.fromkeys([("2026-02", "a"), ("2026-02", "b"), ("2026-03", "b")], (None, None)),
     }
 
 
@@ -192,9 +192,7 @@ def test_a_type_and_a_node_have_their_own_capacity(file, admin_client):
 
     assert shares() == [8.33, 25, 25]
     page = admin_client.get("/admin/demand/?period=2026-02")
-    assert page.context["verdict"] == (
-        "More GPUs: on average, waiting runs asked for 0.0% of the cores and 9.5% of the GPUs."
-    )
+    assert page.context["verdict"].startswith("Nothing is short")
     assert "GPU-hours of default" in admin_client.get("/admin/capacity/?period=2026-02").text
     (hint,) = admin_client.get("/api/v1/usage/?queue=one").json()["hints"]
     assert "share of the whole cluster" in hint and "queue one of cluster default" in hint

@@ -33,7 +33,7 @@ class Layout:
 
     def fill(self, row: Row, usage: Row, total: int, planned: int, available: int) -> None:
         used = usage.get(self.measure.key, 0)
-        hours = (
+        hours: tuple[int | None, ...] = (
             used,
             max(available - used, 0),
             planned - available,
@@ -42,6 +42,8 @@ class Layout:
             total,
         )
         percent = usage.get(self.utilization.key, Decimal(0) if available else None)
+        if used and not total:
+            hours = (used, *[None] * (len(hours) - 1))
         row |= {column.key: value for column, value in zip(self.columns, (*hours, percent), strict=True)}
         if self is CORES:
             row[FLAG.key] = _flag(used, available, planned, total, known=percent is not None)
@@ -57,7 +59,7 @@ EXCESS, TOTAL, COLUMNS = CORES.excess, CORES.total, (PERIOD, *CORES.columns)
 
 
 def capacity_rows(*, query: UsageQuery, period: Period, now: datetime) -> dict[str, list[Row]]:
-    """By cluster. In each row the parts, less the excess, add up to the total."""
+    """By cluster. The parts, less the excess, add up to the total. Without a capacity they are unknown."""
     report = usage_report(query=replace(query, by=("cluster",), measures=(GPUS.utilization.key,)), now=now)
     usage = {(row["cluster"], row[PERIOD.key]): row for row in report.rows}
     zone = ZoneInfo(report.time_zone)
@@ -81,7 +83,7 @@ def capacity_rows(*, query: UsageQuery, period: Period, now: datetime) -> dict[s
             for layout in (CORES, GPUS):
                 seconds = (round(level.seconds(Pool(cluster.pk), part, layout.resource)) for level in levels)
                 layout.fill(row, usage.get((cluster.name, label), {}), *seconds)
-            if CORES.applies([row]):
+            if CORES.applies([row]) or GPUS.applies([row]):
                 found.setdefault(cluster.name, []).append(row)
     return found
 
@@ -115,8 +117,9 @@ def capacity_chart(rows: list[Row], *, look: chart.Look, layout: Layout = CORES)
         layout.excess,
     )
     for part in layout.parts:
-        values = [row[part.key] - (row[excess.key] if part is layout.parts[0] else 0) for row in rows]
-        bars.add(part.heading, [value / part.per for value in values])
+        is_used = part is layout.parts[0]
+        values = [row[part.key] - (row[excess.key] or 0) if is_used else row[part.key] for row in rows]
+        bars.add(part.heading, [value and value / part.per for value in values])
     if any(row[excess.key] for row in rows):
-        bars.add("Used in excess", [row[excess.key] / excess.per for row in rows])
+        bars.add("Used in excess", [row[excess.key] and row[excess.key] / excess.per for row in rows])
     return chart.finished(layout.measure.heading, bars, height=280, look=look)

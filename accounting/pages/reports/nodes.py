@@ -5,7 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from accounting.usage.periods import Interval
+from django.utils import timezone
+
+from accounting.usage.periods import Interval, Period
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, PERIOD, UTILIZATION, Measure
 from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
 from accounting.usage.tables import Column, Table
@@ -32,18 +34,20 @@ def nodes_table(report: UsageReport, *, sort: str) -> Table:
 def heat_map(query: UsageQuery, listed: Sequence[Any], *, sort: str, now: datetime) -> dict[str, Any] | None:
     """Of the list's first nodes, in the figure that it is sorted by. None if there are too many periods."""
     listed = listed[:MAPPED_NODES]
+    if query.first_date and query.end_date:
+        parts = Period(query.first_date, query.end_date).split(query.interval)
+        if len([part for part in parts if part.first_date <= timezone.localdate(now)]) > MAPPED_PERIODS:
+            return None
     known = any(row[UTILIZATION.key] is not None for row in listed)
     measure: Measure = FIGURES.get(sort.removeprefix("-"), UTILIZATION if known else CORE_SECONDS)
     query = replace(query, filters={**query.filters, "node": {row["node"] for row in listed}})
     report = node_report(query, now=now, interval=query.interval)
     periods = [row[PERIOD.key] for row in report.totals]
-    if len(periods) > MAPPED_PERIODS:
-        return None
     values = {(row["cluster"], row["node"], row[PERIOD.key]): row[measure.key] for row in report.rows}
     most = 100 if "utilization" in measure.key else max(filter(None, values.values()), default=1)
 
     def cell(row: Any, period: str) -> dict[str, Any]:
-        value = values.get((row["cluster"], row["node"], period), 0)
+        value = values.get((row["cluster"], row["node"], period), 0 if measure.additive else None)
         return {
             "period": period,
             "text": measure.show(value),

@@ -1,7 +1,7 @@
 """Sorts stored sums into the rows of a report."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
@@ -19,13 +19,22 @@ from accounting.usage.models import Run
 from accounting.usage.periods import Period
 from accounting.usage.reports.columns import BASIC, Basis, Cell, Measure
 from accounting.usage.reports.costing import Costing
-from accounting.usage.reports.idling import GPU_SUMS, WASTED_UNITS, Idling, wasted
+from accounting.usage.reports.idling import (
+    GPU_SUMS,
+    UNPRICED_GPUS,
+    UNWEIGHED_GPUS,
+    WASTED_UNITS,
+    WORKED_OUT,
+    Idling,
+    wasted,
+)
 from accounting.usage.reports.sums import Sums
 from accounting.usage.reports.targets import IDLE_WEIGHTS, Targets
 from accounting.usage.reports.targets import Names as Names
 from accounting.usage.resources import COLUMNS
 from accounting.usage.shapes import SHAPES
 from accounting.usage.tables import TooManyRows
+from scheduler.gpu_types import gpu_counts
 
 _PLACE = ("period", "row")
 _WAITS = ("waited_runs", "wait_seconds")
@@ -101,6 +110,9 @@ class Cells:
         self.rows: list[dict[Names, Cell]] = [defaultdict(self._new_cell) for _ in periods]
         self.totals = [self._new_cell() for _ in periods]
         self.use: list[dict[Pool, set[date]]] = [defaultdict(set) for _ in periods]
+        # In a report on GPU types: everyone's GPU-seconds by cluster, type and the first day of a slice.
+        self.gpu_use: list[Counter[tuple[int, str, date]]] = [Counter() for _ in periods]
+        self._about_types = "gpu_type" in needed
 
     def fill(self) -> None:
         sums: list[pl.DataFrame] = []
@@ -109,14 +121,11 @@ class Cells:
             used = rows.filter(pl.col("core_seconds") != 0).select("period", "slice", "cluster", "queue")
             for period, number, cluster_id, queue in used.unique().iter_rows():
                 self.use[period][Pool(cluster_id, queue)].add(self._cuts[number])
+            if self._about_types:
+                self._note_gpu_use(rows)
             rows = self._placed(rows, self._sums.splits)
             sums = [pl.concat([*sums, rows.select(*_PLACE, *map(_share, names))]).group_by(_PLACE).sum()]
-            if self._most_rows and len(sums[0]) > self._most_rows:
-                raise TooManyRows(
-                    f"With these measures, a report here has at most {self._most_rows:,} rows. Ask for "
-                    "shorter periods one by one, a longer interval or fewer measures. The command "
-                    "`hpcreport usagereport` has no limit."
-                )
+            self.check_size(len(sums[0]))
             users += [rows.select(*_PLACE, "user").unique()] if self._counts_users else []
             priced += [self._by_price(rows)] if self._costs else []
         if not sums:
@@ -131,6 +140,20 @@ class Cells:
         if priced:
             waived = (each.join(sums[0], on=_PLACE, how="semi") for each in self._waived())
             self._add_costs(pl.concat([*priced, *waived]))
+
+    def check_size(self, rows: int) -> None:
+        if self._most_rows and rows > self._most_rows:
+            raise TooManyRows(
+                f"With these measures, a report here has at most {self._most_rows:,} rows. Ask for "
+                "shorter periods one by one, a longer interval or fewer measures. The command "
+                "`hpcreport usagereport` has no limit."
+            )
+
+    def _note_gpu_use(self, rows: pl.DataFrame) -> None:
+        used = rows.filter(pl.col("gpu_seconds") > 0).group_by("period", "slice", "cluster", "gpu_type")
+        for period, number, cluster_id, gpu_type, seconds in used.agg(pl.sum("gpu_seconds")).iter_rows():
+            for name in gpu_counts(gpu_type):
+                self.gpu_use[period][cluster_id, name, self._cuts[number]] += seconds
 
     def _add_waits(self) -> None:
         reading = replace(self._sums, fields=_WAITS, splits=[*self._splits, "wait_class"])
@@ -193,11 +216,15 @@ class Cells:
             units = pl.sum_horizontal(
                 pl.col(weight) * idle[column] for weight, column in IDLE_WEIGHTS.items()
             )
-            rows = rows.with_columns(units.round().cast(pl.Int128).alias(WASTED_UNITS))
+            rows = rows.with_columns(
+                units.round().cast(pl.Int128).alias(WASTED_UNITS),
+                (idle["gpu_seconds"] * ~pl.col("prices_gpus")).alias(UNPRICED_GPUS),
+                (idle["gpu_seconds"] * (pl.col("per_gpu_seconds") == 0)).alias(UNWEIGHED_GPUS),
+            )
         return rows
 
     def _all_names(self) -> list[str]:
-        return [*self._names, *[WASTED_UNITS] * bool(self._idling)]
+        return [*self._names, *(WORKED_OUT if self._idling else ())]
 
     def _new_cell(self) -> Cell:
         return Cell(money_places=self._costing.money_places if self._costing else 2)

@@ -1,15 +1,15 @@
 """The dimensions and measures of a usage report. Each is declared here and nowhere else."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_UP, Decimal
 from enum import StrEnum, auto
 from fractions import Fraction
 from typing import Any
 
 from accounting.usage.organization import LEVELS, level_names
-from accounting.usage.reports.idling import GPU_SUMS, WASTE_SUMS, WASTED_UNITS
+from accounting.usage.reports.idling import GPU_SUMS, UNPRICED_GPUS, UNWEIGHED_GPUS, WASTE_SUMS, WASTED_UNITS
 from accounting.usage.reports.utilization import percent
 from accounting.usage.resources import COLUMNS, Resource
 from accounting.usage.tables import Column, plain
@@ -74,6 +74,16 @@ class Measure(Column):
     is_money: bool = False
     of_nodes: bool = False  # it counts a run once for each of its nodes
     is_decimal: bool = False  # like money, a string in JSON
+    # Whether a row's sums show that a total of zero was measured, and is not just the sum of no values.
+    zero_is_known: Callable[[Mapping[str, Any]], bool] | None = None
+
+    def known(self, value: Any, sums: Mapping[str, Any]) -> Any:
+        """The value, unless it is a zero that only stands for unknown ones."""
+        return value if value or self.zero_is_known is None or self.zero_is_known(sums) else None
+
+    @property
+    def may_be_unknown(self) -> bool:
+        return self.is_money or not self.additive or self.zero_is_known is not None
 
 
 def _sum(
@@ -155,6 +165,43 @@ def _money(key: str, heading: str, sums: tuple[str, ...]) -> Measure:
     return Measure(key, heading, 2, value=value, sums=sums, additive=True, is_money=True, is_decimal=True)
 
 
+def _ran_nothing(sums: Mapping[str, Any]) -> bool:
+    return not (sums.get("runs") or sums.get("core_seconds") or sums.get("gpu_seconds"))
+
+
+def _has_cpu_time(sums: Mapping[str, Any]) -> bool:
+    return bool(sums["cpu_core_seconds"]) or _ran_nothing(sums)
+
+
+def _has_gpu_figures(sums: Mapping[str, Any]) -> bool:
+    return bool(sums["measured_gpu_seconds"]) or not sums.get("gpu_seconds")
+
+
+def _known_if(is_known: Callable[[Mapping[str, Any]], bool], *needs: str) -> Callable[[Measure], Measure]:
+    """A sum leaves out the runs whose value is unknown. If that leaves nothing, it is unknown itself."""
+
+    def change(measure: Measure) -> Measure:
+        def value(cell: Cell) -> Any:
+            return changed.known(measure.value(cell), cell.sums)
+
+        changed = replace(measure, value=value, sums=(*measure.sums, *needs), zero_is_known=is_known)
+        return changed
+
+    return change
+
+
+# Every run holds some of these, so none at all means that the records don't tell.
+_if_recorded = _known_if(lambda sums: not sums["core_seconds"])
+_if_cpu_measured = _known_if(_has_cpu_time, "cpu_core_seconds")
+_if_gpus_measured = _known_if(_has_gpu_figures)
+_if_memory_measured = _known_if(
+    lambda sums: bool(sums["node_memory_seconds"]) or _ran_nothing(sums), "node_memory_seconds"
+)
+_if_waste_measured = _known_if(
+    lambda sums: _has_cpu_time(sums) and _has_gpu_figures(sums), "cpu_core_seconds"
+)
+_if_waits_recorded = _known_if(lambda sums: bool(sums["waited_runs"]) or not sums["runs"], "waited_runs")
+
 CORE_SECONDS = _sum("core_seconds", "Core-hours", by_submission=True)
 UTILIZATION = _utilization("utilization_percent", "Utilization %", "core_seconds", "cores")
 # Every report has these.
@@ -165,11 +212,16 @@ BASIC = (
     UTILIZATION,
 )
 _OPTIONAL = (
-    _sum("node_seconds", "Node-hours"),
-    _sum(
-        "memory_mib_seconds", "Memory (GiB-hours)", field=Resource.MEMORY.column, per=Resource.MEMORY.per_hour
+    _if_recorded(_sum("node_seconds", "Node-hours")),
+    _if_recorded(
+        _sum(
+            "memory_mib_seconds",
+            "Memory (GiB-hours)",
+            field=Resource.MEMORY.column,
+            per=Resource.MEMORY.per_hour,
+        )
     ),
-    _sum("billing_seconds", "Billing-hours"),
+    _if_recorded(_sum("billing_seconds", "Billing-hours")),
     Measure(
         "units",
         "Service units",
@@ -193,32 +245,43 @@ _OPTIONAL = (
     _ratio("memory_efficiency_percent", "Memory efficiency %", "peak_memory_seconds", "node_memory_seconds"),
     _ratio("time_limit_use_percent", "Time limit used %", "limited_elapsed", "limit_seconds"),
     _ratio("failure_percent", "Failure rate %", "failed_runs", "runs"),
-    _sum("idle_core_seconds", "Idle core-hours"),
+    _if_cpu_measured(_sum("idle_core_seconds", "Idle core-hours")),
     _money("cost", "Cost", COLUMNS),
-    _money("idle_cost", "Cost of idle cores", ("idle_core_seconds",)),
+    _if_cpu_measured(_money("idle_cost", "Cost of idle cores", ("idle_core_seconds",))),
     _ratio("gpu_efficiency_percent", "GPU efficiency %", "busy_gpu_seconds", "measured_gpu_seconds"),
-    _difference("idle_gpu_seconds", "Idle GPU-hours", *GPU_SUMS),
-    _sum(
-        "idle_memory_mib_seconds", "Idle GiB-hours", field="idle_memory_seconds", per=Resource.MEMORY.per_hour
+    _if_gpus_measured(_difference("idle_gpu_seconds", "Idle GPU-hours", *GPU_SUMS)),
+    _if_memory_measured(
+        _sum(
+            "idle_memory_mib_seconds",
+            "Idle GiB-hours",
+            field="idle_memory_seconds",
+            per=Resource.MEMORY.per_hour,
+        )
     ),
-    _difference("wasted_core_seconds", "Wasted core-hours", "idle_core_seconds", "excused_core_seconds"),
-    Measure(
-        "waste_units",
-        "Waste in units",
-        1,
-        value=lambda cell: service_units(cell.sums[WASTED_UNITS]),
-        sums=WASTE_SUMS,
-        additive=True,
-        is_decimal=True,
+    _if_cpu_measured(
+        _difference("wasted_core_seconds", "Wasted core-hours", "idle_core_seconds", "excused_core_seconds")
     ),
-    _money("waste_cost", "Cost of waste", WASTE_SUMS),
-    _sum("queued_core_seconds", "Queued core-hours"),
-    _sum("queued_gpu_seconds", "Queued GPU-hours"),
-    _difference(
-        "queued_cpu_only_core_seconds",
-        "Queued core-hours of runs without GPUs",
-        "queued_core_seconds",
-        "queued_beside_gpu_seconds",
+    _if_waste_measured(
+        Measure(
+            "waste_units",
+            "Waste in units",
+            1,
+            value=lambda cell: service_units(cell.sums[WASTED_UNITS]),
+            sums=WASTE_SUMS,
+            additive=True,
+            is_decimal=True,
+        )
+    ),
+    _if_waste_measured(_money("waste_cost", "Cost of waste", WASTE_SUMS)),
+    _if_waits_recorded(_sum("queued_core_seconds", "Queued core-hours")),
+    _if_waits_recorded(_sum("queued_gpu_seconds", "Queued GPU-hours")),
+    _if_waits_recorded(
+        _difference(
+            "queued_cpu_only_core_seconds",
+            "Queued core-hours of runs without GPUs",
+            "queued_core_seconds",
+            "queued_beside_gpu_seconds",
+        )
     ),
     _sum("hosted_runs", "Runs hosted", places=0, per=1, of_nodes=True),
     _sum("hosted_node_failures", "Node failures", places=0, per=1, of_nodes=True),
@@ -231,6 +294,11 @@ _OPTIONAL = (
     ),
 )
 MEASURES = {measure.key: measure for measure in (*BASIC, *_OPTIONAL)}
+# The idle GPU time that `waste_cost` and `waste_units` count as nothing. Only the waste page asks for it.
+UNVALUED = {
+    key: replace(_sum(key, f"Idle GPU-hours without a {value}"), sums=WASTE_SUMS)
+    for key, value in ((UNPRICED_GPUS, "price"), (UNWEIGHED_GPUS, "weight"))
+}
 PERIOD = Column("period", "Period")
 # Only in reports on queues, whose rows are shares of different things.
 SHARE_OF = Column("utilization_of", "Utilization of", in_csv=False)

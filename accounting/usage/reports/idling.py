@@ -12,8 +12,10 @@ from accounting.usage.weighing import Scope
 
 GPU_SUMS = ("measured_gpu_seconds", "busy_gpu_seconds")
 WASTE_SUMS = ("idle_core_seconds", "excused_core_seconds", "idle_memory_seconds", *GPU_SUMS)
-# No table has this sum: it is worked out from the others.
+# No table has these sums: they are worked out from the others.
 WASTED_UNITS = "wasted_unit_milliseconds"
+UNPRICED_GPUS, UNWEIGHED_GPUS = "unpriced_idle_gpu_seconds", "unweighed_idle_gpu_seconds"
+WORKED_OUT = (WASTED_UNITS, UNPRICED_GPUS, UNWEIGHED_GPUS)
 
 
 def wasted(sums: Mapping[str, Any]) -> dict[str, Any]:

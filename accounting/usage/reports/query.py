@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from fractions import Fraction
 from functools import cache
-from itertools import islice
+from itertools import islice, product
 from pkgutil import resolve_name
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,18 +13,20 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.db.models import QuerySet
 
-from accounting.usage import formulas
-from accounting.usage.availability import Availability, NominalAvailability, stored_availability
+from accounting.usage import formulas, shards, unit_limit
+from accounting.usage.availability import Availability, NominalAvailability, Pool, stored_availability
 from accounting.usage.downtime import Resource
 from accounting.usage.full_names import NAMED, FullNames
 from accounting.usage.grouping import NO_NAME, Grouping, stored_names
+from accounting.usage.idle_parts import IdleParts
 from accounting.usage.models import Capacity, GroupAlias, RollupZone
 from accounting.usage.part_availability import PartAvailability
 from accounting.usage.periods import Interval, Period
 from accounting.usage.reports import columns, sums
 from accounting.usage.reports.cells import Cells, Names
-from accounting.usage.reports.columns import BASIC, MEASURES, Basis, Cell, Measure
+from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Cell, Measure
 from accounting.usage.reports.costing import Costing
+from accounting.usage.reports.hints import Hint
 from accounting.usage.reports.utilization import Denominators
 from accounting.usage.shapes import SHAPES
 from scheduler.models import Cluster
@@ -58,6 +60,8 @@ class UsageQuery:
     with_names: bool = False
     # Every name has a row in every period, with the seconds that were available to it.
     with_capacity: bool = False
+    # A queue without a capacity of its own is measured against its cluster. Otherwise it is unknown.
+    queues_borrow: bool = True
     # It answers a request, and so must leave time and memory for others.
     is_bounded: bool = False
 
@@ -77,7 +81,8 @@ class UsageQuery:
         )
 
     def all_measures(self) -> list[Measure]:
-        return [MEASURES[key] for key in dict.fromkeys([*(measure.key for measure in BASIC), *self.measures])]
+        keys = dict.fromkeys([*(measure.key for measure in BASIC), *self.measures])
+        return [UNVALUED.get(key) or MEASURES[key] for key in keys]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +124,9 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
         calculation = _Calculation(query, span, clusters, ZoneInfo(zone), now, costing)
         rows, totals, reasons = calculation.run()
         hints += reasons
+        if query.with_hints:
+            hints += shards.unsized_hints(calculation.cluster_names, span)
+            hints += unit_limit.reached(calculation.cluster_names, span)
     names = FullNames()
     for dimension, key in query.name_keys.items():
         for row in rows:
@@ -171,6 +179,7 @@ class _Calculation:
         self.parts = PartAvailability(self.availability)
         self.about_parts = not _PARTS.isdisjoint([*query.by, *query.filters])
         self.part_hints: set[str] = set()
+        about_types = "gpu_type" in {*query.by, *query.filters}
         self.measures = query.all_measures()
         self.cells = Cells(
             by=query.by,
@@ -178,7 +187,10 @@ class _Calculation:
             measures=self.measures,
             basis=query.basis,
             periods=self.periods,
-            changes=self.availability.change_dates(),
+            changes={
+                *self.availability.change_dates(),
+                *(self.parts.type_change_dates() if about_types else ()),
+            },
             grouping=Grouping(clusters=clusters, aliases=GroupAlias.objects.all()),
             cluster_names=self.cluster_names,
             zone=zone,
@@ -206,14 +218,24 @@ class _Calculation:
                 "queues": stored_names(self.query.filters.get("queue", ()) if queue is None else [queue]),
             }
 
+        def is_measured(index: int, cluster: str | None, queue: str | None) -> bool:
+            return self.query.queues_borrow or all(
+                self.availability.has_cores_during(Pool(*place), self.periods[index])
+                for place in product(*scope(cluster, queue).values())
+            )
+
         @cache
         def available(
             index: int, cluster: str | None, queue: str | None, resource: Resource
         ) -> Fraction | None:
+            if not is_measured(index, cluster, queue):
+                return None
             return denominators.available(index, **scope(cluster, queue), resource=resource)
 
         @cache
         def share_of(index: int, cluster: str | None, queue: str | None) -> str | None:
+            if not is_measured(index, cluster, queue):
+                return None
             return denominators.named(index, **scope(cluster, queue))
 
         def row(index: int, names: Mapping[str, str], cell: Cell) -> Row:
@@ -223,7 +245,7 @@ class _Calculation:
                 clusters = [cluster_ids[names["cluster"]]] if "cluster" in names else self.cluster_names
                 # Time before a part existed has no usage, and needs no hint.
                 hints = self.part_hints if columns.CORE_SECONDS.value(cell) else set()
-                cell.available |= self._available_to_parts(self.periods[index], clusters, names, cell, hints)
+                cell.available |= self._available_to_parts(index, clusters, names, cell, hints)
             values = {m.key: m.value(cell) for m in self.measures}
             if self.query.is_about_queues:
                 values[columns.SHARE_OF.key] = share_of(*place)
@@ -234,6 +256,7 @@ class _Calculation:
             return {columns.PERIOD.key: labels[index], **names, **values}
 
         labels = [self.query.interval.label(period.first_date) for period in self.periods]
+        self._add_idle_parts()
         everyone = {key for found in cells.rows for key in found} if self.query.with_capacity else set()
         rows, totals, without_cores = [], [], []
         order = self._order if SHAPES.keys() & set(self.query.by) else None
@@ -255,7 +278,7 @@ class _Calculation:
         return rows, totals, hints
 
     def _available_to_parts(
-        self, period: Period, clusters: Collection[int], names: Mapping[str, str], cell: Cell, hints: set[str]
+        self, index: int, clusters: Collection[int], names: Mapping[str, str], cell: Cell, hints: set[str]
     ) -> dict[str, Fraction | None]:
         """A node is measured against its own size, and the GPUs of a type against their own number."""
         nodes, types = (
@@ -263,6 +286,7 @@ class _Calculation:
             for name in ("node", "gpu_type")
         )
         found: dict[str, Fraction | None] = {}
+        period = self.periods[index]
         if nodes:
             for resource, used in _USED.items():
                 seconds = self.parts.of_nodes(clusters, nodes, period, resource)
@@ -277,13 +301,32 @@ class _Calculation:
                     "one, such as that of scontrol show node, qhost -xml or pbsnodes -a, with --observed-at."
                 )
         elif types and NO_NAME not in types:
-            found["gpus"] = self.parts.of_types(clusters, types, period)
+            is_known = all(
+                self.parts.has_type(pk, name, day)
+                for pk, name, day in self.cells.gpu_use[index]
+                if pk in clusters and name in types
+            )
+            found["gpus"] = self.parts.of_types(clusters, types, period) if is_known else None
             if found["gpus"] is None and "gpu_utilization_percent" in self.query.measures:
                 hints.add(
-                    "A GPU type's utilization is unknown while it has no capacity. Set one with: "
-                    "hpcreport setcapacity CLUSTER --gpu-type TYPE --gpus N --from DATE"
+                    Hint(
+                        "A GPU type's utilization is unknown where it has usage on days without a capacity.",
+                        command="setcapacity CLUSTER --gpu-type TYPE --gpus N --from DATE",
+                        form="gpucapacity",
+                    )
                 )
         return found
+
+    def _add_idle_parts(self) -> None:
+        """In a report on everyone's use of the hardware, a part that ran nothing has a row too."""
+        by, filters = self.query.by, self.query.filters
+        dimension, *others = sorted({*by, *filters} - {"cluster"}) or [""]
+        wanted = {"", "queue", *_PARTS} if self.query.with_capacity else _PARTS
+        if not others and dimension in wanted and dimension in ("", *by) and self.query.with_hints:
+            begun = [period for period in self.periods if period.first_date <= self.today]
+            idle = IdleParts(self.cells, begun, self.availability, self.parts)
+            idle.add_rows(dimension, by=by, filters=filters, clusters=self.cluster_names)
+            self.part_hints |= idle.hints
 
     def _order(self, key: Names) -> list[Any]:
         return [

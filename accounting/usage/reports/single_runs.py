@@ -20,9 +20,8 @@ def sums_of(run_ids: Iterable[int], idling: Idling | None = None) -> dict[int, d
         runs = io.read(Run, bulk.among(Run, "id", pl.Series(list(run_ids))), rollup.RUN_COLUMNS)
     owners, zone = Owner.objects.in_bulk(runs["owner_id"].unique().to_list()), RollupZone.current()
     found = {}
-    for sums in runs.select(
-        "id", "owner_id", "outcome", "counted_until", **rollup.sums_at_the_end()
-    ).to_dicts():
+    columns = {"gpu_seconds": pl.col("elapsed") * pl.col("gpus"), **rollup.sums_at_the_end()}
+    for sums in runs.select("id", "owner_id", "outcome", "counted_until", **columns).to_dicts():
         owner, day = owners[sums["owner_id"]], datetime.fromtimestamp(sums["counted_until"] or 0, zone).date()
         found[sums["id"]] = (idling.completed(sums, owner, day) if idling else sums) | {
             "owner": owner,

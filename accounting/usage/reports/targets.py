@@ -27,11 +27,12 @@ Prices = tuple[Decimal, ...]
 _Part = tuple[dict[str, str], tuple[Any, ...]]
 # Shares are percentages with four places, so they are whole millionths.
 _WHOLE = 10**6
+_GPU, _UNIT = Resource.GPU.position, Resource.UNIT.position
 _NOBODY = [Payer("", Fraction(1), None)]
 IDLE_WEIGHTS = {f"per_{each.column}": each.column for each in (Resource.CORE, Resource.GPU, Resource.MEMORY)}
 _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("row", "low", "high", "whole", "prices"), pl.Int64),
-    "measures_gpus": pl.Boolean,
+    **dict.fromkeys(("prices_gpus", "measures_gpus"), pl.Boolean),
     **dict.fromkeys(IDLE_WEIGHTS, pl.Float64),
 }
 
@@ -93,7 +94,7 @@ class Targets:
         self._kinds |= {owner.id: owner for owner in firsts.values()}
         return pl.DataFrame(
             [
-                (each.id, kind, each.cluster_id, each.queue, each.user)
+                (each.id, kind, each.cluster_id, each.queue, each.user, each.gpu_type)
                 for each, kind in zip(rows, kinds, strict=True)
             ],
             {
@@ -102,6 +103,7 @@ class Targets:
                 "cluster": pl.Int64,
                 "queue": pl.String,
                 "user": pl.String,
+                "gpu_type": pl.String,
             },
             orient="row",
         )
@@ -138,18 +140,21 @@ class Targets:
             parts = [(each.cost_centre, int(each.share * _WHOLE), each.prices) for each in payers]
         types = gpu_counts(owner.gpu_type) if "gpu_type" in self._needed else {"": 1}
         gpus, idle, low = sum(types.values()), [False, 0.0, 0.0, 0.0], 0
+        weighs_gpus = False
         if self._idling:
             weights = self._idling.units_per_second(owner, day)
+            weighs_gpus = bool(weights[Resource.GPU.column])
             idle = [
                 self._idling.measures_gpus(owner, day),
                 *map(weights.__getitem__, IDLE_WEIGHTS.values()),
             ]
         for (gpu_type, count), (centre, share, prices) in product(types.items(), parts):
+            is_priced = bool(prices and (prices[_GPU] or (prices[_UNIT] and weighs_gpus)))
             if prices is not None:
                 prices = prices if count == gpus else [price * count / gpus for price in prices]
                 prices = self.price_lists.setdefault(tuple(prices), len(self.price_lists))
             names = {"cost_centre": centre or NO_NAME, "gpu_type": gpu_type or NO_NAME}
-            yield names, (low, low + count * share, gpus * _WHOLE, prices, *idle)
+            yield names, (low, low + count * share, gpus * _WHOLE, prices, is_priced, *idle)
             low += count * share
 
     def _names(self, owner: Any, split: Mapping[str, Any], day: date) -> dict[str, str]:

@@ -1,0 +1,81 @@
+"""Gives a report's rows to the nodes, GPU types, queues and clusters that were there, but ran nothing."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from accounting.usage.availability import Availability, Pool
+from accounting.usage.part_availability import PartAvailability
+from accounting.usage.periods import Period
+from accounting.usage.reports.cells import Cells, Names
+from accounting.usage.reports.columns import Cell
+from accounting.usage.tables import some
+
+
+class IdleParts:
+    def __init__(
+        self, cells: Cells, periods: Sequence[Period], whole: Availability, parts: PartAvailability
+    ) -> None:
+        self._cells, self._periods, self._whole, self._parts = cells, periods, whole, parts
+        self.hints: set[str] = set()
+
+    def add_rows(
+        self,
+        dimension: str,
+        *,
+        by: Names,
+        filters: Mapping[str, Collection[str]],
+        clusters: Mapping[int, str],
+    ) -> None:
+        """The dimension is `node`, `gpu_type`, `queue`, or empty for whole clusters."""
+        rows = self._cells.rows
+        count, nodes = sum(map(len, rows)), list[str]()
+        if dimension == "node":
+            nodes += filters.get("node") or {key[by.index("node")] for found in rows for key in found}
+        for pk, cluster in clusters.items():
+            # A node keeps the name by which its runs know it.
+            spelt = {self._parts.nodes(pk).listed_name(name): name for name in nodes}
+            for index in range(len(self._periods)):
+                for listed in self._names(dimension, pk, cluster, index):
+                    names = {"cluster": cluster, dimension: spelt.get(listed, listed)}
+                    key = tuple(map(names.__getitem__, by))
+                    if key not in rows[index] and all(names[name] in filters[name] for name in filters):
+                        rows[index][key], count = Cell(), count + 1
+                self._cells.check_size(count)
+
+    def _names(self, dimension: str, cluster_id: int, cluster: str, index: int) -> list[str]:
+        if dimension == "node":
+            return self._nodes(cluster_id, index)
+        if dimension == "gpu_type":
+            return self._types(cluster_id, cluster, index)
+        return [
+            pool.queue
+            for pool in self._whole.pools()
+            if (pool.cluster_id, bool(pool.queue)) == (cluster_id, bool(dimension))
+            and self._whole.has_cores_during(pool, self._periods[index])
+        ]
+
+    def _nodes(self, cluster_id: int, index: int) -> list[str]:
+        """Before its first list, only a cluster's usage shows that it was there."""
+        nodes, period = self._parts.nodes(cluster_id), self._periods[index]
+        has_usage = any(pool.cluster_id == cluster_id for pool in self._cells.use[index])
+        if has_usage or nodes.first_date < period.end_date:
+            return [name for name in nodes.timelines if any(nodes.during(name, period))]
+        return []
+
+    def _types(self, cluster_id: int, cluster: str, index: int) -> list[str]:
+        """None is known to be idle if runs without a type used more than the GPUs without one could give."""
+        period, use = self._periods[index], self._cells.gpu_use[index]
+        sizes = {
+            name: seconds
+            for name in sorted(self._parts.types_of(cluster_id))
+            if (seconds := self._parts.of_types([cluster_id], [name], period))
+        }
+        untyped = sum(seconds for (pk, name, _), seconds in use.items() if (pk, name) == (cluster_id, ""))
+        if sizes and untyped > max(
+            self._whole.seconds(Pool(cluster_id), period, "gpus") - sum(sizes.values()), 0
+        ):
+            self.hints.add(
+                f"Some runs on {cluster} name no GPU type, so these types may have been used more than their "
+                f"rows show, or have no row: {some(list(sizes))}."
+            )
+            return []
+        return list(sizes)
