@@ -5,22 +5,26 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
-from scheduler import frames, hosts, limits
+from scheduler import detection, frames, hosts, limits
 from scheduler.columns import Kind
 from scheduler.lsf.fields import COLUMNS
 from scheduler.lsf.tables import JOBS
 from scheduler.reading import Batch, ReadOptions, Reject
 from scheduler.text import Text
 
-_TYPE = re.compile(r'^"(?:JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)" +"', re.MULTILINE)
+_TYPE = re.compile(r'\s*"(?:JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)" +"')
 _OTHER_RECORD = re.compile(r'"[A-Z][A-Z0-9_]+" +"\d')
-_GIVEN = list(COLUMNS)[:-3]
+_GIVEN = list(COLUMNS)[:-4]
 _TEXT = {"line": pl.Int64, **dict.fromkeys(_GIVEN, pl.String), "slots": pl.Int64, "node_count": pl.Int64}
 _COUNTED = ("event_time", "job_id", "submit_time", "start_time", "idx", "status")
+# From each version on, the number of the last field that is read.
+_LAST_COUNTED = ((9.13, 102), (9, 96), (6, 66), (0, 59))
 _RESIZED = "Some jobs were resized (JOB_RESIZE). Each counts with its final slots for all its time."
 _FORWARDED = (
     "Some jobs were forwarded between clusters. If both clusters' logs are loaded, they may count twice."
@@ -30,32 +34,34 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
-    return bool(_TYPE.search(head))
+    return detection.is_log_of(_TYPE, head)
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     for block, rejects in text.blocks():
         rows, damaged, batch = [], [], Batch(rejects=rejects)
-        block = block.with_columns(pl.col("text").str.strip_chars())
+        block = _joined(block.with_columns(pl.col("text").str.strip_chars()))
         for number, line in block.iter_rows():
             if line.startswith('"JOB_FINISH"'):
                 try:
-                    row, is_whole = _row(next(csv.reader([line], delimiter=" ", skipinitialspace=True)))
+                    row, reached = _row(next(csv.reader([line], delimiter=" ", skipinitialspace=True)))
                 except (IndexError, ValueError, csv.Error):
                     rejects.append(Reject(number, "it stops short, or a list of hosts is damaged", line))
                     continue
-                if not is_whole and number == text.unterminated_line:
+                if number == text.unterminated_line and _may_be_cut(line, row[0], reached):
                     rejects.append(Reject(number, "it stops short", line))
                     continue
                 rows.append((number, *row))
-                damaged += [] if is_whole else [number]
+                damaged += [] if reached else [number]
             elif line.startswith('"JOB_RESIZE"'):
                 batch.warnings = [_RESIZED]
             elif line and not line.startswith("#") and not _OTHER_RECORD.match(line):
                 rejects.append(
                     Reject(number, 'it does not start with a record\'s type, such as "JOB_FINISH"', line)
                 )
-        given = pl.DataFrame(rows, schema=_TEXT | {"hosts": pl.String}, orient="row")
+        given = pl.DataFrame(
+            rows, schema=_TEXT | dict.fromkeys(("hosts", "task_hosts"), pl.String), orient="row"
+        )
         jobs = batch.records[JOBS.model] = _typed(
             given.join(block, on="line", maintain_order="left"), rejects
         )
@@ -69,11 +75,29 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         yield batch
 
 
-def _row(fields: list[str]) -> tuple[tuple[Any, ...], bool]:
-    """The values of `COLUMNS`, and whether the fields after those of version 5.1 made sense."""
+def _joined(block: pl.DataFrame) -> pl.DataFrame:
+    """Mends records with a line break in a string. Its quotes are doubled, so no record starts in one."""
+    is_odd = pl.col("text").str.count_matches('"', literal=True) % 2 == 1
+    if not block.select(is_odd.any()).item():
+        return block
+    starts = pl.col("text").str.contains(f"^{_OTHER_RECORD.pattern}")
+    opened = (is_odd.cum_sum() - is_odd).over(starts.cum_sum()) % 2 == 1
+    records = block.group_by((~opened).cum_sum().alias("record"), maintain_order=True)
+    return records.agg(pl.first("line"), pl.col("text").str.join(" ")).drop("record")
+
+
+def _may_be_cut(line: str, version: str, reached: int) -> bool:
+    """Whether a line with no newline lacks any of the fields that count. A cut one looks like an old one."""
+    known = re.match(r"[0-9]{1,3}(?:\.[0-9]{1,3})?", version)
+    needed = next(field for since, field in _LAST_COUNTED if not known or float(known[0]) >= since)
+    return reached < needed or line.count('"') % 2 == 1
+
+
+def _row(fields: list[str]) -> tuple[tuple[Any, ...], int]:
+    """The values of `COLUMNS`, and the number of the last field read; 0 if those after 59 made no sense."""
     hosts_at = _after_list(fields, 22)
     at = _after_list(fields, hosts_at)
-    executing = fields[hosts_at + 1 : at]
+    tasks = executing = fields[hosts_at + 1 : at]
     # From here on, field n of the manual's order is at n + shift.
     shift = at - 25
     early = (
@@ -82,9 +106,10 @@ def _row(fields: list[str]) -> tuple[tuple[Any, ...], bool]:
         *(fields[shift + 49], fields[shift + 50], fields[shift + 54], fields[shift + 55], fields[shift + 59]),
     )
     later: list[str | None] = [None] * 7
+    reached = 59
     try:
         if len(fields) > shift + 60:
-            later[:2] = fields[shift + 63], fields[shift + 66]
+            later[:2], reached = (fields[shift + 63], fields[shift + 66]), 66
         if len(fields) > shift + 78 and len(fields) > (usage_at := _after_list(fields, shift + 78, 2)):
             shift = _after_list(fields, usage_at, 6) - 80
             tail = [
@@ -96,12 +121,14 @@ def _row(fields: list[str]) -> tuple[tuple[Any, ...], bool]:
             ]
             slots_at = _after_list(fields, shift + 95, 2) + 6
             int(tail[0]), int(tail[4])
-            later[2:] = tail
+            later[2:], reached = tail, 96
             if len(fields) > slots_at:
                 executing = fields[slots_at + 1 : _after_list(fields, slots_at)] or executing
+                reached = 102
     except (IndexError, ValueError):
-        return (*early, *later, *_slots(tuple(executing))), False
-    return (*early, *later, *_slots(tuple(executing))), True
+        reached = 0
+    has_gpus = "ngpus_" in (later[3] or fields[13])
+    return (*early, *later, *_slots(tuple(executing)), _in_order(tasks) if has_gpus else None), reached
 
 
 def _after_list(fields: list[str], at: int, width: int = 1) -> int:
@@ -113,12 +140,21 @@ def _after_list(fields: list[str], at: int, width: int = 1) -> int:
 
 @lru_cache(maxsize=4096)
 def _slots(entries: tuple[str, ...]) -> tuple[int, int | None, str]:
-    """A name is one slot, and `16*name` sixteen."""
     slots = Counter[str]()
-    for entry in entries:
-        count, star, name = entry.rpartition("*")
-        slots[name] += min(abs(int(count)), 2**31) if star else 1
+    for name, count in map(_entry, entries):
+        slots[name] += count
     return slots.total(), len(slots) or None, hosts.spelt(slots)
+
+
+def _in_order(entries: list[str]) -> str:
+    stretches = groupby(map(_entry, entries), key=itemgetter(0))
+    return ",".join(f"{name}*{sum(count for _, count in own)}" for name, own in stretches)
+
+
+def _entry(text: str) -> tuple[str, int]:
+    """A name is one slot, and `16*name` sixteen."""
+    count, star, name = text.rpartition("*")
+    return name, min(abs(int(count)), 2**31) if star else 1
 
 
 def _typed(given: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from scheduler import frames, limits, runs
+from scheduler import limits, runs
+from scheduler.lsf.gpus import with_gpus
 from scheduler.lsf.tables import JOBS
 from scheduler.outcomes import Outcome
 from scheduler.tables import Store
@@ -19,20 +20,11 @@ _REASONS = {
     Outcome.OUT_OF_MEMORY: [16, 20],
     Outcome.NODE_FAILURE: [19, 26],
 }
-_GPUS = r"rusage\[[^\]]*?\bngpus_(?:physical|shared|excl_[pt])=([0-9.]{1,9})(/task|/job)?"
 
 
 def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     start, end, status = pl.col("start_time"), pl.col("event_time"), pl.col("status")
     project, index = pl.col("project_name").replace("default", None), pl.col("idx")
-    request = pl.coalesce("effective_res_req", "res_req").str.extract_groups(_GPUS).struct
-    each = (
-        pl.when(request[1] == "/task")
-        .then("slots")
-        .when(request[1] == "/job")
-        .then(1)
-        .otherwise("node_count")
-    )
     cases = [
         *((pl.col("exit_info").is_in(codes), word) for word, codes in _REASONS.items()),
         (status & _DONE > 0, Outcome.COMPLETED),
@@ -40,7 +32,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         (status & _EXIT > 0, Outcome.FAILED),
     ]
     derived = runs.neutral(
-        batch[JOBS.model],
+        with_gpus(batch[JOBS.model]),
         mirror=pl.lit(JOBS.model),
         job_id=pl.when(index > 0)
         .then(pl.format("{}[{}]", "job_id", index))
@@ -63,7 +55,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         ended_at=end,
         elapsed=runs.trusted_elapsed(pl.col("run_time"), span=end - start),
         cores="slots",
-        gpus=frames.whole(request[0].cast(pl.Float64, strict=False) * each).clip(0, limits.CORES),
+        gpus="gpus",
         nodes="node_count",
         hosts="hosts",
         time_limit=pl.when(pl.col("run_limit").is_between(1, limits.RUN_SECONDS)).then("run_limit"),

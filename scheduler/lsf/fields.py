@@ -24,4 +24,5 @@ COLUMNS = {
     # From allocSlots, else execHosts.
     **all_of(Kind.INTEGER, "slots node_count"),
     "hosts": Kind.TEXT,
+    "task_hosts": Kind.TEXT,  # execHosts in their order, as `a*1,b*4`; only for a job with GPUs
 }

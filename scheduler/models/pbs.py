@@ -6,7 +6,7 @@ from scheduler.pbs.fields import COLUMNS
 
 @with_columns(COLUMNS)
 class PBSJob(Mirror):
-    """One attempt of a job or array task, merged from its records; or one of Torque's empty requeues."""
+    """One attempt of a job or array task, merged from its records; or one event of a job."""
 
     job_id: str
 

@@ -5,47 +5,58 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler import frames, limits, localtime
+from scheduler import detection, frames, limits, localtime
 from scheduler.columns import Kind
-from scheduler.pbs import messages, resources
+from scheduler.pbs import events, line_breaks, messages, resources, stamps
+from scheduler.pbs.events import Event
 from scheduler.pbs.fields import COLUMNS, DURATIONS, GIVEN, KEYS, SIZES
 from scheduler.pbs.tables import JOBS
 from scheduler.reading import Batch, ReadOptions, Reject
 from scheduler.text import Text
 
-_STAMP = r"\d\d?/\d\d?/\d{4} \d\d?:\d\d:\d\d"
-_RECORD = re.compile(rf"^{_STAMP};[A-Za-z];[^;\n]*;", re.MULTILINE)
+_RECORD = re.compile(rf"\s*{stamps.PATTERN};[A-Za-z];[^;\n]*;")
 ID = r"^([0-9]{1,18})(?:\[([0-9]{0,18})\]|-([0-9]{1,18}))?(?:[.@]\S*)?$"
 # A start that has neither an end nor a limit counts for at most so long.
 UNLIMITED_SECONDS = 7 * 86400
-_NODES_RELEASED = (
-    "Some jobs released nodes while they ran (records of type u). Each counts as its E record has it, with "
-    "its first allocation and perhaps only its last phase's time."
+# A resumption or restart doesn't tell its job's limit. Without an end, it counts for at most so long.
+_RESUMED_SECONDS = 30 * 86400
+# Only these show that a line with no newline has all that is counted.
+_WHOLE_ENDING = (
+    r" resources_used\.walltime=(?:\d+:\d\d:\d\d|.* (?:run_count=\d+|resources_used\.vmem=\d+kb))$"
 )
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
-    return bool(_RECORD.search(head))
+    return detection.is_log_of(_RECORD, head)
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     for block, rejects in text.blocks():
-        lines = _split(block, rejects)
-        batch = Batch(rejects=rejects, warnings=[_NODES_RELEASED] * (lines["record_type"] == "u").any())
+        block = line_breaks.joined(block.with_columns(pl.col("text").str.strip_chars()), rejects)
+        batch, kind = Batch(rejects=rejects), pl.col("record_type")
         # An array's parent repeats its tasks.
-        lines = lines.filter(
-            pl.col("record_type").is_in([*"STER"]), ~pl.col("job_id").str.contains("[]", literal=True)
+        lines = (
+            _split(block, rejects)
+            .with_columns(event=events.named())
+            .filter(kind.is_in([*"SER"]) | pl.col("event").is_not_null())
+            .filter(~pl.col("job_id").str.contains("[]", literal=True))
+            # Reservations are deleted too.
+            .filter(~(kind.is_in([*"DA"]) & ~pl.col("job_id").str.contains(ID)))
         )
-        is_start = pl.col("record_type").is_in([*"ST"])
-        ends = _records(lines.filter(~is_start), options, rejects, text.unterminated_line)
+        is_cut = (pl.col("line") == (text.unterminated_line or 0)) & ~pl.col("text").str.contains(
+            _WHOLE_ENDING
+        )
+        lines = frames.sift(lines, [(is_cut, "it stops short")], rejects)
+        others = _records(lines.filter(kind != "S"), options, rejects)
         # Most starts are in the same block as their ends, which say it all again.
-        whole = ends.drop_nulls(["queue", "hosts"]).select("job_id", "start_time")
-        starts = lines.filter(is_start).with_columns(
-            start_time=pl.col("message").str.extract(" start=([0-9]+)").cast(pl.Int64, strict=False)
+        whole = others.drop_nulls(["queue", "hosts", "end_time"]).select("job_id", "start_time")
+        starts = lines.filter(kind == "S").with_columns(
+            start_time=pl.when(pl.col("message").str.count_matches(" start=", literal=True) == 1).then(
+                pl.col("message").str.extract(" start=([0-9]+)").cast(pl.Int64, strict=False)
+            )
         )
         starts = starts.join(whole, on=whole.columns, how="anti").drop("start_time")
-        starts = _records(starts, options, rejects, text.unterminated_line)
-        batch.records[JOBS.model] = pl.concat([starts, ends]).sort("line")
+        batch.records[JOBS.model] = pl.concat([_records(starts, options, rejects), others]).sort("line")
         text.hold_back(batch, text.unterminated_line)
         yield batch
 
@@ -54,13 +65,12 @@ def _split(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     parts = (
         pl.col("text").str.splitn(";", 4).struct.rename_fields(["stamp", "record_type", "job_id", "message"])
     )
-    lines = block.with_columns(pl.col("text").str.strip_chars())
-    lines = lines.filter(pl.col("text").str.strip_chars(";") != "", ~pl.col("text").str.starts_with("#"))
+    lines = block.filter(pl.col("text").str.strip_chars(";") != "", ~pl.col("text").str.starts_with("#"))
     lines = lines.with_columns(parts.struct.unnest())
     problems: list[frames.Problem] = [
         (pl.col("message").is_null(), "it is not of the form TIME;TYPE;ID;MESSAGE"),
         (
-            ~pl.col("stamp").str.contains(f"^{_STAMP}$"),
+            ~pl.col("stamp").str.contains(f"^{stamps.PATTERN}$"),
             frames.quoting("the time", "stamp", "is not MM/DD/YYYY HH:MM:SS"),
         ),
         (
@@ -71,36 +81,40 @@ def _split(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     return frames.sift(lines, problems, rejects)
 
 
-def _records(
-    lines: pl.DataFrame, options: ReadOptions, rejects: list[Reject], last: int | None
-) -> pl.DataFrame:
-    """`last` is the number of a line that may be half-written."""
+def _records(lines: pl.DataFrame, options: ReadOptions, rejects: list[Reject]) -> pl.DataFrame:
     if lines.is_empty():
         return pl.DataFrame(schema=frames.schema({"line": Kind.INTEGER, **COLUMNS}))
-    kind, start, end = pl.col("record_type"), pl.col("start_time"), pl.col("end_time")
-    is_start, is_bare = kind.is_in([*"ST"]), pl.col("message") == ""
-    given = messages.values(lines["message"], KEYS)
+    kind, start, end, event = map(pl.col, ("record_type", "start_time", "end_time", "event"))
+    is_start, is_requeue = kind == "S", (kind == "R") & (pl.col("message") == "")
+    is_end = kind.is_in([*"ER"]) & ~is_requeue
+    has_keys = is_start | is_end | kind.is_in(list(events.WITH_KEYS))
+    given = messages.values(lines.select(pl.when(has_keys).then("message").fill_null("")).to_series(), KEYS)
     numeric = [name for name, each in GIVEN.items() if each in (Kind.INTEGER, Kind.TIME)]
     number, index, old_index = (pl.col("ids").struct[n].cast(pl.Int64, strict=False) for n in range(3))
-    stamp = pl.col("stamp").str.to_datetime("%m/%d/%Y %H:%M:%S", strict=False).dt.epoch("s")
     jobs = (
         lines.hstack(given)
-        .filter(~(is_bare & (kind == "T")))
+        # Only a user can have put these into another record.
+        .with_columns(
+            pl.when(is_end).then(pl.col("end_time", "exit_status")),
+            pl.when(~is_start).then(pl.col("used_walltime", "used_cput", "used_mem")),
+        )
         .with_columns(
             *map(_parsed, numeric),
             *(pl.col(name).alias(f"{name}_text") for name in numeric),
             ids=pl.col("job_id").str.extract_groups(ID),
-            start_stamp=pl.when(is_start).then(stamp),
-            requeue_stamp=pl.when(is_bare & (kind == "R")).then(stamp),
+            local=stamps.seconds(pl.col("stamp")),
         )
         .with_columns(job_number=number, array_index=pl.coalesce(index, old_index))
     )
-    is_requeue = is_bare & (kind == "R")
     problems: list[frames.Problem] = [
         (pl.col("job_number").is_null(), frames.quoting("the id", "job_id", "is not a job's")),
         (
-            is_requeue & pl.col("requeue_stamp").is_null(),
+            ~is_start & ~is_end & pl.col("local").is_null(),
             frames.quoting("the time", "stamp", "is not in the calendar"),
+        ),
+        (
+            pl.col("doubt").is_not_null(),
+            frames.quoting("the key", "doubt", "is there twice; remove the one that a user typed"),
         ),
         *(
             (
@@ -109,32 +123,32 @@ def _records(
             )
             for name in numeric
         ),
-        *(
-            (~is_requeue & pl.col(name).is_null(), f"it has no {KEYS[name]}")
-            for name in ("user_name", "ctime")
-        ),
-        ((is_start | pl.col("used_walltime").is_not_null()) & start.is_null(), "it has no start"),
-        (~is_start & ~is_requeue & end.is_null(), "it has no end"),
-        (
-            (pl.col("line") == (last or 0)) & (start > 0) & ~is_start & pl.col("used_walltime").is_null(),
-            "it stops short",
-        ),
+        *((has_keys & pl.col(name).is_null(), f"it has no {KEYS[name]}") for name in ("user_name", "ctime")),
+        (has_keys & (~is_end | pl.col("used_walltime").is_not_null()) & start.is_null(), "it has no start"),
+        (is_end & end.is_null(), "it has no end"),
     ]
+    local, limit = pl.col("local"), pl.col("req_walltime")
     jobs = frames.sift(jobs, problems, rejects).with_columns(
         *(pl.when(pl.col(name) != 0).then(name) for name in ("etime", "start_time")),
-        pl.when(~is_start).then(end),
         pl.col("project").replace("_pbs_project_default", None),
-        stamp=pl.coalesce("start_stamp", "requeue_stamp"),
+        start_stamp=pl.when(is_start).then(local),
+        requeue_stamp=pl.when(is_requeue).then(local),
+        event_stamp=pl.when(event.is_not_null()).then(local),
+        stamp_in_zone=pl.when(~is_end).then(localtime.in_zone(local, options.zone)),
+        end_offset=_unfitting_offset(options),
+        vnodes_length=pl.when(event.is_not_null()).then(pl.col("exec_vnode").str.len_chars()),
     )
-    limit = pl.when(pl.col("req_walltime") > 0).then("req_walltime").otherwise(UNLIMITED_SECONDS)
+    open_until = (
+        pl.when(is_start)
+        .then(start + pl.when(limit > 0).then(limit).otherwise(UNLIMITED_SECONDS).clip(0, limits.RUN_SECONDS))
+        .when(event.is_in([Event.RESUMED.value, Event.RESTARTED.value]))
+        .then(local + _RESUMED_SECONDS)
+    )
     jobs = resources.with_held(jobs).with_columns(
         # An end with neither hosts nor a walltime held nothing, whatever its start had planned.
-        cores=pl.coalesce("cores", pl.when(~is_start, pl.col("used_walltime").is_null()).then(0)),
-        stamp_in_zone=localtime.in_zone(pl.col("stamp"), options.zone),
+        cores=pl.coalesce("cores", pl.when(is_end, pl.col("used_walltime").is_null()).then(0)),
         known_until=pl.max_horizontal(start, end, pl.when(is_start).then(options.observed_at)),
-        open_until=pl.when(is_start).then(
-            (start + limit.clip(0, limits.RUN_SECONDS)).clip(0, limits.LAST_TIME)
-        ),
+        open_until=open_until.clip(0, limits.LAST_TIME),
     )
     jobs = frames.complete(jobs, COLUMNS)
     problems = [
@@ -149,6 +163,13 @@ def _records(
         ),
     ]
     return frames.sift(jobs, problems, rejects).select("line", *COLUMNS)
+
+
+def _unfitting_offset(options: ReadOptions) -> pl.Expr:
+    end = pl.col("end_time").clip(limits.FIRST_TIME, limits.LAST_TIME)
+    shown = pl.from_epoch(end).dt.replace_time_zone("UTC").dt.convert_time_zone(options.zone.key)
+    offset = stamps.offset(pl.col("local") - end)
+    return pl.when(offset != shown.dt.replace_time_zone(None).dt.epoch("s") - end).then(offset)
 
 
 def _parsed(name: str) -> pl.Expr:

@@ -1,5 +1,5 @@
 from scheduler.collecting import Collector, Program
-from scheduler.pbs import accounting, pbsnodes, qstat
+from scheduler.pbs import accounting, pbsnodes, qstat, stated_ends
 from scheduler.pbs.derive import derive
 from scheduler.pbs.tables import JOBS
 from scheduler.schedulers import Format, Scheduler
@@ -24,10 +24,11 @@ PBS = Scheduler(
         Format("pbs", accounting.recognises, accounting.read, resumable=True),
         Format("qstat-json", qstat.recognises, qstat.read),
         Format("pbsnodes", pbsnodes.recognises, pbsnodes.read),
+        Format(stated_ends.FORMAT, lambda head, options: False, stated_ends.read),
     ),
     tables=(JOBS,),
     derive=derive,
-    without_jobs="it has only requeues, which wait for their jobs' starts.",
+    without_jobs="it has only events, such as requeues and deletions, of jobs whose starts are not loaded.",
     refusals={
         r"(?m)^\d\d/\d\d/\d{4} [\d:.]{8,15};[0-9a-f]{2,4};[^;\n]+;[A-Za-z/]+;": (
             f"This is a log of PBS's server, scheduler or MOM, which has no usage. {_USE_ACCOUNTING}"

@@ -1,17 +1,18 @@
 """Turns PBS's records into runs. Each run depends only on what is stored, and not on the order of loading."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import polars as pl
 
-from scheduler import limits, runs
+from scheduler import frames, limits, runs
 from scheduler.outcomes import Outcome
+from scheduler.pbs import timeline
+from scheduler.pbs.events import Event
 from scheduler.pbs.tables import JOBS
 from scheduler.tables import Store
 
-_TASK = ["job_number", "task"]
-# Every zone's offset is a multiple of this.
-_ZONE_STEP = 900
+_TASK = ["job_number", "array_index"]
 # Exit statuses, from job.h of OpenPBS and pbs_job.h of Torque.
 _PRO = {
     Outcome.REQUEUED: [-11, -12],
@@ -21,19 +22,20 @@ _PRO = {
 }
 _TORQUE = {Outcome.OUT_OF_MEMORY: [-10], Outcome.TIMEOUT: [-11, -12]}
 _TERMINATED = 256 + 15
+# CPU time and walltime come from different clocks and polls.
+_SPARE_SECONDS, _SPARE_SHARE = 60, 1.05
 
 
 def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     records, clock = _concerned(batch[JOBS.model], store)
-    jobs = _with_fates(records.with_columns(task=pl.col("array_index").fill_null(-1)))
-    start, end, is_open = pl.col("start_time"), pl.col("end"), pl.col("is_open")
-    ran = start.is_not_null() & (is_open | end.is_not_null())
-    until = pl.when(is_open).then(pl.col("open_until").clip(None, clock)).otherwise(end)
+    jobs = _parts(records, clock)
+    start, end, is_open = pl.col("start_time"), pl.col("end_time"), pl.col("is_open")
     jobs = jobs.with_columns(
-        ran=ran,
-        until=pl.when(ran).then(until),
-        elapsed=runs.trusted_elapsed(pl.col("used_walltime"), span=until - start),
+        ran=start.is_not_null() & pl.col("until").is_not_null(),
         cores=pl.coalesce("cores", pl.when(pl.col("used_walltime").is_not_null()).then("req_cores")),
+        node_count=pl.when(pl.col("node_count") > 0).then("node_count"),
+    ).with_columns(
+        elapsed=_elapsed(), gpus=pl.when(pl.col("cores") > 0).then(pl.coalesce("gpus", "req_gpus").clip(0))
     )
     if len(lost := jobs.filter(is_open, pl.col("open_until") + 86400 < clock)["job_id"]):
         store.warn(
@@ -61,11 +63,12 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         submitted_at="ctime",
         eligible_at="etime",
         started_at=pl.when("ran").then(start),
-        ended_at=pl.when(~is_open).then(pl.coalesce(end, start)),
-        counted_until="until",
+        ended_at=pl.when("ran").then(end).otherwise(pl.coalesce(end, start)),
+        counted_until=pl.when("ran").then("until"),
         elapsed="elapsed",
         cores="cores",
-        gpus=pl.when(pl.col("cores") > 0).then(pl.coalesce("gpus", "req_gpus").clip(0)),
+        gpus="gpus",
+        gpu_type=pl.when(pl.col("gpus") > 0).then("gpu_type"),
         nodes="node_count",
         hosts="hosts",
         memory=pl.when(memory.is_between(1, 2**34)).then(memory),
@@ -73,7 +76,9 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         cpu_seconds="used_cput",
         peak_memory=pl.when(peak > 0).then(peak.ceil()),
     )
-    return runs.note_unshown(derived, store)
+    # A restart has a run only until the end of that part is loaded, so it must say when it has none.
+    idle = records.filter(event=Event.RESTARTED.value).join(derived, on="id", how="anti").select("id", "line")
+    return pl.concat([runs.note_unshown(derived, store), idle], how="diagonal")
 
 
 def _concerned(changed: pl.DataFrame, store: Store) -> tuple[pl.DataFrame, int]:
@@ -83,7 +88,9 @@ def _concerned(changed: pl.DataFrame, store: Store) -> tuple[pl.DataFrame, int]:
         before = store.highest(JOBS, "known_until", below=times[0]) or limits.FIRST_TIME
         running = store.above(JOBS, "open_until", before, only=("job_number", "start_time"))
         newest = changed.sort("known_until")["line"].tail(1)
-        ran_on = running.filter(pl.col("start_time") <= times[-1]).select("job_number", line=newest.item())
+        ran_on = running.filter(pl.col("start_time").fill_null(0) <= times[-1]).select(
+            "job_number", line=newest.item()
+        )
         causes = pl.concat([causes, ran_on], how="vertical_relaxed")
     causes = causes.unique("job_number", keep="first", maintain_order=True).rename({"line": "cause"})
     records = store.find(JOBS, "job_number", causes["job_number"]).join(causes, on="job_number")
@@ -92,46 +99,43 @@ def _concerned(changed: pl.DataFrame, store: Store) -> tuple[pl.DataFrame, int]:
     return records.with_columns(line=line), max([store.highest(JOBS, "known_until") or 0, *times.tail(1)])
 
 
-def _with_fates(records: pl.DataFrame) -> pl.DataFrame:
-    """The attempts, each with its `end`, and whether it `is_open`. One with neither failed to launch."""
-    attempts, start = records.filter(pl.col("requeue_stamp").is_null()), pl.col("start_time")
-    unended = attempts.filter(pl.col("end_time").is_null())
-    others = attempts.select(*_TASK, "ctime", other="start_time", other_end="end_time")
-    following = (
-        unended.select("id", *_TASK, "ctime", start)
-        .join(others, on=[*_TASK, "ctime"])
-        .filter((pl.col("other") > start) | (pl.col("other_end") >= start))
-        .group_by("id")
-        .agg(followed=pl.lit(True), next_start=pl.col("other").filter(pl.col("other") > start).min())
+def _parts(records: pl.DataFrame, clock: int) -> pl.DataFrame:
+    """A row for each run, as `timeline.parts_of` gives them. Most jobs are a single record."""
+    event, start, end = pl.col("event"), pl.col("start_time"), pl.col("end_time")
+    is_attempt = event.is_null() & pl.col("requeue_stamp").is_null()
+    tells_more = ~is_attempt & event.is_in([Event.DELETED.value, Event.ABORTED.value]).not_().fill_null(True)
+    is_involved = tells_more.any() | ((is_attempt & end.is_null()).any() & (pl.len() > 1))
+    records = records.with_columns(is_involved=is_involved.over(_TASK))
+    is_open = end.is_null() & start.is_not_null()
+    plain = records.filter(is_attempt, ~pl.col("is_involved")).with_columns(
+        is_open=is_open,
+        until=pl.when(is_open).then(pl.col("open_until").clip(None, clock)).otherwise(end),
+        paused=pl.lit(0, pl.Int64),
+        fate=pl.lit(None, pl.String),
     )
-    # Torque's R has only a local time. Where the cluster's zone doesn't fit the S, that gives the offset.
-    requeues = records.drop_nulls("requeue_stamp").select(*_TASK, "requeue_stamp", in_zone="stamp_in_zone")
-    offset = (pl.col("start_stamp") - start + _ZONE_STEP // 2) // _ZONE_STEP * _ZONE_STEP
-    zone_fits = pl.col("start_stamp") - pl.col("stamp_in_zone") == offset
-    moment = pl.coalesce(pl.when(zone_fits).then("in_zone"), pl.col("requeue_stamp") - offset)
-    requeued = (
-        unended.select("id", *_TASK, start, "start_stamp", "stamp_in_zone")
-        .join(requeues, on=_TASK)
-        .join(following, on="id", how="left")
-        .with_columns(moment=moment)
-        .filter(pl.col("moment") > start, pl.col("requeue_stamp") != pl.col("start_stamp"))
-        .filter(pl.col("moment") <= pl.col("next_start").fill_null(start + limits.RUN_SECONDS))
-        .group_by("id")
-        .agg(requeued_at=pl.min("moment"))
-    )
-    end = pl.coalesce("end_time", "requeued_at")
-    return (
-        attempts.join(following, on="id", how="left")
-        .join(requeued, on="id", how="left")
-        .with_columns(end=end, is_open=end.is_null() & pl.col("followed").is_null() & start.is_not_null())
-    )
+    jobs: dict[tuple[int, int | None], list[timeline.Row]] = defaultdict(list)
+    for row in records.filter("is_involved").iter_rows(named=True):
+        jobs[row["job_number"], row["array_index"]].append(row)
+    rows = [row for job in jobs.values() for row in timeline.parts_of(job, clock)]
+    return pl.concat([plain, frames.from_rows(rows, plain.schema)])
+
+
+def _elapsed() -> pl.Expr:
+    """A node's daemon that restarts can reset the walltime. The CPU time then fits only the whole span."""
+    walltime, cpu = pl.col("used_walltime"), pl.col("used_cput")
+    span = pl.col("until") - pl.col("start_time")
+    held = span - pl.col("paused")
+    pace = pl.col("cores") * _SPARE_SHARE
+    was_reset = (cpu > (walltime + _SPARE_SECONDS) * pace) & (cpu <= (held + _SPARE_SECONDS) * pace)
+    trusted = runs.trusted_elapsed(walltime, span=span)
+    return pl.when(was_reset.fill_null(False) | trusted.ne_missing(walltime)).then(held).otherwise(walltime)
 
 
 def _outcome() -> pl.Expr:
     status, is_pro = pl.col("exit_status"), pl.coalesce("exec_vnode", "req_select", "run_count").is_not_null()
     cases = [
         (pl.col("is_open"), Outcome.RUNNING),
-        (pl.col("requeued_at").is_not_null() | (pl.col("record_type") == "R"), Outcome.REQUEUED),
+        (pl.col("record_type") == "R", Outcome.REQUEUED),
         (pl.col("end_time").is_null(), Outcome.FAILED),
         (~pl.col("ran"), Outcome.CANCELLED),
         (status == 0, Outcome.COMPLETED),
@@ -141,4 +145,4 @@ def _outcome() -> pl.Expr:
         *((~is_pro & status.is_in(codes), word) for word, codes in _TORQUE.items()),
         (status.is_not_null(), Outcome.FAILED),
     ]
-    return runs.first_outcome(cases)
+    return pl.coalesce("fate", runs.first_outcome(cases))

@@ -1,18 +1,18 @@
 """Reads `pbsnodes -av -F json` of PBS Pro and `pbsnodes -a` of Torque, for the cluster's capacity."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler import facts
+from scheduler import facts, gpu_types
 from scheduler.errors import Refused
 from scheduler.pbs import documents, resources
 from scheduler.pbs.documents import count, word
 from scheduler.reading import Batch, ReadOptions, Reject
 from scheduler.text import Text
 
-_DOWN = {"down", "offline", "state-unknown", "stale", "unresolvable"}
+_DOWN = {"down", "offline", "state-unknown", "stale", "unresolvable", "maintenance"}
 MOST_VNODES = 200_000
 
 
@@ -39,16 +39,30 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
 
 def _host(name: str, vnodes: list[Any], place: int, observed: int) -> dict[str, Any]:
     """A parent vnode repeats its children's `pcpus`, so only `ncpus` adds up."""
-    working = [each for each in vnodes if _size(each, "ncpus", "np")] or vnodes
-    since = min(count(working[0], "last_state_change_time") or observed, observed)
+    working = [each for each in vnodes if any(_sums([each]))] or vnodes
+    down = list(filter(_is_down, working))
+    changes = (count(each, "last_state_change_time") or observed for each in down)
+    types = Counter[str]()
+    for each in vnodes:
+        types[(word(each, "resources_available.gpu_type") or "").replace(",", "+")] += _sums([each])[1]
+    whole, lost = _sums(vnodes), _sums(down) if 0 < len(down) < len(working) else (None, None)
     return {
         **{"line": place, "text": name, "name": name, "observed_at": observed},
-        "cores": min(sum(_size(each, "ncpus", "np") or 0 for each in vnodes), 2**40),
-        "gpus": min(sum(_size(each, "ngpus", "gpus") or 0 for each in vnodes), 2**40),
+        **dict(zip(("cores", "gpus", "down_cores", "down_gpus"), (*whole, *lost), strict=True)),
+        "gpu_type": gpu_types.spelt(+types),
         "queues": ",".join(sorted({word(each, "queue") or "" for each in vnodes} - {""})),
-        "down_since": since if all(map(_is_down, working)) else None,
-        "reason": word(working[0], "comment") or word(working[0], "note"),
+        "down_since": min(max(changes), observed) if down else None,
+        "reason": word((down or working)[0], "comment") or word((down or working)[0], "note"),
     }
+
+
+def _sums(vnodes: list[Any]) -> tuple[int, int]:
+    """Their cores and GPUs."""
+    cores, gpus = (
+        min(sum(_size(each, *names) or 0 for each in vnodes), 2**40)
+        for names in (("ncpus", "np"), ("ngpus", "gpus"))
+    )
+    return cores, gpus
 
 
 def _size(vnode: Any, pro: str, torque: str) -> int | None:

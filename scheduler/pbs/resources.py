@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from scheduler import frames
+from scheduler import frames, gpu_types
+from scheduler.pbs.fields import OTHER_COUNTS
 
 
 def duration(text: pl.Expr) -> pl.Expr:
@@ -23,9 +24,9 @@ def host_of(vnode: str) -> str:
 
 
 def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
-    """Adds `cores`, `gpus`, `memory`, `node_count`, `hosts`, `req_cores` and `req_gpus`; null if not given.
+    """Adds `cores`, `gpus`, `memory`, `node_count`, `hosts`, `req_cores`, `req_gpus` and `gpu_type`.
 
-    A list that can't be read gives cores below zero.
+    Each is null if it is not given. A list that can't be read gives cores below zero.
     """
     for column, totals in (
         ("exec_host", _of_hosts),
@@ -36,10 +37,44 @@ def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
         parts = jobs.lazy().select(pl.col(column).drop_nulls().unique())
         parts = parts.with_columns(part=pl.col(column).str.split("+")).explode("part")
         jobs = jobs.join(totals(parts).collect(), on=column, how="left", maintain_order="left")
+    counts = [f"asked_{name}" for name in OTHER_COUNTS]
+    jobs = jobs.with_columns(_number(pl.col(name).str.extract("^([0-9]{1,7})(?::|$)")) for name in counts)
+    listed = pl.coalesce(
+        pl.when(pl.col("vnode_cores") != 0).then("vnode_cores"),
+        # Vnodes that name no cores leave one slot, or none, in exec_host.
+        pl.when(
+            pl.col("exec_vnode").is_not_null(), pl.col("slots").is_between(0, pl.col("asked_ncpus"))
+        ).then("asked_ncpus"),
+        "slots",
+    )
+    # On a Cray the lists name only the login node that launched the job.
+    width = pl.col("asked_mppwidth")
+    wide = width * pl.col("asked_mppdepth").fill_null(1).clip(1)
+    is_cray = (listed >= 0) & (wide > listed)
+    cray_nodes = pl.coalesce("asked_mppnodect", (width - 1) // pl.col("asked_mppnppn").clip(1) + 1, 0)
+    jobs = jobs.with_columns(
+        cores=pl.when(is_cray).then(wide).otherwise(listed),
+        node_count=pl.when(is_cray).then(cray_nodes).otherwise("node_count"),
+        hosts=pl.when(is_cray).then(pl.lit("")).otherwise("hosts"),
+        req_cores=pl.coalesce(wide, "select_cores", "nodes_cores", "asked_procs", "asked_ncpus"),
+    )
     return jobs.with_columns(
-        cores=pl.coalesce(pl.when(pl.col("vnode_cores") != 0).then("vnode_cores"), "slots"),
-        req_cores=pl.coalesce("select_cores", "nodes_cores"),
-        req_gpus=pl.coalesce("req_ngpus", "nodes_gpus"),
+        req_gpus=_asked_gpus(), gpu_type=pl.coalesce(_types(jobs["select_types"]), "asked_gpu_type")
+    )
+
+
+def _asked_gpus() -> pl.Expr:
+    """The largest of the ways to ask, so that a pair typed into a resource can't hide a request."""
+    gres = _number(pl.col("asked_gres").str.extract("(?:^|[+%,])gpus?[:=]([0-9]{1,7})"))
+    nodes = pl.coalesce("node_count", "nodes_count", 1)
+    places = pl.when(pl.col("req_nodes").is_null()).then("asked_procs").fill_null(nodes)
+    tasks, gpus = (_number(pl.element().str.extract(f"{name}=([0-9]{{1,7}})")) for name in ("tasks", ":gpus"))
+    of_tasks = pl.col("asked_tasks").str.split("-L ").list.eval(tasks * gpus).list.sum()
+    return pl.max_horizontal(
+        "req_ngpus",
+        "nodes_gpus",
+        pl.when(of_tasks > 0).then(of_tasks),
+        pl.max_horizontal("asked_gpus", gres) * places,
     )
 
 
@@ -97,11 +132,24 @@ def _count() -> pl.Expr:
 
 def _of_select(parts: pl.LazyFrame) -> pl.LazyFrame:
     cores = parts.with_columns(select_cores=_count() * _number(_named("ncpus")).fill_null(1))
-    return cores.group_by("req_select").agg(pl.sum("select_cores"))
+    kind, gpus = _named("gpu_type").str.strip_chars("\"'").fill_null(""), _count() * _number(_named("ngpus"))
+    return (
+        cores.with_columns(counted=pl.when(gpus > 0).then(pl.format("{}={}", kind, gpus)))
+        .group_by("req_select")
+        .agg(pl.sum("select_cores"), select_types=pl.col("counted").str.join(","))
+    )
+
+
+def _types(counted: pl.Series) -> pl.Series:
+    """Null where no chunk names a type."""
+    spelt = {each: gpu_types.spelt(gpu_types.gpu_counts(each)) for each in counted.drop_nulls().unique()}
+    return counted.replace(spelt).replace("", None)
 
 
 def _of_nodes(parts: pl.LazyFrame) -> pl.LazyFrame:
     amounts = parts.with_columns(
-        c=_count() * _number(_named("ppn")).fill_null(1), g=_count() * _number(_named("gpus"))
+        n=_count(), c=_count() * _number(_named("ppn")).fill_null(1), g=_count() * _number(_named("gpus"))
     )
-    return amounts.group_by("req_nodes").agg(nodes_cores=pl.sum("c"), nodes_gpus=_total(pl.col("g")))
+    return amounts.group_by("req_nodes").agg(
+        nodes_count=pl.sum("n"), nodes_cores=pl.sum("c"), nodes_gpus=_total(pl.col("g"))
+    )

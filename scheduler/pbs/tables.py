@@ -11,7 +11,16 @@ from scheduler.tables import FINISHED, Side, Table, old
 class _Jobs(Table):
     model = "PBSJob"
     columns = COLUMNS
-    key = ("job_number", "array_index", "ctime", "start_time", "requeue_stamp")
+    key = (
+        "job_number",
+        "array_index",
+        "ctime",
+        "start_time",
+        "requeue_stamp",
+        "event",
+        "event_stamp",
+        "vnodes_length",
+    )
     start, end = "start_time", "end_time"
 
     def progress(self, side: Side) -> pl.Expr:

@@ -66,7 +66,7 @@ def test_what_an_lsf_job_held(file):
     assert result.status == 0 and "resized" in result.messages and "such as line 5" in result.messages
     assert runs("job_id", "elapsed", "cores", "gpus", "outcome", "owner__default_group") == [
         ("1", 600, 24, 4, "completed", "geo"),
-        ("2[4]", HOUR, 3, 3, "timeout", "geo"),
+        ("2[4]", HOUR, 3, 2, "timeout", "geo"),
         ("3", HOUR, 2, 0, "requeued", ""),
         ("4", 0, 2, 0, "cancelled", "geo"),
         ("5", HOUR, 2, 0, "completed", "geo"),

@@ -1,0 +1,113 @@
+"""Puts together a record that a line break in an account, project, name or resource has torn apart.
+
+What follows the break is the user's text, however much it looks like a record. It ends in the line that
+carries the rest of the torn record, whose own time is that record's stamp.
+"""
+
+from typing import Any
+
+import polars as pl
+
+from scheduler.pbs import stamps
+from scheduler.reading import Reject
+
+_MOST_LINES = 1000
+_MOST_LINES_IN_QUOTES = 50
+_TYPED = " (?:account|project|jobname)="
+# As much of a line as a stamp, a type and the start of an id take.
+_HEADER = 24
+
+
+def joined(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
+    """The block with each torn record on one line. Records that were typed into one join `rejects`."""
+    if not block.select((_is_torn() | _is_fragment()).any()).item():
+        return block
+    lines = _described(block)
+    suspects = lines.filter(pl.any_horizontal("is_torn", "is_fragment", "is_off_time")).to_dicts()
+    texts: list[str | None] = block["text"].to_list()
+    spans, done = {}, -1
+    for place, first in enumerate(suspects):
+        if first["at"] > done and first["stamp"] is not None and first["has_typed"]:
+            later = suspects[place + 1 : place + _MOST_LINES]
+            if last := next((each for each in later if _closes(first, each)), None):
+                spans[first["at"]] = done = last["at"]
+    for first, last in sorted((_repeats(spans, lines) | spans).items()):
+        if texts[first] is None or last >= len(texts):
+            continue
+        inside = lines.slice(first + 1, last - first)
+        job, number = lines["job_id"][first][:60], lines["line"][first]
+        reason = (
+            f"a user typed it into a field of job {job} (line {number}), "
+            "so check the lines after that job's other records too"
+        )
+        typed = inside.drop_nulls("job_id")
+        rejects += [Reject(line, reason, text) for line, text in typed.select("line", "text").iter_rows()]
+        kept = inside.filter(pl.col("job_id").is_null() | (pl.col("at") == last))["text"]
+        texts[first : last + 1] = [" ".join([lines["text"][first], *kept]), *[None] * (last - first)]
+    return block.with_columns(text=pl.Series(texts, dtype=pl.String)).drop_nulls("text")
+
+
+def _is_fragment() -> pl.Expr:
+    return ~pl.col("text").str.contains(f"^(?:{stamps.PATTERN};.;|#|;*$)")
+
+
+def _is_torn() -> pl.Expr:
+    """Whether a line stops inside a value, or has the keys of another type of record than its own."""
+    has, kind = pl.col("text").str.contains, pl.col("text").str.head(30).str.extract(";(.);")
+    # A name can hold any pair, so only those after the last times tell.
+    tail = pl.col("text").str.split(" ctime=").list.last().str.contains
+    is_jobs = has(";user=", literal=True)
+    return (
+        tail('="[^"]*$')
+        | (is_jobs & ~has(" ctime=", literal=True))
+        | (
+            is_jobs
+            & kind.is_in([*"ER"])
+            & has(" Resource_List.", literal=True)
+            & ~tail(" end=", literal=True)
+        )
+        | (is_jobs & ~kind.is_in([*"ER"]) & tail(" end=", literal=True))
+        | (is_jobs & ~kind.is_in([*"SERusce"]) & tail(" start=", literal=True))
+    ).fill_null(False)
+
+
+def _described(block: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col("text")
+    header = text.str.extract_groups(f"^({stamps.PATTERN});.;([^;]*);").struct
+    own_time = text.str.extract("^.* (?:qtime|start|end)=([0-9]{1,10})(?: |$)").cast(pl.Int64, strict=False)
+    ahead = pl.col("stamp") - pl.col("own_time")
+    return (
+        block.with_row_index("at")
+        .with_columns(stamp=stamps.seconds(header[0]), job_id=header[1], own_time=own_time)
+        .with_columns(
+            is_torn=_is_torn(),
+            is_fragment=_is_fragment(),
+            is_off_time=text.str.head(30).str.contains(";[QSER];")
+            & ahead.is_not_null()
+            & stamps.offset(ahead).is_null(),
+            has_typed=text.str.contains(f'{_TYPED}|="'),
+            in_quotes=text.str.contains('="[^"]*$'),
+        )
+    )
+
+
+def _closes(first: dict[str, Any], line: dict[str, Any]) -> bool:
+    """An honest record that follows one that was cut short has a time and a type of its own."""
+    if line["own_time"] is None:
+        is_near = line["at"] - first["at"] <= _MOST_LINES_IN_QUOTES
+        return is_near and first["in_quotes"] and line["is_fragment"] and '"' in line["text"]
+    return (
+        line["at"] - first["at"] <= _MOST_LINES
+        and (first["is_torn"] or line["is_torn"] or line["is_fragment"])
+        and stamps.is_same_moment(first["stamp"], line["own_time"])
+    )
+
+
+def _repeats(spans: dict[int, int], lines: pl.DataFrame) -> dict[int, int]:
+    """The same text stands in each record of its job, and may be made to fit one of them perfectly."""
+    marked = lines.select("at", "job_id", following=pl.col("text").str.head(_HEADER).shift(-1))
+    known = marked[list(spans)].with_columns(
+        length=pl.Series([b - a for a, b in spans.items()], dtype=pl.Int64)
+    )
+    again = marked.join(known.drop("at").unique(["job_id", "following"]), on=["job_id", "following"])
+    return {at: at + length for at, length in again.select("at", "length").iter_rows()}

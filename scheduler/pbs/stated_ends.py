@@ -1,0 +1,41 @@
+"""The end of an attempt as staff state it. It is loaded as a file, so it can be traced and withdrawn."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from scheduler import frames
+from scheduler.columns import Kind
+from scheduler.errors import Refused
+from scheduler.pbs.events import Event
+from scheduler.pbs.fields import COLUMNS
+from scheduler.pbs.tables import JOBS
+from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.text import Text
+
+FORMAT = "pbs-end"
+_FIELDS = {
+    **dict.fromkeys(("job_id", "stated_by", "stated_reason"), str),
+    **dict.fromkeys(("job_number", "ctime", "start_time", "stated_end"), int),
+}
+
+
+def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
+    """A JSON object with `_FIELDS`, and `array_index` for a task."""
+    try:
+        given = json.loads(text.head)
+        row = {name: _checked(given[name], kind) for name, kind in _FIELDS.items()}
+        index = given.get("array_index")
+        row["array_index"] = None if index is None else _checked(index, int)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise Refused(f"The format {FORMAT} is written only by hpcreport endrun.") from error
+    row |= {"line": 1, "text": text.head, "event": Event.STATED.value}
+    rows = frames.from_rows([row], frames.schema({"line": Kind.INTEGER, "text": Kind.TEXT, **COLUMNS}))
+    rejects: list[Reject] = []
+    yield Batch({JOBS.model: frames.sift(rows, frames.out_of_bounds(COLUMNS), rejects).drop("text")}, rejects)
+
+
+def _checked(value: Any, kind: type) -> Any:
+    if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 2**62):
+        raise TypeError(value)
+    return value
