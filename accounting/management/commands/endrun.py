@@ -1,0 +1,68 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounting.billing.stated_ends import ENDABLE, EndForm, latest_end, unended_runs
+from accounting.management import rule_changes
+from accounting.usage.models import Run
+from accounting.usage.run_queries import job_condition
+from accounting.usage.tables import Column, Table, as_text, printable
+from scheduler.errors import Refused
+
+
+class Command(BaseCommand):
+    help = "States when a PBS attempt ended, where its log doesn't. With no job, lists those that need it."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("job", nargs="?", help="Its job id.")
+        parser.add_argument("--run", type=int, help="The run's number in the list, if the job has several.")
+        parser.add_argument("--at", help=str(EndForm.base_fields["ended_at"].help_text))
+        parser.add_argument("--reason", help=str(EndForm.base_fields["reason"].help_text))
+        rule_changes.add_dry_run(parser)
+
+    def handle(self, *args: Any, job: str | None, run: int | None, dry_run: bool, **options: Any) -> None:
+        if not (job or run or options["at"]):
+            self.stdout.write(_listed(unended_runs()))
+            return
+        form = EndForm({"ended_at": options["at"], "reason": options["reason"]}, run=_chosen(job, run))
+        if not form.is_valid():
+            problems = (f"--{name.replace('ended_', '')}: {texts[0]}" for name, texts in form.errors.items())
+            raise CommandError("\n".join(map(printable, problems)))
+        try:
+            entry = form.save(login=rule_changes.login(), dry_run=dry_run)
+        except Refused as error:
+            raise CommandError(printable(str(error))) from error
+        done = f"Ended {form.run}. To take that back, withdraw import {entry.pk}."
+        self.stdout.write("Dry run: nothing was stored." if dry_run else printable(done))
+
+
+def _chosen(job: str | None, number: int | None) -> Run:
+    if not (job or number):
+        raise CommandError("Give a job id.")
+    try:
+        runs = Run.objects.filter(ENDABLE, *[job_condition(job)] if job else ())
+    except ValueError as error:
+        raise CommandError(printable(str(error))) from error
+    runs = runs.filter(pk=number) if number else runs
+    if not runs:
+        raise CommandError("No PBS attempt of that job lacks its end.")
+    if len(runs) > 1:
+        raise CommandError(f"Several attempts fit. Choose one with --run.\n{_listed(runs)}")
+    return runs[0]
+
+
+def _listed(runs: QuerySet[Run]) -> str:
+    headings = {"run": "Run", "job": "Job", "start": "Started", "latest": "Ended at the latest"}
+    rows = [
+        {"run": str(run.pk), "job": str(run)}
+        | {
+            name: f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S}"
+            for name, moment in (("start", run.started_at), ("latest", latest_end(run)))
+        }
+        for run in runs.prefetch_related("cluster")
+    ]
+    return as_text(Table("Attempts with no end", [Column(*each) for each in headings.items()], rows))
