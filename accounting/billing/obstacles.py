@@ -18,6 +18,7 @@ from accounting.billing.models import Resource, Statement, Waiver
 from accounting.billing.pricing import Place, Proof
 from accounting.billing.rule_values import RateValue
 from accounting.billing.rules import Rules
+from accounting.billing.stated_ends import unended_attempts
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sharing import shared_runs
 from accounting.imports.sources.queries import sources_behind
@@ -43,6 +44,7 @@ def obstacles(*, month: Period, proof: Proof, now: datetime) -> list[str]:
         *doubtful_usage(),
         *_unreviewed_lines(),
         *_runaways(month, end, now),
+        *unended_attempts(before=end),
         *_late_sources(end),
     ]
 
@@ -181,7 +183,8 @@ def _runaways(month: Period, end: datetime, now: datetime) -> Iterator[str]:
     if overdue:
         yield (
             f"Runs are still open far past their time limit: {some(overdue)}. Load their final records. "
-            "If those are lost, waive the runs, or force the closing to bill them as far as they count."
+            "If those are lost, state their ends (PBS only), waive the runs, or force the closing to bill "
+            "them as far as they count."
         )
 
 

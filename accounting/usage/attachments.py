@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, prefetch_related_objects
 
 from accounting.usage.models import Run, RunVersion
 from accounting.usage.models.runs import RunAttachment
@@ -24,6 +24,29 @@ def reattach(*, cluster_id: int) -> None:
             if run and not rows.filter(run=run).exists():
                 attachment.run, attachment._change_reason = run, "Its run was loaded again"
                 attachment.save()
+        _follow_splits(rows, cluster_id)
+
+
+def _follow_splits(rows: Any, cluster_id: int) -> None:
+    """A run that turns out to have released nodes becomes several, and each gets its attachment."""
+    versions = RunVersion.objects.filter(
+        superseded_by__status="running",
+        superseded_by__cluster=cluster_id,
+        run_id__in=rows.values("run_id"),
+        started_at__lt=F("run__started_at"),
+    )
+    for old in versions:
+        attachment = rows.get(run=old.run_id)
+        phases = Run.objects.filter(
+            cluster=cluster_id,
+            job_number=old.job_number,
+            job_id=old.job_id,
+            started_at__gte=old.started_at,
+            ended_at__lte=old.run.started_at,
+        )
+        for run in phases.exclude(pk__in=rows.values("run_id")):
+            attachment.pk, attachment.run, attachment._change_reason = None, run, "Its run was split"
+            attachment.save()
 
 
 def orphans(attachments: QuerySet[Any]) -> Iterator[tuple[Any, RunVersion]]:

@@ -115,6 +115,8 @@ NAMED = {
     "usage": _report(ALL, f"{_BY_ALL}&measure=all", *(f"{_BY_ALL}&{each}" for each in FILES)),
     "accounting_closing_correct": Rule("FRS", "FS"),
     "accounting_run_waive": Rule("FS", "FS", queries=("cluster__id__exact=1",)),
+    "accounting_run_end": Rule("OS", "OS", "run"),
+    "run-end": Rule("OS", "OS", "run", status=405),
     "run-waive": Rule("FS", "FS", status=405),
     "corrections": Rule("FS", "FS", status=405),
     "what-if": Rule("FRS", queries=("period=2026-03", "period=2026-03&recover=1000")),
