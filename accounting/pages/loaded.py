@@ -7,7 +7,7 @@ from datetime import date, datetime
 from functools import partial
 from itertools import pairwise
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounting.usage import stamps
@@ -44,11 +44,9 @@ class Loaded:
         } or {each: histories[each.pk] for each in chosen}
 
     def cut(self, period: Period) -> Period:
-        """Without the days before the first job and after the last, unless those are few or all."""
-        loaded = self._days(period, (each.span for each in self._histories.values()), with_today=True)
-        if not loaded or self._is_enough(period, loaded):
-            return period
-        return Period(date.fromordinal(min(loaded)), date.fromordinal(max(loaded) + 1))
+        """Without the days before its first usage and after its last, unless those are few or all."""
+        used = _used_part(DailyUsage.objects.filter(Q(core_seconds__gt=0) | Q(runs__gt=0)), period)
+        return period if self._is_enough(period, self._days(period, [used])) else used
 
     def gaps(self, period: Period, *, in_detail: bool) -> str:
         """A sentence on the missing days; empty if they are few. The details tell of everyone's usage."""
@@ -87,16 +85,11 @@ class Loaded:
     def _is_enough(self, period: Period, loaded: set[int]) -> bool:
         return len(loaded) >= (1 - NEGLIGIBLE) * len(self._days(period, [period]))
 
-    def _days(self, period: Period, parts: Iterable[Period], *, with_today: bool = False) -> set[int]:
+    def _days(self, period: Period, parts: Iterable[Period]) -> set[int]:
         """The numbers of the period's days that lie in the parts. A day counts once it has ended."""
-        end = min(period.end_date.toordinal(), self._today.toordinal() + with_today)
-        return {
-            day
-            for part in parts
-            for day in range(
-                max(period.first_date, part.first_date).toordinal(), min(part.end_date.toordinal(), end)
-            )
-        }
+        end = min(period.end_date, self._today)
+        edges = ((max(part.first_date, period.first_date), min(part.end_date, end)) for part in parts)
+        return {day for first, after in edges for day in range(first.toordinal(), after.toordinal())}
 
 
 def only_in_part(clusters: Sequence[str]) -> str:
@@ -116,16 +109,26 @@ def _histories(now: datetime) -> dict[int, _History]:
             first = own.pop().first_date if own and own[-1].end_date == month.first_date else month.first_date
             own.append(Period(first, month.end_date))
             heaviest[cluster] = max(heaviest[cluster], row["core_seconds"])
-    return {
-        cluster: _History([_used_part(cluster, each) for each in own], heaviest[cluster])
-        for cluster, own in months.items()
-    }
+    found = {}
+    for cluster, own in months.items():
+        rows = DailyUsage.objects.filter(owner__in=Owner.objects.filter(cluster=cluster), core_seconds__gt=0)
+        found[cluster] = _History([_used_months(rows, each) for each in own], heaviest[cluster])
+    return found
 
 
-def _used_part(cluster: int, months: Period) -> Period:
-    rows = DailyUsage.objects.filter(owner__in=Owner.objects.filter(cluster=cluster), core_seconds__gt=0)
-    days = rows.values_list("date", flat=True)
-    first_month, last_month = map(Interval.MONTH.around, (months.first_date, months.last_date))
-    first = days.filter(date__range=(months.first_date, first_month.last_date)).order_by("date").first()
-    last = days.filter(date__range=(last_month.first_date, months.last_date)).order_by("date").last()
-    return Period(first or months.first_date, (last or months.last_date) + DAY)
+def _used_months(rows: QuerySet[DailyUsage], months: Period) -> Period:
+    """It reads only the first and the last month, which have usage."""
+    first, last = (
+        _used_part(rows, Interval.MONTH.around(day)) for day in (months.first_date, months.last_date)
+    )
+    return Period(first.first_date, last.end_date)
+
+
+def _used_part(rows: QuerySet[DailyUsage], period: Period) -> Period:
+    """From its first day with a row to its last; all of it if there is none."""
+    days = (
+        rows.filter(date__range=(period.first_date, period.last_date))
+        .order_by("date")
+        .values_list("date", flat=True)
+    )
+    return Period(days.first() or period.first_date, (days.last() or period.last_date) + DAY)

@@ -78,6 +78,13 @@ def test_a_year_that_is_loaded_until_june_is_compared_until_june(admin_client, f
     assert "2026-01-01 to 2026-06-28" in text and "that is 0% more" in text
 
 
+def test_cutting_the_period_loses_no_usage(admin_client, file):
+    """The run's days of 2026 count, though no run ended in their months."""
+    load(file(sacct(job(1, "2026-02-01T00:00", 1), job(2, "2026-11-01T00:00", 100 * 24))))
+    text = report(admin_client)
+    assert "2026-02-01 to 2026-12-31" in text and f"used {1 + 61 * 24:,} core-hours" in text
+
+
 def test_a_cluster_that_lacks_the_year_before_is_named(admin_client, file):
     load(file(sacct(*year_of(2025, 1), *year_of(2026, 2))), "--cluster=orion")
     load(file(sacct(*year_of(2025, 3, [12], 50), *year_of(2026, 3, first=50))), "--cluster=vega")
@@ -114,7 +121,7 @@ def test_a_schools_head_gets_the_months_of_a_group_that_has_left(school, client,
     as_head(client, "sci")
     of_staff = report(admin_client, "period=2026&org=sci")
     assert "used 864 core-hours" in of_staff and "che 600" in of_staff
-    for address in ("/admin/annual/?", "/admin/annual/?org=sci&", "/api/v1/annual-report/?org=sci&"):
+    for address in ("/admin/annual/?org=sci&", "/admin/annual/?", "/api/v1/annual-report/?org=sci&"):
         text = " ".join(pages(client.get(f"{address}period=2026").content))
         assert "Science (sci), 2026" in text and "used 864 core-hours" in text
     assert "used 600 core-hours" in report(client, "period=2026&org=matter")

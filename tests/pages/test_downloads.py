@@ -190,3 +190,13 @@ def test_a_queue_that_ran_only_in_the_earlier_period_is_in_the_csv(admin_client)
         if row["queue"] == "old"
     ]
     assert old == [("2026-01", "0", str(11 * 36 * 3600)), ("2026-02", "0", str(12 * 36 * 3600))]
+
+
+def test_a_queues_utilization_is_drawn_against_its_own_capacity(admin_client):
+    page = admin_client.get("/admin/accounting/utilization/?period=2026-04&by=queue")
+    drawn = {queue: value for _, queue, _, value in marks(page.text)}
+    # Both clusters together ran 8 cores of `short` for 14 hours, and 22 of `long`.
+    assert drawn == {
+        "short": round(100 * 8 * 14 / (8 * 720), 2),
+        "long": round(100 * 22 * 14 / (80 * 720), 2),
+    }
