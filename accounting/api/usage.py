@@ -31,7 +31,7 @@ def _field(measure: columns.Measure) -> Any:
         if counts
         else serializers.FloatField
     )
-    return kind(required=measure in columns.BASIC, allow_null=measure.is_money or not measure.additive)
+    return kind(required=measure in columns.BASIC, allow_null=measure.may_be_unknown)
 
 
 def _rows(name: str, extra: dict[str, Any]) -> Any:

@@ -69,7 +69,8 @@ def _site_page(request: HttpRequest, name: str, answer: Answer, *more: str) -> H
 
 
 def waste(request: HttpRequest) -> HttpResponse:
-    return _page(request, "waste", _waste, known=(*TIME, "cluster", "group"), formats=("csv", "xlsx"))
+    known = (*TIME, "cluster", "group", "gpu_type", "node")
+    return _page(request, "waste", _waste, known=known, formats=("csv", "xlsx"))
 
 
 def _page(
@@ -265,8 +266,9 @@ def _waste(selection: Selection, user: Any) -> Context | str | bytes:
     users = wastes.users_table(report, in_file=in_file)
     if user.has_perm("accounting.view_run"):
         runs.append(wastes.runs_table(report, period=selection.period, in_file=in_file))
+    types = wastes.types_table(report, now=timezone.now(), in_file=in_file)
     if selection.format:
-        return as_format(selection.format, users, *runs)
+        return as_format(selection.format, users, *runs, *[types] * bool(types.rows))
     drill = Drill(selection=selection, user=user)
 
     def runs_of(row: Any) -> str | None:
@@ -277,14 +279,18 @@ def _waste(selection: Selection, user: Any) -> Context | str | bytes:
         "user": runs_of,
         "group": lambda row: selection.address(group=row["group"]),
         "job_id": lambda row: reverse("admin:accounting_run_change", args=[row["id"]]),
+        "gpu_type": lambda row: None if "id" in row else selection.address(gpu_type=row["gpu_type"]),
     }
+    by_node = selection.address(by="node", measure="idle_gpu_seconds", view="ranking")
     return {
+        "note": wastes.ranking_note(report),
+        "by_node": any(row["idle_gpu_seconds"] for row in types.rows) and reverse("admin:explorer") + by_node,
         "figures": [
             (c.heading, c.show(total[c.key])) for total in report.totals for c in wastes.columns_of(report)
         ],
         "tables": [
             shown(table, links=links, bars=wastes.yardstick(report).key, limit=wastes.TOP)
-            for table in (users, *runs)
+            for table in (users, *runs, types)
             if table.rows
         ],
     }
