@@ -5,6 +5,7 @@ from rest_framework.routers import SimpleRouter
 
 from accounting.api import own, people
 from accounting.api.annual import AnnualReportView
+from accounting.api.ending import RunEndView
 from accounting.api.runs import RunViewSet
 from accounting.api.site import AliasViewSet, CapacityViewSet, GpuCapacityViewSet, RenameViewSet
 from accounting.api.usage import UsageView
@@ -24,6 +25,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("annual-report/", AnnualReportView.as_view(), name="annual-report"),
     path("me/", own.OwnUsageView.as_view(), name="own-usage"),
     path("me/runs/", own.OwnRunViewSet.as_view({"get": "list"}), name="own-runs"),
+    path("runs/<int:pk>/end/", RunEndView.as_view(), name="run-end"),
     *_router.urls,
     *_rules.urls,
 ]

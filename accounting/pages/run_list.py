@@ -17,6 +17,7 @@ from django.utils.safestring import mark_safe
 from accounting.access.confined import ConfinedAdmin
 from accounting.access.visibility import Visibility
 from accounting.billing.admin.pages import PagesAdmin
+from accounting.pages.ending import ending_page
 from accounting.pages.waiving import waiving_page
 from accounting.usage.filters import RunFilterSet, without_blanks
 from accounting.usage.full_names import FullNames
@@ -114,7 +115,11 @@ class RunAdmin(ConfinedAdmin, PagesAdmin, BigTableAdmin):
     ]
 
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("waive/", partial(waiving_page, self), "waive", "add_waiver"), *super().get_urls()]
+        return [
+            self.route("waive/", partial(waiving_page, self), "waive", "add_waiver"),
+            self.route("<int:object_id>/end/", partial(ending_page, self), "end", "add_import"),
+            *super().get_urls(),
+        ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         try:
