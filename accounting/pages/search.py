@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from accounting.access.visibility import Visibility
-from accounting.pages import names, parts
+from accounting.pages import names, own, own_page, parts
 from accounting.pages.menu import REPORTS_PERMISSION
 from accounting.usage.full_names import FullNames
 from accounting.usage.models import Run
@@ -22,12 +22,16 @@ def search_page(request: HttpRequest) -> HttpResponse:
     runs: dict[str, Any] = {"rows": []}
     if parts.may_view(request, Run) and (job := _job(text)):
         runs = parts.runs_table(request, "Runs", Run.objects.filter(job), limit=MAX_HITS)
+    mine = _own_runs(
+        request,
+        text,
+    )
     # Every user000046 would stand between a job id and its run. But lab.2 may be part of a name.
-    is_id = bool(runs["rows"]) or (text[:1].isdigit() and _job(text) is not None)
+    is_id = bool(runs["rows"] or mine) or (text[:1].isdigit() and _job(text) is not None)
     named = _named(request, text, in_part=not is_id) if text else []
     # A row's first cell is its job id, with the address of the run.
     addresses = [hit["link"] for hit in named] + [row[0]["address"] for row in runs["rows"]]
-    if len(addresses) == 1:
+    if len(addresses) == 1 and not mine:
         return redirect(addresses[0])
     return parts.page(
         request,
@@ -37,6 +41,8 @@ def search_page(request: HttpRequest) -> HttpResponse:
         named=named[:MAX_HITS],
         more_names=len(named) > MAX_HITS,
         runs=runs,
+        own_runs=own_page.listed(mine[:MAX_HITS]),
+        more_own_runs=len(mine) > MAX_HITS,
         all_runs=len(runs["rows"]) == MAX_HITS and parts.link("accounting_run_changelist", q=text),
     )
 
@@ -46,6 +52,17 @@ def _job(text: str) -> Q | None:
         return job_condition(text)
     except ValueError:
         return None
+
+
+def _own_runs(request: HttpRequest, text: str) -> list[int]:
+    """The ids of those with this job id that only their own page lets the user see, the latest first."""
+    visibility, may_view = Visibility.of(request.user), parts.may_view(request, Run)
+    if not (job := _job(text)) or (may_view and not visibility.is_limited):
+        return []
+    runs = own.own_runs(request.user).filter(job)
+    if may_view:
+        runs = runs.exclude(pk__in=visibility.runs(runs).values("pk"))
+    return list(runs.order_by("-counted_until", "-pk").values_list("pk", flat=True)[: MAX_HITS + 1])
 
 
 def _named(request: HttpRequest, text: str, *, in_part: bool) -> list[dict[str, str]]:
