@@ -1,5 +1,7 @@
 """Every process registers these, so what only a few of them need is imported where it is used."""
 
+import logging
+
 from celery import Task, shared_task
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
@@ -9,6 +11,7 @@ from accounting.imports import queueing, reweighing
 from accounting.imports.sources import operations, queries
 from accounting.imports.sources.models import Source
 
+logger = logging.getLogger(__name__)
 # A database that restarts or fills up is worth waiting for.
 RETRY = {"autoretry_for": (OperationalError, InterfaceError), "retry_backoff": 2, "max_retries": 12}
 
@@ -78,3 +81,11 @@ def update_slurm_limits() -> None:
     from accounting.slurm.limits import update_all_limits
 
     update_all_limits(now=timezone.now())
+
+
+@shared_task(**RETRY)
+def upkeep() -> None:
+    from accounting.pages.upkeep import keep_up
+
+    for failure in keep_up(now=timezone.now())[1]:
+        logger.warning("%s", failure)

@@ -163,8 +163,11 @@ def ldap() -> dict[str, str]:
         raise ImproperlyConfigured(
             "HPCREPORT_LDAP_URL must look like ldaps://ldap.example.org/dc=example,dc=org."
         )
-    _extra("ldap", "django_auth_ldap")
-    given = {name: setting(f"LDAP_{name.upper()}") for name in ("bind_dn", "bind_password", "group_base")}
+    _extra("ldap", "ldap")
+    names = ("bind_dn", "bind_password", "group_base", "ca_file")
+    given = {name: setting(f"LDAP_{name.upper()}") for name in names}
+    if given["ca_file"] and not (Path(given["ca_file"]).is_file() and os.access(given["ca_file"], os.R_OK)):
+        raise ImproperlyConfigured(f"HPCREPORT_LDAP_CA_FILE: cannot read {given['ca_file']}.")
     return {"url": url, "login": setting("LDAP_LOGIN", "uid"), **given}
 
 

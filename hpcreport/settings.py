@@ -51,10 +51,12 @@ MIDDLEWARE = [
     "hpcreport.middleware.limit_uploads",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "accounting.operating.busy.BusyMiddleware",
+    "accounting.operating.readiness.refuse_until_ready",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "accounting.access.sessions.end_lapsed",
     "accounting.access.proxy.single_sign_on",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -121,6 +123,7 @@ SSO_HEADER = environment.sso_header()
 # By the pair, so that nobody can lock out a colleague elsewhere, or everyone on a login node.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_CLIENT_IP_CALLABLE = "accounting.access.proxy.client_address"
+AXES_USERNAME_CALLABLE = "accounting.access.logins.counted_name"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
@@ -172,7 +175,8 @@ if setting("BROKER_URL").startswith(("redis://", "rediss://", "redis+socket://")
         "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
     }
 KNOX_TOKEN_MODEL = "knox.AuthToken"
-REST_KNOX = {"TOKEN_TTL": None}
+LONGEST_TOKEN_DAYS = 3650
+TOKEN_DAYS = environment.whole_number("TOKEN_DAYS", 365, most=LONGEST_TOKEN_DAYS)
 SPECTACULAR_SETTINGS = {
     "TITLE": "hpcreport",
     "VERSION": "1",
@@ -200,6 +204,7 @@ CELERY_BEAT_SCHEDULE = {
     "limits": {"task": "accounting.tasks.update_slurm_limits", "schedule": 300, "options": {"expires": 300}},
     "budgets": {"task": "accounting.tasks.send_budget_alerts", "schedule": crontab(minute=15)},
     "reports": {"task": "accounting.tasks.send_scheduled_reports", "schedule": crontab(minute=45)},
+    "upkeep": {"task": "accounting.tasks.upkeep", "schedule": crontab(minute=35)},
     "prune": {"task": "accounting.tasks.prune_plans", "schedule": crontab(hour=3, minute=30)},
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")

@@ -10,32 +10,13 @@ from django.http import HttpRequest
 
 from accounting.access import granting
 from accounting.access.models import GroupLeader, UnitHead
+from accounting.access.user_admin import UserAdmin
 from accounting.access.visibility import LEADER_ROLE
 from accounting.usage.known_names import KnownNames
 from scheduler.web.admin import HistoryAdmin
 
 admin.site.unregister([User, Group])
-
-
-def _may_change(request: HttpRequest, user_id: int) -> bool:
-    return granting.users_changed_by(request.user).filter(pk=user_id).exists()
-
-
-@admin.register(User)
-class UserAdmin(auth_admin.UserAdmin[User]):
-    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        return super().has_change_permission(request) and (obj is None or _may_change(request, obj.pk))
-
-    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        return super().has_delete_permission(request) and (obj is None or _may_change(request, obj.pk))
-
-    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
-        return [] if request.user.is_superuser else ["is_superuser", "user_permissions"]
-
-    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.name == "groups":
-            kwargs["queryset"] = granting.roles_given_by(request.user)
-        return super().formfield_for_manytomany(db_field, request, **kwargs)
+admin.site.register(User, UserAdmin)
 
 
 @admin.register(Group)
@@ -50,7 +31,7 @@ class RoleAdmin(auth_admin.GroupAdmin):
         return request.user.is_superuser
 
     def get_readonly_fields(self, request: HttpRequest, obj: Group | None = None) -> Any:
-        # Its members are confined by this name.
+        # New leaders get the role by this name.
         return ["name"] if obj and obj.name == LEADER_ROLE else []
 
 
@@ -68,7 +49,9 @@ class _AppointingAdmin(HistoryAdmin):
         )
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_add_permission(request) and (obj is None or _may_change(request, obj.user_id))
+        return self.has_add_permission(request) and (
+            obj is None or granting.may_change(request.user, obj.user_id)
+        )
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_change_permission(request, obj)
@@ -80,7 +63,7 @@ class _AppointingAdmin(HistoryAdmin):
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if not _may_change(request, obj.user_id):
+        if not granting.may_change(request.user, obj.user_id):
             raise PermissionDenied
         granting.appoint(leader=obj)
 

@@ -1,22 +1,24 @@
 from typing import Any
 
 from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.models import Permission
 
 from accounting.access.roles import LEADER_PERMISSIONS
-from accounting.access.visibility import SEE_ALL_GROUPS, Visibility
+from accounting.access.standing import Standing
+from accounting.access.visibility import SEE_ALL_GROUPS
 
 
 class ConfiningBackend(ModelBackend):
-    """Withholds from a group leader every permission whose pages span groups, even if it was granted."""
+    """Withholds lapsed roles, and whatever spans groups from anyone who may not see every group."""
+
+    def get_group_permissions(self, user_obj: Any, obj: Any = None) -> set[str]:
+        if obj is not None or not (lapsed := Standing.of(user_obj).lapsed_roles):
+            return super().get_group_permissions(user_obj, obj)
+        held = Permission.objects.filter(group__in=user_obj.groups.exclude(name__in=lapsed))
+        return {".".join(names) for names in held.values_list("content_type__app_label", "codename")}
 
     def get_all_permissions(self, user_obj: Any, obj: Any = None) -> set[str]:
+        if Standing.of(user_obj).is_gone:
+            return set()
         granted = super().get_all_permissions(user_obj, obj)
-        # Visibility itself asks for this permission, so it is settled first.
-        if SEE_ALL_GROUPS in granted or not Visibility.of(user_obj).is_limited:
-            return granted
-        return granted & LEADER_PERMISSIONS
-
-    def has_perm(self, user_obj: Any, perm: str, obj: Any = None) -> bool:
-        if perm == SEE_ALL_GROUPS:
-            return perm in super().get_all_permissions(user_obj, obj)
-        return super().has_perm(user_obj, perm, obj)
+        return granted if SEE_ALL_GROUPS in granted else granted & LEADER_PERMISSIONS

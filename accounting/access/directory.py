@@ -1,51 +1,135 @@
 """Turns a person whom LDAP or an OpenID provider vouches for into a user, with the roles of their groups."""
 
 import logging
-from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import models, transaction
+from django.utils import timezone
 
+from accounting import waiting
 from accounting.access.models import DirectoryAccount
 from accounting.access.roles import USER_ROLE
 
 logger = logging.getLogger(__name__)
+REFUSED = "Your account can't sign in here. Ask the centre's staff."
+
+
+class Refused(Exception):
+    """Its text is for the log. The person is told `REFUSED`, which gives away nothing about other users."""
+
+
+class Unreachable(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Person:
+    source: str
+    issuer: str
+    subject: str
+    login: str
+    roles: frozenset[str] | None  # None if the directory didn't tell their groups
+    details: dict[str, str] = field(default_factory=dict)  # any of email, first_name and last_name
+    unverified_email: str = ""
+    created_at: datetime | None = None
+    refresh_token: str = ""
+
+
+def mapped_roles() -> set[str]:
+    return {role for role, _ in settings.DIRECTORY_ROLES}
+
+
+def signed_in(person: Person) -> DirectoryAccount:
+    """Their link, with its user. Raises `Refused`."""
+    try:
+        link = _known(person) or _first_time(person)
+        if not link.user.is_active:
+            raise Refused("the user is inactive")
+        if link.user.is_superuser:
+            raise Refused("a superuser never signs in through a directory")
+    except Refused as cause:
+        logger.warning("%a was refused: %s.", person.login, cause)
+        raise
+    details = {key: text[:150] for key, text in person.details.items()}
+    _change(link.user, is_staff=True, **details)
+    if not link.user.groups.filter(name=USER_ROLE).exists():
+        link.user.groups.add(*Group.objects.filter(name=USER_ROLE))
+    follow(link, person)
+    return link
+
+
+def is_same(link: DirectoryAccount, person: Person) -> bool:
+    if not link.is_provisional:
+        return (link.issuer, link.subject) == (person.issuer, person.subject)
+    if link.source == DirectoryAccount.Source.LDAP:
+        # An entry that is younger than the last sign-in has a login that was given out again.
+        last = link.user.last_login
+        return link.subject == person.login and not (last and person.created_at and person.created_at > last)
+    if link.subject != person.subject:
+        return False
+    return link.issuer == settings.OIDC["url"] if link.issuer else link.user.username == person.login
+
+
+def follow(link: DirectoryAccount, person: Person) -> None:
+    """Stores what the directory says. Only a change must be written, as an import may hold SQLite's lock."""
+    if link.is_provisional and person.unverified_email and link.user.email == person.unverified_email:
+        _change(link.user, email="")
+    _change(link, issuer=person.issuer, subject=person.subject, is_provisional=False, is_gone=False)
+    if person.roles is not None:
+        give_roles(link, person.roles)
+        link.confirmed_at = timezone.now()
+    # Only roles need confirming, so nobody else's secret is kept.
+    link.refresh_token = (person.refresh_token or link.refresh_token) if link.roles.exists() else ""
+    with waiting.unless_busy():
+        link.save(update_fields=["confirmed_at", "refresh_token"])
+
+
+def give_roles(link: DirectoryAccount, roles: frozenset[str]) -> None:
+    """Takes the directories' other roles, except those that the user's other link gives."""
+    due = set(Group.objects.filter(name__in=roles))
+    before, held = set(link.roles.all()), set(link.user.groups.all())
+    others = DirectoryAccount.objects.filter(user=link.user).exclude(pk=link.pk)
+    kept = due | {role for other in others for role in other.roles.all()}
+    taken = {role for role in held - kept if role in before or role.name in mapped_roles()}
+    taken = {role for role in taken if role.name != USER_ROLE}
+    if before != due or taken or due - held:
+        with transaction.atomic():
+            link.roles.set(due)
+            link.user.groups.remove(*taken)
+            link.user.groups.add(*due)
+
+
+def _change(row: models.Model, **values: Any) -> None:
+    if any(getattr(row, key) != value for key, value in values.items()):
+        type(row)._default_manager.filter(pk=row.pk).update(**values)
+        vars(row).update(values)
+
+
+def _known(person: Person) -> DirectoryAccount | None:
+    links = DirectoryAccount.objects.filter(source=person.source, subject__in=[person.subject, person.login])
+    in_order = links.select_related("user").order_by("is_provisional")
+    return next((link for link in in_order if is_same(link, person)), None)
 
 
 @transaction.atomic
-def signed_in(
-    *, source: str, subject: str, login: str, groups: Collection[str], details: dict[str, str]
-) -> User | None:
-    """None if they may not sign in. `details` has any of `email`, `first_name` and `last_name`."""
-    link = DirectoryAccount.objects.filter(source=source, subject=subject).first()
-    user = link.user if link else _first_time(source, subject, login)
-    if not (user and user.is_active):
-        return None
-    # Only changes are written, since an import may hold SQLite's write lock.
-    wanted = {"is_staff": True, **{key: text[:150] for key, text in details.items()}}
-    if any(getattr(user, key) != value for key, value in wanted.items()):
-        User.objects.filter(pk=user.pk).update(**wanted)
-    mapped = Group.objects.filter(name__in=[role for role, _ in settings.DIRECTORY_ROLES])
-    folded = {group.casefold() for group in groups}
-    due = {USER_ROLE} | {role for role, group in settings.DIRECTORY_ROLES if group.casefold() in folded}
-    user.groups.remove(*mapped.exclude(name__in=due).filter(user=user))
-    if missing := Group.objects.filter(name__in=due).exclude(user=user):
-        user.groups.add(*missing)
-    return User.objects.get(pk=user.pk)
-
-
-def _first_time(source: str, subject: str, login: str) -> User | None:
+def _first_time(person: Person) -> DirectoryAccount:
     try:
-        User._meta.get_field("username").clean(login, None)
-    except ValidationError:
-        logger.warning("%a can't be a user's name.", login)
-        return None
-    user = User.objects.filter(username__iexact=login).first() or User.objects.create_user(login)
-    is_taken = DirectoryAccount.objects.filter(source=source, user=user).exists()
-    if user.username != login or user.has_usable_password() or is_taken:
-        logger.warning("%a was refused: another account here has that name.", login)
-        return None
-    DirectoryAccount.objects.create(source=source, subject=subject, user=user)
-    return user
+        User._meta.get_field("username").clean(person.login, None)
+    except ValidationError as error:
+        raise Refused("that can't be a user's name") from error
+    identity = {"issuer": person.issuer, "subject": person.subject}
+    if not (namesakes := list(User.objects.filter(username__iexact=person.login))):
+        user = User.objects.create_user(person.login)
+        return DirectoryAccount.objects.create(source=person.source, user=user, **identity)
+    same = [user for user in namesakes if user.username == person.login]
+    prepared = DirectoryAccount.objects.filter(source=person.source, subject=None, user__in=same)
+    link = prepared.select_for_update().first()
+    if link is None or link.user.is_superuser or not link.user.is_active:
+        raise Refused("a user here has that name, and is not waiting to be linked")
+    _change(link, **identity)
+    return link

@@ -4,7 +4,8 @@ from typing import Any
 
 from django.contrib.auth.models import Group, Permission, User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Concat
 
 from accounting.access.models import GroupLeader, UnitHead
 from accounting.access.visibility import LEADER_ROLE
@@ -13,7 +14,11 @@ from accounting.access.visibility import LEADER_ROLE
 def _lacking(manager: Any) -> QuerySet[Permission]:
     if manager.is_superuser:
         return Permission.objects.none()
-    return Permission.objects.exclude(user=manager).exclude(group__user=manager)
+    # What has lapsed or is withheld can't be passed on either.
+    named = Permission.objects.annotate(full_name=Concat("content_type__app_label", Value("."), "codename"))
+    return Permission.objects.filter(
+        pk__in=named.exclude(full_name__in=manager.get_all_permissions()).values("pk")
+    )
 
 
 def roles_given_by(manager: Any) -> QuerySet[Group]:
@@ -28,9 +33,12 @@ def users_changed_by(manager: Any) -> QuerySet[User]:
     return others.exclude(user_permissions__in=lacking).exclude(groups__permissions__in=lacking)
 
 
+def may_change(manager: Any, user_id: int) -> bool:
+    return users_changed_by(manager).filter(pk=user_id).exists()
+
+
 @transaction.atomic
 def appoint(*, leader: GroupLeader | UnitHead) -> None:
-    """The role stays when the leadership goes: without either, a user would no longer be confined."""
     leader.save()
     leader.user.groups.add(Group.objects.get_or_create(name=LEADER_ROLE)[0])
     User.objects.filter(pk=leader.user_id).update(is_staff=True)

@@ -1,31 +1,48 @@
 """The records of sign-ins, which must not wait for an import on SQLite."""
 
+import secrets
+import time
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from axes.handlers.database import AxesDatabaseHandler
-from axes.helpers import get_client_cache_keys, get_cool_off
+from axes.helpers import get_client_username
+from django.conf import settings
 from django.contrib.auth.models import update_last_login
-from django.core.cache import caches
+from django.utils.crypto import salted_hmac
 
 from accounting import waiting
 
 
+def folded(name: str) -> str:
+    """One spelling for all that LDAP takes as the same login."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def counted_name(request: Any, credentials: Any = None) -> str:
+    return folded(str((credentials or request.POST).get("username") or ""))
+
+
 class LoginCounter(AxesDatabaseHandler):
-    """Counts the failures that the database can't take in files, so that guessing is never free."""
+    """Keeps a file for each failure that the database can't take, so that guessing is never free."""
 
     def get_failures(self, request: Any, credentials: Any = None) -> int:
-        return int(
-            super().get_failures(request, credentials) + caches["results"].get(_key(request, credentials), 0)
-        )
+        own = _failures(get_client_username(request, credentials), request.axes_ip_address)
+        return int(super().get_failures(request, credentials)) + len(own)
 
     def user_login_failed(self, sender: Any, credentials: Any, request: Any = None, **more: Any) -> None:
         with waiting.unless_busy():
             super().user_login_failed(sender, credentials, request, **more)
             return
-        key = _key(request, credentials)
-        caches["results"].set(key, caches["results"].get(key, 0) + 1, get_cool_off().total_seconds())
+        if not request.axes_locked_out:
+            _folder().mkdir(mode=0o700, exist_ok=True)
+            name = _pattern(get_client_username(request, credentials), request.axes_ip_address)
+            (_folder() / name.replace("*", secrets.token_hex(8))).touch()
 
     def user_logged_in(self, sender: Any, request: Any, user: Any, **more: Any) -> None:
+        _forget(folded(user.get_username()), request.axes_ip_address)
         with waiting.unless_busy():
             super().user_logged_in(sender, request, user, **more)
 
@@ -33,11 +50,41 @@ class LoginCounter(AxesDatabaseHandler):
         with waiting.unless_busy():
             super().user_logged_out(sender, request, user, **more)
 
+    def reset_attempts(self, *, ip_address: Any = None, username: Any = None, **more: Any) -> int:
+        username = username and folded(username)
+        count = _forget(username, ip_address)
+        return count + int(super().reset_attempts(ip_address=ip_address, username=username, **more))
+
 
 def note_last_login(sender: Any, user: Any, **more: Any) -> None:
     with waiting.unless_busy():
         update_last_login(sender, user)
 
 
-def _key(request: Any, credentials: Any) -> str:
-    return str(get_client_cache_keys(request, credentials)[0])
+def _folder() -> Path:
+    return Path(settings.DATA_DIR, "failed-logins")
+
+
+def _pattern(name: str | None, address: str | None) -> str:
+    """None stands for any."""
+    parts = (
+        "*" if each is None else salted_hmac("hpcreport.logins", each, algorithm="sha256").hexdigest()[:32]
+        for each in (name, address)
+    )
+    return "-".join([*parts, "*"])
+
+
+def _failures(name: str | None, address: str | None) -> list[Path]:
+    """Deletes everyone's that no longer count."""
+    oldest = time.time() - settings.AXES_COOLOFF_TIME.total_seconds()
+    for path in _folder().glob("*"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < oldest:
+                path.unlink()
+    return list(_folder().glob(_pattern(name, address)))
+
+
+def _forget(name: str | None, address: str | None) -> int:
+    for path in (found := _failures(name, address)):
+        path.unlink(missing_ok=True)
+    return len(found)

@@ -1,13 +1,16 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import models
 from simple_history.models import HistoricalRecords
 
+from accounting.imports.sources.encryption import EncryptedTextField
 from accounting.usage.models import OrgUnit
 from scheduler.models.fields import NameField
 
 
 class GroupLeader(models.Model):
-    """Lets a user see one group, and confines them to the groups that they lead."""
+    """Lets a user see one group."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="led_groups")
     group = NameField(help_text="Its name as reports show it.")
@@ -41,14 +44,27 @@ class UnitHead(models.Model):
 class DirectoryAccount(models.Model):
     """Whom a user stands for in LDAP or at the OpenID provider, so that nobody else gets in by that name."""
 
+    class Source(models.TextChoices):
+        LDAP = "ldap", "LDAP"
+        OIDC = "oidc", "OpenID Connect"
+
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
-    source = models.CharField(max_length=8)
-    subject = NameField()
+    source = models.CharField(max_length=8, choices=Source)
+    issuer = NameField(blank=True, help_text="The provider's, or the LDAP attribute that holds the subject.")
+    subject: Any = NameField(null=True, help_text="None while the account waits for its first sign-in.")
+    is_provisional = models.BooleanField(
+        default=False, help_text="Made by 0.2.0, which stored an LDAP login, or a subject without its issuer."
+    )
+    roles = models.ManyToManyField("auth.Group", related_name="+", help_text="Those that the directory gave.")
+    confirmed_at = models.DateTimeField(null=True, help_text="When the directory last told their groups.")
+    asked_at = models.DateTimeField(null=True, help_text="When it was last asked without a sign-in.")
+    is_gone = models.BooleanField(default=False, help_text="The directory has removed or disabled them.")
+    refresh_token = EncryptedTextField(blank=True)
 
     class Meta:
         default_permissions = ()
         constraints = [
-            models.UniqueConstraint(fields=["source", "subject"], name="one_user_a_subject"),
+            models.UniqueConstraint(fields=["source", "issuer", "subject"], name="one_user_an_identity"),
             models.UniqueConstraint(fields=["source", "user"], name="one_subject_a_user"),
         ]
 

@@ -10,25 +10,19 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from accounting.access import directory
+from accounting.access import directory, sessions
+from accounting.access.provider import client, person_in
 
 logger = logging.getLogger(__name__)
-_DETAILS = {"email": "email", "first_name": "given_name", "last_name": "family_name"}
+_NO_GROUPS = (
+    "The sign-in service did not tell your groups. Roles that come from them lapse a day after it last did."
+)
 
 
 def _provider() -> Any:
-    if not (given := settings.OIDC):
+    if not settings.OIDC:
         raise Http404
-    # An optional extra.
-    from authlib.integrations.django_client import OAuth
-
-    return OAuth().register(
-        "provider",
-        client_id=given["client_id"],
-        client_secret=given["client_secret"],
-        server_metadata_url=f"{given['url']}/.well-known/openid-configuration",
-        client_kwargs={"scope": given["scopes"], "code_challenge_method": "S256", "default_timeout": 10},
-    )
+    return client()
 
 
 def start(request: HttpRequest) -> HttpResponse:
@@ -47,28 +41,21 @@ def finish(request: HttpRequest) -> HttpResponse:
     provider = _provider()
     try:
         token = provider.authorize_access_token(request)
-        claims = dict(token["userinfo"])
-        # Providers put the groups in the ID token, or give them only when asked.
-        if (
-            "userinfo_endpoint" in provider.server_metadata
-            and (more := provider.userinfo(token=token))["sub"] == claims["sub"]
-        ):
-            claims = dict(more) | claims
+        person = person_in(provider, token, dict(token["userinfo"]))
     # Its libraries raise several unrelated kinds for an answer that they reject.
     except Exception as error:
         return _failed(request, "The sign-in did not succeed.", error)
-    groups = claims.get(settings.OIDC["groups"]) or []
-    user = directory.signed_in(
-        source="oidc",
-        subject=claims["sub"],
-        login=str(claims.get(settings.OIDC["login"], "")),
-        groups=[groups] if isinstance(groups, str) else list(map(str, groups)),
-        details={key: str(claims[name]) for key, name in _DETAILS.items() if claims.get(name)},
-    )
-    if user is None:
-        return _failed(request, "Your account can't sign in here. Ask the centre's staff.", claims["sub"])
+    try:
+        link = directory.signed_in(person)
+    except directory.Refused:
+        text = directory.REFUSED if person.login else "The sign-in service did not tell your login."
+        return _failed(request, text, person.subject)
+    if person.roles is None and settings.DIRECTORY_ROLES:
+        logger.warning("The provider did not tell the groups of %a.", link.user.username)
+        messages.warning(request, _NO_GROUPS)
+    sessions.vouched_for(request, link)
     wanted = request.session.pop("openid_next", "")
-    auth.login(request, user, backend="accounting.access.backends.ConfiningBackend")
+    auth.login(request, link.user, backend="accounting.access.backends.ConfiningBackend")
     return redirect(
         wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "admin:index"
     )

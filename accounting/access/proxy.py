@@ -9,6 +9,8 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 
+from accounting.access.standing import Standing
+
 SECRET_HEADER = "X-Hpcreport-Proxy-Secret"
 _SIGNED_ON = "signed_on_by_proxy"
 
@@ -57,6 +59,6 @@ def _follow(request: HttpRequest, name: str) -> None:
         auth.logout(request)
     user = User.objects.filter(username=name, is_active=True).first() if name else None
     # MySQL would also find a name that differs in case or accents.
-    if user and user.username == name:
+    if user and user.username == name and not Standing.of(user).is_gone:
         auth.login(request, user, backend="accounting.access.backends.ConfiningBackend")
         request.session[_SIGNED_ON] = True

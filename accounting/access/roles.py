@@ -4,7 +4,10 @@ from typing import Any
 
 from django.apps import apps as installed
 from django.contrib.auth.management import create_permissions
+from django.contrib.auth.models import User
 from django.db import DEFAULT_DB_ALIAS
+from django.db.models.signals import m2m_changed
+from django.dispatch import receiver
 
 from accounting.access.visibility import LEADER_ROLE, SEE_ALL_GROUPS
 from scheduler.registry import MIRROR_NAMES
@@ -33,7 +36,7 @@ _MONEY = "rate weight policy waiver manualentry costcentre funding issuer monthl
 _RENAMING = {"accounting.view_grouprename", "accounting.add_grouprename"}
 _ISSUED = _view("closing statement statementline delivery")
 
-# Also the most that someone confined to their groups can do, whatever else they are granted.
+# Also the most that someone who may not see every group can do, whatever else they are granted.
 LEADER_PERMISSIONS = frozenset(_REPORTS | _OWN | _view("statementline"))
 ROLES = {
     "Operator": {
@@ -71,3 +74,13 @@ def complete_roles(*, apps: Any = installed, using: str = DEFAULT_DB_ALIAS, **si
     for name, wanted in ROLES.items():
         role, _ = groups.using(using).get_or_create(name=name)
         role.permissions.add(*(ids[each] for each in wanted & ids.keys()))
+
+
+@receiver(m2m_changed, sender=User.groups.through)
+def _let_sign_in(*, instance: Any, action: str, reverse: bool, pk_set: Any, **signal: Any) -> None:
+    """A new role brings staff status, without which the admin lets nobody in."""
+    if action != "post_add" or not pk_set:
+        return
+    User.objects.filter(pk__in=pk_set if reverse else [instance.pk], is_staff=False).update(is_staff=True)
+    if not reverse:
+        instance.is_staff = True

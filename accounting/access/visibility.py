@@ -26,11 +26,7 @@ class Visibility:
             return cls(frozenset())
         # Kept on the user as Django keeps permissions, so that a page asks once.
         if not hasattr(user, "_visibility"):
-            led = frozenset(GroupLeader.objects.filter(user=user).values_list("group", flat=True))
-            if units := set(UnitHead.objects.filter(user=user).values_list("unit__code", flat=True)):
-                led |= Organization().groups_in(units, timezone.localdate())
-            is_leader = led or units or user.groups.filter(name=LEADER_ROLE).exists()
-            user._visibility = cls(led if is_leader and not user.has_perm(SEE_ALL_GROUPS) else None)
+            user._visibility = cls(None if user.has_perm(SEE_ALL_GROUPS) else _led_by(user))
         found: Visibility = user._visibility
         return found
 
@@ -57,3 +53,10 @@ class Visibility:
     def by_group(self, rows: Rows) -> Rows:
         """Budgets, statement lines, or other rows with a `group`."""
         return rows if self.groups is None else rows.filter(group__in=self.groups)
+
+
+def _led_by(user: Any) -> frozenset[str]:
+    led = frozenset(GroupLeader.objects.filter(user=user).values_list("group", flat=True))
+    if units := set(UnitHead.objects.filter(user=user).values_list("unit__code", flat=True)):
+        led |= Organization().groups_in(units, timezone.localdate())
+    return led

@@ -51,9 +51,9 @@ class AdminSite(admin.AdminSite):
         return super().login(request, {"has_openid": bool(settings.OIDC), **(extra_context or {})})
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        from accounting.pages import overview, own
+        from accounting.pages import overview, own, own_page, token_reminders
 
-        is_plain_user = all(each.endswith("_apitoken") for each in request.user.get_all_permissions())
-        if is_plain_user and own.open_clusters().exists():
-            return redirect("admin:own")
+        token_reminders.show(request)
+        if all(each.endswith("_apitoken") for each in request.user.get_all_permissions()):
+            return redirect("admin:own") if own.open_clusters().exists() else own_page.closed_page(request)
         return super().index(request, {**overview.context(request), **(extra_context or {})})

@@ -2,6 +2,7 @@ from typing import Any
 
 import knox.admin
 from django import forms
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
@@ -9,9 +10,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.utils import timezone
 
 from accounting.tokens.models import ApiToken
-from accounting.tokens.operations import issue_token
+from accounting.tokens.operations import issue_token, tokens_managed_by
 
 # Knox's own page would let anyone who may add a token act as any user.
 admin.site.unregister(knox.admin.models.AuthToken)
@@ -23,6 +25,13 @@ def _users_managed_by(request: HttpRequest) -> QuerySet[User]:
 
 class TokenForm(forms.Form):
     name = ApiToken._meta.get_field("name").formfield()
+    days = forms.IntegerField(
+        min_value=1,
+        max_value=settings.LONGEST_TOKEN_DAYS,
+        initial=settings.TOKEN_DAYS,
+        required=False,
+        help_text="It expires after this many days. A reminder comes before that.",
+    )
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None)
@@ -49,16 +58,22 @@ class TokenForm(forms.Form):
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
-    list_display = fields = ("name", "user", "starts_with", "created")
-    readonly_fields = ["user", "starts_with", "created"]
+    list_display = fields = ("name", "user", "starts_with", "created", "expires")
+    readonly_fields = ["user", "starts_with", "created", "expires"]
     search_fields = ["name", "user__username"]
     ordering = ["-created"]
 
     def starts_with(self, token: ApiToken) -> str:
         return f"{token.token_key[:8]}…"
 
+    @admin.display(ordering="expiry")
+    def expires(self, token: ApiToken) -> str:
+        if token.expiry is None:
+            return "never"
+        return f"{timezone.localdate(token.expiry)}{' (expired)' * (token.expiry <= timezone.now())}"
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiToken]:
-        return super().get_queryset(request).filter(user__in=_users_managed_by(request))
+        return tokens_managed_by(request.user)
 
     @transaction.atomic
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
@@ -73,5 +88,5 @@ class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
         token, secret = issue_token(**form.cleaned_data)
         self.log_addition(request, token, [{"added": {}}])
         # In the page itself: a message would pass through a cookie or the session table.
-        context |= {"title": f"API token “{token}”", "secret": secret}
+        context |= {"title": f"API token “{token}”", "secret": secret, "expires": self.expires(token)}
         return TemplateResponse(request, "admin/accounting/apitoken/secret.html", context)

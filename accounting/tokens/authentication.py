@@ -1,10 +1,13 @@
 import re
 from typing import Any
 
+from django.utils import timezone
 from knox import auth
 from rest_framework.authentication import get_authorization_header
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
+
+from accounting.access.standing import Standing
 
 _SECRET = re.compile(rb"[0-9a-f]{64}")
 
@@ -25,3 +28,14 @@ class TokenAuthentication(auth.TokenAuthentication):
         if not token.isascii():
             raise AuthenticationFailed("Invalid token.")
         return super().authenticate_credentials(token)
+
+    def validate_user(self, auth_token: Any) -> Any:
+        if auth_token.expiry and auth_token.expiry <= timezone.now():
+            raise AuthenticationFailed(f"This token expired on {timezone.localdate(auth_token.expiry)}.")
+        if Standing.of(auth_token.user).is_gone:
+            raise AuthenticationFailed("The directory no longer has this token's user.")
+        return super().validate_user(auth_token)
+
+    def _cleanup_token(self, auth_token: Any) -> bool:
+        """Knox would delete expired tokens here. That waits for an import on SQLite, and hides the cause."""
+        return False

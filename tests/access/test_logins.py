@@ -1,10 +1,16 @@
+import shutil
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
+from io import StringIO
 from ipaddress import ip_network
 
 import pytest
 from axes.models import AccessAttempt
 from django.contrib.auth.models import User
 from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
+from django.db import connection
 from django.db.models import F
 from django.test import Client
 
@@ -37,6 +43,21 @@ def test_five_failures_lock_one_name_at_one_address_for_a_while(ada, client):
     _, token = issue_token(user=ada, name="script")
     assert client.get("/api/v1/runs/", HTTP_AUTHORIZATION=f"Token {token}").status_code == 200
     AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=16))
+    assert log_in("right") == 302
+
+
+@pytest.mark.sqlite
+@pytest.mark.django_db(transaction=True)
+def test_failures_during_an_import_outlast_the_cache_and_can_be_reset(settings, tmp_path):
+    settings.DATA_DIR = tmp_path
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as importing:
+        importing.execute("BEGIN IMMEDIATE")
+        for _ in range(5):
+            log_in("wrong")
+    shutil.rmtree(settings.CACHES["results"]["LOCATION"], ignore_errors=True)
+
+    assert log_in("right") == 429
+    call_command("axes_reset_username", "ada", stdout=StringIO())
     assert log_in("right") == 302
 
 

@@ -4,7 +4,10 @@ from django.core.management import call_command
 
 from accounting.access.roles import ROLES
 from accounting.models import GroupLeader
+from tests.access.signing_in import save_user
 from tests.access.world import person
+from tests.billing.support import job
+from tests.loading.support import load, sacct
 
 pytestmark = pytest.mark.django_db
 LEADERS = "/admin/accounting/groupleader/"
@@ -37,6 +40,40 @@ def test_a_new_leader_can_log_in_and_stays_confined_without_groups(admin_client,
     assert not GroupLeader.objects.exists()
     assert client.get("/admin/accounting/run/").status_code == 200
     assert client.get("/admin/accounting/statement/").status_code == 403
+
+
+@pytest.mark.sqlite
+def test_losing_the_last_group_widens_nobodys_view(client, file):
+    load(
+        file(
+            sacct(job(1, "2026-03-02T08:00", 1, Account="geo"), job(2, "2026-03-02T08:00", 1, Account="bio"))
+        )
+    )
+    user = User.objects.create_user("ada", is_staff=True)
+    user.user_permissions.set(Permission.objects.filter(codename__in=["view_run", "view_statement"]))
+    client.force_login(user)
+
+    def seen():
+        jobs = sorted(run["job_id"] for run in client.get("/api/v1/runs/").json()["results"])
+        return jobs, client.get("/api/v1/statements/").status_code
+
+    leader = GroupLeader.objects.create(user=user, group="geo")
+    assert seen() == (["1"], 403)
+    leader.delete()
+    assert seen() == ([], 403)
+    user.user_permissions.add(Permission.objects.get(codename="see_all_groups"))
+    assert seen() == (["1", "2"], 200)
+
+
+@pytest.mark.sqlite
+def test_a_role_is_enough_to_sign_in_and_staff_hear_what_it_lacks(client):
+    User.objects.create_user("ada", password="right")
+    assert "sees no runs until" in save_user("ada", roles=["User"]).text
+    assert client.post("/admin/login/", {"username": "ada", "password": "right"}).status_code == 302
+
+    rates = Permission.objects.get(codename="view_rate").pk
+    assert "count only with" in save_user("ada", roles=["User"], user_permissions=rates).text
+    assert not User.objects.get(username="ada").is_staff
 
 
 def test_a_staff_role_outranks_a_leadership(client, log_in):

@@ -204,7 +204,7 @@ def test_view_plan_opens_everything(queue, client, django_user_model):
     user = django_user_model.objects.create_user("clerk", is_staff=True)
     client.force_login(user)
     for codename, status in (("view_snapshot", 403), ("view_plan", 200)):
-        user.user_permissions.set(Permission.objects.filter(codename=codename))
+        user.user_permissions.set(Permission.objects.filter(codename__in=[codename, "see_all_groups"]))
         assert [client.get(path).status_code for path in paths] == [status] * len(paths)
 
 

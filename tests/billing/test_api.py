@@ -17,7 +17,7 @@ pytestmark = pytest.mark.django_db
 
 def api_with(*codenames):
     user = User.objects.create_user(f"finance{User.objects.count()}")
-    user.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+    user.user_permissions.set(Permission.objects.filter(codename__in=[*codenames, "see_all_groups"]))
     client = APIClient()
     client.force_authenticate(user)
     return client

@@ -64,7 +64,7 @@ def test_a_token_is_never_shown_and_stays_with_its_url(post, admin_client, clien
     kept = post(change, **REST | {"new_token": "", "minutes": 7})
     moved = post(change, **REST | {"new_token": "", "url": "https://b.example.org"})
     viewer = django_user_model.objects.create_user("viewer", is_staff=True)
-    viewer.user_permissions.add(Permission.objects.get(codename="view_source"))
+    viewer.user_permissions.set(Permission.objects.filter(codename__in=["view_source", "see_all_groups"]))
     client.force_login(viewer)
 
     source.refresh_from_db()

@@ -16,11 +16,11 @@ def samples(db):
 
 @pytest.fixture
 def log_in_with(client, django_user_model):
-    """Logs `client` in as a member of staff who has just these permissions."""
+    """Logs `client` in as a member of staff who has just these permissions, for every group."""
 
     def log_in(*codenames):
         user = django_user_model.objects.create_user("clerk", is_staff=True)
-        user.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+        user.user_permissions.set(Permission.objects.filter(codename__in=[*codenames, "see_all_groups"]))
         client.force_login(user)
         return user
 

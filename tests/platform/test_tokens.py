@@ -21,7 +21,7 @@ def test_a_token_is_shown_once_and_works_until_it_is_deleted(admin_client, admin
     secret = re.search('id="secret">(.*?)<', created.text)[1]
     token = ApiToken.objects.get(name="finance")
 
-    assert (status_with(secret), token.expiry) == (200, None)
+    assert status_with(secret) == 200
     for later in (PAGE, f"{PAGE}{token.pk}/change/"):
         assert "finance" in admin_client.get(later).text
         assert secret not in admin_client.get(later).text

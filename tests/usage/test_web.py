@@ -54,7 +54,7 @@ def test_reading_needs_a_login_and_a_permission(client, django_user_model, addre
     user = django_user_model.objects.create_user("staff", is_staff=True)
     client.force_login(user)
     assert client.get(address).status_code == 403
-    user.user_permissions.add(Permission.objects.get(codename=permission))
+    user.user_permissions.set(Permission.objects.filter(codename__in=[permission, "see_all_groups"]))
     assert client.get(address).status_code == 200
 
 

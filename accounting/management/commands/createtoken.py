@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -13,10 +14,11 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username")
         parser.add_argument("--name", default="command line", help="what will use the token")
+        parser.add_argument("--days", type=int, help=f"until it expires (default: {settings.TOKEN_DAYS})")
 
-    def handle(self, *, username: str, name: str, **options: Any) -> None:
+    def handle(self, *, username: str, name: str, days: int | None, **options: Any) -> None:
         try:
-            _, secret = issue_token(user=User.objects.get(username=username), name=name)
+            _, secret = issue_token(user=User.objects.get(username=username), name=name, days=days)
         except User.DoesNotExist as error:
             raise CommandError(
                 f"There is no user {username!r}. Add one in the admin, or with `hpcreport createsuperuser`."

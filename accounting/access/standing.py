@@ -1,0 +1,137 @@
+"""Whether a user's directory still stands behind them. What it has not confirmed for a day lapses."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from accounting import waiting
+from accounting.access import directory, provider
+from accounting.access.models import DirectoryAccount
+
+logger = logging.getLogger(__name__)
+LASTS = timedelta(days=1)
+# Asking long before the end lets roles outlast an outage of the directory.
+_ASK_AFTER = timedelta(minutes=50)
+_RETRY_AFTER = timedelta(minutes=5)
+
+
+def is_recent(moment: datetime | None, within: timedelta = LASTS) -> bool:
+    return moment is not None and timezone.now() - moment < within
+
+
+@dataclass(frozen=True)
+class Standing:
+    links: list[DirectoryAccount]
+
+    @classmethod
+    def of(cls, user: Any) -> "Standing":
+        """Asks the directories if that is due, so that nothing depends on beat or cron."""
+        if not user.is_active or user.is_superuser:
+            return cls([])
+        # Kept on the user as Django keeps permissions, so that a page asks once.
+        if not hasattr(user, "_standing"):
+            links = list(DirectoryAccount.objects.filter(user=user))
+            for link in links:
+                _confirm(link)
+            user._standing = cls(links)
+        found: Standing = user._standing
+        return found
+
+    @property
+    def is_gone(self) -> bool:
+        return bool(self.links) and all(link.is_gone for link in self.links)
+
+    @property
+    def lapsed_roles(self) -> set[str]:
+        linked = [link for link in self.links if link.subject is not None]
+        if not (stale := [link for link in linked if not is_recent(link.confirmed_at)]):
+            return set()
+        confirmed = [link for link in linked if link not in stale]
+        return (directory.mapped_roles() | _roles(stale)) - _roles(confirmed)
+
+
+def confirm_all() -> list[str]:
+    """Asks about everyone who has a role from a directory. Gives the failures."""
+    links = DirectoryAccount.objects.filter(user__is_active=True, user__is_superuser=False)
+    links = links.filter(Q(roles__isnull=False) | Q(is_provisional=True, is_gone=False)).distinct()
+    return [
+        f"{label} can't be asked: {failure}"
+        for source, label in DirectoryAccount.Source.choices
+        if (failure := _confirm_each(links.filter(source=source)))
+    ]
+
+
+def _confirm_each(links: QuerySet[DirectoryAccount]) -> str:
+    """Gives up after a few failures, since each can take the whole time limit."""
+    failures: list[str] = []
+    for link in links.order_by("asked_at"):
+        failures += filter(None, [_confirm(link)])
+        if len(failures) == 3:
+            break
+    return failures[0] if failures else ""
+
+
+def _roles(links: Iterable[DirectoryAccount]) -> set[str]:
+    return {role.name for link in links for role in link.roles.all()}
+
+
+def _confirm(link: DirectoryAccount) -> str:
+    """Gives the failure, if there is one."""
+    is_fresh = is_recent(link.confirmed_at, _ASK_AFTER) and not link.is_provisional
+    if is_fresh or link.subject is None:
+        return ""
+    try:
+        if link.source == DirectoryAccount.Source.OIDC:
+            _ask_provider(link)
+        else:
+            _ask_ldap(link)
+    except directory.Unreachable as error:
+        logger.warning("The roles of %s can't be confirmed: %s", link.user, error)
+        _note(link)
+        return str(error)
+    return ""
+
+
+def _note(link: DirectoryAccount, **more: Any) -> bool:
+    """Notes the time of asking. False if someone else has asked meanwhile, or the database is busy."""
+    with waiting.unless_busy():
+        unasked = DirectoryAccount.objects.filter(pk=link.pk, asked_at=link.asked_at)
+        return bool(unasked.update(asked_at=timezone.now(), **more))
+    return False
+
+
+def _ask_ldap(link: DirectoryAccount) -> None:
+    if not settings.LDAP or is_recent(link.asked_at, _RETRY_AFTER):
+        return
+    # An optional extra.
+    from accounting.access import ldap
+
+    if (person := ldap.look_up(link)) and directory.is_same(link, person):
+        with waiting.unless_busy():
+            directory.follow(link, person)
+        return
+    link.is_gone, link.confirmed_at = True, None
+    if _note(link, is_gone=True, confirmed_at=None):
+        with waiting.unless_busy():
+            directory.give_roles(link, frozenset())
+
+
+def _ask_provider(link: DirectoryAccount) -> None:
+    if not (settings.OIDC and link.refresh_token):
+        return
+    # A provider may revoke a refresh token that is used twice, so only the first caller asks.
+    with provider.turn():
+        link.refresh_from_db()
+        if is_recent(link.asked_at, _RETRY_AFTER) or not _note(link):
+            return
+        person = provider.look_up(link)
+        with waiting.unless_busy():
+            link.save(update_fields=["refresh_token"])
+            if person and directory.is_same(link, person):
+                directory.follow(link, person)

@@ -1,0 +1,49 @@
+"""What a new user finds."""
+
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import Group, User
+from django.utils import timezone
+
+from accounting.access.granting import appoint
+from accounting.models import GroupLeader
+from scheduler.models import Cluster
+from tests.billing.support import job
+from tests.loading.support import load, sacct
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture(autouse=True)
+def ada(client, file):
+    start = f"{timezone.localdate() - timedelta(days=2)}T08:00"
+    rows = [
+        (7, "ada", "vega", "her-job"),
+        (7, "ada", "orion", "namesakes-job"),
+        (8, "bob", "vega", "his-job"),
+    ]
+    jobs = [
+        job(n, start, 1, User=user, Cluster=at, JobName=name, Account="geo") for n, user, at, name in rows
+    ]
+    load(file(sacct(*jobs)))
+    (user := User.objects.create_user("ada", is_staff=True)).groups.add(Group.objects.get(name="User"))
+    client.force_login(user)
+    return user
+
+
+@pytest.mark.sqlite
+def test_the_first_page_says_why_it_has_no_runs_yet(client):
+    assert "Users see their own runs" in client.get("/admin/").text
+    assert "-job" not in client.get("/admin/").text + client.get("/admin/search/?q=7").text
+
+
+@pytest.mark.parametrize("leads", [None, "bio"])
+def test_search_finds_their_own_job_and_no_other(client, ada, leads):
+    Cluster.objects.filter(name="vega").update(logins_sign_in=True)
+    if leads:
+        appoint(leader=GroupLeader(user=ada, group=leads))
+
+    found = client.get("/admin/search/?q=7").text
+    assert "her-job" in found and "namesakes-job" not in found
+    assert "Nothing was found" in client.get("/admin/search/?q=8").text

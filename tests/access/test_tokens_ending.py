@@ -1,0 +1,95 @@
+"""Tokens and idempotency keys don't last for ever."""
+
+from io import StringIO
+
+import pytest
+from django.contrib.auth.models import Group, User
+from django.core import mail
+from django.core.management import CommandError, call_command
+from django.test import Client
+
+from accounting.models import CostCentre, IdempotencyKey
+from tests.access.signing_in import as_superuser, later, save_user
+
+pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+
+
+@pytest.fixture(autouse=True)
+def ada(settings):
+    settings.DEFAULT_FROM_EMAIL = "hpc@example.org"
+    (user := User.objects.create_user("ada", "ada@example.org")).groups.add(Group.objects.get(name="Finance"))
+    return user
+
+
+def run(*arguments):
+    call_command(*arguments, stdout=(output := StringIO()))
+    return output.getvalue().strip()
+
+
+def holder(*arguments):
+    return Client(headers={"Authorization": f"Token {run('createtoken', 'ada', *arguments)}"})
+
+
+def test_a_token_expires_after_a_year_or_as_asked():
+    usual = holder()
+    with later(days=364):
+        assert usual.get("/api/v1/rates/").status_code == 200
+    with later(days=365):
+        refused = usual.get("/api/v1/rates/")
+    assert refused.status_code == 401 and "expired on" in refused.text
+
+    short = holder("--days=2")
+    with later(days=2):
+        assert [each.get("/api/v1/rates/").status_code for each in (short, usual)] == [401, 200]
+    with pytest.raises(CommandError, match="from 1 to 3,650 days"):
+        holder("--days=0")
+
+
+@pytest.mark.parametrize("address", ["ada@example.org", ""])
+def test_one_reminder_goes_to_the_owner_or_else_the_superusers(address, monkeypatch, settings):
+    # A session in a file would be as old as the file.
+    settings.SESSION_ENGINE = "django.contrib.sessions.backends.db"
+    holder("--name=ledger"), as_superuser()
+    User.objects.update(email="boss@example.org"), User.objects.filter(username="ada").update(email=address)
+    with later(days=334):
+        assert run("upkeep") == "Reminders sent: 0."
+    with later(days=336):
+        with monkeypatch.context() as patched, pytest.raises(CommandError, match="ledger"):
+            patched.setattr("django.core.mail.backends.locmem.EmailBackend.open", refuse)
+            run("upkeep")
+        assert [run("upkeep"), run("upkeep")] == ["Reminders sent: 1.", "Reminders sent: 0."]
+        assert "“ledger” of ada expires on" in as_superuser().get("/admin/").text
+    assert [message.to for message in mail.outbox] == [[address or "boss@example.org"]]
+
+
+def refuse(backend):
+    raise ConnectionRefusedError
+
+
+@pytest.mark.parametrize("in_the_admin", [True, False])
+def test_deactivating_revokes_tokens_for_good(in_the_admin):
+    client = holder()
+    if in_the_admin:
+        save_user("ada", roles=["Finance"], is_active="")
+    else:
+        User.objects.update(is_active=False)
+    save_user("ada", roles=["Finance"])
+
+    assert client.get("/api/v1/rates/").status_code == 401
+
+
+def test_idempotency_keys_are_kept_for_30_days():
+    client = holder()
+
+    def post(code):
+        client.post("/api/v1/cost-centres/", {"code": code, "name": code}, headers={"Idempotency-Key": code})
+        return IdempotencyKey.objects.count()
+
+    assert post("A") == 1
+    with later(days=29):
+        assert post("B") == 2
+    with later(days=31):
+        assert (post("C"), CostCentre.objects.count()) == (2, 3)
+    with later(days=60):
+        run("upkeep")
+    assert IdempotencyKey.objects.count() == 1
