@@ -65,9 +65,8 @@ def _spelt(run: Run, formula: Formula) -> tuple[str, Decimal]:
     terms = []
     for each, weight, amount, name in zip(WEIGHED, formula.weights, amounts, _NAMES, strict=True):
         if each == Resource.GPU:
-            terms += [
-                (term.weight, amount * term.share, term.name) for term in formula.gpu_terms if term.share
-            ]
+            held = [term for term in formula.gpu_terms if term.share]
+            terms += [(term.weight, amount * term.share, term.name if held[1:] else name) for term in held]
         else:
             terms.append((weight, amount, name))
     text = spelt(

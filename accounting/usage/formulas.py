@@ -45,8 +45,15 @@ class WeightValue:
         return replace(self, types_are_terms=takes_largest and bool(self.gpu_types))
 
     @property
+    def formula(self) -> str:
+        return Weight(**{name: getattr(self, name) for name in _STORED}).formula
+
+    @property
     def has_weights(self) -> bool:
         return bool(self.gpu_types) or any(getattr(self, each.value) is not None for each in WEIGHED)
+
+
+_STORED = tuple(each.name for each in fields(WeightValue) if hasattr(Weight, each.name))
 
 
 class GpuTerm(NamedTuple):
@@ -86,7 +93,7 @@ Weights = Sequence[WeightValue]
 
 
 def current_weights() -> list[WeightValue]:
-    rows = Weight.objects.values(*(each.name for each in fields(WeightValue) if hasattr(Weight, each.name)))
+    rows = Weight.objects.values(*_STORED)
     return [entry.as_of_today() for entry in msgspec.convert(list(rows), list[WeightValue])]
 
 

@@ -15,16 +15,15 @@ from accounting.usage.models import MonthlyUsage, Owner, Run, SharedGpus
 from accounting.usage.periods import Period
 from accounting.usage.resources import UNSIZED_SHARDS
 from accounting.usage.run_conditions import of_owners
-from scheduler import gpu_types
+from scheduler import gpu_types, hosts
 from scheduler.columns import NAME_LENGTH
 from scheduler.models import Cluster
 from scheduler.runs import GPU_PARTS
-from scheduler.slurm import hostlist
 
 # By GPU type: so many parts, on so many GPUs.
 Division = dict[str, list[int]]
 _RUNS_AT_ONCE = 20_000
-_CASE = {"kind": pl.String, "hosts": pl.String, "gpu_type": pl.String, "era": pl.Int64}
+_CASE = {"hosts": pl.String, "kind": pl.String, "gpu_type": pl.String, "era": pl.Int64}
 
 
 def unsized_message(cluster: object) -> str:
@@ -87,9 +86,14 @@ def sized(runs: pl.DataFrame, io: bulk.Bulk, cluster_id: int) -> pl.DataFrame:
         nodes = _Nodes(io, cluster_id)
         era = pl.Series(nodes.changes, dtype=pl.Int64).search_sorted(runs["started_at"].fill_null(0), "right")
         runs = runs.with_columns(era=era.cast(pl.Int64))
-        cases = runs.drop_nulls("kind").select(*_CASE).unique().iter_rows()
+        cases = runs.drop_nulls("kind").select(*_CASE).unique()
+        names = _names(cases["hosts"].unique())
         listed = pl.DataFrame(
-            [(*case, *found) for case in cases if (found := nodes.part(*case))],
+            [
+                (*case, *found)
+                for case in cases.iter_rows()
+                if (found := nodes.part(names[case[0]], *case[1:]))
+            ],
             _CASE | {"each": pl.Float64, "listed_type": pl.String},
             orient="row",
         )
@@ -104,6 +108,13 @@ def sized(runs: pl.DataFrame, io: bulk.Bulk, cluster_id: int) -> pl.DataFrame:
     return runs.drop("kind", "parts", *GPU_PARTS)
 
 
+def _names(lists: pl.Series) -> dict[str, list[str]]:
+    """The nodes in each of these distinct lists."""
+    each = hosts.ranges(lists).with_columns(place=pl.int_ranges("count")).explode("place")
+    named = each.group_by("hosts").agg(name=hosts.name(pl.col("first") + pl.col("place")))
+    return dict(named.iter_rows())
+
+
 class _Nodes:
     """A cluster's divisions of GPUs over time. An era lies between two of its `changes`."""
 
@@ -115,9 +126,9 @@ class _Nodes:
             for kind, division in json.loads(text).items():
                 self._entries[node, kind].append((bisect_right(self.changes, observed), division))
 
-    def part(self, kind: str, hosts: str, gpu_type: str, era: int) -> tuple[float, str] | None:
+    def part(self, names: list[str], kind: str, gpu_type: str, era: int) -> tuple[float, str] | None:
         """The GPUs that one part is, and their type. Slurm gives a job as many parts on each of its nodes."""
-        names, gpus = hostlist.expand_or_keep(hosts), defaultdict[str, Fraction](Fraction)
+        gpus = defaultdict[str, Fraction](Fraction)
         for name in names:
             if not (entries := self._entries.get((name, kind))):
                 return None
@@ -128,8 +139,6 @@ class _Nodes:
                 counts = gpu_types.gpu_counts(types)
                 for each, number in counts.items():
                     gpus[each] += Fraction(count * number, sum(counts.values()) * parts * len(names))
-        if not gpus:
-            return None
         whole = lcm(*(share.denominator for share in gpus.values()))
         spelt = gpu_types.spelt(Counter({each: int(share * whole) for each, share in gpus.items()}))
         return float(sum(gpus.values())), spelt[:NAME_LENGTH]

@@ -102,7 +102,7 @@ def _reaching(runs: pl.DataFrame, days: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _largest() -> dict[str, Any]:
-    found = Run.objects.aggregate(*map(Max, _FIELDS))
+    found = Run.objects.aggregate(*(Max(name) for name in _FIELDS))
     return {name: found[f"{name}__max"] for name in _FIELDS}
 
 

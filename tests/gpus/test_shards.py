@@ -83,6 +83,7 @@ def test_each_run_has_the_size_of_its_own_nodes_type_and_day(file, nodes):
         "after": ("gres/shard=2", "n1", "2026-03-20", 2 / 8),
         "two_nodes": ("gres/shard=2", "n[1,4]", "2026-03-02", 1 / 4 + 1 / 512),
         "typed": ("gres/shard=3,gres/shard:T4=3", "n2", "2026-03-02", 3 / 3),
+        "mps_nowhere": ("gres/mps=20", "", "2026-03-02", 0.2),
         "mps": ("gres/mps=30", "unlisted", "2026-03-02", 0.3),
         "mps_of_200": ("gres/mps=30", "n3", "2026-03-02", 0.15),
     }

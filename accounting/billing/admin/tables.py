@@ -13,7 +13,6 @@ from accounting.billing.exports.sheets import own_days, quantity_heading, quanti
 from accounting.billing.models import CostCentre, Statement, StatementLine
 from accounting.billing.rules import Rules
 from accounting.billing.tracing import TracedRun
-from accounting.usage.models import Weight
 from accounting.usage.reports.shown import shown
 from accounting.usage.tables import Column, Table
 
@@ -133,7 +132,7 @@ def rules(used: Rules) -> list[dict[str, Any]]:
     ]
     if used.weights:
         rows = [
-            vars(each) | {"cluster": clusters.get(each.cluster_id), "formula": Weight(**vars(each)).formula}
+            vars(each) | {"cluster": clusters.get(each.cluster_id), "formula": each.formula}
             for each in used.weights
         ]
         tables.append(
