@@ -13,9 +13,11 @@ from accounting.imports.explaining import Tally
 from accounting.imports.models import Import
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.imports.records import RecordStore
+from accounting.imports.replaying import derived
 from accounting.imports.runs import RunWriter
+from accounting.usage import shards
 from scheduler.errors import Refused
-from scheduler.facts import QUEUE
+from scheduler.facts import NODES, QUEUE
 from scheduler.models import Cluster
 from scheduler.models.mirror import IDS_PER_CLUSTER as IDS_PER_CLUSTER
 from scheduler.reading import Batch, Reject
@@ -38,6 +40,7 @@ class Loading:
         self._rejected_text = 0
         self.tally = Tally()
         self.first_id = 0  # that of its first new record
+        self._shards_changed = self._has_shards = False
 
     def load(self, batches: Iterable[Batch]) -> None:
         entry, cluster = self._entry, self._cluster
@@ -63,6 +66,8 @@ class Loading:
                         counts = store(cluster, own[name], records.warn)
                         # Facts that come with records only restate them.
                         self._count(**({} if has_records else counts))
+                if len(own.get(NODES, ())):
+                    self._shards_changed |= shards.store_divisions(cluster, own[NODES])
                 if len(own.get(QUEUE, ())):
                     record_snapshot(io=io, cluster=cluster, jobs=own[QUEUE], warn=records.warn)
                     entry.snapshot_at = datetime.fromtimestamp(own[QUEUE]["observed_at"][0], UTC)
@@ -71,8 +76,22 @@ class Loading:
                 entry.warnings = list(dict.fromkeys(entry.warnings + batch.warnings + records.warnings))
                 del entry.warnings[MOST_WARNINGS:]
                 entry.unshown = sorted({*entry.unshown, *batch.unshown, *records.unshown_resources})
+            self._recount_shards(io, runs)
             runs.finish()
         entry.next_id = records.next_id
+        if self._has_shards:
+            entry.warnings += shards.unsized_hints([cluster.pk])
+
+    def _recount_shards(self, io: Bulk, runs: RunWriter) -> None:
+        """Runs that came before the size of their shards was known get it now."""
+        cluster = self._cluster
+        for ids in shards.runs_to_recount(io, cluster, after_news=self._shards_changed):
+            store = RecordStore(
+                io=io, cluster_id=cluster.pk, settings=cluster.settings, import_id=self._entry.pk, next_id=0
+            )
+            # Those of another scheduler have no records here, and must stay.
+            found = derived(io, ids, self._scheduler, store).drop_nulls("mirror")
+            runs.restate(found, among=found["id"], void=())
 
     def _store(
         self, batch: dict[str, pl.DataFrame], nested: frozenset[str], records: RecordStore, runs: RunWriter
@@ -80,9 +99,10 @@ class Loading:
         first_new_id = records.next_id
         nothing = pl.DataFrame(schema={"line": pl.Int64})
         changes = [records.stage(table, batch.get(table.model, nothing)) for table in self._scheduler.tables]
-        derived = self._scheduler.derive({change.table.model: change.current for change in changes}, records)
-        changed_runs = runs.stage(derived, first_new_id=first_new_id)
-        self.tally.add(derived.drop_nulls("mirror"), changed=changed_runs, first_new_id=first_new_id)
+        found = self._scheduler.derive({change.table.model: change.current for change in changes}, records)
+        changed_runs = runs.stage(found, first_new_id=first_new_id)
+        self._has_shards |= bool(found["shards"].sum())
+        self.tally.add(found.drop_nulls("mirror"), changed=changed_runs, first_new_id=first_new_id)
         # A snapshot names jobs that have runs, but says nothing of those runs.
         self._entry.has_runs |= len(changed_runs) > 0 or not all(change.is_live for change in changes)
         records.write()

@@ -7,6 +7,7 @@ import polars as pl
 
 from accounting import bulk
 from accounting.imports.daily import DailyWriter
+from accounting.usage import shards, unit_limit
 from accounting.usage.models import Owner, Run, RunVersion
 from scheduler.runs import FACTS, OWNER
 
@@ -23,6 +24,7 @@ class RunWriter:
     def __init__(self, *, io: bulk.Bulk, cluster_id: int, import_id: int) -> None:
         self._io, self._cluster_id, self._import_id = io, cluster_id, import_id
         self._daily = DailyWriter(io, cluster_id=cluster_id)
+        self._check_units = unit_limit.LoadCheck(io, cluster_id)
         self._owners = self._read_owners(after=0)
         self._new = self._updated = self._before = self._gone = pl.DataFrame()
 
@@ -39,6 +41,8 @@ class RunWriter:
         self._updated = runs.join(stored, on="id", suffix="_old").filter(differs).select(runs.columns)
         self._gone = stored.join(runs, on="id", how="anti")
         self._before = pl.concat([stored.join(self._updated, on="id", how="semi"), self._gone])
+        self._check_units(self._new)
+        self._check_units(self._updated)
         return self._updated["id"]
 
     def write(self) -> None:
@@ -77,7 +81,7 @@ class RunWriter:
         self._daily.flush()
 
     def _with_owners(self, runs: pl.DataFrame) -> pl.DataFrame:
-        names = list(OWNER)
+        runs, names = shards.sized(runs, self._io, self._cluster_id), list(OWNER)
         unknown = runs.select(names).unique().join(self._owners, on=names, how="anti")
         if len(unknown):
             self._io.write(Owner, unknown.sort(names).with_columns(cluster_id=self._cluster_id))
