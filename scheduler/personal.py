@@ -55,7 +55,12 @@ PERSONAL = {
     "SlurmStep": Personal(typed=("name",)),
     "GEJob": _GRID_ENGINE,
     "GETask": _GRID_ENGINE,
-    "PBSJob": Personal(user="user_name", groups=("group_name", "account", "project"), typed=("job_name",)),
+    "PBSJob": Personal(
+        user="user_name",
+        groups=("group_name", "account", "project"),
+        typed=("job_name", "stated_reason"),
+        slots={"stated_by": r"(?P<user>.+)"},
+    ),
     "LSFJob": Personal(
         user="user_name",
         groups=("project_name",),

@@ -1,13 +1,14 @@
 """Takes forgotten people out of records, both those being loaded and those stored."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import polars as pl
+from django.db.models import Q
 
 from accounting.usage.mentions import PSEUDONYM, Mark, Mentions
-from accounting.usage.models import Pseudonym
+from accounting.usage.models import Owner, Pseudonym
 from scheduler import facts, personal
 from scheduler.personal import JOB_LINKS, PERSONAL, Personal
 from scheduler.reading import Batch, Reject
@@ -166,6 +167,16 @@ class Pseudonyms:
 
     def _in_slot(self, match: re.Match[str]) -> str:
         return self.user(match[0]) if match.lastgroup == "user" else self.group(match[0])
+
+
+def renamed_by_mistake() -> Iterator[str]:
+    """Why a month should wait: new jobs have the real name again, so rates for the other miss them."""
+    for name in Pseudonym.objects.filter(marks__isnull=True).values_list("name", flat=True):
+        if Owner.objects.filter(Q(queue=name) | Q(qos=name) | Q(gpu_type=name)).exists():
+            yield (
+                f"A queue, QOS or GPU type became {name} when a login of its name was forgotten, so its "
+                "rates miss some jobs. Run `hpcreport forgetperson` for that login again."
+            )
 
 
 def as_word(login: str) -> str:

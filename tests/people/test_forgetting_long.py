@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 
 from accounting.billing.reconciling import disagreements
 from accounting.imports import sightings
+from accounting.imports.pseudonyms import renamed_by_mistake
 from accounting.models import (
     CostCentre,
     FullName,
@@ -28,7 +29,10 @@ from accounting.models import (
     StatementLine,
 )
 from accounting.pages.reports.scheduled import send_now
+from scheduler.columns import Kind
 from scheduler.models import SlurmJob, SlurmStep
+from scheduler.personal import PERSONAL, Personal
+from scheduler.registry import SCHEDULERS
 from tests.billing.issued import must, run
 from tests.billing.support import billed, close, fund, job, rate
 from tests.loading.support import ge_line, load, sacct, usage
@@ -106,14 +110,15 @@ def test_the_queue_keeps_its_name_and_its_rates(file):
     ids=["slurm", "gridengine", "pbs", "lsf", "loadleveler"],
 )
 def test_their_free_text_is_cleared_whole_now_and_in_later_loads(file, record):
-    def load_job(*arguments):
-        assert load(file(record(*arguments)), "--cluster=c", "--observed-at=2026-03-02T12:00").status == 0
+    def load_jobs(*jobs):
+        joined = file("".join(record(*each) for each in jobs))
+        assert load(joined, "--cluster=c", "--observed-at=2026-03-02T12:00").status == 0
 
-    load_job("long", 1, "LONG_run3"), load_job("long", 1, "secret_thesis"), load_job("bob", 2, "kept")
+    load_jobs(("long", 1, "LONG_run3"), ("bob", 2, "kept")), load_jobs(("long", 1, "secret_thesis"))
     before = usage("queue")
     pseudonym = forget()
     assert (holding("run3|secret|-u long"), usage("queue")) == (set(), before)
-    load_job("long", 1, "secret_again"), load_job("long", 3, "secret_new")
+    load_jobs(("long", 1, "secret_again"), ("long", 3, "secret_new"))
     assert holding("run3|secret|-u long") == set()
     assert sorted(Run.objects.values_list("owner__user", "owner__queue", "name")) == [
         ("bob", "long", "kept"),
@@ -194,9 +199,8 @@ def test_a_group_and_text_of_others_change_only_when_staff_say_so(file):
 def test_a_rejected_line_of_theirs_is_masked(file):
     def load_bad(number):
         row = own(number, Partition="short", JobName="secret_LONG", NCPUS="many")
-        load(file(sacct(row, other(number + 1, Partition="short"))))
+        load(file(sacct(row, own(number + 1, Partition="short"))))
 
-    load(file(sacct(own(9, Partition="short"))))
     load_bad(1), forget(), load_bad(3)
     assert (RejectedLine.objects.count(), holding(r"secret|long|\b54321\b")) == (2, set())
     assert "|2026-03-02T00:00:00|" in RejectedLine.objects.first().text
@@ -223,6 +227,22 @@ def test_a_report_to_them_and_others_still_goes_to_the_others(file, admin_user, 
     assert "'only' has no other recipient" in out and "'theirs' showed what they could see" in out
 
 
+@pytest.mark.sqlite
+def test_each_column_of_free_text_is_cleared_or_known_to_name_nobody():
+    kept = """exec_host exec_vnode req_select req_nodes hosts task_hosts res_req effective_res_req
+        src_cluster dst_cluster array_task_str state_reason nodes sched_nodes exc_nodes
+        tres_alloc_str tres_req_str gres_alloc gres_req flags features dependency licenses network
+        tres_usage_in_tot tres_usage_in_ave tres_usage_in_max ge_job_class large_page requirements
+        preferences notification"""
+    undecided = {
+        name
+        for table in (table for scheduler in SCHEDULERS for table in scheduler.tables)
+        for name, kind in table.columns.items()
+        if kind is Kind.TEXT and name not in PERSONAL.get(table.model, Personal()).columns
+    }
+    assert undecided == set(kept.split())
+
+
 def forgotten_by_an_earlier_release(file):
     """What 0.2.0 left: the pseudonym for the user and the queue alike, and a digest of only the login."""
     person = apps.get_model("accounting", "Pseudonym").new("long")
@@ -239,9 +259,11 @@ def test_forgetting_again_gives_the_queue_its_name_back(file, admin_user):
         owner=admin_user, recipients=f"{pseudonym}, b@example.org", view=f"queue={pseudonym}"
     )
     close("2026-03", force=True)
+    assert f"became {pseudonym}" in "".join(renamed_by_mistake())
     load(file(sacct(job(3, "2026-04-02T00:00", 1, User="bob", Partition="long"))))
 
     assert (forget(), forget()) == (pseudonym, pseudonym)
+    assert list(renamed_by_mistake()) == []
     assert usage("user", "queue") == {(pseudonym, "long"): 7200, ("bob", "long"): 14400}
     assert (Owner.objects.count(), Rate.objects.get(queue="long").price, disagreements()) == (2, 4, [])
     assert SlurmJob.objects.values_list("partition", "nodes").get(job_id=2) == ("long", "long")
