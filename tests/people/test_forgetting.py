@@ -38,7 +38,7 @@ def test_a_person_is_forgotten_and_every_figure_stays(file):
             for name in ("early/sacct-all.txt", "late/sacct.json.gz", "series/00-scontrol-job.txt.gz")
         ),
         *(SLURM / "late/sacct-all.txt", SLURM / "early/sacct-narrow.txt", GRID_ENGINE / "accounting"),
-        file(sacct(own | {"JobName": "/home/alice/x"}) + "901|alice|broken\n"),
+        file(sacct(own | {"JobName": "/home/alice/x"}, own | {"JobID": 901, "NCPUS": "many"})),
     ]
     for path in (*files[:-1], file(sacct(own)), files[-1]):
         load(path)
