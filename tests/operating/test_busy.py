@@ -5,7 +5,7 @@ import threading
 from contextlib import closing
 
 import pytest
-from django.core.cache import caches
+from django.core.management import call_command
 from django.db import connection
 
 from accounting.access import turns
@@ -63,10 +63,10 @@ def test_while_sqlite_is_written_people_sign_in_and_read_and_a_save_is_told(clie
             )
             assert refused.status_code == 503 and "The site is busy" in refused.text
         client.logout()
-        assert [sign_in(password) for password in ["wrong"] * 4 + ["password"]][-1] == 429
+        assert [sign_in(password) for password in ["wrong"] * 5 + ["password"]][-1] == 429
         assert other.in_transaction
         timer.cancel()
-    caches["results"].clear()
+    call_command("axes_reset")
 
 
 @pytest.mark.mysql
