@@ -3,9 +3,13 @@
 import json
 from datetime import UTC, datetime
 
-from tests.loading.support import MARCH_1
+from django.db import transaction
+
+from accounting.models import Run
+from tests.loading.support import MARCH_1, SAMPLES, load
 
 HOUR = 3600
+SYNTHETIC, OPENPBS = SAMPLES / "pbs/synthetic", SAMPLES / "pbs/openpbs"
 PRO = {"exec_host": "a/0*4", "exec_vnode": "(a:ncpus=4:mem=8gb)", "run_count": 1}
 
 
@@ -139,3 +143,23 @@ n2
      ntype = cluster
      note = a fan
 """
+
+
+def runs(*names):
+    return sorted(Run.objects.values_list(*names), key=str)
+
+
+def state():
+    """All that loading decides about the runs."""
+    fields = [field.name for field in Run._meta.fields]
+    own = set(fields) - {"id", "owner", "imported_by", "line", "cluster"}
+    return runs(*sorted(own), "owner__user", "owner__queue", "owner__gpu_type")
+
+
+def state_of(path):
+    """`state` if this file were loaded too."""
+    with transaction.atomic():
+        load(path)
+        found = state()
+        transaction.set_rollback(True)
+    return found

@@ -14,14 +14,10 @@ from accounting.models import Downtime, Import, Run, StatementLine, Waiver
 from tests.billing.issued import must
 from tests.billing.support import close, fund, rate, weigh
 from tests.loading.support import MARCH_1, load, total, usage
-from tests.pbs_and_lsf.support import HOUR, PBSNODES, PRO, lsf, pbs, printed, qstat, stamped
+from tests.pbs_and_lsf.support import HOUR, PBSNODES, PRO, lsf, pbs, printed, qstat, runs, stamped
 
 pytestmark = pytest.mark.django_db
 DAY = 24 * HOUR
-
-
-def runs(*names):
-    return sorted(Run.objects.values_list(*names), key=str)
 
 
 def test_what_a_pbs_job_held(file):
