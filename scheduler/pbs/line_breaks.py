@@ -56,7 +56,7 @@ def _is_torn() -> pl.Expr:
     has, kind = pl.col("text").str.contains, pl.col("text").str.head(30).str.extract(";(.);")
     # A name can hold any pair, so only those after the last times tell.
     tail = pl.col("text").str.split(" ctime=").list.last().str.contains
-    is_jobs = has(";user=", literal=True)
+    is_jobs = has(";user=| etime=")
     return (
         tail('="[^"]*$')
         | (is_jobs & ~has(" ctime=", literal=True))

@@ -7,6 +7,13 @@ import polars as pl
 from scheduler.pbs.fields import COLUMNS
 from scheduler.tables import FINISHED, Side, Table, old
 
+# Where a whole record lacks one of these, the job had none. An earlier reading may have been a user's text.
+_OPTIONAL = ("account", "project", "exec_vnode", "gpus", "memory")
+
+
+def _is_whole(side: Side) -> pl.Expr:
+    return side("queue").is_not_null() & side("hosts").is_not_null()
+
 
 class _Jobs(Table):
     model = "PBSJob"
@@ -45,6 +52,10 @@ class _Jobs(Table):
     def merged(self, name: str) -> pl.Expr:
         if name == "known_until":
             return pl.max_horizontal(name, old(name))
+        if name in _OPTIONAL:
+            winner = pl.when("_wins").then(name).otherwise(old(name))
+            is_whole = pl.when("_wins").then(_is_whole(pl.col)).otherwise(_is_whole(old))
+            return pl.when(is_whole).then(winner).otherwise(super().merged(name))
         return (
             pl.when("_wins").then(name).otherwise(old(name)) if name == "open_until" else super().merged(name)
         )

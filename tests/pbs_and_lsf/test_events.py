@@ -72,7 +72,7 @@ def test_the_log_of_a_real_server():
 @pytest.mark.parametrize("step", [1, -1], ids=["forwards", "backwards"])
 def test_cuts_order_and_withdrawals_change_nothing(file, step):
     """The cluster's zone is not the server's, so each event needs its attempt's stamp."""
-    Cluster.objects.create(name="default", timezone="Asia/Kolkata")
+    Cluster.objects.create(name="default", time_zone="Asia/Kolkata")
     real = re.sub(
         r"(?m)^.*(account=|project=x|jobname=(acct|proj|soft2)|^b ).*\n",
         "",

@@ -40,6 +40,12 @@ def test_pairs_typed_into_a_name_or_resource(file):
     assert found == [(HOUR, 8, 1, "ann", "geo", "", "", "batch")] * len(lines)
 
 
+def test_loading_again_clears_what_was_taken_from_typed_text(file):
+    load(file(pbs("E", project="phys", account="phys")))
+    load(file(pbs("E")))
+    assert runs("owner__project", "owner__account") == [("", "")]
+
+
 def test_a_line_whose_own_pairs_cannot_be_told_is_rejected(file):
     result = load(file(torque(1, software=f"x {TIMES}") + torque(2, software="x Resource_List.nodes=1")))
     assert (result.counts["rejected"], total()) == (2, 0)
