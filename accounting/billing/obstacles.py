@@ -20,6 +20,7 @@ from accounting.billing.rule_values import RateValue
 from accounting.billing.rules import Rules
 from accounting.billing.stated_ends import unended_attempts
 from accounting.imports.models import Import, RejectedLine
+from accounting.imports.pseudonyms import renamed_by_mistake
 from accounting.imports.sharing import shared_runs
 from accounting.imports.sources.queries import sources_behind
 from accounting.imports.withdrawing import notice_interruptions
@@ -142,7 +143,7 @@ def _unshown(month: Period, rates: list[RateValue]) -> Iterator[str]:
 
 def doubtful_usage() -> list[str]:
     """What stands in the way of a correction as well, since it can move any month."""
-    return [*_unfinished_imports(), *shared_runs(), *_stray_waivers()]
+    return [*_unfinished_imports(), *shared_runs(), *_stray_waivers(), *renamed_by_mistake()]
 
 
 def _unfinished_imports() -> Iterator[str]:
