@@ -1,10 +1,12 @@
 """What the tests of LDAP and OpenID Connect share."""
 
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from unittest.mock import patch
 
 from django.contrib.auth.models import Group, User
+from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
@@ -35,6 +37,14 @@ def signed_in(client):
 @contextmanager
 def later(**span):
     with patch("django.utils.timezone.now", return_value=timezone.now() + timedelta(**span)):
+        yield
+
+
+@contextmanager
+def importing():
+    """Holds SQLite's write lock, as an import does."""
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
+        other.execute("BEGIN IMMEDIATE")
         yield
 
 

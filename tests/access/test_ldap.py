@@ -6,21 +6,25 @@ from io import StringIO
 
 import pytest
 from django.contrib.auth.models import Group, User
+from django.core import mail
 from django.core.management import CommandError, call_command
 from django.test import Client
 from django.utils import timezone
 
-from accounting.models import DirectoryAccount
+from accounting.access.granting import appoint
+from accounting.models import DirectoryAccount, GroupLeader
 from tests.access.signing_in import (
     BASE,
     RATES,
     Holdings,
     as_superuser,
     configure,
+    importing,
     later,
     save_user,
     signed_in,
 )
+from tests.billing.support import allocate
 from tests.support.certificates import loopback_certificate
 from tests.support.processes import accepts, background, free_port
 
@@ -286,3 +290,26 @@ def test_roles_outlast_an_outage_for_a_day(directory, cut_off, client, monkeypat
     configure(monkeypatch, settings, LDAP_URL=directory.url)
     with later(hours=25):
         assert held.report() and held.token()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_import_delays_neither_a_confirmation_nor_a_removal(directory, client):
+    log_in("ada", client=client)
+    held = Holdings(client, "ada")
+    with later(days=2), importing():
+        assert held.token()
+        directory.delete("uid=ada")
+        assert not held.token()
+
+
+def test_a_leader_who_was_removed_gets_no_alerts(directory):
+    for login in ("ada", "bob"):
+        log_in(login), User.objects.filter(username=login).update(email=f"{login}@example.org")
+        appoint(leader=GroupLeader(user=User.objects.get(username=login), group="geo"))
+    today = timezone.localdate()
+    allocate(5, f"{today - timedelta(90)}", f"{today + timedelta(3)}", group="geo")
+    directory.delete("uid=bob")
+    with later(hours=1):
+        call_command("checkbudgets", stdout=StringIO())
+
+    assert [message.to for message in mail.outbox] == [["ada@example.org"]]

@@ -1,6 +1,4 @@
 import shutil
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 from io import StringIO
 from ipaddress import ip_network
@@ -10,12 +8,12 @@ from axes.models import AccessAttempt
 from django.contrib.auth.models import User
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import connection
 from django.db.models import F
 from django.test import Client
 
 from accounting.tokens.operations import issue_token
 from hpcreport import environment
+from tests.access.signing_in import importing
 
 pytestmark = pytest.mark.django_db
 SECRET = "s" * 32
@@ -50,8 +48,7 @@ def test_five_failures_lock_one_name_at_one_address_for_a_while(ada, client):
 @pytest.mark.django_db(transaction=True)
 def test_failures_during_an_import_outlast_the_cache_and_can_be_reset(settings, tmp_path):
     settings.DATA_DIR = tmp_path
-    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as importing:
-        importing.execute("BEGIN IMMEDIATE")
+    with importing():
         for _ in range(5):
             log_in("wrong")
     shutil.rmtree(settings.CACHES["results"]["LOCATION"], ignore_errors=True)

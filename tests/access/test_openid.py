@@ -11,7 +11,7 @@ from django.test import Client
 
 from accounting.access.granting import appoint, roles_given_by
 from accounting.models import DirectoryAccount, GroupLeader
-from tests.access.signing_in import RATES, Holdings, configure, later, save_user, signed_in
+from tests.access.signing_in import RATES, Holdings, configure, importing, later, save_user, signed_in
 from tests.support.processes import ROOT, accepts, background, free_port
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.full]
@@ -181,3 +181,14 @@ def test_a_lapsed_role_cannot_be_passed_on(provider):
     assert finance in roles_given_by(User.objects.get())
     with later(days=1):
         assert finance not in roles_given_by(User.objects.get())
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_sign_in_during_an_import_confirms_roles(provider, client):
+    provider.log_in("1", **ADA)
+    held = Holdings(client, "ada")
+    with later(days=2):
+        with importing():
+            provider.log_in("1", client=client, **ADA)
+            assert held.session()
+        assert held.session() and held.token()

@@ -68,8 +68,9 @@ def test_losing_the_last_group_widens_nobodys_view(client, file):
 @pytest.mark.sqlite
 def test_a_role_is_enough_to_sign_in_and_staff_hear_what_it_lacks(client):
     User.objects.create_user("ada", password="right")
-    assert "sees no runs until" in save_user("ada", roles=["User"]).text
+    saved = save_user("ada", roles=["User"])
     assert client.post("/admin/login/", {"username": "ada", "password": "right"}).status_code == 302
+    assert "sees no runs until" in saved.text
 
     rates = Permission.objects.get(codename="view_rate").pk
     assert "count only with" in save_user("ada", roles=["User"], user_permissions=rates).text

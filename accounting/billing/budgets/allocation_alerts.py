@@ -7,6 +7,7 @@ from datetime import date, datetime
 from django.utils import timezone
 
 from accounting.access.models import GroupLeader
+from accounting.access.standing import Standing
 from accounting.billing.allocations.balances import Balance, balances
 from accounting.billing.allocations.outlook import PACE_DAYS, run_out_dates
 from accounting.billing.budgets.thresholds import Watch, note_errors, send_due_alerts
@@ -50,7 +51,8 @@ def _watch(
             return [row.email]
         leaders = GroupLeader.objects.filter(group=pot.group, user__is_active=True).exclude(user__email="")
         payers = tariffs().funders(pot.group, today) if pot.group else {row.cost_centre_id}
-        return sorted({*leaders.values_list("user__email", flat=True), *tariffs().addresses(payers)})
+        present = (each.user for each in leaders.select_related("user") if not Standing.of(each.user).is_gone)
+        return sorted({*(user.email for user in present), *tariffs().addresses(payers)})
 
     return Watch(
         watched=row,
