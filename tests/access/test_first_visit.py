@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounting.access.granting import appoint
 from accounting.models import GroupLeader
 from scheduler.models import Cluster
-from tests.billing.support import job
+from tests.billing.support import allocate, job
 from tests.loading.support import load, sacct
 
 pytestmark = pytest.mark.django_db
@@ -47,3 +47,17 @@ def test_search_finds_their_own_job_and_no_other(client, ada, leads):
     found = client.get("/admin/search/?q=7").text
     assert "her-job" in found and "namesakes-job" not in found
     assert "Nothing was found" in client.get("/admin/search/?q=8").text
+
+
+@pytest.mark.sqlite
+def test_their_balance_leads_their_page(client):
+    Cluster.objects.update(logins_sign_in=True)
+    allocate(100, f"{timezone.localdate() - timedelta(days=9)}", group="geo")
+
+    page = client.get("/admin/", follow=True).text
+    # The group's three runs used a core-hour each.
+    assert (
+        page.index("Balance of geo")
+        < page.index("<strong>97.00</strong> of 100.00")
+        < page.index("Core-hours")
+    )
