@@ -220,10 +220,11 @@ def test_a_report_to_them_and_others_still_goes_to_the_others(file, admin_user, 
             name=name, owner=owner, recipients=recipients, view="user=long&queue=long"
         )
     out = must("forgetperson", "long")
-    report = ScheduledReport.objects.get(enabled=True)
+    report = ScheduledReport.objects.get(name="both")
     send_now(report=report, now=datetime(2026, 4, 10, tzinfo=UTC))
     assert [each.to for each in mail.outbox] == [["bob@example.org"]]
     assert report.view == f"user={out.split()[-1].rstrip('.')}&queue=long"
+    assert ScheduledReport.objects.get(enabled=True) == report
     assert "'only' has no other recipient" in out and "'theirs' showed what they could see" in out
 
 
