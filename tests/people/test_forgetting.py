@@ -29,6 +29,11 @@ def traces():
     }
 
 
+def load_named(path, *options):
+    cluster = "ge" if path.parent == GRID_ENGINE else "slurm"
+    assert not load(path, f"--cluster={cluster}", *options).counts["refused"]
+
+
 @pytest.mark.full
 def test_a_person_is_forgotten_and_every_figure_stays(file):
     own = job(900, "2026-09-02T00:00", 10, User="alice", Account="alice", JobName="for Alice Synthetic")
@@ -41,7 +46,7 @@ def test_a_person_is_forgotten_and_every_figure_stays(file):
         file(sacct(own | {"JobName": "/home/alice/x"}, own | {"JobID": 901, "NCPUS": "many"})),
     ]
     for path in (*files[:-1], file(sacct(own)), files[-1]):
-        load(path)
+        load_named(path)
     FullName.objects.create(login="alice", name="Alice Synthetic", email="a.s@example.org")
     User.objects.create_user("alice", "a.s@example.org")
     rate(100), fund("alice", {"own": 100}), fund("physics", {"lab": 100})
@@ -68,8 +73,8 @@ def test_a_person_is_forgotten_and_every_figure_stays(file):
     assert (traces(), usage("user", "period"), disagreements()) == (set(), renamed, [])
 
     for path in files:
-        load(path, "--observed-at=2026-11-01T00:00") if "sacct-all" not in path.name else load(path)
-    load(file(sacct(own | {"JobName": "alice"}))), must("withdrawimport", Import.objects.first().pk)
+        load_named(path, *["--observed-at=2026-11-01T00:00"] * ("sacct-all" not in path.name))
+    load_named(file(sacct(own | {"JobName": "alice"}))), must("withdrawimport", Import.objects.first().pk)
     assert "has been forgotten" in run("loadnames", file("alice,Alice,Synthetic\n"))[2]
     must("correct", "--reason=Nothing")
     assert (traces(), billed("code"), disagreements()) == (set(), amounts, [])
