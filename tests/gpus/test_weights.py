@@ -123,7 +123,9 @@ def test_the_sites_minimum_and_factors_stay_and_a_qos_gets_slurms(file):
     set_weights("--core=1", "--minimum-seconds=7200"), set_weights("--qos=low", "--factor=0.5")
     set_weights("--cluster=orion", "--queue=p", "--factor=10")
     partition = "PartitionName=p TRESBillingWeights=CPU=3\n"
-    assert "UsageFactor of high" in from_slurm(file(partition), "--dry-run")[2]
+    warnings = from_slurm(file(partition))[2]
+    assert measured("units", "qos") == {"normal": 60, "low": 30, "high": 60}
+    assert "UsageFactor of high" in warnings
 
     slurm = file(
         f"{partition}Name|Priority|UsageFactor\nnormal|0|1.000000\nlow|0|0.500000\nhigh|9|2.000000\n"
@@ -145,13 +147,13 @@ def test_the_reason_typed_in_the_admin_reaches_the_statement(admin_client):
         "/admin/accounting/weight/upload/",
         {"cluster": Cluster.objects.get().pk, "first_date": "2026-01-01"},
     )
-    with (SAMPLES / "typed-gpus-weights.txt").open("rb") as upload:
+    with (SAMPLES / "default-partition.conf").open("rb") as upload:
         question = admin_client.post(url, data | {"file": upload}).content.decode()
     carried = dict(re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', question))
-    assert admin_client.post(url, carried | {"_reason": "GPUs count"}).status_code == 302
+    assert admin_client.post(url, carried | {"_reason": "Half price"}).status_code == 302
 
     close("2026-04")
-    assert billed("reason", month="2026-04") == {"GPUs count": "32.00"}
+    assert billed("reason", month="2026-04") == {"Half price": "-2.00"}
 
 
 def test_weights_and_runs_that_pass_the_limit_are_refused(file, admin_client):
