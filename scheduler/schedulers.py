@@ -21,6 +21,8 @@ class Format:
     resumable: bool = False
     # The same bytes in a newer file describe a later moment.
     momentary: bool = False
+    # Its first line shows the format. What users typed stands below that, and could pass for another one.
+    known_by_first_line: bool = False
 
 
 @dataclass(frozen=True)

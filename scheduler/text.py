@@ -14,6 +14,7 @@ from scheduler.reading import Batch, Reject
 HEAD_BYTES = 2**18
 BLOCK_BYTES = 2**24
 BLOCK_LINES = 100_000
+Block = tuple[pl.DataFrame, list[Reject]]
 
 
 class Text:
@@ -51,7 +52,7 @@ class Text:
             yield chunk
         yield self._decoder.decode(b"", final=True)
 
-    def blocks(self) -> Iterator[tuple[pl.DataFrame, list[Reject]]]:
+    def blocks(self) -> Iterator[Block]:
         """Frames of `line` and `text`, each with the lines that were too long for it."""
         rest = ""
         for chunk in self.chunks():
@@ -78,7 +79,7 @@ class Text:
                 f"The last record (line {line}) is half-written. It waits for the next load."
             )
 
-    def _numbered(self, text: str) -> Iterator[tuple[pl.DataFrame, list[Reject]]]:
+    def _numbered(self, text: str) -> Iterator[Block]:
         lines = pl.Series([text]).str.split("\n")[0]
         for start in range(0, len(lines), BLOCK_LINES):
             part = lines.slice(start, BLOCK_LINES)

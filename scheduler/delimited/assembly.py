@@ -49,7 +49,7 @@ def assemble(lines: Sequence[tuple[int, str]], layout: Layout) -> Iterator[Recor
 
 def _record_at(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> tuple[Fit | None, int]:
     text, end = lines[at][1], at + 1
-    if '"' not in text and text.count(layout.delimiter) == len(layout.columns) - 1:
+    if (layout.is_secret or '"' not in text) and text.count(layout.delimiter) == len(layout.columns) - 1:
         return Fit(text.split(layout.delimiter)), end
     if layout.may_quote and text.count('"') % 2 and _leading_fields_fit(text, layout):
         for longer, until in _continued(lines, at, layout):

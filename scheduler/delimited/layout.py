@@ -10,6 +10,10 @@ from scheduler.headings import plain
 
 SPACES = " "
 _USUAL_DELIMITERS = ("|", "\t", ";", ",")
+# The delimiter of the commands that the manual shows, as the shell spells it and as a pattern.
+RANDOM_DELIMITER = "<$(mktemp -u XXXXXXXX)>"
+_RANDOM = "<[A-Za-z0-9]{8,32}>"
+_SHORTEST_SECRET = 8
 
 
 class Holds(IntEnum):
@@ -27,6 +31,7 @@ class Column:
     shape: str = ".*"
     holds: Holds = Holds.WORD
     counts: bool = False  # usage depends on it, so it is never guessed at
+    typed: bool = False  # a user can put anything in it, although honest values are words
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -53,6 +58,15 @@ class Layout:
         """Whether a spreadsheet may have written it. The schedulers quote nothing."""
         return self.quoted or self.delimiter in (",", ";", "\t")
 
+    @property
+    def is_secret(self) -> bool:
+        """Whether the delimiter is one that no user could have put into a name."""
+        return len(self.delimiter) >= _SHORTEST_SECRET
+
+    @property
+    def has_typed_text(self) -> bool:
+        return any(column.typed or column.is_text for column in self.columns)
+
     @cached_property
     def kept(self) -> dict[str, int]:
         """Each kept column's position. A name that comes again is kept as `name#2`."""
@@ -71,6 +85,11 @@ class Vocabulary:
     marker: str  # a pattern that every header matches, and few other lines do
     suffices: Callable[[set[str]], bool]  # whether these titles make a line a header
 
+    @property
+    def may_be_header(self) -> str:
+        """`marker`, allowing for the digits of a random delimiter."""
+        return f"(?:{self.marker})|^[^0-9]*{_RANDOM}(?:[^0-9]|{_RANDOM})*$"
+
     @cached_property
     def _spellings(self) -> dict[str, str]:
         return {plain(title): title for title in self.titles}
@@ -86,11 +105,11 @@ class Vocabulary:
         return Layout(tuple(columns), delimiter, quoted)
 
     def header(self, line: str) -> Layout | None:
-        if not re.search(self.marker, line):
+        if not re.search(self.marker, re.sub(_RANDOM, "|", line)):
             return None
         quoted = line.startswith('"')
         line = line.replace('"', "")
-        after_first = re.match(r"[\w\s]*\w([^\w\s]{1,8})\w", line)
+        after_first = re.match(rf"[\w\s]*\w({_RANDOM}|[^\w\s]{{1,8}})\w", line)
         best: tuple[int, Layout] | None = None
         for delimiter in (*(after_first.groups() if after_first else ()), *_USUAL_DELIMITERS, SPACES):
             titles = list(map(self._title, line.split(None if delimiter == SPACES else delimiter)))
@@ -109,6 +128,7 @@ class Vocabulary:
         """The layout of a table whose columns are given, with the delimiter that its first lines use."""
         lines = [line for line in head.split("\n", 20)[:20] if line.strip()]
         runs = {run for line in lines[:3] for run in re.findall(r"[^\w\s]{2,8}", line) if len(set(run)) > 1}
+        runs.update(re.findall(_RANDOM, "".join(lines[:1]))[:1])
         gaps = len(titles) - 1
 
         def fitting(delimiter: str) -> int:

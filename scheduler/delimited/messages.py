@@ -1,11 +1,11 @@
 """The messages of Slurm's commands, which `2>&1` or a copied terminal mixes into their tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from scheduler.reading import Reject
-from scheduler.text import Text
+from scheduler.text import Block
 
 # Slurm calls its remarks on slurm.conf errors, though the output is whole.
 REMARK = "ignor(?:e|ed|ing)|defunct|obsolete|deprecated|has been removed|specified more than once|NodeNames="
@@ -15,11 +15,11 @@ _MESSAGE = rf"{_COMMAND}(?:error|fatal|warning|debug\d?): "
 _CUT_SHORT = "holds an error from Slurm, so the dump is probably cut short; make it again"
 
 
-def table_blocks(text: Text, warnings: list[str]) -> Iterator[tuple[pl.DataFrame, list[Reject]]]:
-    """`Text.blocks` without the messages, which would pass for more of a job's name. Errors are rejected."""
+def table_blocks(blocks: Iterable[Block], warnings: list[str]) -> Iterator[Block]:
+    """The blocks without the messages, which would pass for more of a job's name. Errors are rejected."""
     line = pl.col("text")
     is_alone = line.str.contains(f"^{_MESSAGE}")
-    for block, rejects in text.blocks():
+    for block, rejects in blocks:
         found = block.filter(line.str.contains(_MESSAGE))
         if len(found):
             block = block.filter(~is_alone)

@@ -1,19 +1,22 @@
 """Reads a delimited table in blocks, following its header lines."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
 import polars as pl
 
 from scheduler.delimited.assembly import MOST_LINES, Record, assemble
+from scheduler.delimited.fitting import fit
 from scheduler.delimited.layout import SPACES, Layout, Vocabulary
 from scheduler.delimited.messages import table_blocks
+from scheduler.delimited.sealed import whole_records
 from scheduler.errors import Refused
 from scheduler.reading import Reject
 from scheduler.text import Text
 
 _SHORT_BLOCK = 5_000
+_MOST_FORGED_LINES = 30
 _NO_LINES = pl.DataFrame(schema={"line": pl.Int64, "text": pl.String})
 
 
@@ -25,44 +28,59 @@ class Rows:
     rejects: list[Reject] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unterminated_line: int | None = None  # where the record starts that no newline closes
+    forgeable: bool = False  # a user's text could have put further records among them
+    goes_on: bool = False  # the next `Rows` has more of the same table
 
 
 def read_rows(
-    text: Text, vocabulary: Vocabulary, layout: Layout | None = None, *, repeats: list[int] | None = None
+    text: Text, vocabulary: Vocabulary, layout: Layout | None = None, *, headers: list[int] | None = None
 ) -> Iterator[Rows]:
     """`layout` holds until the first header line, if there is one.
 
-    Given `repeats`, a header that only comes again ends no `Rows`, and its line is added there.
+    Given `headers`, each header's line is added there, and one that only comes again ends no `Rows`.
     """
+    blocks, first = text.blocks(), layout or vocabulary.first_header(text.head)
+    is_sealed = first is not None and first.is_secret
+    if first and is_sealed:
+        blocks = whole_records(blocks, vocabulary, first)
     header_in = cache(vocabulary.header)
     waiting, rejects, warnings = _NO_LINES, list[Reject](), list[str]()
     # A batch has a fixed cost, so a short block waits for the file's last record.
     held: list[Rows] = []
-    for block, rejected in table_blocks(text, warnings):
+    for block, rejected in table_blocks(blocks, warnings):
         yield from held
         held = []
         rejects += rejected
         lines = pl.concat([waiting, block])
         marked = block.with_columns(below=pl.col("text").shift(-1, fill_value=""))
         passed: list[int] = []
-        for number, line, below in marked.filter(pl.col("text").str.contains(vocabulary.marker)).iter_rows():
-            header = header_in(line)
-            # Anything but a whole record below it might pass for more of the record above.
+        marked = marked.filter(pl.col("text").str.contains(vocabulary.may_be_header))
+        for number, line, below in marked.iter_rows():
+            if not (header := header_in(line)) or number <= max(passed[-1:], default=0):
+                continue
             if (
-                header
-                and header == layout
-                and repeats is not None
-                and below.count(header.delimiter) == len(header.columns) - 1
+                layout
+                and not is_sealed
+                and (forged := _forged_table(lines, number, header, layout, header_in))
             ):
-                passed.append(number)
-                repeats.append(number)
-            elif header:
-                above = lines.filter(pl.col("line") < number, ~pl.col("line").is_in(passed))
-                if layout is None:
-                    rejects += _records_above(above, header)
-                elif len(above):
-                    yield _split(above, layout)
-                layout, lines = header, lines.filter(pl.col("line") > number)
+                rejects += forged
+                passed += [reject.line for reject in forged]
+                continue
+            if headers is not None:
+                headers.append(number)
+                # Anything but a whole record below it might pass for more of the record above.
+                if header == layout and below.count(header.delimiter) == len(header.columns) - 1:
+                    passed.append(number)
+                    continue
+            above = lines.filter(pl.col("line") < number, ~pl.col("line").is_in(passed))
+            if layout is None:
+                rejects += _records_above(above, header)
+            else:
+                if len(above):
+                    yield _split(above, layout, is_sealed)
+                # Below a record that ends in a user's text, the header may be more of that text.
+                is_sealed &= header.is_secret and (header == layout or not layout.columns[-1].is_text)
+            layout, lines = header, lines.filter(pl.col("line") > number)
         lines = lines.filter(~pl.col("line").is_in(passed)) if passed else lines
         if layout is None:
             if len(lines) > MOST_LINES:
@@ -70,17 +88,19 @@ def read_rows(
             waiting = lines
             continue
         # The last record may go on in the next block.
-        rows = _split(lines, layout)
+        rows = _split(lines, layout, is_sealed)
         cut = max(rows.frame["line"][-1] if len(rows.frame) else 0, text.next_line - MOST_LINES)
         waiting = lines.filter(pl.col("line") >= cut)
         earlier = [reject for reject in rows.rejects if reject.line < cut]
-        held = [Rows(rows.frame.filter(pl.col("line") < cut), rejects + earlier, rows.warnings + warnings)]
+        rows.frame, rows.goes_on = rows.frame.filter(pl.col("line") < cut), len(waiting) > 0
+        rows.rejects, rows.warnings = rejects + earlier, rows.warnings + warnings
+        held = [rows]
         if len(block) > _SHORT_BLOCK:
             yield held.pop()
         rejects = []
     if layout is None:
         raise Refused("There is no header line. Name the columns with --columns.")
-    rows = _last_rows(waiting, layout, text.unterminated_line)
+    rows = _last_rows(waiting, layout, is_sealed, text.unterminated_line)
     name = layout.columns[-1].name
     if len(rows.frame) and name and "\n" in rows.frame[name][-1]:
         # A prompt or a note below the table cannot be told from a name of several lines.
@@ -91,20 +111,41 @@ def read_rows(
     yield rows
 
 
-def _last_rows(lines: pl.DataFrame, layout: Layout, unterminated: int | None) -> Rows:
+def _last_rows(lines: pl.DataFrame, layout: Layout, is_sealed: bool, unterminated: int | None) -> Rows:
     if unterminated is None or lines.is_empty() or unterminated != lines["line"][-1]:
-        return _split(lines, layout)
+        return _split(lines, layout, is_sealed)
     last = lines["text"][-1]
     if last and layout.columns[0].shape != ".*" and layout.columns[0].pattern.fullmatch(last.rstrip("._+")):
         # A new record's first characters, which would otherwise pass for more of the text before them.
-        rows = _split(lines.head(-1), layout)
+        rows = _split(lines.head(-1), layout, is_sealed)
         rows.rejects.append(Reject(unterminated, "it stops short", last))
     else:
-        rows = _split(lines, layout)
+        rows = _split(lines, layout, is_sealed)
     rows.unterminated_line = max(
         [*rows.frame["line"], *(reject.line for reject in rows.rejects)], default=None
     )
     return rows
+
+
+def _forged_table(
+    lines: pl.DataFrame,
+    number: int,
+    header: Layout,
+    layout: Layout,
+    header_in: Callable[[str], Layout | None],
+) -> list[Reject]:
+    """A header and the lines below it, if the table above them then goes on with no header of its own."""
+    if header == layout or not layout.has_typed_text or SPACES in (header.delimiter, layout.delimiter):
+        return []
+    inside = []
+    for line, text in lines.slice(lines["line"].search_sorted(number), _MOST_FORGED_LINES).iter_rows():
+        if inside and header_in(text):
+            break
+        is_whole = text.count(layout.delimiter) == len(layout.columns) - 1
+        if inside and is_whole and not fit(text, header) and fit(text, layout):
+            return inside
+        inside.append(Reject(line, "it interrupts the table, and may be text that a user typed", text))
+    return []
 
 
 def _records_above(lines: pl.DataFrame, layout: Layout) -> list[Reject]:
@@ -119,7 +160,7 @@ def _records_above(lines: pl.DataFrame, layout: Layout) -> list[Reject]:
     ]
 
 
-def _split(lines: pl.DataFrame, layout: Layout) -> Rows:
+def _split(lines: pl.DataFrame, layout: Layout, is_sealed: bool) -> Rows:
     text, delimiter, kept = pl.col("text"), layout.delimiter, layout.kept
     if delimiter == SPACES:
         lines = lines.with_columns(text.str.strip_chars().str.replace_all(r"\s+", SPACES))
@@ -137,7 +178,7 @@ def _split(lines: pl.DataFrame, layout: Layout) -> Rows:
         .with_columns(pieces=text.str.split_exact(delimiter, len(layout.columns) - 1))
         .select("line", "text", *(pieces.field(f"field_{index}").alias(name) for name, index in kept.items()))
     )
-    rows, records = Rows(frame), []
+    rows, records = Rows(frame, forgeable=layout.has_typed_text and not is_sealed), []
     for stretch in _stretches(lines.filter(~pl.col("clean"))):
         for item in assemble(stretch, layout):
             if isinstance(item, Record):

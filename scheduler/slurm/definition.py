@@ -17,15 +17,21 @@ SLURM = Scheduler(
     collectors=COLLECTORS,
     formats=(
         Format("slurm-json", json.recognises, json.read, names_cluster=True),
-        Format("scontrol-job", scontrol.recognises, scontrol.read),
+        Format("scontrol-job", scontrol.recognises, scontrol.read, known_by_first_line=True),
         Format("scontrol-node", nodes.recognises, nodes.read),
-        Format("squeue", squeue.recognises, squeue.read, momentary=True),
+        Format("squeue", squeue.recognises, squeue.read, momentary=True, known_by_first_line=True),
         Format("sacctmgr-event", sacctmgr.recognises_events, sacctmgr.read_events, names_cluster=True),
         Format(
             "sacctmgr-assoc", sacctmgr.recognises_associations, sacctmgr.read_associations, names_cluster=True
         ),
-        Format("sacct", sacct.recognises, sacct.read, names_cluster=True),
-        Format("sacct-xdmod", sacct.recognises_xdmod, sacct.read_xdmod, names_cluster=True),
+        Format("sacct", sacct.recognises, sacct.read, names_cluster=True, known_by_first_line=True),
+        Format(
+            "sacct-xdmod",
+            sacct.recognises_xdmod,
+            sacct.read_xdmod,
+            names_cluster=True,
+            known_by_first_line=True,
+        ),
     ),
     tables=(JOBS, STEPS),
     derive=derive,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from scheduler import frames, localtime
-from scheduler.delimited.layout import Column, Holds, Vocabulary
+from scheduler.delimited.layout import RANDOM_DELIMITER, Column, Holds, Vocabulary
 from scheduler.errors import Refused
 from scheduler.slurm import hostlist, ids
 
@@ -14,7 +14,10 @@ COMMAND_FIELDS = (
     "ElapsedRaw,Suspended,TimelimitRaw,NNodes,NCPUS,AllocTRES,ReqTRES,TotalCPU,MaxRSS,TRESUsageInTot,"
     "Flags,NodeList,JobName"
 )
-COMMAND = f"SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o {COMMAND_FIELDS}"
+COMMAND = (
+    f'SLURM_TIME_FORMAT=%s sacct -a -D -p --delimiter="{RANDOM_DELIMITER}" --noconvert '
+    f"-S 2026-01-01 -E now -o {COMMAND_FIELDS}"
+)
 UNSET = ("", "unknown", "none", "none assigned", "n/a", "(null)", "unlimited", "partition_limit")
 
 _WORDS = "Unknown|None|UNLIMITED|Partition_Limit|INVALID"
@@ -123,7 +126,10 @@ _KEPT = [
 ]
 VOCABULARY = Vocabulary(
     titles={title.lower(): column for column, titles in _OTHERS.items() for title in titles.split()}
-    | {title.lower(): Column(title, shape, holds, title in COUNTED) for title, shape, holds in _KEPT},
+    | {
+        title.lower(): Column(title, shape, holds, title in COUNTED, typed=title == "WCKey")
+        for title, shape, holds in _KEPT
+    },
     marker=r"(?i)^[^0-9]*\b(?:jobid|jobidraw|submit|elapsed|elapsedraw)\b[^0-9]*$",
     suffices=lambda titles: len(titles) > 1,
 )

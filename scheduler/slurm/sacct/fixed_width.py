@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from scheduler.delimited.layout import SPACES
 from scheduler.delimited.messages import table_blocks
 from scheduler.delimited.reader import Rows
 from scheduler.errors import Refused
@@ -18,6 +19,9 @@ _ROWS_AT_ONCE = 50_000
 
 
 def recognises(head: str) -> bool:
+    """Below a delimited header, a rule is part of a job's name."""
+    if (header := VOCABULARY.first_header(head)) and header.delimiter != SPACES:
+        return False
     return any(_RULE.fullmatch(line) for line in head.split("\n", 50)[:50])
 
 
@@ -72,7 +76,7 @@ def read_rows(text: Text) -> Iterator[Rows]:
 
 
 def _lines(text: Text, rejects: list[Reject], warnings: list[str]) -> Iterator[tuple[int, str]]:
-    for block, rejected in table_blocks(text, warnings):
+    for block, rejected in table_blocks(text.blocks(), warnings):
         rejects += rejected
         yield from block.iter_rows()
 

@@ -1,17 +1,19 @@
 """Reads the text of `sacct`: delimited or in columns, with a header or without."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from scheduler.delimited.layout import Layout
 from scheduler.delimited.reader import Rows, read_rows
 from scheduler.errors import Refused
 from scheduler.reading import Batch, ReadOptions
 from scheduler.slurm.accounting import Accounting
 from scheduler.slurm.sacct import fixed_width, values
 from scheduler.slurm.sacct.columns import VOCABULARY, check_columns
+from scheduler.slurm.sacct.forgeries import OWNER, Screen
+from scheduler.slurm.versions import EDGE
 from scheduler.text import Text
 
 _XDMOD_COLUMNS = """jobid jobidraw cluster partition qos account group gid user uid submit eligible
@@ -35,12 +37,11 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     if fixed_width.recognises(text.head):
         return _batches(text, fixed_width.read_rows(text), options)
     if not options.columns:
-        repeats: list[int] = []
-        return _batches(text, _in_rounds(read_rows(text, VOCABULARY, repeats=repeats), repeats), options)
+        return _delimited(text, None, options)
     layout = VOCABULARY.headerless(options.columns, text.head)
     if len(layout.columns) < 2:
         raise Refused("--columns takes sacct's field names, separated by commas.")
-    return _batches(text, read_rows(text, VOCABULARY, layout), options)
+    return _delimited(text, layout, options)
 
 
 def read_xdmod(text: Text, options: ReadOptions) -> Iterator[Batch]:
@@ -52,29 +53,48 @@ def read_xdmod(text: Text, options: ReadOptions) -> Iterator[Batch]:
             ]
         )
     layout = VOCABULARY.headerless(_XDMOD_COLUMNS.split(), text.head)
-    yield from _batches(text, read_rows(text, VOCABULARY, layout), options)
+    yield from _delimited(text, layout, options)
 
 
-def _in_rounds(tables: Iterator[Rows], headers: list[int]) -> Iterator[Rows]:
-    """Joined dumps are read together, but a job's later record must merge with its earlier one."""
-    for rows in tables:
-        ids = [name for name in ("JobID", "JobIDRaw") if name in rows.frame]
-        if not (headers and ids and len(rows.frame)):
-            yield rows
-            continue
-        frame = rows.frame.with_columns(round=pl.Series(headers).search_sorted(rows.frame["line"]))
-        rounds = frame.with_columns(pl.col("round").rank("dense").over(ids[-1])).sort("round", "line")
-        *earlier, last = rounds.partition_by("round", include_key=False)
-        yield from map(Rows, earlier)
-        yield replace(rows, frame=last)
+def _delimited(text: Text, layout: Layout | None, options: ReadOptions) -> Iterator[Batch]:
+    headers: list[int] = []
+    return _batches(text, read_rows(text, VOCABULARY, layout, headers=headers), options, headers)
 
 
-def _batches(text: Text, tables: Iterator[Rows], options: ReadOptions) -> Iterator[Batch]:
-    accounting = Accounting(options)
+def _batches(
+    text: Text, tables: Iterator[Rows], options: ReadOptions, headers: Sequence[int] = ()
+) -> Iterator[Batch]:
+    accounting, screen = Accounting(options), Screen()
     for rows in tables:
         batch = Batch(rejects=rows.rejects, warnings=rows.warnings + check_columns(rows.frame.columns))
-        if len(rows.frame):
-            accounting.add(values.typed(rows.frame, options.zone, batch), batch)
+        if len(rows.frame) or screen.is_waiting:
+            typed = values.typed(rows.frame, options.zone, batch)
+            typed = typed.with_columns(dump=pl.Series(headers, dtype=pl.Int64).search_sorted(typed["line"]))
+            if rows.forgeable:
+                typed = screen.sift(typed, batch.rejects, goes_on=rows.goes_on)
+            *earlier, last = _rounds(typed)
+            for part in earlier:
+                early = Batch()
+                accounting.add(part, early)
+                text.hold_back(early, rows.unterminated_line)
+                yield early
+            accounting.add(last, batch)
         text.hold_back(batch, rows.unterminated_line)
         yield batch
     yield from accounting.finish()
+
+
+def _rounds(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """Joined dumps are read together, but a job's later record must merge with its earlier one.
+
+    So must the pieces of `--truncate`, where no header parts them.
+    """
+    start, job = pl.col("start_time"), pl.coalesce("JobIDRaw", "JobID")
+    on_edge = pl.col("step_id").is_null() & (start % EDGE == 0) & (start > pl.col("submit_time"))
+    if rows["dump"].n_unique() < 2 and not rows.select(on_edge.any()).item():
+        return [rows]
+    alike = [job, "submit_time", *(name for name in (*OWNER, "cluster", "num_cpus") if name in rows)]
+    is_later_piece = on_edge & (start > start.min().over("dump", *alike))
+    rows = rows.with_columns(piece=pl.when(is_later_piece).then(start).otherwise(0))
+    rounds = rows.with_columns(round=pl.struct("dump", "piece").rank("dense").over(job))
+    return rounds.sort("round", "line").partition_by("round")

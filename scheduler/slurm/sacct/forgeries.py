@@ -1,0 +1,95 @@
+"""Rejects the records of a dump that seem to be part of a job's name."""
+
+import polars as pl
+
+from scheduler import contradictions, frames
+from scheduler.columns import Kind, all_of
+from scheduler.reading import Reject
+from scheduler.slurm import states
+from scheduler.slurm.sacct import order
+from scheduler.slurm.versions import EDGE
+from scheduler.tables import old
+
+_OUT_OF_ORDER = (
+    "it breaks the dump's order of submission, and may be text that a user typed; "
+    "make the dump again with a random --delimiter, as the manual shows"
+)
+OWNER = ("user_name", "group_name", "account", "partition", "qos", "wckey", "tres_alloc_str")
+_NEEDED = all_of(Kind.TEXT, " ".join(("cluster", "job_state", *OWNER))) | {"num_cpus": Kind.INTEGER}
+_IS_JOB = pl.col("step_id").is_null()
+_START, _END, _STATE = pl.col("start_time"), pl.col("end_time"), states.base(pl.col("job_state"))
+_ATTEMPT = ("cluster", pl.coalesce(pl.col("job_id").cast(pl.String), "printed_id"), "submit_time")
+
+
+class Screen:
+    """Follows one file's typed rows, which have the number of their `dump`."""
+
+    def __init__(self) -> None:
+        self._finished = contradictions.Finished(
+            key=("dump", *_ATTEMPT),
+            facts=(*OWNER, "num_cpus", _STATE),
+            # `--truncate` ends a job that started after its window before its start.
+            is_finished=_IS_JOB & ~(_STATE.is_in([*states.OPEN]) | (_END < _START)).fill_null(False),
+            spans=("start_time", "end_time", "elapsed"),
+            are_pieces=((old("end_time") <= _START) & (old("end_time") % EDGE == 0))
+            | ((old("start_time") >= _END) & (_END % EDGE == 0)),
+        )
+        self._above: list[pl.DataFrame] = []
+        self._waiting: list[pl.DataFrame] = []
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def sift(self, rows: pl.DataFrame, rejects: list[Reject], *, goes_on: bool) -> pl.DataFrame:
+        """The rows that pass. If the table `goes_on`, its last jobs wait to be judged with the next rows."""
+        rows = pl.concat([*self._waiting, rows], how="diagonal_relaxed")
+        jobs = frames.complete(rows.filter(_IS_JOB), _NEEDED)
+        contradicting = self._finished.contradicted(jobs)
+        window = pl.concat([*self._above, jobs], how="diagonal_relaxed")
+        misplaced = pl.col("line").is_in(_misplaced(window, contradicting))
+        if len(contradicting):
+            # Of two that disagree, one that is out of order does not count against the other.
+            either = self._finished.contradicted(jobs.filter(~misplaced))
+            contradicting = pl.concat([either, contradicting.filter(misplaced)])
+        if goes_on and len(jobs):
+            is_settled = pl.col("line") < jobs["line"].tail(order.LONGEST_STRETCH)[0]
+            self._waiting, rows = [rows.filter(~is_settled)], rows.filter(is_settled)
+        else:
+            self._waiting = []
+        earlier = pl.col("line").replace_strict(*contradicting, default=None, return_dtype=pl.Int64)
+        rows = frames.sift(
+            rows,
+            [(earlier.is_not_null(), contradictions.reason(earlier)), (misplaced, _OUT_OF_ORDER)],
+            rejects,
+        )
+        passed = pl.col("line").is_in(rows["line"].implode())
+        self._finished.remember(jobs.filter(passed))
+        above = pl.concat([*self._above, jobs.filter(passed)], how="diagonal_relaxed")
+        self._above = [above.tail(order.NEIGHBOURS)] if goes_on else []
+        return rows
+
+
+def _misplaced(jobs: pl.DataFrame, contradicting: pl.DataFrame) -> list[int]:
+    # A time in the hour that the clocks repeat has no certain place.
+    jobs = jobs.filter(pl.col("other_submit_time").is_null(), pl.col("submit_time").is_not_null())
+    if jobs["submit_time"].is_sorted():
+        return []
+    contradicts = pl.col("line").is_in(contradicting["line"].implode())
+    attempt = [part if isinstance(part, str) else part.alias("id") for part in _ATTEMPT]
+    lines = []
+    for part in jobs.partition_by("cluster"):
+        printed = pl.col("printed_id").str.extract(r"^(\d+)").cast(pl.Int64)
+        compared = part.select(
+            "line",
+            "dump",
+            number=pl.coalesce(printed, "job_id"),
+            submit="submit_time",
+            end="end_time",
+            repeats=(pl.len().over(attempt) > 1) & ~contradicts.any().over(attempt),
+            contradicts=contradicts,
+            is_contradicted=pl.col("line").is_in(contradicting["line_old"].implode()),
+        )
+        cells = part.select(pl.col(pl.String, pl.Int64, pl.Float64)).drop("line")
+        lines += order.out_of_order(compared, cells)
+    return lines
