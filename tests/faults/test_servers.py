@@ -40,7 +40,9 @@ def test_a_site_loads_bills_backs_up_and_withdraws(tmp_path, start, settings):
         for setting, month in zip(settings, ["2026-09", "2026-10"], strict=False):
             with server.connect() as root:
                 root.query(f"SET GLOBAL local_infile = {setting}")
-            load, report = ["loadaccounting", "--json"], ["usagereport", "--format=json", "--by=group"]
+            # Each setting loads the same samples under names of its own.
+            load = ["loadaccounting", "--json", "--force"]
+            report = ["usagereport", "--format=json", "--by=group"]
             ge, slurm = f"--cluster=ge-{month}", f"--cluster=slurm-{month}"
             _, grid_engine, _, early, loaded, late, *_ = run_all(
                 site,
