@@ -52,7 +52,7 @@ def test_no_cluster_vanishes_from_the_first_page(admin_client, client, file, mon
 
 
 @pytest.mark.sqlite
-@pytest.mark.parametrize("page", ["", "explorer/?period=2026", "accounting/utilization/"])
+@pytest.mark.parametrize("page", ["", "explorer/?period=2026-03", "accounting/utilization/"])
 def test_a_hint_leads_to_its_form(admin_client, client, file, page):
     load(file(sacct(job(1, "2026-03-02T08:00", 1))), "--cluster", "orion")
     text = admin_client.get(f"/admin/{page}").text

@@ -109,5 +109,6 @@ def test_the_pages_fit_and_are_accessible(site, page):
         page.set_viewport_size({"width": 390, "height": 800})
         log_in(page, address, "user001")
         expect(page.get_by_role("heading", name="Your runs")).to_be_visible()
-        faults += faults_of(page, wide=TOO_WIDE.replace(", .scroll", ""))
+        expect(page.locator("#balances strong").first).to_be_in_viewport(ratio=1)
+        faults += faults_of(page)
     assert not faults, "\n".join(faults)

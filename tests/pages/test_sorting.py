@@ -38,4 +38,6 @@ def test_a_narrowed_list_is_sorted_whole_on_every_page(admin_client):
 
 def test_a_users_own_page_has_no_filter_and_sorts_all(admin_client):
     Cluster.objects.update(logins_sign_in=True)
-    assert [run.job_id for run, *_ in admin_client.get("/admin/me/?sort=usage").context["runs"]] == [*"12345"]
+    assert [run.job_id for run, *_ in admin_client.get("/admin/me/?sort=usage").context["own_runs"]] == [
+        *"12345"
+    ]

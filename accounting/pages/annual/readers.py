@@ -32,7 +32,8 @@ class Reader:
     @cached_property
     def units(self) -> dict[str, str]:
         """By code, the level of each unit that they may ask for."""
-        found, paths = {}, self._organization.paths
+        found: dict[str, str] = {}
+        paths = self._organization.paths
         for depth, level in enumerate(LEVELS, 1):
             own = {code for code, path in paths.items() if len(path) == depth and self._heads(code)}
             found |= dict.fromkeys(sorted(own | names.of_kind(level, self.visibility)), level)

@@ -135,7 +135,7 @@ class Exploration:
         today, rows = timezone.localdate(self._now), []
         # Where one period has more parts than the other, those that are left over stand alone.
         for parts in zip_longest(self.selection.period.split(interval), self.before.split(interval)):
-            label, other = (part and interval.label(part.first_date) for part in parts)
+            label, other = (interval.label(part.first_date) if part else None for part in parts)
             sides = zip((self.value.key, earlier.key), (now[label], then[other]), parts, strict=True)
             to_come = {key: found for key, found, part in sides if not part or part.first_date > today}
             names = sorted(now[label] | then[other], key=SHAPES[by].labels.index if by in SHAPES else None)
