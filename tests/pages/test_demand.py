@@ -127,3 +127,9 @@ def test_unknown_waits_are_not_an_empty_queue(admin_client, file):
     address = "/admin/demand/?period=2026-03&cluster=ge"
     assert shares(admin_client, address)["all", "cores"][1] is None
     assert "is unknown, as no run has a time of submission" in admin_client.get(address).context["verdict"]
+
+
+@pytest.mark.sqlite
+def test_a_period_without_usage_has_no_verdict(admin_client):
+    page = admin_client.get(PAGE).context
+    assert (page["verdict"], page["hints"]) == ("", ["No usage matches this report."])

@@ -42,7 +42,8 @@ def test_nothing_measured_is_unknown_everywhere(admin_client, file):
         "–",
         "–",
     ]
-    assert {text for _, text in admin_client.get(f"/admin/waste/?{MARCH}").context["figures"]} == {"–"}
+    figures = dict(admin_client.get(f"/admin/waste/?{MARCH}").context["figures"])
+    assert {name for name, text in figures.items() if text != "–"} == {"Idle GPU-hours"}  # It held no GPU.
 
 
 def test_unmeasured_gpus_leave_the_waste_of_busy_cores_unknown(file):

@@ -125,7 +125,7 @@ def demands(query: UsageQuery, *, now: datetime) -> tuple[list[Demand], list[str
     for dimension in chosen or ["", "gpu_type", "queue"]:
         by = ("cluster", dimension) if dimension else ("cluster",)
         report = usage_report(query=replace(query, by=by), now=now)
-        hints += report.hints if report.rows or not found else []
+        hints += report.hints
         parts = defaultdict(list)
         for row in report.rows:
             parts[row["cluster"], row.get(dimension, "")].append(row)
@@ -152,6 +152,8 @@ def _while_full(query: UsageQuery, now: datetime) -> dict[tuple[str, ...], Count
 
 def verdict(found: list[Demand]) -> str:
     """What is short, the scarcest first. Each part is judged alone: it can't use another's room."""
+    if not any(each.row["used_seconds"] or each.row["queued_seconds"] for each in found):
+        return ""
     alike = defaultdict(list)
     for each in found:
         alike[each.cluster, each.resource].append(each)
@@ -177,7 +179,7 @@ def verdict(found: list[Demand]) -> str:
         )
     if unsized := [each for each in unknown if each.row["queued_seconds"] is not None]:
         sentences.append(f"Whether {_named(unsized)} are short is unknown until they have a capacity.")
-    if found and not sentences:
+    if not sentences:
         sentences.append(
             f"Nothing is short: runs that waited while cores or GPUs were full asked for less than "
             f"{_SHORT_PERCENT}% of them."

@@ -120,10 +120,12 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
     span = _span(query, clusters)
     rows: list[Row] = []
     totals: list[Row] = []
+    has_usage = False
     if span is not None:
         calculation = _Calculation(query, span, clusters, ZoneInfo(zone), now, costing)
         rows, totals, reasons = calculation.run()
         hints += reasons
+        has_usage = calculation.has_usage
         if query.with_hints:
             hints += shards.unsized_hints(calculation.cluster_names, span)
             hints += unit_limit.reached(calculation.cluster_names, span)
@@ -134,7 +136,7 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
     hints = hints if query.with_hints else []
     if not rows and not query.with_hints and (query.is_about_queues or query.filters.keys() & _PARTS):
         totals = []  # Their capacity would show where other people's queues and nodes are.
-    if not rows:
+    if not has_usage:
         hints.append("No usage matches this report.")
     return UsageReport(
         query=query,
@@ -179,6 +181,7 @@ class _Calculation:
         self.parts = PartAvailability(self.availability)
         self.about_parts = not _PARTS.isdisjoint([*query.by, *query.filters])
         self.part_hints: set[str] = set()
+        self.has_usage = False
         about_types = "gpu_type" in {*query.by, *query.filters}
         self.measures = query.all_measures()
         self.cells = Cells(
@@ -201,6 +204,7 @@ class _Calculation:
     def run(self) -> tuple[list[Row], list[Row], list[str]]:
         cells = self.cells
         cells.fill()
+        self.has_usage = any(cells.rows)
         denominators = Denominators(
             availability=self.availability,
             cluster_names=self.cluster_names,
