@@ -140,14 +140,14 @@ def test_the_sites_minimum_and_factors_stay_and_a_qos_gets_slurms(file):
     assert measured("units", "qos") == {"normal": 30, "low": 15, "high": 30}
 
 
-def test_the_reason_typed_in_the_admin_reaches_the_statement(admin_client):
+def test_the_reason_typed_in_the_admin_reaches_the_statement(file, admin_client):
     load(SAMPLES / "typed-gpus.txt", "--cluster=orion"), rate(1, resource="unit"), fund("lab", {"a": 100})
     close_month(month=parse_month("2026-03"), now=datetime(2026, 4, 2, tzinfo=UTC))
     url, data = (
         "/admin/accounting/weight/upload/",
         {"cluster": Cluster.objects.get().pk, "first_date": "2026-01-01"},
     )
-    with (SAMPLES / "default-partition.conf").open("rb") as upload:
+    with file("PartitionName=main TRESBillingWeights=CPU=0.5\n").open("rb") as upload:
         question = admin_client.post(url, data | {"file": upload}).content.decode()
     carried = dict(re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', question))
     assert admin_client.post(url, carried | {"_reason": "Half price"}).status_code == 302
