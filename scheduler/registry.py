@@ -1,6 +1,7 @@
 """The schedulers that can be read, and the detection of a file's format."""
 
 import re
+from dataclasses import replace
 
 from scheduler.errors import Refused
 from scheduler.gridengine.definition import GRID_ENGINE
@@ -25,6 +26,9 @@ _EMPTY = Format(
 
 def choose(name: str, head: str, options: ReadOptions) -> tuple[Scheduler, Format]:
     """The named format or, for `auto`, the one that recognises the start of the file."""
+    first, unhinted = head.partition("\n")[0], replace(options, columns=())
+    if any(each.known_by_first_line and each.recognises(first, unhinted) for _, each in FORMATS.values()):
+        head = first
     for scheduler in SCHEDULERS:
         for pattern, reason in scheduler.refusals.items():
             if re.search(pattern, head[:4096]):
