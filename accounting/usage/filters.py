@@ -282,7 +282,7 @@ class RunFilterSet(_SelectionFilterSet):
         return on_nodes(queryset, stored_names(names["node"])) if "node" in names else queryset
 
     def _in_time(self, zone: tzinfo) -> Q:
-        first, end = (day and midnight(day, zone) for day in self.dates())
+        first, end = (midnight(day, zone) if day else None for day in self.dates())
         since, until = (self.form.cleaned_data[name] for name in ("running_from", "running_to"))
         if since or until:
             return _running_between(since or first, until or end)

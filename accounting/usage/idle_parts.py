@@ -1,6 +1,7 @@
 """Gives a report's rows to the nodes, GPU types, queues and clusters that were there, but ran nothing."""
 
 from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
 
 from accounting.usage.availability import Availability, Pool
 from accounting.usage.part_availability import PartAvailability
@@ -43,7 +44,7 @@ class IdleParts:
 
     def _names(self, dimension: str, cluster_id: int, cluster: str, index: int) -> list[str]:
         if dimension == "node":
-            return self._nodes(cluster_id, index)
+            return self._nodes(cluster_id, cluster, index)
         if dimension == "gpu_type":
             return self._types(cluster_id, cluster, index)
         return [
@@ -53,11 +54,16 @@ class IdleParts:
             and self._whole.has_cores_during(pool, self._periods[index])
         ]
 
-    def _nodes(self, cluster_id: int, index: int) -> list[str]:
-        """Before its first list, only a cluster's usage shows that it was there."""
+    def _nodes(self, cluster_id: int, cluster: str, index: int) -> list[str]:
         nodes, period = self._parts.nodes(cluster_id), self._periods[index]
-        has_usage = any(pool.cluster_id == cluster_id for pool in self._cells.use[index])
-        if has_usage or nodes.first_date < period.end_date:
+        named, unnamed = ((cluster_id, each) in self._cells.node_use[index] for each in (True, False))
+        if unnamed and nodes.timelines:
+            self.hints.add(
+                f"Some runs on {cluster} name no node, so its nodes may have been used more than their rows "
+                "show, or have no row."
+            )
+        # Before its first list, only a cluster's usage shows that it was there.
+        if named or (not unnamed and nodes.first_date < period.end_date):
             return [name for name in nodes.timelines if any(nodes.during(name, period))]
         return []
 
@@ -70,9 +76,8 @@ class IdleParts:
             if (seconds := self._parts.of_types([cluster_id], [name], period))
         }
         untyped = sum(seconds for (pk, name, _), seconds in use.items() if (pk, name) == (cluster_id, ""))
-        if sizes and untyped > max(
-            self._whole.seconds(Pool(cluster_id), period, "gpus") - sum(sizes.values()), 0
-        ):
+        spare = self._whole.seconds(Pool(cluster_id), period, "gpus") - sum(sizes.values(), Fraction(0))
+        if sizes and untyped and untyped > spare:
             self.hints.add(
                 f"Some runs on {cluster} name no GPU type, so these types may have been used more than their "
                 f"rows show, or have no row: {some(list(sizes))}."

@@ -133,3 +133,18 @@ def test_unknown_waits_are_not_an_empty_queue(admin_client, file):
 def test_a_period_without_usage_has_no_verdict(admin_client):
     page = admin_client.get(PAGE).context
     assert (page["verdict"], page["hints"]) == ("", ["No usage matches this report."])
+
+
+@pytest.mark.sqlite
+def test_a_calm_year_does_not_hide_the_last_shortage(admin_client, file):
+    load(file(sacct(run(1, 1, 14, gpus="h100=4"), run(2, 15, 14, since=11, gpus="h100=4"))))
+    verdict = admin_client.get("/admin/demand/?period=2026").context["verdict"]
+    assert verdict.startswith("More GPUs of type h100 on default, in 2026-02: ") and "14.3%" in verdict
+
+
+@pytest.mark.sqlite
+def test_nodes_are_not_called_idle_where_runs_name_none(file):
+    load(file(sacct(run(1, 1, 14), without=["NodeList"])))
+    found = whole_report("--by node")
+    assert [row["node"] for row in found["rows"]] == ["(none)"]
+    assert "name no node" in found["hints"][0]

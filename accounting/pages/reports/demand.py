@@ -56,6 +56,7 @@ class Demand:
     periods: list[Row]
     # By period, the seconds that were queued on days on which it was full.
     while_full: Mapping[str, int]
+    only_in: str = ""  # a period, if it is about no other
 
     @property
     def part(self) -> str:
@@ -67,7 +68,13 @@ class Demand:
 
     @property
     def place(self) -> str:
-        return f"of {self.part} on {self.cluster}" if self.dimension else f"on {self.cluster}"
+        where = f"of {self.part} on {self.cluster}" if self.dimension else f"on {self.cluster}"
+        return f"{where}, in {self.only_in}" if self.only_in else where
+
+    def lately(self) -> "Demand":
+        """In its last period with usage, since a long calm before it hides a shortage in the average."""
+        last = [row for row in self.periods if row[_KEYS[self.resource][0]]][-1:]
+        return replace(self, periods=last, only_in="".join(row[PERIOD.key] for row in last))
 
     @cached_property
     def row(self) -> Row:
@@ -159,7 +166,9 @@ def verdict(found: list[Demand]) -> str:
         alike[each.cluster, each.resource].append(each)
     short, beside_free, unknown = list[Demand](), list[Demand](), list[Demand]()
     for parts in alike.values():
-        if own := _above(parts, "short_percent"):
+        if own := _above(parts, "short_percent") or _above(
+            [each.lately() for each in parts], "short_percent"
+        ):
             short += own
             continue
         beside_free += _above(parts, "queued_percent")

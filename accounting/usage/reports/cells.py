@@ -112,6 +112,8 @@ class Cells:
         self.use: list[dict[Pool, set[date]]] = [defaultdict(set) for _ in periods]
         # In a report on GPU types: everyone's GPU-seconds by cluster, type and the first day of a slice.
         self.gpu_use: list[Counter[tuple[int, str, date]]] = [Counter() for _ in periods]
+        # In a report on nodes: the clusters with usage, each with whether that names its node.
+        self.node_use: list[set[tuple[int, bool]]] = [set() for _ in periods]
         self._about_types = "gpu_type" in needed
 
     def fill(self) -> None:
@@ -123,6 +125,8 @@ class Cells:
                 self.use[period][Pool(cluster_id, queue)].add(self._cuts[number])
             if self._about_types:
                 self._note_gpu_use(rows)
+            if "node" in self._splits:
+                self._note_node_use(rows)
             rows = self._placed(rows, self._sums.splits)
             sums = [pl.concat([*sums, rows.select(*_PLACE, *map(_share, names))]).group_by(_PLACE).sum()]
             self.check_size(len(sums[0]))
@@ -154,6 +158,11 @@ class Cells:
         for period, number, cluster_id, gpu_type, seconds in used.agg(pl.sum("gpu_seconds")).iter_rows():
             for name in gpu_counts(gpu_type):
                 self.gpu_use[period][cluster_id, name, self._cuts[number]] += seconds
+
+    def _note_node_use(self, rows: pl.DataFrame) -> None:
+        used = rows.filter(pl.col("core_seconds") > 0).select("period", "cluster", pl.col("node") != "")
+        for period, cluster_id, is_named in used.unique().iter_rows():
+            self.node_use[period].add((cluster_id, is_named))
 
     def _add_waits(self) -> None:
         reading = replace(self._sums, fields=_WAITS, splits=[*self._splits, "wait_class"])
