@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 from accounting.access.visibility import Visibility
 from accounting.api.runs import RunSerializer
 from accounting.billing.api.base import checked, only
-from accounting.billing.stated_ends import PERMISSIONS, EndForm
+from accounting.pages.end_form import PERMISSIONS, EndForm
 from accounting.usage.models import Run
 from scheduler.errors import Refused
 from scheduler.web.api import form_errors

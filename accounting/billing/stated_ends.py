@@ -1,33 +1,14 @@
-"""PBS attempts whose end no record gives: which stand in a closing's way, and how staff end one."""
+"""The attempts that stand in a closing's way until their end is loaded or stated."""
 
-import io
-import json
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
-from django import forms
-from django.db.models import Min, Q, QuerySet
-from django.utils import timezone
+from django.db.models import QuerySet
 
 from accounting.billing.models import Waiver
-from accounting.imports.files import SourceFile
-from accounting.imports.models import Import
-from accounting.imports.operations import new_entry, run_import
-from accounting.imports.options import ImportOptions
 from accounting.usage.models import MonthlyUsage, Run
 from accounting.usage.tables import some
-from scheduler.models.pbs import PBSJob
 from scheduler.outcomes import Outcome
-from scheduler.pbs import stated_ends
-from scheduler.pbs.events import Event
-from scheduler.pbs.timeline import NO_END
-
-PERMISSIONS = ("accounting.add_import", "accounting.view_run")
-# A stated end can be stated again, to correct it.
-ENDABLE = Q(mirror=PBSJob.__name__, started_at__isnull=False) & (
-    Q(ended_at=None) | Q(state=Event.STATED.value)
-)
 
 
 def unended_runs() -> QuerySet[Run]:
@@ -36,7 +17,7 @@ def unended_runs() -> QuerySet[Run]:
     owners = (
         MonthlyUsage.objects.filter(outcome=Outcome.UNKNOWN).values_list("owner_id", flat=True).distinct()
     )
-    runs = Run.objects.filter(owner__in=list(owners), mirror=PBSJob.__name__, state=NO_END)
+    runs = Run.objects.filter(owner__in=list(owners), mirror="PBSJob", outcome=Outcome.UNKNOWN, ended_at=None)
     return runs.exclude(pk__in=Waiver.objects.values("run_id")).order_by("started_at", "pk")
 
 
@@ -48,58 +29,3 @@ def unended_attempts(*, before: datetime) -> Iterator[str]:
             "Load any missing days of the log. Else state each end, on the run's page or with "
             "`hpcreport endrun`, or waive the runs."
         )
-
-
-def latest_end(run: Run) -> datetime:
-    """The job's next start, or now."""
-    later = Run.objects.filter(
-        job_number=run.job_number, job_id=run.job_id, cluster=run.cluster_id, started_at__gt=run.started_at
-    )
-    following: datetime | None = later.aggregate(first=Min("started_at"))["first"]
-    return following or timezone.now()
-
-
-class EndForm(forms.Form):
-    ended_at = forms.DateTimeField(help_text="Such as 2026-03-02 10:00:00. Give its start if it never ran.")
-    reason = forms.CharField(max_length=500, help_text="Where the time comes from, such as the node's log.")
-
-    def __init__(self, data: Any = None, *, run: Run) -> None:
-        super().__init__(data)
-        self.run = run
-
-    def clean_ended_at(self) -> datetime:
-        moment: datetime = self.cleaned_data["ended_at"]
-        start = self.run.started_at
-        if not (start and Run.objects.filter(ENDABLE, pk=self.run.pk).exists()):
-            raise forms.ValidationError("Only a PBS attempt whose end the log doesn't give can be ended.")
-        if not start <= moment <= (latest := latest_end(self.run)):
-            first, last = (f"{timezone.localtime(each):%Y-%m-%d %H:%M:%S %Z}" for each in (start, latest))
-            raise forms.ValidationError(f"Give a time from {first} to {last}.")
-        return moment
-
-    def save(self, *, user: Any = None, login: str = "", dry_run: bool = False) -> Import:
-        """Loads the statement as an import, by a `user` of the site or a `login` of its host.
-
-        Raises `Refused`.
-        """
-        run, who = self.run, user.get_username() if user else login
-        record = PBSJob.objects.filter(pk=run.pk).values("array_index", "start_time").get()
-        # A run that follows a release of nodes starts later than its attempt. A restart has no start.
-        times = {"ctime": run.submitted_at, "start_time": record["start_time"] or run.started_at}
-        times["stated_end"] = self.cleaned_data["ended_at"]
-        statement = {
-            **{"job_id": run.job_id, "job_number": run.job_number, "array_index": record["array_index"]},
-            **{name: int(moment.timestamp()) for name, moment in times.items()},
-            **{"stated_by": who, "stated_reason": self.cleaned_data["reason"]},
-            # Without this, a return to an earlier statement would be skipped as a file loaded before.
-            "stated_at": timezone.now().isoformat(),
-        }
-        entry = new_entry(
-            name=f"End of {run.job_id}, stated by {who or 'a command'}: {self.cleaned_data['reason']}",
-            options=ImportOptions(cluster=run.cluster.name, format=stated_ends.FORMAT, strict=True),
-        )
-        entry.requested_by = user
-        file = SourceFile(
-            io.BytesIO(json.dumps(statement).encode()), modified_at=int(timezone.now().timestamp())
-        )
-        return run_import(entry=entry, file=file, dry_run=dry_run, collected=True)[0]

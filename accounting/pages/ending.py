@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from accounting.billing.admin.pages import address
-from accounting.billing.stated_ends import EndForm, latest_end
+from accounting.pages.end_form import EndForm, latest_end
 from scheduler.errors import Refused
 
 

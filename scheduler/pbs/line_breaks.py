@@ -4,6 +4,7 @@ What follows the break is the user's text, however much it looks like a record. 
 carries the rest of the torn record, whose own time is that record's stamp.
 """
 
+from bisect import bisect_right
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from scheduler.pbs import stamps
 from scheduler.reading import Reject
 
 _MOST_LINES = 1000
-_MOST_LINES_IN_QUOTES = 50
+_MOST_LINES_IN_QUOTES = _MOST_ENDS = 50
 _TYPED = " (?:account|project|jobname)="
 # As much of a line as a stamp, a type and the start of an id take.
 _HEADER = 24
@@ -20,17 +21,12 @@ _HEADER = 24
 
 def joined(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     """The block with each torn record on one line. Records that were typed into one join `rejects`."""
-    if not block.select((_is_torn() | _is_fragment()).any()).item():
+    lines = _marked(block)
+    if not (lines["is_torn"] | lines["is_fragment"]).any():
         return block
-    lines = _described(block)
-    suspects = lines.filter(pl.any_horizontal("is_torn", "is_fragment", "is_off_time")).to_dicts()
+    lines = _described(lines)
     texts: list[str | None] = block["text"].to_list()
-    spans, done = {}, -1
-    for place, first in enumerate(suspects):
-        if first["at"] > done and first["stamp"] is not None and first["has_typed"]:
-            later = suspects[place + 1 : place + _MOST_LINES]
-            if last := next((each for each in later if _closes(first, each)), None):
-                spans[first["at"]] = done = last["at"]
+    spans = _spans(lines)
     for first, last in sorted((_repeats(spans, lines) | spans).items()):
         if texts[first] is None or last >= len(texts):
             continue
@@ -47,28 +43,26 @@ def joined(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     return block.with_columns(text=pl.Series(texts, dtype=pl.String)).drop_nulls("text")
 
 
-def _is_fragment() -> pl.Expr:
-    return ~pl.col("text").str.contains(f"^(?:{stamps.PATTERN};.;|#|;*$)")
-
-
-def _is_torn() -> pl.Expr:
-    """Whether a line stops inside a value, or has the keys of another type of record than its own."""
-    has, kind = pl.col("text").str.contains, pl.col("text").str.head(30).str.extract(";(.);")
-    # A name can hold any pair, so only those after the last times tell.
-    tail = pl.col("text").str.split(" ctime=").list.last().str.contains
-    is_jobs = has(";user=| etime=")
+def _marked(block: pl.DataFrame) -> pl.DataFrame:
+    """A line `is_torn` if it stops inside a value, or has the keys of another type of record than its own."""
+    has, in_tail = pl.col("text").str.contains, pl.col("tail").str.contains
+    has_end, should_end = pl.col("has_end"), pl.col("should_end")
+    misfits = (
+        ~has(" ctime=", literal=True)
+        | (should_end & ~has_end & has(" Resource_List.", literal=True))
+        | (has_end & ~should_end)
+        | (~has("^[^;]*;[SERusce];") & in_tail(" start=", literal=True))
+    )
     return (
-        tail('="[^"]*$')
-        | (is_jobs & ~has(" ctime=", literal=True))
-        | (
-            is_jobs
-            & kind.is_in([*"ER"])
-            & has(" Resource_List.", literal=True)
-            & ~tail(" end=", literal=True)
+        # A name can hold any pair, so only those after the last times tell.
+        block.with_columns(tail=pl.col("text").str.split(" ctime=").list.last())
+        .with_columns(has_end=in_tail(" end=", literal=True), should_end=has("^[^;]*;[ER];"))
+        .select(
+            *block.columns,
+            is_torn=in_tail('="[^"]*$') | (has(";user=| etime=") & misfits),
+            is_fragment=~has(f"^(?:{stamps.PATTERN};.;|#|;*$)"),
         )
-        | (is_jobs & ~kind.is_in([*"ER"]) & tail(" end=", literal=True))
-        | (is_jobs & ~kind.is_in([*"SERusce"]) & tail(" start=", literal=True))
-    ).fill_null(False)
+    )
 
 
 def _described(block: pl.DataFrame) -> pl.DataFrame:
@@ -80,22 +74,37 @@ def _described(block: pl.DataFrame) -> pl.DataFrame:
         block.with_row_index("at")
         .with_columns(stamp=stamps.seconds(header[0]), job_id=header[1], own_time=own_time)
         .with_columns(
-            is_torn=_is_torn(),
-            is_fragment=_is_fragment(),
             is_off_time=text.str.head(30).str.contains(";[QSER];")
             & ahead.is_not_null()
             & stamps.offset(ahead).is_null(),
             has_typed=text.str.contains(f'{_TYPED}|="'),
+            has_quote=text.str.contains('"', literal=True),
             in_quotes=text.str.contains('="[^"]*$'),
         )
     )
+
+
+def _spans(lines: pl.DataFrame) -> dict[int, int]:
+    """The place of each torn record's first line, with that of its last."""
+    suspects = (
+        lines.filter(pl.any_horizontal("is_torn", "is_fragment", "is_off_time")).drop("text").to_dicts()
+    )
+    ends = [each for each in suspects if each["own_time"] or (each["is_fragment"] and each["has_quote"])]
+    spans, done, places = {}, -1, [each["at"] for each in ends]
+    for first in suspects:
+        if first["at"] > done and first["stamp"] is not None and first["has_typed"]:
+            place = bisect_right(places, first["at"])
+            later = ends[place : place + _MOST_ENDS]
+            if last := next((each for each in later if _closes(first, each)), None):
+                spans[first["at"]] = done = last["at"]
+    return spans
 
 
 def _closes(first: dict[str, Any], line: dict[str, Any]) -> bool:
     """An honest record that follows one that was cut short has a time and a type of its own."""
     if line["own_time"] is None:
         is_near = line["at"] - first["at"] <= _MOST_LINES_IN_QUOTES
-        return is_near and first["in_quotes"] and line["is_fragment"] and '"' in line["text"]
+        return is_near and first["in_quotes"] and line["is_fragment"] and line["has_quote"]
     return (
         line["at"] - first["at"] <= _MOST_LINES
         and (first["is_torn"] or line["is_torn"] or line["is_fragment"])

@@ -14,10 +14,8 @@ from scheduler.pbs.events import Event
 from scheduler.pbs.stamps import PROMPT, ZONE_STEP
 
 Row = dict[str, Any]
-# The state of a run that another attempt followed, and whose end no record gives.
-NO_END = "no end"
 # A start that the next follows within so many seconds failed to launch.
-LAUNCH_SECONDS = 600
+_LAUNCH_SECONDS = 600
 # A walltime is as old as the last poll of the job's node.
 _POLL_SECONDS = 300
 _HELD = ("cores", "gpus", "gpu_type", "memory", "node_count", "hosts", "req_gpus", "req_mem", "exec_vnode")
@@ -52,7 +50,7 @@ def parts_of(records: list[Row], clock: int) -> Iterator[Row]:
     Each part is a record's row with its own start and end, and with `is_open`, `until`, the seconds that it
     was `paused`, and its `fate` where the record doesn't tell the outcome.
     """
-    whole, events = [], []
+    whole, events = list[Row](), list[Row]()
     for row in records:
         row |= {"is_open": False, "until": row["end_time"], "paused": 0, "fate": None}
         if row["requeue_stamp"] is not None:
@@ -146,6 +144,9 @@ def _share_out(events: list[Row], attempts: list[_Attempt]) -> Iterator[Row]:
                 attempts[at].events.append(event)
             elif event["event"] == Event.RELEASED:
                 alone[own].append(event)
+            elif event["event"] == Event.STATED and at and attempts[at - 1].is_restart:
+                # It names the start of the restart's last phase.
+                attempts[at - 1].events.append(event)
             continue
         at = bisect_right(starts, event["moment"])
         # What stops an attempt in the second in which the next one starts belongs to the first.
@@ -215,10 +216,10 @@ def _ending(attempt: _Attempt, clock: int, pauses: list[tuple[int, int]], spent:
             return ended(stop, _STOPS[stop["event"]], following)
     for stated in attempt.of(Event.STATED)[-1:]:
         return ended(stated, Outcome.REQUEUED if following else Outcome.UNKNOWN, following)
-    if following and following - start <= LAUNCH_SECONDS and not attempt.is_restart:
+    if following and following - start <= _LAUNCH_SECONDS and not attempt.is_restart:
         return {"fate": Outcome.FAILED}
     if following:
-        return {"until": start, "fate": Outcome.UNKNOWN, "record_type": NO_END}
+        return {"until": start, "fate": Outcome.UNKNOWN, "record_type": "no end"}
     furthest = _furthest(attempt, pauses, spent)
     # An E mostly follows, and then holds.
     for request in attempt.of(*_REQUESTS)[-1:]:
