@@ -1,10 +1,8 @@
-"""What programs can rely on: names, arguments, commands, flags, settings, routes, JSON fields and `ge_jobs`.
+"""What programs can rely on: commands, flags, settings, routes, JSON fields and `ge_jobs`.
 
 Run as a script in a release's checkout, it prints that release's interface.
 """
 
-import ast
-import inspect
 import json
 import re
 from importlib import import_module
@@ -20,51 +18,6 @@ def _sources():
     for path in sorted(path for package in PACKAGES for path in (root / package).rglob("*.py")):
         if "migrations" not in path.parts:
             yield ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"), path
-
-
-def _defined(body):
-    for node in body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            yield node.name, node
-        elif isinstance(node, ast.Assign) or (isinstance(node, ast.AnnAssign) and node.value):
-            for target in getattr(node, "targets", None) or [node.target]:
-                yield from ((name.id, node) for name in ast.walk(target) if isinstance(name, ast.Name))
-
-
-def parameters(thing):
-    """Each one's name, whether it can be given by position, and whether it must be given."""
-    try:
-        found = inspect.signature(thing).parameters.values()
-    except (TypeError, ValueError):
-        return None
-    return [
-        [each.name, each.kind <= each.POSITIONAL_OR_KEYWORD, each.default is each.empty]
-        for each in found
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    ]
-
-
-def names():
-    """`module:name` and `module:Class.member`, with the parameters of functions and classes."""
-    found = {}
-    for module, path in _sources():
-        found[module] = None
-        loaded = import_module(module)
-        for name in getattr(loaded, "__all__", ()):
-            found[f"{module}:{name}"] = None
-        for name, node in _defined(ast.parse(path.read_text()).body):
-            if name.startswith("_") or not hasattr(loaded, name):
-                continue
-            thing = getattr(loaded, name)
-            is_code = isinstance(node, ast.FunctionDef | ast.ClassDef)
-            found[f"{module}:{name}"] = parameters(thing) if is_code else None
-            for member, inner in _defined(node.body) if isinstance(node, ast.ClassDef) else ():
-                if not member.startswith("_") and hasattr(thing, member):
-                    is_code = isinstance(inner, ast.FunctionDef)
-                    found[f"{module}:{name}.{member}"] = (
-                        parameters(getattr(thing, member)) if is_code else None
-                    )
-    return found
 
 
 def commands():
@@ -127,4 +80,4 @@ def facts():
 
 if __name__ == "__main__":
     django.setup()
-    print(json.dumps({"facts": facts(), "names": names()}))
+    print(json.dumps({"facts": facts()}))

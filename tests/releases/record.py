@@ -2,6 +2,7 @@
 
 Records what the release in CHECKOUT offers and writes, as the folder NUMBER beside this file. The jobs are
 synthetic. The release closes January and February, is backed up, and then closes March for comparison.
+Format 1 was recorded before `fill_policy`, `fill_people` and `MISCOUNTED` were added.
 """
 
 import gzip
@@ -12,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from tests.faults.support import column
-from tests.loading.support import MARCH_1, ge_line, sacct
+from tests.loading.support import MARCH_1, SAMPLES, SLURM, ge_line, sacct
 from tests.support.servers import mariadb
 from tests.support.site import Site
 
@@ -21,16 +22,40 @@ DAY = 86400
 RULES = """
 Policy.objects.create(outcome="failed", share=50, first_date="2026-01-01")
 GroupAlias.objects.create(name="rocks", group="geo")
-Waiver.objects.create(run=Run.objects.get(job_id="7"), reason="A node failed")
+Waiver.objects.create(run=Run.objects.get(job_id="7", cluster__name="ge"), reason="A node failed")
 centre = CostCentre.objects.get(code="0100")
 ManualEntry.objects.create(cost_centre=centre, entry_date="2026-02-03", amount=-5, reason="Goodwill")
 Budget.objects.create(group="geo", first_date="2026-01-01", last_date="2026-12-31", limit=500)
 """
+PEOPLE = """
+from accounting.tokens.operations import issue_token
+from django.contrib.auth.models import Group, Permission
+def user(name, role=None):
+    found = User.objects.create_user(name, is_staff=True)
+    found.groups.set(Group.objects.filter(name=role))
+    return found
+script = user("script")
+script.user_permissions.add(Permission.objects.get(codename="view_dailyusage"))
+issue_token(user=script, name="nightly")
+GroupLeader.objects.create(user=user("leader", "Group leader"), group="geo")
+DirectoryAccount.objects.create(user=user("clerk", "Finance"), source="ldap", subject="clerk")
+"""
+# By cluster, the files that 0.2.0 counted wrongly.
+MISCOUNTED = {
+    "released": [SAMPLES / "synthetic/released-nodes.log"],
+    "compound": [SAMPLES / "synthetic/lsf-compound-gpus.acct"],
+    "truncated": [SLURM / f"synthetic/truncated-{month}.txt" for month in ("february", "january")],
+    "requeued": [SLURM / f"synthetic/requeued-{which}-dump.txt" for which in ("first", "second")],
+    "forged": [SLURM / "synthetic/record-in-a-name.txt"],
+}
 FUNDING = """group,cost_centre,share,from
 geo,0100,70,2026-01-01
 geo,0200,30,2026-01-01
 bio,0200,100,2026-01-01
 bio,0300,100,2026-02-15
+phys,0100,100,2026-01-01
+chem,0200,100,2026-01-01
+lab,0300,100,2026-01-01
 """
 
 
@@ -55,6 +80,23 @@ def slurm():
     return sacct(*rows)
 
 
+def fill_policy(site):
+    for command in (
+        "setweights --cluster=orion --core=1 --memory=0.25 --gpu=A100=30 --gpu=10 --combine=max",
+        "setrate --resource=unit --price=0.02 --cluster=orion",
+        "setrate --resource=gpu --price=0.8 --gpu-type=A100",
+        "allocate geo --amount=15",
+        "allocate --cost-centre=0200 --amount=3 --unit=money",
+    ):
+        site.run(*command.split(), "--from=2026-01-01")
+
+
+def fill_people(site, write):
+    site.run("loadorganization", write("organization.csv", "group,org1,org2\ngeo,SCI,EARTH\nbio,SCI,LIFE\n"))
+    site.run("loadnames", write("names.csv", "login,name\ngeo,Geology\n"))
+    site.run("shell", "-c", PEOPLE)
+
+
 def fill(site):
     def write(name, text):
         (site.folder / name).write_text(text)
@@ -63,6 +105,8 @@ def fill(site):
     site.run("migrate")
     site.run("loadaccounting", "--cluster=ge", write("accounting", grid_engine(range(5, 60))))
     site.run("loadaccounting", "--cluster=orion", write("sacct.txt", slurm()))
+    for cluster, paths in MISCOUNTED.items():
+        site.run("loadaccounting", f"--cluster={cluster}", "--timezone=UTC", *paths)
     site.run("setcapacity", "ge", "--cores=64", "--from=2026-01-01")
     for resource, price, first in [
         ("core", "0.05", "01-01"),
@@ -72,10 +116,15 @@ def fill(site):
         site.run("setrate", f"--resource={resource}", f"--price={price}", f"--from=2026-{first}")
     site.run("loadfunding", write("funding.csv", FUNDING))
     site.run("shell", "-c", RULES)
+    fill_policy(site), fill_people(site, write)
     site.run("closeperiod", "2026-01", "--force")
     # Late jobs of January: one lot for February's closing to adjust, and one for March's.
     site.run("loadaccounting", "--cluster=ge", write("late", grid_engine([3, 4])))
     site.run("closeperiod", "2026-02", "--force")
+    (
+        site.run("waive", "9", "--cluster=ge", "--reason=A slow disk"),
+        site.run("correct", "--reason=As agreed", "--force"),
+    )
     site.run("loadaccounting", "--cluster=ge", write("later", grid_engine([1, 2])))
 
 

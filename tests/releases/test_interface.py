@@ -13,14 +13,14 @@ from django.apps import apps
 from tests.releases import interface
 from tests.support.processes import ROOT
 
-RELEASED = json.loads(gzip.decompress((Path(__file__).parent / "1/interface.json.gz").read_bytes()))
-
 
 @pytest.mark.sqlite
 @pytest.mark.django_db
 def test_every_command_flag_setting_route_and_field_is_still_there():
-    assert "GET /api/v1/runs/ 200 application/json.results.job_id is string" in RELEASED["facts"]
-    assert sorted(set(RELEASED["facts"]) - set(interface.facts())) == []
+    files = Path(__file__).parent.glob("*/interface.json.gz")
+    released = {fact for path in files for fact in json.loads(gzip.decompress(path.read_bytes()))["facts"]}
+    assert "GET /api/v1/runs/ 200 application/json.results.job_id is string" in released
+    assert sorted(released - set(interface.facts())) == []
 
 
 def test_the_documented_names_exist():
