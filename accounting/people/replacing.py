@@ -86,8 +86,8 @@ class Replacing:
     def _in_bad_lines(self) -> Counter[str]:
         count = 0
         lines = RejectedLine.objects.filter(text__icontains=self._login).order_by()
-        for pk, cluster_id, *fields in lines.values_list("pk", "found_by__cluster", "line", "reason", "text"):
-            if (new := self._forgotten.bad_line(old := Reject(*fields), cluster_id)) != old:
+        for pk, cluster_id, reason, text in lines.values_list("pk", "found_by__cluster", "reason", "text"):
+            if (new := self._forgotten.bad_line(old := Reject(0, reason, text), cluster_id)) != old:
                 count += RejectedLine.objects.filter(pk=pk).update(text=new.text, reason=new.reason)
         return Counter({str(RejectedLine._meta.verbose_name_plural): count})
 
