@@ -4,16 +4,28 @@ import gzip
 import json
 import subprocess
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.faults.support import column, run_all, started
+from tests.releases.record import MISCOUNTED
 from tests.support.template import unmigrated
 
 pytestmark = [pytest.mark.full, pytest.mark.django_db(transaction=True)]
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
+LOAD_AGAIN = """
+from pathlib import Path
+from accounting.imports.operations import import_file
+from accounting.imports.options import ImportOptions
+from accounting.imports.withdrawing import withdraw
+withdraw(entry=Import.objects.get(pk={forged}))
+for cluster, paths in {files}.items():
+    for path in paths:
+        import_file(path=Path(path), options=ImportOptions(cluster=cluster, timezone="UTC"))
+"""
 
 
 def unpacked(path):
@@ -51,6 +63,30 @@ def kill_a_restore(site, release):
         assert "Run `hpcreport restore` again" in site.run(command, status=1).stderr
 
 
+def put_right_what_was_miscounted(site):
+    """By the changelog's steps: load the same files again, but withdraw one with forged records first."""
+    (forged,) = column(site, "SELECT id FROM accounting_import WHERE file_name LIKE '%record-in-a-name.txt'")
+    script = LOAD_AGAIN.format(
+        forged=forged, files={name: [*map(str, each)] for name, each in MISCOUNTED.items()}
+    )
+    report, *_ = run_all(
+        site,
+        ["shell", "--verbosity=0", "--command", script],
+        ["usagereport", "--by=cluster,group", "--interval=total", "--format=json"],
+        ["correct", "--reason=Counted again", "--force"],
+        ["reconcile"],
+    )[1:]
+    rows = {(row["cluster"], row["group"]): row for row in json.loads(report)["rows"]}
+    core_hours = {
+        ("released", "geo"): 1001,
+        ("truncated", "phys"): 482,
+        ("requeued", "phys"): 200,
+        ("forged", "phys"): 100,
+    }
+    assert {key: rows[key]["core_seconds"] / 3600 for key in core_hours} == core_hours
+    assert rows["compound", "lab"]["gpu_seconds"] == 8 * 3600
+
+
 def part(found, like):
     """`found` with only the keys of `like`, since later releases may add some, and no time of issue."""
     if isinstance(like, dict):
@@ -73,7 +109,26 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
             ["statements", "--period=2026", "--format=json"],
             ["reconcile"],
         )
+        if release.name == "2":
+            put_right_what_was_miscounted(site)
 
     kinds = {line["kind"] for statement in expected["statements"] for line in statement["lines"]}
-    assert kinds == {"usage", "adjustment", "manual"}
-    assert part(json.loads(statements), expected) == part(expected, expected)
+    assert kinds == {"usage", "adjustment", "manual"} | ({"credit"} if release.name != "1" else set())
+    found = json.loads(statements)
+    if release.name == "2":
+        # Its rate and weight for "A100" now meet a100. In each of three months, two GPU-hours cost 0.80 and
+        # not 0.45, and are 30 units each and not 10, at 0.02.
+        more = 3 * 2 * (Decimal("0.80") - Decimal("0.45") + (30 - 10) * Decimal("0.02"))
+        assert take_out_orions_march(found) - take_out_orions_march(expected) == more
+    assert part(found, expected) == part(expected, expected)
+
+
+def take_out_orions_march(document):
+    """Gives the sum of those lines, and drops what else depends on them."""
+    amount = 0
+    for statement in (each for each in document["statements"] if each["period"] == "2026-03"):
+        taken = sum(Decimal(line["amount"]) for line in statement["lines"] if line["cluster"] == "orion")
+        lines = [line | {"id": 0, "position": 0} for line in statement["lines"] if line["cluster"] != "orion"]
+        statement |= {"lines": lines, "total": Decimal(statement["total"]) - taken}
+        amount += taken
+    return amount
