@@ -15,6 +15,8 @@ from tests.loading.support import load, sacct
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.usefixtures("world")]
 
+BY_GROUP = ("run", "budget", "allocation", "statementline")
+
 
 def attempt(client, method, path):
     """The response, and whether it wrote anything. What it wrote is undone."""
@@ -53,6 +55,8 @@ def test_each_role_on_each_route(client, log_in, who):
         # Where there is no such row, the admin says so before it looks at permissions.
         missing = {302, 404} if rule.model and row is None else set()
         refused = {403, *missing} | ({404} if route == "app_list" else set())
+        # For someone who sees no group, no group's row exists.
+        refused |= {404} if letter in "UN" and rule.model in BY_GROUP else set()
         for path in paths:
             response = client.get(path, follow=route == "index")
             text = text_of(response)
