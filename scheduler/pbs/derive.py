@@ -42,6 +42,11 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
             f"Some jobs ({len(lost):,}, such as {lost[0]}) have a start and no end, a day past their limit. "
             "They count up to that limit until their end is loaded."
         )
+    if len(unended := jobs.filter(end.is_null(), fate=Outcome.UNKNOWN.value)["job_id"]):
+        store.warn(
+            f"Some attempts ({len(unended):,}, such as one of {unended[0]}) have no end, though their jobs "
+            "started again. They hold up a closing until it is loaded, or stated with `hpcreport endrun`."
+        )
     memory = pl.coalesce("memory", "req_mem", pl.col("req_pmem").clip(0, 2**36) * pl.col("cores")) // 2**20
     peak = pl.col("used_mem") / pl.col("node_count").fill_null(1) / 2**20
     derived = runs.neutral(

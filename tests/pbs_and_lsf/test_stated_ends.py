@@ -18,7 +18,7 @@ AT = "2026-03-02T{:02}:00:00+00:00".format
 
 @pytest.fixture
 def unended():
-    load(SYNTHETIC / "torque-rerun-without-r.log")
+    assert "have no end" in load(SYNTHETIC / "torque-rerun-without-r.log").messages
     return Run.objects.earliest("started_at")
 
 
