@@ -129,6 +129,6 @@ def take_out_orions_march(document):
     for statement in (each for each in document["statements"] if each["period"] == "2026-03"):
         taken = sum(Decimal(line["amount"]) for line in statement["lines"] if line["cluster"] == "orion")
         lines = [line | {"id": 0, "position": 0} for line in statement["lines"] if line["cluster"] != "orion"]
-        statement |= {"lines": lines, "total": Decimal(statement["total"]) - taken}
+        statement |= {"lines": lines, "total": Decimal(statement["total"]) - taken, "corrects": None}
         amount += taken
     return amount
