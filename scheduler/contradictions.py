@@ -22,7 +22,7 @@ def reason(line: pl.Expr) -> pl.Expr:
 class Finished:
     """The finished records of one file so far. Two with the same `key` must agree in `facts`.
 
-    They must agree in `spans` too, unless `are_pieces` holds, which sees the earlier one's as `NAME_old`.
+    They must agree in `spans` too, unless `may_differ` holds, which sees the earlier one's as `NAME_old`.
     """
 
     def __init__(
@@ -32,10 +32,10 @@ class Finished:
         facts: Sequence[str | pl.Expr],
         is_finished: pl.Expr | bool = True,
         spans: Sequence[str] = (),
-        are_pieces: pl.Expr | bool = False,
+        may_differ: pl.Expr | bool = False,
     ) -> None:
         self._columns = ("line", _hash(key).alias("key"), _hash(facts).alias("facts"), *spans)
-        self._is_finished, self._spans, self._are_pieces = is_finished, spans, are_pieces
+        self._is_finished, self._spans, self._may_differ = is_finished, spans, may_differ
         self._seen: list[pl.DataFrame] = []
 
     def sift(self, records: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
@@ -59,7 +59,7 @@ class Finished:
         moved = pl.any_horizontal(
             False, *(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in self._spans)
         )
-        excused = pl.any_horizontal(self._are_pieces).fill_null(False)
+        excused = pl.any_horizontal(self._may_differ).fill_null(False)
         return pairs.filter((pl.col("facts") != pl.col("facts_old")) | (moved & ~excused)).select(
             "line", "line_old"
         )

@@ -30,6 +30,17 @@ class Rows:
     unterminated_line: int | None = None  # where the record starts that no newline closes
     forgeable: bool = False  # a user's text could have put further records among them
     goes_on: bool = False  # the next `Rows` has more of the same table
+    open_column: str = ""  # the column in which the file ends, with nothing to close its value
+
+    def reject_last(self) -> None:
+        """For a last record whose `open_column` matters, and may have been cut."""
+        line, text = self.frame.select("line", "text").row(-1)
+        reason = (
+            f"the file ends in its {self.open_column} with no newline, so that may be cut short; "
+            "if it is whole, add the newline"
+        )
+        self.rejects.append(Reject(line, reason, text))
+        self.frame, self.unterminated_line = self.frame.head(-1), None
 
 
 def read_rows(
@@ -124,6 +135,9 @@ def _last_rows(lines: pl.DataFrame, layout: Layout, is_sealed: bool, unterminate
     rows.unterminated_line = max(
         [*rows.frame["line"], *(reject.line for reject in rows.rejects)], default=None
     )
+    is_record = len(rows.frame) > 0 and rows.frame["line"][-1] == rows.unterminated_line
+    if is_record and not (layout.may_quote and last.endswith('"')):
+        rows.open_column = layout.columns[-1].name
     return rows
 
 

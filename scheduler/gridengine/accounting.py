@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler import frames
+from scheduler import contradictions, frames
 from scheduler.columns import Kind
 from scheduler.gridengine import jsonlines
 from scheduler.gridengine.fields import COLUMNS, EXTRA, FIELDS, HEAD, TAIL
 from scheduler.gridengine.tables import JOBS, TASKS
 from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.tables import old
 from scheduler.text import Text
 
 _RECORD = re.compile(r"^(?:[^:\n]*:){5}\d+:[^:\n]*:-?\d+(?::\d+){3}:", re.MULTILINE)
@@ -19,6 +20,7 @@ _BANNER = re.compile(r"# Version: .*\n#.*\n# DO NOT MODIFY")
 # A category may hold colons, so the fields after it are known by their shape: number, task id, number.
 _TAIL = r"^(.*?):([-+.\de]+):([^:]*[^:\d][^:]*|):([-+.\de]+)(?::(\d+):(\d+)(?::(.*))?)?$"
 _COUNTED = ("job_number", "task_number", "slots", "submission_time", "start_time", "end_time")
+_BILLED = ("owner", "group", "project", "account", "qname", "slots")
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
@@ -27,6 +29,15 @@ def recognises(head: str, options: ReadOptions) -> bool:
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     has_reservations = False
+    # A newline in a request or a command can start a line. Failed starts have no time to tell them apart.
+    finished = contradictions.Finished(
+        key=TASKS.key,
+        facts=[f"ge_{name}" for name in _BILLED],
+        is_finished=pl.col("ge_start_time").is_not_null(),
+        spans=("ge_end_time", "ge_ru_wallclock", "ge_failed"),
+        # A host that was out of reach may report a job that has already been given an end.
+        may_differ=pl.col("ge_end_time") != old("ge_end_time"),
+    )
     for block, rejects in text.blocks():
         lines = block.with_columns(pl.col("text").str.strip_chars()).filter(
             pl.col("text").str.len_bytes() > (0 if text.unterminated_line else 1),
@@ -36,14 +47,18 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         fields = _split(lines.filter(~is_json), rejects)
         if text.unterminated_line:
             # Cut after its 43rd field, a record would pass for one of version 6.1.
-            cut = pl.col("arid").is_null() & has_reservations
+            # That field, the peak of memory, has six decimals when it is whole.
+            is_whole = pl.col("maxvmem").str.contains(r"\.\d{6}$") & (not has_reservations)
+            cut = pl.col("arid").is_null() & ~is_whole
+            if "maxrss" in fields:
+                cut |= pl.col("maxrss").is_not_null() & pl.col("maxpss").is_null()
             fields = frames.sift(fields, [(cut, "it stops short")], rejects)
         elif len(fields):
             has_reservations = fields["arid"][-1] is not None
         # An upgrade can change the format in the middle of a file.
         if len(documents := lines.filter(is_json)):
             fields = pl.concat([fields, jsonlines.split(documents, rejects)], how="diagonal").sort("line")
-        records = _typed(fields, rejects)
+        records = finished.sift(_typed(fields, rejects), rejects).drop("text")
         is_task = ~pl.col("ge_pe_taskid").is_in(["NONE", ""])
         batch = Batch({JOBS.model: records.filter(~is_task), TASKS.model: records.filter(is_task)}, rejects)
         text.hold_back(batch, text.unterminated_line)
@@ -116,7 +131,7 @@ def _typed(fields: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
         elapsed=pl.when(pl.col("ge_start_time").is_not_null()).then("ge_ru_wallclock"),
         cores=pl.col("ge_slots"),
     )
-    return frames.sift(records, [*frames.out_of_bounds(COLUMNS), *impossible], rejects).drop("text")
+    return frames.sift(records, [*frames.out_of_bounds(COLUMNS), *impossible], rejects)
 
 
 def _value(parsed: pl.Expr, kind: Kind) -> pl.Expr:

@@ -50,7 +50,10 @@ _UNITS = {"image_size": KB, "exec_size": KB, "memory_requested": MB, "virtual_me
 # A bad value in any other column is left out, and costs no bill its step.
 _COUNTED = {*EVENTS, "cpus_requested"}
 # Cut anywhere, these still look whole. None of them ends a real listing.
-_OPEN_ENDED = {"owner", "status", "class", "account", "unix group", "node usage", "num task inst"}
+_OPEN_ENDED = {
+    *("owner", "status", "class", "account", "unix group", "loadleveler group", "node usage"),
+    *("num task inst", "step cpus", "alloc. host count"),
+}
 _COUNTERS = "maxrss ixrss idrss isrss minflt majflt nswap inblock oublock msgsnd msgrcv nsignals nvcsw nivcsw"
 _LLQ = re.compile(
     r"^[ \t]*=+ *Job Step \S+ *=+[ \t]*$|\A\s*llq: There is currently no job status", re.I | re.M
@@ -82,6 +85,8 @@ def _read(text: Text, options: ReadOptions, *, is_queue: bool) -> Iterator[Batch
         source = {"line": step.line, "text": "\n".join(step.lines)}
         unterminated = step.ends_file and text.unterminated_line is not None
         try:
+            if step.is_suspect:
+                raise BadRecord("its lines are mixed with another's, and may be text that a user typed")
             _require_whole(step, is_queue=is_queue, unterminated=unterminated)
             row = _row(step, dates)
         except BadRecord as error:

@@ -10,6 +10,7 @@ _STEP_RULE = re.compile(r"[-=]+ *(?:Job )?Step:? +(\S+) *[-=]+", re.IGNORECASE)
 _FOOTER = re.compile(r"\d+ job step\(s\) in ", re.IGNORECASE)
 _CPUS = re.compile(r"ConsumableCpus\((\d{1,9})\)", re.IGNORECASE)
 _KEPT_LINES = 300
+_SAID_ONCE = {"class", "account", "unix group", "loadleveler group", "step cpus"}
 
 
 @dataclass
@@ -35,6 +36,8 @@ class Stanza:
     closed: bool = False
     ends_dump: bool = False
     ends_file: bool = False
+    # It begins inside an environment, or says twice who pays. A newline in a variable can do both.
+    is_suspect: bool = False
 
     def add(self, label: str, value: str, line: str) -> None:
         heading = line.lower()
@@ -56,7 +59,8 @@ class Stanza:
             self.tasks[-1].resources = value
         elif label and not (self.section and label in ("requirements", "preferences", "resources")):
             # `llsummary -x` repeats labels for each machine, after the step's own.
-            self.values.setdefault(label, value)
+            first = self.values.setdefault(label, value)
+            self.is_suspect |= label in _SAID_ONCE and first != value
         self.last_label, self.closed = label, self.closed or line.startswith("-" * 20)
 
     def _add_hosts(self, text: str) -> None:
@@ -71,7 +75,7 @@ def split(lines: Iterable[tuple[int, str]], *, labels: Container[str], keep_env:
     """Each step, with the values of the job above it. The environment runs on to the next of `labels`."""
     job: dict[str, str] = {}
     step: Stanza | None = None
-    in_env = False
+    in_env = broke_out = False
     for number, raw in lines:
         if not (line := plain(raw).strip()):
             continue
@@ -88,6 +92,9 @@ def split(lines: Iterable[tuple[int, str]], *, labels: Container[str], keep_env:
                 yield step
             job = job if new_step and line[0] != "=" else {}
             step = Stanza(number, job, named=rule[1] if rule else "") if new_step else None
+            broke_out |= in_env
+            if step:
+                step.is_suspect, broke_out = broke_out, False
         elif in_env and label not in labels:
             if keep_env and step:
                 step.values["env"] += f"\n{line}"

@@ -8,15 +8,17 @@ from scheduler.reading import Reject
 from scheduler.text import Text
 
 _KEY = re.compile(r"(?:^|\s)([A-Z][A-Za-z_:/]+)=")
+_COUNTED = {"CPUTot", "Gres", "State", "Partitions", "CfgTRES", "NumNodes", "NumCPUs"}
 
 
 def records(text: Text, start: re.Pattern[str], rejects: list[Reject]) -> Iterator[tuple[int, str]]:
     """Each record's first line number and text."""
-    first, lines, size = 0, list[str](), 0
+    first, lines, size, previous = 0, list[str](), 0, ""
     for number, line in text.lines(rejects):
         if start.match(line):
             if lines:
-                yield first, "\n".join(lines)
+                previous = "\n".join(lines)
+                yield first, previous
             first, lines, size = number, [line], len(line)
         elif lines:
             lines.append(line)
@@ -24,8 +26,17 @@ def records(text: Text, start: re.Pattern[str], rejects: list[Reject]) -> Iterat
             if size > limits.LINE_BYTES:
                 rejects.append(Reject(first, "the record is longer than the limit of 1 MiB", lines[0][:1000]))
                 lines = []
-    if lines:
-        yield first, "\n".join(lines)
+    last = "\n".join(lines)
+    if lines and text.unterminated_line and _is_cut(last, previous):
+        rejects.append(Reject(first, "the record stops short, with no newline", last))
+    elif lines:
+        yield first, last
+
+
+def _is_cut(record: str, previous: str) -> bool:
+    """Whether a record ends before or inside a value that counts, where the one above it goes on."""
+    keys, usual = _KEY.findall(record), _KEY.findall(previous)
+    return not _COUNTED.isdisjoint(set(usual[:-1]) - set(keys[:-1]))
 
 
 def pairs(text: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Reads `sacctmgr -P show event` and `show assoc`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from scheduler.delimited.reader import Rows, read_rows
 from scheduler.errors import Refused
 from scheduler.reading import Batch, ReadOptions
 from scheduler.slurm import tres
+from scheduler.slurm.times import WHOLE_TIME
 from scheduler.text import Text
 
 _TIME = f"{localtime.SHAPE}|Unknown"
@@ -56,6 +58,10 @@ def read_events(text: Text, options: ReadOptions) -> Iterator[Batch]:
     for rows in _tables(text, EVENTS):
         if "end" not in rows.frame:
             raise Refused("The events have no end. Add End to sacctmgr's format.")
+        if rows.open_column not in ("", "reason") and not re.fullmatch(
+            WHOLE_TIME, rows.frame[rows.open_column][-1]
+        ):
+            rows.reject_last()
         batch = Batch(rejects=rows.rejects)
         events = frames.complete(rows.frame, all_of(Kind.TEXT, "cluster state reason tres"))
         events = events.with_columns(
@@ -82,6 +88,10 @@ def read_events(text: Text, options: ReadOptions) -> Iterator[Batch]:
 def read_associations(text: Text, options: ReadOptions) -> Iterator[Batch]:
     above: list[tuple[int, str]] = []
     for rows in _tables(text, ASSOCIATIONS):
+        # A user's row gives only its account.
+        is_user = rows.open_column and "user" in rows.frame and rows.frame["user"][-1]
+        if rows.open_column and not (is_user and rows.open_column in ("user", "parent")):
+            rows.reject_last()
         batch, accounts = Batch(rejects=rows.rejects), list[dict[str, Any]]()
         # With the option `tree`, depth shows as indentation.
         is_indented = rows.frame["name"].str.starts_with(" ").any()

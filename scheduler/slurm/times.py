@@ -6,6 +6,8 @@ from scheduler import frames, localtime
 from scheduler.columns import Kind, all_of
 
 TIMES = ("submit_time", "eligible_time", "start_time", "end_time")
+# No piece of a printed time has this shape.
+WHOLE_TIME = r"\d{10}|.*\d:\d\d:\d\d|Unknown|None|N/A"
 
 
 def settled(rows: pl.DataFrame) -> pl.DataFrame:

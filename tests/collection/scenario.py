@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -22,6 +23,7 @@ FORGED_NAME = (
     "x\nJobID|User|Account|State|Submit|Start|End|ElapsedRaw|NCPUS\n"
     "999|carol|chemistry|COMPLETED|1790000000|1790000000|1790003600|3600|64"
 )
+FORGED_WAITING = "x\nJOBID|USER|ST\n998|carol|PD"
 # These run at every tick; the other kinds once.
 FREQUENT = ("sacct", "squeue", "slurmrestd-accounting", "slurmrestd-queue")
 
@@ -37,6 +39,13 @@ def submit(user, seconds, *options):
 def accounted(fields):
     lines = slurm("sacct", "-aDXPn", "-S", "now-1hours", "-o", fields).splitlines()
     return [line.split("|") for line in lines]
+
+
+def shown(page, program):
+    """The output of the command for that program that a page of the manual shows."""
+    pattern = rf"^(?:format=.*\n)?SLURM_TIME_FORMAT=%s {program} (?:.*\\\n)*.*"
+    command = re.search(pattern, (ROOT / page).read_text(), re.MULTILINE)[0]
+    return slurm("sh", "-c", command.partition("| hpcreport")[0]) + "\n"
 
 
 def has_settled():
@@ -93,6 +102,7 @@ class Scenario:
                 self.collected(worker)
                 worker.wait_until(lambda: not self.sources.filter(succeeded_at=None, failures=0).exists())
         self.facts["jobs"] = accounted("JobIDRaw,State,NodeList")
+        self.facts["dumps"] = {page: shown(page, "sacct") for page in ("README.md", "docs/slurm.md")}
         totals = Counter()
         for account, seconds in accounted("Account,CPUTimeRAW"):
             totals[account] += int(seconds)
@@ -104,9 +114,10 @@ class Scenario:
         submit("carol", 1, "--array=1-3", "-n2")
         self.blocker = submit("bob", 300, "-N3", "--exclusive", "-A", "cfd", "-t5")
         worker.wait_until(lambda: slurm("squeue", "-hj", self.blocker, "-o%T") == "RUNNING")
-        planned = submit("dave", 2, "-N2", "--exclusive")
+        planned = submit("dave", 2, "-N2", "--exclusive", "-J", FORGED_WAITING)
         worker.wait_until(lambda: slurm("squeue", "-hj", planned, "-o%Y") != "(null)")
         self.facts["planned"] = {"job_id": planned, "nodes": slurm("squeue", "-hj", planned, "-o%Y")}
+        self.facts["queue"] = shown("docs/backfill.md", "squeue")
         self.collected(worker)
 
     def during_the_outage(self):

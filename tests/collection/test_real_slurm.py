@@ -8,8 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from scheduler.models import SlurmJob
 from tests.collection.sandbox import play_in_sandbox
-from tests.collection.scenario import FORGED_NAME
+from tests.collection.scenario import FORGED_NAME, FORGED_WAITING
+from tests.loading.support import load, usage
 
 pytestmark = pytest.mark.sqlite
 
@@ -71,6 +73,25 @@ def test_a_jobs_name_forges_no_record(played):
     names = played.rows("SELECT DISTINCT job_id, name FROM slurm_jobs WHERE job_id IN (1, 999)")
 
     assert {(job, name.replace("\n", " ")) for job, name in names} == {(1, FORGED_NAME.replace("\n", " "))}
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("page", ["README.md", "docs/slurm.md"])
+def test_a_name_forges_nothing_with_the_manuals_sacct(played, file, page):
+    result = load(file(played.slurm["dumps"][page]))
+
+    assert (result.status, usage("group")) == (0, played.slurm["core_seconds"])
+    assert SlurmJob.objects.get(job_id=1).name == FORGED_NAME
+
+
+@pytest.mark.django_db
+def test_a_name_forges_nothing_with_the_manuals_squeue(played, file):
+    planned = played.slurm["planned"]
+    assert load(file(played.slurm["queue"])).status == 0
+
+    job = SlurmJob.objects.get(job_id=planned["job_id"])
+    assert (job.name, job.sched_nodes) == (FORGED_WAITING, planned["nodes"])
+    assert not SlurmJob.objects.filter(job_id=998).exists()
 
 
 def test_nodes_downtime_and_accounts_arrive(played):

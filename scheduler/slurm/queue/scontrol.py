@@ -23,9 +23,13 @@ def recognises(head: str, options: ReadOptions) -> bool:
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
-    batch, rows, line = Batch(), [], None
+    batch, rows, line, in_name = Batch(), [], None, False
     for line, record in keyvalues.records(text, _START, batch.rejects):
-        if row := _job(record):
+        follows_a_name, in_name = in_name, not _OWNER.search(record)
+        if follows_a_name:
+            reason = "it stands inside the name of the job above, and may be text that a user typed"
+            batch.rejects.append(Reject(line, reason, record))
+        elif row := _job(record):
             rows.append(row | {"line": line, "text": record})
         else:
             batch.rejects.append(Reject(line, "it stops before its nodes", record))

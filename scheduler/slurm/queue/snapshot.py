@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from scheduler import facts, frames, limits, localtime
+from scheduler import contradictions, facts, frames, limits, localtime
 from scheduler.columns import NAME_LENGTH, Kind
 from scheduler.reading import Batch, ReadOptions
 from scheduler.slurm import ids, states
@@ -47,7 +47,13 @@ def add(rows: pl.DataFrame, options: ReadOptions, batch: Batch, *, updated_at: i
     rows = ids.with_ids(frames.complete(rows, columns))
     # A forecast can be a year or, for a job with no limit, any time ahead.
     rows = frames.sift(rows, frames.out_of_bounds({**columns, "end_time": Kind.INTEGER}), batch.rejects)
-    rows = rows.with_columns(outcome=states.outcome(pl.col("job_state")))
+    # Joined snapshots may show a job in two states, but never with two users.
+    owners = contradictions.Finished(
+        key=("cluster", "printed_id", "submit_time"),
+        facts=("user_name",),
+        is_finished=pl.col("user_name").is_not_null(),
+    )
+    rows = owners.sift(rows, batch.rejects).with_columns(outcome=states.outcome(pl.col("job_state")))
     observed = options.observation(max(filter(None, [_newest_event(rows), updated_at]), default=None))
     jobs = settled(_with_forecasts(rows, observed)).with_columns(accounted=False, observed_at=observed)
     batch.records[JOBS.model] = jobs.select("line", "cluster", *JOB)

@@ -1,5 +1,6 @@
 """Reads `squeue` with a header: delimited (`-o %all`, or any `-o`), or in columns (`--start`)."""
 
+import re
 from collections.abc import Iterator
 
 import polars as pl
@@ -12,6 +13,7 @@ from scheduler.reading import Batch, ReadOptions
 from scheduler.slurm.queue import snapshot
 from scheduler.slurm.queue.fields import FIELDS
 from scheduler.slurm.sacct import columns as sacct
+from scheduler.slurm.times import WHOLE_TIME
 from scheduler.text import Text
 
 # Not kept, but their shapes show where the free text beside them ends.
@@ -36,6 +38,12 @@ VOCABULARY = Vocabulary(
 )
 # The widths at which squeue's own formats cut a value without a sign.
 _CUT_AT = {"name": 8, "user_name": 8, "partition": 9}
+# A plan or its owner would be wrong if one of these were cut.
+_PLANNED = {
+    *("printed_id", "user_name", "account", "partition", "nodes", "sched_nodes", "num_cpus", "num_nodes"),
+    *("submit_time", "start_time", "end_time", "time_limit", "job_state"),
+}
+_WHOLE = rf"{WHOLE_TIME}|\(null\)|[^,]*\]|PENDING|RUNNING"
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
@@ -48,6 +56,8 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         raise Refused("There is no header line. Run squeue without -h, and include %i.")
     batch, parts, unterminated = Batch(), [pl.DataFrame(schema=snapshot.SCHEMA)], None
     for rows in read_rows(text, VOCABULARY):
+        if rows.open_column in _PLANNED and not re.fullmatch(_WHOLE, rows.frame[rows.open_column][-1]):
+            rows.reject_last()
         batch.rejects += rows.rejects
         batch.warnings += rows.warnings
         unterminated = rows.unterminated_line

@@ -12,6 +12,7 @@ from scheduler.errors import Refused
 from scheduler.reading import Reject
 from scheduler.slurm import states
 from scheduler.slurm.sacct.columns import COMMAND, COUNTED, VOCABULARY, check_columns
+from scheduler.slurm.sacct.last_field import USED
 from scheduler.text import Text
 
 _RULE = re.compile(r"-{2,}(?: -+)+\s*")
@@ -55,7 +56,7 @@ def read_rows(text: Text) -> Iterator[Rows]:
     rejects: list[Reject] = []
     warnings: list[str] = []
     rows: list[tuple[object, ...]] = []
-    header, number = "", 0
+    header, line, number = "", "", 0
     for number, line in _whole_records(_lines(text, rejects, warnings)):
         if columns and (_RULE.fullmatch(line) or len(rows) + len(rejects) >= _ROWS_AT_ONCE):
             yield Rows(pl.DataFrame(rows, schema=columns.schema, orient="row"), rejects.copy())
@@ -72,7 +73,11 @@ def read_rows(text: Text) -> Iterator[Rows]:
                 rejects.append(Reject(number, "it does not line up with the columns", line))
     if columns:
         last = number if text.unterminated_line else None
-        yield Rows(pl.DataFrame(rows, schema=columns.schema, orient="row"), rejects, warnings, last)
+        table = Rows(pl.DataFrame(rows, schema=columns.schema, orient="row"), rejects, warnings, last)
+        if rows and rows[-1][0] == last and (size := len(line.encode())) < columns.width:
+            missing = [name for name, span in columns.kept.items() if span.stop > size]
+            table.open_column = next((name for name in missing if name in USED), "")
+        yield table
 
 
 def _lines(text: Text, rejects: list[Reject], warnings: list[str]) -> Iterator[tuple[int, str]]:

@@ -31,7 +31,8 @@ class Screen:
             # `--truncate` ends a job that started after its window before its start.
             is_finished=_IS_JOB & ~(_STATE.is_in([*states.OPEN]) | (_END < _START)).fill_null(False),
             spans=("start_time", "end_time", "elapsed"),
-            are_pieces=((old("end_time") <= _START) & (old("end_time") % EDGE == 0))
+            # Its pieces differ too, but meet on a window's edge.
+            may_differ=((old("end_time") <= _START) & (old("end_time") % EDGE == 0))
             | ((old("start_time") >= _END) & (_END % EDGE == 0)),
         )
         self._above: list[pl.DataFrame] = []

@@ -10,7 +10,7 @@ from scheduler.delimited.reader import Rows, read_rows
 from scheduler.errors import Refused
 from scheduler.reading import Batch, ReadOptions
 from scheduler.slurm.accounting import Accounting
-from scheduler.slurm.sacct import fixed_width, values
+from scheduler.slurm.sacct import fixed_width, last_field, values
 from scheduler.slurm.sacct.columns import VOCABULARY, check_columns
 from scheduler.slurm.sacct.forgeries import OWNER, Screen
 from scheduler.slurm.versions import EDGE
@@ -66,6 +66,8 @@ def _batches(
 ) -> Iterator[Batch]:
     accounting, screen = Accounting(options), Screen()
     for rows in tables:
+        if last_field.may_be_cut(rows.open_column, rows.frame):
+            rows.reject_last()
         batch = Batch(rejects=rows.rejects, warnings=rows.warnings + check_columns(rows.frame.columns))
         if len(rows.frame) or screen.is_waiting:
             typed = values.typed(rows.frame, options.zone, batch)
