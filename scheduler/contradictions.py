@@ -54,7 +54,10 @@ class Finished:
         new = self._digest(records)
         keys = new["key"].implode()
         earlier = [seen.filter(pl.col("key").is_in(keys)) for seen in self._seen]
-        first = pl.concat([*earlier, new]).unique("key", keep="first")
+        both = pl.concat([*earlier, new])
+        if both["key"].n_unique() == len(both):
+            return new.select("line", line_old="line").clear()
+        first = both.unique("key", keep="first")
         pairs = new.join(first, on="key", suffix="_old").filter(pl.col("line") != pl.col("line_old"))
         moved = pl.any_horizontal(
             False, *(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in self._spans)

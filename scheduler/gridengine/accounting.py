@@ -33,7 +33,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     finished = contradictions.Finished(
         key=TASKS.key,
         facts=[f"ge_{name}" for name in _BILLED],
-        is_finished=pl.col("ge_start_time").is_not_null(),
+        is_finished=pl.col("ge_start_time").is_not_null() & pl.col("ge_owner").is_not_null(),
         spans=("ge_end_time", "ge_ru_wallclock", "ge_failed"),
         # A host that was out of reach may report a job that has already been given an end.
         may_differ=pl.col("ge_end_time") != old("ge_end_time"),

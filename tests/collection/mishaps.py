@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import django
+from django.db import transaction
 from django.utils import timezone
 
 from tests.collection.scenario import has_settled, slurm, submit
@@ -23,7 +24,9 @@ def wait_until(condition):
 
 def make_runaway(job):
     """As if the job had started 20 days ago, and slurmdbd had never heard of its end."""
-    earlier = ", ".join(f"time_{name} = time_start - 20 * 86400" for name in ("submit", "eligible", "start"))
+    earlier = ", ".join(
+        f"time_{name} = {int(time.time()) - 20 * 86400}" for name in ("submit", "eligible", "start")
+    )
     change = f"UPDATE orion_job_table SET id_job = {RUNAWAY}, state = 1, time_end = 0, {earlier}"
     slurm("mariadb", "-h127.0.0.1", "-uslurm", "slurm_acct_db", "-e", f"{change} WHERE id_job = {job}")
 
@@ -67,16 +70,20 @@ def play(folder):
     (folder / "expired").write_text(slurm("scontrol", "token", "username=alice", "lifespan=1"))
     kept, lost = submit("alice", 2, "-n3"), submit("bob", 1, "-n4")
     wait_until(lambda: slurm("sacct", "-aXn", "-j", lost) and has_settled())
-    make_runaway(lost)
     with Path("/etc/slurm/slurm.conf").open("a") as configuration:
         configuration.write("ControlMachine=orion-head\n")
 
-    sources = [source(kind, kind) for kind in KINDS]
-    facts = {"runaway": {each.kind: result(each) for each in sources}}
-    slurm("sacctmgr", "-i", "show", "runawayjobs")
-    later = timezone.now() + timedelta(minutes=15)
+    facts = {"runaway": {}, "repaired": {}}
+    for kind in KINDS:
+        # Two clusters may not have the same runs, so each kind's are gone before the next begins.
+        with transaction.atomic():
+            make_runaway(lost)
+            lost, each = RUNAWAY, source(kind, kind)
+            facts["runaway"][kind] = result(each)
+            slurm("sacctmgr", "-i", "show", "runawayjobs")
+            facts["repaired"][kind] = result(each, timezone.now() + timedelta(minutes=15))
+            transaction.set_rollback(True)
     return facts | {
-        "repaired": {each.kind: result(each, later) for each in sources},
         "core_seconds": slurms_core_seconds(f"{kept},{RUNAWAY}"),
         "misspelt": {
             kind: result(source(f"misspelt-{kind}", kind, cluster_name="oroin"))

@@ -1,11 +1,13 @@
 """Runs inside the Slurm sandbox: submits jobs while Celery collects them, and writes down what Slurm says.
 
-`orion` is collected by commands and `orion-rest` through slurmrestd. The result goes to the file named.
+`orion` is collected by commands and `orion-rest` through slurmrestd. One site may not have the same runs
+twice, so slurmrestd's accounting goes to a copy of it. The result goes to the file named.
 """
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -14,6 +16,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import django
+from django.db import connection
 from django.utils import timezone
 
 from tests.support import servers
@@ -25,7 +28,8 @@ FORGED_NAME = (
 )
 FORGED_WAITING = "x\nJOBID|USER|ST\n998|carol|PD"
 # These run at every tick; the other kinds once.
-FREQUENT = ("sacct", "squeue", "slurmrestd-accounting", "slurmrestd-queue")
+FREQUENT = ("sacct", "squeue", "slurmrestd-queue")
+APART = "slurmrestd-accounting"
 
 
 def slurm(*command):
@@ -82,6 +86,12 @@ class Scenario:
                     user_name="root",
                     token_file=str(folder / "token"),
                 )
+        connection.close()
+        self.copy = shutil.copytree(os.environ["HPCREPORT_DATA_DIR"], folder / "copy")
+        Source.objects.filter(kind=APART).delete()
+
+    def in_the_copy(self, *arguments):
+        return slurm("env", f"HPCREPORT_DATA_DIR={self.copy}", sys.executable, ROOT / "manage.py", *arguments)
 
     def collected(self, worker, names=FREQUENT):
         """Waits until each of these sources has reported on the present, or failed."""
@@ -101,6 +111,8 @@ class Scenario:
             with celery("worker", "--concurrency=2") as worker:
                 self.collected(worker)
                 worker.wait_until(lambda: not self.sources.filter(succeeded_at=None, failures=0).exists())
+        self.in_the_copy("collect", APART)
+        self.facts["rest_report"] = self.in_the_copy("usagereport", "--interval=total", "--format=json")
         self.facts["jobs"] = accounted("JobIDRaw,State,NodeList")
         self.facts["dumps"] = {page: shown(page, "sacct") for page in ("README.md", "docs/slurm.md")}
         totals = Counter()
@@ -119,6 +131,7 @@ class Scenario:
         self.facts["planned"] = {"job_id": planned, "nodes": slurm("squeue", "-hj", planned, "-o%Y")}
         self.facts["queue"] = shown("docs/backfill.md", "squeue")
         self.collected(worker)
+        self.in_the_copy("collect", APART)
 
     def during_the_outage(self):
         # The requeue leaves a record that only `sacct -D` shows.

@@ -39,14 +39,16 @@ def played(tmp_path_factory, site_template):
 
 def test_every_kind_of_source_works(played):
     assert played.rows("SELECT name, error FROM accounting_source WHERE error != ''") == []
-    assert played.rows("SELECT count(succeeded_at) FROM accounting_source") == [(7,)]
+    assert played.rows("SELECT count(succeeded_at) FROM accounting_source") == [(6,)]
     assert played.rows("SELECT reason, text FROM accounting_rejectedline") == []
 
 
 @pytest.mark.parametrize("cluster", ["orion", "orion-rest"])
 def test_the_totals_are_slurms_own_after_an_outage(played, cluster):
-    report = played.site.run("usagereport", "--cluster", cluster, "--interval=total", "--format=json")
-    totals = {row["group"]: row["core_seconds"] for row in json.loads(report.stdout)["rows"]}
+    report = played.slurm["rest_report"]
+    if cluster == "orion":
+        report = played.site.run("usagereport", "--interval=total", "--format=json").stdout
+    totals = {row["group"]: row["core_seconds"] for row in json.loads(report)["rows"]}
 
     assert (
         0

@@ -38,7 +38,7 @@ def test_parallel_task_is_kept_until_its_job_arrives(file):
 def test_dump_without_a_needed_column_is_refused_with_a_command(file, column):
     result = load(file(sacct({}, without=[column])))
     assert result.status == 1
-    assert f"needs {column}" in result.messages and "sacct -a -D -P" in result.messages
+    assert f"needs {column}" in result.messages and "sacct -a -D -p --delimiter" in result.messages
 
 
 def test_the_later_finished_record_wins_unless_it_is_a_part(file):

@@ -48,34 +48,35 @@ class Screen:
         jobs = frames.complete(rows.filter(_IS_JOB), _NEEDED)
         contradicting = self._finished.contradicted(jobs)
         window = pl.concat([*self._above, jobs], how="diagonal_relaxed")
-        misplaced = pl.col("line").is_in(_misplaced(window, contradicting))
+        lines = _misplaced(window, contradicting)
+        misplaced = pl.col("line").is_in(lines)
         if len(contradicting):
             # Of two that disagree, one that is out of order does not count against the other.
             either = self._finished.contradicted(jobs.filter(~misplaced))
             contradicting = pl.concat([either, contradicting.filter(misplaced)])
         if goes_on and len(jobs):
-            is_settled = pl.col("line") < jobs["line"].tail(order.LONGEST_STRETCH)[0]
-            self._waiting, rows = [rows.filter(~is_settled)], rows.filter(is_settled)
+            settled = rows["line"].search_sorted(jobs["line"].tail(order.LONGEST_STRETCH)[0])
+            self._waiting, rows = [rows.slice(settled)], rows.head(settled)
         else:
             self._waiting = []
-        earlier = pl.col("line").replace_strict(*contradicting, default=None, return_dtype=pl.Int64)
-        rows = frames.sift(
-            rows,
-            [(earlier.is_not_null(), contradictions.reason(earlier)), (misplaced, _OUT_OF_ORDER)],
-            rejects,
-        )
-        passed = pl.col("line").is_in(rows["line"].implode())
-        self._finished.remember(jobs.filter(passed))
-        above = pl.concat([*self._above, jobs.filter(passed)], how="diagonal_relaxed")
+        passed = pl.col("line") <= (rows["line"][-1] if len(rows) else 0)
+        if len(contradicting) or lines:
+            earlier = pl.col("line").replace_strict(*contradicting, default=None, return_dtype=pl.Int64)
+            contradicts = (earlier.is_not_null(), contradictions.reason(earlier))
+            rows = frames.sift(rows, [contradicts, (misplaced, _OUT_OF_ORDER)], rejects)
+            passed = pl.col("line").is_in(rows["line"].implode())
+        jobs = jobs.filter(passed)
+        self._finished.remember(jobs)
+        above = pl.concat([*self._above, jobs.tail(order.NEIGHBOURS)], how="diagonal_relaxed")
         self._above = [above.tail(order.NEIGHBOURS)] if goes_on else []
         return rows
 
 
 def _misplaced(jobs: pl.DataFrame, contradicting: pl.DataFrame) -> list[int]:
-    # A time in the hour that the clocks repeat has no certain place.
-    jobs = jobs.filter(pl.col("other_submit_time").is_null(), pl.col("submit_time").is_not_null())
     if jobs["submit_time"].is_sorted():
         return []
+    # A time in the hour that the clocks repeat has no certain place.
+    jobs = jobs.filter(pl.col("other_submit_time").is_null(), pl.col("submit_time").is_not_null())
     contradicts = pl.col("line").is_in(contradicting["line"].implode())
     attempt = [part if isinstance(part, str) else part.alias("id") for part in _ATTEMPT]
     lines = []

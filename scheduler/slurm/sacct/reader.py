@@ -93,10 +93,11 @@ def _rounds(rows: pl.DataFrame) -> list[pl.DataFrame]:
     """
     start, job = pl.col("start_time"), pl.coalesce("JobIDRaw", "JobID")
     on_edge = pl.col("step_id").is_null() & (start % EDGE == 0) & (start > pl.col("submit_time"))
-    if rows["dump"].n_unique() < 2 and not rows.select(on_edge.any()).item():
-        return [rows]
     alike = [job, "submit_time", *(name for name in (*OWNER, "cluster", "num_cpus") if name in rows)]
-    is_later_piece = on_edge & (start > start.min().over("dump", *alike))
-    rows = rows.with_columns(piece=pl.when(is_later_piece).then(start).otherwise(0))
+    suspects = rows.filter(job.is_in(job.filter(on_edge).implode()))
+    later = suspects.filter(on_edge & (start > start.min().over("dump", *alike)))["line"]
+    if rows["dump"].min() == rows["dump"].max() and later.is_empty():
+        return [rows]
+    rows = rows.with_columns(piece=pl.when(pl.col("line").is_in(later.implode())).then(start).otherwise(0))
     rounds = rows.with_columns(round=pl.struct("dump", "piece").rank("dense").over(job))
     return rounds.sort("round", "line").partition_by("round")
