@@ -16,10 +16,10 @@ def test_names_are_checked_by_cluster_and_gpu_types_singly():
     owner(queue="long", qos="high", gpu_type="a100=2,t4=1"), owner(on="beta", queue="short")
     known = KnownNames()
     assert known.check(queue="short", qos="", gpu_type="t4") == []
-    assert known.check(cluster_id=cluster().pk, queue="short", qos="hihg", gpu_type="A100") == [
+    assert known.check(cluster_id=cluster().pk, queue="short", qos="hihg", gpu_type="a1000") == [
         "No job so far has the queue 'short' on alpha. Names are exact.",
         "No job so far has the QOS 'hihg' on alpha. The nearest is 'high'.",
-        "No job so far has the GPU type 'A100' on alpha. The nearest is 'a100'.",
+        "No job so far has the GPU type 'a1000' on alpha. The nearest is 'a100'.",
     ]
 
 
