@@ -51,7 +51,10 @@ class DirectoryAccount(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     source = models.CharField(max_length=8, choices=Source)
     issuer = NameField(blank=True, help_text="The provider's, or the LDAP attribute that holds the subject.")
-    subject: Any = NameField(null=True, help_text="None while the account waits for its first sign-in.")
+    # The type of a name knows of no NULL, and only NULLs can repeat under a unique constraint on MySQL.
+    subject: Any = NameField(  # type: ignore[misc]
+        null=True, help_text="None while the account waits for its first sign-in."
+    )
     is_provisional = models.BooleanField(
         default=False, help_text="Made by 0.2.0, which stored an LDAP login, or a subject without its issuer."
     )
