@@ -111,8 +111,8 @@ def sized(runs: pl.DataFrame, io: bulk.Bulk, cluster_id: int) -> pl.DataFrame:
 def _names(lists: pl.Series) -> dict[str, list[str]]:
     """The nodes in each of these distinct lists."""
     each = hosts.ranges(lists).with_columns(place=pl.int_ranges("count")).explode("place")
-    named = each.group_by("hosts").agg(name=hosts.name(pl.col("first") + pl.col("place")))
-    return dict(named.iter_rows())
+    named = each.group_by("list").agg(name=hosts.name(pl.col("first") + pl.col("place")))
+    return {lists[place]: names for place, names in named.iter_rows()}
 
 
 class _Nodes:
