@@ -102,6 +102,7 @@ def test_the_pages_fit_and_are_accessible(site, page):
         expect(offered.nth(1)).to_be_attached()
 
         page.goto(f"{address}/admin/accounting/run/")
+        expect(page.locator(".run-filter [type=datetime-local]")).to_have_count(2)
         for width in (390, 1024, 1280, 1920):
             page.set_viewport_size({"width": width, "height": 800})
             faults += [f"At {width} px, {each}" for each in page.evaluate(OVERLAPS)]
