@@ -153,6 +153,13 @@ class Bulk:
         found: int | None = self._select(model, value, condition)[0][0]
         return found
 
+    def span(self, model: Model, start: str, end: str, condition: str) -> tuple[int, int]:
+        """The earliest of one time and the latest of another, in rows of which there are some."""
+        seconds = _SELECT[self._vendor, "DateTimeField"].format
+        both = f"{seconds(f'MIN({quote(start)})')}, {seconds(f'MAX({quote(end)})')}"
+        first, last = self._select(model, both, condition)[0]
+        return first, last
+
     def delete(self, model: Model, conditions: Iterable[str]) -> None:
         table = quote(model._meta.db_table)
         for condition in conditions:

@@ -18,6 +18,7 @@ from scheduler.web.api import ClusterFilter, ListViewSet, StrictFilterSet, form_
 
 class ImportResultSerializer(serializers.ModelSerializer[Import]):
     cluster = serializers.StringRelatedField[Any](allow_null=True)
+    status = serializers.CharField()
     error = serializers.SerializerMethodField()
     records = serializers.IntegerField()
     note = serializers.SerializerMethodField(help_text="Why it adds no usage, where no warning says so.")
@@ -38,6 +39,8 @@ class ImportResultSerializer(serializers.ModelSerializer[Import]):
 
 
 class ImportSerializer(ImportResultSerializer):
+    # The schema can list the choices in one component only.
+    status = serializers.ChoiceField(Import.Status.choices)  # type: ignore[assignment]
     requested_by = serializers.StringRelatedField[Any](allow_null=True)
     withdrawn_by = serializers.StringRelatedField[Any](allow_null=True)
     other_clusters = serializers.ListField(

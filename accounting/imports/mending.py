@@ -55,7 +55,7 @@ def note_read(*, entry: Import, file: SourceFile, rejects: list[Reject]) -> None
         return
     waiting = pl.DataFrame(rows, ["pk", "line", "text"], orient="row")
     text, last = file.text(first_line=file.first_line), max(row[1] for row in rows)
-    key = ["line", pl.col("text").str.strip_chars()]
+    key = [pl.col("line"), pl.col("text").str.strip_chars()]
     for block, _ in text.blocks():
         # A last line with no newline may only have been put off.
         if text.unterminated_line:

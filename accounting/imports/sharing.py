@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 
 import polars as pl
-from django.db.models import Count, Exists, F, Max, Min, OuterRef
+from django.db.models import Count, Exists, F, Max, Min, OuterRef, QuerySet
 from django.db.models.functions import Floor
 
 from accounting import bulk
@@ -29,8 +29,10 @@ _COLUMNS = ("id", "job_id", "owner_id", "import_id", "cores", *_TIMES)
 def shared_runs() -> Iterator[str]:
     """Why no month should be closed, for each two clusters that share runs."""
     clusters = (Floor(F(side) / IDS_PER_CLUSTER) for side in ("run_id", "twin_id"))
-    counts = SharedRun.objects.values_list(*clusters).annotate(Count("run", distinct=True), Min("pk"))
-    for *_, count, first in counts.order_by("pk__min"):
+    counts = SharedRun.objects.values_list(*clusters).annotate(
+        count=Count("run", distinct=True), first=Min("pk")
+    )
+    for *_, count, first in counts.order_by("first"):
         pair = SharedRun.objects.get(pk=first)
         one, other = pair.run, pair.twin
         yield (
@@ -50,15 +52,18 @@ def note_import(*, entry: Import, cluster: Cluster, first_id: int) -> Run | None
     """Notes what the import's new and changed runs share, and gives another cluster's copy of one."""
     if not (entry.has_runs and entry.new + entry.updated) or Cluster.objects.count() < 2:
         return None
-    before = SharedRun.objects.aggregate(last=Max("pk"))["last"] or 0
-    changed = RunVersion.objects.filter(superseded_by=entry).values_list("run_id", flat=True)
-    own = bulk.among(Run, "id", pl.Series(changed.iterator(), dtype=pl.Int64).sort())
+    if before := SharedRun.objects.aggregate(last=Max("pk"))["last"] or 0:
+        forget_gone(entry=entry)
+    own = bulk.among(Run, "id", pl.Series(_changed_by(entry).iterator(), dtype=pl.Int64).sort())
     own += _stretches(first_id, entry.next_id or 0)
     with bulk.Bulk() as io:
         for condition in own:
             _note(io, cluster.pk, condition)
     pair = SharedRun.objects.filter(pk__gt=before).order_by("pk").first()
-    return pair and (pair.twin if pair.run.cluster_id == cluster.pk else pair.run)
+    if pair is None:
+        return None
+    twin: Run = pair.twin if pair.run.cluster_id == cluster.pk else pair.run
+    return twin
 
 
 def note_all(io: bulk.Bulk, cluster_ids: set[int]) -> None:
@@ -71,9 +76,15 @@ def note_all(io: bulk.Bulk, cluster_ids: set[int]) -> None:
             _note(io, pk, condition)
 
 
-def forget_withdrawn() -> None:
+def forget_gone(*, entry: Import) -> None:
+    """Drops the pairs of the runs that this import or withdrawal has removed, or left with no usage."""
     for side in ("run_id", "twin_id"):
-        SharedRun.objects.exclude(Exists(Run.objects.filter(pk=OuterRef(side), elapsed__gt=0))).delete()
+        pairs = SharedRun.objects.filter(**{f"{side}__in": _changed_by(entry)})
+        pairs.exclude(Exists(Run.objects.filter(pk=OuterRef(side), elapsed__gt=0))).delete()
+
+
+def _changed_by(entry: Import) -> "QuerySet[RunVersion, int]":
+    return RunVersion.objects.filter(superseded_by=entry).values_list("run_id", flat=True)
 
 
 def _stretches(first: int, end: int) -> list[str]:
@@ -84,9 +95,10 @@ def _stretches(first: int, end: int) -> list[str]:
 
 def _note(io: bulk.Bulk, cluster_id: int, condition: str) -> None:
     # A run with no usage can't be billed twice, and the clusters of a federation have such runs in common.
-    page = io.read(Run, [f"{condition} AND elapsed > 0"], ("id", "job_number", "started_at", "counted_until"))
-    if page.is_empty() or (theirs := _namesakes(io, cluster_id, page)).is_empty():
+    condition += " AND elapsed > 0"
+    if (theirs := _namesakes(io, cluster_id, condition)).is_empty():
         return
+    page = io.read(Run, [condition], ("id", "job_number"))
     ids = page.join(theirs, on="job_number", how="semi")["id"]
     ours = _described(io, io.read(Run, bulk.among(Run, "id", ids), _COLUMNS))
     pairs = ours.join(_described(io, theirs), on=["job_id", "cores"], suffix="_twin").filter(_is_same())
@@ -97,17 +109,26 @@ def _note(io: bulk.Bulk, cluster_id: int, condition: str) -> None:
     io.write(SharedRun, pairs.join(known, on=pairs.columns, how="anti").sort("run_id"))
 
 
-def _namesakes(io: bulk.Bulk, cluster_id: int, page: pl.DataFrame) -> pl.DataFrame:
-    """The other clusters' runs with these job numbers, from about the same time."""
-    span = page.select(pl.min("started_at") - _MOST_SHIFT, pl.max("counted_until") + _MOST_SHIFT).row(0)
-    first, last = (bulk.literal(datetime.fromtimestamp(seconds, UTC)) for seconds in span)
+def _namesakes(io: bulk.Bulk, cluster_id: int, condition: str) -> pl.DataFrame:
+    """The other clusters' runs with the job numbers of these, from about the same time."""
+    numbers = io.read(Run, [condition], ("job_number",))["job_number"].sort()
+    if numbers.is_empty():
+        return pl.DataFrame()
+    start, end = io.span(Run, "started_at", "counted_until", condition)
+    first, last = (
+        bulk.literal(datetime.fromtimestamp(each, UTC)) for each in (start - _MOST_SHIFT, end + _MOST_SHIFT)
+    )
     # As expressions, the id and the end don't tempt the database away from the index of job numbers.
     near = (
         f"id - {cluster_id * IDS_PER_CLUSTER} NOT BETWEEN 0 AND {IDS_PER_CLUSTER - 1} AND elapsed > 0 "
         f"AND COALESCE(counted_until, started_at) >= {first} AND started_at <= {last}"
     )
-    numbers = bulk.among(Run, "job_number", page["job_number"].unique().sort())
-    return io.read(Run, [f"{part} AND {near}" for part in numbers], (*_COLUMNS, "job_number"))
+    # Numbers mostly follow each other, and one walk along the index beats a search for each.
+    if numbers[-1] - numbers[0] < 2 * len(numbers):
+        parts = [f"job_number BETWEEN {numbers[0]} AND {numbers[-1]}"]
+    else:
+        parts = bulk.among(Run, "job_number", numbers.unique(maintain_order=True))
+    return io.read(Run, [f"{part} AND {near}" for part in parts], (*_COLUMNS, "job_number"))
 
 
 def _described(io: bulk.Bulk, runs: pl.DataFrame) -> pl.DataFrame:

@@ -143,7 +143,7 @@ def _undo(entry: Import, cluster: Cluster, user: object) -> Withdrawal:
     runs = replay(
         cluster=cluster, scheduler=scheduler, history=history, void=void, withdrawal_id=withdrawal.pk
     )
-    sharing.forget_withdrawn()
+    sharing.forget_gone(entry=withdrawal)
     others = _standing(cluster.pk).exclude(pk__in=ids)
     notes = [
         *_same_bytes(entry, ids),
@@ -162,7 +162,7 @@ def _same_bytes(entry: Import, going: list[int]) -> Iterator[str]:
     same = Import.objects.filter(status=Import.Status.FINISHED, checksum=entry.checksum, has_runs=True)
     same = same.exclude(pk__in=going).order_by("pk")
     if otherwise := list(same.filter(cluster=entry.cluster).values_list("pk", flat=True)):
-        yield f"The same file, as read with another zone or time, stays: {_named(otherwise)}."
+        yield f"The same file, as read with another zone, time or release, stays: {_named(otherwise)}."
     if elsewhere := list(same.exclude(cluster=entry.cluster).values_list("pk", flat=True)):
         yield f"What the same file gave other clusters stays: {_named(elsewhere)}."
 

@@ -93,8 +93,9 @@ def test_a_line_is_marked_on_its_own_page(file, client, django_user_model):
     page = f"/admin/accounting/rejectedline/{RejectedLine.objects.get().pk}/change/"
     user = django_user_model.objects.create_user("ann", is_staff=True)
     client.force_login(user)
-    user.user_permissions.add(Permission.objects.get(codename="view_rejectedline"))
-    assert "Mark as" not in client.get(page).text
+    user.user_permissions.set(Permission.objects.filter(codename__in=["view_rejectedline", "see_all_groups"]))
+    shown = client.get(page).text
+    assert "damage" in shown and "Mark as" not in shown
     assert client.post(page, {"reviewed": "yes"}).status_code == 403
     user.user_permissions.add(Permission.objects.get(codename="change_rejectedline"))
     assert "Mark as reviewed" in client.get(page).text

@@ -25,7 +25,7 @@ def as_if_misread_by_0_2():
         "keep_environment": False,
         "gpus_per_host": False,
     }
-    parts = (2, True, True, Import.objects.get().format, "UTC", "", "")
+    parts = (2, True, True, Import.objects.get().format, "Europe/Berlin", "", "")
     Import.objects.update(fingerprint=hashlib.sha256(repr((parts, settings)).encode()).hexdigest())
     GEJob.objects.update(ge_slots=1)
     Run.objects.update(cores=1)
