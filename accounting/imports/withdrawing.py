@@ -140,9 +140,14 @@ def _undo(entry: Import, cluster: Cluster, user: object) -> Withdrawal:
     history = History(cluster_id=cluster.pk, without=ids)
     void = {each for pk in ids for each in history.read_by(pk)}
     scheduler = FORMATS[entry.format][0] if entry.format in FORMATS else SCHEDULERS[0]
-    runs = replay(
-        cluster=cluster, scheduler=scheduler, history=history, void=void, withdrawal_id=withdrawal.pk
-    )
+    try:
+        runs = replay(
+            cluster=cluster, scheduler=scheduler, history=history, void=void, withdrawal_id=withdrawal.pk
+        )
+    except Refused as error:
+        raise CannotWithdraw(
+            f"Without import {entry.pk}, a later file would be refused, so withdraw that first. {error}"
+        ) from error
     sharing.forget_gone(entry=withdrawal)
     others = _standing(cluster.pk).exclude(pk__in=ids)
     notes = [

@@ -28,6 +28,7 @@ from scheduler.models import Cluster, SlurmJob
 from tests.billing.support import billed, close, fund, job, rate
 from tests.collection.support import run
 from tests.loading.support import GRID_ENGINE, MARCH_1, SLURM, assert_slurm_truth, ge_line, load, sacct, total
+from tests.loading.test_slurm_attempts import piece
 
 pytestmark = pytest.mark.django_db
 KEPT = (
@@ -127,7 +128,7 @@ def test_a_file_that_was_loaded_twice_goes_with_either_import(file, chosen, opti
 def test_the_same_file_with_its_right_time_stays(file):
     path = file(sacct(job(1, "2026-03-02T00:00", 10)))
     wrong, _ = load(path, "--observed-at", "2026-04-01T00:00"), load(path)
-    assert "with another zone or time, stays" in withdraw(wrong)
+    assert "with another zone, time or release, stays" in withdraw(wrong)
     assert total() == 36_000
 
 
@@ -277,3 +278,16 @@ def test_a_polled_source_waits_and_holds_closing_back(file):
     assert (due_sources(now=now + timedelta(days=30)), sources_behind(moment=now)) == ([], [source])
     make_due(source=source)
     assert due_sources(now=now) == [source]
+
+
+@pytest.mark.sqlite
+def test_a_piece_that_joins_two_others_goes_last(file):
+    load(*(file(piece(day)) for day in range(3)))
+    last, middle, _ = Import.objects.all()
+    before = total()
+    with pytest.raises(CommandError, match="withdraw that first"):
+        call_command("withdrawimport", middle.pk, stdout=io.StringIO())
+    assert total() == before
+    for entry in (last, middle):
+        call_command("withdrawimport", entry.pk, stdout=io.StringIO())
+    assert total() == 86_400
