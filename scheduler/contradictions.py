@@ -76,4 +76,5 @@ class Finished:
 
 
 def _hash(columns: Sequence[str | pl.Expr]) -> pl.Expr:
-    return pl.struct(**{f"part{index}": column for index, column in enumerate(columns)}).hash()
+    parts = (pl.col(column) if isinstance(column, str) else column for column in columns)
+    return pl.struct(part.alias(str(index)) for index, part in enumerate(parts)).hash()

@@ -151,7 +151,7 @@ def _forged_table(
     """A header and the lines below it, if the table above them then goes on with no header of its own."""
     if header == layout or not layout.has_typed_text or SPACES in (header.delimiter, layout.delimiter):
         return []
-    inside = []
+    inside: list[Reject] = []
     for line, text in lines.slice(lines["line"].search_sorted(number), _MOST_FORGED_LINES).iter_rows():
         if inside and header_in(text):
             break

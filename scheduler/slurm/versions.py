@@ -55,8 +55,8 @@ def join_pieces(pairs: pl.DataFrame, momentary: Iterable[str]) -> pl.DataFrame:
     on_edge = _START % EDGE == 0
     is_open = _END.is_null() | old("end_time").is_null()
     # A job that is running can get a new start, so only a later start on an edge shows a piece.
-    cut = pl.when(is_open).then(pl.max_horizontal(_START, old_start) % EDGE == 0)
-    cut = cut.otherwise(on_edge | (until % EDGE == 0))
+    later_on_edge = pl.max_horizontal(_START, old_start) % EDGE == 0
+    cut = pl.when(is_open).then(later_on_edge).otherwise(on_edge | (until % EDGE == 0))
     loses_start = (
         on_edge
         & (old_start < _START)
