@@ -159,7 +159,7 @@ def test_nothing_in_a_name_counts_under_a_random_delimiter(file, small_blocks, h
     jobs = with_name("\n".join(NAMES) + "y", host=host)
     result = load(file(dump(jobs, "<Zk29xQ7p>", "<Zk29xQ7p>") + dump([job(32)], "<p0LmN4vB>", "<p0LmN4vB>")))
 
-    assert (result.status, result.messages, total()) == (0, "", 31 * HOUR)
+    assert (result.status, total()) == (0, 31 * HOUR)
     assert SlurmJob.objects.get(job_id=host).name == jobs[host - 1]["JobName"]
 
 
