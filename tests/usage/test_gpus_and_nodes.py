@@ -129,7 +129,7 @@ def test_zeros_are_idle_only_where_the_cluster_measures(file):
         }
 
     zeros = file(sacct(*gpu_job(1, 0), *gpu_job(2, 0, start="2026-02-02T10:00")))
-    load(zeros, "--cluster", "a"), load(zeros, "--cluster", "b")
+    load(zeros, "--cluster", "a"), load(zeros, "--cluster", "b", "--force")
     part = "gres/gpu=1,gres/gpu:a100_3g.20gb=1"
     load(file(sacct(*gpu_job(3, 392), *gpu_job(4, 0, gpus=part))), "--cluster", "a")
     assert efficiency() == {
