@@ -8,7 +8,7 @@ import polars as pl
 from scheduler.delimited.layout import Layout
 from scheduler.delimited.reader import Rows, read_rows
 from scheduler.errors import Refused
-from scheduler.reading import Batch, ReadOptions
+from scheduler.reading import Batch, ReadOptions, Reject
 from scheduler.slurm.accounting import Accounting
 from scheduler.slurm.sacct import fixed_width, last_field, values
 from scheduler.slurm.sacct.columns import VOCABULARY, check_columns
@@ -69,11 +69,12 @@ def _batches(
         if last_field.may_be_cut(rows.open_column, rows.frame):
             rows.reject_last()
         batch = Batch(rejects=rows.rejects, warnings=rows.warnings + check_columns(rows.frame.columns))
+        forged: list[Reject] = []
         if len(rows.frame) or screen.is_waiting:
             typed = values.typed(rows.frame, options.zone, batch)
             typed = typed.with_columns(dump=pl.Series(headers, dtype=pl.Int64).search_sorted(typed["line"]))
             if rows.forgeable:
-                typed = screen.sift(typed, batch.rejects, goes_on=rows.goes_on)
+                typed = screen.sift(typed, forged, goes_on=rows.goes_on)
             *earlier, last = _rounds(typed)
             for part in earlier:
                 early = Batch()
@@ -82,6 +83,8 @@ def _batches(
                 yield early
             accounting.add(last, batch)
         text.hold_back(batch, rows.unterminated_line)
+        # These are whole, even with no newline.
+        batch.rejects += forged
         yield batch
     yield from accounting.finish()
 
