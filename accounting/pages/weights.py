@@ -46,6 +46,9 @@ class _SlurmForm(FileForm):
     first_date = forms.DateField(
         label="From", validators=[check_year], widget=forms.DateInput({"type": "date"})
     )
+    force = forms.BooleanField(
+        label="Force it", required=False, help_text="Take them even if the units may differ from Slurm's."
+    )
 
 
 @admin.register(Weight)
@@ -87,7 +90,9 @@ class WeightAdmin(UploadingAdmin):
 
     def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
         scope = {"cluster_name": given["cluster"].name, "first_date": given["first_date"]}
-        result = load_weights(content=content, name=name, reason=given_reason(request), **scope)
+        result = load_weights(
+            content=content, name=name, reason=given_reason(request), force=given["force"], **scope
+        )
         reweigh_soon()
         return result
 

@@ -26,6 +26,7 @@ from scheduler.slurm import weights
 from scheduler.text import Text
 
 _FORMULA = (*(each.value for each in WEIGHED), "gpu_types", "combine", "minimum_seconds")
+_DOUBTFUL = "So the units may differ from Slurm's. If that is meant, force it (--force)."
 
 
 @transaction.atomic
@@ -37,6 +38,7 @@ def load_weights(
     first_date: date,
     reason: str = "",
     minimum_seconds: int | str | None = None,
+    force: bool = False,
 ) -> Loaded:
     """Sets a formula for each partition, and a factor for each QOS that needs one. Raises `BadFile`."""
     try:
@@ -44,10 +46,13 @@ def load_weights(
         site = _Site(cluster_named(cluster_name), first_date)
     except (Refused, ValueError) as error:
         raise BadFile([f"{name}: {error}"]) from error
+    doubts = [*found.doubts, *(site.unlisted_qos() if found.factors is None else ())]
+    if doubts and not force:
+        raise BadFile([f"{name}: {each}" for each in [*doubts, _DOUBTFUL]])
     minimum = {} if minimum_seconds is None else {"minimum_seconds": minimum_seconds}
     wanted = [site.kept_for(queue) | formula | minimum for queue, formula in found.formulas.items()]
     entries = []
-    for fields in [*wanted, *site.qos_entries(found.factors)]:
+    for fields in [*wanted, *site.qos_entries(found.factors or {})]:
         try:
             entries.append(
                 set_weights(cluster_name=cluster_name, first_date=first_date, reason=reason, **fields)
@@ -62,7 +67,7 @@ def load_weights(
     return Loaded(
         " ".join(f"{entry}: {entry.formula}." for entry in entries) or "Nothing changes.",
         [
-            *found.warnings,
+            *doubts,
             *site.warnings,
             *(text for entry in entries for text in warnings_for(entry, known=known)),
         ],
@@ -83,15 +88,16 @@ class _Site:
         )
         return {"queue": queue, "minimum_seconds": minimum, "factor": own.factor if own else Decimal(1)}
 
-    def qos_entries(self, factors: dict[str, Decimal] | None) -> Iterator[dict[str, Any]]:
-        if factors is None:
-            used = Owner.objects.filter(cluster=self._cluster).exclude(qos__in=["", "normal"])
-            if names := sorted(used.values_list("qos", flat=True).distinct()):
-                self.warnings.append(
-                    f"It has no list of QOS, so any UsageFactor of {some(names)} is missing. "
-                    f"Give the output of: {weights.COMMANDS}"
-                )
-        for qos, slurms in (factors or {}).items():
+    def unlisted_qos(self) -> Iterator[str]:
+        used = Owner.objects.filter(cluster=self._cluster).exclude(qos__in=["", "normal"])
+        if names := sorted(used.values_list("qos", flat=True).distinct()):
+            yield (
+                f"It has no list of QOS, so any UsageFactor of {some(names)} is missing. "
+                f"Give the output of: {weights.COMMANDS}"
+            )
+
+    def qos_entries(self, factors: dict[str, Decimal]) -> Iterator[dict[str, Any]]:
+        for qos, slurms in factors.items():
             own, general = (self._exactly(pk, "", qos) for pk in (self._cluster.pk, None))
             factor = slurms
             # Factors multiply, so one that the site has entered for all clusters must not count twice.

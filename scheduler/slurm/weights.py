@@ -26,19 +26,20 @@ class Weights(NamedTuple):
     formulas: dict[str, dict[str, Any]]
     # By QOS. None if the text has no list of them.
     factors: dict[str, Decimal] | None
-    warnings: list[str]
+    # Why these formulas may give other units than Slurm's.
+    doubts: list[str]
 
 
 def read(text: Text) -> Weights:
     """Raises `Refused`."""
-    lines, warnings = list(_whole_lines(text)), list[str]()
+    lines, doubts = list(_whole_lines(text)), list[str]()
     given: dict[str, _Given] = {}
     flags, partition = None, ""
     for number, line in lines:
         if found := re.match(r'\s*PriorityFlags\s*=\s*"?([\w,]*)', line, re.IGNORECASE):
             flags = found[1].upper().split(",")
         elif re.match(r"\s*Include\s+\S+\s*$", line, re.IGNORECASE):
-            warnings.append(f"Line {number}: the included file is not read. Give the output of: {COMMANDS}")
+            doubts.append(f"Line {number}: the included file is not read. Give the output of: {COMMANDS}")
         elif found := re.match(r'\s*PartitionName\s*=\s*"?([^\s"]+)', line, re.IGNORECASE):
             partition = "DEFAULT" if found[1].upper() == "DEFAULT" else found[1]
             given[partition] = given.get("DEFAULT", (number, ""))
@@ -51,15 +52,14 @@ def read(text: Text) -> Weights:
     factors = _factors(lines)
     if not given and not factors:
         raise Refused("It names no partition. Give the output of scontrol show partition.")
-    if given and flags is None:
-        warnings.append(
+    # A slurm.conf without the flags means a sum. Only scontrol prints TotalCPUs.
+    if flags is None and any("TotalCPUs=" in line for _, line in lines):
+        doubts.append(
             "It gives no PriorityFlags, as scontrol show config does, so the weights are taken as a sum."
         )
     combine = next((flag.lower() for flag in ("MAX_TRES_GRES", "MAX_TRES") if flag in (flags or ())), "sum")
-    formulas = {
-        name: _formula(weights, number, combine, warnings) for name, (number, weights) in given.items()
-    }
-    return Weights(formulas, factors, list(dict.fromkeys(warnings)))
+    formulas = {name: _formula(weights, number, combine, doubts) for name, (number, weights) in given.items()}
+    return Weights(formulas, factors, list(dict.fromkeys(doubts)))
 
 
 def _whole_lines(text: Text) -> Iterator[_Given]:
@@ -76,7 +76,7 @@ def _whole_lines(text: Text) -> Iterator[_Given]:
         yield first, start
 
 
-def _formula(text: str, line: int, combine: str, warnings: list[str]) -> dict[str, Any]:
+def _formula(text: str, line: int, combine: str, doubts: list[str]) -> dict[str, Any]:
     formula: dict[str, Any] = {"core": Decimal(0)}
     types = {}
     # Without weights, Slurm bills CPUs.
@@ -89,11 +89,11 @@ def _formula(text: str, line: int, combine: str, warnings: list[str]) -> dict[st
         elif name.startswith("gres/gpu:"):
             types[name.partition(":")[2]] = weight
         elif name.partition(":")[0] in ("gres/shard", "gres/mps"):
-            warnings.append(
+            doubts.append(
                 f"Line {line}: {entry} is left out, since a part of a GPU has that part of its weight."
             )
         elif weight and name != "billing":
-            warnings.append(f"Line {line}: {entry} is left out, since runs don't record that resource.")
+            doubts.append(f"Line {line}: {entry} is left out, since runs don't record that resource.")
     # To Slurm, a GPU and its type are two resources.
     untyped = formula.get("gpu", Decimal(0))
     if combine != "max_tres":

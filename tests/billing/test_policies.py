@@ -108,6 +108,7 @@ def test_weights_come_from_slurms_own_output():
         "--from=2026-01-01",
         "--from-slurm",
         SLURM / "late/scontrol-partition.txt",
+        "--force",
     )
     formulas = {each.queue: each.formula for each in Weight.objects.all()}
     assert formulas["batch"] == "1 × cores + 0.25 × GiB"

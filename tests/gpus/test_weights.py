@@ -123,7 +123,8 @@ def test_the_sites_minimum_and_factors_stay_and_a_qos_gets_slurms(file):
     set_weights("--core=1", "--minimum-seconds=7200"), set_weights("--qos=low", "--factor=0.5")
     set_weights("--cluster=orion", "--queue=p", "--factor=10")
     partition = "PartitionName=p TRESBillingWeights=CPU=3\n"
-    warnings = from_slurm(file(partition))[2]
+    assert from_slurm(file(partition))[0] == 1
+    warnings = from_slurm(file(partition), "--force")[2]
     assert measured("units", "qos") == {"normal": 60, "low": 30, "high": 60}
     assert "UsageFactor of high" in warnings
 
@@ -178,3 +179,26 @@ def test_units_that_are_already_cut_off_are_named_and_stop_a_closing(file):
         close("2026-03")
     set_weights("--core=1")
     assert measured("units") == {"user1": 100}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("PartitionName=p TRESBillingWeights=CPU=2,license/abaqus=5\n", "license/abaqus=5 is left out"),
+        ("PartitionName=p TRESBillingWeights=CPU=2\nInclude more.conf\n", "the included file is not read"),
+        ("PartitionName=p\n   TotalCPUs=4\n   TRESBillingWeights=CPU=2\n", "It gives no PriorityFlags"),
+    ],
+)
+def test_weights_that_may_not_give_slurms_units_are_refused_until_forced(file, admin_client, text, cause):
+    status, _, err = from_slurm(path := file(text))
+    assert (status, cause in err, stored_formulas()) == (1, True, {})
+
+    with path.open() as upload:
+        given = {
+            "file": upload,
+            "cluster": Cluster.objects.get().pk,
+            "first_date": "2026-01-01",
+            "force": "on",
+        }
+        assert admin_client.post("/admin/accounting/weight/upload/", given).status_code == 302
+    assert stored_formulas() == {"p": "2 × cores"}

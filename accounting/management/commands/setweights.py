@@ -39,6 +39,9 @@ class Command(BaseCommand):
             metavar="FILE",
             help=f"Take the weights and factors from the output of: {COMMANDS}",
         )
+        parser.add_argument(
+            "--force", action="store_true", help="Take them even if the units may differ from Slurm's."
+        )
         rule_changes.add_reason(parser)
         rule_changes.add_dry_run(parser)
 
@@ -56,7 +59,9 @@ class Command(BaseCommand):
             content = rule_changes.content_of(from_slurm)
             rule_changes.load(
                 self,
-                partial(load_weights, content=content, name=from_slurm, **scope, **given),
+                partial(
+                    load_weights, content=content, name=from_slurm, force=options["force"], **scope, **given
+                ),
                 dry_run=dry_run,
             )
         else:
