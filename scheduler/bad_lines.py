@@ -13,6 +13,9 @@ _LSF_NUMBER, _LSF_LISTS, _LSF_INDEX = 3, 22, 29
 
 def names_job(text: str, *, job_id: str, job_number: int, mirror: str) -> bool | None:
     """Whether the line is of this job and array task, or None if it doesn't show."""
+    # The record of a job's end doesn't make up for one of LSF's resizes.
+    if text.startswith('"JOB_RESIZE"'):
+        return False
     if mirror in _READERS and (found := _READERS[mirror](text)):
         return found == job_id
     if re.search(rf"(?<![\w+.-]){re.escape(job_id)}(?![\w+\[-])", text):

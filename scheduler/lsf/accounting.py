@@ -25,7 +25,10 @@ _TEXT = {"line": pl.Int64, **dict.fromkeys(_GIVEN, pl.String), "slots": pl.Int64
 _COUNTED = ("event_time", "job_id", "submit_time", "start_time", "idx", "status")
 # From each version on, the number of the last field that is read.
 _LAST_COUNTED = ((9.13, 102), (9, 96), (6, 66), (0, 59))
-_RESIZED = "Some jobs were resized (JOB_RESIZE). Each counts with its final slots for all its time."
+_RESIZED = (
+    "its job was resized, and counts with its final slots for all its time. Waive the job or enter a manual "
+    "charge, or accept that, and mark this line as reviewed"
+)
 _FORWARDED = (
     "Some jobs were forwarded between clusters. If both clusters' logs are loaded, they may count twice."
 )
@@ -54,7 +57,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
                 rows.append((number, *row))
                 damaged += [] if reached else [number]
             elif line.startswith('"JOB_RESIZE"'):
-                batch.warnings = [_RESIZED]
+                rejects.append(Reject(number, _RESIZED, line))
             elif line and not line.startswith("#") and not _OTHER_RECORD.match(line):
                 rejects.append(
                     Reject(number, 'it does not start with a record\'s type, such as "JOB_FINISH"', line)

@@ -49,6 +49,15 @@ def test_what_a_pbs_job_held(file):
     assert set(usage("user", "account")) == {("user1", "x user=evil"), ("user1", "(none)")}
 
 
+@pytest.mark.sqlite
+def test_a_resized_lsf_job_waits_for_staff_even_once_it_has_ended(file):
+    resize = f'"JOB_RESIZE" "10.1" {MARCH_1 + HOUR} 1 0 {MARCH_1}\n'
+    load(file(lsf(2) + resize)), load(file(lsf(1)))
+    rate(1), fund("geo", {"A": 100})
+    with pytest.raises(CannotClose, match="its job was resized"):
+        close("2026-03")
+
+
 def test_what_an_lsf_job_held(file):
     lines = [
         lsf(1, hosts=["16*a", "8*b"], ran=600, request="rusage[mem=1:ngpus_physical=2.00]"),
@@ -56,10 +65,9 @@ def test_what_an_lsf_job_held(file):
         lsf(3, ran=DAY, status=32, reason=10, project="default"),
         lsf(4, start=0, status=32),
         lsf(5, ran=1).replace(' 1 1032 "0"', ' 900 1032 "0"'),
-        '"JOB_RESIZE" "10.1" 1\n',
     ]
     result = load(file("".join(lines)))
-    assert result.status == 0 and "resized" in result.messages and "such as line 5" in result.messages
+    assert result.status == 0 and "such as line 5" in result.messages
     assert runs("job_id", "elapsed", "cores", "gpus", "outcome", "owner__default_group") == [
         ("1", 600, 24, 4, "completed", "geo"),
         ("2[4]", HOUR, 3, 2, "timeout", "geo"),
