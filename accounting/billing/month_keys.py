@@ -14,7 +14,7 @@ from accounting.usage import stamps
 from accounting.usage.periods import DAY, Period
 
 # Raise it when a correction changes what the same usage and rules come to.
-_PRICING_VERSION = 1
+_PRICING_VERSION = 2
 
 
 class MonthKeys:

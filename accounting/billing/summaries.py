@@ -1,7 +1,7 @@
 """What closings, budgets and balances need of a priced month, kept so that it is not priced again."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
 from fractions import Fraction
 from functools import cached_property
@@ -49,6 +49,8 @@ class Summary(msgspec.Struct):
     # By the pot's name: what these days took, and what had been taken by their end.
     used: dict[str, _Exact]
     drawn: dict[str, _Exact]
+    # The holders with usage that has no rate or no payer, and so no amount.
+    uncosted: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, priced: Priced) -> "Summary":
@@ -65,7 +67,15 @@ class Summary(msgspec.Struct):
             by_holder(priced.units),
             {pot_name(draw.pot): str(draw.used) for draw in priced.draws},
             {pot_name(pot): str(used) for pot, used in priced.drawn.items()},
+            frozenset(_uncosted(priced)),
         )
+
+
+def _uncosted(priced: Priced) -> Iterator[str]:
+    for tariff, days in priced.quantities.items():
+        if (tariff.unpriced or tariff.unassigned) and any(map(any, days.values())):
+            yield holder(tariff.group, None)
+            yield from (holder("", centre_id) for centre_id, _ in tariff.shares if tariff.unpriced)
 
 
 class RememberingPricing(Pricing):

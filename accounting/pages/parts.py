@@ -102,7 +102,7 @@ def budgets_table(title: str, statuses: Sequence[budgets.Status]) -> Shown:
         {
             "holder": status.budget.group or f"Cost centre {status.budget.cost_centre}",
             "until": status.budget.last_date,
-            "spent": f"{status.spent:,} of {status.limit:,} {status.unit}",
+            "spent": f"{status.shown('spent')} of {status.limit:,} {status.unit}",
             "percent": status.percent,
             "outlook": status.outlook,
         }

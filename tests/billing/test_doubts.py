@@ -3,7 +3,7 @@
 import pytest
 
 from accounting.imports.withdrawing import withdraw
-from accounting.models import Import, Run, Waiver
+from accounting.models import Budget, Import, Run, Waiver
 from tests.billing.issued import run
 from tests.billing.support import billed, close, fund, job, rate
 from tests.loading.support import load, sacct
@@ -40,3 +40,18 @@ def test_a_load_between_two_pages_of_charges_repeats_no_row(file, admin_client):
         ("geo", "2.00"),
     ]
     assert second["next"] is None
+
+
+@pytest.mark.parametrize("first", ["rate", "payer"])
+def test_a_budget_is_not_within_its_limit_while_its_usage_has_no_amount(file, admin_client, first):
+    def shown():
+        (row,) = admin_client.get("/api/v1/budgets/").json()["results"]
+        page = admin_client.get("/admin/accounting/budget/").text
+        return row["spent"], row["is_complete"], "at least" in page, "within its limit" in page
+
+    load(file(sacct(job(1, "2026-03-02T10:00", 7))))
+    Budget.objects.create(group="geo", first_date="2026-01-01", last_date="2026-03-31", limit=500)
+    rate(1) if first == "rate" else fund("geo", {"A": 100})
+    assert shown() == ("0.00", False, True, False)
+    fund("geo", {"A": 100}) if first == "rate" else rate(1)
+    assert shown() == ("7.00", True, False, True)

@@ -1,4 +1,4 @@
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
@@ -156,6 +156,6 @@ def _status(budget: Budget) -> budgets.Status:
     return status
 
 
-def _figure(budget: Budget, name: str) -> str:
+def _figure(budget: Budget, name: Literal["limit", "spent", "left"]) -> str:
     status = _status(budget)
-    return f"{getattr(status, name):,} {status.unit}"
+    return f"{status.shown(name)} {status.unit}"

@@ -24,12 +24,15 @@ class BudgetSerializer(RuleSerializer):
         help_text="At its average pace so far. Null if it will last, or is used up.",
     )
     at_risk = serializers.BooleanField(read_only=True, help_text="It is used up, or will be before its end.")
+    is_complete = serializers.BooleanField(
+        read_only=True, help_text="False if some usage has no rate or no payer, so that more may be spent."
+    )
 
     class Meta:
         model = Budget
         fields = [
             *("id", "group", "cost_centre", "first_date", "last_date", "unit", *_FIGURES),
-            *("runs_out_date", "at_risk", "thresholds", "email"),
+            *("runs_out_date", "at_risk", "is_complete", "thresholds", "email"),
         ]
 
     def validate_unit(self, unit: str) -> str:
@@ -38,7 +41,7 @@ class BudgetSerializer(RuleSerializer):
 
     def to_representation(self, instance: Status | Budget) -> dict[str, Any]:
         status = instance if isinstance(instance, Status) else statuses([instance], now=timezone.now())[0]
-        own = ("unit", "runs_out_date", "at_risk", *_FIGURES)
+        own = ("unit", "runs_out_date", "at_risk", "is_complete", *_FIGURES)
         row = {name: getattr(status if name in own else status.budget, name) for name in self.Meta.fields}
         return super().to_representation(row) | {name: f"{row[name]:f}" for name in _FIGURES}
 

@@ -52,7 +52,7 @@ def _watch(status: Status, today: date, tariffs: Callable[[], Tariffs]) -> Watch
         body=(
             f"The budget of {holder}, from {budget.first_date} to {budget.last_date}:\n\n"
             f"Limit:   {status.limit:,} {status.unit}\n"
-            f"Spent:   {status.spent:,} {status.unit} ({status.percent}%)\n"
+            f"Spent:   {status.shown('spent')} {status.unit} ({status.percent}%)\n"
             f"Left:    {status.left:,} {status.unit}\n"
             f"Outlook: {status.outlook}\n\n"
             "The outlook assumes the average pace so far. No job is stopped when a budget runs out.\n"

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 from functools import cache
+from typing import Literal
 
 from django.utils import timezone
 
@@ -23,6 +24,7 @@ class Status:
     limit: Decimal
     spent: Decimal
     runs_out_date: date | None  # None if it will last, or is used up already
+    is_complete: bool = True  # else some of its usage has no amount, and `spent` is only the least
 
     @property
     def left(self) -> Decimal:
@@ -41,7 +43,14 @@ class Status:
     def outlook(self) -> str:
         if self.left <= 0:
             return "used up"
+        if not self.is_complete:
+            latest = f"runs out by {self.runs_out_date}" if self.runs_out_date else "unknown"
+            return f"{latest}: some of its usage has no rate or no payer"
         return f"runs out on {self.runs_out_date}" if self.runs_out_date else "within its limit"
+
+    def shown(self, figure: Literal["limit", "spent", "left"]) -> str:
+        bound = "" if self.is_complete else {"limit": "", "spent": "at least ", "left": "at most "}[figure]
+        return f"{bound}{getattr(self, figure):,}"
 
 
 def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
@@ -62,7 +71,9 @@ def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
             )
         limit = Decimal(budget.limit)
         shown = limit.quantize(spent) if limit == limit.quantize(spent) else limit
-        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, now)))
+        found.append(
+            Status(budget, unit, shown, spent, _runs_out(budget, spent, now), spending.is_complete(budget))
+        )
     return found
 
 
@@ -88,14 +99,28 @@ class _Spending:
         self.pricing, self._today = RememberingPricing(Rules.current(), cached=True), today
         days = [entry.entry_date for entry in self.pricing.rules.manual_entries]
         self._earliest = min([*days, self.pricing.source.first_date, today]).replace(day=1)
-        self._parts = cache(self._figures)
+        self._parts, self._uncosted = cache(self._figures), cache(self._holders_uncosted)
 
     def of(self, budget: Budget) -> Fraction:
         """In minor units of money, core-seconds or stored units."""
-        days = Period(max(budget.first_date, self._earliest), min(budget.last_date, self._today) + DAY)
         who = holder(budget.group, budget.cost_centre_id)
-        values = (part[who] for part in self._parts(days, budget.unit) if who in part)
+        values = (part[who] for part in self._parts(self._days(budget), budget.unit) if who in part)
         return Fraction(sum(each if isinstance(each, int) else Fraction(each) for each in values))
+
+    def is_complete(self, budget: Budget) -> bool:
+        who = holder(budget.group, budget.cost_centre_id)
+        return budget.unit != Budget.Unit.MONEY or who not in self._uncosted(self._days(budget))
+
+    def _days(self, budget: Budget) -> Period:
+        return Period(max(budget.first_date, self._earliest), min(budget.last_date, self._today) + DAY)
+
+    def _holders_uncosted(self, days: Period) -> set[str]:
+        months = (month for month in days.split(Interval.MONTH) if not self._is_locked(month))
+        return {who for month in months for who in self.pricing.summary(month).uncosted}
+
+    def _is_locked(self, days: Period) -> bool:
+        month = days.first_date
+        return month in self.pricing.rules.locked_months and days == Interval.MONTH.around(month)
 
     def _figures(self, days: Period, unit: str) -> list[Mapping[str, int | str]]:
         months, rules = list(days.split(Interval.MONTH)), self.pricing.rules
@@ -109,7 +134,6 @@ class _Spending:
 
     def _amounts(self, days: Period) -> Mapping[str, int]:
         rules, month = self.pricing.rules, days.first_date
-        is_locked = month in rules.locked_months and days == Interval.MONTH.around(month)
-        if is_locked and not self.pricing.is_settled(month):
+        if self._is_locked(days) and not self.pricing.is_settled(month):
             return amounts_of(adjustments.billed_in(month, rules.renames))
         return self.pricing.summary(days).amounts
