@@ -42,8 +42,8 @@ DirectoryAccount.objects.create(user=user("clerk", "Finance"), source="ldap", su
 """
 # By cluster, the files that 0.2.0 counted wrongly.
 MISCOUNTED = {
-    "released": [SAMPLES / "synthetic/released-nodes.log"],
-    "compound": [SAMPLES / "synthetic/lsf-compound-gpus.acct"],
+    "released": [SAMPLES / "pbs/synthetic/released-nodes.log"],
+    "compound": [SAMPLES / "lsf/compound-gpus.acct"],
     "truncated": [SLURM / f"synthetic/truncated-{month}.txt" for month in ("february", "january")],
     "requeued": [SLURM / f"synthetic/requeued-{which}-dump.txt" for which in ("first", "second")],
     "forged": [SLURM / "synthetic/record-in-a-name.txt"],
