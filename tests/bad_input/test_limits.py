@@ -101,7 +101,8 @@ def test_a_file_past_a_limit(site, file, case):
     ],
     ids=["one long row", "wide rows"],
 )
-def test_a_workbook_of_empty_cells(rows, limit):
+@pytest.mark.sqlite
+def test_a_workbook_of_empty_cells(db, rows, limit):
     plain, packed = io.BytesIO(), io.BytesIO()
     xlsxwriter.Workbook(plain).close()
     with zipfile.ZipFile(plain) as source, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as target:

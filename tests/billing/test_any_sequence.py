@@ -65,7 +65,8 @@ class Site:
                     **times,
                 }
             )
-        self.load_file(self.file(sacct(*rows)), jobs)
+        # As sacct prints them.
+        self.load_file(self.file(sacct(*sorted(rows, key=lambda row: row["Submit"]))), jobs)
 
     def load_file(self, path, jobs):
         assert load(path).status == 0

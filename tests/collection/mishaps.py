@@ -55,9 +55,11 @@ def play(folder):
 
     def result(source, now=None):
         run(source, now)
+        # A late message of the controller can bring the runaway job back under its first number.
+        runs = Run.objects.filter(cluster=source.cluster, job_id__in=[kept, RUNAWAY])
         return {
             "error": source.error,
-            "core_seconds": sum(each.core_seconds for each in Run.objects.filter(cluster=source.cluster)),
+            "core_seconds": sum(each.core_seconds for each in runs),
             "behind": source in sources_behind(moment=timezone.now() - timedelta(days=1)),
         }
 
