@@ -1,10 +1,11 @@
 import itertools
 import shutil
+import uuid
 
 import pytest
 from django.db import connection
 
-from tests.support.template import Template, migrated_sqlite
+from tests.support.template import fill_mariadb, migrated, migrated_sqlite, new_database
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "site"}
 # A browser, or an installation that runs as processes of its own.
@@ -37,12 +38,15 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session")
-def django_db_setup(request):
-    """SQLite starts from a copy, since migrating takes longer than most tests."""
+def django_db_setup(django_db_blocker):
+    """It starts from a copy, since migrating takes longer than most tests."""
     if connection.vendor == "sqlite":
         shutil.copy(migrated_sqlite(), connection.settings_dict["NAME"])
     else:
-        request.getfixturevalue("django_db_setup")
+        with django_db_blocker.unblock():
+            fill_mariadb(new_database(name := f"test_{uuid.uuid4().hex}"))
+        connection.close()
+        connection.settings_dict["NAME"] = name
 
 
 @pytest.fixture
@@ -68,19 +72,15 @@ def page(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def site_template(tmp_path_factory, django_db_blocker):
-    """Migrating takes seconds, so it is done once and the result copied."""
-    with django_db_blocker.unblock():
-        template = Template(tmp_path_factory.mktemp("template"))
-    yield template
-    with django_db_blocker.unblock():
-        template.drop()
+def site_template():
+    """Gives a site for as long as a `with` block lasts, to a fixture that outlives one test."""
+    return migrated
 
 
 @pytest.fixture
 def site(tmp_path, site_template, django_db_blocker):
     """A separate installation, with an empty database of the kind under test."""
-    with django_db_blocker.unblock(), site_template.copy(tmp_path) as site:
+    with django_db_blocker.unblock(), site_template(tmp_path) as site:
         yield site
 
 

@@ -25,5 +25,3 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # The tests overwrite this file, so it must never be one that HPCREPORT_DATABASE_URL names.
     DATABASES["default"]["NAME"] = DATA_DIR / "test.sqlite3"
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
-else:
-    DATABASES["default"]["TEST"] = {"CHARSET": "utf8mb4"}

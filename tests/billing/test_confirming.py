@@ -12,7 +12,7 @@ from tests.billing.test_admin import ROOT, confirm, moves, rows
 from tests.loading.support import load, sacct
 from tests.usage.rows import command
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 
 DELETE = {"post": "yes"}
 

@@ -22,6 +22,7 @@ from tests.support.certificates import loopback_certificate
 from tests.support.mail import mail_server
 from tests.usage.rows import at
 
+pytestmark = pytest.mark.sqlite
 A, B = "a@example.org", "b@example.org"
 STATEMENT = "/admin/accounting/statement/1/"
 REPORTS = "/admin/accounting/scheduledreport/"
@@ -203,7 +204,6 @@ call_command("sendstatements", "--period", "2026-03")
 """
 
 
-@pytest.mark.sqlite
 def test_a_worker_and_beat_send_with_tls_and_a_login(site, file, tmp_path, monkeypatch):
     certificate, key = loopback_certificate(tmp_path)
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))

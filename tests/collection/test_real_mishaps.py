@@ -12,7 +12,7 @@ pytestmark = pytest.mark.sqlite
 @pytest.fixture(scope="module", params=["", str(ROOT / ".slurm")], ids=["installed", "newer"])
 def played(request, tmp_path_factory, site_template):
     folder = tmp_path_factory.mktemp("mishaps")
-    with site_template.copy(folder) as site:
+    with site_template(folder) as site:
         site.settings |= {
             "SOURCE_PROGRAMS": f"{folder}/sacct,{folder}/sacctmgr",
             "SOURCE_FOLDERS": folder,

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.sqlite
 def played(tmp_path_factory, site_template):
     """`site` is the installation afterwards, and `slurm` what the scenario wrote down."""
     folder = tmp_path_factory.mktemp("slurm")
-    with site_template.copy(folder) as site:
+    with site_template(folder) as site:
         site.settings |= {
             "SOURCE_PROGRAMS": ",".join(map(shutil.which, ["sacct", "squeue", "scontrol", "sacctmgr"])),
             "SOURCE_FOLDERS": folder,

@@ -9,6 +9,7 @@ import pytest
 from tests.faults.support import assert_exact, column, jobs, statuses
 from tests.support import servers
 from tests.support.site import Site
+from tests.support.template import as_if_migrated
 
 FEW, MANY = range(1, 500), range(1, 20_000)
 
@@ -60,7 +61,7 @@ def test_under_sqlite(site, disk, file):
 def test_under_mariadb(tmp_path, disk, file):
     with servers.mariadb("--innodb-log-file-size=32M", within=disk.path) as server:
         site = Site(tmp_path, DATABASE_URL=server.create_database("site"))
-        site.run("migrate")
+        as_if_migrated(site)
         # The server may answer that a table is full, or stop.
         fails_whole_and_then_loads(site, disk, file, "The database failed", recover=server.restart)
 

@@ -3,6 +3,7 @@ import pytest
 from tests.faults.support import assert_exact, column, jobs, started, statuses
 from tests.support import servers
 from tests.support.site import Site
+from tests.support.template import as_if_migrated
 
 pytestmark = pytest.mark.mysql
 FIRST, SECOND = range(1, 40_000), range(40_000, 80_000)
@@ -17,7 +18,7 @@ def wait_for_writes(site, job):
 def test_a_database_that_crashes_midway(tmp_path, file):
     with servers.mariadb("--innodb-file-per-table=0") as server, servers.redis() as broker:
         site = Site(tmp_path, DATABASE_URL=server.create_database("site"), BROKER_URL=broker)
-        site.run("migrate")
+        as_if_migrated(site)
         path = file(jobs(FIRST))
         with started(site, "loadaccounting", path) as loader:
             wait_for_writes(site, loader)

@@ -8,6 +8,7 @@ from tests.faults.support import run_all
 from tests.loading.support import GRID_ENGINE, SLURM, slurm_truth
 from tests.support import servers
 from tests.support.site import Site
+from tests.support.template import as_if_migrated
 
 pytestmark = pytest.mark.mysql
 GROUPS = json.loads((GRID_ENGINE / "expected.json").read_text())["groups"]
@@ -30,7 +31,7 @@ def test_a_site_loads_bills_backs_up_and_withdraws(tmp_path, start, settings):
             root.query("CREATE USER staff@localhost IDENTIFIED BY 'secret'")
             root.query("GRANT ALL ON site.* TO staff@localhost")
         site = Site(tmp_path, DATABASE_URL=url)
-        site.run("migrate")
+        site.run("migrate") if start is servers.mysql else as_if_migrated(site)
         run_all(
             site,
             ["setrate", "--resource=core", "--price=12.5", "--from=2026-01-01"],

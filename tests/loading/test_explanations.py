@@ -10,7 +10,7 @@ from accounting.imports.models import Import
 from scheduler.models import Cluster, SlurmStep
 from tests.loading.support import SLURM, ge_line, load, sacct, total
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 WAITING = {"State": "PENDING", "Start": "Unknown", "End": "Unknown", "Elapsed": "00:00:00"}
 
 

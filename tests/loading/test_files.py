@@ -15,7 +15,7 @@ from scheduler.compression import zstd
 from scheduler.models import Cluster, GEJob
 from tests.loading.support import GRID_ENGINE, MARCH_1, ge_line, load, sacct, total, usage
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 
 
 def zipped(content):

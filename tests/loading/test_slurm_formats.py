@@ -12,7 +12,7 @@ from scheduler.models import SlurmJob, SlurmStep
 from tests.loading.support import SLURM, assert_slurm_truth, load, sacct, slurm_truth, total, usage
 from tests.support.databases import by_turns
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 REFUSED = {
     "jobcomp": "completion log",
     "sacct-default": "needs Submit",

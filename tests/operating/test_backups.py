@@ -10,7 +10,7 @@ from django.db import connection
 from tests.faults.support import jobs, run_all
 from tests.loading.support import SLURM, load
 from tests.support.site import GRID_ENGINE_SAMPLE, Site
-from tests.support.template import unmigrated
+from tests.support.template import as_if_migrated, unmigrated
 
 EVERYTHING = """
 import json
@@ -35,7 +35,7 @@ def test_a_site_moves_from_sqlite_to_mysql_and_back_with_nothing_lost(tmp_path, 
     first, last = Site(tmp_path, DATA_DIR=tmp_path / "first"), Site(tmp_path, DATA_DIR=tmp_path / "last")
     (tmp_path / "funding.csv").write_text("group,cost_centre,share,from\ncfd,007,33.3333,2026-01-01\n")
     run_all(
-        first,
+        as_if_migrated(first),
         ["loadaccounting", GRID_ENGINE_SAMPLE, SLURM / "early/sacct-all.txt", SLURM / "late/sacct-all.txt"],
         ["setrate", "--resource=core", "--price=12.34567891", "--from=2026-01-01"],
         ["loadfunding", tmp_path / "funding.csv"],

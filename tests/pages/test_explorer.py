@@ -23,7 +23,7 @@ from tests.pages.reports import (
     sheets,
 )
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 PAGE = "/admin/explorer/"
 MARCH = f"{PAGE}?period=2026-03"
 

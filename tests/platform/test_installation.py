@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.support.processes import ROOT
 from tests.support.site import GRID_ENGINE_SAMPLE, Site, fetch
+from tests.support.template import as_if_migrated
 
 
 def run(*command, cwd=None):
@@ -73,6 +74,8 @@ def test_an_installed_copy_loads_a_file_and_serves_its_pages(source, checkout, v
     run(*pip, "install", "--constraint", ROOT / "requirements.txt", source(checkout))
     shutil.rmtree(checkout)
     site = Site(tmp_path, program=[venv / "bin/hpcreport"])
+    if source is not wheel:
+        as_if_migrated(site)
     site.run("loadaccounting", GRID_ENGINE_SAMPLE)
     responses = []
     page.on("response", lambda response: responses.append(response))
@@ -92,6 +95,7 @@ def test_an_installed_copy_loads_a_file_and_serves_its_pages(source, checkout, v
 def test_bin_start_keeps_the_example_apart_from_real_files(checkout, tmp_path, page, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
     site = Site(tmp_path, program=[checkout / "bin/start"], DATA_DIR="")
+    as_if_migrated(Site(tmp_path, DATA_DIR=tmp_path / "home/hpcreport"))
     (tmp_path / "damaged").write_bytes(GRID_ENGINE_SAMPLE.read_bytes() + b"not a record\n")
 
     with site.serving() as (url, server):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.faults.support import column
 from tests.loading.support import MARCH_1, SAMPLES, SLURM, ge_line, sacct
-from tests.support.servers import mariadb
+from tests.support.servers import dump, mariadb
 from tests.support.site import Site
 
 HERE = Path(__file__).parent
@@ -144,16 +144,8 @@ def record(checkout, folder):
         site.run("closeperiod", "2026-03", "--force")
         keep("statements.json", site.run("statements", "--period=2026", "--format=json").stdout.encode())
 
-        fill(Site(Path(scratch), program, DATABASE_URL=server.create_database("site")))
-        dump = [
-            "mariadb-dump",
-            "--no-defaults",
-            "--skip-comments",
-            "-uroot",
-            f"--socket={server.socket}",
-            "site",
-        ]
-        keep("mariadb.sql", subprocess.check_output(dump))
+        fill(Site(Path(scratch), program, DATABASE_URL=(url := server.create_database("site"))))
+        keep("mariadb.sql", dump(url))
 
         old = site.environment | {"PYTHONPATH": str(checkout), "DJANGO_SETTINGS_MODULE": "hpcreport.settings"}
         keep("interface.json", subprocess.check_output([sys.executable, HERE / "interface.py"], env=old))

@@ -2,16 +2,15 @@
 
 import gzip
 import json
-import subprocess
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 
 from tests.faults.support import column, run_all, started
 from tests.releases.record import MISCOUNTED
+from tests.support.servers import run_script
 from tests.support.template import unmigrated
 
 pytestmark = [pytest.mark.full, pytest.mark.django_db(transaction=True)]
@@ -33,10 +32,8 @@ def unpacked(path):
 
 
 def open_database(site, release):
-    if url := urlsplit(site.settings.get("DATABASE_URL", "")).query:
-        name = urlsplit(site.settings["DATABASE_URL"]).path[1:]
-        client = ["mariadb", "--no-defaults", "-uroot", f"--socket={url.removeprefix('unix_socket=')}", name]
-        subprocess.run(client, input=unpacked(release / "mariadb.sql.gz"), check=True)
+    if url := site.settings.get("DATABASE_URL"):
+        run_script(url, unpacked(release / "mariadb.sql.gz"))
         site.run("migrate")
     else:
         (site.folder / "data").mkdir()
@@ -44,7 +41,7 @@ def open_database(site, release):
 
 
 def restore_backup(site, release):
-    if release == RELEASES[0]:
+    if release == RELEASES[-1]:
         kill_a_restore(site, release)
     site.run("restore", release / "backup.zip")
 
@@ -96,8 +93,16 @@ def part(found, like):
     return found
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-@pytest.mark.parametrize("start", [open_database, restore_backup])
+@pytest.mark.parametrize(
+    ("start", "release"),
+    [
+        *((open_database, release) for release in RELEASES),
+        # A restore of an older backup goes on as that release's database does.
+        *(pytest.param(restore_backup, release, marks=pytest.mark.sqlite) for release in RELEASES[:-1]),
+        (restore_backup, RELEASES[-1]),
+    ],
+    ids=lambda each: getattr(each, "name", None),
+)
 def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release):
     expected = json.loads(unpacked(release / "statements.json.gz"))
     with unmigrated(tmp_path) as site:

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.support.processes import ROOT, accepts, background
 
@@ -15,6 +16,19 @@ def connect(socket, database=""):
     import MySQLdb  # Only bin/test --all installs it.
 
     return MySQLdb.connect(unix_socket=str(socket), user="root", database=database, autocommit=True)
+
+
+def _client(program, url):
+    socket, name = urlsplit(url).query.removeprefix("unix_socket="), urlsplit(url).path[1:]
+    return [program, "--no-defaults", "-uroot", f"--socket={socket}", name]
+
+
+def dump(url):
+    return subprocess.check_output([*_client("mariadb-dump", url), "--skip-comments"])
+
+
+def run_script(url, script):
+    subprocess.run(_client("mariadb", url), input=script, check=True)
 
 
 class Server(ExitStack):

@@ -14,45 +14,64 @@ from urllib.parse import urlsplit
 from django.db import connection
 from filelock import FileLock
 
+from accounting.imports.rebuilding import SUMS_FORMAT
+from tests.support import servers
 from tests.support.processes import ROOT
 from tests.support.site import Site
 
 
-@cache
-def migrated_sqlite():
-    """An empty, migrated database, which is kept until something changes that shapes it."""
+def _kept(suffix, make):
+    """A file that is kept until something changes that shapes the database."""
     inputs = [*ROOT.glob("*/migrations/*.py"), ROOT / "accounting/access/roles.py", ROOT / "requirements.txt"]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()
+    content = b"".join(path.read_bytes() for path in sorted(inputs)) + bytes(SUMS_FORMAT)
     (folder := ROOT / ".database_cache").mkdir(exist_ok=True)
-    path = folder / f"{digest}.sqlite3"
-    with FileLock(folder / "lock"), tempfile.TemporaryDirectory(dir=folder) as scratch:
+    path = folder / f"{hashlib.sha256(content).hexdigest()}.{suffix}"
+    with FileLock(folder / f"{suffix}.lock"), tempfile.TemporaryDirectory(dir=folder) as scratch:
         if not path.exists():
-            Site(Path(scratch)).run("migrate")
-            with closing(sqlite3.connect(f"{scratch}/data/hpcreport.sqlite3")) as database:
-                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            Path(scratch, "data/hpcreport.sqlite3").rename(path)
+            make(Path(scratch)).rename(path)
     return path
 
 
-class Template:
-    def __init__(self, folder):
-        self._site, self._database = _empty_site(folder)
-        if self._database:
-            self._site.run("migrate")
+@cache
+def migrated_sqlite():
+    def make(folder):
+        Site(folder).run("migrate")
+        with closing(sqlite3.connect(path := folder / "data/hpcreport.sqlite3")) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return path
 
-    def drop(self):
-        _drop(self._database)
+    return _kept("sqlite3", make)
 
-    @contextmanager
-    def copy(self, folder):
-        site, database = _empty_site(folder)
-        if database:
-            _copy_tables(self._database, database)
-        else:
-            (folder / "data").mkdir(mode=0o700)
-            shutil.copy(migrated_sqlite(), folder / "data/hpcreport.sqlite3")
-        yield site
-        _drop(database)
+
+@cache
+def _migrated_mariadb():
+    def make(folder):
+        with servers.mariadb("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0") as server:
+            Site(folder, DATABASE_URL=(url := server.create_database("site"))).run("migrate")
+            (folder / "dump").write_bytes(servers.dump(url))
+        return folder / "dump"
+
+    return _kept("sql", make)
+
+
+def as_if_migrated(site):
+    """Gives the site's empty database a copy of the tables, since migrating takes longer than most tests."""
+    if url := site.settings.get("DATABASE_URL"):
+        fill_mariadb(url)
+    else:
+        site.settings["DATA_DIR"].mkdir(mode=0o700, parents=True)
+        shutil.copy(migrated_sqlite(), site.settings["DATA_DIR"] / "hpcreport.sqlite3")
+    return site
+
+
+def fill_mariadb(url):
+    servers.run_script(url, _migrated_mariadb().read_bytes())
+
+
+@contextmanager
+def migrated(folder):
+    with unmigrated(folder) as site:
+        yield as_if_migrated(site)
 
 
 @contextmanager
@@ -67,22 +86,14 @@ def _empty_site(folder):
     if connection.vendor == "sqlite":
         return Site(folder), None
     name = f"test_site_{uuid.uuid4().hex}"
-    with connection._nodb_cursor() as cursor:
-        cursor.execute(f"CREATE DATABASE {name}")
-    url = urlsplit(os.environ["HPCREPORT_DATABASE_URL"])._replace(path=name).geturl()
-    return Site(folder, DATABASE_URL=url), name
+    return Site(folder, DATABASE_URL=new_database(name)), name
 
 
-def _copy_tables(original, copy):
+def new_database(name):
+    """Gives its URL, on the server under test."""
     with connection._nodb_cursor() as cursor:
-        cursor.execute(f"USE {copy}")
-        cursor.execute("SET foreign_key_checks = 0")
-        cursor.execute(f"SHOW TABLES FROM {original}")
-        for (table,) in cursor.fetchall():
-            # CREATE TABLE LIKE would drop the foreign keys.
-            cursor.execute(f"SHOW CREATE TABLE {original}.{table}")
-            cursor.execute(cursor.fetchone()[1])
-            cursor.execute(f"INSERT INTO {table} SELECT * FROM {original}.{table}")
+        cursor.execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+    return urlsplit(os.environ["HPCREPORT_DATABASE_URL"])._replace(path=name).geturl()
 
 
 def _drop(database):
