@@ -47,7 +47,7 @@ def test_weights_and_allocations_are_uploaded(run, admin_client):
         return admin_client.post(f"/admin/accounting/{model}/upload/", data, follow=True).text
 
     partitions = (SLURM / "late/scontrol-partition.txt").read_bytes()
-    upload("weight", partitions, cluster=run.cluster_id, first_date="2026-01-01")
+    upload("weight", partitions, cluster=run.cluster_id, first_date="2026-01-01", force="on")
     assert Weight.objects.get(queue="gpu").formula == "1 × cores + 0.125 × GiB + 16 × GPUs"
     assert "a.txt:2: amount" in upload("allocation", b"group,amount,from\ngeo,-5,2026-01-01\n")
     assert "1 new" in upload("allocation", b"group,amount,from\ngeo,50,2026-01-01\n")

@@ -51,10 +51,10 @@ class Database(Server):
     def connect(self, database=""):
         return connect(self.socket, database)
 
-    def create_database(self, name):
+    def create_database(self, name, charset=""):
         """Returns its URL."""
         with self.connect() as connection:
-            connection.query(f"CREATE DATABASE `{name}`")
+            connection.query(f"CREATE DATABASE `{name}`" + (charset and f" CHARACTER SET {charset}"))
         return f"mysql://root@localhost/{name}?unix_socket={self.socket}"
 
 

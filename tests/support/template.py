@@ -47,7 +47,7 @@ def migrated_sqlite():
 def _migrated_mariadb():
     def make(folder):
         with servers.mariadb("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0") as server:
-            Site(folder, DATABASE_URL=(url := server.create_database("site"))).run("migrate")
+            Site(folder, DATABASE_URL=(url := server.create_database("site", "utf8mb4"))).run("migrate")
             (folder / "dump").write_bytes(servers.dump(url))
         return folder / "dump"
 
