@@ -17,7 +17,7 @@ from accounting.models import Node, Plan, Run, Snapshot
 from tests.backfill.test_history import TIMES, report
 from tests.loading.support import MARCH_1, SLURM, load
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
 REPORT, SNAPSHOTS, API = "/admin/accounting/plan/", "/admin/accounting/snapshot/", "/api/v1/backfill/"
 
 
@@ -133,7 +133,6 @@ def test_an_earlier_snapshot_shows_the_plan_of_its_time(queue, admin_client, set
         assert admin_client.get(f"{API}plans/?at={at}").status_code == 400
 
 
-@pytest.mark.full
 def test_the_real_series_in_pages_and_api(series, admin_client):
     expected = report()
     assert admin_client.get(API).json() == expected

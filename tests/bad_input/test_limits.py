@@ -19,7 +19,7 @@ from scheduler.compression import zstd
 from scheduler.errors import Refused
 from tests.loading.support import MARCH_1, ge_line
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.full]
 MOST_BYTES, MOST_SECONDS = 2**30, 30
 
 

@@ -30,7 +30,7 @@ from tests.billing.support import billed, close, fund, job, rate
 from tests.loading.support import load, sacct
 from tests.platform.conftest import log_in_with  # noqa: F401
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 
 ROOT = "/admin/accounting/"
 MARKUP = '<img src=x onerror="go()">'

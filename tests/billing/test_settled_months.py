@@ -24,7 +24,7 @@ from accounting.usage.reports.sums import Sums
 from tests.billing.support import LATER, allocate, close, fund, job, rate, weigh
 from tests.loading.support import load, sacct
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 
 

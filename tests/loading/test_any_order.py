@@ -101,6 +101,7 @@ def as_sacct(records):
     )
 
 
+@pytest.mark.full
 @pytest.mark.django_db
 @pytest.mark.parametrize("write", by_turns(as_grid_engine, as_sacct))
 @settings(

@@ -15,7 +15,7 @@ from tests.billing.test_exports import pages
 from tests.loading.support import load, sacct
 from tests.pages.reports import leader
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.full]
 
 
 @pytest.fixture(autouse=True)

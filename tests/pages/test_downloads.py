@@ -18,7 +18,7 @@ from tests.billing.support import job, rate
 from tests.loading.support import load, sacct
 from tests.pages.reports import csv_rows
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.full]
 EXPLORED = [
     "by=size&measure=cost",
     "by=queue&measure=utilization_percent&compare=previous",

@@ -23,7 +23,7 @@ from tests.pages.reports import (
     sheets,
 )
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
 PAGE = "/admin/explorer/"
 MARCH = f"{PAGE}?period=2026-03"
 
@@ -54,7 +54,6 @@ def test_it_compares_with_the_previous_period(admin_client, settings, file):
 
 
 @pytest.mark.sqlite
-@pytest.mark.full
 def test_every_measure_and_dimension_has_a_page_and_a_picture(admin_client):
     dimensions = [*DIMENSIONS] * 2
     for number, (measure, by) in enumerate(zip(MEASURES, dimensions, strict=False)):

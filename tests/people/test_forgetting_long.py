@@ -39,7 +39,7 @@ from tests.loading.support import ge_line, load, sacct, usage
 from tests.loadleveler.support import llq
 from tests.pbs_and_lsf.support import lsf, pbs
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 DAY = "2026-03-02T00:00"
 NAMES = "login,name,email\nlong,Ada Long,ada.l@example.org\n"
 
