@@ -3,9 +3,9 @@
 import json
 from datetime import UTC, datetime
 
+from django.apps import apps
 from django.db import transaction
 
-from accounting.models import Run
 from tests.loading.support import MARCH_1, SAMPLES, load
 
 HOUR = 3600
@@ -145,13 +145,18 @@ n2
 """
 
 
+def _run_model():
+    """The benchmarks import this module without setting Django up."""
+    return apps.get_model("accounting", "Run")
+
+
 def runs(*names):
-    return sorted(Run.objects.values_list(*names), key=str)
+    return sorted(_run_model().objects.values_list(*names), key=str)
 
 
 def state():
     """All that loading decides about the runs."""
-    fields = [field.name for field in Run._meta.fields]
+    fields = [field.name for field in _run_model()._meta.fields]
     own = set(fields) - {"id", "owner", "imported_by", "line", "cluster"}
     return runs(*sorted(own), "owner__user", "owner__queue", "owner__gpu_type")
 

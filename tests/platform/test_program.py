@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.support import jobs, statuses
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, clean_environment
 from tests.support.site import Site
 
 
@@ -49,3 +49,8 @@ def test_work_goes_on_when_its_output_is_no_longer_read_and_a_full_disk_is_one_l
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1] == "hpcreport: [Errno 28] No space left on device"
     assert "Traceback" not in result.stderr
+
+
+def test_the_benchmarks_start():
+    command = [sys.executable, "-m", "benchmarks", "--help"]
+    assert "gridengine" in subprocess.check_output(command, cwd=ROOT, env=clean_environment(), text=True)
