@@ -13,7 +13,6 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command, execute_from_command_line, get_commands
 from django.db import InterfaceError, OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from hpcreport import __version__
@@ -52,7 +51,7 @@ def main() -> None:
 
 
 def _prepare_database(command: str) -> None:
-    from accounting.imports.rebuilding import finish_upgrade
+    from accounting.imports.rebuilding import finish_upgrade, lacks_migrations
     from accounting.operating.backups import require_restored
     from scheduler.models import Cluster
 
@@ -70,18 +69,13 @@ def _prepare_database(command: str) -> None:
             )
         # Two first commands at once would otherwise both create the tables.
         with FileLock(settings.DATA_DIR / "migrate.lock"):
-            if _lacks_migrations():
+            if lacks_migrations():
                 call_command("migrate", verbosity=0, interactive=False)
-    elif _lacks_migrations():
+    elif lacks_migrations():
         raise ImproperlyConfigured("The database is not up to date. Run `hpcreport migrate`.")
     finish_upgrade(tell=lambda text: print(text, file=sys.stderr))
     if needs_data and not (setting("DATA_DIR") or setting("DATABASE_URL") or Cluster.objects.exists()):
         print(f"Nothing has been loaded into the database at {name}. {_ELSEWHERE}", file=sys.stderr)
-
-
-def _lacks_migrations() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 class _Output(io.FileIO):

@@ -9,6 +9,8 @@ import polars as pl
 
 from scheduler import days, frames, limits
 
+# In seconds: every zone's offset is a multiple of the first, and no two differ by more than the second.
+ZONE_STEP, WIDEST_ZONE_GAP = 900, 26 * 3600
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?(?:Z| ?UTC| ?[-+]\d\d(?::?\d\d)?)?"
 SHAPE = (
     rf"\d{{1,10}}|(?:{days.SHAPE}|\d\d?[-./]\d\d?[-./]\d\d)(?:[T, ]+{_CLOCK})?|[A-Z ]+\d+ {_CLOCK} \d{{4}}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from scheduler import facts
+from scheduler.runs import CLOCK_SLACK
 from scheduler.slurm.tables import JOBS, STEPS
 from scheduler.tables import Store
 
@@ -91,8 +92,6 @@ JOB_LINKS = {
 _IDS = {"job_id": pl.Int64, "printed_id": pl.String, "job_number": pl.Int64, "cluster": pl.String}
 _SPAN = dict.fromkeys(("submit_time", "start_time", "end_time"), pl.Int64)
 _JOB = _IDS | _SPAN | {"user_name": pl.String}
-# The clocks of a job's hosts differ a little.
-_SLACK = 60
 
 
 def as_jobs(rows: pl.DataFrame) -> pl.DataFrame:
@@ -112,8 +111,8 @@ def users_by_job(rows: pl.DataFrame, jobs: pl.DataFrame) -> pl.Series:
     rows = as_jobs(rows).with_row_index()
     moment = pl.coalesce("submit_time", "start_time")
     fits = (
-        (moment >= pl.col("submit_time_job") - _SLACK).fill_null(True),
-        (moment <= pl.col("end_time_job") + _SLACK).fill_null(True),
+        (moment >= pl.col("submit_time_job") - CLOCK_SLACK).fill_null(True),
+        (moment <= pl.col("end_time_job") + CLOCK_SLACK).fill_null(True),
         (pl.col("cluster") == pl.col("cluster_job")).fill_null(True),
     )
     found = pl.concat(

@@ -22,7 +22,7 @@ FACTS = {
 GPU_PARTS = all_of(Kind.INTEGER, "shards mps")
 COLUMNS = {**all_of(Kind.INTEGER, "id line"), **OWNER, **FACTS, **GPU_PARTS}
 # The clocks of a job's hosts differ a little.
-_CLOCK_SLACK = 60
+CLOCK_SLACK = 60
 
 
 def neutral(records: pl.DataFrame, **fields: pl.Expr | str) -> pl.DataFrame:
@@ -61,7 +61,7 @@ def nearest_run(pairs: pl.DataFrame) -> pl.DataFrame:
         pl.col("run_start") - pl.col("part_start"), pl.col("part_start") - pl.col("run_end"), 0
     )
     return (
-        pairs.filter(pl.col("run_start").is_not_null(), distance <= _CLOCK_SLACK)
+        pairs.filter(pl.col("run_start").is_not_null(), distance <= CLOCK_SLACK)
         .sort(distance, -pl.col("run_start"), "id")
         .unique("part", keep="first")
     )
@@ -91,4 +91,4 @@ def first_outcome(cases: Iterable[tuple[pl.Expr, Outcome]], otherwise: pl.Expr |
 
 def trusted_elapsed(reported: pl.Expr, *, span: pl.Expr) -> pl.Expr:
     """The scheduler's figure, which leaves out suspension, unless it is more than the run's span can hold."""
-    return pl.when(reported.is_between(0, span + _CLOCK_SLACK)).then(reported).otherwise(span)
+    return pl.when(reported.is_between(0, span + CLOCK_SLACK)).then(reported).otherwise(span)

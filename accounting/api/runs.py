@@ -100,7 +100,7 @@ class SortedRunViewSet(ListViewSet):
         self.pagination_class = ComputedPagination
         paginator: Any = self.paginator
         cursor = paginator.decode_cursor(self.request)
-        start = min(max(int(cursor.position or 0), 0), MOST_SORTED) if cursor else 0
+        start = min(paginator.start_at(int(cursor.position or 0)), MOST_SORTED) if cursor else 0
         # One id past the page shows whether there is a next.
         end = start + paginator.get_page_size(self.request) + 1
         ids = list(sorted_runs(runs, sort).values_list("pk", flat=True)[:end])

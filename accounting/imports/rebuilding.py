@@ -89,9 +89,13 @@ def finish_upgrade(*, tell: Callable[[str], object] = lambda text: None) -> None
 
 def rebuild_after_upgrade(**_: object) -> None:
     """Follows `migrate`. The rebuild needs today's code, so it can't be part of a migration."""
-    executor = MigrationExecutor(connection)
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if not lacks_migrations():
         finish_upgrade()
+
+
+def lacks_migrations() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 def _stored_format() -> int:

@@ -16,11 +16,10 @@ from accounting import bulk
 from accounting.imports.locks import cluster_lock
 from accounting.imports.models import Import, SharedRun
 from accounting.usage.models import Owner, Run, RunVersion
+from scheduler.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 from scheduler.models import Cluster
 from scheduler.models.mirror import IDS_PER_CLUSTER
 
-# A cluster made by a slip of the keys has the site's zone, so its local times may lie some hours off.
-_MOST_SHIFT, _SHIFT_STEP = 26 * 3600, 900
 _IDS_AT_ONCE = 50_000
 _TIMES = ("submitted_at", "started_at", "ended_at", "counted_until")
 _COLUMNS = ("id", "job_id", "owner_id", "import_id", "cores", *_TIMES)
@@ -116,7 +115,8 @@ def _namesakes(io: bulk.Bulk, cluster_id: int, condition: str) -> pl.DataFrame:
         return pl.DataFrame()
     start, end = io.span(Run, "started_at", "counted_until", condition)
     first, last = (
-        bulk.literal(datetime.fromtimestamp(each, UTC)) for each in (start - _MOST_SHIFT, end + _MOST_SHIFT)
+        bulk.literal(datetime.fromtimestamp(each, UTC))
+        for each in (start - WIDEST_ZONE_GAP, end + WIDEST_ZONE_GAP)
     )
     # As expressions, the id and the end don't tempt the database away from the index of job numbers.
     near = (
@@ -148,7 +148,8 @@ def _is_same() -> pl.Expr:
     overlap = pl.min_horizontal("counted_until", "counted_until_twin") - pl.max_horizontal(
         "started_at", "started_at_twin"
     )
-    is_zone = (start % _SHIFT_STEP == 0) & (start.abs() <= _MOST_SHIFT)
+    # A cluster made by a slip of the keys has the site's zone, so its local times may lie some hours off.
+    is_zone = (start % ZONE_STEP == 0) & (start.abs() <= WIDEST_ZONE_GAP)
     is_shifted = is_zone & (submit.fill_null(start) == start) & (end.fill_null(start) == start)
     user, twin = pl.col("user"), pl.col("user_twin")
     # Where one file puts them into two clusters, the scheduler itself says that they are two.

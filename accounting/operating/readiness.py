@@ -1,16 +1,14 @@
 """Keeps the web from showing the figures of a restore or an upgrade that has not finished."""
 
-from collections.abc import Callable
 from functools import cache
 
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest, HttpResponse
 
+from accounting.access.proxy import Handler
 from accounting.imports.rebuilding import sums_are_current
 from accounting.operating.backups import require_restored
 from accounting.operating.busy import plain_answer
-
-Handler = Callable[[HttpRequest], HttpResponse]
 
 
 def require_ready() -> None:

@@ -22,10 +22,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
     runs: dict[str, Any] = {"rows": []}
     if parts.may_view(request, Run) and (job := _job(text)):
         runs = parts.runs_table(request, "Runs", Run.objects.filter(job), limit=MAX_HITS)
-    mine = _own_runs(
-        request,
-        text,
-    )
+    mine = _own_runs(request, text)
     # Every user000046 would stand between a job id and its run. But lab.2 may be part of a name.
     is_id = bool(runs["rows"] or mine) or (text[:1].isdigit() and _job(text) is not None)
     named = _named(request, text, in_part=not is_id) if text else []

@@ -10,6 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, prefetch_related_
 
 from accounting.usage.models import Run, RunVersion
 from accounting.usage.models.runs import RunAttachment
+from scheduler.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 
 _ONE_TASK = r"[_+]"
 _AT_ONCE = 5_000
@@ -76,7 +77,8 @@ def strays(attachments: QuerySet[Any]) -> Iterator[tuple[RunVersion, Run]]:
 
 
 def _is_a_zone_apart(difference: timedelta) -> bool:
-    return abs(difference) <= timedelta(hours=26) and not difference % timedelta(minutes=15)
+    seconds = difference.total_seconds()
+    return abs(seconds) <= WIDEST_ZONE_GAP and not seconds % ZONE_STEP
 
 
 def _same_run(old: RunVersion) -> Run | None:

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from scheduler.localtime import ZONE_STEP
+
 PATTERN = r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{4} [0-9]{1,2}:[0-9]{2}:[0-9]{2}"
-# Every zone's offset is a multiple of this.
-ZONE_STEP = 900
 _WIDEST_ZONE = 14 * 3600
 # A line is written at most so many seconds after what it tells of, and mostly within the same second.
 _LATE, PROMPT = 60, 2

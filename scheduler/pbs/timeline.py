@@ -8,10 +8,11 @@ from itertools import pairwise
 from typing import Any
 
 from scheduler import limits
+from scheduler.localtime import ZONE_STEP
 from scheduler.outcomes import Outcome
 from scheduler.pbs.accounting import UNLIMITED_SECONDS
 from scheduler.pbs.events import Event
-from scheduler.pbs.stamps import PROMPT, ZONE_STEP
+from scheduler.pbs.stamps import PROMPT
 
 Row = dict[str, Any]
 # A start that the next follows within so many seconds failed to launch.

@@ -3,6 +3,7 @@
 import polars as pl
 
 from scheduler.errors import Refused
+from scheduler.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 from scheduler.slurm import ids, states
 
 _MAY_RUN_AGAIN = ["requeued", "node_failure", "preempted"]
@@ -100,7 +101,7 @@ def refuse_zone_shift(records: pl.DataFrame, namesakes: pl.DataFrame) -> None:
         "accounted",
         "accounted_old",
         pl.col("local_times") | pl.col("local_times_old"),
-        (submit != 0) & (submit % 900 == 0) & (submit.abs() <= 26 * 3600),
+        (submit != 0) & (submit % ZONE_STEP == 0) & (submit.abs() <= WIDEST_ZONE_GAP),
         shift("start_time") == submit,
         (shift("end_time") == submit).fill_null(True),
         # A job that was requeued on the hour differs from its earlier attempt in how it ended.
