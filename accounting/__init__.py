@@ -1,3 +1,1 @@
 """What scheduler records mean for the site."""
-
-import scheduler.moved  # noqa: F401

@@ -1,6 +1,7 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.contrib.admin import apps
 from django.contrib.auth.signals import user_logged_in
 from django.core import checks
 from django.db.models.signals import post_migrate
@@ -8,6 +9,7 @@ from django.db.models.signals import post_migrate
 
 class AccountingConfig(AppConfig):
     name = "accounting"
+    default = True
 
     def ready(self) -> None:
         # Operations send tasks by name, and only a worker would register them otherwise.
@@ -23,3 +25,10 @@ class AccountingConfig(AppConfig):
         checks.register(currency.check)
         post_migrate.connect(complete_roles, sender=self)
         post_migrate.connect(rebuild_after_upgrade, sender=self)
+
+
+class AdminConfig(apps.SimpleAdminConfig):
+    """The URL list finds the admin's pages. That is a third of a start, which most commands can skip."""
+
+    default = False
+    default_site = "accounting.admin.site.AdminSite"

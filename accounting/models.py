@@ -1,6 +1,6 @@
 """Django looks for an app's models here; each lives with its subject."""
 
-from accounting.access.models import DirectoryAccount, GroupLeader, UnitHead
+from accounting.access.models import ApiToken, DirectoryAccount, GroupLeader, IdempotencyKey, UnitHead
 from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.billing.models import (
     Allocation,
@@ -25,9 +25,8 @@ from accounting.billing.models import (
 from accounting.billing.models.statements import SettledMonth
 from accounting.imports.models import Import, RecordVersion, RejectedLine, SharedRun, Sighting, SumsFormat
 from accounting.imports.sources.models import Source
-from accounting.pages.models import ScheduledReport
+from accounting.reporting.models import ScheduledReport
 from accounting.slurm.models import LimitChange, LimitedGroup
-from accounting.tokens.models import ApiToken, IdempotencyKey
 from accounting.usage.models import (
     Account,
     AppliedWeights,

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounting.backfill.operations import prune_history
 from accounting.imports import queueing, reweighing
-from accounting.imports.sources import operations, queries
+from accounting.imports.sources import models, operations
 from accounting.imports.sources.models import Source
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def queue_lost_imports() -> None:
 
 @shared_task
 def start_due_sources() -> None:
-    for source in queries.due_sources(now=timezone.now()):
+    for source in models.due_sources(now=timezone.now()):
         collect_source.delay(source.pk)
 
 
@@ -66,7 +66,7 @@ def send_budget_alerts() -> None:
 
 @shared_task(**RETRY)
 def send_scheduled_reports() -> None:
-    from accounting.pages.reports.scheduled import send_due_reports
+    from accounting.reporting.scheduled import send_due_reports
 
     send_due_reports(now=timezone.now())
 
@@ -85,7 +85,7 @@ def update_slurm_limits() -> None:
 
 @shared_task(**RETRY)
 def upkeep() -> None:
-    from accounting.pages.upkeep import keep_up
+    from accounting.operating.upkeep import keep_up
 
     for failure in keep_up(now=timezone.now())[1]:
         logger.warning("%s", failure)

@@ -8,8 +8,8 @@ from statistics import fmean
 
 from accounting.example.formats import grid_engine_lines
 from accounting.example.workload import Machine, finished_jobs, invent_jobs
-from scheduler.slurm import hostlist
-from tests.pbs_and_lsf.support import lsf, pbs, stamped
+from scheduler.reading import hostlist
+from tests.scheduler.pbs_and_lsf.support import lsf, pbs, stamped
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 _YEAR = 365 * 86_400

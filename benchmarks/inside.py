@@ -9,7 +9,7 @@ from django.test import Client
 from django.utils import timezone
 
 from accounting import models
-from accounting.billing.closing import close_month, parse_month
+from accounting.billing.closing.months import close_month, parse_month
 from accounting.billing.operations import set_weights
 from accounting.usage.operations import set_capacity
 

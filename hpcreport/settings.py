@@ -30,7 +30,7 @@ MEDIA_ROOT = Path(setting("FILES_DIR") or DATA_DIR / "files")
 INSTALLED_APPS = [
     "accounting",
     "scheduler",
-    "accounting.pages.config.AdminConfig",
+    "accounting.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -139,18 +139,18 @@ LOGIN_REDIRECT_URL = "admin:index"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "accounting.tokens.authentication.TokenAuthentication",
+        "accounting.api.authentication.TokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAdminUser"],
     "DEFAULT_PARSER_CLASSES": [
-        "accounting.operating.parsing.JsonParser",
+        "accounting.api.parsing.JsonParser",
         "rest_framework.parsers.FormParser",
         "rest_framework.parsers.MultiPartParser",
     ],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "DEFAULT_THROTTLE_CLASSES": ["accounting.tokens.throttling.RateLimit"],
+    "DEFAULT_THROTTLE_CLASSES": ["accounting.api.authentication.RateLimit"],
     # `format` is a parameter like any other, so that a wrong one is a 400 and not a 404.
     "URL_FORMAT_OVERRIDE": None,
 }

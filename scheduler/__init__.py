@@ -1,3 +1,1 @@
 """What each scheduler said: readers, their mirrors, and neutral runs derived from them."""
-
-import scheduler.moved  # noqa: F401

@@ -7,8 +7,7 @@ from rest_framework import routers, serializers
 
 from scheduler.models import Cluster
 from scheduler.web.api import ClusterFilter, IntegerFilter, ListViewSet, StrictFilterSet, check_year
-from scheduler.web.hosts import naming_host
-from scheduler.web.mirrors import MirrorList, mirror_lists
+from scheduler.web.mirrors import MirrorList, mirror_lists, naming_host
 
 
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):

@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import frames, gpu_types
+from scheduler import gpu_types
 from scheduler.columns import Kind, all_of
-from scheduler.reading import Batch
+from scheduler.reading import frames
+from scheduler.reading.batches import Batch
 
 NODES, OUTAGES, ACCOUNTS, QUEUE = "nodes", "outages", "accounts", "queue"
 COLUMNS = {

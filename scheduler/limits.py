@@ -7,3 +7,7 @@ CORES = 10**8
 # Outside these years a time is damage, such as a number in the wrong unit.
 FIRST_TIME = 315_532_800  # 1980
 LAST_TIME = 4_102_444_800  # 2100
+
+
+class Refused(Exception):
+    """A whole file is not loaded. The message gives the cause and, where there is one, the fix."""

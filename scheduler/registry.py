@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from scheduler.errors import Refused
 from scheduler.gridengine.definition import GRID_ENGINE
+from scheduler.limits import Refused
 from scheduler.loadleveler.definition import LOADLEVELER
 from scheduler.lsf.definition import LSF
 from scheduler.pbs.definition import PBS
-from scheduler.reading import Batch, ReadOptions
+from scheduler.reading.batches import Batch, ReadOptions
 from scheduler.schedulers import Format, Scheduler
 from scheduler.slurm.definition import SLURM
 

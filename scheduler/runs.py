@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from scheduler import frames, gpu_types
+from scheduler import gpu_types
 from scheduler.columns import NAME_LENGTH, Kind, all_of
 from scheduler.outcomes import Outcome
+from scheduler.reading import frames
 from scheduler.tables import Store
 
 OWNER = all_of(Kind.NAME, "user unix_group account project department queue qos gpu_type default_group")

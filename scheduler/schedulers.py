@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from scheduler.collecting import Collector
-from scheduler.reading import Batch, ReadOptions
+from scheduler.reading.batches import Batch, ReadOptions
+from scheduler.reading.text import Text
 from scheduler.tables import Derive, Table
-from scheduler.text import Text
 
 
 @dataclass(frozen=True)

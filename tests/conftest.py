@@ -1,10 +1,18 @@
 import itertools
 import shutil
+import sys
 import uuid
 
 import pytest
+from django.contrib.auth.models import Permission
 from django.db import connection
 
+from accounting.imports.operations import import_file
+from accounting.imports.options import ImportOptions
+from accounting.models import Source
+from scheduler.models import Cluster
+from tests.support.processes import ROOT
+from tests.support.site import GRID_ENGINE_SAMPLE
 from tests.support.template import fill_mariadb, migrated, migrated_sqlite, new_database
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "site"}
@@ -99,4 +107,55 @@ def file(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes records and their steps fall into different batches, as they do in a large file."""
-    monkeypatch.setattr("scheduler.text.BLOCK_LINES", 17)
+    monkeypatch.setattr("scheduler.reading.text.BLOCK_LINES", 17)
+
+
+@pytest.fixture
+def samples(db):
+    """Grid Engine's sample in the cluster `ge`, and Slurm's in `orion`."""
+    import_file(path=GRID_ENGINE_SAMPLE, options=ImportOptions(cluster="ge"))
+    import_file(path=ROOT / "tests/samples/slurm/late/sacct-narrow.txt", options=ImportOptions())
+
+
+@pytest.fixture
+def log_in_with(client, django_user_model):
+    """Logs `client` in as a member of staff who has just these permissions, for every group."""
+
+    def log_in(*codenames):
+        user = django_user_model.objects.create_user("clerk", is_staff=True)
+        user.user_permissions.set(Permission.objects.filter(codename__in=[*codenames, "see_all_groups"]))
+        client.force_login(user)
+        return user
+
+    return log_in
+
+
+@pytest.fixture
+def folder(tmp_path, settings):
+    """An allowed folder."""
+    (tmp_path / "allowed").mkdir()
+    settings.SOURCE_FOLDERS = [str(tmp_path / "allowed")]
+    return tmp_path / "allowed"
+
+
+@pytest.fixture
+def source(db):
+    def create(kind, **fields):
+        cluster, _ = Cluster.objects.get_or_create(name="orion")
+        return Source.objects.create(**{"name": kind, "kind": kind, "cluster": cluster, **fields})
+
+    return create
+
+
+@pytest.fixture
+def program(tmp_path, settings):
+    """Installs and allows a stand-in for a scheduler's program, written in Python."""
+
+    def install(name, code):
+        path = tmp_path / name
+        path.write_text(f"#!{sys.executable} -IS\nimport os, sys, time\n{code}\n")
+        path.chmod(0o755)
+        settings.SOURCE_PROGRAMS = [*settings.SOURCE_PROGRAMS, str(path)]
+        return path
+
+    return install

@@ -11,9 +11,9 @@ from django.core.exceptions import ValidationError
 from django.db import models, transaction
 from django.utils import timezone
 
-from accounting import waiting
 from accounting.access.models import DirectoryAccount
 from accounting.access.roles import USER_ROLE
+from accounting.common import locks
 
 logger = logging.getLogger(__name__)
 REFUSED = "Your account can't sign in here. Ask the centre's staff."
@@ -85,7 +85,7 @@ def follow(link: DirectoryAccount, person: Person) -> None:
         link.confirmed_at = timezone.now()
     # Only roles need confirming, so nobody else's secret is kept.
     link.refresh_token = (person.refresh_token or link.refresh_token) if link.roles.exists() else ""
-    with waiting.unless_busy():
+    with locks.unless_busy():
         link.save(update_fields=["confirmed_at", "refresh_token"])
 
 

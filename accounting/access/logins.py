@@ -13,7 +13,7 @@ from django.conf import settings
 from django.contrib.auth.models import update_last_login
 from django.utils.crypto import salted_hmac
 
-from accounting import waiting
+from accounting.common import locks
 
 
 def folded(name: str) -> str:
@@ -33,7 +33,7 @@ class LoginCounter(AxesDatabaseHandler):
         return int(super().get_failures(request, credentials)) + len(own)
 
     def user_login_failed(self, sender: Any, credentials: Any, request: Any = None, **more: Any) -> None:
-        with waiting.unless_busy():
+        with locks.unless_busy():
             super().user_login_failed(sender, credentials, request, **more)
             return
         if not request.axes_locked_out:
@@ -43,11 +43,11 @@ class LoginCounter(AxesDatabaseHandler):
 
     def user_logged_in(self, sender: Any, request: Any, user: Any, **more: Any) -> None:
         _forget(folded(user.get_username()), request.axes_ip_address)
-        with waiting.unless_busy():
+        with locks.unless_busy():
             super().user_logged_in(sender, request, user, **more)
 
     def user_logged_out(self, sender: Any, request: Any, user: Any, **more: Any) -> None:
-        with waiting.unless_busy():
+        with locks.unless_busy():
             super().user_logged_out(sender, request, user, **more)
 
     def reset_attempts(self, *, ip_address: Any = None, username: Any = None, **more: Any) -> int:
@@ -57,7 +57,7 @@ class LoginCounter(AxesDatabaseHandler):
 
 
 def note_last_login(sender: Any, user: Any, **more: Any) -> None:
-    with waiting.unless_busy():
+    with locks.unless_busy():
         update_last_login(sender, user)
 
 

@@ -8,10 +8,10 @@ from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from accounting import waiting
 from accounting.access.models import DirectoryAccount
 from accounting.access.proxy import Handler
 from accounting.access.standing import Standing, is_recent
+from accounting.common import locks
 
 _KEY = "directory"
 
@@ -50,6 +50,6 @@ def _stands(request: HttpRequest) -> bool:
     confirmed = mark["confirmed"] and datetime.fromisoformat(mark["confirmed"])
     if confirmed and (link.confirmed_at is None or link.confirmed_at < confirmed):
         link.confirmed_at = confirmed
-        with waiting.unless_busy():
+        with locks.unless_busy():
             DirectoryAccount.objects.filter(pk=link.pk).update(confirmed_at=confirmed)
     return is_recent(link.confirmed_at) or is_recent(datetime.fromisoformat(mark["began"]))

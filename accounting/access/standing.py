@@ -10,9 +10,9 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from accounting import waiting
 from accounting.access import directory, provider
 from accounting.access.models import DirectoryAccount
+from accounting.common import locks
 
 logger = logging.getLogger(__name__)
 LASTS = timedelta(days=1)
@@ -100,7 +100,7 @@ def _confirm(link: DirectoryAccount) -> str:
 
 def _note(link: DirectoryAccount, **more: Any) -> bool:
     """Notes the time of asking. False if someone else has asked meanwhile, or the database is busy."""
-    with waiting.unless_busy():
+    with locks.unless_busy():
         unasked = DirectoryAccount.objects.filter(pk=link.pk, asked_at=link.asked_at)
         return bool(unasked.update(asked_at=timezone.now(), **more))
     return False
@@ -113,12 +113,12 @@ def _ask_ldap(link: DirectoryAccount) -> None:
     from accounting.access import ldap
 
     if (person := ldap.look_up(link)) and directory.is_same(link, person):
-        with waiting.unless_busy():
+        with locks.unless_busy():
             directory.follow(link, person)
         return
     link.is_gone, link.confirmed_at = True, None
     if _note(link, is_gone=True, confirmed_at=None):
-        with waiting.unless_busy():
+        with locks.unless_busy():
             directory.give_roles(link, frozenset())
 
 
@@ -131,7 +131,7 @@ def _ask_provider(link: DirectoryAccount) -> None:
         if is_recent(link.asked_at, _RETRY_AFTER) or not _note(link):
             return
         person = provider.look_up(link)
-        with waiting.unless_busy():
+        with locks.unless_busy():
             link.save(update_fields=["refresh_token"])
             if person and directory.is_same(link, person):
                 directory.follow(link, person)

@@ -6,9 +6,9 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions, generics
 from rest_framework.request import Request
 
-from accounting.pages.annual.figures import Question
-from accounting.pages.annual.page import download
-from accounting.pages.annual.readers import Reader
+from accounting.admin.reports.annual import download
+from accounting.reporting.annual.figures import Question
+from accounting.reporting.annual.readers import Reader
 from accounting.usage.models import DailyUsage
 from scheduler.web.api import HasModelPermission, form_errors, parameter_errors
 

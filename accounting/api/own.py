@@ -9,10 +9,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from accounting.api.base import only
 from accounting.api.runs import RunSerializer, SortedRunViewSet
 from accounting.billing.allocations import outlook
-from accounting.billing.api.base import only
-from accounting.pages import own
+from accounting.people import own
 from accounting.usage.models import Run
 from accounting.usage.reports.render import as_data
 

@@ -3,7 +3,7 @@
 from django_filters import rest_framework as filters
 from rest_framework import serializers
 
-from accounting.billing.api.writing import RuleSerializer, RuleViewSet
+from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.usage.models import FullName, OrgUnit, Placement
 from scheduler.web.api import StrictFilterSet
 

@@ -2,6 +2,7 @@ from functools import cached_property
 from typing import Any
 
 from django.http import StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django_filters import ChoiceFilter
 from drf_spectacular.utils import extend_schema
@@ -9,17 +10,28 @@ from rest_framework import exceptions, permissions, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from accounting.access.visibility import Visibility
-from accounting.billing.api.base import DRY_RUN, ComputedPagination, checked, effect_data, is_dry_run
-from accounting.billing.waiving import TooManyRuns, Waiving
+from accounting.api.base import DRY_RUN, ComputedPagination, checked, effect_data, is_dry_run, only
+from accounting.billing.changes.waiving import TooManyRuns, Waiving
+from accounting.common.tables import csv_pieces
+from accounting.operating.stated_ends import PERMISSIONS, EndForm
 from accounting.usage.filters import RunFilterSet
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from accounting.usage.run_queries import in_pages, next_ids, runs_with_ids
-from accounting.usage.run_sorting import MOST_SORTED, SORTS, TooManyToSort, check_sortable, sorted_runs
-from accounting.usage.tables import csv_pieces
+from accounting.usage.run_queries import (
+    MOST_SORTED,
+    SORTS,
+    TooManyToSort,
+    check_sortable,
+    in_pages,
+    next_ids,
+    runs_with_ids,
+    sorted_runs,
+)
+from scheduler.limits import Refused
 from scheduler.web.api import ListViewSet, form_errors
 
 
@@ -163,3 +175,32 @@ class RunViewSet(SortedRunViewSet):
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         return super().perform_content_negotiation(request, force or self.action == "download")
+
+
+# MERGED: States when an attempt ended.
+class EndSerializer(serializers.Serializer[Any]):
+    ended_at = serializers.CharField(help_text="An ISO time, in the site's zone unless it has an offset.")
+    reason = serializers.CharField()
+
+
+class MayEnd(permissions.BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return request.user.has_perms(PERMISSIONS)
+
+
+class RunEndView(APIView):
+    permission_classes = [MayEnd]
+
+    @extend_schema(request=EndSerializer, responses=RunSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """States when a PBS attempt ended, where its log doesn't. Withdraw the run's `import` to undo it."""
+        only(request.query_params, [])
+        run = get_object_or_404(Visibility.of(request.user).runs(Run.objects.all()), pk=pk)
+        form = EndForm(checked(EndSerializer, request), run=run)
+        if errors := form_errors(form):
+            raise exceptions.ValidationError(errors)
+        try:
+            form.save(user=request.user)
+        except Refused as error:
+            raise exceptions.ValidationError({"non_field_errors": [str(error)]}) from error
+        return Response(RunSerializer(Run.objects.get(pk=pk)).data)

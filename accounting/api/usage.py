@@ -11,14 +11,14 @@ from rest_framework.response import Response
 from accounting.access.turns import turn_of
 from accounting.access.visibility import Visibility
 from accounting.billing.costing import priced_report
-from accounting.usage.files import FILE_TYPES
+from accounting.common.files import FILE_TYPES
+from accounting.common.tables import TooManyRows
 from accounting.usage.filters import UsageFilterSet
-from accounting.usage.full_names import NAMED
 from accounting.usage.models import DailyUsage
+from accounting.usage.organization import NAMED
 from accounting.usage.reports import columns
 from accounting.usage.reports.query import TooManyPeriods
 from accounting.usage.reports.render import FORMATS, as_data, download
-from accounting.usage.tables import TooManyRows
 from scheduler.web.api import HasModelPermission, StrictFilterBackend
 
 

@@ -4,8 +4,8 @@ from django_filters import rest_framework as filters
 
 from accounting.backfill.render import FORMATS
 from accounting.backfill.report import BackfillQuery
+from accounting.common.periods import Interval
 from accounting.usage.filters import PeriodFilterSet
-from accounting.usage.periods import Interval
 from scheduler.web.api import ClusterFilter
 
 

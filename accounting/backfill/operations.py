@@ -1,19 +1,60 @@
 """Records snapshots of the queue, and forgets old ones."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 
 import polars as pl
 from django.conf import settings
 from django.utils import timezone
 
-from accounting import bulk
-from accounting.backfill import idle
 from accounting.backfill.models import HeldCores, Plan, Snapshot
-from accounting.backfill.spans import Moment, place_all, remove
+from accounting.backfill.spans import Moment, Span, place_all, remove
+from accounting.common import bulk
 from accounting.usage.node_sizes import NodeSizes
-from scheduler import frames
 from scheduler.models import Cluster
+from scheduler.reading import frames, hostlist
+
+# MERGED: The cores that stand idle because backfill has set their nodes aside.
+# Bounds the work on a queue of many wide jobs. The earliest plans, which hold the nodes, come first.
+MOST_NODE_VISITS = 2_000_000
+COLUMNS = ("running", "nodes", "start_at", "cores", "partition", "account", "unix_group")
+
+
+def held_cores(
+    spans: Iterable[Span], node_cores: Mapping[str, int], warn: Callable[[str], None]
+) -> Counter[tuple[str, str, str]]:
+    """Idle cores by partition, account and Unix group. A node is held for the first job planned on it.
+
+    A snapshot gives only a job's total of cores, so they are taken as spread evenly over its nodes.
+    """
+    expand = cache(partial(hostlist.expand_or_keep, warn=warn))
+    placed = [span for span in spans if span["nodes"] and span["start_at"]]
+    busy: dict[str, float] = defaultdict(float)
+    held: dict[tuple[str, str, str], float] = defaultdict(float)
+    claimed: set[str] = set()
+    visits = 0
+    for span in sorted(placed, key=lambda span: (not span["running"], span["start_at"])):
+        nodes = expand(span["nodes"])
+        visits += len(nodes)
+        if visits > MOST_NODE_VISITS:
+            break
+        each = (span["cores"] or 0) / len(nodes)
+        for node in nodes:
+            if span["running"]:
+                busy[node] += each or float("inf")
+            elif node not in claimed:
+                claimed.add(node)
+                idle = node_cores.get(node, each) - busy[node]
+                held[span["partition"], span["account"], span["unix_group"]] += max(0, idle)
+    # A list of pending jobs alone would make every node look idle.
+    return (
+        +Counter({owner: round(cores) for owner, cores in held.items()})
+        if any(span["running"] for span in placed)
+        else Counter()
+    )
+
 
 # A job that is missing from this many snapshots in a row starts a new span, even with the same plan.
 _NEIGHBOURS = 5
@@ -101,7 +142,7 @@ def _note_held_cores(
     # Worked out while the database writes.
     at = int(snapshot.observed_at.timestamp())
     current = spans.filter(pl.col("first_seen_at") <= at, pl.col("last_seen_at") >= at)
-    held = idle.held_cores(current.select(idle.COLUMNS).iter_rows(named=True), node_cores, warn)
+    held = held_cores(current.select(COLUMNS).iter_rows(named=True), node_cores, warn)
     io.wait()
     snapshot.held.all().delete()
     HeldCores.objects.bulk_create(

@@ -7,11 +7,11 @@ from heapq import heappop, heappush
 
 from django.utils import timezone
 
+from accounting.backfill.charts import DAY, HOUR, MINUTE, time_ticks
+from accounting.backfill.jobs import seen_at
 from accounting.backfill.models import Plan, Snapshot
-from accounting.backfill.queries import seen_at
-from accounting.backfill.ticks import DAY, HOUR, MINUTE, time_ticks
 from accounting.usage.node_sizes import NodeSizes
-from scheduler.slurm import hostlist
+from scheduler.reading import hostlist
 
 HORIZONS = {
     5 * MINUTE: "5 minutes",

@@ -6,8 +6,8 @@ from django.conf import settings
 from django.http import HttpResponse
 
 from accounting.backfill.report import BackfillReport
-from accounting.usage.files import as_format, file_response
-from accounting.usage.tables import Column, Table
+from accounting.common.files import as_format, file_response
+from accounting.common.tables import Column, Table
 
 FORMATS = ("table", "csv", "json")
 JOB_COLUMNS = (

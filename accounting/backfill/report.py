@@ -14,12 +14,12 @@ from django.utils import timezone
 
 from accounting.backfill.jobs import PlannedJob, planned_jobs
 from accounting.backfill.models import HeldCores, Plan, Snapshot
+from accounting.common.periods import DAY, Interval, Period, midnight
+from accounting.common.tables import TooManyRows
 from accounting.usage.grouping import NO_NAME, Grouping
 from accounting.usage.models import Owner, Run
-from accounting.usage.periods import DAY, Interval, Period, midnight
-from accounting.usage.tables import TooManyRows
 from scheduler.models import Cluster, SlurmJob
-from scheduler.slurm import hostlist
+from scheduler.reading import hostlist
 
 Row = dict[str, Any]
 # After a longer gap between snapshots, nothing is known of what stood idle.

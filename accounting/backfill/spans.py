@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from scheduler import frames
+from scheduler.reading import frames
 
 Span = dict[str, Any]
 _PLAN = ("running", "start_at", "reason")

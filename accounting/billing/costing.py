@@ -6,13 +6,13 @@ from fractions import Fraction
 from typing import Any
 
 from accounting.billing import money
+from accounting.billing.charges.tariffs import NOBODY, Tariff, Tariffs
 from accounting.billing.currency import site_currency
-from accounting.billing.rules import Rules
-from accounting.billing.tariffs import NOBODY, Tariff, Tariffs
+from accounting.billing.rules.snapshots import Rules
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import Measure
-from accounting.usage.reports.costing import Costing, Payer
 from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
+from accounting.usage.reports.targets import Costing, Payer
 from accounting.usage.resources import COLUMNS
 
 

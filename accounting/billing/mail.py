@@ -13,12 +13,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from kombu.exceptions import OperationalError
 
-from accounting import smtp
-from accounting.billing.closing import Draft
+from accounting.billing.closing.months import Draft
 from accounting.billing.exports import export_one
 from accounting.billing.models import Delivery, Issuer, Statement
 from accounting.billing.models.funding import addresses_in
-from accounting.usage.tables import printable
+from accounting.common import mail
+from accounting.common.tables import printable
 
 TASK = "accounting.tasks.deliver_statement"
 
@@ -80,10 +80,10 @@ def deliver(*, delivery_id: int, attempts: int, now: datetime) -> None:
     record.update(recipient=delivery.recipient)
     try:
         _send(delivery)
-    except smtp.OutcomeUnknown as error:
+    except mail.OutcomeUnknown as error:
         record.update(status=Delivery.Status.UNCONFIRMED, error=printable(str(error)))
         return
-    except smtp.PartlySent as error:
+    except mail.PartlySent as error:
         record.update(status=Delivery.Status.PARTLY_SENT, error=printable(str(error)))
         return
     except Exception as error:
@@ -148,7 +148,7 @@ def send_message(
             validate_email(recipient)
         except ValidationError as error:
             raise NotSent(f"{recipient!r} is not one e-mail address.") from error
-    connection = smtp.EmailBackend() if _uses_smtp() else get_connection()
+    connection = mail.EmailBackend() if _uses_smtp() else get_connection()
     message = EmailMessage(
         # Mail libraries decode "=?…?=" in a header, which could bring a line break back.
         subject=printable(subject).replace("=?", "= ?"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-from accounting.usage.tables import plain as plain
+from accounting.common.tables import plain as plain
 
 # The currencies of ISO 4217 that don't have two decimal places.
 _PLACES = {

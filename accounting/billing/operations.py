@@ -7,11 +7,11 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from accounting.billing.checks import endable_rates
+from accounting.billing.changes.checks import endable_rates
 from accounting.billing.models import Allocation, CostCentre, Rate
+from accounting.common.periods import DAY
 from accounting.usage.known_names import cluster_named
 from accounting.usage.models import Weight
-from accounting.usage.periods import DAY
 from scheduler.models import Cluster
 
 

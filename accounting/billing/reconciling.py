@@ -8,16 +8,18 @@ import polars as pl
 from django.db.models import Count, Q, Sum
 from django.utils.text import capfirst
 
-from accounting import bulk
-from accounting.billing import adjustments, currency, usage
+from accounting.billing import currency
+from accounting.billing.charges import usage
+from accounting.billing.closing import adjustments
 from accounting.billing.models import Closing, Correction, Statement, StatementLine
-from accounting.billing.pricing import Pricing
-from accounting.billing.rules import Rules, last_issue
-from accounting.imports.locks import all_clusters_locked
+from accounting.billing.pricing.months import Pricing
+from accounting.billing.rules.snapshots import Rules, last_issue
+from accounting.common import bulk
+from accounting.common.locks import all_clusters_locked
+from accounting.common.periods import Interval
 from accounting.usage import rollup
 from accounting.usage.grains import GRAINS, Grain
 from accounting.usage.models import Run
-from accounting.usage.periods import Interval
 from accounting.usage.weighing import Weighing
 
 

@@ -10,17 +10,19 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import QuerySet
 
-from accounting import bulk
 from accounting.access.visibility import Visibility
-from accounting.billing import adjustments, money, usage
-from accounting.billing.former_names import lines_of, name_now
+from accounting.billing import money
+from accounting.billing.charges import usage
+from accounting.billing.charges.tariffs import LineKey, Tariff
+from accounting.billing.closing import adjustments
 from accounting.billing.models import GroupRename, StatementLine
-from accounting.billing.pricing import Pricing
-from accounting.billing.rules import Rules
-from accounting.billing.tariffs import LineKey, Tariff
+from accounting.billing.pricing.months import Pricing
+from accounting.billing.rules.former_names import lines_of, name_now
+from accounting.billing.rules.snapshots import Rules
+from accounting.common import bulk
+from accounting.common.periods import DAY, Interval
 from accounting.imports.models import Import
-from accounting.usage.periods import DAY, Interval
-from accounting.usage.run_conditions import of_owners, overlapping
+from accounting.usage.run_queries import of_owners, overlapping
 
 
 @dataclass

@@ -8,11 +8,11 @@ from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
 
-from accounting.billing.closing import close_month
+from accounting.billing.closing.months import close_month
 from accounting.billing.models import Budget, CostCentre, Funding, Issuer, ManualEntry, Rate, Waiver
 from accounting.billing.operations import allocate, set_weights
+from accounting.common.periods import Interval, Period, midnight
 from accounting.usage.models import DailyUsage, Owner, Run
-from accounting.usage.periods import Interval, Period, midnight
 
 _DEPARTMENTS = ("Natural Sciences", "Engineering", "Life Sciences")
 

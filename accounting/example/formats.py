@@ -8,7 +8,7 @@ from accounting.example.backfill import Queue
 from accounting.example.workload import Job, Machine
 from scheduler.gridengine.fields import HEAD, TAIL
 from scheduler.outcomes import Outcome
-from scheduler.slurm import hostlist
+from scheduler.reading import hostlist
 
 # Grid Engine's `failed` and `exit_status`, then Slurm's State and ExitCode.
 _ENDINGS = {

@@ -9,14 +9,36 @@ from accounting.billing.models import Rate
 from accounting.example.backfill import simulate
 from accounting.example.billing import bill_example
 from accounting.example.formats import grid_engine_lines, node_lines, sacct_lines, squeue_lines
-from accounting.example.people import name_example
 from accounting.example.workload import Machine, finished_jobs, submitted_jobs, with_rush
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.operations import new_entry, run_import
 from accounting.imports.options import ImportOptions
-from accounting.usage.models import Capacity
+from accounting.people.names import load_names
+from accounting.people.organization import load_organization
+from accounting.usage.models import Capacity, Owner
 from scheduler.models import Cluster
+
+# MERGED: A synthetic organization, and synthetic names, for the example.
+_ORGANIZATION = """\
+group,org1,org1_name,org2,org2_name
+physics,SCI,School of Science,PHYS,Physics and Astronomy
+astronomy,SCI,School of Science,PHYS,Physics and Astronomy
+chemistry,SCI,School of Science,CHEM,Chemistry
+climate,SCI,School of Science,EARTH,Earth Sciences
+materials,ENG,School of Engineering,MAT,Materials Science
+engineering,ENG,School of Engineering,MECH,Mechanical Engineering
+genomics,MED,School of Medicine,GEN,Human Genetics
+economics,SOC,School of Social Sciences,ECON,Economics
+"""
+
+
+def name_example() -> None:
+    load_organization(contents=[("synthetic-organization.csv", _ORGANIZATION.encode())])
+    users = sorted(set(Owner.objects.values_list("user", flat=True)))
+    names = "".join(f"{user},Synthetic,Person {int(user.removeprefix('user'))}\n" for user in users)
+    load_names(content=names.encode(), name="synthetic-names.csv")
+
 
 PLANNED = Machine(
     name="synthetic-mpi",

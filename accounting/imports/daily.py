@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from django.conf import settings
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.usage import rollup
 from accounting.usage.grains import GRAINS, Grain
 from accounting.usage.models import UsageStamp

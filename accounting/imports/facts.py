@@ -10,10 +10,10 @@ from django.db import models
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from accounting.common.periods import DAY, midnight
 from accounting.usage import node_lists
 from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity
 from accounting.usage.node_sizes import NodeSizes, Size
-from accounting.usage.periods import DAY, midnight
 from accounting.usage.resources import gpus_by_type
 from scheduler import facts
 from scheduler.models import Cluster

@@ -12,8 +12,8 @@ from typing import IO
 from django.core.files import File
 
 from scheduler import limits
-from scheduler.errors import Refused
-from scheduler.text import Text
+from scheduler.limits import Refused
+from scheduler.reading.text import Text
 
 _PIECE = 2**20
 

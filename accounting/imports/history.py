@@ -9,7 +9,7 @@ from collections.abc import Collection
 import polars as pl
 from django.db.models import Max
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.imports import records, sightings
 from accounting.imports.models import Import, RecordVersion, Sighting
 from scheduler.models.mirror import IDS_PER_CLUSTER

@@ -1,6 +1,6 @@
 """Settles imports whose process has died."""
 
-from accounting.imports.locks import cluster_lock
+from accounting.common.locks import cluster_lock
 from accounting.imports.models import Import
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from django.db.models import Max
 
 from accounting.backfill.operations import record_snapshot
-from accounting.bulk import Bulk
+from accounting.common.bulk import Bulk
 from accounting.imports import facts
 from accounting.imports.explaining import Tally
 from accounting.imports.models import Import
@@ -16,11 +16,11 @@ from accounting.imports.records import RecordStore
 from accounting.imports.replaying import derived
 from accounting.imports.runs import RunWriter
 from accounting.usage import shards
-from scheduler.errors import Refused
 from scheduler.facts import NODES, QUEUE
+from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.models.mirror import IDS_PER_CLUSTER as IDS_PER_CLUSTER
-from scheduler.reading import Batch, Reject
+from scheduler.reading.batches import Batch, Reject
 from scheduler.schedulers import Scheduler
 
 MOST_REJECTS = 100_000

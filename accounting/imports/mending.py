@@ -13,7 +13,7 @@ from accounting.imports.models import Import, RejectedLine
 from accounting.usage.models import Run
 from scheduler import bad_lines, limits
 from scheduler.outcomes import Outcome
-from scheduler.reading import Reject
+from scheduler.reading.batches import Reject
 
 _MOST_LINES, _CHUNK = 1_000, 500
 _NUMBER = re.compile(r"(?<!\d)\d{1,18}(?!\d)", re.ASCII)

@@ -10,24 +10,24 @@ from django.db import Error, transaction
 from django.db.models import ProtectedError, Q
 from django.utils import timezone
 
-from accounting import waiting
-from accounting.bulk import TEXT_PER_STATEMENT
+from accounting.common import locks
+from accounting.common.bulk import TEXT_PER_STATEMENT
+from accounting.common.locks import cluster_lock
+from accounting.common.threads import read_ahead
 from accounting.imports import explaining, mending, repeats, sharing, twins
 from accounting.imports.files import SourceFile, opened
 from accounting.imports.loading import Loading
-from accounting.imports.locks import cluster_lock
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptions, parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.reweighing import reweigh_cluster
-from accounting.pipeline import read_ahead
 from accounting.usage.attachments import reattach
 from scheduler import registry
 from scheduler.columns import CLUSTER_LENGTH
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.models import Cluster
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 Progress = Callable[[int], None]
 Report = Callable[[Import, list[Reject]], None]
@@ -110,7 +110,7 @@ class _Importer:
         _check_cluster_name(self.first_cluster)
 
     def run(self, entry: Import, name: str, *, is_first: bool) -> Import:
-        with waiting.at_most(None), cluster_lock(name), _undone() if self._dry_run else nullcontext():
+        with locks.at_most(None), cluster_lock(name), _undone() if self._dry_run else nullcontext():
             if entry.pk and Import.objects.filter(pk=entry.pk, status__in=_SETTLED).exists():
                 # An earlier delivery got this far, or staff have given the import up.
                 entry.refresh_from_db()

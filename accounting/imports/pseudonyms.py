@@ -11,7 +11,7 @@ from accounting.usage.mentions import PSEUDONYM, Mark, Mentions
 from accounting.usage.models import Owner, Pseudonym
 from scheduler import facts, personal
 from scheduler.personal import JOB_LINKS, PERSONAL, Personal
-from scheduler.reading import Batch, Reject
+from scheduler.reading.batches import Batch, Reject
 from scheduler.tables import Store, Table
 
 GROUP_FIELDS = ("unix_group", "account", "project", "department", "default_group")

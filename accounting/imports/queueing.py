@@ -11,12 +11,12 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
+from accounting.common.locks import forget, sole
 from accounting.imports import files, operations
 from accounting.imports.interruptions import notice_interruptions
-from accounting.imports.locks import forget, sole
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 
 TASK = "accounting.tasks.run_import"
 # A file that takes its worker down each time must not do so for ever.

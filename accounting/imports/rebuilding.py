@@ -8,11 +8,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from accounting import waiting
-from accounting.bulk import Bulk
+from accounting.common import locks
+from accounting.common.bulk import Bulk
+from accounting.common.locks import all_clusters_locked
 from accounting.imports import sharing
 from accounting.imports.daily import DailyWriter
-from accounting.imports.locks import all_clusters_locked
 from accounting.imports.models import SumsFormat
 from accounting.imports.records import RecordStore
 from accounting.imports.replaying import derived
@@ -20,7 +20,7 @@ from accounting.imports.reweighing import note_applied
 from accounting.usage import formulas, rollup, stamps
 from accounting.usage.grains import GRAINS
 from accounting.usage.models import DailyUsage, RollupZone, Run
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.registry import SCHEDULERS
 
@@ -74,7 +74,7 @@ def finish_upgrade(*, tell: Callable[[str], object] = lambda text: None) -> None
     """Brings the sums to today's format, in a database that has all its migrations."""
     if sums_are_current():
         return
-    with waiting.at_most(None), all_clusters_locked():
+    with locks.at_most(None), all_clusters_locked():
         # Another process may have done it meanwhile.
         if (stored := _stored_format()) == SUMS_FORMAT:
             return

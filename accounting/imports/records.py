@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import polars as pl
 from django.apps import apps
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.imports import sightings
 from accounting.imports.models import RecordVersion, Sighting
-from scheduler import frames
+from scheduler.reading import frames
 from scheduler.tables import ClusterSettings, Table, old
 
 _BOOKKEEPING = ("id", "cluster_id", "import_id", "line")

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from django.conf import settings
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.imports import records
 from accounting.imports.history import History
 from accounting.imports.records import RecordStore, mirror, row_columns

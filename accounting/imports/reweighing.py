@@ -11,10 +11,10 @@ import msgspec
 from celery import current_app
 from django.db import transaction
 
-from accounting.bulk import Bulk
+from accounting.common.bulk import Bulk
+from accounting.common.locks import cluster_lock
+from accounting.common.threads import read_ahead
 from accounting.imports.daily import DailyWriter
-from accounting.imports.locks import cluster_lock
-from accounting.pipeline import read_ahead
 from accounting.usage import formulas
 from accounting.usage.grains import DAILY
 from accounting.usage.models import AppliedWeights, RollupZone

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.imports.daily import DailyWriter
 from accounting.usage import shards, unit_limit
 from accounting.usage.models import Owner, Run, RunVersion

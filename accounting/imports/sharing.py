@@ -12,13 +12,13 @@ import polars as pl
 from django.db.models import Count, Exists, F, Max, Min, OuterRef, QuerySet
 from django.db.models.functions import Floor
 
-from accounting import bulk
-from accounting.imports.locks import cluster_lock
+from accounting.common import bulk
+from accounting.common.locks import cluster_lock
 from accounting.imports.models import Import, SharedRun
 from accounting.usage.models import Owner, Run, RunVersion
-from scheduler.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 from scheduler.models import Cluster
 from scheduler.models.mirror import IDS_PER_CLUSTER
+from scheduler.reading.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 
 _IDS_AT_ONCE = 50_000
 _TIMES = ("submitted_at", "started_at", "ended_at", "counted_until")

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from accounting.imports.models import Import
 from accounting.usage.models import Run
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.registry import FORMATS
 from scheduler.schedulers import Scheduler

@@ -10,22 +10,23 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
-from accounting import bulk
 from accounting.backfill.models import Snapshot
 from accounting.backfill.operations import forget_snapshot
-from accounting.imports import origins, repeats, sharing
+from accounting.common import bulk
+from accounting.common.locks import cluster_lock
+from accounting.common.tables import Column, Table, some
+from accounting.imports import repeats, sharing
 from accounting.imports.history import History
 from accounting.imports.interruptions import notice_interruptions
-from accounting.imports.locks import cluster_lock
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.records import mirror
 from accounting.imports.replaying import RunChanges, replay
+from accounting.imports.sources import models
 from accounting.imports.sources.models import Source
-from accounting.usage.tables import Column, Table, some
 from scheduler import facts
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.registry import FORMATS, SCHEDULERS
 from scheduler.schedulers import Scheduler
@@ -232,7 +233,7 @@ def _facts_that_stay(entry: Import) -> Iterator[str]:
 
 
 def _settle_sources(going: list[Import]) -> Iterator[str]:
-    for source in origins.sources_of(going):
+    for source in models.sources_of(going):
         if source.collector is None:
             yield (
                 f"The source {source} does not read this again unless the file is rewritten. "
@@ -260,7 +261,7 @@ def _unrecorded_imports(going: list[Import], others: QuerySet[Import]) -> Iterat
         "Load them again, so that none of their runs is missing."
     )
     for source in Source.objects.filter(cluster=going[0].cluster_id).defer("marks"):
-        if source.carries_accounting and later.filter(origins.collected_by(source)).exists():
+        if source.carries_accounting and later.filter(models.collected_by(source)).exists():
             Source.objects.filter(pk=source.pk).update(marks=[], reported_until=None, swept_at=None)
             yield f"For that, the source {source} starts again, and fetches all that it can still reach."
 

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import QueryDict
 from django_filters import FilterSet
 
-from accounting.usage.tables import printable
+from accounting.common.tables import printable
 
 F = TypeVar("F", bound=FilterSet)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.core.management.base import BaseCommand, CommandError
 from django.utils.encoding import force_bytes, force_str
 
-from accounting.usage.tables import printable
+from accounting.common.tables import printable
 
 
 def chosen_format(asked: str | None, *, output: str | None, formats: Collection[str]) -> str:

@@ -12,12 +12,11 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.core.management.base import BaseCommand, CommandError
 from django.db import transaction
 
-from accounting.billing.effects import REASON_LENGTH, effect_on_closed_months
+from accounting.billing.changes.effects import REASON_LENGTH, effect_on_closed_months
+from accounting.common.periods import parse_date
+from accounting.common.sheets.cells import MOST_BYTES, BadFile
+from accounting.common.tables import as_text, printable
 from accounting.management.output import warn
-from accounting.sheets.cells import MOST_BYTES
-from accounting.sheets.errors import BadFile
-from accounting.usage.periods import parse_date
-from accounting.usage.tables import as_text, printable
 
 T = TypeVar("T")
 

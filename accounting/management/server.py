@@ -3,12 +3,14 @@
 import argparse
 import os
 import re
+import secrets
 import socket
 import sys
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core.management.base import CommandError
 
 
@@ -69,3 +71,17 @@ def serve(address: Address) -> NoReturn:
     sys.stdout.flush()
     # A new program, because this one may have started polars' threads, which don't survive a fork.
     os.execve(sys.executable, command, environment)
+
+
+USERNAME = "admin"
+
+
+def prepare_first_user() -> str | None:
+    """Creates the superuser. Returns a new password until it has logged in, as the last may be lost."""
+    user, _ = User.objects.get_or_create(username=USERNAME, defaults={"is_staff": True, "is_superuser": True})
+    if user.last_login:
+        return None
+    password = secrets.token_urlsafe(12)
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    return password

@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 from django.db.models import QuerySet
 
 from accounting.billing.models import Closing, CostCentre, Statement
-from accounting.usage.periods import Period
+from accounting.common.periods import Period
 
 
 def add_options(parser: ArgumentParser) -> None:

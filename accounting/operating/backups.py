@@ -17,8 +17,8 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
-from accounting.bulk import quote
-from accounting.imports.locks import sole
+from accounting.common.bulk import quote
+from accounting.common.locks import sole
 
 _MANIFEST = "manifest.json"
 # This table exists from the start of a restore to its end.

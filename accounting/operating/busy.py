@@ -7,9 +7,9 @@ from collections.abc import Callable
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
-from accounting import waiting
 from accounting.access.turns import TooManyReports
-from accounting.usage.tables import TooManyRows
+from accounting.common import locks
+from accounting.common.tables import TooManyRows
 
 _BUSY = (
     "The site is busy with an import, a closing or a rebuild. Nothing was saved. "
@@ -26,7 +26,7 @@ class BusyMiddleware:
         self._get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        with waiting.at_most(waiting.REQUEST_SECONDS):
+        with locks.at_most(locks.REQUEST_SECONDS):
             return self._get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
@@ -34,7 +34,7 @@ class BusyMiddleware:
             text, status = str(error), 429
         elif isinstance(error, TooManyRows):
             text, status = str(error), 400
-        elif waiting.is_busy(error):
+        elif locks.is_busy(error):
             text, status = _BUSY, 503
         elif _is_disk_full(error):
             logger.error("%s: %s", request.path, error)

@@ -4,8 +4,8 @@ import io
 from itertools import islice
 from typing import Any
 
-from accounting.sheets import cells, tables
-from accounting.sheets.errors import refusal
+from accounting.common.sheets import cells, tables
+from accounting.common.sheets.cells import refusal
 
 
 def has_header(content: bytes, name: str, layout: tables.Layout) -> bool:

@@ -11,12 +11,11 @@ from django.db import transaction
 
 from accounting.access.models import DirectoryAccount
 from accounting.billing.models import SettledMonth
-from accounting.imports.locks import all_clusters_locked
+from accounting.common.locks import all_clusters_locked
 from accounting.imports.rebuilding import rebuild_daily_usage
-from accounting.people.leftovers import Leftovers
 from accounting.people.repairing import restore_names
 from accounting.people.replacing import Replacing
-from accounting.people.traces import Traces
+from accounting.people.traces import Leftovers, Traces
 from accounting.usage import stamps
 from accounting.usage.grains import GRAINS
 from accounting.usage.known_names import nearest

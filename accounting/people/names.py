@@ -7,15 +7,15 @@ from typing import Any
 from django.core.validators import MaxLengthValidator, validate_email
 from django.db import transaction
 
+from accounting.common.sheets import storing, tables, values
+from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.people import files
-from accounting.sheets import storing, tables, values
-from accounting.sheets.errors import located, refusal
 from accounting.usage.known_names import KnownNames
 from accounting.usage.mentions import Mark
 from accounting.usage.models import FullName, Owner
-from accounting.usage.spellings import Spellings
-from scheduler.headings import plain
+from accounting.usage.organization import Spellings
+from scheduler.reading.text import plain
 
 
 def text(column: str, cell: str) -> str:

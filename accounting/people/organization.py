@@ -10,16 +10,15 @@ from typing import Any
 
 from django.db import transaction
 
+from accounting.common.sheets import storing, tables, values
+from accounting.common.sheets.cells import BadFile, located
+from accounting.common.trees import downwards, from_the_top, upwards
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.people import files, names
-from accounting.sheets import storing, tables, values
-from accounting.sheets.errors import BadFile, located
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import OrgUnit, Placement
-from accounting.usage.organization import LEVELS
-from accounting.usage.spellings import Spellings
-from accounting.usage.trees import downwards, from_the_top, upwards
-from scheduler import headings
+from accounting.usage.organization import LEVELS, Spellings
+from scheduler.reading import text as headings
 
 _SPELLINGS = {
     "group": "groupname",

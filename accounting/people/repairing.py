@@ -7,8 +7,8 @@ from urllib.parse import quote_plus
 
 import polars as pl
 
-from accounting import bulk
 from accounting.billing.models import Closing, Correction, Rate
+from accounting.common import bulk
 from accounting.imports.pseudonyms import GROUP_KEYS
 from accounting.imports.records import mirror
 from accounting.people.replacing import PARAMETER

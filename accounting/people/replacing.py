@@ -9,17 +9,17 @@ from urllib.parse import quote_plus, unquote_plus
 import polars as pl
 from django.contrib.admin.models import LogEntry
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.imports.models import RejectedLine
 from accounting.imports.pseudonyms import Pseudonyms, as_word
 from accounting.imports.records import mirror
-from accounting.people.leftovers import Leftovers
 from accounting.people.stored_records import TABLES, StoredRecords
 from accounting.people.stored_rows import Cell, Role, rewrite_rows
+from accounting.people.traces import Leftovers
 from accounting.usage.models import Owner, Run, RunVersion
 from scheduler import personal
 from scheduler.personal import JOB_LINKS, PERSONAL
-from scheduler.reading import Reject
+from scheduler.reading.batches import Reject
 from scheduler.tables import Table
 
 PARAMETER = re.compile(r"(?<![^?&])(\w+)=([^&]*)")

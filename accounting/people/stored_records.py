@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from django.db.models import JSONField
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.imports import sightings
 from accounting.imports.models import RecordVersion, Sighting
 from accounting.imports.records import mirror

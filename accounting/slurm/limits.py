@@ -8,7 +8,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from accounting.imports.locks import sole
+from accounting.common.locks import sole
 from accounting.imports.sources import allowed, programs
 from accounting.imports.sources.errors import Failed, NotAllowed
 from accounting.slurm import planning

@@ -10,20 +10,20 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from accounting.billing.checks import warnings_for
+from accounting.billing.changes.checks import warnings_for
 from accounting.billing.operations import set_weights
-from accounting.sheets.errors import BadFile
-from accounting.sheets.storing import Loaded
+from accounting.common.sheets.cells import BadFile
+from accounting.common.sheets.storing import Loaded
+from accounting.common.tables import plain, some
 from accounting.usage import formulas
 from accounting.usage.formulas import WEIGHED, WeightValue
 from accounting.usage.known_names import KnownNames, cluster_named
 from accounting.usage.models import Owner
-from accounting.usage.tables import plain, some
 from accounting.usage.weighing import Scope
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.models import Cluster
+from scheduler.reading.text import Text
 from scheduler.slurm import weights
-from scheduler.text import Text
 
 _FORMULA = (*(each.value for each in WEIGHED), "gpu_types", "combine", "minimum_seconds")
 _DOUBTFUL = "So the units may differ from Slurm's. If that is meant, force it (--force)."

@@ -4,8 +4,8 @@ from django import template
 from django.apps import apps
 from django.utils.html import format_html
 
-from accounting.pages import parts
-from accounting.usage.reports.hints import Hint
+from accounting.admin import parts
+from accounting.usage.reports.utilization import Hint
 
 register = template.Library()
 

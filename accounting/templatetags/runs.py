@@ -2,7 +2,7 @@ from typing import Any
 
 from django import template
 
-from accounting.pages import run as run_page
+from accounting.admin.runs import story as run_page
 from accounting.usage.models import Run
 
 register = template.Library()

@@ -10,7 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, prefetch_related_
 
 from accounting.usage.models import Run, RunVersion
 from accounting.usage.models.runs import RunAttachment
-from scheduler.localtime import WIDEST_ZONE_GAP, ZONE_STEP
+from scheduler.reading.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 
 _ONE_TASK = r"[_+]"
 _AT_ONCE = 5_000

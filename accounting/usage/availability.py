@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
+from accounting.common.periods import Period, midnight
 from accounting.usage.downtime import Layout, Outage, Resource, concerns, following_their_nodes, needs_layout
 from accounting.usage.models import Capacity, Downtime
-from accounting.usage.periods import Period, midnight
 
 
 class Pool(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Literal
 
 from django.utils import timezone
 
+from accounting.common.periods import midnight
 from accounting.usage.models import Capacity, Downtime, Node, Owner
 from accounting.usage.node_sizes import NodeSizes, Size
-from accounting.usage.periods import midnight
 
 Resource = Literal["cores", "gpus"]
 

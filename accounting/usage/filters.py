@@ -10,14 +10,13 @@ from django.http import QueryDict
 from django.utils import timezone
 from django_filters import rest_framework as filters
 
-from accounting.usage.accounts import AccountTree
+from accounting.common.periods import DAY, Interval, Period, midnight, parse_date
 from accounting.usage.filter_fields import DimensionBoxes, NamesFilter, ParsedFilter
-from accounting.usage.grouping import Grouping, stored_names
+from accounting.usage.grouping import AccountTree, Grouping, stored_names
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import Owner, Run
 from accounting.usage.models.runs import OUTCOME_CHOICES
 from accounting.usage.organization import LEVELS, Organization
-from accounting.usage.periods import DAY, Interval, Period, midnight, parse_date
 from accounting.usage.reports.columns import (
     DIMENSIONS,
     MEASURES,

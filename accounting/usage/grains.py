@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from accounting.bulk import as_date, column_types, schema
+from accounting.common.bulk import as_date, column_types, schema
 from accounting.usage.models import DailyUsage, IdleRun, MonthlyNode, MonthlyShape, MonthlyUsage, MonthlyWait
 
 SPLITS = ("outcome", "size", "length", "wait_class")

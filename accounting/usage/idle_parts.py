@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 
+from accounting.common.periods import Period
+from accounting.common.tables import some
 from accounting.usage.availability import Availability, Pool
 from accounting.usage.part_availability import PartAvailability
-from accounting.usage.periods import Period
 from accounting.usage.reports.cells import Cells, Names
 from accounting.usage.reports.columns import Cell
-from accounting.usage.tables import some
 
 
 class IdleParts:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from scheduler import hosts
+from scheduler.reading import hosts
 
 # Each of a run's nodes gets all of these.
 HOSTED = ("hosted_runs", "hosted_failed_runs", "hosted_node_failures")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
+from accounting.common.periods import Period
 from accounting.usage.models.inventory import Node, NodeList
-from accounting.usage.periods import Period
 
 ALWAYS = date(1970, 1, 2)
 

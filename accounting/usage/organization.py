@@ -1,18 +1,31 @@
 """Where each group stands in the organization on a given day."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date, tzinfo
 from functools import cached_property
 
 from django.db.models import Q
 
+from accounting.common.periods import Period, midnight
+from accounting.common.trees import beginnings, downwards
 from accounting.usage.grouping import NO_NAME, Grouping
 from accounting.usage.known_names import KnownNames
-from accounting.usage.models import OrgLevel, OrgUnit, Placement
-from accounting.usage.periods import Period, midnight
-from accounting.usage.spellings import Spellings
-from accounting.usage.trees import beginnings, downwards
+from accounting.usage.models import FullName, OrgLevel, OrgUnit, Placement
+
+
+# MERGED: Matches the logins and groups in staff's files in any letter case, as Open XDMoD does.
+class Spellings:
+    def __init__(self, known: Iterable[str]) -> None:
+        self._by_lower: dict[str, set[str]] = defaultdict(set)
+        for name in known:
+            self._by_lower[name.lower()].add(name)
+
+    def of(self, name: str) -> list[str]:
+        """The known names that it can mean. Unix tells `geo` from `Geo`, so an exact one stands alone."""
+        found = self._by_lower.get(name.lower(), set())
+        return [name] if name in found else sorted(found)
+
 
 LEVELS = {"org1": "School", "org2": "Department", "org3": "Institute"}
 
@@ -85,3 +98,34 @@ class Organization:
     def _spans(self, group: str) -> Iterator[Period]:
         edges = sorted({date.min, *(first for first, _ in self._places.get(group, ())), date.max})
         return map(Period, edges, edges[1:])
+
+
+# MERGED: The names that stand beside logins and codes.
+NAMED = ("user", "group", *LEVELS)
+
+
+class FullNames:
+    """Each kind is read when it is first needed: all of it, or only the names `among`."""
+
+    def __init__(self, among: Collection[str] | None = None) -> None:
+        self._among = among
+
+    @cached_property
+    def _people(self) -> dict[str, str]:
+        rows = (
+            FullName.objects.all() if self._among is None else FullName.objects.filter(login__in=self._among)
+        )
+        return dict(rows.order_by().values_list("login", "name"))
+
+    @cached_property
+    def _units(self) -> dict[str, str]:
+        return dict(OrgUnit.objects.order_by().values_list("code", "name"))
+
+    def of(self, dimension: str, key: str) -> str | None:
+        if dimension not in NAMED:
+            return None
+        return (self._units if dimension in LEVELS else self._people).get(key) or None
+
+    def beside(self, dimension: str, key: str) -> str:
+        name = self.of(dimension, key)
+        return f"{name} ({key})" if name and name != key else key

@@ -8,11 +8,11 @@ from functools import cache, cached_property
 
 from django.utils import timezone
 
+from accounting.common.periods import DAY, Period
 from accounting.usage.availability import Availability, Pool
 from accounting.usage.downtime import Resource
 from accounting.usage.models import Capacity, Downtime, GpuCapacity
 from accounting.usage.node_sizes import NodeSizes, Timeline
-from accounting.usage.periods import DAY, Period
 from accounting.usage.resources import gpus_by_type
 
 

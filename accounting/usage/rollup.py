@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.usage.grains import DAILY, NODES
 from accounting.usage.node_shares import NodeShares
 from accounting.usage.resources import FRACTIONS, Resource

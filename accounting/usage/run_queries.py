@@ -5,15 +5,19 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import polars as pl
-from django.db.models import F, Q, QuerySet
+from django.db.models import DurationField, ExpressionWrapper, F, FloatField, Q, QuerySet
+from django.db.models.functions import Coalesce, NullIf
 from django.utils import timezone
 
+from accounting.common import bulk
+from accounting.common.periods import Period, midnight
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Owner, Run
 from accounting.usage.resources import gpu_counts
-from scheduler import hosts
+from scheduler.reading import hosts
 
 PAGE_ROWS, _PROBED = 5_000, 20_000
 _JOB_ID = re.compile(r"(?P<number>\d{1,18})(?P<task>[._+][\[\]\d,%:-]+)?", re.ASCII)
@@ -128,3 +132,46 @@ def on_nodes(runs: QuerySet[Run], names: Collection[str]) -> QuerySet[Run]:
     while page := set(islice(rows, 20 * PAGE_ROWS)):
         found.update(*(hosts.lists_with(name, pl.Series(list(page))) for name in names))
     return runs.filter(hosts__in=found)
+
+
+# MERGED: Sorts runs. An index for each order would slow every load, so a sort reads all that it covers.
+MOST_SORTED = 1_000_000
+USAGE = F("elapsed") * F("cores")
+WAIT = ExpressionWrapper(F("started_at") - Coalesce("eligible_at", "submitted_at"), DurationField())
+EFFICIENCY = ExpressionWrapper(F("cpu_seconds") / NullIf(USAGE, 0), FloatField())
+# By name, a label and the order.
+SORTS: dict[str, tuple[str, Any]] = {
+    "size": ("largest", F("cores").desc()),
+    "usage": ("heaviest", USAGE.desc()),
+    "wait": ("longest waiting", WAIT.desc(nulls_last=True)),
+    "efficiency": ("least efficient", EFFICIENCY.asc(nulls_last=True)),
+}
+
+
+class TooManyToSort(ValueError):
+    pass
+
+
+def check_sortable(runs: QuerySet[Run]) -> None:
+    """For lists that have filters. Raises `TooManyToSort`."""
+    if list(runs.order_by().values_list("pk")[MOST_SORTED : MOST_SORTED + 1]):
+        raise TooManyToSort(
+            f"These are over {MOST_SORTED:,} runs, which is too many to sort. "
+            "Narrow them to a shorter period, or to a cluster, group, user or queue."
+        )
+
+
+def sorted_runs(runs: QuerySet[Run], name: str) -> QuerySet[Run]:
+    return runs.order_by(SORTS[name][1], "-pk")
+
+
+# MERGED: The SQL conditions with which `bulk` reads some of the runs.
+def of_owners(owners: Collection[int]) -> list[str]:
+    """The conditions for their runs."""
+    return bulk.among(Run, "owner_id", pl.Series(sorted(owners), dtype=pl.Int64))
+
+
+def overlapping(days: Period, zone: ZoneInfo) -> str:
+    """The condition for runs that may have usage on these days."""
+    first, end = (bulk.literal(midnight(day, zone)) for day in (days.first_date, days.end_date))
+    return f"counted_until >= {first} AND started_at < {end}"

@@ -10,14 +10,15 @@ from math import lcm
 
 import polars as pl
 
-from accounting import bulk
+from accounting.common import bulk
+from accounting.common.periods import Period
 from accounting.usage.models import MonthlyUsage, Owner, Run, SharedGpus
-from accounting.usage.periods import Period
 from accounting.usage.resources import UNSIZED_SHARDS
-from accounting.usage.run_conditions import of_owners
-from scheduler import gpu_types, hosts
+from accounting.usage.run_queries import of_owners
+from scheduler import gpu_types
 from scheduler.columns import NAME_LENGTH
 from scheduler.models import Cluster
+from scheduler.reading import hosts
 from scheduler.runs import GPU_PARTS
 
 # By GPU type: so many parts, on so many GPUs.

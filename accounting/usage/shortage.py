@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from django.db.models import F, Sum
 
+from accounting.common.periods import DAY, Interval, Period
 from accounting.usage import stamps
 from accounting.usage.availability import Pool, stored_availability
 from accounting.usage.downtime import Resource
 from accounting.usage.grouping import NO_NAME
 from accounting.usage.models import DailyUsage, RollupZone
 from accounting.usage.part_availability import PartAvailability
-from accounting.usage.periods import DAY, Interval, Period
 from scheduler.gpu_types import gpu_counts
 
 # A scheduler never fills every gap, so from this share of a day's capacity on, the rest is no free room.

@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from accounting import bulk
+from accounting.common import bulk
+from accounting.common.periods import Period
 from accounting.usage import rollup
 from accounting.usage.formulas import WEIGHED, Weights
 from accounting.usage.models import Owner, Run
-from accounting.usage.periods import Period
-from accounting.usage.run_conditions import of_owners, overlapping
+from accounting.usage.run_queries import of_owners, overlapping
 from accounting.usage.weighing import Difference, Scope, Weighing
 
 _NEEDED = (

@@ -8,15 +8,15 @@ import polars as pl
 from django.core.exceptions import ValidationError
 from django.db.models import Max
 
-from accounting import bulk
+from accounting.common import bulk
+from accounting.common.periods import Period
 from accounting.usage import formulas, rollup, stamps
 from accounting.usage.formulas import WEIGHED, Weights, WeightValue
 from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, RollupZone, Run, Weight
-from accounting.usage.periods import Period
 from accounting.usage.resources import Resource
-from accounting.usage.run_conditions import of_owners
+from accounting.usage.run_queries import of_owners
 from accounting.usage.weighing import MOST_UNITS, Weighing
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.models import Cluster
 
 _UNITS = Resource.UNIT.column

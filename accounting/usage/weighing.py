@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.usage import formulas
 from accounting.usage.formulas import WEIGHED, Formula, Weights
 from accounting.usage.models import Owner

@@ -5,14 +5,44 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler import contradictions, frames
 from scheduler.columns import Kind
-from scheduler.gridengine import jsonlines
-from scheduler.gridengine.fields import COLUMNS, EXTRA, FIELDS, HEAD, TAIL
-from scheduler.gridengine.tables import JOBS, TASKS
-from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.gridengine.fields import COLUMNS, EXTRA, FIELDS, HEAD, JOBS, TAIL, TASKS
+from scheduler.reading import contradictions, frames, jsontext
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 from scheduler.tables import old
-from scheduler.text import Text
+
+# MERGED: Gives Cluster Scheduler's JSON records the fields of the colon format.
+_RENAMED = {
+    "priority": "account_prio",
+    "pe_task_id": "pe_taskid",
+    "submit_cmd_line": "submit_cmd",
+    "deleted_by": "qdel_info",
+}
+# What is unset is left out.
+_DEFAULTS = {"project": "NONE", "granted_pe": "NONE", "pe_taskid": "NONE", "arid": 0, "task_number": 0}
+_SCHEMA = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(FIELDS, pl.String)
+
+
+def split(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
+    rows = []
+    for line, text in lines.iter_rows():
+        try:
+            record = jsontext.parse_line(text)
+        except jsontext.BadJson as error:
+            rejects.append(Reject(line, str(error), text))
+            continue
+        fields = _DEFAULTS | {_RENAMED.get(key, key): value for key, value in record.items()}
+        # The last group was called `usage` up to 9.0.5.
+        for group in ("usage.rusage", "usage.usage", "usage.eusage"):
+            if isinstance(values := jsontext.dig(record, group), dict):
+                fields |= values
+        fields.setdefault("ru_wallclock", 0)
+        rows.append(
+            {name: jsontext.as_text(fields.get(name)) for name in FIELDS} | {"line": line, "text": text}
+        )
+    return frames.from_rows(rows, _SCHEMA)
+
 
 _RECORD = re.compile(r"^(?:[^:\n]*:){5}\d+:[^:\n]*:-?\d+(?::\d+){3}:", re.MULTILINE)
 _JSON_RECORD = re.compile(r'^\{.*"job_number"', re.MULTILINE)
@@ -57,7 +87,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
             has_reservations = fields["arid"][-1] is not None
         # An upgrade can change the format in the middle of a file.
         if len(documents := lines.filter(is_json)):
-            fields = pl.concat([fields, jsonlines.split(documents, rejects)], how="diagonal").sort("line")
+            fields = pl.concat([fields, split(documents, rejects)], how="diagonal").sort("line")
         records = finished.sift(_typed(fields, rejects), rejects).drop("text")
         is_task = ~pl.col("ge_pe_taskid").is_in(["NONE", ""])
         batch = Batch({JOBS.model: records.filter(~is_task), TASKS.model: records.filter(is_task)}, rejects)

@@ -1,8 +1,13 @@
+from scheduler.collecting import Collector, Program
 from scheduler.gridengine import accounting, qhost
-from scheduler.gridengine.collectors import COLLECTORS
 from scheduler.gridengine.derive import derive
-from scheduler.gridengine.tables import JOBS, TASKS
+from scheduler.gridengine.fields import JOBS, TASKS
 from scheduler.schedulers import Format, Scheduler
+
+_QHOST = Program("qhost", lambda question: ["-xml"], inherits=("SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT"))
+
+COLLECTORS = (Collector("qhost", "Grid Engine: hosts (qhost)", _QHOST, minutes=60),)
+
 
 _USE_ACCOUNTING = "Load the file $SGE_ROOT/$SGE_CELL/common/accounting."
 

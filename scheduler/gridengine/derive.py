@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from scheduler import frames, runs
+from scheduler import runs
+from scheduler.gridengine.fields import JOBS, TASKS
 from scheduler.gridengine.gpus import with_gpus
-from scheduler.gridengine.tables import JOBS, TASKS
 from scheduler.outcomes import Outcome
+from scheduler.reading import frames
 from scheduler.tables import Store
 
 _JOB = ["ge_job_number", "ge_task_number"]

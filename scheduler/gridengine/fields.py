@@ -1,6 +1,7 @@
 """The fields of an accounting record, in the file's order. Their columns are named `ge_<field>`."""
 
 from scheduler.columns import Kind, all_of
+from scheduler.tables import Table
 
 # Fields 1 to 39 hold no colon, so their positions are certain.
 HEAD = {
@@ -39,3 +40,18 @@ EXTRA = {
 }
 FIELDS = HEAD | TAIL | EXTRA
 COLUMNS = {f"ge_{name}": kind for name, kind in FIELDS.items()}
+
+
+class _Jobs(Table):
+    model = "GEJob"
+    columns = COLUMNS
+    key: tuple[str, ...] = ("ge_job_number", "ge_task_number", "ge_submission_time", "ge_start_time")
+    start, end = "ge_start_time", "ge_end_time"
+
+
+class _Tasks(_Jobs):
+    model = "GETask"
+    key = (*_Jobs.key, "ge_pe_taskid")
+
+
+JOBS, TASKS = _Jobs(), _Tasks()

@@ -6,9 +6,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 from scheduler import facts
-from scheduler.errors import Refused
-from scheduler.reading import Batch, ReadOptions
-from scheduler.text import Text
+from scheduler.limits import Refused
+from scheduler.reading.batches import Batch, ReadOptions
+from scheduler.reading.text import Text
 
 MOST_CHARACTERS = 2**26
 

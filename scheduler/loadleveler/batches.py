@@ -5,13 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import facts, frames, localtime
+from scheduler import facts
 from scheduler.columns import Kind, all_of
-from scheduler.loadleveler import names, states
+from scheduler.loadleveler import states, values
 from scheduler.loadleveler.fields import EVENTS, JOB, NODE, STEP
 from scheduler.loadleveler.tables import JOBS, NODES, STEPS
 from scheduler.loadleveler.values import as_json
-from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.reading import frames, localtime
+from scheduler.reading.batches import Batch, ReadOptions, Reject
 
 # A record's columns, with `line` and the `text` to keep if it is rejected.
 Row = dict[str, Any]
@@ -35,7 +36,7 @@ class Gatherer:
     def add(self, row: Row) -> list[Batch]:
         """Gives the batch that the row has ended, if any."""
         rows: dict[Any, Row] = self._nodes if "nodename" in row else self._steps
-        key = row.get("nodename") or (names.short(row["from_host"]), row["job_number"], row["proc"])
+        key = row.get("nodename") or (values.short(row["from_host"]), row["job_number"], row["proc"])
         ended = [self.take()] if key in rows else []
         rows[key] = row
         return ended
@@ -84,7 +85,7 @@ def _add_nodes(batch: Batch, rows: Sequence[Row], options: ReadOptions, complete
     # A node that doesn't answer reports no CPUs.
     nodes = nodes.with_columns(pl.col("cpus").replace(0, None), observed_at=pl.lit(observed, pl.Int64))
     batch.records[NODES.model] = nodes.drop("text").with_columns(
-        name_key=pl.Series(map(names.key, nodes["nodename"]), dtype=pl.Int64),
+        name_key=pl.Series(map(values.key, nodes["nodename"]), dtype=pl.Int64),
         cpu_history=pl.Series(
             [cpus and as_json([[observed, cpus]]) for cpus in nodes["cpus"]], dtype=pl.String
         ),

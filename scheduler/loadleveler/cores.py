@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from scheduler.hosts import spelt
-from scheduler.loadleveler import names
+from scheduler.loadleveler import values
 from scheduler.loadleveler.tables import NODES
+from scheduler.reading.hosts import spelt
 from scheduler.tables import Store
 
 _History = list[tuple[int, int]]
@@ -45,14 +45,14 @@ def with_nodes(steps: pl.DataFrame, store: Store) -> pl.DataFrame:
 
 
 def _sizes(wanted: Iterable[str], store: Store) -> dict[str, _History]:
-    keys = pl.Series([names.key(host) for host in wanted], dtype=pl.Int64)
+    keys = pl.Series([values.key(host) for host in wanted], dtype=pl.Int64)
     stored = store.find(NODES, "name_key", keys, only=("id", "nodename", "cpu_history")).drop_nulls()
     by_short: dict[str, dict[str, _History]] = defaultdict(dict)
     for _, name, history in stored.iter_rows():
-        by_short[names.short(name)][name] = json.loads(history)
+        by_short[values.short(name)][name] = json.loads(history)
     sizes = {}
     for host in wanted:
-        nodes = by_short[names.short(host)]
+        nodes = by_short[values.short(host)]
         if host in nodes or len(nodes) == 1:
             sizes[host] = nodes.get(host) or next(iter(nodes.values()))
     return sizes

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from scheduler import days
+from scheduler.reading import days
 
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d)(?: (?P<half>[ap]m))?"
 _ZONE = r"(?: (?P<zone>[a-z]{1,8}|[-+]\d\d(?:\d\d)?))?"

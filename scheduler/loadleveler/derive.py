@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from scheduler import limits, runs
-from scheduler.loadleveler import cores, names, states
+from scheduler.loadleveler import cores, states, values
 from scheduler.loadleveler.fields import EVENTS
 from scheduler.loadleveler.matching import CLOCK_CHANGES
 from scheduler.loadleveler.tables import NODES, STEPS, short_host
@@ -94,13 +94,13 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
 def _on_resized_nodes(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     """The stored jobs that held a node whose size is news, each with that node's line."""
     resized = batch[NODES.model].filter(pl.col("import_id") == store.import_id).drop_nulls("cpus")
-    lines = {names.short(name): line for name, line in resized.select("nodename", "line").iter_rows()}
+    lines = {values.short(name): line for name, line in resized.select("nodename", "line").iter_rows()}
     wanted = pl.Series([1] if lines else [], dtype=pl.Int64)
     holders = store.find(STEPS, "whole_nodes", wanted, only=("id", "job_number", "processor_list"))
     causes = [
         (number, min(found))
         for _, number, listed in holders.iter_rows()
-        if (found := [lines[host] for host in map(names.short, cores.hosts(listed)) if host in lines])
+        if (found := [lines[host] for host in map(values.short, cores.hosts(listed)) if host in lines])
     ]
     return pl.DataFrame(causes, schema={"job_number": pl.Int64, "line": pl.Int64}, orient="row")
 

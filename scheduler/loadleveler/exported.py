@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler import jsontext
 from scheduler.columns import Columns, Kind
 from scheduler.loadleveler import states
 from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer, Row
 from scheduler.loadleveler.fields import JOB, LIMITS, NODE, STEP
 from scheduler.loadleveler.values import BadRecord, as_json, integer
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.reading import jsontext
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 _MARK = re.compile(r'"ll_export"\s*:')
 _ENV = re.compile(r'"env"\s*:\s*"(?:[^"\\]|\\.)*+"(?=\s*[,}])|"env".*', re.IGNORECASE)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from scheduler.columns import Kind
-from scheduler.loadleveler import names, stanzas, values
+from scheduler.loadleveler import stanzas, values
 from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer, Row
 from scheduler.loadleveler.dates import Dates
 from scheduler.loadleveler.fields import EVENTS, JOB, LIMITS, STEP
 from scheduler.loadleveler.stanzas import Stanza
 from scheduler.loadleveler.values import KB, MB, BadRecord, CutShort
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 _SAME = """job_name step_name owner status completion_date completion_code dispatch_time start_time
     start_count eligibility_time min_processors max_processors large_page requirements preferences dependency
@@ -128,7 +128,7 @@ def _require_whole(step: Stanza, *, is_queue: bool, unterminated: bool) -> None:
 
 def _row(step: Stanza, dates: Dates) -> Row:
     given = {label: value for part in (step.job, step.values) for label, value in part.items() if value}
-    row: Row = {**names.split_step_id(given.get("job step id") or step.named), "local_times": True}
+    row: Row = {**values.split_step_id(given.get("job step id") or step.named), "local_times": True}
     for label, value in given.items():
         if name := _COLUMNS.get(label):
             try:

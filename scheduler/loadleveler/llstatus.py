@@ -11,8 +11,8 @@ from scheduler.loadleveler.batches import Gatherer, Row
 from scheduler.loadleveler.dates import Dates
 from scheduler.loadleveler.fields import NODE
 from scheduler.loadleveler.values import KB, MB, BadRecord
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 _SAME = """configtimestamp memory disk loadavg speed max_starters pool cpus state totaljobs arch opsys
     adapter feature"""

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from scheduler.errors import Refused
-from scheduler.loadleveler import names, states
+from scheduler.limits import Refused
+from scheduler.loadleveler import states, values
 from scheduler.loadleveler.fields import EVENTS
 
 KEY_COLUMNS = (
@@ -51,7 +51,7 @@ def _steps(steps: pl.DataFrame, handle: str) -> list[_Step]:
 
 
 def _name(step: _Step) -> tuple[str, int, int]:
-    return names.short(step["from_host"]), step["job_number"], step["proc"]
+    return values.short(step["from_host"]), step["job_number"], step["proc"]
 
 
 def _same_time(step: _Step, other: _Step, name: str) -> bool:

@@ -11,12 +11,13 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import detection, frames, hosts, limits
+from scheduler import limits
 from scheduler.columns import Kind
-from scheduler.lsf.fields import COLUMNS
-from scheduler.lsf.tables import JOBS
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.lsf.fields import COLUMNS, JOBS
+from scheduler.reading import frames, hosts
+from scheduler.reading import text as detection
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 _TYPE = re.compile(r'\s*"(?:JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)" +"')
 _OTHER_RECORD = re.compile(r'"[A-Z][A-Z0-9_]+" +"\d')

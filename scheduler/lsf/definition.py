@@ -1,6 +1,6 @@
 from scheduler.lsf import accounting
 from scheduler.lsf.derive import derive
-from scheduler.lsf.tables import JOBS
+from scheduler.lsf.fields import JOBS
 from scheduler.schedulers import Format, Scheduler
 
 _USE_ACCOUNTING = "Load lsb.acct and its archives, from $LSB_SHAREDIR/CLUSTER/logdir."

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from scheduler import limits, runs
+from scheduler.lsf.fields import JOBS
 from scheduler.lsf.gpus import with_gpus
-from scheduler.lsf.tables import JOBS
 from scheduler.outcomes import Outcome
 from scheduler.tables import Store
 

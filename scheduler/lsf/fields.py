@@ -1,6 +1,7 @@
 """The columns of LSF's mirror, in the order of a JOB_FINISH record."""
 
 from scheduler.columns import Kind, all_of
+from scheduler.tables import Table
 
 COLUMNS = {
     "version": Kind.NAME,
@@ -26,3 +27,13 @@ COLUMNS = {
     "hosts": Kind.TEXT,
     "task_hosts": Kind.TEXT,  # execHosts in their order, as `a*1,b*4`; only for a job with GPUs
 }
+
+
+class _Jobs(Table):
+    model = "LSFJob"
+    columns = COLUMNS
+    key = ("job_id", "idx", "submit_time", "start_time")
+    start, end = "start_time", "event_time"
+
+
+JOBS = _Jobs()

@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 
 from django.db import models
 
-from scheduler.loadleveler import names
+from scheduler.loadleveler import values
 from scheduler.loadleveler.fields import JOB, NODE, STEP
 from scheduler.loadleveler.tables import JOB_SPAN
 from scheduler.models.mirror import Mirror, with_columns
@@ -26,7 +26,7 @@ class LLJob(Mirror):
         span = timedelta(seconds=JOB_SPAN)
         same = {"job_number": self.job_number, "q_date__range": (self.q_date - span, self.q_date + span)}
         steps = LLStep.objects.filter(cluster=self.cluster, **same).order_by("pk")
-        own = [step for step in steps if names.short(step.from_host) == names.short(self.from_host)]
+        own = [step for step in steps if values.short(step.from_host) == values.short(self.from_host)]
         return sorted(own, key=lambda step: step.proc)
 
 

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler import detection, frames, limits, localtime
+from scheduler import limits
 from scheduler.columns import Kind
-from scheduler.pbs import events, line_breaks, messages, resources, stamps
+from scheduler.pbs import events, line_breaks, messages, resources
 from scheduler.pbs.events import Event
-from scheduler.pbs.fields import COLUMNS, DURATIONS, GIVEN, KEYS, SIZES
-from scheduler.pbs.tables import JOBS
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.pbs.fields import COLUMNS, DURATIONS, GIVEN, JOBS, KEYS, SIZES
+from scheduler.reading import frames, localtime
+from scheduler.reading import text as detection
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
-_RECORD = re.compile(rf"\s*{stamps.PATTERN};[A-Za-z];[^;\n]*;")
+_RECORD = re.compile(rf"\s*{events.PATTERN};[A-Za-z];[^;\n]*;")
 ID = r"^([0-9]{1,18})(?:\[([0-9]{0,18})\]|-([0-9]{1,18}))?(?:[.@]\S*)?$"
 # A start that has neither an end nor a limit counts for at most so long.
 UNLIMITED_SECONDS = 7 * 86400
@@ -70,7 +71,7 @@ def _split(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     problems: list[frames.Problem] = [
         (pl.col("message").is_null(), "it is not of the form TIME;TYPE;ID;MESSAGE"),
         (
-            ~pl.col("stamp").str.contains(f"^{stamps.PATTERN}$"),
+            ~pl.col("stamp").str.contains(f"^{events.PATTERN}$"),
             frames.quoting("the time", "stamp", "is not MM/DD/YYYY HH:MM:SS"),
         ),
         (
@@ -102,7 +103,7 @@ def _records(lines: pl.DataFrame, options: ReadOptions, rejects: list[Reject]) -
             *map(_parsed, numeric),
             *(pl.col(name).alias(f"{name}_text") for name in numeric),
             ids=pl.col("job_id").str.extract_groups(ID),
-            local=stamps.seconds(pl.col("stamp")),
+            local=events.seconds(pl.col("stamp")),
         )
         .with_columns(job_number=number, array_index=pl.coalesce(index, old_index))
     )
@@ -168,7 +169,7 @@ def _records(lines: pl.DataFrame, options: ReadOptions, rejects: list[Reject]) -
 def _unfitting_offset(options: ReadOptions) -> pl.Expr:
     end = pl.col("end_time").clip(limits.FIRST_TIME, limits.LAST_TIME)
     shown = pl.from_epoch(end).dt.replace_time_zone("UTC").dt.convert_time_zone(options.zone.key)
-    offset = stamps.offset(pl.col("local") - end)
+    offset = events.offset(pl.col("local") - end)
     return pl.when(offset != shown.dt.replace_time_zone(None).dt.epoch("s") - end).then(offset)
 
 

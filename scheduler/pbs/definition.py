@@ -1,7 +1,7 @@
 from scheduler.collecting import Collector, Program
 from scheduler.pbs import accounting, pbsnodes, qstat, stated_ends
 from scheduler.pbs.derive import derive
-from scheduler.pbs.tables import JOBS
+from scheduler.pbs.fields import JOBS
 from scheduler.schedulers import Format, Scheduler
 
 _USE_ACCOUNTING = "Load the folder $PBS_HOME/server_priv/accounting."

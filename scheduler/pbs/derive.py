@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from scheduler import frames, limits, runs
+from scheduler import limits, runs
 from scheduler.outcomes import Outcome
 from scheduler.pbs import timeline
 from scheduler.pbs.events import Event
-from scheduler.pbs.tables import JOBS
+from scheduler.pbs.fields import JOBS
+from scheduler.reading import frames
 from scheduler.tables import Store
 
 _TASK = ["job_number", "array_index"]

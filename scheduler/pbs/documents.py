@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler import jsontext
-from scheduler.errors import Refused
-from scheduler.reading import Reject
-from scheduler.text import BLOCK_BYTES, Text
+from scheduler.limits import Refused
+from scheduler.reading import jsontext
+from scheduler.reading.batches import Reject
+from scheduler.reading.text import BLOCK_BYTES, Text
 
 _MEMBER = re.compile(r'(\s*"[^"\\]*": ?)([^\s{\[].*?)(,?)\s*')
 _ENVIRONMENT = re.compile(r'(\s*)"Variable_List": ?\{\s*')

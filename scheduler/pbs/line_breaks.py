@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from scheduler.pbs import stamps
-from scheduler.reading import Reject
+from scheduler.pbs import events
+from scheduler.reading.batches import Reject
 
 _MOST_LINES = 1000
 _MOST_LINES_IN_QUOTES = _MOST_ENDS = 50
@@ -60,23 +60,23 @@ def _marked(block: pl.DataFrame) -> pl.DataFrame:
         .select(
             *block.columns,
             is_torn=in_tail('="[^"]*$') | (has(";user=| etime=") & misfits),
-            is_fragment=~has(f"^(?:{stamps.PATTERN};.;|#|;*$)"),
+            is_fragment=~has(f"^(?:{events.PATTERN};.;|#|;*$)"),
         )
     )
 
 
 def _described(block: pl.DataFrame) -> pl.DataFrame:
     text = pl.col("text")
-    header = text.str.extract_groups(f"^({stamps.PATTERN});.;([^;]*);").struct
+    header = text.str.extract_groups(f"^({events.PATTERN});.;([^;]*);").struct
     own_time = text.str.extract("^.* (?:qtime|start|end)=([0-9]{1,10})(?: |$)").cast(pl.Int64, strict=False)
     ahead = pl.col("stamp") - pl.col("own_time")
     return (
         block.with_row_index("at")
-        .with_columns(stamp=stamps.seconds(header[0]), job_id=header[1], own_time=own_time)
+        .with_columns(stamp=events.seconds(header[0]), job_id=header[1], own_time=own_time)
         .with_columns(
             is_off_time=text.str.head(30).str.contains(";[QSER];")
             & ahead.is_not_null()
-            & stamps.offset(ahead).is_null(),
+            & events.offset(ahead).is_null(),
             has_typed=text.str.contains(f'{_TYPED}|="'),
             has_quote=text.str.contains('"', literal=True),
             in_quotes=text.str.contains('="[^"]*$'),
@@ -108,7 +108,7 @@ def _closes(first: dict[str, Any], line: dict[str, Any]) -> bool:
     return (
         line["at"] - first["at"] <= _MOST_LINES
         and (first["is_torn"] or line["is_torn"] or line["is_fragment"])
-        and stamps.is_same_moment(first["stamp"], line["own_time"])
+        and events.is_same_moment(first["stamp"], line["own_time"])
     )
 
 

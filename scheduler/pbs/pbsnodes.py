@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from scheduler import facts, gpu_types
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.pbs import documents, resources
 from scheduler.pbs.documents import count, word
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 _DOWN = {"down", "offline", "state-unknown", "stale", "unresolvable", "maintenance"}
 MOST_VNODES = 200_000

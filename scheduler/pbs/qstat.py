@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 from dateutil import parser
 
 from scheduler import facts
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.pbs import documents, resources
 from scheduler.pbs.accounting import ID
 from scheduler.pbs.documents import count, word
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.slurm import hostlist
-from scheduler.text import Text
+from scheduler.reading import hostlist
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 _RUNNING, _WAITING = {*"RESU"}, {*"QHWT"}
 _REASONS = {"H": "Held", "W": "BeginTime"}

@@ -4,8 +4,9 @@ import re
 
 import polars as pl
 
-from scheduler import frames, gpu_types
+from scheduler import gpu_types
 from scheduler.pbs.fields import OTHER_COUNTS
+from scheduler.reading import frames
 
 
 def duration(text: pl.Expr) -> pl.Expr:

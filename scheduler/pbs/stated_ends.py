@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler import frames
 from scheduler.columns import Kind
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 from scheduler.pbs.events import Event
-from scheduler.pbs.fields import COLUMNS
-from scheduler.pbs.tables import JOBS
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.text import Text
+from scheduler.pbs.fields import COLUMNS, JOBS
+from scheduler.reading import frames
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 
 FORMAT = "pbs-end"
 _FIELDS = {

@@ -8,11 +8,10 @@ from itertools import pairwise
 from typing import Any
 
 from scheduler import limits
-from scheduler.localtime import ZONE_STEP
 from scheduler.outcomes import Outcome
 from scheduler.pbs.accounting import UNLIMITED_SECONDS
-from scheduler.pbs.events import Event
-from scheduler.pbs.stamps import PROMPT
+from scheduler.pbs.events import PROMPT, Event
+from scheduler.reading.localtime import ZONE_STEP
 
 Row = dict[str, Any]
 # A start that the next follows within so many seconds failed to launch.

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler import frames
 from scheduler.columns import Kind
-from scheduler.reading import Batch, ReadOptions
+from scheduler.reading import frames
+from scheduler.reading.batches import Batch, ReadOptions
 from scheduler.slurm import ids, resources, signs, states, tres, versions
 from scheduler.slurm.fields import JOB, STEP
 from scheduler.slurm.tables import JOBS, STEPS

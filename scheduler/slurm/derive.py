@@ -4,10 +4,51 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from scheduler import frames, runs
-from scheduler.slurm import attempts, gpu_use, ids, resources, states, tres
+from scheduler import runs
+from scheduler.reading import frames
+from scheduler.slurm import attempts, ids, resources, states, tres
 from scheduler.slurm.tables import JOBS, STEPS
 from scheduler.tables import Store
+
+# MERGED: What Slurm measured on GPUs. `docs/measures.md` says how far it can be trusted.
+# NVML reports no utilization for a part of a GPU (MIG), whose types are such as a100_3g.20gb.
+_PART_OF_A_GPU = r"\dg\.\d+gb"
+
+
+def of_steps() -> dict[str, pl.Expr]:
+    """Each task's highest sample, summed over its GPUs and then over the step's tasks."""
+    percent, memory = _total("gpuutil"), _total("gpumem")
+    return {
+        "gpu_percent": pl.when(percent.is_between(0, 2**31)).then(percent),
+        "gpu_memory": pl.when(memory.is_between(0, 2**60)).then((memory / 2**20).ceil().cast(pl.Int64)),
+        "seconds": pl.coalesce("elapsed", pl.col("end_time") - pl.col("start_time")).clip(0, 2**31),
+    }
+
+
+def totals() -> dict[str, pl.Expr]:
+    """Over a job's steps."""
+    busy = pl.col("gpu_percent") * pl.col("seconds")
+    return {"parts_gpu": pl.when(busy.count() > 0).then(busy.sum()), "parts_gpu_memory": pl.max("gpu_memory")}
+
+
+def of_runs(elapsed: pl.Expr) -> dict[str, pl.Expr]:
+    allocated = pl.col("held_gpu") * elapsed
+    whole_gpus = ~pl.col("held_gpu_type").str.contains(_PART_OF_A_GPU).fill_null(False)
+    busy = frames.whole(pl.col("parts_gpu") / 100).clip(0, allocated)
+    return {
+        "gpu_busy_seconds": pl.when(allocated > 0, whole_gpus).then(busy),
+        "peak_gpu_memory": pl.when(allocated > 0).then("parts_gpu_memory"),
+    }
+
+
+def _total(name: str) -> pl.Expr:
+    total, mean, largest = (
+        frames.size(pl.col(f"tres_usage_in_{kind}").str.extract(rf"gres/{name}=([^,]+)")).cast(pl.Float64)
+        for kind in ("tot", "ave", "max")
+    )
+    tasks = pl.col("num_tasks").fill_null(1)
+    return pl.coalesce(total, mean * tasks, pl.when(tasks == 1).then(largest))
+
 
 _IDS = ("job_id", "printed_id", "job_number")
 
@@ -59,7 +100,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         cpu_seconds=pl.max_horizontal("total_cpu", "parts_cpu"),
         peak_memory="parts_memory",
         hosts=pl.col("nodes"),
-        **gpu_use.of_runs((elapsed - overlap).clip(0)),
+        **of_runs((elapsed - overlap).clip(0)),
     )
 
 
@@ -95,7 +136,7 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
         part_start="start_time",
         cpu=pl.when(pl.col("total_cpu") > 0).then("total_cpu").otherwise(listed),
         memory=pl.when(pl.col("max_rss") > 0).then((pl.col("max_rss") + 2**20 - 1) // 2**20),
-        **gpu_use.of_steps(),
+        **of_steps(),
     )
     candidates = pl.concat([jobs, others]).select(
         "id",
@@ -112,4 +153,4 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
     )
     # Dumps that spell a step's id or start differently store it twice, but it counts once.
     attached = runs.nearest_run(pairs).sort("cpu").unique(["id", "step_id"], keep="last")
-    return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id, **gpu_use.totals())
+    return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id, **totals())

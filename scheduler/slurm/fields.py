@@ -1,6 +1,9 @@
 """The columns of Slurm's mirrors, named as in its `job_info` where that has the field."""
 
+import polars as pl
+
 from scheduler.columns import Kind, all_of
+from scheduler.reading import frames, localtime
 
 _IDS = {
     "job_id": Kind.INTEGER,  # the raw id, which each array task and component has for itself
@@ -43,3 +46,20 @@ STEP = {
     **all_of(Kind.INTEGER, "max_rss max_vmsize"),  # bytes
     **all_of(Kind.TEXT, "nodes tres_alloc_str tres_usage_in_tot tres_usage_in_ave tres_usage_in_max"),
 }
+
+
+# MERGED: A job's four times, and what is kept of their reading in the repeated hour.
+TIMES = ("submit_time", "eligible_time", "start_time", "end_time")
+# No piece of a printed time has this shape.
+WHOLE_TIME = r"\d{10}|.*\d:\d\d:\d\d|Unknown|None|N/A"
+
+
+def settled(rows: pl.DataFrame) -> pl.DataFrame:
+    """Settles times that `localtime.read_times` has read."""
+    rows = frames.complete(rows, all_of(Kind.INTEGER, "elapsed suspended"))
+    rows = localtime.settle(rows.with_columns(_first_submit="submit_time"), TIMES)
+    first, last = pl.col("_first_submit"), pl.col("submit_time_last")
+    return rows.with_columns(
+        local_times="submit_time_local",
+        other_submit_time=pl.when(first != last).then(first + last - pl.col("submit_time")),
+    )

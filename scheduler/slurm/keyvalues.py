@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from scheduler import limits
-from scheduler.reading import Reject
-from scheduler.text import Text
+from scheduler.reading.batches import Reject
+from scheduler.reading.text import Text
 
 _KEY = re.compile(r"(?:^|\s)([A-Z][A-Za-z_:/]+)=")
 _COUNTED = {"CPUTot", "Gres", "State", "Partitions", "CfgTRES", "NumNodes", "NumCPUs"}

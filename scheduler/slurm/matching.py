@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from scheduler.errors import Refused
-from scheduler.localtime import WIDEST_ZONE_GAP, ZONE_STEP
+from scheduler.limits import Refused
+from scheduler.reading.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 from scheduler.slurm import ids, states
 
 _MAY_RUN_AGAIN = ["requeued", "node_failure", "preempted"]

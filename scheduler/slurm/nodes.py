@@ -8,12 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import facts, gpu_types, localtime
-from scheduler.errors import Refused
-from scheduler.reading import Batch, ReadOptions, Reject
-from scheduler.slurm import gres, keyvalues, tres
-from scheduler.slurm.json.values import number, text, words
-from scheduler.text import Text
+from scheduler import facts, gpu_types
+from scheduler.limits import Refused
+from scheduler.reading import localtime
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
+from scheduler.slurm import keyvalues, tres
+from scheduler.slurm.json.jobs import number, text, words
 
 Row = dict[str, Any]
 _START = re.compile(r"^NodeName=\S+ ", re.MULTILINE)
@@ -118,7 +119,7 @@ def as_batch(rows: list[Row], options: ReadOptions, *, updated_at: int | None = 
 
 def _gpus(configured: str | None, generic: str | None) -> Row:
     """GPUs, and types, that accounting doesn't track are still listed as a generic resource."""
-    tracked, listed = tres.amounts(configured or ""), tres.amounts(gres.as_tres(generic or "") or "")
+    tracked, listed = tres.amounts(configured or ""), tres.amounts(tres.as_tres(generic or "") or "")
 
     def counts(resource: str) -> Counter[str]:
         in_tres, in_gres = tres.by_type(tracked, resource), tres.by_type(listed, resource)

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from scheduler import frames
-from scheduler.reading import Batch
-from scheduler.slurm import gres, tres
+from scheduler.reading import frames
+from scheduler.reading.batches import Batch
+from scheduler.slurm import tres
 
 _WORDS = {"gpu": "GPUs", "memory": "memory", "node": "nodes", "billing": "billing units"}
 # Old records mark a request per CPU with this bit, which later versions print as part of a size per node.
@@ -13,7 +13,7 @@ _PER_CPU = 2**31
 
 def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
     """To jobs with `tres_` amounts, adds `held_` ones: of GPUs and their parts, nodes and memory (MiB)."""
-    generic = tres.with_amounts(gres.converted(jobs["gres_alloc"]).to_frame(), "gres_alloc")
+    generic = tres.with_amounts(tres.converted(jobs["gres_alloc"]).to_frame(), "gres_alloc")
     counted = ("gpu", *tres.SHARING)
     tracked = pl.any_horizontal(pl.col(f"tres_{name}") > 0 for name in counted)
     jobs = jobs.with_columns(
@@ -51,10 +51,10 @@ def note_unshown(jobs: pl.DataFrame, given: set[str], batch: Batch) -> None:
     ran = jobs.filter(pl.col("start_time").is_not_null(), pl.col("elapsed").ne_missing(0))
     if ran.is_empty():
         return
-    ran = with_held(ran).with_columns(generic=gres.converted(ran["gres_alloc"]))
+    ran = with_held(ran).with_columns(generic=tres.converted(ran["gres_alloc"]))
     no_tres = pl.col("tres_alloc_str").is_null()
     unreadable = pl.col("gres_alloc").is_not_null() & pl.col("generic").is_null()
-    asked = pl.col("gres_req").str.contains(gres.NAMES_GPUS)
+    asked = pl.col("gres_req").str.contains(tres.NAMES_GPUS)
     tests = {
         "gpu": (pl.col("held_gpu") == 0) & (unreadable if "gres_alloc" in given else no_tres | asked),
         "memory": pl.col("held_memory").is_null(),

@@ -6,15 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import facts, frames, localtime
+from scheduler import facts
 from scheduler.columns import Kind, all_of
-from scheduler.delimited.layout import SPACES, Column, Holds, Vocabulary
-from scheduler.delimited.reader import Rows, read_rows
-from scheduler.errors import Refused
-from scheduler.reading import Batch, ReadOptions
+from scheduler.limits import Refused
+from scheduler.reading import frames, localtime
+from scheduler.reading.batches import Batch, ReadOptions
+from scheduler.reading.delimited.layout import SPACES, Column, Holds, Vocabulary
+from scheduler.reading.delimited.reader import Rows, read_rows
+from scheduler.reading.text import Text
 from scheduler.slurm import tres
-from scheduler.slurm.times import WHOLE_TIME
-from scheduler.text import Text
+from scheduler.slurm.fields import WHOLE_TIME
 
 _TIME = f"{localtime.SHAPE}|Unknown"
 EVENTS = Vocabulary(

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from scheduler.errors import Refused
-from scheduler.slurm.times import TIMES
+from scheduler.limits import Refused
+from scheduler.slurm.fields import TIMES
 from scheduler.tables import Side, old
 
 # A window of `--truncate` is taken to begin and end on a quarter of an hour, as midnight does in every zone.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from scheduler.errors import Refused
-from scheduler.text import Text
+from scheduler.limits import Refused
+from scheduler.reading.text import Text
 
 COMMANDS = "(scontrol show partition; scontrol show config; sacctmgr -P show qos format=Name,UsageFactor)"
 _UNITS = "KMGTP"

@@ -13,8 +13,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from simple_history.admin import SimpleHistoryAdmin
 
-from scheduler.web.hosts import naming_host
-from scheduler.web.mirrors import MirrorList
+from scheduler.web.mirrors import MirrorList, naming_host
 
 
 class ReadOnlyAdmin(admin.ModelAdmin[Any]):

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from scheduler.loadleveler import names
+from scheduler.loadleveler import values
 from scheduler.models import Cluster
 from scheduler.models.mirror import Mirror
+from scheduler.reading.hostlist import expand_or_keep
 from scheduler.registry import SCHEDULERS
 from scheduler.web.meanings import Meaning
 
@@ -59,5 +60,11 @@ def mirror_lists() -> list[MirrorList]:
 
 
 def _same_host(host: str) -> Q:
-    name = names.short(host)
+    name = values.short(host)
     return Q(from_host__iexact=name) | Q(from_host__istartswith=f"{name}.")
+
+
+def naming_host(rows: QuerySet[Any], *, field: str, host: str) -> QuerySet[Any]:
+    """Select rows by a host in a folded list, which SQL can't look into."""
+    lists = rows.filter(**{f"{field}__gt": ""}).order_by().values_list(field, flat=True).distinct()
+    return rows.filter(**{f"{field}__in": [text for text in lists if host in expand_or_keep(text)]})

@@ -10,10 +10,10 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from accounting.access.tokens import issue_token
 from accounting.billing.mail import NotSent
 from accounting.models import ScheduledReport
-from accounting.pages.reports.scheduled import send_now
-from accounting.tokens.operations import issue_token
+from accounting.reporting.scheduled import send_now
 from hpcreport import environment
 
 BASE = "dc=example,dc=org"

@@ -10,7 +10,7 @@ from accounting.access.granting import appoint
 from accounting.models import GroupLeader
 from scheduler.models import Cluster
 from tests.billing.support import allocate, job
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = pytest.mark.django_db
 

@@ -11,7 +11,7 @@ from django.core.management import call_command
 from django.db.models import F
 from django.test import Client
 
-from accounting.tokens.operations import issue_token
+from accounting.access.tokens import issue_token
 from hpcreport import environment
 from tests.access.signing_in import importing
 

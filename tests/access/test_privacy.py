@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from accounting.access.granting import appoint
 from accounting.models import FullName, OrgUnit, Placement, Run, ScheduledReport, UnitHead
-from accounting.pages.reports.scheduled import send_now
+from accounting.reporting.scheduled import send_now
 from scheduler.models import Cluster
 from tests.access.reading import text_of
 from tests.access.routes import address, routes, rule_of
 from tests.billing.support import allocate, job, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
 # Every name is a marker: its kind, a number and a q.

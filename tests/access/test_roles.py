@@ -7,7 +7,7 @@ from accounting.models import GroupLeader
 from tests.access.signing_in import save_user
 from tests.access.world import person
 from tests.billing.support import job
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = pytest.mark.django_db
 LEADERS = "/admin/accounting/groupleader/"

@@ -11,7 +11,7 @@ from tests.access.reading import names_stay_text, text_of
 from tests.access.routes import NAMED, address, routes, rows_of, rule_of, walk
 from tests.access.world import OTHER, OWN, name
 from tests.billing.support import close
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.usefixtures("world")]
 

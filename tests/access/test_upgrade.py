@@ -6,8 +6,8 @@ import pytest
 from django.apps import apps
 from django.contrib.auth.models import Group, Permission, User
 
+from accounting.access.tokens import issue_token
 from accounting.models import ApiToken, DirectoryAccount, GroupLeader
-from accounting.tokens.operations import issue_token
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.django_db

@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from accounting import models
 from accounting.access.granting import appoint
-from accounting.tokens.operations import issue_token
+from accounting.access.tokens import issue_token
 from scheduler.models import Cluster
 from tests.billing.support import allocate, close, fund, job, rate, weigh
-from tests.loading.support import MARCH_1, ge_line, load, sacct
+from tests.imports.support import MARCH_1, ge_line, load, sacct
 
 OWN, OTHER, MARKUP = "ourown", "zzhidden", "<xss>"
 ROLES = {"O": "Operator", "F": "Finance", "R": "Read-only staff", "L": "Group leader", "U": "User"}

@@ -11,7 +11,7 @@ from django.db import transaction
 
 from accounting.backfill.operations import prune_history
 from accounting.models import Plan, Run, Snapshot
-from tests.loading.support import MARCH_1, SLURM, assert_slurm_truth, load, sacct
+from tests.imports.support import MARCH_1, SLURM, assert_slurm_truth, load, sacct
 from tests.support.databases import by_turns
 
 pytestmark = pytest.mark.django_db

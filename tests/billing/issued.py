@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 
 from accounting.models import CostCentre, Issuer, ManualEntry, Rate
 from tests.billing.support import close, fund, job, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 NAME = "=Ωμέγα <b>&amp; Физика 物理 물리"
 

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
-from accounting.billing.closing import close_month, parse_month
+from accounting.billing.closing.months import close_month, parse_month
 from accounting.models import Allocation, CostCentre, Funding, Rate, StatementLine, Weight
 
 LATER = datetime(2027, 6, 1, tzinfo=UTC)

@@ -10,7 +10,7 @@ from accounting.billing.reconciling import disagreements
 from accounting.billing.tracing import traced_runs
 from accounting.models import CostCentre, Policy, Run, Statement, StatementLine, Waiver
 from tests.billing.support import allocate, billed, close, fund, job, rate, weigh
-from tests.loading.support import load, sacct, usage
+from tests.imports.support import load, sacct, usage
 
 pytestmark = pytest.mark.django_db
 

@@ -9,16 +9,16 @@ from fractions import Fraction
 import pytest
 
 from accounting.billing.allocations.balances import balances
-from accounting.billing.correcting import correct
+from accounting.billing.closing.correcting import correct
 from accounting.billing.operations import set_weights
 from accounting.billing.reconciling import disagreements
 from accounting.billing.tracing import traced_runs
 from accounting.imports.reweighing import reweigh
 from accounting.imports.withdrawing import withdraw
 from accounting.models import GroupAlias, Import, Policy, Rate, Run, Statement, StatementLine, Waiver
-from accounting.pages.renaming import rename_group
+from accounting.people.renaming import rename_group
 from tests.billing.support import LATER, allocate, close, fund, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 from tests.support.databases import by_turns
 
 DAYS = [date(2026, 1, 1) + timedelta(days=offset) for offset in range(0, 110, 6)]

@@ -8,10 +8,10 @@ from django.db import connection
 from django.utils import timezone
 
 from accounting.billing import budgets
-from accounting.billing.pricing import Pricing
+from accounting.billing.pricing.months import Pricing
 from accounting.models import Budget, BudgetAlert, CostCentre, ManualEntry, MonthLock, Rate
 from tests.billing.support import close, fund, job, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = pytest.mark.django_db
 

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
-from accounting.billing.closing import AlreadyClosed, CannotClose, close_month, parse_month, preview
+from accounting.billing.closing.months import AlreadyClosed, CannotClose, close_month, parse_month, preview
 from accounting.billing.models import Issued
 from accounting.billing.tracing import related_lines, traced_runs
 from accounting.models import (
@@ -24,7 +24,7 @@ from accounting.models import (
 )
 from scheduler.models import Cluster
 from tests.billing.support import LATER, billed, close, fund, job, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = pytest.mark.django_db
 

@@ -12,7 +12,7 @@ from django.contrib.auth.models import User
 from django.core import mail
 
 from accounting.access.granting import appoint
-from accounting.billing.closing import parse_month, preview
+from accounting.billing.closing.months import parse_month, preview
 from accounting.billing.reconciling import disagreements
 from accounting.billing.tracing import traced_runs
 from accounting.models import (
@@ -33,7 +33,7 @@ from accounting.models import (
 from tests.billing.issued import must, run
 from tests.billing.support import LATER, allocate, billed, close, fund, job, rate
 from tests.billing.test_exports import pages
-from tests.loading.support import ge_line, load, sacct, usage
+from tests.imports.support import ge_line, load, sacct, usage
 from tests.support.manual import examples
 from tests.support.processes import ROOT
 

@@ -6,7 +6,7 @@ from accounting.imports.withdrawing import withdraw
 from accounting.models import Budget, Import, Run, Waiver
 from tests.billing.issued import run
 from tests.billing.support import billed, close, fund, job, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 

@@ -8,12 +8,12 @@ import openpyxl
 import pypdfium2
 import pytest
 
-from accounting.billing.closing import parse_month, preview
+from accounting.billing.closing.months import parse_month, preview
 from accounting.billing.exports import FORMATS, drafts_of, export
 from accounting.models import CostCentre, ManualEntry, Statement
 from tests.billing.issued import NAME, close_two_months, prepare_march
 from tests.billing.support import LATER, close, job
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 

@@ -7,11 +7,12 @@ import pytest
 import xlsxwriter
 from django.core.management import CommandError, call_command
 
-from accounting.billing.funding_files import BadFunding, load_funding
+from accounting.billing.funding_files import load_funding
+from accounting.common.sheets.cells import BadFile
 from accounting.models import CostCentre, Funding, MonthLock, Rate
 from scheduler.models import Cluster
 from tests.billing.support import close, fund, job, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = pytest.mark.django_db
 
@@ -30,7 +31,7 @@ def shares():
 
 
 def errors(content):
-    with pytest.raises(BadFunding) as refused:
+    with pytest.raises(BadFile) as refused:
         upload(content)
     assert not CostCentre.objects.exists()
     return "\n".join(refused.value.errors)

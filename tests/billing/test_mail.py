@@ -10,7 +10,7 @@ from accounting.tasks import deliver_statement
 from hpcreport import environment
 from tests.billing.issued import prepare_march, run
 from tests.billing.support import close, job
-from tests.loading.support import sacct
+from tests.imports.support import sacct
 from tests.support import servers
 from tests.support.mail import mail_server
 from tests.support.processes import ROOT, background

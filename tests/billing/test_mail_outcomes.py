@@ -11,12 +11,12 @@ from django.utils import timezone
 from accounting.billing.budgets import send_alerts
 from accounting.billing.mail import deliver
 from accounting.models import Budget, CostCentre, Delivery, Import, ScheduledReport, Source
-from accounting.pages.reports.scheduled import send_due_reports
+from accounting.reporting.scheduled import send_due_reports
 from scheduler.models import Cluster
 from tests.billing.issued import run
 from tests.billing.support import close, fund, job, rate
-from tests.loading.support import load, sacct
-from tests.pages.reports import leader
+from tests.imports.support import load, sacct
+from tests.reporting.support import leader
 from tests.support import servers
 from tests.support.certificates import loopback_certificate
 from tests.support.mail import mail_server

@@ -14,7 +14,7 @@ from accounting.billing.reconciling import disagreements
 from accounting.models import Allocation, Rate, Weight
 from tests.billing.issued import must, run
 from tests.billing.support import allocate, billed, close, fund, job, rate
-from tests.loading.support import MARCH_1, SLURM, ge_line, load, report, sacct
+from tests.imports.support import MARCH_1, SLURM, ge_line, load, report, sacct
 from tests.support.manual import examples
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]

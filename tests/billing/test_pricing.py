@@ -9,7 +9,7 @@ from accounting.billing.tracing import traced_runs
 from accounting.models import CostCentre, GroupAlias, ManualEntry, Policy, Run, StatementLine, Waiver
 from scheduler.models import Cluster
 from tests.billing.support import billed, close, fund, job, rate
-from tests.loading.support import SLURM, load, sacct
+from tests.imports.support import SLURM, load, sacct
 
 pytestmark = pytest.mark.django_db
 

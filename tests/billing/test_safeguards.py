@@ -11,12 +11,12 @@ from django.apps import apps
 from django.core.management import CommandError, call_command
 from rest_framework.test import APIClient
 
-from accounting.billing.closing import CannotClose, parse_month, preview
+from accounting.billing.closing.months import CannotClose, parse_month, preview
 from accounting.billing.reconciling import disagreements
 from accounting.imports.withdrawing import withdraw
 from accounting.models import Closing, CostCentre, Funding, GroupAlias, Import, Policy, Rate, Run, Waiver
 from tests.billing.support import LATER, billed, close, fund, job, rate
-from tests.loading.support import MARCH_1, ge_line, load, sacct
+from tests.imports.support import MARCH_1, ge_line, load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 JOBS = job(1, "2026-03-02T00:00", 10), job(2, "2026-03-03T00:00", 4)

@@ -13,16 +13,17 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from accounting.billing import budgets, closing
+from accounting.billing import budgets
 from accounting.billing.allocations.balances import balances
+from accounting.billing.closing import months
 from accounting.billing.models import SettledMonth
-from accounting.billing.pricing import Pricing
+from accounting.billing.pricing.months import Pricing
 from accounting.billing.reconciling import disagreements
 from accounting.models import Budget, Closing, CostCentre, GroupAlias, MonthLock, Policy, Run, Waiver
 from accounting.usage.reports.query import UsageQuery, usage_report
 from accounting.usage.reports.sums import Sums
 from tests.billing.support import LATER, allocate, close, fund, job, rate, weigh
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
@@ -40,7 +41,7 @@ def centre(file):
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in (1, 2))])
 def test_skipping_unchanged_months_gives_the_same_as_pricing_all(centre, file, seed):
     def figures(month):
-        plan = closing.preview(month=closing.parse_month(month), now=LATER)
+        plan = months.preview(month=months.parse_month(month), now=LATER)
         spent = [status.spent for status in budgets.statuses(Budget.objects.all(), now=NOW)]
         return plan.fingerprint, plan.warnings, spent, balances(on=NOW.date())
 

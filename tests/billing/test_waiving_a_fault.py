@@ -7,7 +7,7 @@ import pytest
 from accounting.models import Waiver
 from tests.billing.issued import must
 from tests.billing.support import job
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 FAULT = {"node": "n1", "running_from": "2026-03-31T22:00", "running_to": "2026-03-31T23:00"}

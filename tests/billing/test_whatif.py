@@ -6,7 +6,7 @@ from django.core.management import CommandError, call_command
 
 from accounting.models import CostCentre, ManualEntry, Rate
 from tests.billing.support import close, fund, job, rate
-from tests.loading.support import load, sacct
+from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 

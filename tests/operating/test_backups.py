@@ -7,10 +7,10 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from tests.faults.support import jobs, run_all
-from tests.loading.support import SLURM, load
+from tests.imports.support import SLURM, load
 from tests.support.site import GRID_ENGINE_SAMPLE, Site
 from tests.support.template import as_if_migrated, unmigrated
+from tests.system.support import jobs, run_all
 
 EVERYTHING = """
 import json

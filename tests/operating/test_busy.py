@@ -9,10 +9,10 @@ from django.core.management import call_command
 from django.db import connection
 
 from accounting.access import turns
-from accounting.imports.locks import cluster_lock
+from accounting.common.locks import cluster_lock
 from accounting.models import Import
 from tests.billing.support import close, fund, job, rate
-from tests.loading.support import load, report, sacct
+from tests.imports.support import load, report, sacct
 
 
 @pytest.mark.django_db
@@ -47,7 +47,7 @@ def test_while_sqlite_is_written_people_sign_in_and_read_and_a_save_is_told(clie
     def sign_in(password):
         return client.post("/admin/login/", {"username": "admin", "password": password}).status_code
 
-    monkeypatch.setattr("accounting.waiting.REQUEST_SECONDS", 0.05)
+    monkeypatch.setattr("accounting.common.locks.REQUEST_SECONDS", 0.05)
     with closing(sqlite3.connect(connection.settings_dict["NAME"], check_same_thread=False)) as other:
         other.execute("BEGIN IMMEDIATE")
         # So that a hang fails.
@@ -85,7 +85,7 @@ def test_a_request_gives_up_on_a_lock_of_mysql(admin_client, file, monkeypatch, 
     load(file(sacct(job(1, "2026-03-01T10:00", 1))), "--cluster=orion")
     path = "cost-centres" if held == "a table" else f"imports/{Import.objects.get().pk}/withdrawal"
     body = {"code": "A"} if held == "a table" else {}
-    monkeypatch.setattr("accounting.waiting.REQUEST_SECONDS", 0.05)
+    monkeypatch.setattr("accounting.common.locks.REQUEST_SECONDS", 0.05)
     is_held, is_done, holder = threading.Event(), threading.Event(), threading.Thread(target=hold)
     holder.start(), is_held.wait()
     refused = admin_client.post(f"/api/v1/{path}/", body, content_type="application/json")

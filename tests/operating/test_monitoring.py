@@ -3,7 +3,7 @@ import json
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.loading.support import ge_line, load
+from tests.imports.support import ge_line, load
 from tests.support.servers import redis
 from tests.support.site import Site, fetch
 

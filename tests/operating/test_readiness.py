@@ -8,7 +8,7 @@ import pytest
 
 from accounting.models import SumsFormat
 from accounting.operating.readiness import require_ready_once
-from tests.faults.support import jobs
+from tests.system.support import jobs
 
 pytestmark = pytest.mark.sqlite
 

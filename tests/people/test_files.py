@@ -5,11 +5,11 @@ from decimal import Decimal
 import pytest
 
 from accounting.models import Account, Allocation, FullName, OrgUnit, Placement
-from accounting.usage.accounts import AccountTree
+from accounting.usage.grouping import AccountTree
 from scheduler.models import Cluster
 from tests.billing.issued import must, run
 from tests.billing.support import job
-from tests.loading.support import load, sacct, usage
+from tests.imports.support import load, sacct, usage
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
 HIERARCHY = '"sci","Science",""\n"hum","Humanities",""\n"ant","Anthropology","hum"\n"ant","Antennas","sci"\n'

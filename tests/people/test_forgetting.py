@@ -10,7 +10,7 @@ from accounting.imports import sightings
 from accounting.models import CostCentre, FullName, Funding, Import, Sighting
 from tests.billing.issued import must, run
 from tests.billing.support import billed, close, fund, job, rate
-from tests.loading.support import GRID_ENGINE, SLURM, load, sacct, usage
+from tests.imports.support import GRID_ENGINE, SLURM, load, sacct, usage
 
 pytestmark = pytest.mark.django_db
 PERSON = re.compile(r"\balice\b|Alice Synthetic|a\.s@example")

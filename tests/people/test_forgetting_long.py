@@ -28,16 +28,16 @@ from accounting.models import (
     Sighting,
     StatementLine,
 )
-from accounting.pages.reports.scheduled import send_now
+from accounting.reporting.scheduled import send_now
 from scheduler.columns import Kind
 from scheduler.models import SlurmJob, SlurmStep
 from scheduler.personal import PERSONAL, Personal
 from scheduler.registry import SCHEDULERS
 from tests.billing.issued import must, run
 from tests.billing.support import billed, close, fund, job, rate
-from tests.loading.support import ge_line, load, sacct, usage
-from tests.loadleveler.support import llq
-from tests.pbs_and_lsf.support import lsf, pbs
+from tests.imports.support import ge_line, load, sacct, usage
+from tests.scheduler.loadleveler.support import llq
+from tests.scheduler.pbs_and_lsf.support import lsf, pbs
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
 DAY = "2026-03-02T00:00"

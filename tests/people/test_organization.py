@@ -7,11 +7,11 @@ from django.utils import timezone
 from openpyxl import Workbook
 
 from accounting.models import FullName, OrgLevel, OrgUnit, Placement, ScheduledReport
-from accounting.pages.reports.scheduled import send_now
+from accounting.reporting.scheduled import send_now
 from scheduler.models import Cluster
 from tests.billing.issued import must, run
 from tests.billing.support import job
-from tests.loading.support import load, report, sacct
+from tests.imports.support import load, report, sacct
 
 pytestmark = pytest.mark.django_db
 HIERARCHY = (

@@ -12,10 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.faults.support import column
-from tests.loading.support import MARCH_1, SAMPLES, SLURM, ge_line, sacct
+from tests.imports.support import MARCH_1, SAMPLES, SLURM, ge_line, sacct
 from tests.support.servers import dump, mariadb
 from tests.support.site import Site
+from tests.system.support import column
 
 HERE = Path(__file__).parent
 DAY = 86400

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults.support import column, run_all, started
 from tests.releases.record import MISCOUNTED
 from tests.support.servers import run_script
 from tests.support.template import unmigrated
+from tests.system.support import column, run_all, started
 
 pytestmark = [pytest.mark.full, pytest.mark.django_db(transaction=True)]
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))

@@ -6,9 +6,9 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
+from accounting.common.periods import Period
 from accounting.models import Capacity, Downtime
 from accounting.usage.availability import Availability, Pool
-from accounting.usage.periods import Period
 from tests.usage.rows import BERLIN, HOUR, at, capacity, cluster, command, downtime, usage
 
 pytestmark = pytest.mark.django_db

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 from django.core.management import CommandError
 
-from accounting.usage.tables import Column, Table, TooManyRows, as_csv, as_text, as_xlsx
+from accounting.common.tables import Column, Table, TooManyRows, as_csv, as_text, as_xlsx
 from tests.usage.rows import HOUR, capacity, command, usage
 
 COLUMNS = [Column("name", "Name"), Column("amount", "Amount", places=0)]

@@ -13,12 +13,11 @@ from django.utils import timezone
 
 from accounting.billing.reconciling import disagreements
 from accounting.models import DailyUsage, Downtime, GpuCapacity, MonthlyNode, Node, Run, Waiver
-from scheduler import hosts
 from scheduler.models import Cluster
-from scheduler.slurm import hostlist
+from scheduler.reading import hostlist, hosts
 from tests.billing.issued import must
 from tests.billing.support import job, rate, weigh
-from tests.loading.support import MARCH_1, SLURM, ge_line, load, report, sacct
+from tests.imports.support import MARCH_1, SLURM, ge_line, load, report, sacct
 
 pytestmark = pytest.mark.django_db
 HOUR = 3600

@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from accounting.models import Account, Run, Waiver
 from scheduler.models import Cluster
 from tests.billing.support import fund, job, rate
-from tests.loading.support import load, report, sacct
+from tests.imports.support import load, report, sacct
 from tests.usage.rows import capacity
 
 pytestmark = pytest.mark.django_db

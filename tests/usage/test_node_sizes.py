@@ -6,7 +6,7 @@ import pytest
 from django.db import transaction
 
 from tests.billing.support import job
-from tests.loading.support import load, report, sacct
+from tests.imports.support import load, report, sacct
 from tests.usage.rows import report as whole_report
 
 pytestmark = pytest.mark.django_db

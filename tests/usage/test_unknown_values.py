@@ -3,8 +3,8 @@
 import pytest
 
 from tests.billing.support import job, rate
-from tests.loading.support import ge_line, load, sacct
-from tests.pages.reports import csv_rows
+from tests.imports.support import ge_line, load, sacct
+from tests.reporting.support import csv_rows
 from tests.usage.rows import report
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]

@@ -7,14 +7,15 @@ from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 
-from accounting.billing import money, usage
+from accounting.billing import money
 from accounting.billing.allocations.drawing import Draw
 from accounting.billing.allocations.pots import Pot, pots
-from accounting.billing.pricing import Pricing
-from accounting.billing.rules import Rules
-from accounting.billing.summaries import RememberingPricing, pot_name
+from accounting.billing.charges import usage
+from accounting.billing.pricing.months import Pricing
+from accounting.billing.pricing.summaries import RememberingPricing, pot_name
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import DAY, Interval, Period
 from accounting.usage.grouping import NO_NAME
-from accounting.usage.periods import DAY, Interval, Period
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
 

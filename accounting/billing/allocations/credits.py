@@ -8,10 +8,10 @@ from fractions import Fraction
 from accounting.billing import money
 from accounting.billing.allocations.drawing import DailyQuantities, Draw, Drawing
 from accounting.billing.allocations.pots import Pot, pots
+from accounting.billing.charges.tariffs import NOBODY, LineKey
 from accounting.billing.models import StatementLine
-from accounting.billing.rules import Rules
-from accounting.billing.tariffs import NOBODY, LineKey
-from accounting.usage.periods import Period
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import Period
 
 
 class Crediting:

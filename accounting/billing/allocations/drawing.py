@@ -10,8 +10,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from accounting.billing.allocations.pots import Pot
-from accounting.billing.tariffs import LineKey, Tariff
-from accounting.usage.periods import DAY, Period
+from accounting.billing.charges.tariffs import LineKey, Tariff
+from accounting.common.periods import DAY, Period
 from accounting.usage.resources import Resource
 
 # By tariff and day, the quantities that are charged.

@@ -6,13 +6,16 @@ from datetime import date
 from fractions import Fraction
 from typing import Any
 
+import pygal
+
 from accounting.billing import money
 from accounting.billing.allocations.balances import PACE_DAYS as PACE_DAYS
 from accounting.billing.allocations.balances import Balance
 from accounting.billing.allocations.pots import Pot
 from accounting.billing.currency import site_currency
-from accounting.usage.periods import DAY, Period
-from accounting.usage.tables import Column, Table
+from accounting.common.periods import DAY, Period
+from accounting.common.tables import Column, Table
+from accounting.usage.reports import chart
 from scheduler.models import Cluster
 
 FIGURES = ("allocated", "used", "left", "lapsed")
@@ -74,3 +77,31 @@ def as_data(table: Table) -> dict[str, Any]:
             for row in table.rows
         ]
     }
+
+
+# MERGED: A chart of what is left of a holder's allocations, day by day.
+_DAYS_BACK, _DAYS_AHEAD = 366, 183
+
+
+def burndown(found: Sequence[Balance], *, on: date, look: chart.Look) -> chart.Chart:
+    """For balances in one unit. A second line goes on to the last day on which one will run out."""
+    dates = run_out_dates(found, on=on)
+    first = max(min(each.pot.span.first_date for each in found), on - _DAYS_BACK * DAY)
+    last = min(max([on, *dates.values()]), on + _DAYS_AHEAD * DAY)
+    days = [first + offset * DAY for offset in range((last - first).days + 1)]
+    past = dict.fromkeys((day for day in days if day <= on), 0.0)
+    for each in found:
+        used = each.used_by_day()
+        left = float(each.allocated) - sum(amount for day, amount in used.items() if day < first)
+        for day in past:
+            if each.pot.span.first_date <= day < each.pot.span.end_date:
+                left -= used.get(day, 0)
+                past[day] += max(left, 0)
+    lines = chart.over_time(pygal.Line, list(map(str, days)), look=look)
+    lines.config.show_dots = len(days) < 3
+    lines.add("left", list(past.values()))
+    if dates:
+        going = sum(float(each.left) for each in found if each.pot in dates) / (max(dates.values()) - on).days
+        ahead = [None if day < on else max(past[on] - going * (day - on).days, 0) for day in days]
+        lines.add("at this pace", ahead, stroke_style={"dasharray": "6, 6", "width": 2})
+    return chart.finished(f"Left of the allocations ({found[0].unit})", lines, height=260, look=look)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from dateutil.relativedelta import relativedelta
 
 from accounting.billing.models import Allocation
-from accounting.billing.rule_values import AllocationValue
+from accounting.billing.rules.values import AllocationValue
+from accounting.common.periods import DAY, Period, end_after
 from accounting.usage.formulas import specificity
-from accounting.usage.periods import DAY, Period, end_after
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 

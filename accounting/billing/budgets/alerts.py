@@ -10,10 +10,10 @@ from django.utils import timezone
 from accounting.billing.budgets.allocation_alerts import send_allocation_alerts
 from accounting.billing.budgets.spending import Status, current, statuses
 from accounting.billing.budgets.thresholds import Watch, note_errors, send_due_alerts
+from accounting.billing.charges.tariffs import Tariffs
 from accounting.billing.models import Budget
-from accounting.billing.rules import Rules
-from accounting.billing.tariffs import Tariffs
-from accounting.usage.tables import printable
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.tables import printable
 
 # Jobs of a budget's last days may be loaded after its end.
 GRACE_DAYS = 31

@@ -11,10 +11,10 @@ from accounting.access.standing import Standing
 from accounting.billing.allocations.balances import Balance, balances
 from accounting.billing.allocations.outlook import PACE_DAYS, run_out_dates
 from accounting.billing.budgets.thresholds import Watch, note_errors, send_due_alerts
+from accounting.billing.charges.tariffs import Tariffs
 from accounting.billing.models import Allocation
-from accounting.billing.tariffs import Tariffs
-from accounting.usage.periods import DAY
-from accounting.usage.tables import printable
+from accounting.common.periods import DAY
+from accounting.common.tables import printable
 
 LAPSE_NOTICE_DAYS = 14
 

@@ -10,11 +10,12 @@ from typing import Literal
 
 from django.utils import timezone
 
-from accounting.billing import adjustments, money
+from accounting.billing import money
+from accounting.billing.closing import adjustments
 from accounting.billing.models import Budget, Resource
-from accounting.billing.rules import Rules
-from accounting.billing.summaries import RememberingPricing, amounts_of, holder
-from accounting.usage.periods import DAY, Interval, Period, midnight
+from accounting.billing.pricing.summaries import RememberingPricing, amounts_of, holder
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import DAY, Interval, Period, midnight
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from django.db import transaction
 
 from accounting.billing.mail import NotSent, send_message
 from accounting.billing.models.budgets import Alert, Watched
-from accounting.smtp import OutcomeUnknown, PartlySent
-from accounting.usage.tables import printable
+from accounting.common.mail import OutcomeUnknown, PartlySent
+from accounting.common.tables import printable
 
 logger = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from django.db.models import QuerySet, Sum
 from django.utils.encoding import force_bytes
 
-from accounting.billing.closing import Draft
+from accounting.billing.closing.months import Draft
 from accounting.billing.exports import data, focus, journal, sheets, users
 from accounting.billing.models import Statement
-from accounting.usage.files import FILE_TYPES, as_json
-from accounting.usage.tables import Table, TooManyRows, as_csv, as_xlsx
+from accounting.common.files import FILE_TYPES, as_json
+from accounting.common.tables import Table, TooManyRows, as_csv, as_xlsx
 
 MOST_DOWNLOADED_LINES = 100_000
 

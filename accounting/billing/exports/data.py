@@ -6,8 +6,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from accounting.billing import correcting, money
-from accounting.billing.closing import Draft, Preview
+from accounting.billing import money
+from accounting.billing.closing import correcting
+from accounting.billing.closing.months import Draft, Preview
 from accounting.billing.models import Statement, StatementLine
 
 

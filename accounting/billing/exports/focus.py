@@ -6,11 +6,11 @@ from typing import Any
 from django.utils import timezone
 
 from accounting.billing import money
-from accounting.billing.closing import Draft
+from accounting.billing.closing.months import Draft
 from accounting.billing.exports.sheets import table_of
 from accounting.billing.models import Resource, Statement, StatementLine
-from accounting.usage.periods import Interval, midnight
-from accounting.usage.tables import Column, Table
+from accounting.common.periods import Interval, midnight
+from accounting.common.tables import Column, Table
 
 _COLUMNS = """
     BilledCost BillingAccountId BillingAccountName BillingCurrency BillingPeriodEnd BillingPeriodStart

@@ -7,11 +7,11 @@ from decimal import Decimal
 from typing import Any
 
 from accounting.billing import money
-from accounting.billing.closing import Draft
+from accounting.billing.closing.months import Draft
 from accounting.billing.exports.sheets import money_column, table_of, text_columns
 from accounting.billing.models import Issuer, Statement
-from accounting.usage.periods import Interval, fiscal_month, fiscal_year
-from accounting.usage.tables import Column, Table
+from accounting.common.periods import Interval, fiscal_month, fiscal_year
+from accounting.common.tables import Column, Table
 
 
 def table(drafts: list[Draft], *, detail: bool = False) -> Table:

@@ -25,10 +25,18 @@ from reportlab.platypus import (
 )
 
 from accounting.billing import money
-from accounting.billing.closing import Draft
-from accounting.billing.exports import fonts
+from accounting.billing.closing.months import Draft
 from accounting.billing.exports.data import statement_data
-from accounting.billing.exports.paper import (
+from accounting.billing.exports.sheets import (
+    balances_table,
+    own_days,
+    places_needed,
+    quantity_heading,
+    quantity_places,
+)
+from accounting.billing.models import Resource, Statement, StatementLine
+from accounting.common import pdf, tables
+from accounting.common.pdf import (
     ACCENT,
     GREY,
     MARGIN,
@@ -40,16 +48,7 @@ from accounting.billing.exports.paper import (
     grid,
     paragraph,
 )
-from accounting.billing.exports.sheets import (
-    balances_table,
-    own_days,
-    places_needed,
-    quantity_heading,
-    quantity_places,
-)
-from accounting.billing.models import Resource, Statement, StatementLine
-from accounting.usage import tables
-from accounting.usage.periods import Interval
+from accounting.common.periods import Interval
 
 _SECTIONS = {
     StatementLine.Kind.USAGE: "Usage",
@@ -68,8 +67,8 @@ _NOTES = {
 def as_pdf(drafts: list[Draft], appendices: Sequence[tables.Table] = ()) -> bytes:
     """Each statement starts a page, and counts its own pages. There may be an appendix for each."""
     output = BytesIO()
-    with fonts.LOCK:
-        fonts.register()
+    with pdf.LOCK:
+        pdf.register()
         pages = [_Pages(draft.statement, number) for number, draft in enumerate(drafts)]
         story: list[Flowable] = []
         for draft, own, appendix in zip_longest(drafts, pages, appendices):
@@ -79,7 +78,7 @@ def as_pdf(drafts: list[Draft], appendices: Sequence[tables.Table] = ()) -> byte
             output,
             pagesize=A4,
             pageTemplates=pages or [PageTemplate(frames=frame())],
-            initialFontName=fonts.REGULAR,
+            initialFontName=pdf.REGULAR,
             lang="en",
             title=f"Statement {drafts[0].statement.number}" if len(drafts) == 1 else "Statements",
             author=drafts[0].statement.issuer_name if drafts else "",
@@ -100,7 +99,7 @@ class _Pages(PageTemplate):
 
     def write_total(self, end: Flowable) -> None:
         end.canv.beginForm(self.id)
-        end.canv.setFont(fonts.REGULAR, 7.5)
+        end.canv.setFont(pdf.REGULAR, 7.5)
         end.canv.setFillColor(GREY)
         end.canv.drawString(0, 1, str(self._count))
         end.canv.endForm()
@@ -110,7 +109,7 @@ def _decorate(canvas: Canvas, statement: Statement, page: int, total_form: str) 
     canvas.saveState()
     label = f"{_number(statement)} · {statement.month:%B %Y} · Cost centre {statement.code}"
     band_and_footer(canvas, label, width=WIDTH - 30 * mm)
-    canvas.setFont(fonts.REGULAR, 7.5)
+    canvas.setFont(pdf.REGULAR, 7.5)
     canvas.setFillColor(GREY)
     right, baseline = A4[0] - MARGIN - 3 * mm, 17 * mm - 7.5
     canvas.drawRightString(right, baseline, f"Page {page} of ")
@@ -121,7 +120,7 @@ def _decorate(canvas: Canvas, statement: Statement, page: int, total_form: str) 
         canvas.saveState()
         canvas.translate(A4[0] / 2, A4[1] / 2)
         canvas.rotate(45)
-        canvas.setFont(fonts.BOLD, 130)
+        canvas.setFont(pdf.BOLD, 130)
         canvas.setFillGray(0.92)
         canvas.drawCentredString(0, -45, "DRAFT")
         canvas.restoreState()
@@ -140,7 +139,7 @@ def _story(draft: Draft) -> list[Flowable]:
         notes.append("A group’s balance is that of the whole group, whichever cost centres fund it.")
     if statement.issuer_email:
         notes.append(f"For questions, or the jobs behind a line, write to {statement.issuer_email}.")
-    if fonts.needs_viewer_fonts(json.dumps(statement_data(draft), ensure_ascii=False)):
+    if pdf.needs_viewer_fonts(json.dumps(statement_data(draft), ensure_ascii=False)):
         notes.append("If Chinese, Japanese or Korean names are blank, your PDF viewer lacks their fonts.")
     story = [_letterhead(draft), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]
     story += [_balances(draft), Spacer(0, 4 * mm)] if statement.balances else []
@@ -223,7 +222,7 @@ def _lines(draft: Draft) -> Table:
     def band(label: str, amount: Decimal, size: float) -> None:
         at = len(rows)
         rows.append([label, *[""] * 5, f"{amount:,}"])
-        style.append(("FONT", (0, at), (-1, at), fonts.BOLD, size))
+        style.append(("FONT", (0, at), (-1, at), pdf.BOLD, size))
         style.append(("BACKGROUND", (0, at), (-1, at), TINT))
 
     for kind, heading in _SECTIONS.items():

@@ -5,12 +5,12 @@ from decimal import Decimal
 from typing import Any
 
 from accounting.billing import money
-from accounting.billing.closing import Draft
+from accounting.billing.closing.months import Draft
 from accounting.billing.currency import site_currency
 from accounting.billing.exports.data import heading_data, line_data
 from accounting.billing.models import Resource, StatementLine
-from accounting.usage.periods import Interval
-from accounting.usage.tables import Column, Table, as_text
+from accounting.common.periods import Interval
+from accounting.common.tables import Column, Table, as_text
 
 
 class _Number(Decimal):

@@ -7,18 +7,19 @@ from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from accounting import bulk
-from accounting.billing import money, usage
-from accounting.billing.closing import Draft
+from accounting.billing import money
+from accounting.billing.charges import usage
+from accounting.billing.closing.months import Draft
 from accounting.billing.models import Closing, StatementLine
-from accounting.billing.pricing import Pricing
-from accounting.billing.rules import Rules
-from accounting.usage.full_names import FullNames
+from accounting.billing.pricing.months import Pricing
+from accounting.billing.rules.snapshots import Rules
+from accounting.common import bulk
+from accounting.common.periods import Interval, Period
+from accounting.common.tables import Column, Table
 from accounting.usage.grouping import NO_NAME
-from accounting.usage.periods import Interval, Period
+from accounting.usage.organization import FullNames
 from accounting.usage.resources import Resource
-from accounting.usage.run_conditions import overlapping
-from accounting.usage.tables import Column, Table
+from accounting.usage.run_queries import overlapping
 
 _SHOWN = {Resource.CORE: "Core-hours", Resource.GPU: "GPU-hours"}
 # By cost centre and group, and by user: the seconds of `_SHOWN`, and the exact money.

@@ -1,8 +1,7 @@
 from accounting.billing.models.allocations import Allocation, AllocationAlert
 from accounting.billing.models.budgets import Budget, BudgetAlert
-from accounting.billing.models.funding import CostCentre, Funding, Issuer
+from accounting.billing.models.funding import CostCentre, Funding, GroupRename, Issuer
 from accounting.billing.models.prices import ManualEntry, Policy, Rate, Resource, Waiver
-from accounting.billing.models.renames import GroupRename
 from accounting.billing.models.statements import (
     Cause,
     Closing,

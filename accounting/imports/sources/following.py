@@ -17,9 +17,10 @@ from accounting.imports.sources.errors import Failed
 from accounting.imports.sources.marks import Mark
 from accounting.imports.sources.models import Source
 from accounting.imports.sources.progress import load, remember
-from scheduler import compression, registry
-from scheduler.errors import Refused
-from scheduler.reading import ReadOptions
+from scheduler import registry
+from scheduler.limits import Refused
+from scheduler.reading import compression
+from scheduler.reading.batches import ReadOptions
 
 # A file that has not changed for so many seconds is no longer being written.
 SETTLED = 600

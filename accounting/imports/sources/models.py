@@ -3,6 +3,7 @@ from datetime import date, datetime, timedelta
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from accounting.imports.models import Import
@@ -164,3 +165,41 @@ def fields_of(kind: str) -> list[str]:
     if isinstance(collector.asks, Program):
         return [*names, "program"]
     return [*names, "url", "api_version", "user_name", "token_file", "new_token"]
+
+
+def due_sources(*, now: datetime) -> list[Source]:
+    return [source for source in Source.objects.defer("marks") if source.is_due(now)]
+
+
+def stale_sources(*, now: datetime) -> list[Source]:
+    return [source for source in Source.objects.defer("marks") if source.is_stale(now)]
+
+
+def sources_behind(*, moment: datetime) -> list[Source]:
+    """The enabled accounting sources that have yet to report up to the moment."""
+    return [
+        source
+        for source in Source.objects.defer("marks").filter(enabled=True)
+        if source.carries_accounting
+        and (source.is_unconfirmed or source.reported_until is None or source.reported_until < moment)
+    ]
+
+
+def sources_with_lost_tokens() -> list[Source]:
+    return [source for source in Source.objects.defer("marks") if source.has_lost_token]
+
+
+# MERGED: Tells the imports that sources made from those that staff did.
+def collected_by(source: Source) -> Q:
+    """The condition for a source's imports, which are named after its file or its own name and window."""
+    if source.collector:
+        named = Q(file_name=source.name) | Q(file_name__startswith=f"{source.name}, ")
+    else:
+        named = Q(file_name__startswith=source.path.rstrip("/"))
+    return named & Q(cluster=source.cluster_id, requested_by=None)
+
+
+def sources_of(imports: list[Import]) -> list[Source]:
+    among = Import.objects.filter(pk__in=[entry.pk for entry in imports])
+    sources = Source.objects.filter(cluster=imports[0].cluster_id).defer("marks")
+    return [source for source in sources if among.filter(collected_by(source)).exists()]

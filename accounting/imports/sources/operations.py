@@ -8,12 +8,12 @@ from enum import StrEnum
 from django.conf import settings
 from django.db import connection
 
-from accounting.imports.locks import sole
+from accounting.common.locks import sole
 from accounting.imports.sources import following, polling
 from accounting.imports.sources.errors import Failed
 from accounting.imports.sources.models import Source
 from accounting.imports.sources.progress import SCOPE, remember
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 
 LONGEST_BACKOFF = timedelta(hours=1)
 

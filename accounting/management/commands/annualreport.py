@@ -4,11 +4,11 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from accounting.access.visibility import Visibility
+from accounting.admin.reports.annual import content
+from accounting.common.tables import printable
 from accounting.management.output import write
-from accounting.pages.annual.figures import Question
-from accounting.pages.annual.page import content
-from accounting.pages.annual.readers import Reader
-from accounting.usage.tables import printable
+from accounting.reporting.annual.figures import Question
+from accounting.reporting.annual.readers import Reader
 
 
 class Command(BaseCommand):

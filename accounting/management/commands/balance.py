@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from accounting.billing.allocations import outlook
 from accounting.billing.allocations.balances import balances
+from accounting.common.files import as_format
 from accounting.management.output import warn, write
 from accounting.management.rule_changes import day
-from accounting.usage.files import as_format
 from accounting.usage.known_names import KnownNames
 
 

@@ -5,7 +5,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
 from accounting.billing import budgets
-from accounting.usage.tables import Column, Table, as_text
+from accounting.common.tables import Column, Table, as_text
 
 
 class Command(BaseCommand):

@@ -6,12 +6,13 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
-from accounting.billing import closing, exports
+from accounting.billing import exports
+from accounting.billing.closing import months
 from accounting.billing.exports import data, sheets
 from accounting.billing.models import Closing
-from accounting.billing.pricing import credit_equation
+from accounting.billing.pricing.months import credit_equation
+from accounting.common.tables import as_text, printable
 from accounting.management.rule_changes import login
-from accounting.usage.tables import as_text, printable
 
 
 class Command(BaseCommand):
@@ -32,27 +33,27 @@ class Command(BaseCommand):
     def handle(self, *args: Any, month: str, dry_run: bool, force: bool, **options: Any) -> None:
         self.as_json = options["json"]
         try:
-            period = closing.parse_month(month)
+            period = months.parse_month(month)
         except ValueError as error:
             raise CommandError(error) from error
         self.month, now = f"{period.first_date:%Y-%m}", timezone.now()
         try:
             if dry_run:
-                self._show_preview(closing.preview(month=period, now=now), force)
+                self._show_preview(months.preview(month=period, now=now), force)
             else:
-                closed = closing.close_month(
+                closed = months.close_month(
                     month=period, now=now, closed_by=login(), force=force, fingerprint=options["fingerprint"]
                 )
                 self._show_closing(closed, "closed", f"Closed {closed}.")
-        except closing.AlreadyClosed as already:
+        except months.AlreadyClosed as already:
             self._show_closing(already.closing, "already_closed", str(already))
-        except closing.CannotClose as refusal:
+        except months.CannotClose as refusal:
             if self.as_json and not dry_run:
                 self._json("refused", refusals=refusal.reasons)
             causes = "".join(f"\n- {printable(reason)}" for reason in refusal.reasons)
             raise CommandError(f"{self.month} cannot be closed:{causes}") from refusal
 
-    def _show_preview(self, plan: closing.Preview, force: bool) -> None:
+    def _show_preview(self, plan: months.Preview, force: bool) -> None:
         overridden, proof = plan.obstacles if force else [], plan.proof.in_whole_seconds()
         refusals = plan.blockers + ([] if force else plan.obstacles)
         locked = sorted(
@@ -82,7 +83,7 @@ class Command(BaseCommand):
             self.stdout.write(f"Fingerprint: {plan.fingerprint}")
             self.stdout.write(f"Dry run: {self.month} would {'be refused' if refusals else 'close'}.")
         if refusals:
-            raise closing.CannotClose(refusals)
+            raise months.CannotClose(refusals)
 
     def _show_closing(self, closed: Closing, status: str, sentence: str) -> None:
         statements = closed.statements.filter(correction=None)

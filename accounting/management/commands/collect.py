@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
+from accounting.common.tables import printable
 from accounting.imports.sources.models import Source
 from accounting.imports.sources.operations import Outcome, collect, start_again
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

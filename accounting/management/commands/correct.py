@@ -4,12 +4,12 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
-from accounting.billing import correcting
+from accounting.billing.closing import correcting
 from accounting.billing.exports import data, sheets
+from accounting.common.files import as_json
+from accounting.common.tables import printable
 from accounting.management.output import warn, write
 from accounting.management.rule_changes import login
-from accounting.usage.files import as_json
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from accounting.tokens.operations import issue_token
+from accounting.access.tokens import issue_token
 
 
 class Command(BaseCommand):

@@ -5,13 +5,13 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounting.billing.stated_ends import unended_runs
+from accounting.billing.closing.obstacles import unended_runs
+from accounting.common.tables import Column, Table, as_text, printable
 from accounting.management import rule_changes
-from accounting.pages.end_form import ENDABLE, EndForm, latest_end
+from accounting.operating.stated_ends import ENDABLE, EndForm, latest_end
 from accounting.usage.models import Run
 from accounting.usage.run_queries import job_condition
-from accounting.usage.tables import Column, Table, as_text, printable
-from scheduler.errors import Refused
+from scheduler.limits import Refused
 
 
 class Command(BaseCommand):

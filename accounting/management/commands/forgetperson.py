@@ -4,8 +4,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from accounting.common.tables import printable
 from accounting.people.forgetting import CannotForget, Request, forget
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

@@ -12,13 +12,13 @@ from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
+from accounting.common.tables import printable
 from accounting.imports import explaining, files, operations, queueing
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions, ImportOptionsForm
-from accounting.usage.tables import printable
-from scheduler.errors import Refused
-from scheduler.reading import Reject
+from scheduler.limits import Refused
+from scheduler.reading.batches import Reject
 from scheduler.registry import FORMATS
 
 COUNTS = ("records", "new", "updated", "unchanged", "rejected")

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from accounting.billing.allocations.files import load_allocations
+from accounting.billing.changes.allocation_files import load_allocations
 from accounting.management import rule_changes
 
 

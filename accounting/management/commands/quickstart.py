@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandParser
 from accounting.example.operations import has_real_data
 from accounting.management import server
 from accounting.management.commands.loadaccounting import SOME_REJECTED
-from accounting.management.first_user import USERNAME, prepare_first_user
+from accounting.management.server import USERNAME, prepare_first_user
 
 
 class Command(BaseCommand):

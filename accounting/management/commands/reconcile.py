@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from accounting.billing.reconciling import disagreements
-from accounting.usage.tables import printable
+from accounting.common.tables import printable
 
 _MOST_SHOWN = 100
 

@@ -5,10 +5,10 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from accounting.imports.locks import all_clusters_locked
+from accounting.common.locks import all_clusters_locked
+from accounting.common.tables import printable
 from accounting.management import rule_changes
-from accounting.pages.renaming import rename_group
-from accounting.usage.tables import printable
+from accounting.people.renaming import rename_group
 
 
 class Command(BaseCommand):

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from accounting.imports.sources.queries import sources_with_lost_tokens
+from accounting.imports.sources.models import sources_with_lost_tokens
 from accounting.operating.backups import BadBackup, restore
 
 

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
+from accounting.common.tables import printable
 from accounting.imports.reweighing import reweigh
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

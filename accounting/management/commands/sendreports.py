@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
-from accounting.pages.reports.scheduled import send_due_reports
+from accounting.reporting.scheduled import send_due_reports
 
 
 class Command(BaseCommand):

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from accounting.billing.mail import send_statements
+from accounting.common.tables import printable
 from accounting.management import statement_options
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

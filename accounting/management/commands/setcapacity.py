@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from accounting.common.tables import printable
 from accounting.management.output import warn
 from accounting.management.rule_changes import day, naming_options
 from accounting.usage.known_names import KnownNames
 from accounting.usage.operations import set_capacity, set_gpu_capacity
-from accounting.usage.tables import printable
 from scheduler.models import Cluster
 
 

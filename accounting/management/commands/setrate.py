@@ -4,12 +4,12 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from accounting.billing.checks import warnings_for
+from accounting.billing.changes.checks import warnings_for
 from accounting.billing.models import Resource
 from accounting.billing.operations import set_rate
+from accounting.common.tables import printable
 from accounting.management import rule_changes
 from accounting.management.output import warn
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

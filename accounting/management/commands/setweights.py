@@ -5,13 +5,13 @@ from typing import Any
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 
-from accounting.billing.checks import warnings_for
+from accounting.billing.changes.checks import warnings_for
 from accounting.billing.operations import set_weights
+from accounting.common.tables import printable
 from accounting.management import rule_changes
 from accounting.management.output import warn
 from accounting.slurm.weights import load_weights
 from accounting.usage.models import Weight
-from accounting.usage.tables import printable
 from scheduler.slurm.weights import COMMANDS
 
 _FORMULA = ("queue", "qos", "core", "memory", "node", "combine", "minimum_seconds", "factor")

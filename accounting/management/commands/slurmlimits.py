@@ -4,12 +4,12 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
+from accounting.common.tables import printable
 from accounting.management.output import warn
 from accounting.management.rule_changes import login
 from accounting.slurm import limits
 from accounting.slurm.models import LimitedGroup
 from accounting.usage.known_names import KnownNames
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

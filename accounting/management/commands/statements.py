@@ -5,10 +5,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from accounting.billing import exports
-from accounting.billing.closing import Draft
+from accounting.billing.closing.months import Draft
+from accounting.common.tables import TooManyRows
 from accounting.management import statement_options
 from accounting.management.output import chosen_format, write
-from accounting.usage.tables import TooManyRows
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
-from accounting.pages.upkeep import keep_up
+from accounting.operating.upkeep import keep_up
 
 
 class Command(BaseCommand):

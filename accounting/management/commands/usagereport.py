@@ -5,13 +5,13 @@ from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
 from accounting.billing.costing import priced_report
+from accounting.common.tables import TooManyRows
 from accounting.management import filter_options
 from accounting.management.output import chosen_format, warn, write
 from accounting.usage.filters import UsageFilterSet
 from accounting.usage.models import DailyUsage
 from accounting.usage.reports.query import TooManyPeriods
 from accounting.usage.reports.render import FORMATS, render
-from accounting.usage.tables import TooManyRows
 
 
 class Command(BaseCommand):

@@ -3,12 +3,12 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from accounting.billing.waiving import Waiving
+from accounting.billing.changes.waiving import Waiving
+from accounting.common.tables import printable
 from accounting.management import filter_options, rule_changes
 from accounting.usage.filters import RunFilterSet
 from accounting.usage.models import Run
 from accounting.usage.run_queries import run_named
-from accounting.usage.tables import printable
 
 
 class Command(BaseCommand):

@@ -5,10 +5,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
-from accounting.billing import recovering, whatif
+from accounting.billing.planning import recovering, whatif
+from accounting.common.files import as_json
+from accounting.common.tables import as_csv, as_text, printable
 from accounting.management.output import warn, write
-from accounting.usage.files import as_json
-from accounting.usage.tables import as_csv, as_text, printable
 
 
 class Command(BaseCommand):

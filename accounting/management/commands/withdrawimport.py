@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from accounting.common.tables import as_text, printable
 from accounting.imports.models import Import
 from accounting.imports.withdrawing import CannotWithdraw, withdraw
 from accounting.management.rule_changes import add_dry_run
-from accounting.pages.withdrawing import preview
-from accounting.usage.tables import as_text, printable
+from accounting.operating.withdrawing import preview
 
 
 class Command(BaseCommand):

@@ -9,12 +9,10 @@ from accounting.usage.models.daily import (
     RollupZone,
     UsageStamp,
 )
-from accounting.usage.models.inventory import Account, Node, NodeList
-from accounting.usage.models.menu import Utilization
-from accounting.usage.models.owners import GroupAlias, Owner
+from accounting.usage.models.inventory import Account, Node, NodeList, SharedGpus
+from accounting.usage.models.owners import GroupAlias, Owner, Utilization
 from accounting.usage.models.people import FullName, OrgLevel, OrgUnit, Placement, Pseudonym
 from accounting.usage.models.runs import Run, RunVersion
-from accounting.usage.models.shards import SharedGpus
 from accounting.usage.models.weights import AppliedWeights, Weight
 
 __all__ = [

@@ -98,3 +98,12 @@ class GroupAlias(AliasDays, models.Model):
             raise ValidationError(
                 {"group": f"Aliases don’t chain, and {other} covers some of these days. {advice}"}
             )
+
+
+class Utilization(Owner):
+    """Gives the report its entry in the admin, which can't register DailyUsage with its composite key."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name_plural = "utilization"

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from accounting.usage.trees import upwards
+from accounting.common.trees import upwards
 from scheduler.models.fields import NameField
 
 

@@ -7,7 +7,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from accounting.usage.tables import plain
+from accounting.common.tables import plain
 from scheduler.models import Cluster
 from scheduler.models.fields import NameField
 

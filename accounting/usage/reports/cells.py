@@ -11,14 +11,14 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from accounting import bulk
+from accounting.common import bulk
+from accounting.common.periods import Period
+from accounting.common.tables import TooManyRows
 from accounting.usage import grains
 from accounting.usage.availability import Pool
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
-from accounting.usage.periods import Period
 from accounting.usage.reports.columns import BASIC, Basis, Cell, Measure
-from accounting.usage.reports.costing import Costing
 from accounting.usage.reports.idling import (
     GPU_SUMS,
     UNPRICED_GPUS,
@@ -29,11 +29,10 @@ from accounting.usage.reports.idling import (
     wasted,
 )
 from accounting.usage.reports.sums import Sums
-from accounting.usage.reports.targets import IDLE_WEIGHTS, Targets
+from accounting.usage.reports.targets import IDLE_WEIGHTS, Costing, Targets
 from accounting.usage.reports.targets import Names as Names
 from accounting.usage.resources import COLUMNS
 from accounting.usage.shapes import SHAPES
-from accounting.usage.tables import TooManyRows
 from scheduler.gpu_types import gpu_counts
 
 _PLACE = ("period", "row")

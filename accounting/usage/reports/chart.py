@@ -14,7 +14,8 @@ from django.utils.html import format_html_join
 from pygal.etree import etree
 from pygal.style import Style
 
-from accounting.usage.full_names import FullNames
+from accounting.common.tables import printable
+from accounting.usage.organization import FullNames
 from accounting.usage.reports.columns import (
     AVAILABLE_CORES,
     CORE_SECONDS,
@@ -24,7 +25,6 @@ from accounting.usage.reports.columns import (
     Measure,
 )
 from accounting.usage.reports.query import Row, UsageReport
-from accounting.usage.tables import printable
 
 MAX_BARS = 400
 _ROUNDING = 0.0051  # of a percentage with two places

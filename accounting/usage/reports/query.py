@@ -13,21 +13,20 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.db.models import QuerySet
 
+from accounting.common.periods import Interval, Period
 from accounting.usage import formulas, shards, unit_limit
 from accounting.usage.availability import Availability, NominalAvailability, Pool, stored_availability
 from accounting.usage.downtime import Resource
-from accounting.usage.full_names import NAMED, FullNames
 from accounting.usage.grouping import NO_NAME, Grouping, stored_names
 from accounting.usage.idle_parts import IdleParts
 from accounting.usage.models import Capacity, GroupAlias, RollupZone
+from accounting.usage.organization import NAMED, FullNames
 from accounting.usage.part_availability import PartAvailability
-from accounting.usage.periods import Interval, Period
 from accounting.usage.reports import columns, sums
 from accounting.usage.reports.cells import Cells, Names
 from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Cell, Measure
-from accounting.usage.reports.costing import Costing
-from accounting.usage.reports.hints import Hint
-from accounting.usage.reports.utilization import Denominators
+from accounting.usage.reports.targets import Costing
+from accounting.usage.reports.utilization import Denominators, Hint
 from accounting.usage.shapes import SHAPES
 from scheduler.models import Cluster
 
@@ -102,7 +101,7 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
     """Costs and cost centres need a `costing`, which `billing.costing.priced_report` passes."""
     if query.needs_costing and costing is None:
         # Programs for the first release pass none.
-        costing = resolve_name("accounting.usage.reports.costing:current")()
+        costing = resolve_name("accounting.usage.reports.targets:current")()
     zone = RollupZone.current().key
     hints = []
     if zone != settings.TIME_ZONE:

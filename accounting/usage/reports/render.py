@@ -5,10 +5,10 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from accounting.usage.files import as_format, file_response
+from accounting.common.files import as_format, file_response
+from accounting.common.tables import Column, Table
 from accounting.usage.reports import columns
 from accounting.usage.reports.query import Row, UsageReport
-from accounting.usage.tables import Column, Table
 
 FORMATS = ("table", "csv", "json", "xlsx")
 

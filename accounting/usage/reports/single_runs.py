@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from accounting import bulk
+from accounting.common import bulk
 from accounting.usage import rollup
 from accounting.usage.models import Owner, RollupZone, Run
 from accounting.usage.reports.columns import MEASURES, Cell

@@ -15,11 +15,11 @@ from django.db.models import BigIntegerField, IntegerField, Min, Q, Sum, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast
 
-from accounting import bulk
+from accounting.common import bulk
+from accounting.common.periods import Interval, Period, midnight
 from accounting.usage import grains, rollup, stamps
 from accounting.usage.availability import Pool
 from accounting.usage.models import MonthlyUsage, Owner, Run
-from accounting.usage.periods import Interval, Period, midnight
 from accounting.usage.weighing import Weighing
 
 # A report by day is read in parts, so that one that is too large is refused before it fills the memory.

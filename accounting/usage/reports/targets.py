@@ -6,20 +6,45 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import product
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
-from accounting import bulk
-from accounting.usage.accounts import AccountTree
-from accounting.usage.grouping import NO_NAME, Grouping
+from accounting.common import bulk
+from accounting.usage.grouping import NO_NAME, AccountTree, Grouping
 from accounting.usage.models import Owner
 from accounting.usage.organization import LEVELS, Organization
 from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS
-from accounting.usage.reports.costing import Costing, Payer
 from accounting.usage.reports.idling import Idling
-from accounting.usage.resources import Resource, gpu_counts
+from accounting.usage.resources import COLUMNS, Resource, gpu_counts
 from accounting.usage.shapes import SHAPES
+
+
+# MERGED: The interface through which a report gets prices. Usage can't import billing, so callers pass it in.
+class Payer(NamedTuple):
+    """A cost centre, with its share of some usage and its part of that usage's tariff."""
+
+    cost_centre: str  # empty for the part that nobody funds
+    share: Fraction
+    # What it pays for a quantity of 1 in each of `COLUMNS`; None if no rate applies.
+    prices: Sequence[Decimal] | None
+
+    def cost(self, quantities: Mapping[str, int]) -> Decimal:
+        pairs = zip(COLUMNS, self.prices or (), strict=False)
+        return sum((price * quantities.get(name, 0) for name, price in pairs if price), Decimal(0))
+
+
+class Costing(Protocol):
+    currency: str
+    money_places: int
+    change_dates: Collection[date]
+    waived_runs: Sequence[int]
+    # Those of an owner that funding depends on, besides its group.
+    owner_fields: Collection[str]
+
+    def payers(self, owner: Any, outcome: str, day: date) -> Sequence[Payer]:
+        """Their shares add up to 1."""
+
 
 Names = tuple[str, ...]
 Prices = tuple[Decimal, ...]

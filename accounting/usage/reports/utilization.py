@@ -5,12 +5,29 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
+from accounting.common.periods import Period
+from accounting.common.tables import some
 from accounting.usage.availability import Availability, Pool
 from accounting.usage.downtime import Resource
-from accounting.usage.periods import Period
-from accounting.usage.reports.hints import Hint
-from accounting.usage.tables import some
+
+
+# MERGED: A report's hint that something has yet to be entered.
+class Hint(str):
+    """As text it ends with a command. Pages show `text` and a link to the `form` of that model."""
+
+    text: str
+    form: str
+    initial: Mapping[str, Any]
+
+    def __new__(
+        cls, text: str, *, command: str, form: str, initial: Mapping[str, Any] | None = None
+    ) -> "Hint":
+        hint = super().__new__(cls, f"{text} Set one with: hpcreport {command}")
+        hint.text, hint.form, hint.initial = text, form, initial or {}
+        return hint
+
 
 # The first day of each slice in which a cluster's queue used cores, whoever used them.
 Use = Mapping[Pool, Collection[date]]

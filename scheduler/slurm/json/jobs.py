@@ -4,10 +4,42 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler.jsontext import dig
+from scheduler.reading.jsontext import as_text, dig
 from scheduler.slurm import ids
-from scheduler.slurm.json.values import items, number, plain, text, words
 from scheduler.slurm.queue.fields import FIELDS
+
+# MERGED: The shapes that one value has had across Slurm's versions.
+# Slurm's "no value" and "infinite", where a version lets them through as 32-bit numbers.
+_NO_VALUE = (2**32 - 2, 2**32 - 1)
+
+
+def plain(record: Any, path: str) -> Any:
+    """The value without its `{set, infinite, number}` wrapper; None if it is unset or infinite."""
+    value = dig(record, path)
+    if isinstance(value, dict) and "number" in value:
+        value = value["number"] if value.get("set") and not value.get("infinite") else None
+    return None if value in _NO_VALUE else value
+
+
+def text(record: Any, path: str) -> str | None:
+    return as_text(plain(record, path))
+
+
+def number(record: Any, path: str) -> int | None:
+    value = plain(record, path)
+    return value if type(value) is int and abs(value) < 2**62 else None
+
+
+def words(record: Any, path: str) -> list[str]:
+    """A state or a set of flags: once a string, later a list."""
+    value = dig(record, path)
+    return [as_text(word) or "" for word in (value if isinstance(value, list) else [value]) if word]
+
+
+def items(record: Any, path: str) -> list[Any]:
+    value = dig(record, path)
+    return value if isinstance(value, list) else []
+
 
 Row = dict[str, Any]
 _JOB = {

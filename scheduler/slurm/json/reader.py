@@ -6,16 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import frames, jsontext
-from scheduler.errors import Refused
-from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.limits import Refused
+from scheduler.reading import frames, jsontext
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 from scheduler.slurm import nodes
 from scheduler.slurm.accounting import Accounting
-from scheduler.slurm.json import jobs, values
+from scheduler.slurm.json import jobs
 from scheduler.slurm.queue import snapshot
 from scheduler.slurm.sacct.values import typed
 from scheduler.slurm.tables import STEPS
-from scheduler.text import Text
 
 _START = re.compile(r'\s*\{\s*"(?:meta|jobs|errors|warnings|nodes|sinfo|last_update|last_backfill)"\s*:')
 _NESTED = frozenset({STEPS.model})
@@ -35,7 +35,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     updated_at = cluster = None
     for key, value, line, source in jsontext.members(text.chunks()):
         place = {"line": line, "text": source}
-        if key == "jobs" and not values.number(value, "job_id"):
+        if key == "jobs" and not jobs.number(value, "job_id"):
             batch.rejects.append(Reject(line, "it is not a job with a job_id", source))
         elif key == "jobs" and jobs.is_accounting(value):
             job, *steps = jobs.accounting_rows(value)
@@ -49,9 +49,9 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         elif key == "warnings" and not _found_nothing(value):
             batch.warnings.append(f"Slurm warns: {_message(value)}")
         elif key == "last_update":
-            updated_at = values.number({key: value}, key)
+            updated_at = jobs.number({key: value}, key)
         elif key == "meta":
-            cluster = values.text(value, "slurm.cluster") or None
+            cluster = jobs.text(value, "slurm.cluster") or None
         if len(ended) >= _ROWS_AT_ONCE or len(batch.rejects) >= _ROWS_AT_ONCE:
             accounting.add(typed(frames.from_rows(ended, _ACCOUNTING), options.zone, batch), batch)
             yield batch
@@ -78,5 +78,5 @@ def _found_nothing(note: Any) -> bool:
 
 
 def _message(note: Any) -> str:
-    parts = filter(None, (values.text(note, key) for key in ("error", "description")))
+    parts = filter(None, (jobs.text(note, key) for key in ("error", "description")))
     return (": ".join(parts) or jsontext.as_text(note) or "")[:300]

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from scheduler import localtime
-from scheduler.delimited.layout import Holds
-from scheduler.slurm import hostlist, ids
+from scheduler.reading import hostlist, localtime
+from scheduler.reading.delimited.layout import Holds
+from scheduler.slurm import ids
 
 
 class Field(NamedTuple):

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler import frames
-from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.reading import frames
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.text import Text
 from scheduler.slurm import ids, keyvalues
 from scheduler.slurm.queue import snapshot
 from scheduler.slurm.queue.fields import FIELDS
-from scheduler.text import Text
 
 _START = re.compile(r"^JobId=\d+ (?:(?:Array|Het|Pack)\w+=\S+ )*(?:Job)?Name=", re.MULTILINE)
 _OWNER = re.compile(

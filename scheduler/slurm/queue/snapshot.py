@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from scheduler import contradictions, facts, frames, limits, localtime
+from scheduler import facts, limits
 from scheduler.columns import NAME_LENGTH, Kind
-from scheduler.reading import Batch, ReadOptions
+from scheduler.reading import contradictions, frames, localtime
+from scheduler.reading.batches import Batch, ReadOptions
 from scheduler.slurm import ids, states
-from scheduler.slurm.fields import JOB
+from scheduler.slurm.fields import JOB, TIMES, settled
 from scheduler.slurm.queue.fields import FIELDS
 from scheduler.slurm.tables import JOBS
-from scheduler.slurm.times import TIMES, settled
 
 SCHEMA = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(FIELDS, pl.String)
 _UNSET = ["", "(null)", "N/A", "n/a", "Unknown", "None", "NONE"]

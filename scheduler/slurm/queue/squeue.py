@@ -5,16 +5,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler.delimited.layout import SPACES, Column, Vocabulary
-from scheduler.delimited.reader import read_rows
-from scheduler.errors import Refused
-from scheduler.headings import plain
-from scheduler.reading import Batch, ReadOptions
+from scheduler.limits import Refused
+from scheduler.reading.batches import Batch, ReadOptions
+from scheduler.reading.delimited.layout import SPACES, Column, Vocabulary
+from scheduler.reading.delimited.reader import read_rows
+from scheduler.reading.text import Text, plain
+from scheduler.slurm.fields import WHOLE_TIME
 from scheduler.slurm.queue import snapshot
 from scheduler.slurm.queue.fields import FIELDS
 from scheduler.slurm.sacct import columns as sacct
-from scheduler.slurm.times import WHOLE_TIME
-from scheduler.text import Text
 
 # Not kept, but their shapes show where the free text beside them ends.
 _OTHERS = {

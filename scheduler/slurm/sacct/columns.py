@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from scheduler import frames, localtime
-from scheduler.delimited.layout import RANDOM_DELIMITER, Column, Holds, Vocabulary
-from scheduler.errors import Refused
-from scheduler.slurm import hostlist, ids
+from scheduler.limits import Refused
+from scheduler.reading import frames, hostlist, localtime
+from scheduler.reading.delimited.layout import RANDOM_DELIMITER, Column, Holds, Vocabulary
+from scheduler.slurm import ids
 
 COMMAND_FIELDS = (
     "JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,"

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler.delimited.layout import SPACES
-from scheduler.delimited.messages import table_blocks
-from scheduler.delimited.reader import Rows
-from scheduler.errors import Refused
-from scheduler.reading import Reject
+from scheduler.limits import Refused
+from scheduler.reading.batches import Reject
+from scheduler.reading.delimited.layout import SPACES
+from scheduler.reading.delimited.messages import table_blocks
+from scheduler.reading.delimited.reader import Rows
+from scheduler.reading.text import Text
 from scheduler.slurm import states
 from scheduler.slurm.sacct.columns import COMMAND, COUNTED, VOCABULARY, check_columns
 from scheduler.slurm.sacct.last_field import USED
-from scheduler.text import Text
 
 _RULE = re.compile(r"-{2,}(?: -+)+\s*")
 _ROWS_AT_ONCE = 50_000

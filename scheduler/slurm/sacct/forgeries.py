@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from scheduler import contradictions, frames
 from scheduler.columns import Kind, all_of
-from scheduler.reading import Reject
+from scheduler.reading import contradictions, frames
+from scheduler.reading.batches import Reject
 from scheduler.slurm import states
 from scheduler.slurm.sacct import order
 from scheduler.slurm.versions import EDGE

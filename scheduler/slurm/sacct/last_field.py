@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from scheduler.slurm import states
+from scheduler.slurm.fields import WHOLE_TIME
 from scheduler.slurm.sacct.columns import COUNTED, TIMES
-from scheduler.slurm.times import WHOLE_TIME
 
 # A run's figures or its owner depend on these.
 USED = COUNTED | {

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from scheduler.delimited.layout import Layout
-from scheduler.delimited.reader import Rows, read_rows
-from scheduler.errors import Refused
-from scheduler.reading import Batch, ReadOptions, Reject
+from scheduler.limits import Refused
+from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.delimited.layout import Layout
+from scheduler.reading.delimited.reader import Rows, read_rows
+from scheduler.reading.text import Text
 from scheduler.slurm.accounting import Accounting
 from scheduler.slurm.sacct import fixed_width, last_field, values
 from scheduler.slurm.sacct.columns import VOCABULARY, check_columns
 from scheduler.slurm.sacct.forgeries import OWNER, Screen
 from scheduler.slurm.versions import EDGE
-from scheduler.text import Text
 
 _XDMOD_COLUMNS = """jobid jobidraw cluster partition qos account group gid user uid submit eligible
     start end elapsed exitcode state nnodes ncpus reqcpus reqmem reqtres alloctres

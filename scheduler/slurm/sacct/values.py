@@ -5,11 +5,11 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from scheduler import frames, localtime
-from scheduler.reading import Batch
+from scheduler.reading import frames, localtime
+from scheduler.reading.batches import Batch
 from scheduler.slurm import ids
+from scheduler.slurm.fields import settled
 from scheduler.slurm.sacct.columns import COUNTED, NUMBERS, STRINGS, TIMES, UNSET
-from scheduler.slurm.times import settled
 
 _FREE_TEXT = ("JobName", "Comment", "SubmitLine")
 # An account or a user may really be called `none`.

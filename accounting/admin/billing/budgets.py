@@ -1,0 +1,161 @@
+from typing import Any, ClassVar, Literal
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.html import format_html
+
+from accounting.access.visibility import Visibility
+from accounting.admin.base import ConfinedAdmin
+from accounting.admin.rules.base import AuditedAdmin
+from accounting.billing import budgets, mail
+from accounting.billing.models import Budget, BudgetAlert
+from accounting.common.periods import fiscal_year
+
+_FIGURES = ("spent", "left", "used", "outlook")
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("running", "Running"), ("at_risk", "Running and at risk")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Budget]) -> QuerySet[Budget]:
+        if not self.value():
+            return queryset
+        now = timezone.now()
+        found = budgets.current(now)
+        if self.value() == "at_risk":
+            found = [status.budget for status in budgets.statuses(found, now=now) if status.at_risk]
+        return queryset.filter(pk__in=[budget.pk for budget in found])
+
+
+class AlertInline(admin.TabularInline[Any, Any]):
+    model: Any = BudgetAlert
+    verbose_name_plural = "E-mails sent (delete one to have it sent again)"
+    fields: ClassVar[Any] = ("occasion", "sent_at", "confirmed")
+    readonly_fields: ClassVar[Any] = fields
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.admin_site.get_model_admin(self.parent_model).has_view_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.admin_site.get_model_admin(self.parent_model).has_change_permission(request)
+
+
+class WatchedAdmin(ConfinedAdmin, AuditedAdmin):
+    """For budgets and allocations, which send e-mails and which leaders may see."""
+
+    change_form_template = "admin/accounting/billing/watched_form.html"
+
+    def history_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        _refuse_leaders(request)
+        return super().history_view(request, *args, **kwargs)
+
+    def history_form_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        _refuse_leaders(request)
+        return super().history_form_view(request, *args, **kwargs)
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        context["confined"] = Visibility.of(request.user).is_limited
+        errors = context["original"].alert_error.splitlines() if context["original"] else []
+        if context["confined"]:
+            # The causes name cost centres' addresses and the site's settings.
+            context["notes"] = [f"An e-mail about this {self.opts.verbose_name} could not be sent."] * bool(
+                errors
+            )
+        else:
+            context["notes"] = errors or mail.missing_settings()
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    @admin.display(description="e-mail")
+    def mailing(self, budget: Any) -> str:
+        return "failed" if budget.alert_error else ""
+
+
+@admin.register(Budget)
+class BudgetAdmin(WatchedAdmin):
+    list_display = ["holder", "first_date", "last_date", "allowed", *_FIGURES, "mailing"]
+    list_filter = [StateFilter, "unit"]
+    list_select_related = ["cost_centre"]
+    search_fields = ["group", "cost_centre__code", "cost_centre__name"]
+    show_facets = admin.ShowFacets.NEVER
+    readonly_fields = _FIGURES
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        page = super().get_changelist_instance(request)
+        for status in budgets.statuses(page.result_list, now=timezone.now()):
+            vars(status.budget)["status"] = status
+        return page
+
+    def get_fieldsets(self, request: HttpRequest, obj: Budget | None = None) -> Any:
+        fields = ["group", "cost_centre", "first_date", "last_date", "unit", "limit", "thresholds", "email"]
+        method = "The outlook assumes the average pace since the budget's first day."
+        return [
+            *([("So far", {"fields": _FIGURES, "description": method})] if obj else []),
+            ("Budget", {"fields": fields}),
+        ]
+
+    def get_inlines(self, request: HttpRequest, obj: Budget | None) -> Any:
+        return [AlertInline] if obj else []
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        # Before a form puts values that may be invalid into it.
+        if budget := super().get_object(request, object_id, from_field):
+            _status(budget)
+        return budget
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        year = fiscal_year(timezone.localdate())
+        days: dict[str, Any] = {"first_date": year.first_date, "last_date": year.last_date}
+        return days | super().get_changeform_initial_data(request)
+
+    @admin.display(description="for", ordering="group")
+    def holder(self, budget: Budget) -> str:
+        return budget.group or f"Cost centre {budget.cost_centre}"
+
+    @admin.display(description="limit", ordering="limit")
+    def allowed(self, budget: Budget) -> str:
+        return _figure(budget, "limit")
+
+    def spent(self, budget: Budget) -> str:
+        return _figure(budget, "spent")
+
+    def left(self, budget: Budget) -> str:
+        return _figure(budget, "left")
+
+    def used(self, budget: Budget) -> str:
+        return format_html(
+            '<meter max="100" low="80" high="99.9" optimum="0" value="{0}"></meter>&nbsp;{0}%',
+            _status(budget).percent,
+        )
+
+    def outlook(self, budget: Budget) -> str:
+        status = _status(budget)
+        if status.at_risk:
+            return format_html('<strong style="color: var(--error-fg)">{}</strong>', status.outlook)
+        return status.outlook
+
+
+def _refuse_leaders(request: HttpRequest) -> None:
+    """A row may once have been another group's, and an old version's form lists every cost centre."""
+    if Visibility.of(request.user).is_limited:
+        raise PermissionDenied
+
+
+def _status(budget: Budget) -> budgets.Status:
+    if "status" not in vars(budget):
+        (vars(budget)["status"],) = budgets.statuses([budget], now=timezone.now())
+    status: budgets.Status = vars(budget)["status"]
+    return status
+
+
+def _figure(budget: Budget, name: Literal["limit", "spent", "left"]) -> str:
+    status = _status(budget)
+    return f"{status.shown(name)} {status.unit}"

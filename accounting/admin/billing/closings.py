@@ -1,0 +1,191 @@
+"""Previews, closes and locks months."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils import timezone
+
+from accounting.admin.base import address, statements_download
+from accounting.admin.billing import tables
+from accounting.admin.billing.statements import IssuedAdmin, SendingAdmin
+from accounting.admin.rules.base import ConfirmingAdmin
+from accounting.admin.tables import shown
+from accounting.billing import exports
+from accounting.billing.closing import correcting, months
+from accounting.billing.currency import site_currency
+from accounting.billing.models import Closing, MonthLock, Statement
+from accounting.billing.pricing.months import credit_equation
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import DAY, Interval, Period
+from scheduler.models import Cluster
+from scheduler.web.api import MAX_PAGE_SIZE
+
+
+@admin.register(Closing)
+class ClosingAdmin(SendingAdmin, IssuedAdmin):
+    change_list_template = "admin/accounting/billing/closing_list.html"
+    list_display = ["__str__", "closed_at", "closed_by", "statement_count", "forced", "locked"]
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_view_permission(request, obj) or request.user.has_perm("accounting.close_period")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Closing]:
+        return super().get_queryset(request).select_related("lock").defer("rules")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("preview/", self.preview_view, "preview", "view_statement"),
+            self.route("close/", self.close_view, "close", "view_statement", "close_period"),
+            self.route("correct/", self.correct_view, "correct", "view_statement"),
+            *super().get_urls(),
+        ]
+
+    def forced(self, closed: Closing) -> str:
+        return "yes" if closed.overridden else "no"
+
+    def locked(self, closed: Closing) -> str:
+        return "yes" if hasattr(closed, "lock") else "no"
+
+    def statements_of(self, request: HttpRequest, obj: Closing) -> QuerySet[Statement]:
+        statements: QuerySet[Statement] = self.visible(request, Statement).filter(closing=obj).order_by("pk")
+        return statements if request.user.has_perm("accounting.view_statement") else statements.none()
+
+    def file_name(self, obj: Closing) -> str:
+        return f"statements-{obj}"
+
+    def detail(self, request: HttpRequest, obj: Closing) -> HttpResponse:
+        statements, rules = list(self.statements_of(request, obj)), Rules.from_json(obj.rules)
+        links = [address("statement", statement.pk) for statement in statements]
+        return self.page(
+            request,
+            "closing",
+            title=f"Closed month {obj}",
+            original=obj,
+            formats=exports.FORMATS,
+            proof=tables.proof(obj.proof),
+            statements=tables.statements(statements, currency=obj.currency, links=links),
+            rules=rules,
+            corrections=obj.corrections.defer("rules").reverse(),
+            credits=credit_equation(obj.proof, obj.currency),
+            group_fields=[(each.name, Cluster.GroupField(each.group_field).label) for each in rules.clusters],
+            rule_tables=tables.rules(rules),
+        )
+
+    def preview_view(self, request: HttpRequest) -> HttpResponse:
+        expected = months.next_month()
+        last = Interval.MONTH.around(timezone.localdate().replace(day=1) - DAY)
+        text = request.GET.get("month") or _label(expected or last)
+        context: dict[str, Any] = {"title": "Preview a closing", "month": text, "is_first": expected is None}
+        try:
+            plan = months.preview(month=months.parse_month(text), now=timezone.now())
+        except months.AlreadyClosed as closed:
+            return self._already_closed(request, closed)
+        except ValueError as error:
+            return self.page(request, "preview", status=400, errors=[error], **context)
+        month, currency = _label(plan.month), plan.rules.currency
+        if format := request.GET.get("format"):
+            code = request.GET.get("cost_centre")
+            drafts = [draft for draft in plan.drafts if code in (None, draft.statement.code)]
+            return statements_download(drafts, format=format, name=f"draft-{month}")
+        statements = [draft.statement for draft in plan.drafts]
+        links = [
+            "?" + urlencode({"month": month, "format": "pdf", "cost_centre": statement.code})
+            for statement in statements
+        ]
+        locked = sorted(plan.locked_differences.values(), key=lambda line: (line.usage_month, line.group))
+        context |= {
+            "title": f"Preview of {month}",
+            "month": month,
+            "plan": plan,
+            "comparison": plan.comparison and shown(plan.comparison),
+            "credits": credit_equation(plan.proof.credits, currency),
+            "proof": tables.proof(plan.proof.in_whole_seconds()),
+            "statements": tables.statements(statements, currency=currency, links=links),
+            "locked": tables.lines("Differences in locked months", locked, currency=currency, linked=False),
+        }
+        return self.page(request, "preview", **context)
+
+    def close_view(self, request: HttpRequest) -> HttpResponse:
+        back = redirect("admin:accounting_closing_preview")
+        if request.method != "POST":
+            return back
+        text = request.POST.get("month", "")
+        back["Location"] += "?" + urlencode({"month": text})
+        try:
+            month = months.parse_month(text)
+        except ValueError:
+            return back
+        try:
+            closed = months.close_month(
+                month=month,
+                now=timezone.now(),
+                closed_by=request.user.get_username(),
+                force="force" in request.POST,
+                fingerprint=request.POST.get("fingerprint", ""),
+            )
+        except months.AlreadyClosed as already:
+            return self._already_closed(request, already)
+        except months.CannotClose as refusal:
+            self.message_user(request, f"Nothing was closed. {refusal}", messages.ERROR)
+            return back
+        self.message_user(request, f"Closed {closed}. Statements issued: {closed.statement_count:,}.")
+        return redirect(address("closing", closed.pk))
+
+    def correct_view(self, request: HttpRequest) -> HttpResponse:
+        if request.method == "POST":
+            return self._correct(request)
+        plan, currency = correcting.preview(reason="", now=timezone.now()), site_currency()
+        if format := request.GET.get("format"):
+            drafts = [
+                draft for draft in plan.drafts if draft.statement.code == request.GET.get("cost_centre")
+            ]
+            return statements_download(drafts, format=format, name="draft-correction")
+        statements = [draft.statement for draft in plan.drafts]
+        links = ["?" + urlencode({"format": "pdf", "cost_centre": each.code}) for each in statements]
+        lines = [line for draft in plan.drafts for line in draft.lines]
+        title = "Lines" if len(lines) <= MAX_PAGE_SIZE else f"The first {MAX_PAGE_SIZE:,} lines"
+        return self.page(
+            request,
+            "correct",
+            title="Correct now",
+            plan=plan,
+            statements=tables.statements(statements, currency=currency, links=links),
+            lines=tables.lines(title, lines[:MAX_PAGE_SIZE], currency=currency, linked=False),
+        )
+
+    def _correct(self, request: HttpRequest) -> HttpResponse:
+        if not request.user.has_perm("accounting.close_period"):
+            raise PermissionDenied
+        try:
+            drafts = correcting.correct(
+                reason=request.POST.get("reason", "").replace("\0", ""),
+                now=timezone.now(),
+                issued_by=request.user.get_username(),
+                force="force" in request.POST,
+                fingerprint=request.POST.get("fingerprint", ""),
+            ).drafts
+        except correcting.CannotCorrect as refusal:
+            self.message_user(request, f"Nothing was issued. {refusal}", messages.ERROR)
+            return redirect(request.path)
+        self.message_user(request, f"Correcting statements issued: {len(drafts):,}.")
+        return redirect(address("closing", drafts[0].statement.closing_id) if drafts else request.path)
+
+    def _already_closed(self, request: HttpRequest, error: months.AlreadyClosed) -> HttpResponse:
+        self.message_user(request, str(error), messages.WARNING)
+        return redirect(address("closing", error.closing.pk))
+
+
+def _label(month: Period) -> str:
+    return Interval.MONTH.label(month.first_date)
+
+
+@admin.register(MonthLock)
+class MonthLockAdmin(ConfirmingAdmin):
+    list_display = ["closing", "reason"]
+    ordering = ["-closing__month"]

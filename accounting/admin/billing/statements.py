@@ -1,0 +1,205 @@
+"""What closings have issued, and its deliveries. Nobody can change any of it here."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+
+from accounting.access.visibility import Visibility
+from accounting.admin.base import ConfinedAdmin, PagesAdmin, address, csv_download, statements_download
+from accounting.admin.billing import tables
+from accounting.admin.tables import shown
+from accounting.billing import exports, mail, money, tracing
+from accounting.billing.closing.months import Draft
+from accounting.billing.exports import sheets
+from accounting.billing.models import Delivery, Statement, StatementLine
+from accounting.billing.rules.former_names import visible_lines
+from scheduler.web.admin import ReadOnlyAdmin
+
+RUNS_A_PAGE = 100
+
+
+class IssuedAdmin(PagesAdmin, ReadOnlyAdmin):
+    """Shows a row on a page of its own, in place of a form."""
+
+    actions = None
+
+    class Media:
+        css = {"all": ["accounting/billing.css"]}
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.method == "POST" or not self.has_view_permission(request):
+            raise PermissionDenied
+        return self.detail(request, self.found(request, unquote(object_id)))
+
+    def detail(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        raise NotImplementedError
+
+
+class SendForm(forms.Form):
+    again = forms.BooleanField(required=False)
+    shown_at = forms.DateTimeField(required=False)
+
+
+class SendingAdmin(PagesAdmin):
+    """Downloads and e-mails the statements of one row."""
+
+    def statements_of(self, request: HttpRequest, obj: Any) -> QuerySet[Statement]:
+        raise NotImplementedError
+
+    def file_name(self, obj: Any) -> str:
+        return str(obj)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("<object_id>/download/<format>/", self.download_view, "download", "view_statement"),
+            self.route("<object_id>/send/", self.send_view, "send", "view_statement", "add_delivery"),
+            *super().get_urls(),
+        ]
+
+    def download_view(self, request: HttpRequest, object_id: str, format: str) -> HttpResponse:
+        obj = self.found(request, object_id)
+        drafts = exports.drafts_to_download(self.statements_of(request, obj))
+        return statements_download(drafts, format=format, name=self.file_name(obj))
+
+    def send_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        obj = self.found(request, object_id)
+        form = SendForm(request.POST)
+        if request.method == "POST" and form.is_valid():
+            statements = self.statements_of(request, obj)
+            deliveries = mail.send_statements(statements=statements, **form.cleaned_data)
+            self.message_user(request, *_outcome(deliveries))
+        return redirect(address(str(self.opts.model_name), obj.pk))
+
+
+def _outcome(deliveries: list[Delivery]) -> tuple[str, int]:
+    if not deliveries:
+        return "Nothing was sent: each statement has gone out already, or is on its way.", messages.WARNING
+    counts = Counter(delivery.status for delivery in deliveries)
+    text = "Deliveries: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()) + "."
+    if failed := next((each for each in deliveries if each.error), None):
+        return f"{text} {failed.statement}: {failed.error}", messages.ERROR
+    if len(deliveries) == 1:
+        text += f" Address: {deliveries[0].recipient}."
+    return text, messages.SUCCESS
+
+
+class MonthFilter(admin.SimpleListFilter):
+    title = parameter_name = "month"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        self.field = "month" if model_admin.model is Statement else "usage_month"
+        months = model_admin.get_queryset(request).values_list(self.field, flat=True)
+        self.months = {f"{month:%Y-%m}": month for month in months.order_by(f"-{self.field}").distinct()}
+        return [(label, label) for label in self.months]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        label = self.value()
+        if label is None:
+            return queryset
+        return (
+            queryset.filter(**{self.field: self.months[label]}) if label in self.months else queryset.none()
+        )
+
+
+@admin.register(Statement)
+class StatementAdmin(SendingAdmin, IssuedAdmin):
+    list_display = ["number", "period", "code", "name", "line_count", "amount"]
+    list_filter = [MonthFilter]
+    ordering = ["-id"]
+    search_fields = ["number", "code", "name", "department", "order_reference"]
+
+    @admin.display(description="month", ordering="month")
+    def period(self, statement: Statement) -> str:
+        return f"{statement.month:%Y-%m}"
+
+    @admin.display(description="total", ordering="total_minor")
+    def amount(self, statement: Statement) -> str:
+        return f"{statement.total:,} {statement.currency}"
+
+    def statements_of(self, request: HttpRequest, obj: Statement) -> QuerySet[Statement]:
+        return self.get_queryset(request).filter(pk=obj.pk)
+
+    def detail(self, request: HttpRequest, obj: Statement) -> HttpResponse:
+        lines = list(self.visible(request, StatementLine).filter(statement=obj).order_by("position"))
+        linked = request.user.has_perm("accounting.view_statementline")
+        return self.page(
+            request,
+            "statement",
+            title=f"Statement {obj}",
+            original=obj,
+            formats=exports.FORMATS,
+            lines=tables.lines("Lines", lines, currency=obj.currency, linked=linked),
+            balances=shown(sheets.balances_table([Draft(obj, lines)])),
+            deliveries=self.visible(request, Delivery).filter(statement=obj),
+        )
+
+
+@admin.register(StatementLine)
+class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
+    list_display = ["line", "charge", "cost_centre", "kind", "period", "group", "cluster_name", "description"]
+    list_filter = [MonthFilter, "kind", "resource"]
+    ordering = ["-statement_id", "position"]
+    search_fields = ["statement__number", "statement__code", "group", "description"]
+
+    def confine(self, visibility: Visibility, rows: QuerySet[Any]) -> Any:
+        return visible_lines(rows, visibility)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[StatementLine]:
+        return super().get_queryset(request).select_related("statement")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("<object_id>/runs.csv", self.runs_view, "runs"), *super().get_urls()]
+
+    def line(self, line: StatementLine) -> str:
+        return f"{line.statement.number}/{line.position}"
+
+    def cost_centre(self, line: StatementLine) -> str:
+        return line.statement.code
+
+    @admin.display(description="usage month", ordering="usage_month")
+    def period(self, line: StatementLine) -> str:
+        return f"{line.usage_month:%Y-%m}"
+
+    @admin.display(description="amount", ordering="amount_minor")
+    def charge(self, line: StatementLine) -> str:
+        return f"{line.amount:,} {line.currency}"
+
+    def detail(self, request: HttpRequest, obj: StatementLine) -> HttpResponse:
+        history = list(tracing.related_lines(obj).filter(pk__in=self.get_queryset(request).values("pk")))
+        runs = tracing.runs_seen(obj, Visibility.of(request.user))
+        page = Paginator(runs, RUNS_A_PAGE).get_page(request.GET.get("page"))
+        targets = [("job_id", "run", "run"), ("file", "import", "import_id")]
+        allowed = [each for each in targets if request.user.has_perm(f"accounting.view_{each[1]}")]
+        links = [{key: address(model, getattr(run, pk)) for key, model, pk in allowed} for run in page]
+        figures = {name: getattr(obj, name) for name in ("quantity", "price", "share")}
+        return self.page(
+            request,
+            "line",
+            title=str(obj),
+            original=obj,
+            figures={name: money.plain(value) for name, value in figures.items() if value is not None},
+            history=tables.lines("History", history, currency=obj.currency, linked=True),
+            page=page,
+            runs=shown(tables.runs(list(page), currency=obj.currency), links),
+        )
+
+    def runs_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        line = self.found(request, object_id)
+        table = tables.runs(tracing.runs_seen(line, Visibility.of(request.user)), currency=line.currency)
+        return csv_download(table, name=f"{line.statement.number}-line-{line.position}-runs")
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(ReadOnlyAdmin):
+    list_display = ["statement", "recipient", "status", "created_at", "attempts", "attempted_at", "error"]
+    list_filter = ["status"]
+    search_fields = ["statement__number", "statement__code", "recipient"]

@@ -1,0 +1,154 @@
+"""The tables on the pages of closings, statements and lines."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from accounting.admin.base import address
+from accounting.admin.tables import shown
+from accounting.billing import money
+from accounting.billing.exports.sheets import own_days, quantity_heading, quantity_places
+from accounting.billing.models import CostCentre, Statement, StatementLine
+from accounting.billing.rules.snapshots import Rules
+from accounting.billing.tracing import TracedRun
+from accounting.common.tables import Column, Table
+
+_PROOF = {
+    "billed": "Billed",
+    "waived": "+ Waived, by policy or by staff",
+    "unpriced": "+ Unpriced: no rate applies",
+    "unassigned": "+ Unassigned: no cost centre funds it",
+    "usage": "= Usage",
+}
+
+
+def amount_column(currency: str) -> Column:
+    return Column("amount", f"Amount ({currency})", money.places(currency))
+
+
+def _texts(**headings: str) -> list[Column]:
+    return [Column(key, heading) for key, heading in headings.items()]
+
+
+def _price_column(prices: Iterable[Any]) -> Column:
+    """With every digit that a price has."""
+    digits = (len(money.plain(price).partition(".")[2]) for price in prices if price is not None)
+    return Column("price", "Price", max([2, *digits]))
+
+
+def proof(seconds: Mapping[str, int]) -> dict[str, Any]:
+    columns = [Column("part", "Part"), Column("n", "Core-hours", 2, 3600), Column("n", "Core-seconds", 0)]
+    return shown(Table("Proof", columns, [{"part": text, "n": seconds[key]} for key, text in _PROOF.items()]))
+
+
+def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]) -> dict[str, Any]:
+    columns = _texts(number="Statement", code="Cost centre", name="Name", email="E-mail")
+    # Today's, since those are where mail goes.
+    addresses = dict(CostCentre.objects.values_list("pk", "email"))
+    columns += [Column("line_count", "Lines", 0), amount_column(currency)]
+    table = shown(
+        Table(
+            "Statements",
+            columns,
+            [vars(row) | {"amount": row.total, "email": addresses[row.cost_centre_id]} for row in rows],
+        ),
+        [{"number": link} for link in links],
+    )
+    return table | {"total": columns[-1].show(sum(row.total for row in rows))}
+
+
+def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: bool) -> dict[str, Any]:
+    columns = _texts(kind="Kind", month="Month", group="Group", cluster_name="Cluster", description="For")
+    columns += [
+        Column("share", "Share (%)", 2),
+        Column("quantity", quantity_heading(rows), max(3, quantity_places(rows))),
+    ]
+    columns += [_price_column(line.price for line in rows), amount_column(currency)]
+    values = [
+        vars(line)
+        | {"description": f"{line.item}. {line.explanation}" if line.explanation else line.item}
+        | {
+            "month": own_days(line) or f"{line.usage_month:%Y-%m}",
+            "quantity": line.quantity,
+            "amount": line.amount,
+        }
+        | {"line": f"{line.statement.number}/{line.position}" if line.pk else None}
+        for line in rows
+    ]
+    if any(line.pk for line in rows):
+        columns.insert(0, Column("line", "Line"))
+    links = [{"line": address("statementline", line.pk)} for line in rows] if linked else None
+    total = columns[-1].show(sum(line.amount for line in rows))
+    return shown(Table(title, columns, values), links) | {"total": total}
+
+
+def runs(rows: Sequence[TracedRun], *, currency: str) -> Table:
+    columns = _texts(job_id="Job", user="User", outcome="Outcome", started_at="Started", ended_at="Ended")
+    columns += [Column("cores", "Cores", 0), Column("gpus", "GPUs", 0), Column("quantity", "Quantity", 3)]
+    columns += [_price_column({run.price for run in rows}), amount_column(currency)]
+    columns += [Column("file", "File"), Column("line", "Line", 0)]
+    values = [
+        asdict(run) | {"started_at": _local(run.started_at), "ended_at": _local(run.ended_at)} for run in rows
+    ]
+    return Table("Runs", columns, values)
+
+
+def _local(moment: datetime | None) -> str | None:
+    return None if moment is None else timezone.localtime(moment).isoformat(" ")
+
+
+def rules(used: Rules) -> list[dict[str, Any]]:
+    """From the closing's own copy: nothing here is read from today's rows."""
+    clusters: dict[int | None, str] = {None: "any"} | {each.pk: each.name for each in used.clusters}
+    centres = {centre.pk: centre.code for centre in used.centres}
+    start, share = Column("first_date", "From"), Column("share", "Share (%)", 4)
+    rates = [*_texts(description="Per", cluster="Cluster"), start, Column("last_date", "Until")]
+    tables = [
+        Table(
+            "Rates",
+            [*rates, _price_column(rate.price for rate in used.rates)],
+            [
+                vars(rate) | {"description": rate.description, "cluster": clusters.get(rate.cluster_id)}
+                for rate in used.rates
+            ],
+        ),
+        Table("Policy", [Column("outcome", "Outcome"), start, share], list(map(vars, used.policies))),
+        Table(
+            "Funding",
+            [*_texts(group="Group", part="For", cluster="Cluster", centre="Cost centre"), start, share],
+            [
+                vars(row)
+                | {
+                    "cluster": clusters.get(row.cluster_id),
+                    "centre": centres[row.cost_centre_id],
+                    "part": row.part or "all",
+                }
+                for row in used.funding
+            ],
+        ),
+    ]
+    if used.weights:
+        rows = [
+            vars(each) | {"cluster": clusters.get(each.cluster_id), "formula": each.formula}
+            for each in used.weights
+        ]
+        tables.append(
+            Table(
+                "Service units",
+                [start, *_texts(cluster="Cluster", queue="Queue", qos="QOS", formula="Units an hour")],
+                rows,
+            )
+        )
+    if used.allocations:
+        rows = [
+            vars(each) | {"holder": each.group or centres.get(each.cost_centre_id or 0, "every group")}
+            for each in used.allocations
+        ]
+        days = [start, *_texts(last_date="Until", every="Renews every", unit="Unit")]
+        tables.append(
+            Table("Allocations", [Column("holder", "For"), *days, Column("amount", "Amount", 2)], rows)
+        )
+    return list(map(shown, tables))

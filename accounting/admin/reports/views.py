@@ -1,0 +1,308 @@
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from accounting.access.turns import turn_of
+from accounting.access.visibility import Visibility
+from accounting.admin.reports.annual import annual_page
+from accounting.admin.reports.drilling import Drill
+from accounting.admin.tables import shown
+from accounting.billing.costing import heading
+from accounting.common.files import FILE_TYPES, as_format, attachment
+from accounting.common.periods import Interval
+from accounting.common.tables import Table, TooManyRows
+from accounting.reporting import capacity as capacities
+from accounting.reporting import demand as demands
+from accounting.reporting import nodes as node_figures
+from accounting.reporting import waste as wastes
+from accounting.reporting.explorer import Exploration, days, file_name
+from accounting.reporting.selection import COMPARISONS, TIME, VIEWS, Selection, parse, quick_periods
+from accounting.usage.filters import UsageFilterSet, without_blanks
+from accounting.usage.models import Utilization
+from accounting.usage.reports import chart
+from accounting.usage.reports.columns import (
+    DIMENSIONS,
+    MEASURES,
+    PERIOD,
+    SHARE_OF,
+    dimension_choices,
+    dimension_labels,
+)
+from accounting.usage.reports.query import TooManyPeriods
+from scheduler.web.api import MAX_PAGE_SIZE
+
+Context = dict[str, Any]
+Answer = Callable[[Selection, Any], Context | str | bytes]
+_LOOKS = (chart.PAGE, chart.PHONE)
+_HALVES = (replace(chart.PAGE, width=500, labels=4), chart.PHONE)
+_MOST_CHARTS = 24
+
+
+def explorer(request: HttpRequest) -> HttpResponse:
+    return _page(request, "explorer", _explorer, known=None, formats=("csv", "xlsx", "svg"))
+
+
+def capacity(request: HttpRequest) -> HttpResponse:
+    return _site_page(request, "capacity", _capacity)
+
+
+def nodes(request: HttpRequest) -> HttpResponse:
+    return _site_page(request, "nodes", _nodes, "sort")
+
+
+def demand(request: HttpRequest) -> HttpResponse:
+    return _site_page(request, "demand", _demand, "queue", "gpu_type")
+
+
+def _site_page(request: HttpRequest, name: str, answer: Answer, *more: str) -> HttpResponse:
+    """One that sums everyone's usage."""
+    if Visibility.of(request.user).is_limited:
+        raise PermissionDenied
+    return _page(request, name, answer, known=(*TIME, "interval", "cluster", *more), formats=("csv", "xlsx"))
+
+
+def waste(request: HttpRequest) -> HttpResponse:
+    known = (*TIME, "cluster", "group", "gpu_type", "node")
+    return _page(request, "waste", _waste, known=known, formats=("csv", "xlsx"))
+
+
+def _page(
+    request: HttpRequest,
+    name: str,
+    answer: Answer,
+    *,
+    known: Collection[str] | None,
+    formats: Collection[str],
+) -> HttpResponse:
+    """`answer` gives the page's context or, if a format is asked for, the file."""
+    if not request.user.has_perm("accounting.view_dailyusage"):
+        raise PermissionDenied
+    today = timezone.localdate()
+    title = {"nodes": "Usage by node"}.get(name, name.capitalize())
+    context: Context = {**admin.site.each_context(request), "title": title}
+    # The form of a page that is refused still shows what was typed.
+    selection = replace(parse(QueryDict(), today=today), parameters=without_blanks(request.GET))
+    try:
+        selection = parse(request.GET, today=today, known=known, formats=formats)
+        selection = replace(selection, query=replace(selection.query, is_bounded=True))
+        with turn_of(request.user):
+            found = answer(selection, request.user)
+        if not isinstance(found, dict):
+            kind = FILE_TYPES[selection.format]
+            return attachment(
+                found, name=file_name(name, selection.period, kind.suffix), content_type=kind.content_type
+            )
+        context |= found | {
+            "days": days(selection.period),
+            "downloads": {format.upper(): selection.address(format=format) for format in formats},
+        }
+    except ValidationError as error:
+        context["errors"] = error.messages
+    except (TooManyPeriods, TooManyRows) as error:
+        context["errors"] = [str(error)]
+    context |= _controls(selection, known, request.user)
+    status = 400 if "errors" in context else 200
+    return TemplateResponse(request, f"admin/accounting/reports/{name}.html", context, status=status)
+
+
+def _controls(selection: Selection, known: Collection[str] | None, user: Any) -> Context:
+    given, period = selection.parameters, selection.period
+    form = UsageFilterSet(given, Utilization.objects.none()).labelled_form()
+    labels = dimension_choices()
+    measures = {key: heading(measure) for key, measure in MEASURES.items()}
+    menus = [
+        ("measure", "Measure", measures, selection.measure.key),
+        ("by", "By", labels, selection.by),
+        (
+            "interval",
+            "Interval",
+            {interval.value: interval.value for interval in Interval},
+            selection.query.interval,
+        ),
+    ]
+    return {
+        "selection": selection,
+        "menus": [menu for menu in menus if not known or menu[0] in known],
+        "first_day": given.get("from", period.first_date.isoformat()),
+        "last_day": given.get("to", period.last_date.isoformat()),
+        "fields": [form[name] for name in DIMENSIONS if known and name in known],
+        "more_fields": [] if known else [form[name] for name in (*DIMENSIONS, "basis")],
+        "comparisons": None if known else COMPARISONS,
+        "periods": [
+            (label, selection.during(quick).address(), quick == period)
+            for label, quick in quick_periods(timezone.localdate()).items()
+        ],
+        "chips": [
+            (label, value, selection.address(**{name: [v for v in given.getlist(name) if v != value]}))
+            for name, label in labels.items()
+            for value in given.getlist(name)
+        ],
+    }
+
+
+def _explorer(selection: Selection, user: Any) -> Context | str | bytes:
+    found = Exploration(selection=selection, visibility=Visibility.of(user), now=timezone.now())
+    if selection.format:
+        if (content := found.file(selection.format)) is None:
+            raise ValidationError(f"There is no chart: it needs usage, and at most {chart.MAX_BARS} periods.")
+        return content
+    drill, key, view = Drill(selection=selection, user=user), selection.measure.key, selection.view
+    links, total, comparison = {selection.by: drill.into}, found.total(), found.comparison()
+    if view == "ranking":
+        links[key] = drill.into
+    context: Context = {
+        "heading": f"{found.value.heading} by {dimension_labels()[selection.by]}",
+        "hints": found.whole.hints,
+        "before": days(found.before),
+        "caveat": found.caveat(),
+        "share_of": total.get(SHARE_OF.key),
+        "running": selection.period.end_date > timezone.localdate(),
+        "figures": [(column.heading, column.show(total[column.key])) for column in found.comparison_columns],
+        "views": [(label, selection.address(view=name), name == view) for name, label in VIEWS.items()],
+        "runs": drill.runs(selection.query.filters, selection.period),
+        "lost_filters": drill.lost_filters(),
+        "tables": [
+            shown(comparison, links=links, bars=key if view == "ranking" else "", limit=MAX_PAGE_SIZE)
+        ],
+    }
+    if user.has_perm("accounting.add_scheduledreport"):
+        start = {"view": selection.address(without=TIME)[1:] or "by=group", "name": context["heading"]}
+        context["schedule"] = f"{reverse('admin:accounting_scheduledreport_add')}?{urlencode(start)}"
+    if view == "table":
+        context["tables"].append(shown(found.by_period(), links=links, limit=MAX_PAGE_SIZE))
+    if view == "series" and found.series.rows:
+        context["charts"] = [
+            chart.series_chart(found.series, key, link=drill.into, look=look) for look in _LOOKS
+        ]
+        context["tables"].append(shown(found.charted(), limit=MAX_PAGE_SIZE))
+    return context
+
+
+def _capacity(selection: Selection, user: Any) -> Context | str | bytes:
+    found = capacities.capacity_rows(query=selection.query, period=selection.period, now=timezone.now())
+    if selection.format:
+        columns = [capacities.CLUSTER, *capacities.COLUMNS, capacities.FLAG, *capacities.GPUS.columns]
+        return as_format(
+            selection.format, Table("Capacity", columns, [row for rows in found.values() for row in rows])
+        )
+    clusters = []
+    for name, rows in found.items():
+        flags: dict[str, list[str]] = {}
+        for row in rows:
+            if row["flag"]:
+                flags.setdefault(row["flag"], []).append(row["period"])
+        resources = [
+            (
+                [capacities.capacity_chart(rows, look=look, layout=each) for look in _LOOKS],
+                shown(
+                    Table(f"{each.measure.heading} of {name}", [PERIOD, *each.columns], rows),
+                    limit=MAX_PAGE_SIZE,
+                ),
+            )
+            for each in (capacities.CORES, capacities.GPUS)
+            if each.applies(rows)
+        ]
+        clusters.append((name, flags, resources))
+    return {"clusters": clusters}
+
+
+def _nodes(selection: Selection, user: Any) -> Context | str | bytes:
+    sort, now = selection.parameters.get("sort", "node"), timezone.now()
+    if sort != "node" and sort.removeprefix("-") not in node_figures.FIGURES:
+        raise ValidationError(f"sort: Give node or one of: {', '.join(node_figures.FIGURES)}.")
+    report = node_figures.node_report(selection.query, now=now)
+    table = node_figures.nodes_table(report, sort=sort)
+    if selection.format:
+        return as_format(selection.format, table)
+    drill = Drill(selection=selection, user=user)
+
+    def runs_on(row: Any) -> str | None:
+        return drill.runs({name: [row[name]] for name in ("cluster", "node")}, selection.period)
+
+    sorting = {key: selection.address(sort=f"-{key}" if key == sort else key) for key in node_figures.FIGURES}
+    listed = shown(table, links={"node": runs_on}, limit=MAX_PAGE_SIZE)
+    listed["sorting"] = [
+        (column, sorting.get(column.key, selection.address(sort="node") * (column.key == "node")))
+        for column in table.columns
+    ]
+    heat = node_figures.heat_map(selection.query, table.rows, sort=sort, now=now) if table.rows else None
+    return {"table": listed, "heat": heat, "hints": report.hints, "sort": sort, "sorted_by": sort.lstrip("-")}
+
+
+def _demand(selection: Selection, user: Any) -> Context | str | bytes:
+    now = timezone.now()
+    found, hints = demands.demands(selection.query, now=now)
+    table = Table("Demand", demands.COLUMNS, [each.row for each in found])
+    waits = demands.waits_table(selection.query, now=now)
+    if selection.format:
+        return as_format(selection.format, table, waits)
+
+    def narrowed(row: Any) -> str:
+        part = row["demand"]
+        return selection.address(
+            cluster=part.cluster, **({part.dimension: part.name} if part.dimension else {})
+        )
+
+    charted = [each for each in found if each.dimension != "queue" or "queue" in selection.query.filters]
+    return {
+        "verdict": demands.verdict(found),
+        "hints": hints,
+        "table": shown(table, links={"part": narrowed}, bars="queued_percent", limit=MAX_PAGE_SIZE),
+        "pairs": [[each.chart(look) for look in _HALVES] for each in charted[:_MOST_CHARTS]],
+        "waits": shown(waits, limit=MAX_PAGE_SIZE),
+    }
+
+
+def _waste(selection: Selection, user: Any) -> Context | str | bytes:
+    report = wastes.waste_report(query=Visibility.of(user).usage(selection.query), now=timezone.now())
+    in_file, runs = bool(selection.format), []
+    users = wastes.users_table(report, in_file=in_file)
+    if user.has_perm("accounting.view_run"):
+        runs.append(wastes.runs_table(report, period=selection.period, in_file=in_file))
+    types = wastes.types_table(report, now=timezone.now(), in_file=in_file)
+    if selection.format:
+        return as_format(selection.format, users, *runs, *[types] * bool(types.rows))
+    drill = Drill(selection=selection, user=user)
+
+    def runs_of(row: Any) -> str | None:
+        names = {"user": [row["user"]], "group": [row["group"]]}
+        return drill.runs({**selection.query.filters, **names}, selection.period)
+
+    links = {
+        "user": runs_of,
+        "group": lambda row: selection.address(group=row["group"]),
+        "job_id": lambda row: reverse("admin:accounting_run_change", args=[row["id"]]),
+        "gpu_type": lambda row: None if "id" in row else selection.address(gpu_type=row["gpu_type"]),
+    }
+    by_node = selection.address(by="node", measure="idle_gpu_seconds", view="ranking")
+    return {
+        "note": wastes.ranking_note(report),
+        "by_node": any(row["idle_gpu_seconds"] for row in types.rows) and reverse("admin:explorer") + by_node,
+        "figures": [
+            (c.heading, c.show(total[c.key])) for total in report.totals for c in wastes.columns_of(report)
+        ],
+        "tables": [
+            shown(table, links=links, bars=wastes.yardstick(report).key, limit=wastes.TOP)
+            for table in (users, *runs, types)
+            if table.rows
+        ],
+    }
+
+
+# Route, view and name. The admin site mounts them behind its login.
+PAGES: list[tuple[str, Callable[[HttpRequest], HttpResponse], str]] = [
+    ("explorer/", explorer, "explorer"),
+    ("capacity/", capacity, "capacity"),
+    ("demand/", demand, "demand"),
+    ("nodes/", nodes, "nodes"),
+    ("waste/", waste, "waste"),
+    ("annual/", annual_page, "annual"),
+]

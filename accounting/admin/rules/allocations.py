@@ -1,0 +1,134 @@
+"""Allocations and their balances."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet, Value
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
+from django.utils import timezone
+
+from accounting.access.visibility import Visibility
+from accounting.admin.base import address, csv_download
+from accounting.admin.billing.budgets import AlertInline, WatchedAdmin
+from accounting.admin.rules.uploading import FileForm, UploadingAdmin
+from accounting.admin.tables import shown
+from accounting.billing import money
+from accounting.billing.allocations.balances import Balance, balances
+from accounting.billing.allocations.outlook import PACE_DAYS, balances_table, burndown
+from accounting.billing.changes.allocation_files import load_allocations
+from accounting.billing.currency import site_currency
+from accounting.billing.models import Allocation, AllocationAlert
+from accounting.common.periods import DAY
+from accounting.usage.reports import chart
+
+
+def shown_balances(
+    found: Sequence[Balance], *, on: date, visibility: Visibility, charts: bool = True
+) -> dict[str, Any]:
+    """For `balances.html`: a table without its empty columns, and a chart for each unit."""
+    table = balances_table(found, on=on)
+    rows = [{**row, "unit": each.unit} for row, each in zip(table.rows, found, strict=True)]
+    columns = [column for column in table.columns if any(row[column.key] is not None for row in rows)]
+    links = [
+        {"allocation": address("allocation", given.pk)} if visibility.allows(given.group) else {}
+        for given in (each.pot.allocation for each in found)
+    ]
+    looks = replace(chart.PAGE, width=760, labels=5), replace(chart.PHONE, labels=3)
+    return {
+        "table": shown(replace(table, rows=rows, columns=columns or table.columns), links),
+        "charts": [
+            [burndown([each for each in found if each.unit == unit], on=on, look=look) for look in looks]
+            for unit in sorted({each.unit for each in found if charts})
+        ],
+    }
+
+
+class _UploadForm(FileForm):
+    file = forms.FileField(
+        help_text="CSV or XLSX of at most 1 MiB, with the columns group (* for every group) or "
+        "cost_centre, amount and from, and optionally to, unit, every, cluster, queue, reason and email."
+    )
+
+
+class _AlertInline(AlertInline):
+    model = AllocationAlert
+    fields = readonly_fields = ("group", "first_date", "occasion", "sent_at", "confirmed")
+
+
+@admin.register(Allocation)
+class AllocationAdmin(WatchedAdmin, UploadingAdmin):
+    list_display = [
+        "holder",
+        "allocated",
+        "every",
+        "first_date",
+        "last_date",
+        "cluster",
+        "queue",
+        "reason",
+        "mailing",
+    ]
+    list_filter = ["unit", "every"]
+    list_select_related = ["cost_centre", "cluster"]
+    search_fields = ["group", "cost_centre__code", "cost_centre__name", "reason"]
+    fieldsets = [
+        ("For whom", {"fields": ["group", "every_group", "cost_centre"]}),
+        ("How much", {"fields": ["amount", "unit", "first_date", "last_date", "every", "reason"]}),
+        ("For which usage", {"fields": ["cluster", "queue"]}),
+        ("Warnings", {"fields": ["thresholds", "email"]}),
+    ]
+    upload_form, upload_needs = _UploadForm, ("add_allocation", "change_allocation")
+
+    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
+        return load_allocations(file=io.BytesIO(content), name=name, user=request.user)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("balances/", self.balances_view, "balances"), *super().get_urls()]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Allocation]:
+        return super().get_queryset(request).annotate(currency=Value(site_currency()))
+
+    def get_inlines(self, request: HttpRequest, obj: Allocation | None) -> Any:
+        # One for every group has hundreds a month.
+        return [_AlertInline] if obj and not obj.every_group else []
+
+    def balances_view(self, request: HttpRequest) -> HttpResponse:
+        today, visibility = timezone.localdate(), Visibility.of(request.user)
+        found = balances(on=today, since=today - PACE_DAYS * DAY, groups=visibility.groups)
+        if request.GET.get("format") == "csv":
+            return csv_download(balances_table(found, on=today), name=f"balances_{today}")
+        table = shown_balances(found, on=today, visibility=visibility, charts=False)["table"]
+        return self.page(request, "balance_list", title="Balances", table=table)
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        if request.method == "GET" and (row := context["original"]):
+            today = timezone.localdate()
+            since = min(today, row.last_date or today) - (0 if row.every_group else 366) * DAY
+            found = balances(
+                on=today,
+                since=since,
+                groups=[row.group] if row.group else None,
+                by_day=PACE_DAYS if row.every_group else 10_000,
+            )
+            own = [each for each in found if each.pot.allocation.pk == row.pk]
+            options: dict[str, Any] = {
+                "visibility": Visibility.of(request.user),
+                "charts": not row.every_group,
+            }
+            context["balances"] = own and shown_balances(own, on=today, **options)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    @admin.display(description="for", ordering="group")
+    def holder(self, row: Allocation) -> str:
+        return row.holder
+
+    @admin.display(description="amount", ordering="amount")
+    def allocated(self, row: Allocation) -> str:
+        unit = vars(row)["currency"] if row.unit == Allocation.Unit.MONEY else "units"
+        return f"{row.amount:,.{len(money.plain(row.amount).partition('.')[2])}f} {unit}"

@@ -1,0 +1,113 @@
+"""The admin of the formulas for service units."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from accounting.admin.rules.base import given_reason
+from accounting.admin.rules.uploading import FileForm, UploadingAdmin
+from accounting.imports.reweighing import reweigh_soon
+from accounting.slurm.weights import load_weights
+from accounting.usage import formulas
+from accounting.usage.models import Weight
+from scheduler.models import Cluster
+from scheduler.slurm.weights import COMMANDS
+from scheduler.web.api import check_year
+
+
+class _GpuTypesField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return (
+            ", ".join(f"{name}={weight}" for name, weight in value.items())
+            if isinstance(value, dict)
+            else value
+        )
+
+    def clean(self, value: Any) -> dict[str, str]:
+        entries = [entry.partition("=") for entry in super().clean(value).split(",") if entry.strip()]
+        types = {name.strip(): weight.strip() for name, _, weight in entries}
+        if len(types) < len(entries):
+            raise forms.ValidationError("Give each type once.")
+        return types
+
+
+class _WeightForm(forms.ModelForm[Weight]):
+    gpu_types = _GpuTypesField(
+        label="Per GPU-hour, by type", required=False, help_text="Such as a100=8, v100=4."
+    )
+
+
+class _SlurmForm(FileForm):
+    file = forms.FileField(help_text=f"From: {COMMANDS} > weights.txt")
+    cluster = forms.ModelChoiceField(Cluster.objects.all())
+    first_date = forms.DateField(
+        label="From", validators=[check_year], widget=forms.DateInput({"type": "date"})
+    )
+    force = forms.BooleanField(
+        label="Force it", required=False, help_text="Take them even if the units may differ from Slurm's."
+    )
+
+
+@admin.register(Weight)
+class WeightAdmin(UploadingAdmin):
+    form = _WeightForm
+    list_display = ["first_date", "cluster", "queue", "qos", "units_an_hour"]
+    list_filter = ["cluster"]
+    list_select_related = ["cluster"]
+    fieldsets = [
+        (
+            "Scope",
+            {"fields": ["first_date", "cluster", "queue", "qos"], "description": "An empty field means any."},
+        ),
+        (
+            "Units",
+            {
+                "fields": [
+                    "core",
+                    "memory",
+                    "gpu",
+                    "gpu_types",
+                    "node",
+                    "combine",
+                    "minimum_seconds",
+                    "factor",
+                ],
+                "description": "The most specific entry with weights gives all; one left out is 0.",
+            },
+        ),
+    ]
+    upload_form, upload_label, upload_needs = (
+        _SlurmForm,
+        "Take them from Slurm",
+        ("add_weight", "change_weight"),
+    )
+
+    def units_an_hour(self, entry: Weight) -> str:
+        return entry.formula
+
+    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
+        scope = {"cluster_name": given["cluster"].name, "first_date": given["first_date"]}
+        result = load_weights(
+            content=content, name=name, reason=given_reason(request), force=given["force"], **scope
+        )
+        reweigh_soon()
+        return result
+
+    def also_change(self, obj: Weight, form: Any) -> None:
+        reweigh_soon()
+
+    def delete_model(self, request: HttpRequest, obj: Weight) -> None:
+        super().delete_model(request, obj)
+        reweigh_soon()
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Weight]) -> None:
+        super().delete_queryset(request, queryset)
+        reweigh_soon()
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        names = ", ".join(map(str, formulas.outdated_clusters()))
+        subtitle = f"The units of {names} are being worked out again." if names else None
+        return super().changelist_view(request, {"subtitle": subtitle})

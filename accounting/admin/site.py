@@ -1,0 +1,63 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin
+from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, URLResolver, path
+
+from accounting.admin import menu
+
+
+class AdminSite(admin.AdminSite):
+    """Django makes this before the models are ready, so the pages are imported where they are used."""
+
+    def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
+        from accounting.admin.bounds import bounded
+
+        super().register(model_or_iterable, bounded(admin_class or admin.ModelAdmin), **options)
+
+    def get_urls(self) -> list[URLPattern | URLResolver]:
+        from accounting.admin import group, search
+        from accounting.admin import own as own_page
+        from accounting.admin.reports.views import PAGES
+
+        views = [("search/", search.search_page, "search"), ("group/", group.group_page, "group"), *PAGES]
+        views += [("me/", own_page.own_page, "own"), ("complete/", search.completions, "complete")]
+        own = [path(route, self.admin_view(view), name=name) for route, view, name in views]
+        return [*own, *super().get_urls()]
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        from accounting.access.visibility import Visibility
+        from accounting.people.own import open_clusters
+
+        reports = ["own"] * open_clusters().exists()
+        if app_label in (None, "accounting") and request.user.has_perm(menu.REPORTS_PERMISSION):
+            # What is idle gives away what the other groups use.
+            reports += [
+                "explorer",
+                "waste",
+                "annual",
+                *([] if Visibility.of(request.user).is_limited else ["capacity", "demand", "nodes"]),
+            ]
+        return menu.by_task(super().get_app_list(request, app_label), reports=reports, path=request.path)
+
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> TemplateResponse:
+        return super().app_index(
+            request, app_label, {"title": app_label.capitalize(), **(extra_context or {})}
+        )
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().login(request, {"has_openid": bool(settings.OIDC), **(extra_context or {})})
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        from accounting.access import tokens
+        from accounting.admin import overview
+        from accounting.admin import own as own_page
+        from accounting.people import own
+
+        tokens.show(request)
+        if all(each.endswith("_apitoken") for each in request.user.get_all_permissions()):
+            return redirect("admin:own") if own.open_clusters().exists() else own_page.closed_page(request)
+        return super().index(request, {**overview.context(request), **(extra_context or {})})

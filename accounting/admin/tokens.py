@@ -1,0 +1,92 @@
+from typing import Any
+
+import knox.admin
+from django import forms
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils import timezone
+
+from accounting.access.models import ApiToken
+from accounting.access.tokens import issue_token, tokens_managed_by
+
+# Knox's own page would let anyone who may add a token act as any user.
+admin.site.unregister(knox.admin.models.AuthToken)
+
+
+def _users_managed_by(request: HttpRequest) -> QuerySet[User]:
+    return User.objects.all() if request.user.is_superuser else User.objects.filter(username=request.user)
+
+
+class TokenForm(forms.Form):
+    name = ApiToken._meta.get_field("name").formfield()
+    days = forms.IntegerField(
+        min_value=1,
+        max_value=settings.LONGEST_TOKEN_DAYS,
+        initial=settings.TOKEN_DAYS,
+        required=False,
+        help_text="It expires after this many days. A reminder comes before that.",
+    )
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request.POST if request.method == "POST" else None)
+        self.fields["user"] = forms.ModelChoiceField(
+            _users_managed_by(request).filter(is_active=True).order_by("username"),
+            initial=request.user.pk,
+            help_text="The token has this user's permissions.",
+        )
+
+    def clean(self) -> None:
+        """Reloading the page that shows a new token posts this form again."""
+        user, name = self.cleaned_data.get("user"), self.cleaned_data.get("name")
+        if not (user and name):
+            return
+        # The two posts of a double click take turns.
+        User.objects.select_for_update().get(pk=user.pk)
+        if ApiToken.objects.filter(user=user, name=name).exists():
+            self.add_error(
+                "name",
+                f"{user} has a token of this name already, and it cannot be shown again. "
+                "Delete that one, or choose another name.",
+            )
+
+
+@admin.register(ApiToken)
+class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
+    list_display = fields = ("name", "user", "starts_with", "created", "expires")
+    readonly_fields = ["user", "starts_with", "created", "expires"]
+    search_fields = ["name", "user__username"]
+    ordering = ["-created"]
+
+    def starts_with(self, token: ApiToken) -> str:
+        return f"{token.token_key[:8]}…"
+
+    @admin.display(ordering="expiry")
+    def expires(self, token: ApiToken) -> str:
+        if token.expiry is None:
+            return "never"
+        return f"{timezone.localdate(token.expiry)}{' (expired)' * (token.expiry <= timezone.now())}"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ApiToken]:
+        return tokens_managed_by(request.user)
+
+    @transaction.atomic
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        form = TokenForm(request)
+        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": "Add API token"}
+        if not form.is_valid():
+            return TemplateResponse(
+                request, "admin/plain_form.html", {**context, "form": form, "verb": "Create"}
+            )
+        token, secret = issue_token(**form.cleaned_data)
+        self.log_addition(request, token, [{"added": {}}])
+        # In the page itself: a message would pass through a cookie or the session table.
+        context |= {"title": f"API token “{token}”", "secret": secret, "expires": self.expires(token)}
+        return TemplateResponse(request, "admin/accounting/apitoken/secret.html", context)

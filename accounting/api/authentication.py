@@ -1,0 +1,78 @@
+import logging
+import re
+import time
+from typing import Any
+
+from django.conf import settings
+from django.core.cache import cache
+from django.utils import timezone
+from drf_spectacular.contrib.knox_auth_token import KnoxTokenScheme
+from knox import auth
+from redis import RedisError
+from rest_framework.authentication import get_authorization_header
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+from accounting.access.standing import Standing
+
+_SECRET = re.compile(rb"[0-9a-f]{64}")
+
+
+class TokenAuthentication(auth.TokenAuthentication):
+    def authenticate(self, request: Request) -> Any:
+        """Takes a token without its prefix too, or the session would answer in its place.
+
+        What a sign-on proxy passes on, such as `Negotiate …`, is left to the session.
+        """
+        words = get_authorization_header(request).split()
+        if words and (len(words) == 1 or _SECRET.fullmatch(words[-1])):
+            return self.authenticate_credentials(words[-1])
+        return super().authenticate(request)
+
+    def authenticate_credentials(self, token: bytes) -> Any:
+        # Knox answers bytes that aren't UTF-8 with a server error.
+        if not token.isascii():
+            raise AuthenticationFailed("Invalid token.")
+        return super().authenticate_credentials(token)
+
+    def validate_user(self, auth_token: Any) -> Any:
+        if auth_token.expiry and auth_token.expiry <= timezone.now():
+            raise AuthenticationFailed(f"This token expired on {timezone.localdate(auth_token.expiry)}.")
+        if Standing.of(auth_token.user).is_gone:
+            raise AuthenticationFailed("The directory no longer has this token's user.")
+        return super().validate_user(auth_token)
+
+    def _cleanup_token(self, auth_token: Any) -> bool:
+        """Knox would delete expired tokens here. That waits for an import on SQLite, and hides the cause."""
+        return False
+
+
+logger = logging.getLogger(__name__)
+
+
+class RateLimit(BaseThrottle):
+    """Counts calls in each minute of the clock. The framework's own limits lose calls that come at once."""
+
+    timer = staticmethod(time.time)
+
+    # The view has no annotation of its class: importing that imports this module.
+    def allow_request(self, request: Request, view: object) -> bool:
+        caller = f"token:{request.auth.pk}" if request.auth else f"user:{request.user.pk}"
+        minute, self._second = divmod(int(self.timer()), 60)
+        key = f"api-calls:{caller}:{minute}"
+        try:
+            return cache.add(key, 1, timeout=120) or cache.incr(key) <= settings.API_RATE
+        except (RedisError, ValueError) as error:
+            # Reports need no broker, so they stay available. A ValueError means that the count has vanished.
+            logger.warning("API calls are not being limited: %s", error)
+            return True
+
+    def wait(self) -> int:
+        return 60 - self._second
+
+
+class TokenScheme(KnoxTokenScheme):
+    """Describes our authentication class in the OpenAPI schema. Importing it registers it."""
+
+    target_class = "accounting.api.authentication.TokenAuthentication"

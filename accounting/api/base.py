@@ -1,0 +1,163 @@
+"""What billing's routes share."""
+
+from collections.abc import Collection
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django_filters import rest_framework as filters
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema_field
+from rest_framework import exceptions, pagination, permissions, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from accounting.billing import money
+from accounting.billing.closing.months import parse_month
+from accounting.common.periods import Period
+from accounting.common.tables import Table
+from accounting.usage.filter_fields import ParsedFilter
+from accounting.usage.stamps import key_of
+from scheduler.web.api import CursorPagination, ListViewSet, StrictFilterSet, parameter_errors
+
+PAGING = ("cursor", "page_size")
+DRY_RUN = OpenApiParameter(
+    "dry_run", bool, description="Store nothing, and answer 200 with what it would do to closed months."
+)
+
+
+@extend_schema_field(OpenApiTypes.STR)
+class Exact(serializers.ReadOnlyField):
+    """A decimal number as a string, with the places that it has."""
+
+    def to_representation(self, value: Decimal) -> str:
+        return f"{value:f}"
+
+
+@extend_schema_field(OpenApiTypes.STR)
+class Plain(serializers.ReadOnlyField):
+    """A decimal number as a string, without trailing zeros."""
+
+    def to_representation(self, value: Decimal) -> str:
+        return money.plain(value)
+
+
+class _MonthField(forms.CharField):
+    def clean(self, value: Any) -> date | None:
+        try:
+            return parse_month(value).first_date if (value := super().clean(value)) else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+@extend_schema_field(OpenApiTypes.STR)
+class MonthFilter(filters.Filter):
+    field_class = _MonthField
+
+
+class PeriodFilter(ParsedFilter):
+    def __init__(self, field_name: str, **options: Any) -> None:
+        hint = "The months that were closed: 2026-03, 2026-Q1, 2026 or FY2026."
+        super().__init__(field_name, parse=Period.parse, help_text=hint, **options)
+
+    def filter(self, qs: Any, value: Period | None) -> Any:
+        return (
+            qs.filter(**{f"{self.field_name}__range": (value.first_date, value.last_date)}) if value else qs
+        )
+
+
+class CentreFilterSet(StrictFilterSet):
+    group = filters.CharFilter()
+    cost_centre = filters.CharFilter("cost_centre__code", help_text="Its code.")
+
+
+class SeesStatements(permissions.BasePermission):
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        return request.user.has_perm("accounting.view_statement")
+
+
+class SeesLines(permissions.BasePermission):
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        return any(
+            request.user.has_perm(f"accounting.view_{name}") for name in ("statement", "statementline")
+        )
+
+
+class ComputedPagination(CursorPagination):
+    """Pages a list that is worked out for each request. Its cursor holds a place in that list."""
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: APIView | None = None) -> list[Any]:
+        self.base_url, self._size = request.build_absolute_uri(), self.get_page_size(request)
+        cursor, self._rows = self.decode_cursor(request), queryset
+        self._start, self._count = self.start_at(int(cursor.position or 0)) if cursor else 0, len(queryset)
+        return list(queryset[self._start : self._start + self._size])
+
+    def start_at(self, position: int) -> int:
+        return max(0, position)
+
+    def position_of(self, start: int) -> int:
+        return start
+
+    def get_next_link(self) -> str | None:
+        return self._link(end) if (end := self._start + self._size) < self._count else None
+
+    def get_previous_link(self) -> str | None:
+        return self._link(max(0, self._start - self._size)) if self._start else None
+
+    def _link(self, start: int) -> str:
+        return self.encode_cursor(
+            pagination.Cursor(offset=0, reverse=False, position=self.position_of(start))
+        )
+
+
+class ChangingPagination(ComputedPagination):
+    """For a list that can change between two pages. Its cursor names a row, so that none comes twice."""
+
+    def start_at(self, position: int) -> int:
+        for start in range(len(self._rows)):
+            if self.position_of(start) == position:
+                return start
+        raise exceptions.ValidationError({"cursor": ["Its row is gone. Start again from the first page."]})
+
+    def position_of(self, start: int) -> int:
+        return int(key_of(self._rows[start])[:16], 16)
+
+
+class PagingViewSet(ListViewSet):
+    def _page(self, rows: Any) -> Response:
+        only(self.request.query_params, PAGING)
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
+
+
+def only(data: Any, known: Collection[str] = ()) -> None:
+    if errors := parameter_errors(data, known=known):
+        raise exceptions.ValidationError(errors)
+
+
+def checked(kind: type[serializers.Serializer[Any]], request: Request) -> Any:
+    """The body's values, with no unknown field."""
+    body = kind(data=request.data)
+    body.is_valid(raise_exception=True)
+    only(request.data, body.fields)
+    return body.validated_data
+
+
+def is_dry_run(request: Request, others: Collection[str] = ()) -> bool:
+    """`others` are the further parameters that the route takes."""
+    if unknown := request.query_params.keys() - {"dry_run", *others}:
+        only(unknown, ["dry_run", *others])
+    try:
+        return serializers.BooleanField().to_internal_value(request.query_params.get("dry_run", False))
+    except exceptions.ValidationError as error:
+        raise exceptions.ValidationError({"dry_run": ["Give true or false."]}) from error
+
+
+def effect_data(effect: Table) -> list[dict[str, Any]]:
+    return [{**row, "amount": str(row["amount"])} for row in effect.rows]
+
+
+def unfiltered(queryset: Any, name: str, value: Any) -> Any:
+    """The method of a parameter that the view applies itself."""
+    return queryset

@@ -1,0 +1,114 @@
+"""Statements and lines in the API. Their values are those of the JSON export; the fields describe them."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from accounting.api.base import Exact, Plain
+from accounting.billing.closing.months import Draft
+from accounting.billing.exports import data
+from accounting.billing.models import Cause, Delivery, Statement, StatementLine
+from accounting.billing.tracing import TracedRun
+
+
+class LineSerializer(serializers.Serializer[StatementLine]):
+    id = serializers.IntegerField(allow_null=True, help_text="Null until it is issued.")
+    position = serializers.IntegerField(allow_null=True)
+    kind = serializers.CharField(help_text="`usage`, `credit`, `adjustment` or `manual`.")
+    usage_period = serializers.CharField()
+    group = serializers.CharField(allow_blank=True)
+    cluster = serializers.CharField(allow_null=True)
+    resource = serializers.CharField(allow_null=True)
+    description = serializers.CharField()
+    first_date = serializers.DateField(allow_null=True)
+    last_date = serializers.DateField(allow_null=True)
+    share = Plain(allow_null=True, help_text="The cost centre's, in percent.")
+    quantity = Plain(allow_null=True, help_text="Its share of the charged hours.")
+    price = Plain(allow_null=True)
+    amount = Exact()
+    allocation = serializers.IntegerField(required=False, help_text="Of a credit, or its adjustment.")
+    part = serializers.CharField(required=False, help_text="What has its own funding, such as `project p7`.")
+    cause = serializers.CharField(required=False, help_text=f"Of an adjustment: {', '.join(Cause.values)}.")
+    reason = serializers.CharField(required=False, allow_null=True)
+    corrects = serializers.CharField(required=False, allow_null=True, help_text="That statement's number.")
+    old_price = serializers.CharField(required=False, allow_null=True)
+
+    def to_representation(self, instance: StatementLine) -> dict[str, Any]:
+        return data.line_data(instance)
+
+
+class AdjustmentSerializer(LineSerializer):
+    statement = serializers.IntegerField(help_text="The id of the statement that it is on.")
+
+    def to_representation(self, instance: StatementLine) -> dict[str, Any]:
+        return data.line_data(instance) | {"statement": instance.statement_id}
+
+
+class StatementSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(allow_null=True, help_text="Counts from 1 without gaps. Null in a preview.")
+    number = serializers.CharField()
+    period = serializers.CharField()
+    issued_at = serializers.DateTimeField()
+    cost_centre = serializers.CharField()
+    currency = serializers.CharField()
+    total = Exact()
+    lines = LineSerializer(many=True)
+    correction = serializers.IntegerField(required=False, help_text="If it was issued between two closings.")
+    corrects = serializers.ListField(child=serializers.CharField(), required=False)
+    balances = serializers.ListField(
+        child=serializers.DictField(), required=False, help_text="Each allocation's, if it has any."
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        names = (name for name in (*Statement.RECIPIENT, *Statement.ISSUER) if name != "code")
+        return super().get_fields() | {name: serializers.CharField(allow_blank=True) for name in names}
+
+    def to_representation(self, instance: Statement | Draft) -> dict[str, Any]:
+        return data.statement_data(
+            instance if isinstance(instance, Draft) else Draft(instance, list(instance.lines.all()))
+        )
+
+
+class DeliverySerializer(serializers.ModelSerializer[Delivery]):
+    class Meta:
+        model = Delivery
+        fields = ["recipient", "status", "attempts", "attempted_at", "error"]
+
+
+class IssuedSerializer(StatementSerializer):
+    delivery_status = serializers.CharField(allow_null=True, help_text="Of its latest e-mail, if it has one.")
+    deliveries = DeliverySerializer(many=True, help_text="The latest first.")
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        sent: Any = DeliverySerializer(instance.deliveries.all(), many=True).data
+        status = sent[0]["status"] if sent else None
+        return super().to_representation(instance) | {"delivery_status": status, "deliveries": sent}
+
+
+class TracedRunSerializer(serializers.Serializer[TracedRun]):
+    run = serializers.IntegerField(help_text="Its id in `runs/`.")
+    job_id = serializers.CharField()
+    user = serializers.CharField(allow_blank=True)
+    outcome = serializers.CharField()
+    started_at = serializers.DateTimeField(allow_null=True)
+    ended_at = serializers.DateTimeField(allow_null=True)
+    cores = serializers.IntegerField()
+    gpus = serializers.IntegerField()
+    quantity = Plain()
+    price = Plain(allow_null=True)
+    amount = Exact(help_text="The runs' amounts add up to the line's.")
+    import_id = serializers.IntegerField()
+    file = serializers.CharField()
+    line = serializers.IntegerField()
+
+
+class ProofSerializer(serializers.Serializer[dict[str, int]]):
+    """The site's core-seconds: usage = billed + waived + unpriced + unassigned."""
+
+    usage = serializers.IntegerField()
+    billed = serializers.IntegerField()
+    waived = serializers.IntegerField()
+    unpriced = serializers.IntegerField()
+    unassigned = serializers.IntegerField()
+    charged_minor = serializers.IntegerField(required=False, help_text="In a month with allocations.")
+    credited_minor = serializers.IntegerField(required=False, help_text="The part that those cover.")

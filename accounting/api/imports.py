@@ -1,0 +1,199 @@
+from typing import Any
+
+from django import forms
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions, parsers, permissions, serializers, status, views
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounting.imports.explaining import note
+from accounting.imports.interruptions import notice_interruptions
+from accounting.imports.models import Import, RejectedLine
+from accounting.imports.options import ImportOptionsForm
+from accounting.imports.queueing import NotQueued, queue_import
+from accounting.imports.withdrawing import CannotWithdraw
+from accounting.operating.withdrawing import PERMISSIONS, preview, withdraw_if_confirmed
+from scheduler.web.api import ClusterFilter, ListViewSet, StrictFilterSet, form_errors, parameter_errors
+
+
+class ImportResultSerializer(serializers.ModelSerializer[Import]):
+    cluster = serializers.StringRelatedField[Any](allow_null=True)
+    status = serializers.CharField()
+    error = serializers.SerializerMethodField()
+    records = serializers.IntegerField()
+    note = serializers.SerializerMethodField(help_text="Why it adds no usage, where no warning says so.")
+    warnings = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Import
+        fields: tuple[str, ...] = (
+            *("id", "status", "error", "warnings", "note", "cluster", "created_cluster"),
+            *("records", "new", "updated", "unchanged", "rejected"),
+        )
+
+    def get_error(self, entry: Import) -> str:
+        return entry.error.replace(" --force", " force=true")
+
+    def get_note(self, entry: Import) -> str:
+        return note(entry)
+
+
+class ImportSerializer(ImportResultSerializer):
+    # The schema can list the choices in one component only.
+    status = serializers.ChoiceField(Import.Status.choices)  # type: ignore[assignment]
+    requested_by = serializers.StringRelatedField[Any](allow_null=True)
+    withdrawn_by = serializers.StringRelatedField[Any](allow_null=True)
+    other_clusters = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="The file's further clusters. Each gets an import of its own.",
+    )
+    other_imports = ImportResultSerializer(many=True, help_text="Those imports, as far as they have begun.")
+
+    class Meta(ImportResultSerializer.Meta):
+        fields = (
+            *ImportResultSerializer.Meta.fields,
+            *("other_clusters", "other_imports", "part_of"),
+            *("file_name", "size", "checksum", "format", "options", "continues"),
+            *("requested_by", "created_at", "finished_at"),
+            *("withdrawn_at", "withdrawn_by", "withdrawal_summary"),
+        )
+
+
+class UploadSerializer(serializers.Serializer[Any]):
+    """A file, and the options of `loadaccounting`."""
+
+    def get_fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {"file": serializers.FileField()}
+        for name, option in ImportOptionsForm.base_fields.items():
+            # A form's checkbox would take "0" and "no" for true.
+            kind = (
+                serializers.BooleanField if isinstance(option, forms.BooleanField) else serializers.CharField
+            )
+            fields[name] = kind(required=False, help_text=option.help_text)
+        return fields
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        form = ImportOptionsForm(attrs)
+        if errors := form_errors(form) | parameter_errors(self.initial_data, known=list(self.fields)):
+            raise exceptions.ValidationError(errors)
+        return {"file": attrs["file"], "options": form.options()}
+
+
+class ImportFilter(StrictFilterSet):
+    cluster = ClusterFilter()
+
+    class Meta:
+        model = Import
+        fields = ["status", "checksum"]
+
+
+class ImportViewSet(ListViewSet):
+    """The log of loaded files."""
+
+    queryset = Import.objects.select_related("cluster", "requested_by", "withdrawn_by")
+    serializer_class = ImportSerializer
+    filterset_class = ImportFilter
+    parser_classes = [parsers.MultiPartParser]
+
+    def get_queryset(self) -> Any:
+        notice_interruptions()
+        return super().get_queryset()
+
+    @extend_schema(request=UploadSerializer, responses={202: ImportSerializer})
+    def create(self, request: Request) -> Response:
+        """Queues a file. Follow `Location` until `status` is neither `queued` nor `running`.
+
+        A file of several clusters is done when that also holds for one of `other_imports` for each of
+        `other_clusters`.
+        """
+        if request.query_params:
+            raise exceptions.ValidationError(
+                {name: ["Send options as form fields, beside the file."] for name in request.query_params}
+            )
+        upload = UploadSerializer(data=request.data)
+        upload.is_valid(raise_exception=True)
+        try:
+            entry = queue_import(**upload.validated_data, user=request.user)
+        except NotQueued as error:
+            return Response({"detail": str(error)}, status.HTTP_503_SERVICE_UNAVAILABLE)
+        location = request.build_absolute_uri(reverse("import-detail", args=[entry.pk]))
+        return Response(
+            ImportSerializer(entry).data, status.HTTP_202_ACCEPTED, headers={"Location": location}
+        )
+
+
+class RejectedLineSerializer(serializers.ModelSerializer[RejectedLine]):
+    class Meta:
+        model = RejectedLine
+        fields = ["line", "reason", "text", "reviewed", "mended_by"]
+
+
+class RejectedLineViewSet(ListViewSet):
+    """The lines of an import's file that could not be read."""
+
+    queryset = RejectedLine.objects.all()
+    serializer_class = RejectedLineSerializer
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        return super().filter_queryset(get_object_or_404(Import, pk=self.kwargs["pk"]).rejected_lines())
+
+
+# MERGED: The API's way to preview a withdrawal, and to make it.
+class MayWithdraw(permissions.BasePermission):
+    def has_permission(self, request: Request, view: views.APIView) -> bool:
+        return request.user.has_perms(PERMISSIONS)
+
+
+class UsageChangeSerializer(serializers.Serializer[Any]):
+    month = serializers.CharField()
+    core_seconds = serializers.IntegerField()
+
+
+class ClosedMonthChangeSerializer(serializers.Serializer[Any]):
+    month = serializers.CharField()
+    cost_centre = serializers.CharField()
+    group = serializers.CharField()
+    amount = serializers.CharField()
+    billed = serializers.CharField()
+
+
+class WithdrawalSerializer(serializers.Serializer[Any]):
+    imports = serializers.ListField(source="withdrawal.imports", child=serializers.IntegerField())
+    runs_removed = serializers.IntegerField(source="withdrawal.runs.removed")
+    runs_restored = serializers.IntegerField(source="withdrawal.runs.restored")
+    runs_kept = serializers.IntegerField(source="withdrawal.runs.kept")
+    usage = UsageChangeSerializer(source="withdrawal.usage.rows", many=True)
+    closed_months = ClosedMonthChangeSerializer(source="effect.rows", many=True)
+    notes = serializers.ListField(source="withdrawal.notes", child=serializers.CharField())
+    confirmation = serializers.CharField()
+
+
+class WithdrawalConfirmationSerializer(serializers.Serializer[Any]):
+    confirmation = serializers.CharField(default="", allow_blank=True, help_text="As the preview gave it.")
+
+
+class WithdrawalView(views.APIView):
+    permission_classes = [MayWithdraw]
+
+    @extend_schema(responses=WithdrawalSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """What withdrawing the import would do."""
+        return Response(WithdrawalSerializer(preview(get_object_or_404(Import, pk=pk))).data)
+
+    @extend_schema(request=WithdrawalConfirmationSerializer, responses=WithdrawalSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Withdraws the import. If that moves closed months, it needs the preview's `confirmation`."""
+        given = WithdrawalConfirmationSerializer(data=request.data)
+        given.is_valid(raise_exception=True)
+        entry = get_object_or_404(Import, pk=pk)
+        found, is_done = withdraw_if_confirmed(entry=entry, user=request.user, **given.validated_data)
+        if not is_done:
+            raise CannotWithdraw("This moves closed months. Get the preview, and send its `confirmation`.")
+        return Response(WithdrawalSerializer(found).data)
+
+    def handle_exception(self, exc: Exception) -> Response:
+        if isinstance(exc, CannotWithdraw):
+            return Response({"detail": str(exc)}, status.HTTP_409_CONFLICT)
+        return super().handle_exception(exc)

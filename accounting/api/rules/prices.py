@@ -1,0 +1,131 @@
+"""Rates, weights, waivers and manual entries."""
+
+from typing import Any
+
+from django_filters import rest_framework as filters
+from rest_framework import serializers
+
+from accounting.api.base import CentreFilterSet
+from accounting.api.rules.base import RuleSerializer, RuleViewSet
+from accounting.billing import money
+from accounting.billing.models import ManualEntry, Rate, Resource, Waiver
+from accounting.imports.reweighing import reweigh_soon
+from accounting.usage.models import Run, Weight
+from accounting.usage.run_queries import run_named
+from scheduler.models import Cluster
+from scheduler.web.api import ClusterFilter, StrictFilterSet
+
+
+class ClusterFilterSet(StrictFilterSet):
+    cluster = ClusterFilter()
+
+
+class RateSerializer(RuleSerializer):
+    currency = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Rate
+        fields = [
+            *("id", "resource", "price", "currency", "first_date", "last_date"),
+            *("cluster", "queue", "qos", "gpu_type", "rate_class"),
+        ]
+        extra_kwargs = {"price": {"help_text": "Per hour or service unit, in `currency`."}}
+
+    def get_currency(self, rate: Rate) -> str:
+        return self._currency
+
+    def validate(self, attrs: Any) -> Any:
+        if self.initial_data.get("currency", self._currency) != self._currency:
+            raise serializers.ValidationError({"currency": f"The site bills in {self._currency}."})
+        return attrs
+
+
+class RateFilterSet(ClusterFilterSet):
+    resource = filters.ChoiceFilter(choices=Resource.choices)
+
+
+class RateViewSet(RuleViewSet):
+    """Prices, past and future. An empty part of a rate's scope means any."""
+
+    queryset = Rate.objects.select_related("cluster")
+    serializer_class = RateSerializer
+    filterset_class = RateFilterSet
+
+
+class WeightSerializer(RuleSerializer):
+    gpu_types = serializers.DictField(child=serializers.CharField(), required=False)
+
+    class Meta:
+        model = Weight
+        fields = [
+            *("id", "cluster", "queue", "qos", "first_date", "core", "memory", "gpu", "gpu_types", "node"),
+            *("combine", "minimum_seconds", "factor"),
+        ]
+
+
+class WeightViewSet(RuleViewSet):
+    """The formulas for service units. An empty part of the scope means any."""
+
+    queryset = Weight.objects.select_related("cluster")
+    serializer_class = WeightSerializer
+    filterset_class = ClusterFilterSet
+
+    def changed(self) -> None:
+        reweigh_soon()
+
+
+class WaiverSerializer(RuleSerializer):
+    run = serializers.PrimaryKeyRelatedField[Run](
+        queryset=Run.objects.all(),
+        # Django would take 1.5 for the run 1.
+        pk_field=serializers.IntegerField(),
+        required=False,
+        help_text="Its id in `runs/`. Or give `job_id`.",
+    )
+    job_id = serializers.CharField(required=False, allow_null=True)
+    cluster = serializers.SlugRelatedField[Cluster](
+        "name", queryset=Cluster.objects.all(), required=False, allow_null=True
+    )
+
+    class Meta:
+        model = Waiver
+        fields = ["id", "run", "job_id", "cluster", "reason"]
+
+    def validate(self, attrs: Any) -> Any:
+        job_id, cluster = attrs.pop("job_id", None), attrs.pop("cluster", None)
+        if job_id and "run" not in attrs:
+            try:
+                attrs["run"] = run_named(job_id, cluster=cluster)
+            except ValueError as error:
+                raise serializers.ValidationError({"job_id": str(error)}) from error
+        return attrs
+
+    def to_representation(self, instance: Waiver) -> dict[str, Any]:
+        run = instance.stored_run
+        named = {"job_id": run and run.job_id, "cluster": run and run.cluster.name}
+        return {"id": instance.pk, "run": instance.run_id, **named, "reason": instance.reason}
+
+
+class WaiverViewSet(RuleViewSet):
+    """Runs that are free. `job_id` and `cluster` are null while a run is withdrawn."""
+
+    queryset = Waiver.objects.prefetch_related("run__cluster")
+    serializer_class = WaiverSerializer
+
+
+class ManualEntrySerializer(RuleSerializer):
+    class Meta:
+        model = ManualEntry
+        fields = ["id", "cost_centre", "group", "entry_date", "amount", "reason"]
+
+    def to_representation(self, instance: ManualEntry) -> dict[str, Any]:
+        amount = money.from_minor(money.to_minor(instance.amount, self._currency), self._currency)
+        return super().to_representation(instance) | {"amount": str(amount)}
+
+
+class ManualEntryViewSet(RuleViewSet):
+    """Charges and credits that no run gives rise to."""
+
+    queryset = ManualEntry.objects.select_related("cost_centre")
+    serializer_class = ManualEntrySerializer
+    filterset_class = CentreFilterSet

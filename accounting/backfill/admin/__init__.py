@@ -1,2 +1,0 @@
-import accounting.backfill.admin.plans
-import accounting.backfill.admin.snapshots  # noqa: F401

@@ -1,0 +1,210 @@
+"""The usage that gets priced: as it is now, or as it stood at a closing."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple, Protocol
+from zoneinfo import ZoneInfo
+
+import polars as pl
+from django.db.models import Q
+
+from accounting.billing.rules.snapshots import Rules
+from accounting.common import bulk
+from accounting.common.periods import Interval, Period
+from accounting.imports.models import Import
+from accounting.usage import formulas, rollup
+from accounting.usage.grains import DAILY
+from accounting.usage.grouping import Grouping, stored_names
+from accounting.usage.models import MonthlyUsage, Owner, Run, RunVersion
+from accounting.usage.reports.sums import sums_between
+from accounting.usage.resources import COLUMNS
+from accounting.usage.unit_changes import unit_changes
+from accounting.usage.weighing import Weighing
+
+_FEW_OWNERS = 200
+
+
+class Use(NamedTuple):
+    """One owner's resource-seconds with one outcome, on a day or on a stretch that starts with it."""
+
+    day: date
+    owner_id: int
+    outcome: str
+    amounts: Sequence[int]  # of `COLUMNS`
+
+
+def owners_of(rules: Rules, *, among: Collection[int] | None = None) -> dict[int, Any]:
+    """The owners on the rules' clusters, as named rows by id."""
+    rows = Owner.objects.filter(cluster__in=[cluster.pk for cluster in rules.clusters])
+    rows = rows if among is None else rows.filter(pk__in=among)
+    return {row.id: row for row in rows.values_list(*bulk.column_types(Owner), named=True)}
+
+
+def members(rules: Rules, groups: Collection[str]) -> set[int]:
+    """The ids of the owners that are ever in one of the groups."""
+    grouping = Grouping(clusters=rules.clusters, aliases=rules.aliases)
+    names = stored_names({*groups, *(alias.name for alias in rules.aliases if alias.group in groups)})
+    named = (Q(cluster=each.pk, **{f"{grouping.field(each.pk)}__in": names}) for each in rules.clusters)
+    return set(Owner.objects.filter(Q(Q(pk__in=[]), *named, _connector=Q.OR)).values_list("pk", flat=True))
+
+
+class Source(Protocol):
+    """Where pricing gets its usage."""
+
+    @property
+    def first_date(self) -> date:
+        """There is none before it."""
+
+    def uses(self, cuts: Sequence[date]) -> Iterable[Use]:
+        """From the first cut up to the last. None reaches across a cut."""
+
+    def waived(self, days: Period) -> Iterable[Use]:
+        """The part of those that belongs to waived runs."""
+
+
+class Stored:
+    """Today's usage, from the tables of sums: everybody's, or that of some owners."""
+
+    def __init__(self, rules: Rules, *, owners: Collection[int] | None = None) -> None:
+        self._rules, self.owners = rules, owners
+
+    @cached_property
+    def first_date(self) -> date:
+        return MonthlyUsage.objects.order_by("date").values_list("date", flat=True).first() or date.max
+
+    def uses(self, cuts: Sequence[date]) -> Iterator[Use]:
+        if self.owners is None or len(self.owners) > _FEW_OWNERS:
+            yield from current_uses(cuts, self._rules, owners=self.owners)
+        else:
+            yield from uses_in(_within(self._daily, Period(cuts[0], cuts[-1])))
+        if self._outdated:
+            yield from self._missing_units(Period(cuts[0], cuts[-1]))
+
+    def waived(self, days: Period) -> list[Use]:
+        return [use for use in self._waived if days.first_date <= use.day < days.end_date]
+
+    @cached_property
+    def _daily(self) -> pl.DataFrame:
+        """All the days of a few owners, in one query however many months there are."""
+        months = MonthlyUsage.objects.order_by("-date").values_list("date", flat=True)
+        first = bulk.day_number(self.first_date)
+        end = bulk.day_number(Interval.MONTH.around(months.first() or date.min).end_date)
+        # Naming each day lets the database seek in a key that starts with the date.
+        days = pl.int_range(first, max(end, first), eager=True)
+        owners = pl.Series(sorted(self.owners or ()), dtype=pl.Int64)
+        conditions = product(
+            bulk.among(DAILY.model, "date", days), bulk.among(DAILY.model, "owner_id", owners)
+        )
+        with bulk.Bulk() as io:
+            return io.read(DAILY.model, map(" AND ".join, conditions), (*DAILY.key, *COLUMNS))
+
+    @cached_property
+    def _waived(self) -> list[Use]:
+        return [
+            use for use in current_waived(self._rules) if self.owners is None or use.owner_id in self.owners
+        ]
+
+    @cached_property
+    def _applied(self) -> Mapping[int, formulas.Weights]:
+        return formulas.applied_weights()
+
+    @cached_property
+    def _outdated(self) -> list[int]:
+        return formulas.outdated(self._rules.weights_by_cluster, self._applied)
+
+    def _missing_units(self, days: Period) -> Iterator[Use]:
+        """What the sums lack where they follow other weights, as they do in a preview of new ones."""
+        rules = self._rules
+        options: dict[str, Any] = {
+            "old": self._applied,
+            "new": rules.weights_by_cluster,
+            "owners": self.owners,
+        }
+        with bulk.Bulk() as io:
+            changes = [
+                DAILY.rows(pieces)
+                for pk in self._outdated
+                for _, pieces in unit_changes(
+                    io, cluster_id=pk, zone=ZoneInfo(rules.zone), within=days, **options
+                )
+            ]
+        return uses_in(_within(DAILY.total(changes), days))
+
+
+class Summed:
+    """The usage that a closing saw, from its runs. Waived runs are left out."""
+
+    def __init__(self, io: bulk.Bulk, rules: Rules, conditions: Iterable[str] = ("1 = 1",)) -> None:
+        weighing, parts = Weighing(io, rules.weights_by_cluster), []
+        for runs in runs_as_of(io, rules.last_turns, conditions):
+            charged = runs.filter(~pl.col("id").is_in(rules.waived_runs))
+            parts.append(rollup.daily_rows(charged, ZoneInfo(rules.zone), weighing))
+            parts = [DAILY.total(parts)] if len(parts) > 10 else parts
+        self._daily = DAILY.total(parts)
+        self.first_date: date = self._daily.select(bulk.as_date().min()).item() or date.max
+
+    def uses(self, cuts: Sequence[date]) -> Iterator[Use]:
+        return uses_in(_within(self._daily, Period(cuts[0], cuts[-1])))
+
+    def waived(self, days: Period) -> list[Use]:
+        return []
+
+
+def current_uses(
+    cuts: Sequence[date], rules: Rules, *, owners: Collection[int] | None = None
+) -> Iterator[Use]:
+    """The stored usage, summed between the cuts."""
+    found = sums_between(
+        cuts=cuts, fields=COLUMNS, splits=["outcome"], zone=ZoneInfo(rules.zone), owners=owners
+    )
+    for index, owner_id, outcome, *amounts in found:
+        yield Use(cuts[index], owner_id, outcome, list(map(int, amounts)))
+
+
+def current_waived(rules: Rules) -> list[Use]:
+    with bulk.Bulk() as io:
+        runs = io.read(
+            Run, bulk.among(Run, "id", pl.Series(rules.waived_runs, dtype=pl.Int64)), rollup.RUN_COLUMNS
+        )
+        return list(
+            uses_in(rollup.daily_rows(runs, ZoneInfo(rules.zone), Weighing(io, rules.weights_by_cluster)))
+        )
+
+
+def _within(daily: pl.DataFrame, days: Period) -> pl.DataFrame:
+    return daily.filter(bulk.as_date().is_between(days.first_date, days.last_date))
+
+
+def uses_in(daily: pl.DataFrame) -> Iterator[Use]:
+    dated = daily.select(bulk.as_date(), "owner_id", "outcome", *COLUMNS)
+    return (Use(day, owner_id, outcome, amounts) for day, owner_id, outcome, *amounts in dated.iter_rows())
+
+
+def runs_as_of(
+    io: bulk.Bulk, last_turns: Mapping[int, int], conditions: Iterable[str] = ("1 = 1",), *, run_id: int = 0
+) -> Iterator[pl.DataFrame]:
+    """The runs that meet the conditions, each in the version that stood after those imports.
+
+    `run_id` narrows them to one run.
+    """
+    one_run, one_version = (f" AND {column} = {run_id}" * bool(run_id) for column in ("id", "run_id"))
+    by_then = Q(
+        *(Q(cluster=cluster, turn__lte=turn) for cluster, turn in last_turns.items()),
+        Q(pk__in=[]),
+        _connector=Q.OR,
+    )
+    since = Import.objects.filter(turn__isnull=False).exclude(by_then).values_list("pk", flat=True)
+    later = pl.Series(list(since), dtype=pl.Int64)
+    superseded = [each + one_version for each in bulk.among(RunVersion, "superseded_by_id", later)]
+    changes = io.read(RunVersion, superseded, ("id", "run_id"))
+    # A run's first change since then kept the version that stood.
+    stood = changes.group_by("run_id").agg(pl.col("id").min())
+    existed = ~pl.col("import_id").is_in(later.implode())
+    for condition in conditions:
+        for runs in io.pages(Run, condition + one_run):
+            yield runs.filter(existed).join(stood, left_on="id", right_on="run_id", how="anti")
+        for versions in io.pages(RunVersion, condition + one_version) if len(stood) else ():
+            kept = versions.filter(existed).join(stood, on="id", how="semi")
+            yield kept.with_columns(id="run_id").select(bulk.schema(Run).keys())

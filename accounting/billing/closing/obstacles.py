@@ -1,0 +1,207 @@
+"""Why a month should not be closed yet, and what else its closer should know."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+
+from django.db.models import Count, QuerySet
+from django.utils import timezone
+
+from accounting.billing.changes.checks import (
+    double_charges,
+    far_from_replaced,
+    rate_class_warnings,
+    rate_warnings,
+    weightless_gpus,
+)
+from accounting.billing.models import Resource, Statement, Waiver
+from accounting.billing.pricing.months import Proof, gaps, listed
+from accounting.billing.rules.snapshots import Rules
+from accounting.billing.rules.values import RateValue
+from accounting.common.periods import DAY, Period, midnight
+from accounting.common.tables import some
+from accounting.imports.models import Import, RejectedLine
+from accounting.imports.pseudonyms import renamed_by_mistake
+from accounting.imports.sharing import shared_runs
+from accounting.imports.sources.models import sources_behind
+from accounting.imports.withdrawing import notice_interruptions
+from accounting.usage import unit_limit
+from accounting.usage.attachments import orphans, strays
+from accounting.usage.known_names import KnownNames
+from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, Run
+from scheduler.models import Cluster
+from scheduler.outcomes import Outcome
+
+# A cluster is normally busy if it has usage on this share of the month's days and of the 60 before.
+_BUSY_SHARE = 0.8
+
+
+def obstacles(*, month: Period, proof: Proof, now: datetime) -> list[str]:
+    """The reasons to refuse that `force` overrides."""
+    end = midnight(month.end_date, timezone.get_default_timezone())
+    return [
+        *gaps(proof),
+        *unit_limit.reached(list(Cluster.objects.values_list("pk", flat=True)), month),
+        *doubtful_usage(),
+        *_unreviewed_lines(),
+        *_runaways(month, end, now),
+        *unended_attempts(before=end),
+        *_late_sources(end),
+    ]
+
+
+def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
+    if proof.free_by_queue:
+        yield (
+            "Some usage costs nothing, as it has none of what its rates are for: "
+            f"{listed(proof.free_by_queue, 'queue')}."
+        )
+    first, end = month.first_date - 60 * DAY, min(month.end_date, timezone.localdate(now))
+    for cluster in Cluster.objects.all():
+        used = DailyUsage.objects.filter(
+            owner__in=Owner.objects.filter(cluster=cluster), date__gte=first, date__lt=end
+        )
+        days = set(used.filter(core_seconds__gt=0).values_list("date", flat=True).distinct())
+        since = min(days, default=end)
+        empty = [day for offset in range((end - since).days) if (day := since + offset * DAY) not in days]
+        missing = [day for day in empty if day >= month.first_date]
+        # A month that has stopped arriving must not make its own cluster look quiet.
+        is_busy = len(days) >= 7 and len(days) >= _BUSY_SHARE * ((max(days) - since).days + 1)
+        if missing and is_busy:
+            yield (
+                f"{cluster} is normally busy, but has no data on "
+                f"{some([day.isoformat() for day in missing])}."
+            )
+
+
+def rule_warnings(*, month: Period, proof: Proof, rules: Rules) -> Iterator[str]:
+    """Where rates and waivers don't meet the usage that they were probably meant for."""
+    rates = [
+        rate
+        for rate in rules.rates
+        if rate.first_date < month.end_date and month.first_date <= (rate.last_date or date.max)
+    ]
+    rated = {rate.resource for rate in rates}
+    for resource in (each for each in Resource if each in rated):
+        if hours := proof.uncovered.get(resource):
+            what = "type" if resource == Resource.GPU else "queue"
+            yield (
+                f"There are rates per {resource.label}, but none covers "
+                f"{listed(hours, what, unit=resource.label, per=1)}."
+            )
+    known = KnownNames()
+    for rate in rates:
+        yield from (f"The rate per {rate.description}: {text}" for text in rate_warnings(rate, known=known))
+    for rate in rates:
+        yield from far_from_replaced(rate, rules.rates) if rate.first_date >= month.first_date else ()
+        yield from double_charges(rate, days=month) if rate.resource == Resource.UNIT else ()
+    if rules.weights or (Resource.UNIT in rated and Resource.GPU not in rated):
+        yield from weightless_gpus(rules.weights, day=month.last_date, date=month.first_date)
+    for rate_class in sorted({centre.rate_class for centre in rules.centres}):
+        yield from rate_class_warnings(rate_class)
+    yield from _unshown(month, rates)
+    if lost := [str(run) for _, run in orphans(Waiver.objects.all())]:
+        yield f"These waived runs were withdrawn, and have not come back: {some(lost)}."
+
+
+def missing_details(statements: list[Statement]) -> Iterator[str]:
+    if statements and not statements[0].issuer_name:
+        yield "No issuer is entered, so the statements will name nobody as their sender."
+    if codes := [each.code for each in statements if not each.email]:
+        yield f"These cost centres have no e-mail address: {some(codes)}."
+
+
+def _unshown(month: Period, rates: list[RateValue]) -> Iterator[str]:
+    imports = Import.objects.filter(status=Import.Status.FINISHED).exclude(unshown=[])
+    zone = timezone.get_default_timezone()
+    runs = Run.objects.filter(
+        counted_until__gt=midnight(month.first_date, zone), started_at__lt=midnight(month.end_date, zone)
+    )
+    for resource in Resource:
+        clusters = {rate.cluster_id for rate in rates if rate.resource == resource}
+        blind = imports.filter(unshown__icontains=f'"{resource}"')
+        blind = blind if None in clusters else blind.filter(cluster__in=clusters)
+        if resource.field and blind.exists():
+            without = runs.filter(imported_by__in=blind).exclude(**{f"{resource.field}__gt": 0})
+            if counts := dict(without.values_list("imported_by").annotate(Count("pk"))):
+                files = [f"{entry.pk} ({entry.file_name})" for entry in blind.filter(pk__in=list(counts)[:5])]
+                yield (
+                    f"There are rates per {resource.label}, but {sum(counts.values()):,} runs come from "
+                    f"files that can't show that resource, such as imports {', '.join(files)}."
+                )
+
+
+def doubtful_usage() -> list[str]:
+    """What stands in the way of a correction as well, since it can move any month."""
+    return [*_unfinished_imports(), *shared_runs(), *_stray_waivers(), *renamed_by_mistake()]
+
+
+def _unfinished_imports() -> Iterator[str]:
+    notice_interruptions()
+    if entries := [
+        f"{entry.pk} ({entry.file_name}, {entry.status})"
+        for entry in Import.objects.filter(status__in=Import.UNFINISHED)
+    ]:
+        yield f"These imports have not finished: {some(entries)}. Load them again, or withdraw them."
+
+
+def _stray_waivers() -> Iterator[str]:
+    if found := [f"{run} (waived on {old.cluster})" for old, run in strays(Waiver.objects.all())]:
+        yield (
+            "Waived runs were withdrawn, and seem to be back under another cluster or time zone, where they "
+            f"would be billed: {some(found)}. Waive them again, or delete the old waivers."
+        )
+
+
+def _unreviewed_lines() -> Iterator[str]:
+    lines = RejectedLine.unreviewed()
+    if count := lines.count():
+        yield f"{count:,} rejected lines are unreviewed, such as {lines[0]}. Review them in the admin."
+
+
+def _runaways(month: Period, end: datetime, now: datetime) -> Iterator[str]:
+    """Runs still open after twice their limit and a day: their end has not been loaded, or never came."""
+    running = MonthlyUsage.objects.filter(outcome="running", date__lt=month.end_date)
+    owners = list(running.values_list("owner_id", flat=True).distinct())
+    runs = Run.objects.filter(
+        owner__in=owners, outcome="running", started_at__lt=end, time_limit__isnull=False
+    ).exclude(pk__in=Waiver.objects.values("run_id"))
+    overdue = [
+        str(run)
+        for run in runs.prefetch_related("cluster")
+        if run.started_at and now > run.started_at + timedelta(days=1, seconds=2 * (run.time_limit or 0))
+    ]
+    if overdue:
+        yield (
+            f"Runs are still open far past their time limit: {some(overdue)}. Load their final records. "
+            "If those are lost, state their ends (PBS only), waive the runs, or force the closing to bill "
+            "them as far as they count."
+        )
+
+
+def _late_sources(end: datetime) -> Iterator[str]:
+    if names := [
+        source.name + f" (no job of {source.cluster_name} has ever come)" * source.is_unconfirmed
+        for source in sources_behind(moment=end)
+    ]:
+        yield f"These sources have not reported past the month's end: {some(names)}."
+
+
+# MERGED: The attempts that stand in a closing's way until their end is loaded or stated.
+def unended_runs() -> QuerySet[Run]:
+    """Attempts that the job's next start followed, too late for a failed launch, and that are not waived."""
+    # Runs have no index on their outcome, but the sums know whose to look at.
+    owners = (
+        MonthlyUsage.objects.filter(outcome=Outcome.UNKNOWN).values_list("owner_id", flat=True).distinct()
+    )
+    runs = Run.objects.filter(owner__in=list(owners), mirror="PBSJob", outcome=Outcome.UNKNOWN, ended_at=None)
+    return runs.exclude(pk__in=Waiver.objects.values("run_id")).order_by("started_at", "pk")
+
+
+def unended_attempts(*, before: datetime) -> Iterator[str]:
+    """The obstacle to closing a month that ends then."""
+    if runs := [str(run) for run in unended_runs().filter(started_at__lt=before).prefetch_related("cluster")]:
+        yield (
+            f"Attempts have no end, though their jobs started again. Usage is unknown: {some(runs)}. "
+            "Load any missing days of the log. Else state each end, on the run's page or with "
+            "`hpcreport endrun`, or waive the runs."
+        )

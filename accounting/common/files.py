@@ -1,0 +1,53 @@
+"""The formats in which reports are printed, saved and downloaded."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+
+from accounting.common.tables import Table, as_csv, as_text, as_xlsx
+
+
+class FileType(NamedTuple):
+    suffix: str
+    content_type: str
+
+
+FILE_TYPES = {
+    "table": FileType("txt", "text/plain; charset=utf-8"),
+    "csv": FileType("csv", "text/csv; charset=utf-8"),
+    "json": FileType("json", "application/json"),
+    "xlsx": FileType("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    "pdf": FileType("pdf", "application/pdf"),
+    "svg": FileType("svg", "image/svg+xml"),
+}
+
+
+def as_json(data: Any) -> str:
+    return json.dumps(data, indent=2) + "\n"
+
+
+def as_format(
+    format: str, first: Table, *more: Table, data: Callable[[], Any] = dict, caption: str = ""
+) -> str | bytes:
+    """CSV holds the first table, and JSON what `data` gives. On a terminal, `caption` is the first title."""
+    if format == "json":
+        return as_json(data())
+    if format == "csv":
+        return as_csv(first)
+    if format == "xlsx":
+        return as_xlsx(first, *more)
+    return as_text(replace(first, title=caption or first.title), *more)
+
+
+def file_response(content: str | bytes, *, stem: str, format: str) -> HttpResponse:
+    suffix, content_type = FILE_TYPES[format]
+    return attachment(content, name=f"{stem}.{suffix}", content_type=content_type)
+
+
+def attachment(content: str | bytes, *, name: str, content_type: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=name)
+    return HttpResponse(content, content_type=content_type, headers={"Content-Disposition": disposition})

@@ -1,0 +1,136 @@
+"""Locks that end with their process or connection, so that a killed holder leaves none behind."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from django.db import Error, OperationalError, connection
+from filelock import FileLock, Timeout
+
+from scheduler.models import Cluster
+
+# MERGED: How long a request waits for a lock. Commands and tasks wait for as long as it takes.
+REQUEST_SECONDS = 2.0
+# MySQL's codes for a lock that was not had in time, and for a deadlock.
+_BUSY_CODES = (1205, 1213)
+_seconds: ContextVar[float | None] = ContextVar("seconds", default=None)
+
+
+class Busy(Exception):
+    pass
+
+
+def seconds() -> float | None:
+    return _seconds.get()
+
+
+def is_busy(error: BaseException) -> bool:
+    return isinstance(error, Busy) or (
+        isinstance(error, OperationalError)
+        and ("database is locked" in str(error) or any(code in error.args for code in _BUSY_CODES))
+    )
+
+
+@contextmanager
+def at_most(limit: float | None) -> Iterator[None]:
+    token = _seconds.set(limit)
+    _apply()
+    try:
+        yield
+    finally:
+        _seconds.reset(token)
+        _apply()
+
+
+@contextmanager
+def unless_busy() -> Iterator[None]:
+    """For a write that may be left out."""
+    try:
+        with at_most(0.1):
+            yield
+    except OperationalError as error:
+        if not is_busy(error):
+            raise
+
+
+def _apply() -> None:
+    # A database that can't be reached fails again, and better, where it is used.
+    with suppress(Error), connection.wrap_database_errors:
+        connection.ensure_connection()
+        limit = seconds()
+        if connection.vendor == "sqlite":
+            limit = limit or connection.settings_dict["OPTIONS"]["timeout"]
+            connection.connection.execute(f"PRAGMA busy_timeout = {int(limit * 1000)}")
+        else:
+            # A dump can lock whole tables for long. The server's own limit for a row is short.
+            connection.connection.query(f"SET lock_wait_timeout = {math.ceil(limit) if limit else 'DEFAULT'}")
+
+
+def cluster_lock(name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
+    """Makes the writers of one cluster wait their turn."""
+    # SQLite has one writer anyway.
+    return _lock("writer" if connection.vendor == "sqlite" else f"cluster-{name}", wait=wait)
+
+
+def sole(work: str) -> AbstractContextManager[bool]:
+    """Whether nobody else is at this work. It doesn't wait."""
+    return _lock(work, wait=False, reentrant=False)
+
+
+def forget(work: str) -> None:
+    """Removes the lock file of work that is done for good."""
+    if connection.vendor == "sqlite":
+        Path(_path(work)).unlink(missing_ok=True)
+
+
+@contextmanager
+def all_clusters_locked() -> Iterator[set[int]]:
+    """Waits for every import, and for whoever else holds all clusters. Gives their ids."""
+    with ExitStack() as locks:
+        # No cluster has the empty name, so this lock exists even before the first cluster does.
+        locks.enter_context(cluster_lock(""))
+        clusters = dict(Cluster.objects.values_list("pk", "name"))
+        for name in sorted(clusters.values()):
+            locks.enter_context(cluster_lock(name))
+        yield set(clusters)
+
+
+@contextmanager
+def _lock(name: str, *, wait: bool, reentrant: bool = True) -> Iterator[bool]:
+    path = _path(name)
+    with ExitStack() as held:
+        if connection.vendor == "sqlite":
+            is_held = False
+            with suppress(Timeout):
+                lock = FileLock(path, is_singleton=reentrant)
+                is_held = bool(held.enter_context(lock.acquire(seconds(), blocking=wait)))
+        else:
+            # Lock names are short, and shared by all databases of the server.
+            key = hashlib.sha256(path.encode()).hexdigest()[:48]
+            limit = seconds() if wait else 0
+            call = f"GET_LOCK(%s, {60 if limit is None else math.ceil(limit)})"
+            while not (is_held := _succeeds(call, key)) and limit is None:
+                pass
+            if is_held:
+                held.callback(_release, key)
+        if wait and not is_held:
+            raise Busy
+        yield is_held
+
+
+def _path(name: str) -> str:
+    return f"{connection.settings_dict['NAME']}.{name}.lock"
+
+
+def _release(key: str) -> None:
+    with suppress(Error):
+        _succeeds("RELEASE_LOCK(%s)", key)
+
+
+def _succeeds(call: str, key: str) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {call}", [key])
+        return cursor.fetchone() == (1,)

@@ -1,0 +1,131 @@
+"""Finds a table's header in a file, and reads each row by itself."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+from typing import IO, Any
+
+from django.core.exceptions import ValidationError
+
+from accounting.common.sheets.cells import MOST_ROWS, Rows, Unreadable, readings, refusal
+from accounting.common.sheets.values import rounding
+from scheduler.reading.text import plain
+
+HEADER_WITHIN_ROWS = 30
+FROM = "fromdate firstdate validfrom effectivefrom start startdate"
+TO = "todate lastdate until validto validuntil end ends enddate"
+EMAIL = "emailaddress mail"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One kind of table."""
+
+    holds: str
+    # Each column, with the other ways to spell its heading.
+    spellings: Mapping[str, str]
+    required: tuple[str, ...]
+    # From a column and the text of a cell that isn't empty. It raises ValueError or ValidationError.
+    value: Callable[[str, str], Any]
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        return {
+            spelling: column
+            for column, others in self.spellings.items()
+            for spelling in (column.replace("_", ""), *others.split())
+        }
+
+    def column(self, heading: str) -> str:
+        return self._columns.get(plain(heading).replace("center", "centre"), "")
+
+
+@dataclass
+class Contents:
+    """Each entry has its line's number."""
+
+    rows: list[Any]
+    problems: list[tuple[int, str]]
+    warnings: list[tuple[int, str]]
+
+
+@contextmanager
+def refusing(name: str) -> Iterator[None]:
+    """Turns `Unreadable` into the `BadFile` that names the file."""
+    try:
+        yield
+    except Unreadable as error:
+        raise refusal(name, [(error.line, str(error))]) from error
+
+
+def read(file: IO[bytes], name: str, layout: Layout) -> Contents:
+    """Its rows are pairs of a line and the values by column. Raises `BadFile` if the whole is at fault."""
+    with refusing(name):
+        header_line, headings, rows = _table(readings(file), layout)
+        contents = read_rows(rows, list(map(layout.column, headings)), layout)
+    if not (contents.rows or contents.problems):
+        contents.problems.append((header_line, "There are no rows under the header."))
+    if unknown := [repr(heading) for heading in headings if heading and not layout.column(heading)]:
+        contents.warnings.append((header_line, f"These columns are not read: {', '.join(unknown)}."))
+    return contents
+
+
+def read_rows(rows: Rows, columns: list[str], layout: Layout) -> Contents:
+    contents = Contents([], [], [])
+    for line, cells in rows:
+        if list(map(layout.column, cells)) == columns:
+            continue  # the header again, where files were joined
+        if len(contents.rows) + len(contents.problems) == MOST_ROWS:
+            raise Unreadable(f"The file has more than the limit of {MOST_ROWS:,} rows.", line)
+        try:
+            if any(cells[len(columns) :]):
+                raise ValueError("There are more cells than headings. Is a comma not in quotes?")
+            named = dict(zip(columns, cells, strict=False))
+            contents.rows.append((line, found := _values(named, layout)))
+            numbers = (column for column, value in found.items() if isinstance(value, Decimal))
+            contents.warnings += [
+                (line, f"{each}: {note}") for each in numbers if (note := rounding(named[each]))
+            ]
+        except ValueError as error:
+            contents.problems.append((line, str(error)))
+    return contents
+
+
+def _table(candidates: list[Rows], layout: Layout) -> tuple[int, list[str], Rows]:
+    tables, nearest = [], (list(layout.required), 1)
+    for rows in candidates:
+        for line, cells in islice(rows, HEADER_WITHIN_ROWS):
+            columns = list(map(layout.column, cells))
+            if not (missing := [column for column in layout.required if column not in columns]):
+                if twice := sorted({column for column in columns if column and columns.count(column) > 1}):
+                    raise Unreadable(f"More than one column means {twice[0]}.", line)
+                tables.append((line, cells, rows))
+                break
+            nearest = min(nearest, (missing, line), key=lambda found: len(found[0]))
+    if not tables:
+        reason = (
+            f"The header lacks {', '.join(nearest[0])}. It needs the columns {', '.join(layout.required)}."
+        )
+        raise Unreadable(reason, nearest[1])
+    if len(tables) > 1:
+        raise Unreadable(f"Several sheets hold {layout.holds}. Hide or remove all but one.", tables[1][0])
+    return tables[0]
+
+
+def _values(cells: dict[str, str], layout: Layout) -> dict[str, Any]:
+    if empty := [column for column in layout.required if not cells.get(column)]:
+        raise ValueError(f"There is no value for {', '.join(empty)}.")
+    found = {}
+    for column, text in cells.items():
+        try:
+            if column and text:
+                found[column] = layout.value(column, unicodedata.normalize("NFC", text))
+        except ValidationError as error:
+            raise ValueError(f"{column}: {text[:60]!r}: {' '.join(error.messages)}") from error
+        except ValueError as error:
+            raise ValueError(f"{column}: {error}") from error
+    return found

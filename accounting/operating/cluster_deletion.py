@@ -1,0 +1,108 @@
+"""Deletes a cluster that has no runs left, with all that its imports stored."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import models, transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.shortcuts import redirect
+
+from accounting.backfill.models import Plan, Snapshot
+from accounting.billing.models import Closing, StatementLine
+from accounting.common.locks import cluster_lock
+from accounting.imports.models import Import, RecordVersion
+from accounting.imports.records import mirror
+from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity, Node, Owner, Run, RunVersion
+from scheduler.models import Cluster
+from scheduler.models.mirror import IDS_PER_CLUSTER
+from scheduler.registry import SCHEDULERS
+
+_MIRRORS = [mirror(table) for scheduler in SCHEDULERS for table in scheduler.tables]
+_GO_WITH_IT: list[Any] = [
+    RunVersion,
+    *_MIRRORS,
+    Plan,
+    Snapshot,
+    Owner,
+    Node,
+    Account,
+    Capacity,
+    GpuCapacity,
+    Downtime,
+    Import,
+]
+
+
+class CannotDelete(Exception):
+    pass
+
+
+def obstacles(cluster: Cluster) -> Iterator[str]:
+    if line := _rows(StatementLine, cluster).first():
+        yield f"{cluster} was billed on statement {line.statement}, which must still trace to its runs."
+    # Ids lie in the cluster's own range, which spares reading the other clusters' runs.
+    first = cluster.pk * IDS_PER_CLUSTER
+    if run := Run.objects.filter(pk__range=(first, first + IDS_PER_CLUSTER - 1)).first():
+        yield f"{cluster} still has runs. Withdraw its imports first, such as import {run.imported_by_id}."
+    for relation in Cluster._meta.get_fields(include_hidden=True):
+        if isinstance(relation, models.ManyToOneRel) and relation.on_delete is models.PROTECT:
+            model: Any = relation.related_model
+            if model not in (*_GO_WITH_IT, StatementLine) and (row := _rows(model, cluster).first()):
+                yield f"{cluster} still has {model._meta.verbose_name_plural}, such as “{row}”. Delete them."
+
+
+def delete_cluster(*, cluster: Cluster) -> None:
+    """Raises `CannotDelete`."""
+    # The admin calls this inside a transaction, for which a running import may be waiting.
+    with cluster_lock(cluster.name, wait=False) as is_free, transaction.atomic():
+        if reasons := list(obstacles(cluster)) if is_free else [f"An import may be loading into {cluster}."]:
+            raise CannotDelete(" ".join(reasons))
+        RecordVersion.objects.filter(superseded_by__cluster=cluster).delete()
+        cluster.imports.update(continues=None)
+        # A closing never changes, so the entry that it names stays in the log.
+        cluster.imports.filter(pk__in=list(Closing.objects.values_list("last_import", flat=True))).update(
+            cluster=None
+        )
+        for model in _GO_WITH_IT:
+            _rows(model, cluster).delete()
+        cluster.delete()
+
+
+class ClusterDeletionAdmin(admin.ModelAdmin[Cluster]):
+    """Such a cluster has no usage and no statement, so deleting it changes no bill."""
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        counts = {"clusters": len(objs)}
+        if not (reasons := [reason for cluster in objs for reason in obstacles(cluster)]):
+            for model in _GO_WITH_IT:
+                if count := sum(_rows(model, cluster).count() for cluster in objs):
+                    title = "backfill plans" if model is Plan else str(model._meta.verbose_name_plural)
+                    counts[title] = count
+        return [str(cluster) for cluster in objs], counts, set(), reasons
+
+    def delete_model(self, request: HttpRequest, obj: Cluster) -> None:
+        delete_cluster(cluster=obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
+        for cluster in queryset:
+            self.delete_model(request, cluster)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return self._explaining(super().delete_view, request, *args, **kwargs)
+
+    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return self._explaining(super().response_action, request, *args, **kwargs)
+
+    def _explaining(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return view(request, *args, **kwargs)
+        except CannotDelete as error:
+            self.message_user(request, f"Nothing was deleted. {error}", messages.ERROR)
+            return redirect("admin:scheduler_cluster_changelist")
+
+
+def _rows(model: Any, cluster: Cluster) -> QuerySet[Any]:
+    rows: QuerySet[Any] = model._base_manager.filter(cluster=cluster)
+    return rows

@@ -1,0 +1,43 @@
+"""Previews a withdrawal with its effect on closed months, and makes it once that is confirmed."""
+
+from typing import NamedTuple
+
+from django.db import transaction
+
+from accounting.admin.rules.base import Unconfirmed
+from accounting.billing.changes.effects import effect_on_closed_months
+from accounting.common.tables import Table
+from accounting.imports.models import Import
+from accounting.imports.withdrawing import Withdrawal, lock_of, take_back, withdraw
+
+PERMISSIONS = ("accounting.view_import", "accounting.withdraw_import")
+
+
+class Preview(NamedTuple):
+    withdrawal: Withdrawal
+    effect: Table
+
+    @property
+    def confirmation(self) -> str:
+        """What accepts this very effect. It is empty if no closed month moves."""
+        return Unconfirmed(self.effect).fingerprint if self.effect.rows else ""
+
+
+def preview(entry: Import) -> Preview:
+    """Withdraws the import and undoes that. Raises `CannotWithdraw`."""
+    tried: list[Withdrawal] = []
+    # The lock comes before the transaction, as it does for an import.
+    with lock_of(entry), transaction.atomic():
+        effect = effect_on_closed_months(lambda: tried.append(take_back(entry=entry)))
+        withdrawal = tried[0] if tried else take_back(entry=entry)
+        transaction.set_rollback(True)
+    return Preview(withdrawal, effect)
+
+
+def withdraw_if_confirmed(*, entry: Import, user: object, confirmation: object) -> tuple[Preview, bool]:
+    """Gives the preview, and whether the import was withdrawn. No import can come between the two."""
+    with lock_of(entry):
+        found = preview(entry)
+        if is_confirmed := found.confirmation in ("", confirmation):
+            withdraw(entry=entry, user=user)
+    return found, is_confirmed

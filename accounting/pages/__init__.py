@@ -1,1 +1,0 @@
-"""Admin pages that draw on usage, billing and imports together."""

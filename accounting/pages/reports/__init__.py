@@ -1,1 +1,0 @@
-"""The explorer, capacity and waste pages, and explorer views that are e-mailed."""

@@ -1,0 +1,91 @@
+"""What every user may see of their own runs, on the clusters where their sign-in name is their login."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounting.billing.allocations.balances import Balance, balances
+from accounting.billing.changes.checks import units_in_use
+from accounting.common.periods import Interval, Period, months_later
+from accounting.usage.grouping import NO_NAME
+from accounting.usage.models import Owner, Run
+from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
+from accounting.usage.reports.single_runs import measures_of
+from scheduler.models import Cluster
+
+RATIOS = ("cpu_efficiency_percent", "memory_efficiency_percent", "time_limit_use_percent")
+_LOW_PERCENT, _WORTH_A_HINT_SECONDS, _WORTH_A_HINT_MIB = 50, 600, 4096
+
+
+def open_clusters() -> QuerySet[Cluster]:
+    return Cluster.objects.filter(logins_sign_in=True)
+
+
+def own_runs(user: Any) -> QuerySet[Run]:
+    return Run.objects.filter(
+        owner__in=Owner.objects.filter(user=user.get_username(), cluster__in=open_clusters())
+    )
+
+
+@dataclass
+class OwnUsage:
+    """Of the last twelve months, this one included."""
+
+    monthly: UsageReport  # by cluster
+    whole: UsageReport  # by group
+    balances: list[Balance]
+
+    @classmethod
+    def of(cls, user: Any, *, now: datetime) -> "OwnUsage":
+        today = timezone.localdate(now)
+        span = Period(months_later(today, -11), months_later(today, 1))
+        query = UsageQuery(
+            by=("cluster",),
+            first_date=span.first_date,
+            end_date=span.end_date,
+            filters={"user": [user.get_username()], "cluster": [each.name for each in open_clusters()]},
+            measures=(*["units"] * units_in_use(), *RATIOS, "wait_mean_seconds"),
+            with_hints=False,
+        )
+        whole = usage_report(query=replace(query, by=("group",), interval=Interval.TOTAL), now=now)
+        groups = {row["group"] for row in whole.rows} - {NO_NAME}
+        return cls(
+            usage_report(query=query, now=now),
+            whole,
+            balances(on=today, since=today, groups=groups) if groups else [],
+        )
+
+
+def hints_for(runs: list[Run]) -> dict[int, list[str]]:
+    """By run, what it asked for and left unused, in plain words."""
+    keys = (*RATIOS, "gpu_efficiency_percent", "wasted_core_seconds")
+    measured = measures_of([run.pk for run in runs], keys)
+    return {run.pk: _hints(run, *(measured[run.pk][key] for key in keys)) for run in runs}
+
+
+def _hints(run: Run, cpu: Any, memory: Any, time: Any, gpu: Any, wasted: Any) -> list[str]:
+    def is_low(percent: Any) -> bool:
+        return percent is not None and percent < _LOW_PERCENT and run.elapsed >= _WORTH_A_HINT_SECONDS
+
+    hints = []
+    if is_low(gpu):
+        asked_for = f"{run.gpus:,} GPU{'s' * (run.gpus > 1)}"
+        hints.append(f"You asked for {asked_for} and kept at most {_short(run.gpus * gpu / 100)} busy.")
+    if is_low(cpu) and run.cores > 1 and wasted:
+        hints.append(f"You asked for {run.cores:,} cores and kept {_short(run.cores * cpu / 100)} busy.")
+    if is_low(memory) and (run.memory or 0) >= _WORTH_A_HINT_MIB:
+        asked, each = (run.memory or 0) / (run.nodes or 1) / 1024, " a node" * ((run.nodes or 1) > 1)
+        hints.append(
+            f"You asked for {_short(asked)} GiB{each} and used {_short((run.peak_memory or 0) / 1024)}."
+        )
+    if is_low(time and time * 5) and run.outcome == "completed":
+        asked_hours, hours = _short((run.time_limit or 0) / 3600), _short(run.elapsed / 3600)
+        hints.append(f"You asked for {asked_hours} hours and needed {hours}. Shorter jobs start sooner.")
+    return hints
+
+
+def _short(number: Any) -> str:
+    return f"{number:,.1f}".removesuffix(".0")

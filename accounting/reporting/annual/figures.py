@@ -1,0 +1,231 @@
+"""What the annual report says, for the site or one unit."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from accounting.billing.changes.checks import units_in_use
+from accounting.billing.costing import heading, priced_report
+from accounting.billing.models import Issuer
+from accounting.common.periods import DAY, Interval, Period
+from accounting.common.tables import Column, Table
+from accounting.reporting.annual.readers import Reader
+from accounting.reporting.explorer import Change
+from accounting.reporting.loaded import Loaded, only_in_part
+from accounting.usage.grouping import NO_NAME
+from accounting.usage.organization import LEVELS, FullNames
+from accounting.usage.reports.columns import MEASURES, dimension_labels
+from accounting.usage.reports.query import UsageQuery, UsageReport
+
+_TOP = 12
+_WAITS = ("wait_median_seconds", "wait_p90_seconds")
+_RATIOS = ("cpu_efficiency_percent", "memory_efficiency_percent", "failure_percent")
+_CHANGE = Change("change", "Change %", 0)
+
+
+class Question(forms.Form):
+    period = forms.CharField(help_text="A year, fiscal year or quarter: 2026, FY2026 or 2026-Q1.")
+    org = forms.CharField(label="Unit", required=False, help_text="Its code. Empty means the whole site.")
+
+    def __init__(self, data: Any, *, reader: Reader) -> None:
+        super().__init__(data)
+        self.reader = reader
+
+    def clean_period(self) -> str:
+        try:
+            if Period.parse(text := self.cleaned_data["period"]).first_date > timezone.localdate():
+                raise ValueError("That period has not begun.")
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+        return str(text.upper())
+
+    def clean_org(self) -> str:
+        code = self.cleaned_data["org"] or self.reader.only_unit()
+        if code and code not in self.reader.units:
+            raise forms.ValidationError(f"No unit of the first three levels has the code {code!r}.")
+        return str(code)
+
+
+@dataclass
+class AnnualReport:
+    label: str
+    issuer: str
+    subject: str
+    span: Period
+    before: Period
+    summary: str
+    # A heading, this period's figure, and a sentence on that of the year before.
+    figures: list[tuple[str, str, str]]
+    chart_title: str
+    months: list[str]
+    series: dict[str, list[float | None]]
+    tables: list[Table]
+    notes: list[str]
+
+
+def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> AnnualReport:
+    """It takes a valid `Question`. A period that is running, or loaded in part, is cut to the days it has."""
+    whole, loaded, visibility = Period.parse(period), Loaded(now=now), reader.visibility_in(org)
+    begun = Period(whole.first_date, min(whole.end_date, timezone.localdate(now) + DAY))
+    span = loaded.cut(begun)
+    before = span.a_year_earlier()
+    in_detail = not reader.visibility.is_limited
+    gaps = [text for each in (span, before) if (text := loaded.gaps(each, in_detail=in_detail))]
+    in_part = [] if gaps else loaded.in_part(span, before)
+    level = reader.units.get(org)
+    depth, filters = (list(LEVELS).index(level) + 1, {level: [org]}) if level else (0, {})
+    usage = ("units",) * units_in_use()
+
+    def reports(by: str, *measures: str, interval: Interval = Interval.TOTAL) -> list[UsageReport]:
+        query = visibility.usage(UsageQuery(by=(by,), filters=filters, measures=measures, interval=interval))
+        this, earlier = (
+            priced_report(query=replace(query, first_date=each.first_date, end_date=each.end_date), now=now)
+            for each in (span, before)
+        )
+        return [this, replace(earlier, rows=[]) if gaps else earlier]
+
+    clusters = reports("cluster", *usage, "cost", "active_users", *_WAITS, *_RATIOS)
+    groups = reports("group", *usage, "cost", "active_users", "cpu_efficiency_percent")
+    totals = [
+        (each.totals[0] if each.rows else {}) | ({"groups": len(own.rows)} if each.rows else {})
+        for each, own in zip(clusters, groups, strict=True)
+    ]
+    is_part = bool(org) or visibility.is_limited
+    keys = ("utilization_percent", "core_seconds", "gpu_seconds", *usage, "cost", "runs", "active_users")
+    shown = [
+        *_columns(keys, is_part),
+        Column("groups", "Active groups", 0),
+        *_columns((*_WAITS, *_RATIOS[:2]), is_part),
+    ]
+    amounts = ("core_seconds", "gpu_seconds", *usage, "cost")
+    comparable = [row for row in clusters[1].rows if row["cluster"] not in in_part]
+    tables = [
+        _table(
+            "Clusters",
+            [clusters[0], replace(clusters[1], rows=comparable)],
+            ("utilization_percent", *amounts[:2], "runs", *_WAITS[:1], *_RATIOS[:1]),
+            is_part,
+        )
+    ]
+    for below in list(LEVELS)[depth : depth + 2]:
+        units = reports(below, *usage, "cost", "active_users")
+        if any(row[below] != NO_NAME for row in units[0].rows):
+            tables.append(
+                _table(f"By {dimension_labels()[below].lower()}", units, (*amounts, "active_users"), is_part)
+            )
+    tables.append(_table("Groups", groups, (*amounts, "active_users"), is_part, top=_TOP))
+    tables.append(
+        _table(
+            "Users",
+            reports("user", *usage, *_RATIOS[:1]),
+            (*amounts[:-1], "runs", *_RATIOS[:1]),
+            is_part,
+            top=_TOP,
+        )
+    )
+    monthly = reports("cluster", interval=Interval.MONTH)
+    is_known = totals[0].get("utilization_percent") is not None
+    (charted,) = _columns(["utilization_percent" if is_known else "core_seconds"], is_part)
+    caveats = [
+        f"No jobs are loaded for the other days of {period}." * (span != begun),
+        *gaps,
+        "So nothing is compared with the year before." if gaps else only_in_part(in_part),
+    ]
+    return AnnualReport(
+        label=period,
+        issuer=Issuer.objects.values_list("name", flat=True).first() or "Research computing",
+        subject=reader.subject(org),
+        span=span,
+        before=before,
+        summary=" ".join(filter(None, [_summary(*totals), *caveats * bool(totals[0])])),
+        figures=[
+            (
+                each.heading,
+                each.show(totals[0][each.key]),
+                _against(each, *(total.get(each.key) for total in totals)),
+            )
+            for each in shown
+            if totals[0].get(each.key)
+        ],
+        chart_title=f"{charted.heading}, by month",
+        months=[f"{each.first_date:%b}" for each in span.split(Interval.MONTH)],
+        series={
+            name: [
+                None if row[charted.key] is None else float(row[charted.key]) / charted.per
+                for row in each.totals
+            ]
+            for name, each in zip((period, "The year before"), monthly, strict=True)
+            if each.rows
+        },
+        tables=[table for table in tables if table.rows],
+        notes=[
+            f"Changes are in core-hours, against {before.first_date} to {before.last_date}."
+            if totals[1]
+            else "There are no figures of the year before to compare with.",
+            "Utilization is the used share of the core-hours that were available, after downtime.",
+            "Cost is at today’s rates, before allocations and manual entries. It is not what was invoiced.",
+            "Waits run from the moment that a job could start; their median and percentile are approximate.",
+            "Efficiency is what jobs used of what they held, where the scheduler measured it.",
+        ],
+    )
+
+
+def _columns(keys: Any, is_part: bool) -> list[Column]:
+    """Rounded as a reader wants them."""
+    found = []
+    for each in (MEASURES[key] for key in keys):
+        text = "Share of capacity %" if is_part and each.key == "utilization_percent" else heading(each)
+        found.append(
+            Column(each.key, text, 1 if each.key.endswith("percent") or each.per == 60 else 0, each.per)
+        )
+    return found
+
+
+def _table(
+    title: str, reports: list[UsageReport], keys: tuple[str, ...], is_part: bool, *, top: int | None = None
+) -> Table:
+    now, before = reports
+    (by,), full = now.query.by, FullNames()
+    earlier = {row[by]: row["core_seconds"] for row in before.rows}
+    rows = [
+        row
+        | {
+            "name": "Not assigned" if row[by] == NO_NAME else full.beside(by, row[by]),
+            "change": _change(row["core_seconds"], earlier.get(row[by])),
+        }
+        for row in sorted(now.rows, key=lambda row: (-row["core_seconds"], row[by]))[:top]
+    ]
+    columns = [each for each in (*_columns(keys, is_part), _CHANGE) if any(row[each.key] for row in rows)]
+    title += f": the {len(rows)} heaviest of {len(now.rows):,}" * (len(rows) < len(now.rows))
+    return Table(title, [Column("name", dimension_labels()[by]), *columns], rows)
+
+
+def _change(now: Any, before: Any) -> Decimal | None:
+    return (Decimal(now) - before) * 100 / before if before and now is not None else None
+
+
+def _against(column: Column, now: Any, before: Any) -> str:
+    if (change := _change(now, before)) is None:
+        return ""
+    return f"{column.show(before)} the year before" + f" ({change:+,.0f}%)" * (
+        not column.key.endswith("percent")
+    )
+
+
+def _summary(now: dict[str, Any], before: dict[str, Any]) -> str:
+    if not now:
+        return "No jobs ran in this period."
+    users, groups = (
+        f"{n:,} {word}{'s' * (n != 1)}"
+        for n, word in ((now["active_users"], "user"), (now["groups"], "group"))
+    )
+    text = f"{users} in {groups} used {now['core_seconds'] / 3600:,.0f} core-hours"
+    text += f" and {now['gpu_seconds'] / 3600:,.0f} GPU-hours" * bool(now["gpu_seconds"])
+    if (change := _change(now["core_seconds"], before.get("core_seconds"))) is not None:
+        direction = "more" if change >= 0 else "less"
+        text += f". In core-hours, that is {abs(change):,.0f}% {direction} than the year before"
+    return f"{text}."

@@ -1,0 +1,68 @@
+"""Whose usage an annual report holds, and what it is therefore called."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.utils import timezone
+
+from accounting.access.models import UnitHead
+from accounting.access.visibility import Visibility
+from accounting.reporting import names
+from accounting.usage.organization import LEVELS, FullNames, Organization
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A head gets their unit as staff do, with each group for the days on which it was there."""
+
+    visibility: Visibility
+    headed: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, user: Any) -> "Reader":
+        headed = UnitHead.objects.filter(user=user).values_list("unit__code", flat=True)
+        return cls(Visibility.of(user), frozenset(headed))
+
+    @cached_property
+    def _organization(self) -> Organization:
+        return Organization()
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """By code, the level of each unit that they may ask for."""
+        found: dict[str, str] = {}
+        paths = self._organization.paths
+        for depth, level in enumerate(LEVELS, 1):
+            own = {code for code, path in paths.items() if len(path) == depth and self._heads(code)}
+            found |= dict.fromkeys(sorted(own | names.of_kind(level, self.visibility)), level)
+        return found
+
+    def only_unit(self) -> str:
+        """The unit that they head, if it has all that they see."""
+        if self.visibility.groups is not None:
+            for code in (each for each in self.units if each in self.headed):
+                has_groups = self.visibility.groups <= self._organization.groups_in(
+                    {code}, timezone.localdate()
+                )
+                if has_groups and all(code in self._organization.paths[each] for each in self.headed):
+                    return code
+        return ""
+
+    def visibility_in(self, unit: str) -> Visibility:
+        """For a query that is filtered to that unit, if one is given."""
+        return Visibility(None) if unit and self._heads(unit) else self.visibility
+
+    def subject(self, unit: str) -> str:
+        is_whole = not self.visibility_in(unit).is_limited
+        if not unit:
+            return "The whole site" if is_whole else "Your groups"
+        name = self._names.beside(self.units[unit], unit)
+        return name if is_whole else f"Your groups in {name}"
+
+    @cached_property
+    def _names(self) -> FullNames:
+        return FullNames()
+
+    def _heads(self, unit: str) -> bool:
+        return not self.headed.isdisjoint(self._organization.paths[unit])

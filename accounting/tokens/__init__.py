@@ -1,1 +1,0 @@
-"""Named API tokens that can be revoked."""
