@@ -1,4 +1,4 @@
-"""Django's settings, from the variables that docs/settings.md lists."""
+"""Django's settings, from the variables that docs/reference/settings.md lists."""
 
 import secrets
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""The limits on input that docs/loading.md states."""
+"""The limits on input that docs/operators/loading.md states."""
 
 LINE_BYTES = 2**20
 JSON_DEPTH = 64

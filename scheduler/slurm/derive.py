@@ -10,7 +10,7 @@ from scheduler.slurm import attempts, ids, resources, states, tres
 from scheduler.slurm.tables import JOBS, STEPS
 from scheduler.tables import Store
 
-# MERGED: What Slurm measured on GPUs. `docs/measures.md` says how far it can be trusted.
+# MERGED: What Slurm measured on GPUs. `docs/reference/measures.md` says how far it can be trusted.
 # NVML reports no utilization for a part of a GPU (MIG), whose types are such as a100_3g.20gb.
 _PART_OF_A_GPU = r"\dg\.\d+gb"
 

@@ -65,10 +65,10 @@ def test_the_manuals_walk(lab, tmp_path, monkeypatch, settings):
     monkeypatch.chdir(tmp_path)
     settings.FISCAL_YEAR_FIRST_MONTH = 3
     Path("moved.csv").write_text(
-        re.search("<<END\n(.*?)END", (ROOT / "docs/corrections.md").read_text(), re.DOTALL)[1]
+        re.search("<<END\n(.*?)END", (ROOT / "docs/finance/corrections.md").read_text(), re.DOTALL)[1]
     )
     rate(45, "2026-03-01", resource="gpu"), close("2026-03")
-    mistyped, moved, renamed, disputed, rates = examples("corrections.md")
+    mistyped, moved, renamed, disputed, rates = examples("finance/corrections.md")
 
     [must(*command) for command in mistyped]
     assert [(each.number, str(each.total)) for each in Statement.objects.filter(month="2026-03-01")] == [

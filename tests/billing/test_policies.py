@@ -63,7 +63,7 @@ def test_each_policy_of_the_manual(number, file, settings):
     rows = list(map(as_row, runs))
     # Half are weighed by the change, and half by their load.
     load(file(sacct(*rows[::2], without=["Elapsed"])))
-    blocks = examples("policy.md")
+    blocks = examples("finance/policy.md")
     assert len(blocks) == len(POLICIES)
     for command in blocks[number]:
         must(*command)
@@ -144,7 +144,7 @@ def test_a_rate_per_unit_warns_of_others_and_can_end_them():
 def test_the_manuals_allocations(file):
     load(file(sacct(job(1, "2026-03-02T00:00", 20, 300, Account="physics"))))
     fund("physics", {"0041": 100})
-    for command in examples("allocations.md")[0]:
+    for command in examples("finance/allocations.md")[0]:
         must(*command)
     rows = json.loads(must("balance", "--group=physics", "--on=2026-03-31", "--format=json"))["rows"]
     assert sorted(

@@ -24,7 +24,9 @@ def test_every_command_flag_setting_route_and_field_is_still_there():
 
 
 def test_the_documented_names_exist():
-    rows = re.findall(r"^\| `([\w.]+)` \| (`.*?`) \|", (ROOT / "docs/python.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `([\w.]+)` \| (`.*?`) \|", (ROOT / "docs/reference/python.md").read_text(), re.MULTILINE
+    )
     names = [f"{module}:{name}" for module, cell in rows for name in re.findall(r"\w+", cell)]
     assert len(names) > 10 and all(map(resolve_name, names))
 

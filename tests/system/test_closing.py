@@ -12,7 +12,7 @@ from tests.system.support import run_all
 
 @pytest.mark.sqlite
 def test_the_manual_leads_to_a_first_statement(site, tmp_path):
-    commands = re.search(r"```sh\n(.*?)```", (ROOT / "docs/billing.md").read_text(), re.DOTALL)[1]
+    commands = re.search(r"```sh\n(.*?)```", (ROOT / "docs/finance/billing.md").read_text(), re.DOTALL)[1]
     program = shlex.join(map(str, site.program))
     script = f'set -e\nhpcreport() {{ {program} "$@"; }}\n' + commands.replace("/tmp/", f"{tmp_path}/")
     done = subprocess.run(

@@ -1,4 +1,4 @@
-"""The settings and the nginx block of docs/production.md, with only paths, ports and secrets filled in."""
+"""The settings and the nginx block of the production guide, with only paths, ports and names changed."""
 
 import http.client
 import re
@@ -10,7 +10,7 @@ import pytest
 from tests.support.certificates import loopback_certificate
 from tests.support.processes import ROOT, accepts, background, free_port
 
-MANUAL = re.sub(r"\bSECRET\b", "s" * 64, (ROOT / "docs/production.md").read_text())
+MANUAL = re.sub(r"\bSECRET\b", "s" * 64, (ROOT / "docs/operators/production.md").read_text())
 TOKEN = "t" * 32
 
 

@@ -114,7 +114,9 @@ class Scenario:
         self.in_the_copy("collect", APART)
         self.facts["rest_report"] = self.in_the_copy("usagereport", "--interval=total", "--format=json")
         self.facts["jobs"] = accounted("JobIDRaw,State,NodeList")
-        self.facts["dumps"] = {page: shown(page, "sacct") for page in ("README.md", "docs/slurm.md")}
+        self.facts["dumps"] = {
+            page: shown(page, "sacct") for page in ("README.md", "docs/operators/slurm.md")
+        }
         totals = Counter()
         for account, seconds in accounted("Account,CPUTimeRAW"):
             totals[account] += int(seconds)
@@ -129,7 +131,7 @@ class Scenario:
         planned = submit("dave", 2, "-N2", "--exclusive", "-J", FORGED_WAITING)
         worker.wait_until(lambda: slurm("squeue", "-hj", planned, "-o%Y") != "(null)")
         self.facts["planned"] = {"job_id": planned, "nodes": slurm("squeue", "-hj", planned, "-o%Y")}
-        self.facts["queue"] = shown("docs/backfill.md", "squeue")
+        self.facts["queue"] = shown("docs/operators/backfill.md", "squeue")
         self.collected(worker)
         self.in_the_copy("collect", APART)
 

@@ -78,7 +78,7 @@ def test_a_jobs_name_forges_no_record(played):
 
 
 @pytest.mark.django_db
-@pytest.mark.parametrize("page", ["README.md", "docs/slurm.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/operators/slurm.md"])
 def test_a_name_forges_nothing_with_the_manuals_sacct(played, file, page):
     result = load(file(played.slurm["dumps"][page]))
 
