@@ -9,13 +9,13 @@ from django.test import Client
 from django.utils import timezone
 
 from accounting import models
-from accounting.billing.closing.months import close_month, parse_month
+from accounting.billing.closing import close_month, parse_month
 from accounting.billing.operations import set_weights
 from accounting.usage.operations import set_capacity
 
 
 def set_up_centre(first, groups):
-    """Each group has two cost centres, a budget, an award and a place in the organization."""
+    """Give each group two cost centres, a budget, an award and a place in the organization."""
     day = {"first_date": date.fromisoformat(first)}
     last = {"last_date": date(timezone.localdate().year + 1, 12, 31)}
     set_capacity(cluster_name="default", queue="", cores=2_000, gpus=0, availability="1", **day)
@@ -49,7 +49,7 @@ def sessions(count):
 
 
 def time_pages(more, only=None):
-    """By address, the first time and the best of three."""
+    """Return each address's first time, and its best of three."""
     client, times = _client("root"), {}
     menu = re.findall(r'<th[^>]*><a href="(/admin/[^"]+)"', client.get("/admin/accounting/costcentre/").text)
     menu = [address for address in menu if not address.endswith("/change/")]

@@ -36,7 +36,7 @@ def best_of(action, *, times=3):
 
 
 def measure_command(site, *arguments):
-    """Seconds, start-up included, and peak resident memory in MiB."""
+    """Return a command's seconds, start-up included, and its peak resident memory in MiB."""
     started = time.perf_counter()
     command = [*site.program, *arguments]
     process = subprocess.Popen(command, env=site.environment, cwd=site.folder, stdout=subprocess.DEVNULL)

@@ -11,7 +11,7 @@ _PAUSE = 2  # seconds from a submission to the scheduler's next look
 
 @dataclass(frozen=True)
 class Queue:
-    """A moment's jobs. A pending job's `started` and `nodes` are its plan."""
+    """The jobs of one moment. A pending job's `started` and `nodes` are its plan."""
 
     at: int
     running: list[Job]
@@ -19,7 +19,10 @@ class Queue:
 
 
 def simulate(machine: Machine, jobs: Iterable[Job], looks: Sequence[int]) -> tuple[list[Job], list[Queue]]:
-    """The jobs that end by the last of `looks`, and the queue at each. `jobs` come in order of submission."""
+    """Return the jobs that end by the last of `looks`, and the queue at each look.
+
+    `jobs` come in order of submission.
+    """
     arrivals = iter(jobs)
     coming = next(arrivals, None)
     finished: list[Job] = []
@@ -50,7 +53,7 @@ def simulate(machine: Machine, jobs: Iterable[Job], looks: Sequence[int]) -> tup
 
 
 def _plan(machine: Machine, now: int, running: list[Job], pending: list[Job]) -> None:
-    """Gives each pending job in turn the first start that delays none before it, going by time limits."""
+    """Give each pending job in turn the first start that delays none before it, going by time limits."""
     if not pending:
         return
     times, free = [now], [2**machine.nodes - 1 - sum(job.nodes for job in running)]
@@ -70,7 +73,7 @@ def _plan(machine: Machine, now: int, running: list[Job], pending: list[Job]) ->
 
 
 def _openings(times: list[int], free: list[int], count: int, seconds: int) -> Iterator[tuple[int, int]]:
-    """Each place in `times` from which `count` nodes stay free for long enough, with the lowest of them."""
+    """Yield each place in `times` from which `count` nodes stay free long enough, with the lowest nodes."""
     for first, nodes in enumerate(free):
         if nodes.bit_count() >= count:
             for later in free[first + 1 : bisect_left(times, times[first] + seconds)]:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
 
-from accounting.billing.closing.months import close_month
+from accounting.billing.closing import close_month
 from accounting.billing.models import Budget, CostCentre, Funding, Issuer, ManualEntry, Rate, Waiver
 from accounting.billing.operations import allocate, set_weights
 from accounting.common.periods import Interval, Period, midnight
@@ -18,7 +18,7 @@ _DEPARTMENTS = ("Natural Sciences", "Engineering", "Life Sciences")
 
 
 def bill_example(*, first_date: date, now: datetime) -> None:
-    """Closes every finished month but the last, which is left for the reader."""
+    """Enter the rules, and close every finished month but the last, which is left for the reader."""
     months = list(Period(first_date, timezone.localdate(now).replace(day=1)).split(Interval.MONTH))
     with transaction.atomic():
         _set_rates(first_date, raised=months[6].first_date)
@@ -50,7 +50,7 @@ def _set_rates(first_date: date, *, raised: date) -> None:
 
 
 def _allocate(first_date: date, now: datetime, *, partner: str) -> None:
-    """A free tier, a prepayment, and awards for the two largest groups, of which one will run out."""
+    """Add a free tier, a prepayment, and awards for the two largest groups, of which one will run out."""
     year: dict[str, Any] = {
         "first_date": first_date,
         "last_date": Interval.MONTH.around(now.date() + timedelta(days=120)).last_date,
@@ -96,7 +96,7 @@ def _fund_groups(first_date: date) -> list[CostCentre]:
 
 
 def _set_budgets(now: datetime) -> None:
-    """For the three largest groups: one that will run out, and two that won't."""
+    """Give the three largest groups a budget each, of which one will run out."""
     today = timezone.localdate(now)
     first, last = (
         Interval.MONTH.around(today - timedelta(days=180)).first_date,
@@ -115,7 +115,7 @@ def _set_budgets(now: datetime) -> None:
 
 
 def _correct_something(*, earlier: Period, month: Period, centre: CostCentre) -> None:
-    """Gives the last closed month an adjustment and a credit."""
+    """Give the last closed month an adjustment and a credit."""
     first, end = (
         midnight(day, timezone.get_default_timezone()) for day in (earlier.first_date, earlier.end_date)
     )

@@ -65,7 +65,7 @@ def grid_engine_lines(machine: Machine, jobs: Iterable[Job]) -> Iterator[str]:
 
 
 def sacct_lines(machine: Machine, jobs: Iterable[Job]) -> Iterator[str]:
-    """`sacct -P` with times in Unix seconds: each job, then its batch step."""
+    """Write each job and its batch step as `sacct -P` does, with times in Unix seconds."""
     for index, job in enumerate(jobs):
         record = _sacct_record(machine, job)
         step = record | dict.fromkeys(["User", "Group", "Partition", "QOS", "TimelimitRaw", "Flags"], "")
@@ -75,12 +75,14 @@ def sacct_lines(machine: Machine, jobs: Iterable[Job]) -> Iterator[str]:
             # One user in five forgets to use the GPU.
             percent = (0, 55, 80, 92, 98)[int(job.user[-1]) % 5] * machine.gpus_beside(job.cores)
             step["TRESUsageInTot"] = f"gres/gpumem={percent * 300}M,gres/gpuutil={percent}"
-        for row in ([] if index else [list(record)]) + [list(record.values()), list(step.values())]:
+        if index == 0:
+            yield "|".join(record) + "\n"
+        for row in (record.values(), step.values()):
             yield "|".join(map(str, row)) + "\n"
 
 
 def squeue_lines(machine: Machine, queue: Queue) -> Iterator[str]:
-    """`squeue -r -o` with times in Unix seconds."""
+    """Write the queue as `squeue -r -o` does, with times in Unix seconds."""
     yield (
         "JOBID|JOBID|PARTITION|USER|GROUP|ACCOUNT|STATE|REASON|PRIORITY|SUBMIT_TIME|START_TIME|END_TIME"
         "|TIME_LIMIT|CPUS|NODES|NODELIST|SCHEDNODES|NAME\n"
@@ -101,7 +103,7 @@ def squeue_lines(machine: Machine, queue: Queue) -> Iterator[str]:
 
 
 def node_lines(machine: Machine) -> Iterator[str]:
-    """`scontrol -o show node`."""
+    """Write the nodes as `scontrol -o show node` does."""
     gpus = machine.gpus_beside(machine.cores_per_node)
     for node in range(machine.nodes):
         generic = f"gpu:{machine.gpu_type(node)}:{gpus}" if machine.gpu_types else "(null)"

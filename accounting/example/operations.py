@@ -1,3 +1,5 @@
+"""Loads the example: three synthetic clusters, with an organization, names and bills."""
+
 import io
 import itertools
 from collections.abc import Iterable
@@ -19,7 +21,6 @@ from accounting.people.organization import load_organization
 from accounting.usage.models import Capacity, Owner
 from scheduler.models import Cluster
 
-# MERGED: A synthetic organization, and synthetic names, for the example.
 _ORGANIZATION = """\
 group,org1,org1_name,org2,org2_name
 physics,SCI,School of Science,PHYS,Physics and Astronomy
@@ -31,15 +32,6 @@ engineering,ENG,School of Engineering,MECH,Mechanical Engineering
 genomics,MED,School of Medicine,GEN,Human Genetics
 economics,SOC,School of Social Sciences,ECON,Economics
 """
-
-
-def name_example() -> None:
-    load_organization(contents=[("synthetic-organization.csv", _ORGANIZATION.encode())])
-    users = sorted(set(Owner.objects.values_list("user", flat=True)))
-    names = "".join(f"{user},Synthetic,Person {int(user.removeprefix('user'))}\n" for user in users)
-    load_names(content=names.encode(), name="synthetic-names.csv")
-
-
 PLANNED = Machine(
     name="synthetic-mpi",
     cores=768,
@@ -77,7 +69,7 @@ def has_real_data() -> bool:
 
 
 def load_example(*, now: datetime) -> list[Import]:
-    """Loads this month and the eleven before it into each synthetic cluster that is still empty."""
+    """Load this month and the eleven before it into each synthetic cluster that is still empty."""
     if has_real_data():
         raise HasRealData(
             "This database has real clusters, whose reports synthetic jobs would falsify. "
@@ -108,13 +100,20 @@ def load_example(*, now: datetime) -> list[Import]:
             )
             imports += _load(machine, "accounting", grid_engine_lines(machine, jobs), at=last)
     if imports and not Rate.objects.exists():
-        name_example()
+        _name_people()
         bill_example(first_date=start.date(), now=now)
     return imports
 
 
+def _name_people() -> None:
+    load_organization(contents=[("synthetic-organization.csv", _ORGANIZATION.encode())])
+    users = sorted(set(Owner.objects.values_list("user", flat=True)))
+    names = "".join(f"{user},Synthetic,Person {int(user.removeprefix('user'))}\n" for user in users)
+    load_names(content=names.encode(), name="synthetic-names.csv")
+
+
 def _load_slurm(machine: Machine, start: int, end: int) -> list[Import]:
-    """Gives the import of the accounting alone."""
+    """Load a Slurm cluster's nodes, queues and accounting, and return the import of the accounting."""
     jobs, looks = submitted_jobs(machine, start), [end]
     if machine is PLANNED:
         looks = [end - back * _SNAPSHOT_SECONDS for back in reversed(range(_SNAPSHOTS))]

@@ -36,7 +36,7 @@ class Machine:
     median_hours: float
     cores_per_node: int = 32
     cores_per_gpu: int = 0
-    gpu_types: Sequence[str] = ()  # each of as many nodes
+    gpu_types: Sequence[str] = ()  # each type has the same number of nodes
     users: int = 60
     array_share: float = 0.04
 
@@ -85,7 +85,7 @@ class Job:
 
 
 def invent_jobs(machine: Machine) -> Iterator[Job]:
-    """Jobs without their times, endlessly. An array's tasks follow one another."""
+    """Yield jobs without their times, endlessly. An array's tasks follow one another."""
     random = Random(machine.name)
     serials = itertools.count(1000)
     while True:
@@ -123,7 +123,7 @@ def invent_jobs(machine: Machine) -> Iterator[Job]:
 
 
 def submitted_jobs(machine: Machine, start: int) -> Iterator[Job]:
-    """Submits in bursts, each followed by a pause that keeps the load between 60 and 76 percent."""
+    """Submit jobs in bursts, each followed by a pause that keeps the load between 60 and 76 percent."""
     random = Random(f"{machine.name} arrivals")
     season = random.uniform(0, math.tau)
     clock, pause = start, 0.0
@@ -138,7 +138,7 @@ def submitted_jobs(machine: Machine, start: int) -> Iterator[Job]:
 
 
 def with_rush(machine: Machine, jobs: Iterator[Job], *, calm_from: int, start: int) -> Iterator[Job]:
-    """`jobs` until `calm_from`; from `start`, a backlog of short ones that stays about as long."""
+    """Yield `jobs` until `calm_from`, and from `start` a steady backlog of short ones."""
     offset = 0
     for job in jobs:
         if job.submitted >= calm_from:
@@ -153,7 +153,7 @@ def with_rush(machine: Machine, jobs: Iterator[Job], *, calm_from: int, start: i
 
 
 def finished_jobs(machine: Machine, *, start: int) -> Iterator[Job]:
-    """Jobs from `start` (Unix seconds) on, endlessly, in the order in which they end."""
+    """Yield jobs from `start` (Unix seconds) on, endlessly, in the order in which they end."""
     running: list[tuple[int, int, Job]] = []
     clock, free = start, machine.cores
     for job in submitted_jobs(machine, start):

@@ -32,7 +32,7 @@ def slurm_clusters() -> QuerySet[Cluster]:
 
 
 def update_limits(*, cluster: Cluster, now: datetime, apply: bool, run_by: str = "") -> planning.Plan:
-    """Plans the commands and, with `apply`, runs them. Raises `CannotLimit`."""
+    """Plan the commands and, with `apply`, run them. Raises `CannotLimit`."""
     if reasons := list(planning.staleness(cluster, now=now)):
         raise CannotLimit(
             f"The limits of {cluster} stay as they are, since the data is stale. {' '.join(reasons)}"
@@ -57,7 +57,7 @@ def update_limits(*, cluster: Cluster, now: datetime, apply: bool, run_by: str =
 
 
 def update_all_limits(*, now: datetime) -> None:
-    """For beat. It acts once staff have both opted a group in and allowed `sacctmgr`."""
+    """Update every Slurm cluster, once staff have both opted a group in and allowed `sacctmgr`."""
     if _allowed_path() and (LimitedGroup.objects.exists() or LimitChange.objects.exists()):
         for cluster in slurm_clusters():
             try:
@@ -82,7 +82,7 @@ class _Sacctmgr:
         self._name = allowed.word(
             name, field="cluster_name", shape=r"(?!(?i:all)$)\w[\w.-]*", example="orion"
         )
-        # The one beside a source's program: one elsewhere may ask a different Slurm.
+        # Take the sacctmgr beside a source's program, since one elsewhere may ask a different Slurm.
         beside = next((f"{each.program.rpartition('/')[0]}/sacctmgr" for each in sources if each.program), "")
         self.path, self._zone = _allowed_path(beside), cluster.zone.key
 
@@ -97,7 +97,7 @@ class _Sacctmgr:
             change.command = shlex.join(["sacctmgr", *arguments])
         if not apply:
             return
-        # Recorded first, so that a limit is never set without our knowing.
+        # The change is recorded first, so that a limit is never set without our knowing.
         change.save()
         try:
             if change.command:

@@ -32,7 +32,7 @@ class Plan:
 
 
 def staleness(cluster: Cluster, *, now: datetime) -> Iterator[str]:
-    """Why the balances can't be trusted. Any cluster's usage can use an allocation up."""
+    """Yield the reasons not to trust the balances. Any cluster's usage can use an allocation up."""
     notice_interruptions()
     if entry := Import.objects.filter(status=Import.Status.INTERRUPTED).first():
         yield f"Import {entry.pk} was interrupted."
@@ -57,7 +57,7 @@ def stopped_groups(cluster: Cluster, *, today: date) -> set[str]:
 
 
 def held_accounts(cluster: Cluster) -> dict[str, LimitChange]:
-    """Those whose limit we may have set, each with that record. A command that failed may have worked."""
+    """Return the accounts whose limit we may have set. A command that failed may still have worked."""
     held: dict[str, LimitChange] = {}
     for change in LimitChange.objects.filter(cluster=cluster).order_by("pk"):
         if change.action == Action.HOLD:
@@ -68,7 +68,7 @@ def held_accounts(cluster: Cluster) -> dict[str, LimitChange]:
 
 
 def plan(cluster: Cluster, *, today: date, actual: Mapping[str, Association] | None) -> Plan:
-    """`actual` is what Slurm has now. Without it, the plan rests on our own records."""
+    """Plan the changes against `actual`, which Slurm has now, or without it against our own records."""
     result, stopped, held = Plan(), stopped_groups(cluster, today=today), held_accounts(cluster)
     if actual is None:
         parents = dict(Account.objects.filter(cluster=cluster).values_list("name", "parent"))
