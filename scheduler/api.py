@@ -5,8 +5,9 @@ from typing import Any
 from django_filters import rest_framework as filters
 from rest_framework import routers, serializers
 
+from scheduler.filters import ClusterFilter, StrictFilterSet, check_year
 from scheduler.models import Cluster
-from scheduler.web.api import ClusterFilter, IntegerFilter, ListViewSet, StrictFilterSet, check_year
+from scheduler.web.api import IntegerFilter, ListViewSet
 from scheduler.web.mirrors import MirrorList, mirror_lists, naming_host
 
 

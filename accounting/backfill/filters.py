@@ -6,7 +6,7 @@ from accounting.backfill.render import FORMATS
 from accounting.backfill.report import BackfillQuery
 from accounting.common.periods import Interval
 from accounting.usage.filters import PeriodFilterSet
-from scheduler.web.api import ClusterFilter
+from scheduler.filters import ClusterFilter
 
 
 class BackfillFilterSet(PeriodFilterSet):
