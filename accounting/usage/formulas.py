@@ -6,11 +6,12 @@ from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from accounting.usage.models import AppliedWeights, Weight
+from accounting.usage.owners import AnyOwner, Scope
 from accounting.usage.resources import Resource, gpu_counts
 from scheduler.models import Cluster
 
@@ -116,7 +117,7 @@ def outdated(wanted: Mapping[int, Weights], applied: Mapping[int, Weights]) -> l
     return sorted(pk for pk in {*wanted, *applied} if wanted.get(pk, []) != applied.get(pk, []))
 
 
-def entries_for(weights: Weights, owner: Any, day: date) -> list[WeightValue]:
+def entries_for(weights: Weights, owner: AnyOwner | Scope, day: date) -> list[WeightValue]:
     """Those that hold for the owner's cluster, queue and QOS on that day, the most specific first."""
     latest = {
         (entry.qos, entry.queue, entry.cluster_id): entry
@@ -135,8 +136,7 @@ def specificity(scope: Iterable[object]) -> tuple[int, ...]:
     return sum(named), *named
 
 
-def formula_for(weights: Weights, owner: Any, day: date) -> Formula:
-    """`owner` has a cluster's id, a queue, a QOS and a GPU type."""
+def formula_for(weights: Weights, owner: AnyOwner | Scope, day: date) -> Formula:
     entries = entries_for(weights, owner, day)
     factor = prod((Fraction(entry.factor) for entry in entries), start=Fraction(1))
     entry = next((entry for entry in entries if entry.has_weights), None)

@@ -13,15 +13,8 @@ from accounting.common.periods import DAY, midnight
 from accounting.common.trees import beginnings
 from accounting.usage.models import Account, GroupAlias, Owner
 from accounting.usage.models.runs import RunFields
+from accounting.usage.owners import NO_NAME, AnyOwner, stored_names  # MOVED
 from scheduler.models import Cluster
-
-NO_NAME = "(none)"
-
-
-def stored_names(shown: Iterable[str]) -> set[str]:
-    """The values in the database that reports show under these names."""
-    names = set(shown)
-    return names | {""} if NO_NAME in names else names
 
 
 class Grouping:
@@ -39,8 +32,7 @@ class Grouping:
     def load(cls) -> "Grouping":
         return cls(clusters=Cluster.objects.all(), aliases=GroupAlias.objects.all())
 
-    def group(self, owner: Any, day: date) -> str:
-        """`owner` is an Owner, or a named row with its fields."""
+    def group(self, owner: AnyOwner, day: date) -> str:
         name = getattr(owner, self._fields[owner.cluster_id]) or NO_NAME
         return self._resolve(owner.cluster_id, name, day)
 

@@ -11,6 +11,7 @@ from accounting.common import bulk
 from accounting.usage import formulas
 from accounting.usage.formulas import WEIGHED, Formula, Weights
 from accounting.usage.models import Owner
+from accounting.usage.owners import Scope  # MOVED
 from accounting.usage.resources import Resource
 
 _TERMS = {
@@ -21,15 +22,6 @@ _TERMS = {
 # Far above any real run's day, and low enough for a day's runs to add up in 64 bits.
 # `unit_limit` keeps runs and weights that would reach it out.
 MOST_UNITS = 2**55
-
-
-class Scope(NamedTuple):
-    """What decides an owner's formula."""
-
-    cluster_id: int
-    queue: str
-    qos: str
-    gpu_type: str
 
 
 class Weighing:

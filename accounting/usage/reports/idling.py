@@ -7,8 +7,8 @@ from typing import Any
 
 from accounting.usage import formulas, rollup
 from accounting.usage.measured_gpus import MeasuredGpus
+from accounting.usage.owners import AnyOwner, Scope
 from accounting.usage.resources import Resource
-from accounting.usage.weighing import Scope
 
 GPU_SUMS = ("measured_gpu_seconds", "busy_gpu_seconds")
 WASTE_SUMS = ("idle_core_seconds", "excused_core_seconds", "idle_memory_seconds", *GPU_SUMS)
@@ -40,10 +40,10 @@ class Idling:
         starts = (entry.first_date for own in self._weights.values() for entry in own)
         return {*self._measured.change_dates(), *starts}
 
-    def measures_gpus(self, owner: Any, day: date) -> bool:
+    def measures_gpus(self, owner: AnyOwner, day: date) -> bool:
         return self._measured.since(owner.cluster_id, owner.gpu_type) <= day
 
-    def completed(self, sums: dict[str, Any], owner: Any, day: date) -> dict[str, Any]:
+    def completed(self, sums: dict[str, Any], owner: AnyOwner, day: date) -> dict[str, Any]:
         """One owner's sums, without GPU figures that mean nothing, and with `WASTED_UNITS`."""
         if not self.measures_gpus(owner, day):
             sums = sums | dict.fromkeys(sums.keys() & GPU_SUMS)
@@ -53,7 +53,7 @@ class Idling:
         )
         return sums | {WASTED_UNITS: round(units)}
 
-    def units_per_second(self, owner: Any, day: date) -> dict[str, float]:
+    def units_per_second(self, owner: AnyOwner, day: date) -> dict[str, float]:
         """By column, as stored. Each resource has its own weight, also where a formula takes the largest."""
         return self._per_second(Scope(owner.cluster_id, owner.queue, owner.qos, owner.gpu_type), day)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
-from accounting.common import bulk
 from accounting.usage.grouping import NO_NAME, AccountTree, Grouping
 from accounting.usage.models import Owner
 from accounting.usage.organization import LEVELS, Organization
+from accounting.usage.owners import AnyOwner, OwnerRow, owner_rows
 from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS
 from accounting.usage.reports.idling import Idling
 from accounting.usage.resources import COLUMNS, Resource, gpu_counts
@@ -42,7 +42,7 @@ class Costing(Protocol):
     # Those of an owner that funding depends on, besides its group.
     owner_fields: Collection[str]
 
-    def payers(self, owner: Any, outcome: str, day: date) -> Sequence[Payer]:
+    def payers(self, owner: AnyOwner, outcome: str, day: date) -> Sequence[Payer]:
         """Their shares add up to 1."""
 
 
@@ -94,17 +94,16 @@ class Targets:
         )
         self.keys: dict[Names, int] = {}
         self.price_lists: dict[Prices, int] = {}
-        self._kinds: dict[int, Any] = {}
+        self._kinds: dict[int, OwnerRow] = {}
         self._parts: dict[tuple[Any, ...], list[_Part]] = {}
         self._found: dict[tuple[Any, ...], list[tuple[Any, ...]]] = {}
 
     def owners(self, *, of_clusters: bool) -> pl.DataFrame:
         """Each owner's `kind`, which is the id of the first that is alike in all that matters here."""
         if of_clusters:
-            rows = [Owner(pk=pk, cluster_id=pk) for pk in self._cluster_names]
+            rows = [OwnerRow(id=pk, cluster_id=pk) for pk in self._cluster_names]
         else:
-            found = Owner.objects.filter(cluster__in=self._cluster_names).order_by("pk")
-            rows = list(found.values_list(*bulk.column_types(Owner), named=True))
+            rows = owner_rows(Owner.objects.filter(cluster__in=self._cluster_names).order_by("pk"))
         grouped = set(map(self._grouping.field, self._cluster_names))
         priced = {"cluster_id", *(self._needed & {"gpu_type"})}
         priced |= {"queue", "qos", "gpu_type"} if self._costing or self._idling else set()
@@ -114,7 +113,7 @@ class Targets:
         fields = priced | (self._needed & {*OWNER_DIMENSIONS})
         fields |= {"account"} if self._tree else set()
         fields |= grouped if self._has_groups else set()
-        alike, firsts = attrgetter(*fields), dict[Any, Any]()
+        alike, firsts = attrgetter(*fields), dict[object, OwnerRow]()
         kinds = [firsts.setdefault(alike(owner), owner).id for owner in rows]
         self._kinds |= {owner.id: owner for owner in firsts.values()}
         return pl.DataFrame(
@@ -145,7 +144,7 @@ class Targets:
             rows += self._found[known]
         return pl.DataFrame(rows, dict(cases.schema) | _COLUMNS, orient="row")
 
-    def _work_out(self, owner: Any, day: date, split: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
+    def _work_out(self, owner: OwnerRow, day: date, split: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
         """None if a filter leaves the usage out."""
         names = self._names(owner, split, day)
         if any(names[name] not in wanted for name, wanted in self._filters.items() if name in names):
@@ -158,7 +157,7 @@ class Targets:
             if all(names[name] in wanted for name, wanted in self._filters.items()):
                 yield self.keys.setdefault(tuple(map(names.__getitem__, self._by)), len(self.keys)), *figures
 
-    def _parts_of(self, owner: Any, day: date, outcome: str) -> Iterator[_Part]:
+    def _parts_of(self, owner: OwnerRow, day: date, outcome: str) -> Iterator[_Part]:
         payers = self._costing.payers(owner, outcome, day) if self._costing else _NOBODY
         parts: Sequence[tuple[str, int, Any]] = [("", _WHOLE, _together(payers))]
         if "cost_centre" in self._needed:
@@ -182,7 +181,7 @@ class Targets:
             yield names, (low, low + count * share, gpus * _WHOLE, prices, is_priced, *idle)
             low += count * share
 
-    def _names(self, owner: Any, split: Mapping[str, Any], day: date) -> dict[str, str]:
+    def _names(self, owner: OwnerRow, split: Mapping[str, Any], day: date) -> dict[str, str]:
         names = {name: getattr(owner, name) for name in self._needed if name in OWNER_DIMENSIONS}
         names |= {
             name: SHAPES[name].labels[value] if name in SHAPES else value for name, value in split.items()
