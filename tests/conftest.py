@@ -15,21 +15,21 @@ from tests.support.processes import ROOT
 from tests.support.site import GRID_ENGINE_SAMPLE
 from tests.support.template import fill_mariadb, migrated, migrated_sqlite, new_database
 
-_DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "site"}
 # A browser, or an installation that runs as processes of its own.
 _FULL_FIXTURES = {"page", "site_template"}
 
 
 def _databases(item):
-    """The kinds of database on which a test runs. One that needs none, or a browser, runs with SQLite."""
-    for vendor in ("mysql", "sqlite"):
-        if item.get_closest_marker(vendor):
-            return {vendor}
-    if "page" in item.fixturenames:
-        return {"sqlite"}
-    if item.get_closest_marker("django_db") or _DATABASE_FIXTURES.intersection(item.fixturenames):
-        return {"mysql", "sqlite"}
-    return {"sqlite"}
+    """Return the kinds of database on which a test runs."""
+    if item.get_closest_marker("mysql"):
+        return {"mysql"}
+    return {"mysql", "sqlite"} if item.get_closest_marker("both") else {"sqlite"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "both: runs on SQLite and on MariaDB; unmarked tests run on SQLite alone"
+    )
 
 
 @pytest.hookimpl(wrapper=True)

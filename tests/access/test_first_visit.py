@@ -32,13 +32,13 @@ def ada(client, file):
     return user
 
 
-@pytest.mark.sqlite
 def test_the_first_page_says_why_it_has_no_runs_yet(client):
     assert "Users see their own runs" in client.get("/admin/").text
     assert "-job" not in client.get("/admin/").text + client.get("/admin/search/?q=7").text
 
 
 @pytest.mark.parametrize("leads", [None, "bio"])
+@pytest.mark.both
 def test_search_finds_their_own_job_and_no_other(client, ada, leads):
     Cluster.objects.filter(name="vega").update(logins_sign_in=True)
     if leads:
@@ -49,7 +49,6 @@ def test_search_finds_their_own_job_and_no_other(client, ada, leads):
     assert "Nothing was found" in client.get("/admin/search/?q=8").text
 
 
-@pytest.mark.sqlite
 def test_their_balance_leads_their_page(client):
     Cluster.objects.update(logins_sign_in=True)
     allocate(100, f"{timezone.localdate() - timedelta(days=9)}", group="geo")

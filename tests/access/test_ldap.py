@@ -28,7 +28,7 @@ from tests.billing.support import allocate
 from tests.support.certificates import loopback_certificate
 from tests.support.processes import accepts, background, free_port
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 # The two attributes are Active Directory's, which has no entryUUID.
 SLAPD = """
 include /etc/ldap/schema/core.schema

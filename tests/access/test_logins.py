@@ -31,6 +31,7 @@ def log_in(password, username="ada", **meta):
     return Client().post("/admin/login/", {"username": username, "password": password}, **meta).status_code
 
 
+@pytest.mark.both
 def test_five_failures_lock_one_name_at_one_address_for_a_while(ada, client):
     User.objects.create_superuser("bob", password="right")
     # Without the secret, a made-up address changes nothing.
@@ -44,7 +45,6 @@ def test_five_failures_lock_one_name_at_one_address_for_a_while(ada, client):
     assert log_in("right") == 302
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_failures_during_an_import_outlast_the_cache_and_can_be_reset(settings, tmp_path):
     settings.DATA_DIR = tmp_path
@@ -80,6 +80,7 @@ def test_single_sign_on_is_off_by_default(client):
         *(PROXY | {"HTTP_X_REMOTE_USER": name} for name in ("stranger", "Ada", "ada,bob")),
     ],
 )
+@pytest.mark.both
 def test_only_the_proxy_signs_on_and_only_known_users(client, settings, meta):
     settings.SSO_HEADER = "X-Remote-User"
     assert client.get("/admin/", **ADA, **PROXY).status_code == 200
@@ -88,7 +89,6 @@ def test_only_the_proxy_signs_on_and_only_known_users(client, settings, meta):
     assert User.objects.count() == 1
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     ("variables", "message"),
     [

@@ -14,7 +14,7 @@ from accounting.models import DirectoryAccount, GroupLeader
 from tests.access.signing_in import RATES, Holdings, configure, importing, later, save_user, signed_in
 from tests.support.processes import ROOT, accepts, background, free_port
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 ADA = {"preferred_username": "ada", "groups": ["money"]}
 IN_FINANCE = ("ada", ["Finance", "User"])
 

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.urls import URLResolver, get_resolver
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 def every_path(patterns=None, prefix="/"):

@@ -20,7 +20,7 @@ from tests.access.routes import address, routes, rule_of
 from tests.billing.support import allocate, job, rate
 from tests.imports.support import load, sacct
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+pytestmark = pytest.mark.django_db
 # Every name is a marker: its kind, a number and a q.
 MARKER = re.compile(r"zz[a-z]+\d+q")
 

@@ -18,7 +18,6 @@ def held(role):
     return {".".join(row) for row in rows}
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_migrate_completes_the_roles_and_keeps_additions():
     Group.objects.filter(name="Finance").delete()
@@ -30,6 +29,7 @@ def test_migrate_completes_the_roles_and_keeps_additions():
     assert {role.name: held(role) for role in Group.objects.all()} == expected
 
 
+@pytest.mark.both
 def test_a_new_leader_can_log_in_and_stays_confined_without_groups(admin_client, client):
     user = User.objects.create_user("ada")
     admin_client.post(f"{LEADERS}add/", {"user": user.pk, "group": "geo"})
@@ -42,7 +42,6 @@ def test_a_new_leader_can_log_in_and_stays_confined_without_groups(admin_client,
     assert client.get("/admin/accounting/statement/").status_code == 403
 
 
-@pytest.mark.sqlite
 def test_losing_the_last_group_widens_nobodys_view(client, file):
     load(
         file(
@@ -65,7 +64,6 @@ def test_losing_the_last_group_widens_nobodys_view(client, file):
     assert seen() == (["1", "2"], 200)
 
 
-@pytest.mark.sqlite
 def test_a_role_is_enough_to_sign_in_and_staff_hear_what_it_lacks(client):
     User.objects.create_user("ada", password="right")
     saved = save_user("ada", roles=["User"])
@@ -77,6 +75,7 @@ def test_a_role_is_enough_to_sign_in_and_staff_hear_what_it_lacks(client):
     assert not User.objects.get(username="ada").is_staff
 
 
+@pytest.mark.both
 def test_a_staff_role_outranks_a_leadership(client, log_in):
     GroupLeader.objects.create(user=log_in("F"), group="geo")
 

@@ -13,7 +13,7 @@ from tests.access.world import OTHER, OWN, name
 from tests.billing.support import close
 from tests.imports.support import load, sacct
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.usefixtures("world")]
+pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("world")]
 
 BY_GROUP = ("run", "budget", "allocation", "statementline")
 

@@ -15,6 +15,7 @@ def status_with(secret):
     return Client().get("/api/v1/clusters/", headers={"Authorization": f"Token {secret}"}).status_code
 
 
+@pytest.mark.both
 def test_a_token_is_shown_once_and_works_until_it_is_deleted(admin_client, admin_user):
     _, other = issue_token(user=admin_user, name="other")
     created = admin_client.post(f"{PAGE}add/", {"name": "finance", "user": admin_user.pk})
@@ -64,6 +65,7 @@ def test_the_command_says_why_it_refuses(admin_user, arguments, reason):
 
 
 @pytest.mark.parametrize("secret", ["0" * 64, "\xff\xfe", "two words", ""])
+@pytest.mark.both
 def test_a_wrong_token_is_a_401(db, secret):
     assert status_with(secret) == 401
 

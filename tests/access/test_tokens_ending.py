@@ -11,7 +11,7 @@ from django.test import Client
 from accounting.models import CostCentre, IdempotencyKey
 from tests.access.signing_in import as_superuser, later, save_user
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture(autouse=True)

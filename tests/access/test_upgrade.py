@@ -10,7 +10,7 @@ from accounting.access.tokens import issue_token
 from accounting.models import ApiToken, DirectoryAccount, GroupLeader
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.both]
 
 
 def upgrade():

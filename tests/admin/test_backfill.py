@@ -17,7 +17,7 @@ from accounting.models import Node, Plan, Run, Snapshot
 from tests.backfill.test_history import TIMES, report
 from tests.imports.support import MARCH_1, SLURM, load
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 REPORT, SNAPSHOTS, API = "/admin/accounting/plan/", "/admin/accounting/snapshot/", "/api/v1/backfill/"
 
 

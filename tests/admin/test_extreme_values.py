@@ -87,7 +87,6 @@ def forms_under(client, changelist):
 
 
 @pytest.mark.full
-@pytest.mark.sqlite
 @pytest.mark.django_db
 def test_no_date_or_number_breaks_a_form_or_the_pages_after_it(admin_client, file, settings, tmp_path):
     build(file)

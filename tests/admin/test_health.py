@@ -15,6 +15,7 @@ from tests.imports.support import load, sacct
 from tests.reporting.support import leader
 
 
+@pytest.mark.both
 def test_the_first_page_its_link_and_the_metrics_count_the_same_rejected_lines(admin_client, file):
     for number in (1, 2):
         load(file(sacct(job(number, "2026-03-02T08:00", 1, 2)) + f"bad{number}|x\n"), "--cluster", "orion")
@@ -26,7 +27,6 @@ def test_the_first_page_its_link_and_the_metrics_count_the_same_rejected_lines(a
     assert 'hpcreport_rejected_lines{cluster="orion"} 1.0' in admin_client.get("/api/v1/metrics/").text
 
 
-@pytest.mark.sqlite
 def test_a_failing_source_shows_before_it_is_stale(admin_client):
     failing = {"cluster": Cluster.objects.create(name="orion"), "kind": "files", "failures": 2}
     Source.objects.create(name="log", succeeded_at=timezone.now(), error="No such file", **failing)
@@ -36,7 +36,6 @@ def test_a_failing_source_shows_before_it_is_stale(admin_client):
     assert "Failing or stale sources 1" in text
 
 
-@pytest.mark.sqlite
 def test_no_cluster_vanishes_from_the_first_page(admin_client, client, file, monkeypatch):
     monkeypatch.setattr("django.utils.timezone.now", lambda: datetime(2026, 5, 20, tzinfo=UTC))
     for number, (name, day) in enumerate(
@@ -51,7 +50,6 @@ def test_no_cluster_vanishes_from_the_first_page(admin_client, client, file, mon
     assert [each["name"] for each in client.get("/admin/").context["usage"]["quiet"]] == ["old"]
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("page", ["", "explorer/?period=2026-03", "accounting/utilization/"])
 def test_a_hint_leads_to_its_form(admin_client, client, file, page):
     load(file(sacct(job(1, "2026-03-02T08:00", 1))), "--cluster", "orion")

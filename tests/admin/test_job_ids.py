@@ -1,11 +1,14 @@
 """A job is found by every id that its scheduler prints."""
 
+import pytest
+
 from accounting.models import Run
 from tests.billing.support import job
 from tests.imports.support import load, sacct
 from tests.scheduler.loadleveler.support import llsummary
 
 
+@pytest.mark.both
 def test_loadlevelers_ids_find_runs_jobs_and_steps(admin_client, file):
     load(file(llsummary(12, steps=2) + llsummary(112)), "--cluster", "ll")
     steps_by_id = {
@@ -27,6 +30,7 @@ def test_loadlevelers_ids_find_runs_jobs_and_steps(admin_client, file):
         assert listed(admin_client, "scheduler/lljob", text) == ["head.example.org.12"][: len(ids)], text
 
 
+@pytest.mark.both
 def test_a_slurm_steps_id_finds_its_job(admin_client, file):
     load(file(sacct(job(46, "2026-03-02T08:00", 1, 2, User="lab.21"))), "--cluster", "orion")
     for text in ("46.batch", "46.0"):

@@ -12,7 +12,7 @@ from accounting.reporting.scheduled import send_now
 from tests.access.reading import text_of
 from tests.reporting.support import load_spring
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+pytestmark = pytest.mark.django_db
 # Their own name comes too, or there would be no chart.
 FILTERS = ["user=ada&user=cy", "group=geo&group=bio", "group=geo&group=cy", "org1=sci&org1=med"]
 PAGES = [

@@ -57,6 +57,7 @@ def test_an_empty_installation_says_what_to_do(admin_client):
     assert "hpcreport loadaccounting FILE" in admin_client.get("/admin/").text
 
 
+@pytest.mark.both
 def test_the_first_page(admin_client, loaded):
     page = admin_client.get("/admin/")
     usage = page.context["usage"]
@@ -77,6 +78,7 @@ def test_old_data_and_rejected_lines_show_on_the_first_page(admin_client, file):
     assert page.context["health"]["rejected"] == {"count": 1}
 
 
+@pytest.mark.both
 def test_a_leader_gets_their_groups_alone(leader, loaded):
     home = leader.get("/admin/")
 
@@ -107,6 +109,7 @@ def test_the_menu_shows_what_may_be_opened_and_loses_nothing(client, loaded):
     assert [part["name"] for part in menu.by_task(unknown, reports=[])] == ["Other"]
 
 
+@pytest.mark.both
 def test_search(admin_client, loaded):
     def found(text):
         return admin_client.get("/admin/search/", {"q": text})
@@ -120,6 +123,7 @@ def test_search(admin_client, loaded):
         assert "Nothing was found" in found(text).text
 
 
+@pytest.mark.both
 def test_a_groups_page(admin_client, loaded):
     GroupAlias.objects.create(name="old-geo", group="geo")
     close("2026-04")
@@ -137,6 +141,7 @@ def test_a_groups_page(admin_client, loaded):
     assert admin_client.get("/admin/group/", {"name": "nobody"}).status_code == 404
 
 
+@pytest.mark.both
 def test_a_runs_page(admin_client, loaded):
     close("2026-04")
     page = admin_client.get(run_address("1"))
@@ -174,6 +179,7 @@ def test_a_run_names_the_lines_that_name_it(db, file):
         ]
 
 
+@pytest.mark.both
 def test_a_run_hides_its_months_in_another_group_from_a_leader(leader, loaded):
     GroupAlias.objects.create(name="geo", group="earlier", last_date="2026-04-30")
     fund("earlier", {"A": 100}), close("2026-04")

@@ -9,7 +9,7 @@ from django.db import models
 from scheduler.models import Cluster
 from scheduler.web.mirrors import mirror_lists
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+pytestmark = pytest.mark.django_db
 LISTS = {each.route: each for each in mirror_lists()}
 SHOWN = {
     "ge-jobs": {

@@ -27,6 +27,7 @@ def test_too_many_are_refused_with_what_to_narrow(admin_client):
     assert "too many to sort" in page.text
 
 
+@pytest.mark.both
 def test_a_narrowed_list_is_sorted_whole_on_every_page(admin_client):
     address, found = "/api/v1/runs/?sort=usage&period=2026-Q1&page_size=1", []
     while address:

@@ -1,4 +1,3 @@
-import pytest
 from django.core.cache import cache
 from django.test import Client
 
@@ -6,7 +5,6 @@ from accounting.access.tokens import issue_token
 from accounting.api.authentication import RateLimit
 from tests.support.servers import redis
 
-pytestmark = pytest.mark.sqlite
 ROUTE = "/api/v1/clusters/"
 # Four calls in one minute. It prints their statuses.
 CALLS = """

@@ -14,7 +14,6 @@ from accounting.models import Run, Waiver
 from tests.imports.support import ge_line, load
 from tests.scheduler.seeds import seeds
 
-pytestmark = pytest.mark.sqlite
 EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 3))
 
 

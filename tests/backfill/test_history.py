@@ -86,6 +86,7 @@ def test_spans_are_the_same_in_any_order(snapshot):
             transaction.set_rollback(True)
 
 
+@pytest.mark.both
 def test_an_unchanged_plan_only_extends_and_keeps_the_last_priority(snapshot):
     for minute in (0, 2, 1):
         snapshot(
@@ -117,6 +118,7 @@ def test_a_missing_field_is_no_dropped_plan(snapshot):
     assert spans() == [("n1", 0, 2)]
 
 
+@pytest.mark.both
 def test_a_list_that_cannot_be_expanded_stays_as_text(snapshot):
     snapshot(0, waiting(7, 30, "bgq[000x011]"), waiting(8, 30, "n[1-99999999]"))
     assert [row["planned_nodes"] for row in report()["rows"]] == ["bgq[000x011]", "n[1-99999999]"]
@@ -133,6 +135,7 @@ def finished(job, submit, start, end, **more):
 
 
 @pytest.mark.parametrize("runs_first", [True, False])
+@pytest.mark.both
 def test_each_plan_joins_the_attempt_that_was_pending(snapshot, file, runs_first):
     dump = file(
         sacct(finished(7, 0, 10, 20, State="REQUEUED", NodeList="n1"), finished(7, 20, 40, 50, NodeList="n3"))
@@ -158,6 +161,7 @@ def test_forecast_in_the_repeated_hour_is_the_first_after_the_snapshot(file, obs
     assert report()["rows"][0]["planned_start"] == f"2026-10-25T{start}"
 
 
+@pytest.mark.both
 def test_summaries(snapshot, file):
     load(
         file("".join(f"NodeName=n{n} CPUTot=16 State=IDLE\n" for n in (1, 2, 3))),
@@ -209,6 +213,7 @@ def test_summaries(snapshot, file):
     assert report("--group", "bio")["rows"] == report("--period", "2026-04")["rows"] == []
 
 
+@pytest.mark.both
 def test_only_pruning_forgets_and_it_leaves_usage(snapshot, file, settings):
     settings.PLAN_HISTORY_DAYS = 1
     load(file(sacct(finished(7, 0, 10, 20))))

@@ -27,6 +27,7 @@ def test_grid_engine_run_without_a_start_or_end_has_no_usage(file):
     assert (result.status, Run.objects.count(), total()) == (0, 2, 0)
 
 
+@pytest.mark.both
 def test_parallel_task_is_kept_until_its_job_arrives(file):
     load(file(ge_line(pe="1.node2", submit=0, start=MARCH_1 + 70, cpu=10)))
     assert total() == 0
@@ -41,6 +42,7 @@ def test_dump_without_a_needed_column_is_refused_with_a_command(file, column):
     assert f"needs {column}" in result.messages and "sacct -a -D -p --delimiter" in result.messages
 
 
+@pytest.mark.both
 def test_the_later_finished_record_wins_unless_it_is_a_part(file):
     load(file(sacct({})))
     assert load(file(sacct({"Account": "bio", "NCPUS": 2}))).counts["updated"] == 1
@@ -50,6 +52,7 @@ def test_the_later_finished_record_wins_unless_it_is_a_part(file):
     assert usage("group") == {"bio": 7200}
 
 
+@pytest.mark.both
 def test_a_source_with_fewer_fields_blanks_none(file):
     load(file(sacct({"Elapsed": "00:40:00", "AllocTRES": "cpu=1,gres/gpu=2", "TotalCPU": "10:00"})))
     result = load(file(sacct({"TotalCPU": "00:00:00"}, without=["Account", "Elapsed"])))
@@ -58,6 +61,7 @@ def test_a_source_with_fewer_fields_blanks_none(file):
 
 
 @pytest.mark.parametrize("first", ["JobID", "JobIDRaw", "neither"])
+@pytest.mark.both
 def test_printed_and_raw_ids_find_the_same_runs(file, first):
     text = (SLURM / "late/sacct-narrow.txt").read_text()
     dumps = {"neither": file(text)}
@@ -71,12 +75,14 @@ def test_printed_and_raw_ids_find_the_same_runs(file, first):
     assert SlurmJob.objects.get(printed_id="46_9").job_id == 46
 
 
+@pytest.mark.both
 def test_tasks_known_by_different_ids_only_are_paired(file):
     load(file(sacct({"JobID": "7_0"}, {"JobID": "7_1"})))
     load(file(sacct({"JobIDRaw": 8}, {"JobIDRaw": 7}, {"JobIDRaw": 9, "User": "user2"}, without=["JobID"])))
     assert usage("user") == {"user1": 7200, "user2": 3600}
 
 
+@pytest.mark.both
 def test_running_job_counts_up_to_its_observation(file):
     dump = file(sacct(RUNNING, {"JobID": 2, "Account": "bio"}, without=["Elapsed"]))
     load(dump)
@@ -86,6 +92,7 @@ def test_running_job_counts_up_to_its_observation(file):
     assert (usage("group")["geo"], total("runs")) == (7200, 1)
 
 
+@pytest.mark.both
 def test_steps_are_kept_until_their_job_arrives(file):
     load(file(sacct({"JobID": "1.batch", "User": "", "TotalCPU": "30:00", "MaxRSS": "2G"})))
     assert (SlurmStep.objects.count(), total()) == (1, 0)
@@ -134,6 +141,7 @@ def test_repeated_hour_is_decided_by_order_and_elapsed(file, job, start, end):
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.both
 def test_exact_times_outlast_ambiguous_ones(file, order):
     submit = int(utc("2026-10-25T01:05").timestamp())
     exact = {"Submit": submit, "Start": submit + 300, "End": submit + 900, "Elapsed": "00:10:00"}

@@ -10,7 +10,7 @@ from accounting.imports.models import Import
 from scheduler.models import Cluster, SlurmStep
 from tests.imports.support import SLURM, ge_line, load, sacct, total
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 WAITING = {"State": "PENDING", "Start": "Unknown", "End": "Unknown", "Elapsed": "00:00:00"}
 
 

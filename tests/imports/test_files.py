@@ -15,7 +15,7 @@ from scheduler.models import Cluster, GEJob
 from scheduler.reading.compression import zstd
 from tests.imports.support import GRID_ENGINE, MARCH_1, ge_line, load, sacct, total, usage
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 def zipped(content):

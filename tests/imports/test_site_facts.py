@@ -8,7 +8,7 @@ from django.core.management import call_command
 from accounting.models import Account, Capacity, Downtime
 from tests.imports.support import GRID_ENGINE, SLURM, load, report
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.both]
 
 
 def capacities():

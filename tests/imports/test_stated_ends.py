@@ -48,7 +48,6 @@ def test_a_stated_end_clears_the_way_and_can_be_corrected_and_withdrawn(unended,
     assert not disagreements()
 
 
-@pytest.mark.sqlite
 def test_an_impossible_end_is_refused(unended):
     for arguments, reason in [
         (["1", "--at", AT(12), "--reason=x"], "--at: Give a time from"),
@@ -60,7 +59,6 @@ def test_an_impossible_end_is_refused(unended):
     assert Import.objects.count() == 1
 
 
-@pytest.mark.sqlite
 def test_an_operator_states_it_in_the_admin_and_the_api(unended, client, django_user_model):
     user = django_user_model.objects.create(username="olga", is_staff=True)
     user.groups.add(Group.objects.get(name="Finance"))

@@ -18,7 +18,6 @@ from tests.imports.support import MARCH_1, ge_line, load, sacct, total, usage
 from tests.scheduler.pbs_and_lsf.support import lsf, pbs
 
 pytestmark = pytest.mark.django_db
-sqlite = pytest.mark.sqlite
 RUNNING = {"State": "RUNNING", "End": "Unknown", "Elapsed": "00:30:00"}
 PENDING = {"State": "PENDING", "Start": "Unknown", "End": "Unknown", "Elapsed": "00:00:00"}
 TWO_CLUSTERS = sacct(
@@ -32,7 +31,6 @@ def obstacles():
     return "".join(run("closeperiod", "2026-03")[1:])
 
 
-@sqlite
 @pytest.mark.parametrize(
     ("first", "second", "options"),
     [
@@ -55,14 +53,12 @@ def test_runs_that_another_cluster_has_are_refused(file, first, second, options)
     assert [cluster.name for cluster in Cluster.objects.all()] == ["vega"]
 
 
-@sqlite
 def test_a_job_that_starts_under_the_second_name_is_refused(file):
     load(file(sacct(PENDING)), "--cluster=vgea")
     load(file(sacct({})), "--cluster=vega")
     assert load(file(sacct({})), "--cluster=vgea").status == 1
 
 
-@sqlite
 def test_clusters_may_use_the_same_job_ids(file):
     load(file(ge_line(1) + ge_line(2) + ge_line(3, task=1)), "--cluster=vega")
     others = ge_line(1, owner="user2") + ge_line(2, start=MARCH_1 + 500, end=MARCH_1 + 600)
@@ -70,6 +66,7 @@ def test_clusters_may_use_the_same_job_ids(file):
     assert usage("cluster") == {"vega": 600, "orion": 600}
 
 
+@pytest.mark.both
 def test_no_month_closes_while_clusters_share_runs(file):
     load(file(ge_line(1) + ge_line(2) + ge_line(3)), "--cluster=vgea")
     forced = load(file(ge_line(2) + ge_line(3)), "--cluster=vega", "--force")
@@ -83,7 +80,6 @@ def test_no_month_closes_while_clusters_share_runs(file):
     assert "share" not in obstacles()
 
 
-@sqlite
 def test_an_upgrade_finds_what_an_earlier_release_loaded_twice(file):
     from accounting.imports.models import SharedRun, SumsFormat
 
@@ -111,7 +107,6 @@ def test_two_loads_at_once_see_each_others_runs(file, monkeypatch):
         assert sorted(threads.map(status, ["vega", "vgea"])) == [0, 1]
 
 
-@sqlite
 def test_several_clusters_are_not_put_into_one(file, monkeypatch):
     monkeypatch.setattr("scheduler.reading.text.BLOCK_LINES", 2)
     path = file(TWO_CLUSTERS)
@@ -122,13 +117,11 @@ def test_several_clusters_are_not_put_into_one(file, monkeypatch):
     assert usage("cluster") == {"orion": 10 * 3600, "vega": 40 * 3600}
 
 
-@sqlite
 def test_a_renamed_cluster_can_be_forced_into_one(file):
     load(file(sacct({"Cluster": "old"}, {"Cluster": "new", "JobID": 2})), "--cluster=new", "--force")
     assert usage("cluster") == {"new": 7200}
 
 
-@sqlite
 def test_a_second_scheduler_needs_a_named_cluster(file):
     load(file(ge_line(1)))
     refused = load(file(sacct({})))
@@ -139,7 +132,6 @@ def test_a_second_scheduler_needs_a_named_cluster(file):
     assert load(file(lsf(3)), "--cluster=default").status == 0
 
 
-@sqlite
 @pytest.mark.parametrize(
     ("content", "cause"), [(sacct({}), "The cluster vega already has"), (TWO_CLUSTERS, "takes one cluster")]
 )
@@ -153,7 +145,6 @@ def test_a_source_fails_with_the_cause(file, settings, tmp_path, content, cause)
     assert "--force" not in source.error
 
 
-@sqlite
 def test_a_new_cluster_is_announced(file):
     said = [run("loadaccounting", file(ge_line(number)), "--cluster=vega")[1] for number in (1, 2)]
     assert ["The cluster vega is new." in each for each in said] == [True, False]
@@ -165,7 +156,6 @@ def upload(client, address, content, **fields):
     return client.post(address, {"file": dump, **fields}, follow=True)
 
 
-@sqlite
 def test_the_admin_reports_each_cluster_of_an_upload(admin_client):
     address = "/admin/accounting/import/add/"
     assert "use the option “Force”" in upload(admin_client, address, TWO_CLUSTERS, cluster="one").text
@@ -177,7 +167,6 @@ def test_the_admin_reports_each_cluster_of_an_upload(admin_client):
     assert usage("cluster")["orino"] == 10 * 3600
 
 
-@sqlite
 def test_the_api_reports_each_cluster_of_an_upload(admin_client):
     address, rows = "/api/v1/imports/", [{"Cluster": name, "JobID": n} for n, name in enumerate("abc", 1)]
     upload(admin_client, address, sacct(rows[1]), cluster="z")

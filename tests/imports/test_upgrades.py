@@ -14,7 +14,7 @@ from accounting.models import DailyUsage, Import, MonthlyUsage, Run, Source
 from scheduler.models import Cluster, GEJob
 from tests.imports.support import ge_line, load, total
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 def as_if_misread_by_0_2():

@@ -19,6 +19,7 @@ def upload(content=SAMPLE, **fields):
     return {"file": SimpleUploadedFile("accounting", content), **fields}
 
 
+@pytest.mark.both
 def test_the_api_loads_a_file_and_lists_its_bad_lines(admin_client):
     response = admin_client.post("/api/v1/imports/", upload(DAMAGED, cluster="ge", strict="0"))
     entry = admin_client.get(response["Location"]).json()
@@ -61,7 +62,6 @@ def test_a_bad_line_is_reviewed_from_its_import(admin_client):
     assert RejectedLine.objects.get(reviewed=True).found_by.cluster.name == "ge"
 
 
-@pytest.mark.sqlite
 def test_a_celery_worker_imports_an_upload(site):
     token = {"Authorization": f"Token {site.superuser_token()}"}
     form = {"data": encode_multipart(BOUNDARY, upload(cluster="ge")), "Content-Type": MULTIPART_CONTENT}
@@ -80,7 +80,6 @@ def test_a_celery_worker_imports_an_upload(site):
         assert (entry()["status"], entry()["new"]) == ("finished", RECORDS)
 
 
-@pytest.mark.sqlite
 def test_a_server_refuses_what_it_cannot_take(site):
     token = {"Authorization": f"Token {site.superuser_token()}"}
     site.settings["BROKER_URL"] = f"redis+socket://{site.folder}/stopped-redis"

@@ -57,6 +57,7 @@ def withdraw(result, *options):
 
 
 @pytest.mark.full
+@pytest.mark.both
 def test_withdrawn_imports_leave_no_trace(small_blocks):
     paths = [SLURM / "early/sacct-narrow.txt", GRID_ENGINE / "accounting", SLURM / "late/sacct-all.txt"]
     steps = [(stored(), load(path, "--cluster", "orion")) for path in paths]
@@ -78,6 +79,7 @@ def test_a_wrong_zone_can_be_put_right_in_the_admin(admin_client):
     assert_slurm_truth()
 
 
+@pytest.mark.both
 def test_a_billed_import_is_credited_and_its_statement_keeps_its_runs(file):
     load(file(sacct(job(1, "2026-03-02T00:00", 10))))
     wrong = load(file(sacct(job(1, "2026-03-02T00:00", 10, 3), job(2, "2026-03-05T00:00", 5))))
@@ -132,6 +134,7 @@ def test_the_same_file_with_its_right_time_stays(file):
     assert total() == 36_000
 
 
+@pytest.mark.both
 def test_a_grown_file_keeps_the_lines_that_it_began_with(file):
     start = ge_line(1) + "damage\n"
     first, grown = load(file(start)), load(file(start + ge_line(2)))
@@ -166,6 +169,7 @@ def test_an_earlier_import_is_previewed_confirmed_and_recorded(file, admin_clien
     assert "30.00" in admin_client.get(f"/admin/accounting/run/{Run.objects.get(job_id='1').pk}/change/").text
 
 
+@pytest.mark.both
 def test_the_api_previews_and_withdraws(file, admin_client):
     wrong = load(file(sacct(job(1, "2026-03-02T00:00", 10))))
     rate(1), fund("geo", {"c": 100})
@@ -191,6 +195,7 @@ def test_imports_without_sightings_keep_what_they_changed_and_are_named(file):
     assert total() == 9 * 3600
 
 
+@pytest.mark.both
 def test_unchanged_records_take_a_few_bytes(file):
     lines = "".join(ge_line(number) for number in range(1, 2001))
     load(file(lines)), load(file(ge_line(9999) + lines))
@@ -228,6 +233,7 @@ def test_the_preview_says_that_capacity_stays():
     assert Capacity.objects.exists()
 
 
+@pytest.mark.both
 def test_an_emptied_cluster_can_be_deleted_unless_it_was_billed(file, admin_client):
     def delete(name):
         address = f"/admin/scheduler/cluster/{Cluster.objects.get(name=name).pk}/delete/"
@@ -280,7 +286,6 @@ def test_a_polled_source_waits_and_holds_closing_back(file):
     assert due_sources(now=now) == [source]
 
 
-@pytest.mark.sqlite
 def test_a_piece_that_joins_two_others_goes_last(file):
     load(*(file(piece(day)) for day in range(3)))
     last, middle, _ = Import.objects.all()

@@ -101,6 +101,7 @@ def test_the_site_is_one_that_loaded_the_other_files_only(file, monkeypatch, fil
     assert billed and traces() == billed
 
 
+@pytest.mark.both
 def test_what_a_later_dump_told_and_lost_by_holds_again():
     paths = [SLURM / "late/sacct-all.txt", SLURM / "early/sacct-narrow.txt"]
     expected = site_of(paths[1:])

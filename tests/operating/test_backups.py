@@ -61,7 +61,6 @@ def test_a_damaged_backup_is_refused(tmp_path):
     assert "not a backup" in Site(tmp_path).run("restore", tmp_path / "backup.zip", status=1).stderr
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_a_backup_that_overlaps_another_to_the_same_path_leaves_a_whole_one(tmp_path, file, monkeypatch):
     def second_backup(*arguments):

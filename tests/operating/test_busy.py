@@ -33,6 +33,7 @@ def test_a_large_answer_is_refused_with_a_way_to_get_it(file, admin_client, monk
 
 
 @pytest.mark.django_db
+@pytest.mark.both
 def test_a_users_reports_take_turns(admin_client, admin_user, monkeypatch):
     monkeypatch.setattr(turns, "LONGEST_WAIT", 0.01)
     with turns.turn_of(admin_user):
@@ -41,7 +42,6 @@ def test_a_users_reports_take_turns(admin_client, admin_user, monkeypatch):
     assert admin_client.get("/api/v1/usage/").status_code == 200
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_while_sqlite_is_written_people_sign_in_and_read_and_a_save_is_told(client, admin_user, monkeypatch):
     def sign_in(password):
@@ -95,7 +95,6 @@ def test_a_request_gives_up_on_a_lock_of_mysql(admin_client, file, monkeypatch, 
     assert admin_client.post(f"/api/v1/{path}/", body, content_type="application/json").status_code < 300
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_a_save_on_a_full_disk_says_so(admin_client):
     with connection.cursor() as cursor:

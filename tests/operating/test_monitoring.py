@@ -8,6 +8,7 @@ from tests.support.servers import redis
 from tests.support.site import Site, fetch
 
 
+@pytest.mark.both
 def test_metrics_give_lag_and_rejected_lines(admin_client, client, file):
     load(file(ge_line() + "broken\n"), "--cluster", 'a"b')
     assert client.get("/api/v1/metrics/").status_code == 401
@@ -20,7 +21,6 @@ def test_metrics_give_lag_and_rejected_lines(admin_client, client, file):
     assert found["hpcreport_unfinished_imports", "interrupted"] == 0
 
 
-@pytest.mark.sqlite
 def test_health_follows_the_broker(site):
     broker = redis()
     site.settings["BROKER_URL"] = broker.__enter__()

@@ -10,8 +10,6 @@ from accounting.models import SumsFormat
 from accounting.operating.readiness import require_ready_once
 from tests.system.support import jobs
 
-pytestmark = pytest.mark.sqlite
-
 
 @pytest.mark.django_db
 def test_the_web_refuses(admin_client):

@@ -11,7 +11,7 @@ from tests.billing.issued import must, run
 from tests.billing.support import job
 from tests.imports.support import load, sacct, usage
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 HIERARCHY = '"sci","Science",""\n"hum","Humanities",""\n"ant","Anthropology","hum"\n"ant","Antennas","sci"\n'
 
 

@@ -35,6 +35,7 @@ def load_named(path, *options):
 
 
 @pytest.mark.full
+@pytest.mark.both
 def test_a_person_is_forgotten_and_every_figure_stays(file):
     own = job(900, "2026-09-02T00:00", 10, User="alice", Account="alice", JobName="for Alice Synthetic")
     files = [

@@ -67,6 +67,7 @@ def holding(pattern):
     return {name for name, rows in stored.items() if re.search(pattern, str(rows), re.IGNORECASE)}
 
 
+@pytest.mark.both
 def test_the_queue_keeps_its_name_and_its_rates(file):
     load(file(sacct(own(QOS="long"), other(JobName="long run", NodeList="long"))))
     rate(1), rate(2, queue="long"), fund("geo", {"a": 100})
@@ -92,7 +93,6 @@ def test_the_queue_keeps_its_name_and_its_rates(file):
     assert (billed("code", month="2026-04"), disagreements()) == ({"b": "5.00"}, [])
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     "record",
     [
@@ -126,7 +126,6 @@ def test_their_free_text_is_cleared_whole_now_and_in_later_loads(file, record):
     ]
 
 
-@pytest.mark.sqlite
 def test_records_that_have_only_their_uid_or_their_jobs_id(file):
     step = job("1.0", DAY, 1, JobName="secret")
     load(file(sacct(own(), other())))
@@ -142,7 +141,6 @@ def test_records_that_have_only_their_uid_or_their_jobs_id(file):
     assert "54321" in usage("user")
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     ("name", "texts"),
     [
@@ -169,7 +167,6 @@ def test_their_name_goes_from_the_text_of_others_and_does_not_come_back(file, na
     assert holding(f"{name}|ada") == set()
 
 
-@pytest.mark.sqlite
 def test_a_namesake_keeps_their_name(file, admin_client):
     load(file(sacct(own(), other(), other(3, User="Long"))))
     must("loadnames", file(f"{NAMES}bob,Ada Long,\nLong,Lee Long,\n"))
@@ -182,7 +179,6 @@ def test_a_namesake_keeps_their_name(file, admin_client):
     )
 
 
-@pytest.mark.sqlite
 def test_a_group_and_text_of_others_change_only_when_staff_say_so(file):
     load(file(sacct(own(Account="long"), other(Account="long", JobName="LONG_data"))))
     fund("long", {"a": 100})
@@ -195,7 +191,6 @@ def test_a_group_and_text_of_others_change_only_when_staff_say_so(file):
     assert set(Run.objects.values_list("name", flat=True)) == {"", f"{pseudonym}_data"}
 
 
-@pytest.mark.sqlite
 def test_a_rejected_line_of_theirs_is_masked(file):
     def load_bad(number):
         row = own(number, Partition="short", JobName="secret_LONG", NCPUS="many")
@@ -206,7 +201,6 @@ def test_a_rejected_line_of_theirs_is_masked(file):
     assert "|2026-03-02T00:00:00|" in RejectedLine.objects.first().text
 
 
-@pytest.mark.sqlite
 def test_a_report_to_them_and_others_still_goes_to_the_others(file, admin_user, settings):
     settings.DEFAULT_FROM_EMAIL = "hpc@example.org"
     load(file(sacct(own()))), must("loadnames", file(NAMES))
@@ -228,7 +222,6 @@ def test_a_report_to_them_and_others_still_goes_to_the_others(file, admin_user, 
     assert "'only' has no other recipient" in out and "'theirs' showed what they could see" in out
 
 
-@pytest.mark.sqlite
 def test_each_column_of_free_text_is_cleared_or_known_to_name_nobody():
     kept = """exec_host exec_vnode req_select req_nodes hosts task_hosts res_req effective_res_req
         src_cluster dst_cluster array_task_str state_reason nodes sched_nodes exc_nodes

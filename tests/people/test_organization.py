@@ -43,6 +43,7 @@ def hours(*options):
     return {(row["org1"], row["org2"], row["org3"]): row["core_seconds"] // 3600 for row in rows}
 
 
+@pytest.mark.both
 def test_open_xdmods_files_and_a_lab_that_moves(loaded, file, admin_client):
     none = "(none)"
     assert hours() == {("sci", "phys", "opt"): 50, ("med", none, none): 4, (none, none, none): 1}
@@ -79,6 +80,7 @@ def test_one_table_says_the_same(file):
 
 
 @pytest.mark.parametrize("code", ["sci", "SCI.", "\uff33\uff23\uff29"])
+@pytest.mark.both
 def test_a_code_that_is_nearly_another_gets_a_warning(file, code):
     status, _, err = run("loadorganization", file(f"group,org1\ngeo,SCI\nbio,{code}\n", "x.csv"))
     assert status == 0 and f"x.csv:3: {code} and SCI are two units" in err
@@ -101,6 +103,7 @@ def test_a_bad_file_names_its_line_and_loads_nothing(file, command, text, words)
     assert (status, words in err, OrgUnit.objects.count() + FullName.objects.count()) == (1, True, 0)
 
 
+@pytest.mark.both
 def test_drilling_search_and_completion(loaded, admin_client):
     OrgLevel.objects.create(depth=2, name="Faculty")
     address, steps = "?period=2026&by=org1&view=ranking", []
@@ -162,6 +165,7 @@ def test_the_explorer_compares_with_any_period(loaded, admin_client, admin_user,
     assert "Group: Geology Lab (geo)" in mail.outbox[0].body
 
 
+@pytest.mark.both
 def test_runs_are_sorted_and_a_user_gets_hints(file, admin_client):
     day = timezone.localdate().replace(day=1)
     memory = {"AllocTRES": "cpu=8,mem=64G,node=1", "MaxRSS": "3G", "User": "admin"}

@@ -96,10 +96,10 @@ def part(found, like):
 @pytest.mark.parametrize(
     ("start", "release"),
     [
-        *((open_database, release) for release in RELEASES),
+        *(pytest.param(open_database, release, marks=pytest.mark.both) for release in RELEASES),
         # A restore of an older backup goes on as that release's database does.
-        *(pytest.param(restore_backup, release, marks=pytest.mark.sqlite) for release in RELEASES[:-1]),
-        (restore_backup, RELEASES[-1]),
+        *((restore_backup, release) for release in RELEASES[:-1]),
+        pytest.param(restore_backup, RELEASES[-1], marks=pytest.mark.both),
     ],
     ids=lambda each: getattr(each, "name", None),
 )

@@ -15,7 +15,7 @@ from tests.billing.test_exports import pages
 from tests.imports.support import load, sacct
 from tests.reporting.support import leader
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 
 
 @pytest.fixture(autouse=True)

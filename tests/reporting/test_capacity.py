@@ -30,6 +30,7 @@ def spring(file):
         (0, "1", 0, [100, *[""] * 5], "without a capacity"),
     ],
 )
+@pytest.mark.both
 def test_the_parts_and_the_likely_cause(admin_client, cores, share, down, hours, cause):
     capacity("2026-01-01", cores, on="default", availability=Decimal(share))
     morning = {"started_at": at("2026-03-04"), "ended_at": at("2026-03-04 12:00")}

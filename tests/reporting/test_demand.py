@@ -42,6 +42,7 @@ def shares(client, address=PAGE):
     }
 
 
+@pytest.mark.both
 def test_a_full_type_is_short_beside_idle_ones(admin_client, file):
     runs = (run(n, 4 * n + 1, 4, since=max(4 * n - 3, 1), gpus="h100=4") for n in range(7))
     load(file(sacct(*(each | {"JobID": n} for n, each in enumerate(runs, 1)))))
@@ -51,7 +52,6 @@ def test_a_full_type_is_short_beside_idle_ones(admin_client, file):
     )
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     "runs",
     [
@@ -66,14 +66,12 @@ def test_waits_beside_free_gpus_are_no_shortage(admin_client, file, runs):
     assert "Runs waited for GPUs of type l40 on default on days when some were free" in verdict
 
 
-@pytest.mark.sqlite
 def test_a_full_queue_is_short_beside_idle_ones(admin_client, file):
     fat = {"cores": 10, "Partition": "fat", "NodeList": "f1"}
     load(file(sacct(run(1, 1, 14, **fat), run(2, 15, 14, since=1, **fat))))
     assert admin_client.get(PAGE).context["verdict"].startswith("More cores of queue fat on default: ")
 
 
-@pytest.mark.sqlite
 def test_what_ran_nothing_has_a_row(admin_client, client, file):
     load(file(sacct(run(1, 1, 14, cores=900, Partition="batch", NodeList="c1"))))
     idle = [("all", "GPUs"), ("type h100", "GPUs"), ("type l40", "GPUs"), ("queue gpu", "GPUs")]
@@ -95,14 +93,12 @@ def test_what_ran_nothing_has_a_row(admin_client, client, file):
     assert [row["node"] for row in client.get("/api/v1/usage/?by=node").json()["rows"]] == ["c1"]
 
 
-@pytest.mark.sqlite
 def test_types_are_not_called_idle_where_runs_name_none(admin_client, file):
     load(file(sacct(run(1, 1, 14, gpus="4"))))
     assert not any(part.startswith("type") for part, _ in shares(admin_client))
     assert any("name no GPU type" in hint for hint in admin_client.get(PAGE).context["hints"])
 
 
-@pytest.mark.sqlite
 def test_a_type_is_unknown_where_it_ran_before_its_capacity(admin_client, file):
     load(file(sacct(run(1, 3, 26, since=1, gpus="b200=4"))))
     must("setcapacity", "default", "--gpu-type", "b200", "--gpus", "4", "--from", "2026-02-22")
@@ -112,7 +108,6 @@ def test_a_type_is_unknown_where_it_ran_before_its_capacity(admin_client, file):
     )
 
 
-@pytest.mark.sqlite
 def test_a_queue_without_a_capacity_has_no_percentages_and_no_hint(admin_client, file):
     load(file(sacct(run(1, 1, 14, Partition="other"))))
     assert shares(admin_client)["queue other", "cores"] == (None, None)
@@ -120,7 +115,6 @@ def test_a_queue_without_a_capacity_has_no_percentages_and_no_hint(admin_client,
     assert len(whole_report("--queue other")["hints"]) == 1
 
 
-@pytest.mark.sqlite
 def test_unknown_waits_are_not_an_empty_queue(admin_client, file):
     load(file(ge_line(submit=0)), "--cluster", "ge")
     must("setcapacity", "ge", "--cores", "2", "--from", "2026-01-01")
@@ -129,20 +123,17 @@ def test_unknown_waits_are_not_an_empty_queue(admin_client, file):
     assert "is unknown, as no run has a time of submission" in admin_client.get(address).context["verdict"]
 
 
-@pytest.mark.sqlite
 def test_a_period_without_usage_has_no_verdict(admin_client):
     page = admin_client.get(PAGE).context
     assert (page["verdict"], page["hints"]) == ("", ["No usage matches this report."])
 
 
-@pytest.mark.sqlite
 def test_a_calm_year_does_not_hide_the_last_shortage(admin_client, file):
     load(file(sacct(run(1, 1, 14, gpus="h100=4"), run(2, 15, 14, since=11, gpus="h100=4"))))
     verdict = admin_client.get("/admin/demand/?period=2026").context["verdict"]
     assert verdict.startswith("More GPUs of type h100 on default, in 2026-02: ") and "14.3%" in verdict
 
 
-@pytest.mark.sqlite
 def test_nodes_are_not_called_idle_where_runs_name_none(file):
     load(file(sacct(run(1, 1, 14), without=["NodeList"])))
     found = whole_report("--by node")

@@ -18,7 +18,7 @@ from tests.billing.support import job, rate
 from tests.imports.support import load, sacct
 from tests.reporting.support import csv_rows
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 EXPLORED = [
     "by=size&measure=cost",
     "by=queue&measure=utilization_percent&compare=previous",

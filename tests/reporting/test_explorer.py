@@ -23,7 +23,7 @@ from tests.reporting.support import (
     sheets,
 )
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 PAGE = "/admin/explorer/"
 MARCH = f"{PAGE}?period=2026-03"
 
@@ -53,7 +53,6 @@ def test_it_compares_with_the_previous_period(admin_client, settings, file):
     )
 
 
-@pytest.mark.sqlite
 def test_every_measure_and_dimension_has_a_page_and_a_picture(admin_client):
     dimensions = [*DIMENSIONS] * 2
     for number, (measure, by) in enumerate(zip(MEASURES, dimensions, strict=False)):
@@ -136,7 +135,6 @@ def test_a_bad_address_is_explained(admin_client, parameters, message):
     assert (page.status_code, message in page.context["errors"][0]) == (400, True)
 
 
-@pytest.mark.sqlite
 def test_periods(settings):
     settings.FISCAL_YEAR_FIRST_MONTH = 4
     assert [f"{p.first_date} {p.last_date}" for p in quick_periods(date(2026, 1, 15)).values()] == [

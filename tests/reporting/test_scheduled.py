@@ -28,6 +28,7 @@ def attached(message):
     return [row[:3] for row in sheets(message.attachments[0][1])[0][1:]]
 
 
+@pytest.mark.both
 def test_each_month_is_sent_once_as_its_owner_sees_it(report, mailoutbox):
     moments = (at("2026-03-31 23:59"), APRIL, APRIL, at("2026-04-30"))
     assert [send_due_reports(now=now).sent for now in moments] == [1, 1, 0, 0]

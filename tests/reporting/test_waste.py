@@ -22,6 +22,7 @@ pytestmark = pytest.mark.django_db
 MARCH = "/admin/waste/?period=2026-03"
 
 
+@pytest.mark.both
 def test_idle_hours_and_their_cost(admin_client, file):
     load_spring(file)
     rate("0.50")
@@ -38,6 +39,7 @@ def test_idle_hours_and_their_cost(admin_client, file):
 
 
 @pytest.mark.parametrize(("most_days", "notable_hours"), [(300, 24), (300, 295), (2, 400)])
+@pytest.mark.both
 def test_the_worst_runs_are_found_behind_days_of_many_small_ones(
     admin_client, file, monkeypatch, most_days, notable_hours
 ):
@@ -53,6 +55,7 @@ def test_the_worst_runs_are_found_behind_days_of_many_small_ones(
     assert [int(row[0]) for row in cells(admin_client.get(MARCH), 1)] == list(range(300, 280, -1))
 
 
+@pytest.mark.both
 def test_a_small_run_at_a_dear_rate_class_outranks_many_larger_ones(admin_client, file):
     idle = {"start": "2026-03-02T10:00", "hours": 1, "TotalCPU": "00:00:01"}
     cheap = [job(number, cores=100 + number, Account="bio", **idle) for number in range(2, 151)]
@@ -67,6 +70,7 @@ def test_a_small_run_at_a_dear_rate_class_outranks_many_larger_ones(admin_client
     assert [row[:2] for row in cells(admin_client.get(MARCH), 1)[:2]] == [["1", "300.00"], ["150", "250.00"]]
 
 
+@pytest.mark.both
 def test_a_leader_sees_only_their_group(client, file):
     load_spring(file)
     client.force_login(leader("geo"))
@@ -116,7 +120,6 @@ def test_idle_gpus_without_a_price_are_ranked_by_a_stand_in(admin_client, file, 
     assert [row[0] for row in cells(page, 1)] == ["1", "1000", "10", "2"]
 
 
-@pytest.mark.sqlite
 def test_waste_has_types_and_nodes(admin_client, file):
     load_idle_gpus(file)
     page = admin_client.get(MARCH)
@@ -132,7 +135,6 @@ def test_waste_has_types_and_nodes(admin_client, file):
         assert [[row[0] for row in cells(page, table)] for table in range(3)] == [["l1"], ["2"], ["l40"]]
 
 
-@pytest.mark.sqlite
 def test_gpus_that_nothing_measures_do_not_hide_the_worst_runs(admin_client, file, monkeypatch):
     monkeypatch.setattr("accounting.reporting.waste._CANDIDATES", 4)
     load_idle_gpus(file)

@@ -14,7 +14,7 @@ from scheduler.limits import Refused
 from tests.scheduler.mutations import mutated
 from tests.scheduler.seeds import seeds
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.django_db]
+pytestmark = pytest.mark.django_db
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 4))
 
 

@@ -6,7 +6,7 @@ from accounting.models import Run
 from scheduler.models import Cluster, GEJob
 from tests.imports.support import GRID_ENGINE, MARCH_1, ge_line, load, total
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 def as_json(number, **changes):

@@ -16,6 +16,7 @@ def on(day, start="10:00", end="11:00"):
     return {"Submit": f"{day}T{start}:00", "Start": f"{day}T{start}:00", "End": f"{day}T{end}:00"}
 
 
+@pytest.mark.both
 def test_wrapped_id_is_another_job(file):
     load(file(sacct({"JobID": 700, "User": "user1", **on("2018-03-01")})))
     load(
@@ -40,6 +41,7 @@ def test_every_run_of_a_requeued_job_counts(file):
     assert (total(), total("runs")) == (3 * HOUR, 2)
 
 
+@pytest.mark.both
 def test_newline_in_a_command_stays_in_its_record(file):
     text = sacct({"JobID": 56, "SubmitLine": "srun sh -c date\nuptime", "ExitCode": "0:0"}).replace(
         "0:0\n", "0:0|\n"
@@ -77,12 +79,14 @@ def test_unknown_state_counts_and_warns(file):
     assert (total("runs"), Run.objects.get(job_id="2").state) == (2, "NEW_STATE")
 
 
+@pytest.mark.both
 def test_job_in_two_monthly_dumps_counts_once(file):
     job = {**on("2025-01-31", "22:00"), "End": "2025-02-01T03:00:00", "Elapsed": "05:00:00"}
     load(file(sacct(job)), file(sacct(job, delimiter=";")))
     assert usage("period") == {"2025-01": 2 * HOUR, "2025-02": 3 * HOUR}
 
 
+@pytest.mark.both
 def test_pipe_in_a_name(file):
     load(file(sacct({"JobID": 57, "JobName": "fit|v2", "ExitCode": "0:0", "WorkDir": "/data/a|b"})))
     job = SlurmJob.objects.get()

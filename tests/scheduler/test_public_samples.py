@@ -8,7 +8,7 @@ import pytest
 from tests.imports.support import load, total
 from tests.support.public import PUBLIC, needs_public
 
-pytestmark = [pytest.mark.django_db, needs_public, pytest.mark.sqlite]
+pytestmark = [pytest.mark.django_db, needs_public]
 FOLDERS = ("slurm", "gridengine")
 REFUSED = {
     "gridengine/qacct-j-ocs-9.0.extracted.txt": "output of qacct",

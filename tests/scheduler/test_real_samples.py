@@ -30,6 +30,7 @@ CLASSIC_QUERY = """
 
 
 @pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.both
 def test_grid_engine_totals(request, in_blocks):
     if in_blocks:
         request.getfixturevalue("small_blocks")
@@ -50,6 +51,7 @@ def test_grid_engine_totals(request, in_blocks):
     assert sum(run.cpu_seconds or 0 for run in Run.objects.all()) == pytest.approx(GE_TRUTH["cpu_seconds"])
 
 
+@pytest.mark.both
 def test_grid_engine_mirror_keeps_what_the_classic_table_loses():
     load(GRID_ENGINE / "accounting")
     assert GETask.objects.count() == GE_TRUTH["pe_task_records"]
@@ -71,6 +73,7 @@ def test_grid_engine_mirror_keeps_what_the_classic_table_loses():
 @pytest.mark.parametrize(
     "name", ["all", "narrow", "narrow-epoch", "narrow-trailing", "narrow-X", "narrow-by-id"]
 )
+@pytest.mark.both
 def test_slurm_totals(name):
     assert load(SLURM / f"late/sacct-{name}.txt").status == 0
     assert_slurm_truth()
@@ -94,6 +97,7 @@ def test_slurm_early_late_early(name, file):
 
 
 @pytest.mark.parametrize("name", ["all", "narrow", "narrow-trailing"])
+@pytest.mark.both
 def test_slurm_awkward_text_and_steps(name, small_blocks):
     result = load(SLURM / f"late/sacct-{name}.txt")
     assert (result.status, result.messages) == (0, "")
@@ -127,6 +131,7 @@ def test_classic_query_agrees_with_submission_basis(settings, file):
 
 
 @pytest.mark.parametrize("path", [GRID_ENGINE / "accounting", SLURM / "late/sacct-all.txt"])
+@pytest.mark.both
 def test_a_loaded_run_leads_to_its_native_record(admin_client, path):
     load(path)
     run = Run.objects.first()

@@ -44,6 +44,7 @@ def slurm(file, program):
     return limits
 
 
+@pytest.mark.both
 def test_it_prints_then_holds_and_releases_each_account_of_the_group(slurm):
     allocate(10, group="geo"), GroupAlias.objects.create(name="geo2", group="geo"), slurm(geo2=["root", ""])
     assert run("slurmlimits")[1].splitlines() == [
@@ -90,7 +91,6 @@ def test_stale_data_changes_nothing(slurm):
     assert (status, out, "stale" in err, slurm()) == (1, "", True, {})
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("account", ["root", "ALL", "all"])
 def test_a_name_that_stands_for_every_account_is_never_held(file, account):
     load(file(sacct(job(1, "2026-03-02T00:00", 10, Account=account))), "--cluster=orion")

@@ -10,7 +10,6 @@ from tests.support.processes import ROOT
 from tests.system.support import run_all
 
 
-@pytest.mark.sqlite
 def test_the_manual_leads_to_a_first_statement(site, tmp_path):
     commands = re.search(r"```sh\n(.*?)```", (ROOT / "docs/finance/billing.md").read_text(), re.DOTALL)[1]
     program = shlex.join(map(str, site.program))

@@ -51,7 +51,6 @@ def fails_whole_and_then_loads(site, disk, file, cause, recover=lambda: None):
     assert_exact(site, MANY)
 
 
-@pytest.mark.sqlite
 def test_under_sqlite(site, disk, file):
     site.settings["DATA_DIR"] = shutil.copytree(site.settings["DATA_DIR"], disk.path / "data")
     fails_whole_and_then_loads(site, disk, file, "disk is full")
@@ -72,7 +71,6 @@ def test_under_the_temporary_files(site, disk, file, monkeypatch):
     fails_whole_and_then_loads(site, disk, file, "No space left")
 
 
-@pytest.mark.sqlite
 def test_under_the_uploads(site, disk, file):
     site.settings["FILES_DIR"] = disk.path
     disk.fill(leaving=2**20)

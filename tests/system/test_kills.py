@@ -17,6 +17,7 @@ def wait_for_a_new_import(site, job):
     job.wait_until(lambda: column(site, WRITING.format(turn)) == [1])
 
 
+@pytest.mark.both
 def test_a_killed_loader_stores_nothing_and_the_next_load_is_exact(site, file):
     site.run("loadaccounting", file(jobs(FEW)))
     path = file(jobs(MANY[100:]))
@@ -60,6 +61,7 @@ def test_beat_brings_back_the_import_of_a_killed_worker(site, file):
     assert_exact(site, MANY)
 
 
+@pytest.mark.both
 def test_a_change_of_weights_survives_a_kill_and_an_import_beside_it(site, file):
     site.run("loadaccounting", file(jobs(MANY[100:])))
     with started(site, "setweights", "--core=3", "--from=2026-01-01") as weigher:

@@ -20,7 +20,7 @@ from scheduler.reading import jsontext
 from scheduler.reading.compression import zstd
 from tests.imports.support import MARCH_1, ge_line
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.full]
+pytestmark = pytest.mark.full
 MOST_BYTES, MOST_SECONDS = 2**30, 30
 
 
@@ -102,7 +102,6 @@ def test_a_file_past_a_limit(site, file, case):
     ],
     ids=["one long row", "wide rows"],
 )
-@pytest.mark.sqlite
 def test_a_workbook_of_empty_cells(db, rows, limit):
     plain, packed = io.BytesIO(), io.BytesIO()
     xlsxwriter.Workbook(plain).close()

@@ -1,11 +1,9 @@
 """Every page of the menu in a real browser, on the example: its width, and axe-core's verdict."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.sqlite
 # A table may scroll inside its frame, where nobody would see its last columns.
 TOO_WIDE = """() => [...document.querySelectorAll("html, #main, .content, .results, .scroll")]
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.className || each.tagName)"""

@@ -15,6 +15,7 @@ entry.upload.save("a", File(open("{GRID_ENGINE_SAMPLE}", "rb")))
 """
 
 
+@pytest.mark.both
 def test_a_queued_import_says_that_its_file_is_missing_and_loads_once_it_is_back(transactional_db):
     entry = new_entry(name="accounting", options=ImportOptions())
     entry.upload = "uploads/elsewhere"
@@ -30,7 +31,6 @@ def test_a_queued_import_says_that_its_file_is_missing_and_loads_once_it_is_back
     assert (entry.status, entry.error) == ("finished", "")
 
 
-@pytest.mark.sqlite
 def test_without_a_broker_the_next_server_finishes_an_upload(site):
     site.run("shell", "-c", CUT_OFF)
     token = {"Authorization": f"Token {site.superuser_token()}"}

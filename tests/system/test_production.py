@@ -5,8 +5,6 @@ import re
 import ssl
 from urllib.parse import urlencode
 
-import pytest
-
 from tests.support.certificates import loopback_certificate
 from tests.support.processes import ROOT, accepts, background, free_port
 
@@ -34,7 +32,6 @@ def nginx(folder, port, upstream):
     return background(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
 
 
-@pytest.mark.sqlite
 def test_behind_nginx_one_persons_failed_logins_lock_out_nobody_else(site, tmp_path):
     written = dict(re.findall(r"^HPCREPORT_(\w+)=(.*)", MANUAL, re.MULTILINE))
     site.settings |= {name: value for name, value in written.items() if re.search("PUBLIC|PROX", name)}

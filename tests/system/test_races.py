@@ -18,6 +18,7 @@ ALL = range(1, 29_000)
 DELIVER_AGAIN = "from accounting.tasks import run_import\nfor pk in (1, 1, 2, 3, 4): run_import.delay(pk)"
 
 
+@pytest.mark.both
 def test_overlapping_loads_and_a_closing_all_succeed_and_bill_each_second_once(site, file):
     funding = file("group,cost_centre,share,from\n" + "".join(f"g{n},1,100,2026-01-01\n" for n in range(3)))
     # One core-second costs a cent, so nothing is rounded.

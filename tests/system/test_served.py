@@ -1,11 +1,8 @@
 import http.client
 
-import pytest
-
 SECRET = "s" * 32
 
 
-@pytest.mark.sqlite
 def test_the_server_does_not_take_underscores_for_the_proxys_header(site):
     site.settings |= {"TRUSTED_PROXIES": "127.0.0.1", "PROXY_SECRET": SECRET, "SSO_HEADER": "Remote-User"}
     site.run("createsuperuser", "--no-input", "--username=root", "--email=root@example.org")

@@ -5,7 +5,6 @@ from collections import Counter
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import pytest
 from django.contrib.auth.models import Group, User
 from playwright.sync_api import expect
 
@@ -144,7 +143,6 @@ def check_a_budget_as_a_leader(walker):
     expect(walker.page.locator("#content")).to_contain_text("Nothing was found")
 
 
-@pytest.mark.sqlite
 def test_three_tasks(page, live_server, monkeypatch, settings):
     """One test, since loading the example takes longer than all the walks."""
     monkeypatch.setattr("django.utils.timezone.now", lambda: NOW.astimezone(ZoneInfo("UTC")))

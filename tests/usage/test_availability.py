@@ -26,6 +26,7 @@ def test_months_have_their_real_length():
     assert [hours(month) for month in ("2025-02", "2025-03", "2025-10", "2025")] == [672, 743, 745, 8760]
 
 
+@pytest.mark.both
 def test_capacity_is_dated_and_stops_at_now():
     capacity("2025-06-11", 10, gpus=4, availability=Decimal("0.9"))
     capacity("2025-06-21", 20)
@@ -35,6 +36,7 @@ def test_capacity_is_dated_and_stops_at_now():
     assert hours("2025-07", now="2025-06-21") == 0
 
 
+@pytest.mark.both
 def test_a_queue_loses_its_own_downtime_and_that_of_the_whole_cluster():
     capacity("2025-01-01", 100, gpus=8)
     capacity("2025-01-01", 20, gpus=8, queue="gpu")
@@ -107,7 +109,6 @@ def test_setcapacity_names_a_bad_value_and_stores_nothing(bad):
     assert not Capacity.cluster.get_queryset().exists()
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db
 @pytest.mark.parametrize("share", ["90", "1.5", "0"])
 def test_an_availability_that_is_no_share_is_told_so(admin_client, share):
@@ -123,7 +124,6 @@ def test_an_availability_that_is_no_share_is_told_so(admin_client, share):
         assert [advice in text for text in errors["availability"]] == [True]
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db
 def test_the_api_warns_of_an_unknown_gpu_type(admin_client):
     usage("2025-06-01", 1, gpu_type="a100")

@@ -43,6 +43,7 @@ def test_xlsx_refuses_rows_that_it_would_drop():
 
 
 @pytest.mark.django_db
+@pytest.mark.both
 def test_every_format_has_the_same_figures(tmp_path):
     capacity("2025-01-01", 10)
     usage("2025-06-01", 1800 * HOUR)

@@ -16,7 +16,6 @@ from tests.usage.gpus import SAMPLES, holding, measured, set_weights
 pytestmark = pytest.mark.django_db
 
 
-@pytest.mark.sqlite
 def test_a_type_is_the_same_in_any_letter_case(file, admin_client):
     load(file(sacct(holding(1, "gres/gpu:A100=2"), holding(2, "gres/gpu:t4=1"))), "--cluster=orion")
     for name, price in (("a100", 4), ("A100", 5)):
@@ -33,6 +32,7 @@ def test_a_type_is_the_same_in_any_letter_case(file, admin_client):
     assert "any letter case" in run("setweights", "--gpu=t4=1", "--gpu=T4=2", "--from=2026-01-01")[2]
 
 
+@pytest.mark.both
 def test_stored_spellings_are_folded_and_their_closing_still_reconciles(file):
     load(file(sacct(holding(1, "gres/gpu:a100=1"), holding(2, "gres/gpu:t4=1"))), "--cluster=orion")
     rate(1, resource="gpu"), rate(2, resource="gpu", gpu_type="t4"), fund("geo", {"a": 100})
@@ -52,7 +52,6 @@ def test_stored_spellings_are_folded_and_their_closing_still_reconciles(file):
     assert (billed("resource"), disagreements()) == ({"gpu": "12.00"}, [])
 
 
-@pytest.mark.sqlite
 def test_a_type_without_figures_is_unknown_and_not_idle(file):
     load(SAMPLES / "unmeasured-gpu-type.txt")
     rows = []

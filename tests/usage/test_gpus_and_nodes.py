@@ -83,6 +83,7 @@ def check_run_by_run():
     assert disagreements() == []
 
 
+@pytest.mark.both
 def test_the_real_slurm_sample():
     load(SLURM / "late/sacct-narrow-epoch.txt")
     lines = csv.DictReader((SLURM / "late/sacct-narrow-epoch.txt").open(), delimiter="|")
@@ -91,6 +92,7 @@ def test_the_real_slurm_sample():
     check_run_by_run()
 
 
+@pytest.mark.both
 def test_seeded_synthetic_runs(file, small_blocks):
     random, rows, busy, allocated = Random(15), [], 0, 0
     for number in range(1, 61):
@@ -172,6 +174,7 @@ def test_idle_gpus_rank_first_and_busy_ones_excuse_their_cores(file, admin_clien
     assert [row[0]["text"] for row in runs] == ["1", "3", "2"]
 
 
+@pytest.mark.both
 def test_a_type_and_a_node_have_their_own_capacity(file, admin_client):
     nodes = "".join(
         f"NodeName={name} CPUTot=8 Gres=gpu:{kind}:4 State=IDLE Partitions=gpu\n"
@@ -202,6 +205,7 @@ def test_a_type_and_a_node_have_their_own_capacity(file, admin_client):
     assert shares()[1:] == [12.5, None]
 
 
+@pytest.mark.both
 def test_the_runs_on_a_node_between_two_times_can_be_waived(file, admin_client):
     places = {1: "n[01-10]", 2: "n05", 3: "n[1-9],n050", 4: "x,n05", 5: "n[04,06]"}
     rows = [job(n, "2026-03-02T10:00", 2, NodeList=nodes, State="NODE_FAIL") for n, nodes in places.items()]
@@ -221,6 +225,7 @@ def test_the_runs_on_a_node_between_two_times_can_be_waived(file, admin_client):
     assert admin_client.get("/admin/nodes/?sort=x").status_code == 400
 
 
+@pytest.mark.both
 def test_rebuilding_gives_stored_runs_their_nodes_and_gpu_use(file):
     load(file(sacct(*gpu_job(1, 200, NodeList="n[1-2]"))), "--cluster", "slurm")
     load(file(ge_line()), "--cluster", "ge")

@@ -3,7 +3,7 @@ import pytest
 from accounting.usage.known_names import KnownNames
 from tests.usage.rows import alias, cluster, owner
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.both]
 
 
 def test_nothing_is_unknown_before_there_are_jobs():

@@ -58,6 +58,7 @@ def runs(file):
 
 
 @pytest.mark.parametrize("period", PERIODS)
+@pytest.mark.both
 def test_measures(period):
     capacity(date(2026, 1, 1), 10, on="default", gpus=1)
     (row,) = report("--by", "cluster", "--measure", "all", *period)
@@ -96,6 +97,7 @@ def test_measures(period):
     }
 
 
+@pytest.mark.both
 def test_an_unknown_value_is_no_zero():
     (row,) = report("--user", "user2", "--measure", "cpu_efficiency_percent,memory_efficiency_percent")
     assert (row["cpu_efficiency_percent"], row["memory_efficiency_percent"]) == (None, None)
@@ -103,6 +105,7 @@ def test_an_unknown_value_is_no_zero():
 
 @pytest.mark.parametrize("period", PERIODS)
 @pytest.mark.parametrize("measure", ["wait_mean_seconds", "wait_median_seconds"])
+@pytest.mark.both
 def test_size_and_length(period, measure):
     rows = report("--by", "size,length", "--measure", measure, *period)
     assert [(row["size"], row["length"], row["core_seconds"] / HOUR, row[measure]) for row in rows] == [
@@ -114,6 +117,7 @@ def test_size_and_length(period, measure):
 
 
 @pytest.mark.parametrize("period", PERIODS)
+@pytest.mark.both
 def test_cost_and_cost_centres(period):
     rate("0.10"), rate(3, resource="gpu"), rate("0.20", "2026-03-04")
     fund("geo", {"a": 75, "b": 25})
@@ -129,6 +133,7 @@ def test_cost_and_cost_centres(period):
     assert sum(row["runs"] for row in rows) == 3
 
 
+@pytest.mark.both
 def test_account_tree(admin_client):
     for name, parent in {"geo": "earth", "earth": "science", "science": "root"}.items():
         Account.objects.create(cluster=Cluster.objects.get(), name=name, parent=parent)

@@ -42,6 +42,7 @@ def in_any_order(steps):
             transaction.set_rollback(True)
 
 
+@pytest.mark.both
 def test_a_node_that_shrinks_keeps_its_earlier_utilization(file, listed):
     listed("2026-01-01", ("n1", 64, ""))
     listed("2026-03-01", ("n1", 16, ""))
@@ -54,7 +55,6 @@ def test_a_node_that_shrinks_keeps_its_earlier_utilization(file, listed):
     assert (shares["2026-01"], shares["2026-04"]) == (100, 50)
 
 
-@pytest.mark.sqlite
 def test_a_later_size_that_cannot_hold_the_usage_is_unknown(file, listed):
     listed("2026-03-01", ("n1", 16, ""), ("n2", 16, ""))
     runs = (
@@ -67,7 +67,6 @@ def test_a_later_size_that_cannot_hold_the_usage_is_unknown(file, listed):
     assert any("its size at that time" in hint for hint in found["hints"])
 
 
-@pytest.mark.sqlite
 def test_cores_gpus_types_and_queues_are_dated_in_any_order(listed):
     usual = [("n1", 64, "Gres=gpu:a100:4 Partitions=long"), ("n2", 8, "Partitions=long,old")]
     steps = [
@@ -86,14 +85,12 @@ def test_cores_gpus_types_and_queues_are_dated_in_any_order(listed):
         assert available("--gpu-type h100", "gpu") == [0, 2, 0, 0]
 
 
-@pytest.mark.sqlite
 def test_a_day_has_the_sizes_of_its_last_list(listed):
     listed("2026-01-01T18:00", ("n1", 16, ""))
     listed("2026-01-01T09:00", ("n1", 64, ""))
     assert available("") == available("--node n1") == [16] * 4
 
 
-@pytest.mark.sqlite
 def test_downtime_takes_what_its_node_had_on_each_day(file, listed):
     spare = ("n2", 100, "Gres=gpu:a100:1,gpu:h100:1 Partitions=long,short")
     event = "NodeName|TimeStart|TimeEnd|State|Reason|User\n"
@@ -110,7 +107,6 @@ def test_downtime_takes_what_its_node_had_on_each_day(file, listed):
         assert available("--gpu-type h100", "gpu") == [1, 1, 1, 3]
 
 
-@pytest.mark.sqlite
 def test_lists_open_and_close_downtime_in_any_order(listed):
     down = "State=DOWN Reason=fan [root@2026-01-01T00:00:00]"
     steps = [
@@ -122,7 +118,6 @@ def test_lists_open_and_close_downtime_in_any_order(listed):
         assert available("") == [0, 8, 8, 8]
 
 
-@pytest.mark.sqlite
 def test_a_node_that_is_removed_while_down_takes_nothing_more(listed):
     listed("2026-01-01", ("n1", 8, "State=DOWN Reason=fan [root@2026-01-01T00:00:00]"), ("n2", 20, ""))
     listed("2026-02-01", ("n2", 20, ""))

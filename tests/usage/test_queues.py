@@ -21,6 +21,7 @@ def queues():
     usage("2025-06-01", 720 * 8 * HOUR, on="beta", queue="normal.q")
 
 
+@pytest.mark.both
 def test_a_queue_is_divided_by_the_clusters_that_have_it(queues):
     result = report("--by queue")
     assert pick(result["rows"] + result["totals"], SHARE, OF) == [
@@ -35,6 +36,7 @@ def test_a_queue_is_divided_by_the_clusters_that_have_it(queues):
     assert OF not in command("usagereport", "--by=queue", "--format=csv")
 
 
+@pytest.mark.both
 def test_a_cluster_has_a_queue_from_its_first_job_until_it_is_retired(queues):
     usage("2025-07-01", 0, queue="normal.q")
     capacity("2025-09-01", 0, queue="normal.q")

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.django_db
 SHARE = "utilization_percent"
 
 
+@pytest.mark.both
 def test_the_default_is_whole_months_of_all_data_by_group():
     capacity("2025-01-01", 10)
     usage("2025-03-31", 743 * HOUR, runs=2, gpu_seconds=5)
@@ -44,6 +45,7 @@ def test_an_empty_installation_gets_a_hint():
     assert pick([report()], "rows", "totals", "hints") == [([], [], ["No usage matches this report."])]
 
 
+@pytest.mark.both
 def test_to_includes_its_day():
     for day in range(1, 5):
         usage(f"2025-06-0{day}", 10**day)
@@ -63,6 +65,7 @@ def test_to_includes_its_day():
         ("total", lambda day: "total"),
     ],
 )
+@pytest.mark.both
 def test_sums_agree_with_a_count_day_by_day(interval, label):
     chance, expected = random.Random(1), Counter()
     alias("old", "new", first="2024-12-11", last="2025-01-20")
@@ -78,6 +81,7 @@ def test_sums_agree_with_a_count_day_by_day(interval, label):
     )
 
 
+@pytest.mark.both
 def test_names_differ_by_case_and_accent():
     for seconds, name in enumerate(["Rene", "rene", "rené"], start=1):
         usage("2025-06-01", seconds, group=name, user=name)
@@ -86,6 +90,7 @@ def test_names_differ_by_case_and_accent():
 
 
 @pytest.mark.parametrize("name", ["user", "unix_group", "account", "project", "department", "queue", "qos"])
+@pytest.mark.both
 def test_each_native_field_groups_and_filters(name):
     for seconds, value in enumerate(["a", "b", ""], start=1):
         usage("2025-06-01", seconds, **{name: value})
@@ -94,6 +99,7 @@ def test_each_native_field_groups_and_filters(name):
     assert pick(rows, name, "core_seconds") == [("(none)", 3), ("b", 2)]
 
 
+@pytest.mark.both
 def test_a_cluster_chooses_its_group_field_and_its_own_alias_wins():
     usage("2025-06-01", 1, project="p1")
     usage("2025-06-01", 20, on="beta", group="p1")
@@ -116,6 +122,7 @@ def test_aliases_of_one_name_may_touch_but_not_overlap():
         GroupAlias(name="b", group="y", first_date=date(2025, 2, 1), last_date=date(2025, 1, 1)).full_clean()
 
 
+@pytest.mark.both
 def test_a_share_is_of_all_covered_clusters_whatever_the_filter():
     capacity("2025-01-01", 10)
     capacity("2025-01-01", 30, on="beta")
@@ -167,6 +174,7 @@ def test_a_queue_is_measured_against_its_own_capacity():
     assert pick(report("--queue gpu --queue short --cluster alpha")["totals"], SHARE) == [15.0]
 
 
+@pytest.mark.both
 def test_a_running_period_counts_up_to_now():
     capacity("2025-01-01", 10)
     usage("2025-06-01", 90 * HOUR)
@@ -176,6 +184,7 @@ def test_a_running_period_counts_up_to_now():
     ]
 
 
+@pytest.mark.both
 def test_the_submission_basis_ignores_clock_changes_downtime_and_now():
     capacity("2025-01-01", 16, availability=Decimal("0.9"))
     downtime("2025-03-01", None)

@@ -29,7 +29,6 @@ def nodes(file):
     return load_list
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_list_of_nodes_sizes_shards_in_either_order(nodes, order):
     steps = [lambda: load(SAMPLES / "shards.txt", "--cluster=orion"), lambda: nodes(n1="gpu:A100:2,shard:8")]
@@ -39,6 +38,7 @@ def test_the_list_of_nodes_sizes_shards_in_either_order(nodes, order):
     assert (usage("gpu_type", measure="gpu_seconds"), disagreements()) == ({"a100": 12 * HOUR}, [])
 
 
+@pytest.mark.both
 def test_unsized_shards_are_unpriced_and_billed_once_they_are_known(nodes):
     assert "how many make a GPU" in load(SAMPLES / "shards.txt", "--cluster=orion").messages
     rate(1), rate(10, resource="gpu", gpu_type="a100"), fund("lab", {"a": 100})
@@ -54,7 +54,6 @@ def test_unsized_shards_are_unpriced_and_billed_once_they_are_known(nodes):
     assert (billed("resource"), disagreements()) == ({"core": "12.00", "gpu": "120.00"}, [])
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(("weights", "cost"), [("--core=1", 12), ("--gpu=a100=5", None)])
 def test_a_gpu_can_have_its_price_through_its_weight(weights, cost):
     load(SAMPLES / "shards.txt"), rate(1, resource="unit"), fund("lab", {"a": 100})
@@ -63,7 +62,6 @@ def test_a_gpu_can_have_its_price_through_its_weight(weights, cost):
     assert measured("cost") == {"shard": cost}
 
 
-@pytest.mark.sqlite
 def test_the_clusters_setting_serves_where_no_list_does(file, nodes):
     dump = file(sacct(*(holding(n, "gres/shard=1", User=f"on{n}", NodeList=f"n{n}") for n in (1, 2))))
     load(dump, "--cluster=orion"), nodes(n1="gpu:1,shard:2")
@@ -76,7 +74,6 @@ def test_the_clusters_setting_serves_where_no_list_does(file, nodes):
     assert usage("user", measure="gpu_seconds") == {"on1": HOUR / 2, "on2": HOUR / 4}
 
 
-@pytest.mark.sqlite
 def test_each_run_has_the_size_of_its_own_nodes_type_and_day(file, nodes):
     runs = {
         "before": ("gres/shard=2", "n1", "2026-03-02", 2 / 4),
@@ -106,7 +103,6 @@ def test_each_run_has_the_size_of_its_own_nodes_type_and_day(file, nodes):
     assert disagreements() == []
 
 
-@pytest.mark.sqlite
 def test_a_withdrawal_gives_a_run_its_earlier_share_back(file, nodes):
     nodes(n1="gpu:1,shard:4")
     for count in (1, 2):
@@ -117,7 +113,6 @@ def test_a_withdrawal_gives_a_run_its_earlier_share_back(file, nodes):
     assert (total("gpu_seconds"), disagreements()) == (HOUR / 4, [])
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("billing", [0.25, 2.5, 36.0])
 def test_a_fractional_billing_counts_in_full(file, billing):
     time = {"submission": MARCH_1, "start": MARCH_1, "end": MARCH_1 + 48 * HOUR, "elapsed": 48 * HOUR}

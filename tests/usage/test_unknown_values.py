@@ -7,7 +7,7 @@ from tests.imports.support import ge_line, load, sacct
 from tests.reporting.support import csv_rows
 from tests.usage.rows import report
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 MARCH = "period=2026-03"
 CPU = ("idle_core_seconds", "wasted_core_seconds", "idle_cost")
 WASTE = ("waste_cost", "waste_units")

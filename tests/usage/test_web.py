@@ -24,6 +24,7 @@ def runs():
     run("5", "2025-08-01 12:00", group="", user="1000")
 
 
+@pytest.mark.both
 def test_runs_download_a_page_at_a_time(admin_client, runs, monkeypatch, django_assert_max_num_queries):
     monkeypatch.setattr("accounting.usage.run_queries.PAGE_ROWS", 2)
     pieces = admin_client.get("/api/v1/runs/download/?period=2025-07").streaming_content
@@ -58,6 +59,7 @@ def test_reading_needs_a_login_and_a_permission(client, django_user_model, addre
     assert client.get(address).status_code == 200
 
 
+@pytest.mark.both
 def test_the_api_answers_as_the_command_does(admin_client):
     capacity("2025-01-01", 10)
     usage("2025-06-01", 1800 * HOUR)
@@ -100,10 +102,12 @@ def test_the_api_names_a_bad_parameter(admin_client, route, parameter):
         ("job_id=46_2", ["46_2"]),
     ],
 )
+@pytest.mark.both
 def test_the_api_filters_runs(admin_client, runs, parameters, jobs):
     assert pick(admin_client.get(f"/api/v1/runs/?{parameters}").json()["results"], "job_id") == jobs
 
 
+@pytest.mark.both
 def test_the_api_pages_runs_and_traces_each_to_its_line(admin_client, runs):
     first = admin_client.get("/api/v1/runs/?page_size=3").json()
     found = first["results"] + admin_client.get(first["next"]).json()["results"]
@@ -125,6 +129,7 @@ def test_the_api_pages_runs_and_traces_each_to_its_line(admin_client, runs):
         ("period=soon", []),
     ],
 )
+@pytest.mark.both
 def test_the_admin_finds_runs(admin_client, runs, parameters, jobs):
     response = admin_client.get(f"{RUNS}?{parameters}")
     assert [found.job_id for found in response.context["cl"].result_list] == jobs

@@ -56,6 +56,7 @@ def test_the_form_refuses_what_the_settings_do_not_allow(post, folder, fields, w
     assert TOKEN not in page.text
 
 
+@pytest.mark.both
 def test_a_token_is_never_shown_and_stays_with_its_url(post, admin_client, client, django_user_model):
     post("add/", **REST)
     source = Source.objects.get()
@@ -104,7 +105,6 @@ def test_an_earlier_first_day_starts_collection_again(post):
     assert Source.objects.get().reported_until is None
 
 
-@pytest.mark.sqlite
 def test_staff_add_a_source_and_see_a_stale_one(page, live_server, admin_user, source, folder):
     long_ago = timezone.now() - timedelta(hours=5)
     source("sacct", succeeded_at=long_ago, failures=3, error="sacct: error: <b>Connection refused</b>")

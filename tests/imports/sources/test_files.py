@@ -45,6 +45,7 @@ def followed(source, log):
     return followed
 
 
+@pytest.mark.both
 def test_only_new_bytes_are_read_under_their_true_line_numbers(followed, log):
     new = records(31, 32) + b"damage\n"
     append(log, new)
@@ -173,7 +174,6 @@ def test_links_and_pipes_are_not_read(source, folder, tmp_path):
     assert "not a regular file" in everything.error
 
 
-@pytest.mark.sqlite
 def test_the_command_needs_no_broker_and_reports_a_failure(site, log):
     site.settings["SOURCE_FOLDERS"] = log.parent
     site.run(

@@ -15,7 +15,6 @@ from scheduler.models import Cluster
 from tests.imports.sources.support import run
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.sqlite
 SAMPLES = ROOT / "tests/samples"
 MIDNIGHT = datetime(2026, 2, 28, 23, tzinfo=UTC)  # 1 March in Berlin
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

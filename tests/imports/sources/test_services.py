@@ -10,7 +10,6 @@ from accounting.models import Import, Run
 from tests.imports.sources.support import TOKEN, run
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.sqlite
 JOBS = gzip.decompress((ROOT / "tests/samples/slurm/late/rest-slurmdb-jobs.json.gz").read_bytes())
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 

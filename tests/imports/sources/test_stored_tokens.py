@@ -1,12 +1,9 @@
 import json
 import zipfile
 
-import pytest
-
 from tests.imports.sources.support import TOKEN
 from tests.support.site import Site
 
-pytestmark = pytest.mark.sqlite
 AS_THE_FIRST_RELEASE_STORED_IT = f"""
 from django.core.management import call_command
 from django.db import connection

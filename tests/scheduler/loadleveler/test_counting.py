@@ -66,6 +66,7 @@ def test_any_order_gives_the_same_runs(file, case):
             transaction.set_rollback(True)
 
 
+@pytest.mark.both
 def test_joined_dumps_are_merged_like_separate_ones(file):
     assert load(file(IDLE[0] + llq() + llq()), *seen("10:10")).counts["records"] == 3
     assert (runs(), LLJob.objects.count()) == ([("running", 600, 4)], 1)
@@ -154,6 +155,7 @@ def test_a_guessed_time_never_replaces_an_exact_one(file, zones):
     assert (total(), LLJob.objects.count(), LLStep.objects.count()) == (6000, 1, 1)
 
 
+@pytest.mark.both
 def test_nodes_give_capacity_and_keep_no_history(file):
     assert load(file(llstatus())).counts["records"] == 2
     for text in (llstatus(stamp="09:00", state="Busy"), llstatus(stamp="08:30", state="Idle")):
@@ -165,6 +167,7 @@ def test_nodes_give_capacity_and_keep_no_history(file):
     assert not RecordVersion.objects.exists()
 
 
+@pytest.mark.both
 def test_one_report_holds_all_three_schedulers(file):
     load(file(sacct({})), "--cluster", "slurm")
     load(file(ge_line()), "--cluster", "ge")

@@ -19,6 +19,7 @@ def exported(db, file):
         assert load(file(export(what).stdout), "--observed-at", "2026-03-02T10:10:00Z").counts["new"] == 2
 
 
+@pytest.mark.both
 def test_every_field_reaches_the_mirrors(exported):
     step, idle = LLStep.objects.order_by("proc")
     node = LLNode.objects.first()
@@ -61,6 +62,7 @@ def test_failures_go_to_standard_error():
     assert "-2: the central manager cannot be reached" in failed.stderr
 
 
+@pytest.mark.both
 def test_the_admin_shows_jobs_steps_and_nodes(exported, admin_client):
     def page(row):
         return admin_client.get(f"/admin/scheduler/{row._meta.model_name}/{row.pk}/change/").text
@@ -78,6 +80,7 @@ def test_the_admin_shows_jobs_steps_and_nodes(exported, admin_client):
     assert found("llnode", "n2") == ["n2.example.org"]
 
 
+@pytest.mark.both
 def test_the_api_lists_them(exported, admin_client):
     def listed(query, field):
         return [row[field] for row in admin_client.get(f"/api/v1/{query}").json()["results"]]

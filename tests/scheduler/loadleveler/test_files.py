@@ -10,7 +10,7 @@ from tests.imports.support import load, total
 from tests.scheduler.loadleveler.support import export, llq, llstatus, llsummary
 from tests.support.public import PUBLIC, needs_public
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 UTC = "--timezone", "UTC"
 SEEN = "--observed-at", "2026-03-02T10:10:00Z"
 

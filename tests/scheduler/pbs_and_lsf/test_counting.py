@@ -20,6 +20,7 @@ pytestmark = pytest.mark.django_db
 DAY = 24 * HOUR
 
 
+@pytest.mark.both
 def test_what_a_pbs_job_held(file):
     vnodes = "(a:ncpus=4:ngpus=1:mem=1gb)+(b[0]:ncpus=2:mem=1048576kb+b[1]:ncpus=2:ngpus=2)"
     lines = [
@@ -49,7 +50,6 @@ def test_what_a_pbs_job_held(file):
     assert set(usage("user", "account")) == {("user1", "x user=evil"), ("user1", "(none)")}
 
 
-@pytest.mark.sqlite
 def test_a_resized_lsf_job_waits_for_staff_even_once_it_has_ended(file):
     resize = f'"JOB_RESIZE" "10.1" {MARCH_1 + HOUR} 1 0 {MARCH_1}\n'
     load(file(lsf(2) + resize)), load(file(lsf(1)))
@@ -58,6 +58,7 @@ def test_a_resized_lsf_job_waits_for_staff_even_once_it_has_ended(file):
         close("2026-03")
 
 
+@pytest.mark.both
 def test_what_an_lsf_job_held(file):
     lines = [
         lsf(1, hosts=["16*a", "8*b"], ran=600, request="rusage[mem=1:ngpus_physical=2.00]"),
@@ -140,6 +141,7 @@ def test_any_split_order_and_repetition_gives_the_same_runs(file, seed):
     assert not disagreements()
 
 
+@pytest.mark.both
 def test_a_start_without_an_end_runs_on_with_the_log_up_to_its_limit(file):
     rate("1"), fund("geo", {"A": 100})
     load(file(pbs("S", 1) + pbs("S", 2, Resource_List__walltime=None)))
@@ -214,6 +216,7 @@ def test_a_half_written_line_counts_once_it_is_whole(file, line):
     assert total() == 4 * HOUR
 
 
+@pytest.mark.both
 def test_estimates_feed_the_backfill_history(file):
     def waiting(node, start):
         return {

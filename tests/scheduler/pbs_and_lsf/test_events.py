@@ -23,7 +23,7 @@ from tests.scheduler.pbs_and_lsf.support import (
     state_of,
 )
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 DAY = 24 * HOUR
 # Each run's hours, cores and outcome, in order.
 EXPECTED = {

@@ -6,7 +6,7 @@ from accounting.models import Capacity, Downtime, Node
 from tests.imports.support import MARCH_1, SAMPLES, load, total, usage
 from tests.scheduler.pbs_and_lsf.support import HOUR, OPENPBS, SYNTHETIC, lsf, pbs, runs
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 def test_each_way_to_ask_torque_for_gpus(file):

@@ -5,7 +5,7 @@ import pytest
 from tests.imports.support import MARCH_1, load, total, usage
 from tests.scheduler.pbs_and_lsf.support import HOUR, PRO, lsf, pbs, runs, stamped
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 FORGED = pbs("E", 77, seconds=100 * HOUR, user="victim", group="phys")
 TIMES = f"ctime={MARCH_1} qtime={MARCH_1} etime={MARCH_1} start={MARCH_1}"
 

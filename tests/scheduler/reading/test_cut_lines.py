@@ -10,7 +10,7 @@ from scheduler.reading.delimited import assembly
 from tests.imports.support import JOB, SLURM, ge_line, load, sacct, total
 from tests.scheduler.loadleveler.support import llsummary
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 def ending_in(title, value, **others):

@@ -8,7 +8,7 @@ from accounting.billing.funding_files import values
 from accounting.models import Run
 from tests.imports.support import load, sacct, total
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 DAYS = [
     *("15 Jan 2026", "15-JAN-26", "January 15, 2026", "Thu, 15th Jan 2026", "15. Jan. 2026", "2026 Jan 15"),
     *("15.01.2026", "15/1/2026", "1/15/2026", "2026/01/15", "20260115"),

@@ -27,7 +27,6 @@ def piece(day, state="RUNNING", elapsed=DAY):
     return sacct(times | {"State": state}, without=["Elapsed"])
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("paths", [(JANUARY, FEBRUARY), (FEBRUARY, JANUARY)])
 def test_a_running_piece_joins_a_finished_one(file, paths):
     for path in (*paths, *(file(path.read_text() + "\n") for path in paths)):
@@ -37,7 +36,6 @@ def test_a_running_piece_joins_a_finished_one(file, paths):
     assert list(Run.objects.values_list("outcome", flat=True)) == ["completed"] * 2
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2, 1)])
 def test_running_pieces_join_though_their_suspension_is_not_printed(file, order):
     pieces = [piece(0, elapsed=DAY - HOUR), piece(1), piece(2, "TIMEOUT")]
@@ -47,7 +45,6 @@ def test_running_pieces_join_though_their_suspension_is_not_printed(file, order)
     assert usage("outcome") == {"timeout": 3 * DAY - HOUR}
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("order", [(0, 2), (2, 0)])
 def test_a_gap_beside_a_running_piece_is_refused(file, order):
     first, second = (load(file(piece(day))) for day in order)
@@ -65,7 +62,6 @@ def test_an_open_attempt_ends_where_the_next_was_submitted(paths):
     assert usage("outcome") == {"running": 20 * HOUR}
 
 
-@pytest.mark.sqlite
 def test_each_attempt_of_a_task_ends_at_the_next(file):
     paths = [file(attempt(at, 1, JobID="7_3", **RUNNING)) for at in (0, 5, 8)]
     load(*paths)
@@ -75,7 +71,6 @@ def test_each_attempt_of_a_task_ends_at_the_next(file):
     assert usage("outcome") == {"requeued": 5 * HOUR, "running": HOUR}
 
 
-@pytest.mark.sqlite
 def test_the_true_end_replaces_the_next_submission(file):
     load(file(attempt(0, 1, **RUNNING)), file(attempt(5, 0, State="PENDING", Start="Unknown", End="Unknown")))
     assert usage("outcome") == {"requeued": 5 * HOUR}
@@ -84,7 +79,6 @@ def test_the_true_end_replaces_the_next_submission(file):
     assert usage("outcome") == {"node_failure": 4 * HOUR}
 
 
-@pytest.mark.sqlite
 def test_a_resize_is_no_requeue(file):
     resized = attempt(5, 2, Start=MARCH_1, ElapsedRaw=7 * HOUR)
     load(file(attempt(0, 1, NCPUS=4, **RUNNING)), file(resized))
@@ -92,7 +86,6 @@ def test_a_resize_is_no_requeue(file):
     assert usage("outcome") == {"completed": (4 * 5 + 2) * HOUR}
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("other", [attempt(5, 1, User="user2"), attempt(90 * 24, 1)])
 def test_an_id_that_has_come_round_ends_nothing(file, other):
     load(file(attempt(0, 1, TimelimitRaw=600, **RUNNING)), file(other))

@@ -12,7 +12,7 @@ from scheduler.models import SlurmJob, SlurmStep
 from tests.imports.support import SLURM, assert_slurm_truth, load, sacct, slurm_truth, total, usage
 from tests.support.databases import by_turns
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 REFUSED = {
     "jobcomp": "completion log",
     "sacct-default": "needs Submit",
@@ -80,7 +80,6 @@ def test_snapshots_fill_the_mirror_and_leave_usage_alone():
 
 
 @pytest.mark.parametrize("name", ["late/scontrol-job.txt.gz", "series/14-scontrol-job.txt.gz"])
-@pytest.mark.sqlite
 def test_scontrol_names_stay_names(name):
     load(SLURM / name)
     jobs = {job.job_id: job for job in SlurmJob.objects.all()}
@@ -125,7 +124,6 @@ def test_newer_json_shows_a_requeue_as_a_flag_on_pending(file):
     ],
     ids=range(5),
 )
-@pytest.mark.sqlite
 def test_bad_json_is_refused_with_its_cause(file, text, cause):
     result = load(file(text))
     assert result.status == 1 and cause in result.messages
@@ -162,14 +160,12 @@ def test_an_hourly_requeue_is_no_zone_shift(file):
     assert total() == 7200
 
 
-@pytest.mark.sqlite
 def test_missing_duplicates_get_a_warning():
     assert "sacct -D" in load(SLURM / "late/sacct-narrow-no-D.txt").messages
     assert load(SLURM / "late/sacct-narrow-X.txt").messages == ""
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t", "@@"])
-@pytest.mark.sqlite
 def test_other_delimiters(file, delimiter):
     text = (SLURM / "late/sacct-narrow-delimiter.txt").read_text()
     assert load(file(text.replace("^|^", delimiter))).status == 0
@@ -179,7 +175,6 @@ def test_other_delimiters(file, delimiter):
 
 
 @pytest.mark.parametrize("name", ["narrow", "narrow-trailing", "narrow-delimiter"])
-@pytest.mark.sqlite
 def test_headerless_needs_columns(file, name):
     header, body = (SLURM / f"late/sacct-{name}.txt").read_text().split("\n", 1)
     assert "--columns" in load(file(body)).messages
@@ -200,7 +195,6 @@ def in_columns(**widths):
     return b"".join(map(printed, [titles, ["-" * size for size in sizes], *rows]))
 
 
-@pytest.mark.sqlite
 def test_fixed_width_loads_unless_a_counted_value_is_cut(file):
     result = load(file(in_columns(Account=8)))
     assert result.status == 1 and "Account is cut to 'chemist+'" in result.messages

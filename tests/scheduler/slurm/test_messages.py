@@ -5,7 +5,7 @@ import pytest
 from accounting.models import Run
 from tests.imports.support import JOB, load, sacct, total
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 ERROR = "sacct: error: slurmdbd: Connection reset by peer"
 DUMP = sacct({"JobName": "x"})
 NAMED = JOB | {"JobName": "x"}

@@ -13,8 +13,6 @@ from tests.imports.support import load, usage
 from tests.system.slurm.sandbox import play_in_sandbox
 from tests.system.slurm.scenario import FORGED_NAME, FORGED_WAITING
 
-pytestmark = pytest.mark.sqlite
-
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory, site_template):

@@ -6,7 +6,6 @@ import pytest
 from tests.system.slurm.sandbox import play_in_sandbox
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("flags", ["", "PriorityFlags=MAX_TRES"])
 def test_units_agree_with_a_real_slurm_which_stops_and_releases_a_group(site, tmp_path, flags):
     site.settings["SOURCE_PROGRAMS"] = shutil.which("sacctmgr")

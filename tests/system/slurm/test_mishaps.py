@@ -6,8 +6,6 @@ from tests.support.processes import ROOT
 from tests.system.slurm.mishaps import KINDS
 from tests.system.slurm.sandbox import play_in_sandbox
 
-pytestmark = pytest.mark.sqlite
-
 
 @pytest.fixture(scope="module", params=["", str(ROOT / ".slurm")], ids=["installed", "newer"])
 def played(request, tmp_path_factory, site_template):
