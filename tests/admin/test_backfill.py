@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from accounting.backfill.charts import time_ticks
 from accounting.backfill.picture import View, draw
 from accounting.models import Node, Plan, Run, Snapshot
-from tests.backfill.test_history import TIMES, report
+from tests.backfill.support import TIMES, report
 from tests.imports.support import MARCH_1, SLURM, load
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]

@@ -1,28 +1,18 @@
-import csv
-import io
 import json
 import os
 import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from django.core.management import call_command
 from django.db import transaction
 
 from accounting.backfill.operations import prune_history
 from accounting.models import Plan, Run, Snapshot
+from tests.backfill.support import TIMES, report
 from tests.imports.support import MARCH_1, SLURM, assert_slurm_truth, load, sacct
 from tests.support.databases import by_turns
 
 pytestmark = pytest.mark.django_db
-with (SLURM / "COMMANDS.tsv").open() as commands:
-    TIMES = {row["file"]: row["capture_time"] for row in csv.DictReader(commands, delimiter="\t")}
-
-
-def report(*options):
-    out = io.StringIO()
-    call_command("backfillreport", "--format", "json", *options, stdout=out, stderr=io.StringIO())
-    return json.loads(out.getvalue())
 
 
 def seconds(text):

@@ -11,9 +11,9 @@ from accounting.models import Capacity, OrgUnit, Placement, UnitHead
 from scheduler.models import Cluster
 from tests.billing.issued import must, run
 from tests.billing.support import job, rate, weigh
-from tests.billing.test_exports import pages
 from tests.imports.support import load, sacct
 from tests.reporting.support import leader
+from tests.support.pdf import pages
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
 
