@@ -11,6 +11,12 @@ from accounting.access.models import GroupLeader, UnitHead
 from accounting.access.visibility import LEADER_ROLE
 
 
+def by_full_name(permissions: QuerySet[Permission]) -> dict[str, int]:
+    """Return the permissions' ids by the names that `has_perm` takes, such as `accounting.view_run`."""
+    rows = permissions.values_list("content_type__app_label", "codename", "pk")
+    return {f"{label}.{codename}": pk for label, codename, pk in rows}
+
+
 def _lacking(manager: Any) -> QuerySet[Permission]:
     if manager.is_superuser:
         return Permission.objects.none()

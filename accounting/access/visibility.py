@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -13,6 +14,8 @@ from accounting.usage.reports.query import UsageQuery
 
 LEADER_ROLE = "Group leader"
 SEE_ALL_GROUPS = "accounting.see_all_groups"
+VIEW_REPORTS = "accounting.view_dailyusage"
+AnyUser = User | AnonymousUser
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 
 

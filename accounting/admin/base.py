@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
@@ -52,6 +53,10 @@ class PagesAdmin(admin.ModelAdmin[Any]):
         context |= self.admin_site.each_context(request) | {"opts": self.opts}
         return TemplateResponse(request, f"admin/accounting/billing/{name}.html", context, status=status)
 
+    def form_page(self, request: HttpRequest, form: forms.BaseForm, *, title: str, verb: str) -> HttpResponse:
+        """Render a form that calls an operation. `verb` is the text of its button."""
+        return page(request, "plain_form", opts=self.opts, form=form, title=title, verb=verb)
+
     def found(self, request: HttpRequest, object_id: str) -> Any:
         if (row := self.get_object(request, object_id)) is None:
             raise Http404
@@ -60,6 +65,12 @@ class PagesAdmin(admin.ModelAdmin[Any]):
     def visible(self, request: HttpRequest, model: Any) -> Any:
         """Another model's rows, as far as its own admin shows them to this user."""
         return self.admin_site.get_model_admin(model).get_queryset(request)
+
+
+def page(request: HttpRequest, template: str, /, *, status: int = 200, **context: object) -> HttpResponse:
+    """Render the template of that name under `admin/`, with the admin's header and menu."""
+    context = admin.site.each_context(request) | context
+    return TemplateResponse(request, f"admin/{template}.html", context, status=status)
 
 
 def address(model: str, pk: object) -> str:

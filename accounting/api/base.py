@@ -73,9 +73,17 @@ class CentreFilterSet(StrictFilterSet):
     cost_centre = filters.CharFilter("cost_centre__code", help_text="Its code.")
 
 
-class SeesStatements(permissions.BasePermission):
-    def has_permission(self, request: Request, view: APIView) -> bool:
-        return request.user.has_perm("accounting.view_statement")
+def requires(*names: str) -> type[permissions.BasePermission]:
+    """Return a permission class that admits the users who have all the named permissions."""
+
+    class Requires(permissions.BasePermission):
+        def has_permission(self, request: Request, view: APIView) -> bool:
+            return request.user.has_perms(names)
+
+    return Requires
+
+
+SeesStatements = requires("accounting.view_statement")
 
 
 class SeesLines(permissions.BasePermission):

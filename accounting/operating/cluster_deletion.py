@@ -1,6 +1,6 @@
 """Deletes a cluster that has no runs left, with all that its imports stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from django.contrib import admin, messages
@@ -51,6 +51,15 @@ def obstacles(cluster: Cluster) -> Iterator[str]:
             model: Any = relation.related_model
             if model not in (*_GO_WITH_IT, StatementLine) and (row := _rows(model, cluster).first()):
                 yield f"{cluster} still has {model._meta.verbose_name_plural}, such as “{row}”. Delete them."
+
+
+def dependent_rows(clusters: Collection[Cluster]) -> dict[str, int]:
+    """Count the rows that would be deleted with these clusters, by kind."""
+    counts = {}
+    for model in _GO_WITH_IT:
+        if count := sum(_rows(model, cluster).count() for cluster in clusters):
+            counts["backfill plans" if model is Plan else str(model._meta.verbose_name_plural)] = count
+    return counts
 
 
 def delete_cluster(*, cluster: Cluster) -> None:

@@ -1,5 +1,6 @@
 """What the annual report says, for the site or one unit."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
@@ -48,6 +49,17 @@ class Question(forms.Form):
         if code and code not in self.reader.units:
             raise forms.ValidationError(f"No unit of the first three levels has the code {code!r}.")
         return str(code)
+
+    def pdf(self, *, now: datetime) -> bytes:
+        """Return the report that this valid question asks for."""
+        # reportlab is slow to import, and most commands never need it.
+        from accounting.reporting.annual.pdf import as_pdf
+
+        return as_pdf(annual_report(**self.cleaned_data, reader=self.reader, now=now))
+
+    def file_stem(self) -> str:
+        parts = filter(None, ("computing", *self.cleaned_data.values()))
+        return re.sub(r"[^\w-]+", "_", "-".join(parts), flags=re.ASCII)
 
 
 @dataclass
