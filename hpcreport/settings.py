@@ -9,7 +9,7 @@ import django_stubs_ext
 from celery.schedules import crontab
 from django.core.exceptions import ImproperlyConfigured
 
-from hpcreport import __version__, environment
+from hpcreport import environment
 from hpcreport.environment import setting
 
 # Lets annotations such as ModelAdmin[Run] be evaluated.
@@ -156,13 +156,12 @@ REST_FRAMEWORK = {
 }
 API_RATE = environment.whole_number("API_RATE", 600, most=10**9)
 CACHES: dict[str, dict[str, object]] = {
-    # It holds the counts of API calls. Without Redis, each process has its own.
+    # This one counts API calls. Without Redis, each process has its own.
     "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
-    # Its keys change with the data, so entries only ever go unused. The folder can be deleted at any time.
+    # Keys change with the data and the code, so entries only ever go unused. The folder can be deleted.
     "results": {
         "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
         "LOCATION": DATA_DIR / "cache",
-        "KEY_PREFIX": __version__,
         "TIMEOUT": 30 * 86400,
         "OPTIONS": {"MAX_ENTRIES": 2000},
     },

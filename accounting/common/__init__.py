@@ -1,0 +1,1 @@
+"""What every subject builds on, and what knows none of them."""

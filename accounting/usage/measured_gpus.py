@@ -1,4 +1,4 @@
-"""Since when the zeros that Slurm prints for a GPU mean that it was idle."""
+"""The month from which the zeros that Slurm prints for a GPU mean that it was idle."""
 
 from datetime import date
 from functools import cache
@@ -21,7 +21,7 @@ class MeasuredGpus:
         return set(self._first_months.values())
 
     def _since(self, cluster_id: int, gpu_type: str) -> date:
-        """A run with several types has one figure for all, so each of them must be measured."""
+        """Return the month from which all of a run's types are measured, since they share one figure."""
         return max(self._first_months.get((cluster_id, name), date.max) for name in gpu_counts(gpu_type))
 
 

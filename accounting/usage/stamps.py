@@ -1,25 +1,21 @@
-"""Keeps what was worked out from a month's sums, under a key that changes with them, so it is never stale."""
+"""The marks that change with each month's sums, and results that are remembered until they do."""
 
-import hashlib
-import threading
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any, TypeVar
 from uuid import uuid4
-from weakref import WeakValueDictionary
 
-from django.core.cache import caches
-
+from accounting.common import memo
+from accounting.common.memo import digest as key_of  # noqa: F401  # MOVED
+from accounting.common.periods import Period
 from accounting.usage.models import UsageStamp
 
 T = TypeVar("T")
-_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
 def current() -> dict[date, str]:
-    """By month. One that is missing has never had usage."""
+    """Return the stamp of each month that has ever had usage, in order."""
     marks: dict[date, str] = defaultdict(str)
     for month, mark in UsageStamp.objects.order_by("date", "writer").values_list("date", "mark"):
         marks[month] += mark
@@ -27,40 +23,52 @@ def current() -> dict[date, str]:
 
 
 def forget_all() -> None:
-    """For a change that the sums don't show, such as that of an owner's name."""
+    """Drop all remembered results, after a change that the sums don't show, such as a new name."""
     UsageStamp.objects.update(mark=uuid4().hex)
-    with suppress(OSError):
-        caches["results"].clear()
-
-
-def key_of(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-def lock_for(key: str) -> threading.Lock:
-    """To hold from `recall` to `keep`. After an import, all of a server's threads miss the same keys."""
-    return _locks.setdefault(key, threading.Lock())
-
-
-def recall(key: str) -> Any:
-    # Another user of the machine may have written it.
-    with suppress(OSError):
-        return caches["results"].get(key)
-
-
-def keep(values: dict[str, Any], *, read_at: dict[date, str]) -> None:
-    """Unless an import has ended since the stamps were read, and may be in the values only in part."""
-    if values and read_at == current():
-        with suppress(OSError):
-            caches["results"].set_many(values)
+    memo.forget_all()
 
 
 def remembered(name: str, work_out: Callable[[], T]) -> T:
-    """Something that depends on the sums of all months, and on nothing else."""
-    stamps = current()
-    if not stamps:
+    """Return a result that depends on the sums of all months, and on nothing else."""
+    marks = current()
+    if not marks:
         return work_out()
-    found: T | None = recall(key := key_of(name, stamps))
-    if found is None:
-        keep({key: (found := work_out())}, read_at=stamps)
-    return found
+    return _remember({name: (name, marks)}, lambda _: {name: work_out()}, marks)[name]
+
+
+def remembered_by_month(
+    name: object, stretches: Sequence[Period], work_out: Callable[[list[date]], Mapping[date, T]]
+) -> dict[date, T]:
+    """Return a result for each month with usage that the stretches touch, which depends only on its sums.
+
+    `work_out` gets the first days of the months that have changed, in order.
+    """
+    marks = current()
+    inputs = {
+        month: (name, month, mark)
+        for month, mark in marks.items()
+        if any(days.first_date.replace(day=1) <= month < days.end_date for days in stretches)
+    }
+    return _remember(inputs, work_out, marks)
+
+
+def _remember(
+    inputs: Mapping[memo.K, object],
+    work_out: Callable[[list[memo.K]], Mapping[memo.K, T]],
+    marks: dict[date, str],
+) -> dict[memo.K, T]:
+    # An import that has ended meanwhile may be in the results only in part.
+    return memo.remember(inputs, work_out, keep_if=lambda: current() == marks)
+
+
+# Until the last callers use the functions above.
+def lock_for(key: str) -> Any:
+    return memo._locks.setdefault(f"outer {key}", memo.threading.Lock())
+
+
+def recall(key: str) -> Any:
+    return memo.remember({0: key}, lambda _: {}, keep_if=bool).get(0)
+
+
+def keep(values: dict[str, Any], *, read_at: dict[date, str]) -> None:
+    _remember({key: key for key in values}, lambda _: values, read_at)

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -27,24 +26,24 @@ _SLICES_AT_ONCE = 62
 
 
 def months_with_usage(*, fields: Sequence[str], clusters: Collection[int] | None) -> Period | None:
+    """Return the months from the first to the last in which any of the sums is above zero."""
     used = Q(*((f"{name}__gt", 0) for name in fields), _connector=Q.OR)
-    dates = MonthlyUsage.objects.filter(used, _of(clusters)).values_list("date", flat=True)
+    dates = MonthlyUsage.objects.filter(used, _on_clusters(clusters)).values_list("date", flat=True)
     # Each of these reads one end of the table; SQLite scans all of it for MIN and MAX together.
     first, last = dates.order_by("date").first(), dates.order_by("-date").first()
     return Period(first, Interval.MONTH.around(last).end_date) if first and last else None
 
 
 def first_months(*, before: date) -> dict[Pool, date]:
-    """The first month in which each cluster had a job in each queue."""
-    months = stamps.remembered("first months", partial(first_months_with, Q()))
+    """Return the first month in which each cluster had a job in each queue."""
+    months = stamps.remembered("first months", _first_months)
     return {Pool(*place): month for place, month in months.items() if month < before}
 
 
-def first_months_with(condition: Q) -> dict[tuple[int, str], date]:
-    """By cluster and queue, the first month whose sums meet the condition."""
+def _first_months() -> dict[tuple[int, str], date]:
     # Joining the owners in SQL would look one up for every row.
-    firsts = MonthlyUsage.objects.filter(condition).values_list("owner_id").annotate(Min("date"))
-    months: dict[int, Any] = dict(firsts)
+    firsts = MonthlyUsage.objects.values_list("owner_id").annotate(Min("date"))
+    months: dict[int, date] = dict(firsts)
     found: dict[tuple[int, str], date] = {}
     for owner_id, cluster_id, queue in (
         Owner.objects.values_list("pk", "cluster_id", "queue") if months else ()
@@ -63,29 +62,16 @@ def sums_between(
     clusters: Collection[int] | None = None,
     owners: Collection[int] | None = None,
 ) -> Iterator[tuple[Any, ...]]:
-    """The rows of `Sums.frames`, fresh from the database."""
+    """Yield the rows of `Sums.frames`, fresh from the database."""
     for frame in Sums(cuts, fields, splits, zone).frames(clusters=clusters, owners=owners):
-        yield from frame.iter_rows()
-
-
-def sums_of_runs(
-    condition: str,
-    days: Period,
-    cuts: Sequence[date],
-    fields: Sequence[str],
-    splits: Sequence[str],
-    zone: ZoneInfo,
-) -> Iterator[tuple[Any, ...]]:
-    """The rows of `Sums.of_runs`."""
-    for frame in Sums(cuts, fields, splits, zone).of_runs(condition, days):
         yield from frame.iter_rows()
 
 
 @dataclass(frozen=True)
 class Sums:
-    """Gives frames of `slice`, `whose`, the splits and the fields. Slice `n` runs from `cuts[n]` to the next.
+    """A reader of sums, as frames with the columns `slice`, `whose`, the splits and the fields.
 
-    One key may come more than once.
+    Slice `n` runs from `cuts[n]` to the next cut. One key may come more than once.
     """
 
     cuts: Sequence[date]
@@ -101,15 +87,21 @@ class Sums:
         owners: Collection[int] | None = None,
         cached: bool = False,
     ) -> Iterator[pl.DataFrame]:
-        """`clusters` and `owners` save reading others' rows. With `cached`, whole months are read once."""
+        """Yield the sums from the first cut to the last.
+
+        `clusters` and `owners` only save reading others' rows. With `cached`, whole months are remembered.
+        """
         if owners is not None and not owners:
             return
         tables = grains.MONTHLY if self.whose == "owner_id" else [grains.NODES]
         monthly = next((grain for grain in tables if grain.has(self.splits, self.fields)), None)
         months, rest = _whole_months(self.cuts) if monthly else ([], [Period(self.cuts[0], self.cuts[-1])])
-        whose = _of(clusters) & (Q() if owners is None else Q(owner__in=owners))
+        whose = _on_clusters(clusters) & (Q() if owners is None else Q(owner__in=owners))
         if monthly and months:
-            yield from self._cached(monthly, months) if cached else [self._read(monthly, months, whose)]
+            if cached:
+                yield from self._cached(monthly, months)
+            else:
+                yield self._read(monthly, months, whose)
         if not grains.DAILY.has(self.splits, self.fields):
             scope = "1 = 1" if clusters is None else f"cluster_id IN ({', '.join(map(str, [0, *clusters]))})"
             for days in rest:
@@ -130,7 +122,7 @@ class Sums:
                     yield self._read(grains.DAILY, inside, whose)
 
     def of_runs(self, condition: str, days: Period) -> Iterator[pl.DataFrame]:
-        """Where no table has the grain. It takes as long as there are runs to read."""
+        """Sum the runs that meet an SQL condition. That is slow, and serves where no table has the grain."""
         edges = pl.Series([bulk.day_number(day) for day in self.cuts])
         inside = pl.col("date").is_between(bulk.day_number(days.first_date), bulk.day_number(days.last_date))
         key = [self.whose, *self.splits]
@@ -151,19 +143,12 @@ class Sums:
                     yield rows.group_by("slice", *key).agg(pl.col(self.fields).sum()).drop_nulls()
 
     def _cached(self, grain: grains.Grain, stretches: Sequence[Period]) -> list[pl.DataFrame]:
-        marks = stamps.current()
-        keys = {
-            month: stamps.key_of(grain.model.__name__, self.fields, self.splits, month, mark)
-            for month, mark in marks.items()
-            if any(days.first_date <= month < days.end_date for days in stretches)
-        }
-        with stamps.lock_for(stamps.key_of(keys)):
-            found = {month: stamps.recall(key) for month, key in keys.items()}
-            if missing := [month for month, frame in found.items() if frame is None]:
-                months = [Interval.MONTH.around(month) for month in missing]
-                rows = replace(self, cuts=[*missing, months[-1].end_date])._read(grain, months, Q())
-                found |= {month: rows.filter(slice=number) for number, month in enumerate(missing)}
-                stamps.keep({keys[month]: found[month] for month in missing}, read_at=marks)
+        def read(missing: list[date]) -> dict[date, pl.DataFrame]:
+            months = [Interval.MONTH.around(month) for month in missing]
+            rows = replace(self, cuts=[*missing, months[-1].end_date])._read(grain, months, Q())
+            return {month: rows.filter(slice=number) for number, month in enumerate(missing)}
+
+        found = stamps.remembered_by_month((grain.model.__name__, self.fields, self.splits), stretches, read)
         numbered = [
             frame.with_columns(slice=pl.lit(bisect_right(self.cuts, month) - 1, pl.Int64))
             for month, frame in found.items()
@@ -171,9 +156,9 @@ class Sums:
         return [pl.concat(numbered)] if numbered else []
 
     def _read(self, grain: grains.Grain, stretches: Sequence[Period], whose: Q) -> pl.DataFrame:
-        """It groups by integers, and joins nothing. Months are few enough to be added up sooner here."""
+        """Read one table, with no join. Monthly rows are so few that polars adds them up sooner than SQL."""
         cuts, key = self.cuts, ["slice", grain.whose, *self.splits]
-        number: Any = (
+        number = (
             Value(0) if len(cuts) == 2 else RawSQL(_slice_sql(cuts, 0, len(cuts) - 1), [], IntegerField())
         )
         during = Q(
@@ -194,7 +179,7 @@ class Sums:
 
 
 def _whole_months(cuts: Sequence[date]) -> tuple[list[Period], list[Period]]:
-    """The stretches of months that no cut falls into, and the rest."""
+    """Return the stretches of months that no cut falls into, and the remaining stretches."""
     stretches: dict[bool, list[Period]] = {True: [], False: []}
     for days in Period(cuts[0], cuts[-1]).split(Interval.MONTH):
         is_whole = (
@@ -207,7 +192,7 @@ def _whole_months(cuts: Sequence[date]) -> tuple[list[Period], list[Period]]:
     return stretches[True], stretches[False]
 
 
-def _of(clusters: Collection[int] | None) -> Q:
+def _on_clusters(clusters: Collection[int] | None) -> Q:
     return Q() if clusters is None else Q(owner__in=Owner.objects.filter(cluster__in=clusters))
 
 
