@@ -1,20 +1,22 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing import budgets
 from accounting.common.tables import Column, Table, as_text
+from accounting.management.base import Job, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Shows the current budgets, and sends the e-mails that budgets and allocations call for."
+class Command(SiteCommand):
+    job = Job.SCHEDULE
+    summary = "Show the budgets, and e-mail warnings of them and of allocations."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="Send nothing.")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: Any) -> None:
         now = timezone.now()
         if options["dry_run"]:
             result = budgets.Alerts(budgets.statuses(budgets.current(now), now=now))

@@ -1,23 +1,27 @@
 import sys
+from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.common.tables import printable
 from accounting.imports.sources.models import Source
 from accounting.imports.sources.operations import Outcome, collect, start_again
+from accounting.management.base import Job, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Runs the sources that are due, once and without a broker. Exits with 1 if one failed."
+class Command(SiteCommand):
+    job = Job.SCHEDULE
+    summary = "Fetch from the sources that are due."
+    help = "It needs no broker, and exits with 1 if a source failed."
 
-    def add_arguments(self, parser: CommandParser) -> None:
+    def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("names", nargs="*", metavar="NAME", help="run these sources, due or not")
         parser.add_argument("--all", action="store_true", help="run every enabled source, due or not")
         parser.add_argument("--again", action="store_true", help="read those sources again from the start")
 
-    def handle(self, *args: Any, names: list[str], **options: Any) -> None:
+    def handle(self, *, names: list[str], **options: Any) -> None:
         known = {source.name: source for source in Source.objects.all()}
         if unknown := [name for name in names if name not in known]:
             raise CommandError(

@@ -1,17 +1,21 @@
+from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError
 
 from accounting.access.tokens import issue_token
+from accounting.management.base import Job, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Prints a new API token, which has the user's permissions. Delete it in the admin to revoke it."
+class Command(SiteCommand):
+    job = Job.PEOPLE
+    summary = "Print a new API token for a user."
+    help = "It has the user's permissions. Delete it in the admin to revoke it."
 
-    def add_arguments(self, parser: CommandParser) -> None:
+    def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("username")
         parser.add_argument("--name", default="command line", help="what will use the token")
         parser.add_argument("--days", type=int, help=f"until it expires (default: {settings.TOKEN_DAYS})")

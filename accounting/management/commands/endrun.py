@@ -1,22 +1,24 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounting.billing.closing.obstacles import unended_runs
 from accounting.common.tables import Column, Table, as_text, printable
 from accounting.management import rule_changes
+from accounting.management.base import Job, SiteCommand
 from accounting.operating.stated_ends import ENDABLE, EndForm, latest_end
 from accounting.usage.models import Run
 from accounting.usage.run_queries import job_condition
 from scheduler.limits import Refused
 
 
-class Command(BaseCommand):
-    help = "States when a PBS attempt ended, where its log doesn't. With no job, lists those that need it."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.LOAD
+    summary = "State when a PBS attempt ended, where its log doesn't say."
+    help = "With no job, list the attempts that need it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("job", nargs="?", help="Its job id.")
@@ -25,7 +27,7 @@ class Command(BaseCommand):
         parser.add_argument("--reason", help=str(EndForm.base_fields["reason"].help_text))
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, job: str | None, run: int | None, dry_run: bool, **options: Any) -> None:
+    def handle(self, *, job: str | None, run: int | None, dry_run: bool, **options: Any) -> None:
         if not (job or run or options["at"]):
             self.stdout.write(_listed(unended_runs()))
             return

@@ -2,15 +2,17 @@ from argparse import ArgumentParser
 from collections import Counter
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from accounting.common.tables import printable
+from accounting.management.base import Job, SiteCommand
 from accounting.people.forgetting import CannotForget, Request, forget
 
 
-class Command(BaseCommand):
-    help = "Replaces a login and its name with a pseudonym, also in later loads. It can't be undone."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.PEOPLE
+    summary = "Replace a person's login and name with a pseudonym."
+    help = "It also holds for later loads, and can't be undone."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("login")
@@ -31,7 +33,7 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="Count what would change; store nothing.")
 
     def handle(
-        self, *args: Any, login: str, known_as: list[str], also: list[str], dry_run: bool, **options: Any
+        self, *, login: str, known_as: list[str], also: list[str], dry_run: bool, **options: Any
     ) -> None:
         request = Request(login, known_as, also_group="group" in also, also_text="text" in also)
         try:
@@ -50,7 +52,7 @@ class Command(BaseCommand):
             result.left,
         )
         for note in result.notes:
-            self.stdout.write(printable(note))
+            self.say(note)
         self.stdout.write(
             "Dry run: nothing was stored." if dry_run else f"The pseudonym is {result.pseudonym}."
         )

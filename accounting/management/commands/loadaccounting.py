@@ -1,13 +1,14 @@
 import json
 import sys
 import time
+from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError
 from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
@@ -17,6 +18,7 @@ from accounting.imports import explaining, files, operations, queueing
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions, ImportOptionsForm
+from accounting.management.base import Job, Needs, SiteCommand
 from scheduler.limits import Refused
 from scheduler.reading.batches import Reject
 from scheduler.registry import FORMATS
@@ -26,11 +28,13 @@ REFUSED, SOME_REJECTED = 1, 3
 _FAILED = (Import.Status.REFUSED, Import.Status.INTERRUPTED)
 
 
-class Command(BaseCommand):
-    help = "Load accounting files. Exits 3 if some lines were rejected, and 1 if a file was refused."
-    requires_system_checks = ()
+class Command(SiteCommand):
+    job = Job.LOAD
+    summary = "Load a scheduler's accounting files."
+    help = "It exits with 3 if some lines were rejected, and with 1 if a file was refused."
+    needs = Needs.TABLES
 
-    def add_arguments(self, parser: CommandParser) -> None:
+    def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
             "files", nargs="+", metavar="FILE", help="a file, a folder, or - for standard input"
         )
@@ -50,7 +54,7 @@ class Command(BaseCommand):
         how.add_argument("--dry-run", action="store_true", help="count, and store nothing")
         how.add_argument("--queue", action="store_true", help="hand the files to a Celery worker")
 
-    def handle(self, *args: Any, **given: Any) -> None:
+    def handle(self, **given: Any) -> None:
         form = ImportOptionsForm(given)
         if not form.is_valid():
             name, errors = next(iter(form.errors.items()))
@@ -121,9 +125,9 @@ class Command(BaseCommand):
         else:
             result = f"queued as import {entry.pk}"
         note = " (dry run: nothing stored)" if self._given["dry_run"] else ""
-        self.stdout.write(printable(f"{entry.file_name}: {result}{note}"))
+        self.say(f"{entry.file_name}: {result}{note}")
         for remark in filter(None, (explaining.creation(entry), explaining.note(entry))):
-            self.stdout.write(printable(f"{entry.file_name}: {remark}"))
+            self.say(f"{entry.file_name}: {remark}")
 
     def _summary(self, entry: Import) -> dict[str, Any]:
         return {

@@ -1,13 +1,16 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.example.operations import HasRealData, load_example
+from accounting.management.base import Job, Needs, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Loads a synthetic year of three clusters, with their capacities, unless it is there already."
+class Command(SiteCommand):
+    job = Job.START
+    summary = "Load a synthetic year of three clusters."
+    needs = Needs.TABLES
 
     def handle(self, **options: Any) -> None:
         try:

@@ -2,15 +2,16 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
-from django.core.management.base import BaseCommand
-
 from accounting.management import rule_changes
+from accounting.management.base import Job, Needs, SiteCommand
 from accounting.people.organization import load_organization
 
 
-class Command(BaseCommand):
-    help = "Loads the organization, and the groups' places in it: all files, or none."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.PEOPLE
+    summary = "Load the organization, and each group's place in it."
+    help = "One bad row refuses all the files."
+    needs = Needs.TABLES
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -22,7 +23,7 @@ class Command(BaseCommand):
         parser.add_argument("--from", metavar="DATE", help="The groups' first day there; by default, always.")
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, files: list[str], dry_run: bool, **options: Any) -> None:
+    def handle(self, *, files: list[str], dry_run: bool, **options: Any) -> None:
         contents = [(name, rule_changes.content_of(name)) for name in files]
         change = partial(load_organization, contents=contents, first_date=rule_changes.day(options, "from"))
         rule_changes.load(self, change, dry_run=dry_run, moves_money=False)

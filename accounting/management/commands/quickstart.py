@@ -1,19 +1,23 @@
+from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
 from django.core.management import call_command
-from django.core.management.base import BaseCommand, CommandParser
 
 from accounting.example.operations import has_real_data
 from accounting.management import server
+from accounting.management.base import Job, Needs, SiteCommand
 from accounting.management.commands.loadaccounting import SOME_REJECTED
 from accounting.management.server import USERNAME, prepare_first_user
 
 
-class Command(BaseCommand):
-    help = "Loads the files (with none, a synthetic year), prints the report and serves the admin."
+class Command(SiteCommand):
+    job = Job.START
+    summary = "Load files or the example, print a report and serve the admin."
+    needs = Needs.TABLES
+    requires_system_checks = "__all__"
 
-    def add_arguments(self, parser: CommandParser) -> None:
+    def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="*", metavar="FILE")
         server.add_bind_argument(parser)
 

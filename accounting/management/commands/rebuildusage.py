@@ -2,20 +2,21 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import BaseCommand
 
 from accounting.imports.rebuilding import rebuild_daily_usage
 from accounting.management import rule_changes
+from accounting.management.base import Job, SiteCommand
 from accounting.usage.models import RollupZone
 
 
-class Command(BaseCommand):
-    help = "Redo the daily usage from the runs, in the site's present time zone."
+class Command(SiteCommand):
+    job = Job.OPERATE
+    summary = "Sum all usage again from the runs, in the site's time zone."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, dry_run: bool, **options: Any) -> None:
+    def handle(self, *, dry_run: bool, **options: Any) -> None:
         # The trial is a whole rebuild, so it is spent only where the months' edges move.
         if dry_run or RollupZone.objects.exclude(name=settings.TIME_ZONE).exists():
             rule_changes.show_effect(self, rebuild_daily_usage)

@@ -1,21 +1,22 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from accounting.billing.reconciling import disagreements
-from accounting.common.tables import printable
+from accounting.management.base import Job, SiteCommand
 
 _MOST_SHOWN = 100
 
 
-class Command(BaseCommand):
-    help = "Exits 0 only if runs, daily usage and statements all agree."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.BILL
+    summary = "Check that runs, daily usage and statements all agree."
+    help = "It exits with 1 if they don't."
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: Any) -> None:
         found = disagreements()
         for place in found[:_MOST_SHOWN]:
-            self.stdout.write(printable(place))
+            self.say(place)
         if found:
             raise CommandError(f"{len(found):,} places disagree. `hpcreport rebuildusage` mends daily usage.")
         self.stdout.write("Runs, daily usage and statements agree.")

@@ -2,20 +2,22 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from accounting.imports.sources.models import sources_with_lost_tokens
+from accounting.management.base import Job, Needs, SiteCommand
 from accounting.operating.backups import BadBackup, restore
 
 
-class Command(BaseCommand):
-    help = "Fills an empty database from a file that `backup` wrote."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.OPERATE
+    summary = "Fill an empty database from a backup."
+    needs = Needs.NOTHING
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
 
-    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+    def handle(self, *, file: Path, **options: Any) -> None:
         try:
             self.stdout.write(f"Restored {restore(path=file):,} rows.")
         except (BadBackup, OSError) as error:

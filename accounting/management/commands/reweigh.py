@@ -1,16 +1,15 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand
-
 from accounting.common.tables import printable
 from accounting.imports.reweighing import reweigh
+from accounting.management.base import Job, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Brings the stored service units in line with the weights, if a change was cut short."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.OPERATE
+    summary = "Finish a change of weights that was cut short."
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: Any) -> None:
         reweigh(
             progress=lambda cluster, runs: self.stderr.write(
                 printable(f"{cluster}: {runs:,} runs weighed"), str

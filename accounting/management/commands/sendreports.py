@@ -1,15 +1,18 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
+from accounting.management.base import Job, SiteCommand
 from accounting.reporting.scheduled import send_due_reports
 
 
-class Command(BaseCommand):
-    help = "E-mails each scheduled report whose month or week has ended, is loaded and has not been sent."
+class Command(SiteCommand):
+    job = Job.SCHEDULE
+    summary = "E-mail the scheduled reports that are due."
+    help = "A report is due once its month or week has ended and is loaded."
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: Any) -> None:
         outcome = send_due_reports(now=timezone.now())
         self.stdout.write(f"Reports sent: {outcome.sent}.")
         for reason in outcome.waiting:

@@ -1,23 +1,28 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from accounting.billing.mail import send_statements
 from accounting.common.tables import printable
-from accounting.management import statement_options
+from accounting.management.base import Job, SiteCommand
+from accounting.management.options import (
+    add_statement_options,
+    chosen_statements,
+)
 
 
-class Command(BaseCommand):
-    help = "E-mails the statements that haven't been sent. Exits 1 if one fails; run it again to retry."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.BILL
+    summary = "E-mail the statements that haven't been sent."
+    help = "It exits with 1 if one fails. Run it again to retry."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        statement_options.add_options(parser)
+        add_statement_options(parser)
         parser.add_argument("--again", action="store_true", help="Also send those that were sent before.")
 
-    def handle(self, *args: Any, period: str, cost_centre: str | None, again: bool, **options: Any) -> None:
-        statements = statement_options.chosen(period=period, cost_centre=cost_centre)
+    def handle(self, *, period: str, cost_centre: str | None, again: bool, **options: Any) -> None:
+        statements = chosen_statements(period=period, cost_centre=cost_centre)
         deliveries = send_statements(statements=statements, again=again)
         failed = [delivery for delivery in deliveries if delivery.error]
         for delivery in deliveries:

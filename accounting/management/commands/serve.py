@@ -1,14 +1,17 @@
+from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandParser
-
 from accounting.management import server
+from accounting.management.base import Job, Needs, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Serves the admin and the API with gunicorn."
+class Command(SiteCommand):
+    job = Job.START
+    summary = "Serve the admin and the API."
+    needs = Needs.TABLES
+    requires_system_checks = "__all__"
 
-    def add_arguments(self, parser: CommandParser) -> None:
+    def add_arguments(self, parser: ArgumentParser) -> None:
         server.add_bind_argument(parser)
 
     def handle(self, *, bind: server.Address, **options: Any) -> None:

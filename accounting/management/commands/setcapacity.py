@@ -1,18 +1,20 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
-from accounting.common.tables import printable
-from accounting.management.output import warn
+from accounting.management.base import Job, Needs, SiteCommand
 from accounting.management.rule_changes import day, naming_options
 from accounting.usage.known_names import KnownNames
 from accounting.usage.operations import set_capacity, set_gpu_capacity
 from scheduler.models import Cluster
 
 
-class Command(BaseCommand):
-    help = "Sets the size of a cluster, queue or GPU type from a day on, in place of that day's entry."
+class Command(SiteCommand):
+    job = Job.LOAD
+    summary = "Set the size of a cluster, queue or GPU type from a day on."
+    help = "It replaces that day's entry."
+    needs = Needs.TABLES
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("cluster", help="It is created if it is unknown.")
@@ -28,7 +30,7 @@ class Command(BaseCommand):
         )
         parser.add_argument("--queue", default="", help="Set this queue's own capacity.")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: Any) -> None:
         given = {
             "cluster_name": options["cluster"],
             "first_date": day(options, "from"),
@@ -48,5 +50,5 @@ class Command(BaseCommand):
                 )
                 text = f"{entry}, {entry.gpus:,} GPUs, availability {entry.availability}."
                 names = {"cluster_id": entry.cluster_id, "queue": entry.queue}
-        self.stdout.write(printable(text))
-        warn(self, [f"The cluster {options['cluster']} is new."] if is_new else KnownNames().check(**names))
+        self.say(text)
+        self.warn([f"The cluster {options['cluster']} is new."] if is_new else KnownNames().check(**names))

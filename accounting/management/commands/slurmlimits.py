@@ -1,20 +1,21 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.common.tables import printable
-from accounting.management.output import warn
+from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import login
 from accounting.slurm import limits
 from accounting.slurm.models import LimitedGroup
 from accounting.usage.known_names import KnownNames
 
 
-class Command(BaseCommand):
-    help = "Prints the sacctmgr commands that hold back groups without units, and release the others."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.SCHEDULE
+    summary = "Hold back, in Slurm, the groups whose units have run out."
+    help = "Without --apply it only prints the sacctmgr commands, also those that release a group."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--cluster", help="By default, each Slurm cluster.")
@@ -28,16 +29,16 @@ class Command(BaseCommand):
                 help=f"{verb} limiting this group.",
             )
 
-    def handle(self, *args: Any, cluster: str | None, apply: bool, **options: Any) -> None:
+    def handle(self, *, cluster: str | None, apply: bool, **options: Any) -> None:
         clusters = [each for each in limits.slurm_clusters() if cluster in (None, each.name)]
         if cluster and not clusters:
             raise CommandError(printable(f"--cluster: There is no Slurm cluster named {cluster!r}."))
         for group in options["opt_in"]:
             LimitedGroup.objects.get_or_create(group=group)
-            warn(self, KnownNames().check_group(group))
+            self.warn(KnownNames().check_group(group))
         LimitedGroup.objects.filter(group__in=options["opt_out"]).delete()
         if not LimitedGroup.objects.exists():
-            warn(self, ["No group is opted in. Add one with --opt-in GROUP."])
+            self.warn(["No group is opted in. Add one with --opt-in GROUP."])
         failures = []
         for each in clusters:
             try:
@@ -47,7 +48,7 @@ class Command(BaseCommand):
                 continue
             for command in filter(None, (change.command for change in plan.changes)):
                 self.stdout.write(command)
-            warn(self, plan.warnings)
+            self.warn(plan.warnings)
             failures += [change.error for change in plan.changes if change.error]
         if failures:
             raise CommandError("\n".join(map(printable, failures)))

@@ -2,21 +2,24 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from accounting.billing import exports
 from accounting.billing.closing.months import Draft
 from accounting.common.tables import TooManyRows
-from accounting.management import statement_options
-from accounting.management.output import chosen_format, write
+from accounting.management.base import Job, SiteCommand, chosen_format
+from accounting.management.options import (
+    add_statement_options,
+    chosen_statements,
+)
 
 
-class Command(BaseCommand):
-    help = "Prints or saves the statements of closed months."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.BILL
+    summary = "Print or save the statements of closed months."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        statement_options.add_options(parser)
+        add_statement_options(parser)
         parser.add_argument("--format", choices=exports.FORMATS, help="default: the suffix of PATH, or table")
         parser.add_argument(
             "--detail",
@@ -30,20 +33,18 @@ class Command(BaseCommand):
             help="Write to this file. For pdf, a path not ending in .pdf is a folder of one file each.",
         )
 
-    def handle(
-        self, *args: Any, period: str, cost_centre: str | None, output: str | None, **options: Any
-    ) -> None:
+    def handle(self, *, period: str, cost_centre: str | None, output: str | None, **options: Any) -> None:
         format = chosen_format(options["format"], output=output, formats=exports.FORMATS)
         try:
             format = exports.detailed(format) if options["detail"] else format
         except ValueError as error:
             raise CommandError(f"--detail: {error}") from error
-        drafts = exports.drafts_of(statement_options.chosen(period=period, cost_centre=cost_centre))
+        drafts = exports.drafts_of(chosen_statements(period=period, cost_centre=cost_centre))
         try:
             if format.startswith("pdf") and output and not output.lower().endswith(".pdf"):
                 self._write_each(drafts, format, Path(output))
             else:
-                write(self, exports.export(drafts, format=format, name=period).content, output=output)
+                self.write(exports.export(drafts, format=format, name=period).content, output=output)
         except (TooManyRows, OSError) as error:
             raise CommandError(error) from error
 

@@ -1,18 +1,18 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
+from accounting.management.base import Job, SiteCommand
 from accounting.operating.upkeep import keep_up
 
 
-class Command(BaseCommand):
-    help = (
-        "Has directories confirm their roles, e-mails reminders of tokens that expire, and forgets old "
-        "idempotency keys. Celery beat does this hourly."
-    )
+class Command(SiteCommand):
+    job = Job.SCHEDULE
+    summary = "Confirm directories' roles, and warn of tokens that expire."
+    help = "It also forgets old idempotency keys. Run it hourly."
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: Any) -> None:
         sent, failures = keep_up(now=timezone.now())
         self.stdout.write(f"Reminders sent: {sent}.")
         if failures:

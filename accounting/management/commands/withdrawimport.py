@@ -1,24 +1,26 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from accounting.common.tables import as_text, printable
 from accounting.imports.models import Import
 from accounting.imports.withdrawing import CannotWithdraw, withdraw
+from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import add_dry_run
 from accounting.operating.withdrawing import preview
 
 
-class Command(BaseCommand):
-    help = "Takes back an import and keeps all the others, or gives up one that never finished."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.LOAD
+    summary = "Take back one import, and keep all the others."
+    help = "It also gives up an import that never finished."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("id", type=int, help="as the admin and loadaccounting --json show it")
         add_dry_run(parser)
 
-    def handle(self, *args: Any, id: int, dry_run: bool = False, **options: Any) -> None:
+    def handle(self, *, id: int, dry_run: bool = False, **options: Any) -> None:
         entry = Import.objects.filter(pk=id).first()
         if entry is None:
             raise CommandError(f"There is no import {id}.")
@@ -32,4 +34,4 @@ class Command(BaseCommand):
             self.stdout.write(as_text(*tables) + "\n")
         done = f"Withdrew import {entry.pk} of {entry.file_name}."
         for sentence in (*withdrawal.sentences(), "Dry run: nothing was withdrawn." if dry_run else done):
-            self.stdout.write(printable(sentence))
+            self.say(sentence)

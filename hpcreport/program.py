@@ -1,0 +1,97 @@
+"""Finds a command, prepares the database for it and runs it; or lists the commands."""
+
+import sys
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import ManagementUtility, call_command, get_commands
+from django.db import connection
+from filelock import FileLock
+
+from accounting.imports.rebuilding import finish_upgrade, lacks_migrations
+from accounting.management.base import Job, Needs, SiteCommand
+from accounting.operating.backups import require_restored
+from hpcreport.environment import setting
+from scheduler.models import Cluster
+
+# Django's commands can't say these things themselves. The help lists those that the manual uses.
+_DJANGO_SUMMARIES = {
+    "createsuperuser": (Job.START, "Create a user who may do everything."),
+    "changepassword": (Job.PEOPLE, "Set a user's password."),
+    "axes_reset_username": (Job.PEOPLE, "Unlock a user name after failed logins."),
+    "migrate": (Job.OPERATE, "Create the database's tables, or bring them up to date."),
+    "check": (Job.OPERATE, "Look for mistakes in the settings."),
+    "shell": (Job.OPERATE, "Start Python with the site's models at hand."),
+}
+_DJANGO_NEEDS = {
+    **dict.fromkeys(("makemigrations", "sqlmigrate"), Needs.NOTHING),
+    **dict.fromkeys(("check", "migrate", "showmigrations"), Needs.DATABASE),
+    **dict.fromkeys(("createsuperuser", "loaddata", "runserver", "shell"), Needs.TABLES),
+    **dict.fromkeys(("allocate", "loadallocations", "loadfunding", "setrate", "setweights"), Needs.TABLES),
+}
+_ELSEWHERE = "For a site that is elsewhere, set HPCREPORT_DATA_DIR or HPCREPORT_DATABASE_URL."
+
+
+class Program(ManagementUtility):
+    """Django's runner of commands, with a help that groups them by job."""
+
+    def main_help_text(self, commands_only: bool = False) -> str:
+        if commands_only:
+            return super().main_help_text(commands_only)
+        ours = {name: self.fetch_command(name) for name, app in get_commands().items() if app == "accounting"}
+        listed = {
+            name: (each.job, each.summary)
+            for name, each in sorted(ours.items())
+            if isinstance(each, SiteCommand)
+        }
+        listed |= _DJANGO_SUMMARIES
+        width = max(map(len, listed))
+        lines = [f"usage: {self.prog_name} COMMAND [OPTIONS]"]
+        for job in Job:
+            lines += ["", f"{job.value}:"]
+            lines += [f"  {name:{width}}  {summary}" for name, (of, summary) in listed.items() if of is job]
+        return "\n".join(
+            [
+                *lines,
+                "",
+                f"`{self.prog_name} COMMAND --help` shows a command's options.",
+                f"`{self.prog_name} help --commands` also names the rest of Django's commands.",
+            ]
+        )
+
+    def execute(self) -> None:
+        name = self.argv[1] if len(self.argv) > 1 else "help"
+        if name in get_commands() and not {"--help", "-h"} & {*self.argv}:
+            command = self.fetch_command(name)
+            _prepare_database(
+                command.needs if isinstance(command, SiteCommand) else _DJANGO_NEEDS.get(name, Needs.SITE)
+            )
+        super().execute()
+
+
+def _prepare_database(needs: Needs) -> None:
+    """Bring the database into the state that a command needs, or say why that can't be done."""
+    if needs is Needs.NOTHING:
+        return
+    is_sqlite, name = connection.vendor == "sqlite", connection.settings_dict["NAME"]
+    is_new = is_sqlite and not Path(name).exists()
+    if not is_new:
+        require_restored()
+    if needs is Needs.DATABASE:
+        return
+    needs_data = needs is Needs.SITE
+    if is_sqlite:
+        if needs_data and (is_new or not connection.introspection.table_names()):
+            raise ImproperlyConfigured(
+                f"There is no database at {name}. Load a file to start one. {_ELSEWHERE}"
+            )
+        # Two first commands at once would otherwise both create the tables.
+        with FileLock(settings.DATA_DIR / "migrate.lock"):
+            if lacks_migrations():
+                call_command("migrate", verbosity=0, interactive=False)
+    elif lacks_migrations():
+        raise ImproperlyConfigured("The database is not up to date. Run `hpcreport migrate`.")
+    finish_upgrade(tell=lambda text: print(text, file=sys.stderr))
+    if needs_data and not (setting("DATA_DIR") or setting("DATABASE_URL") or Cluster.objects.exists()):
+        print(f"Nothing has been loaded into the database at {name}. {_ELSEWHERE}", file=sys.stderr)
