@@ -36,6 +36,7 @@ def used(file, settings):
     CostCentre.objects.filter(code="A").update(email="a@example.org")
 
 
+@pytest.mark.both
 def test_spent_left_and_the_day_it_runs_out():
     b = CostCentre.objects.get(code="B")
     ManualEntry.objects.create(cost_centre=b, entry_date=date(2026, 3, 5), amount=-5, reason="Credit")
@@ -79,6 +80,7 @@ def test_budgets_share_one_pricing(monkeypatch):
     assert len(months) == 2
 
 
+@pytest.mark.both
 def test_one_email_a_threshold_and_a_failure_is_tried_again(mailoutbox, monkeypatch, caplog):
     def refuse(*args):
         raise ConnectionRefusedError("no server")
@@ -136,7 +138,6 @@ def test_the_command_fails_without_an_address(mailoutbox):
     assert [mail.to for mail in mailoutbox] == [["head@example.org"]] * 2
 
 
-@pytest.mark.sqlite
 def test_the_admin(admin_client, settings):
     over, _ = budget(40, last="2999-12-31"), budget(10**12, last="2999-12-31")
     settings.FISCAL_YEAR_FIRST_MONTH = 10

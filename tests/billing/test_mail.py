@@ -63,6 +63,7 @@ def send(*options):
     return run("sendstatements", "--period", "2026-03", *options)
 
 
+@pytest.mark.both
 def test_a_failure_is_recorded_and_retried_and_nothing_goes_twice(inbox):
     close("2026-03")
     inbox.refusals = 1
@@ -84,6 +85,7 @@ def test_a_failure_is_recorded_and_retried_and_nothing_goes_twice(inbox):
     assert inbox.recipients[2:] == ["b@example.org"] and Delivery.objects.count() == 3
 
 
+@pytest.mark.both
 def test_an_attempt_in_progress_is_left_alone(inbox):
     statement = close("2026-03").statements.first()
     delivery = statement.deliveries.create(

@@ -22,7 +22,7 @@ from tests.support.certificates import loopback_certificate
 from tests.support.mail import mail_server
 from tests.usage.rows import at
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.full]
+pytestmark = pytest.mark.full
 A, B = "a@example.org", "b@example.org"
 STATEMENT = "/admin/accounting/statement/1/"
 REPORTS = "/admin/accounting/scheduledreport/"

@@ -14,7 +14,6 @@ pytestmark = pytest.mark.django_db
 NAME = "Šimek–é"
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_accounting_and_funding_name_one_group(file, encoding):
     load(file(sacct({"Account": NAME}).encode(encoding)))
@@ -24,7 +23,6 @@ def test_accounting_and_funding_name_one_group(file, encoding):
     assert (usage("group"), Funding.objects.get().group) == ({NAME: 3600}, NAME)
 
 
-@pytest.mark.sqlite
 def test_a_stray_byte_in_a_funding_file_changes_no_other_name():
     funding = f"group,cost_centre,share,from,name\n{NAME},A,100,2026-01-01,caf".encode() + b"\xe9"
     load_funding(file=io.BytesIO(funding), name="f.csv")
@@ -52,6 +50,7 @@ def test_mixed_text_is_the_same_wherever_blocks_end(monkeypatch, start):
     ],
     ids=["sacct", "Grid Engine"],
 )
+@pytest.mark.both
 def test_loading_again_corrects_a_name_that_was_read_as_latin_1(file, dump, seconds):
     load(file(dump.replace("@", "\x8a")))
     assert usage("group") == {"\x8aimek": seconds}
@@ -61,7 +60,6 @@ def test_loading_again_corrects_a_name_that_was_read_as_latin_1(file, dump, seco
     assert Run.objects.get().name == "Š"
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(("encoding", "width"), [("utf-8", 17), ("cp1252", 20)])
 def test_columns_line_up_in_either_encoding(file, encoding, width):
     rows = [JOB, ["-" * 20] * len(JOB), (JOB | {"Account": "Šimek–".rjust(width)}).values()]
@@ -71,7 +69,6 @@ def test_columns_line_up_in_either_encoding(file, encoding, width):
     assert usage("group") == {"Šimek–": 3600}
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     ("content", "cause"),
     [(sacct({}).encode("utf-16")[:-1], "cut short"), (sacct({}).encode("utf-16-le"), "no byte order mark")],

@@ -12,7 +12,7 @@ from django.db import transaction
 from scheduler.models import SlurmJob
 from tests.imports.support import GRID_ENGINE, SLURM, assert_slurm_truth, load, usage
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 WAYS = {
     "Windows": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode(),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
