@@ -1,5 +1,6 @@
-"""Finds a table's header in a file, and reads each row by itself."""
+"""The tables in people's files: where the header is, and what each row holds."""
 
+import io
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -23,13 +24,13 @@ EMAIL = "emailaddress mail"
 
 @dataclass(frozen=True)
 class Layout:
-    """One kind of table."""
+    """The columns of one kind of table, and how their cells are read."""
 
     holds: str
     # Each column, with the other ways to spell its heading.
     spellings: Mapping[str, str]
     required: tuple[str, ...]
-    # From a column and the text of a cell that isn't empty. It raises ValueError or ValidationError.
+    # Takes a column and the text of a cell that isn't empty. Raises ValueError or ValidationError.
     value: Callable[[str, str], Any]
 
     @cached_property
@@ -46,7 +47,7 @@ class Layout:
 
 @dataclass
 class Contents:
-    """Each entry has its line's number."""
+    """A table's rows, problems and warnings, each with the number of its line."""
 
     rows: list[Any]
     problems: list[tuple[int, str]]
@@ -55,7 +56,7 @@ class Contents:
 
 @contextmanager
 def refusing(name: str) -> Iterator[None]:
-    """Turns `Unreadable` into the `BadFile` that names the file."""
+    """Turn `Unreadable` into the `BadFile` that names the file."""
     try:
         yield
     except Unreadable as error:
@@ -63,7 +64,7 @@ def refusing(name: str) -> Iterator[None]:
 
 
 def read(file: IO[bytes], name: str, layout: Layout) -> Contents:
-    """Its rows are pairs of a line and the values by column. Raises `BadFile` if the whole is at fault."""
+    """Read each row as its line and its values by column. Raise `BadFile` if the whole is at fault."""
     with refusing(name):
         header_line, headings, rows = _table(readings(file), layout)
         contents = read_rows(rows, list(map(layout.column, headings)), layout)
@@ -72,6 +73,29 @@ def read(file: IO[bytes], name: str, layout: Layout) -> Contents:
     if unknown := [repr(heading) for heading in headings if heading and not layout.column(heading)]:
         contents.warnings.append((header_line, f"These columns are not read: {', '.join(unknown)}."))
     return contents
+
+
+def has_header(content: bytes, name: str, layout: Layout) -> bool:
+    """Tell whether one of a file's first rows names at least two of the layout's columns."""
+    with refusing(name):
+        heads = (islice(rows, HEADER_WITHIN_ROWS) for rows in readings(io.BytesIO(content)))
+        return any(len(set(map(layout.column, row)) - {""}) > 1 for head in heads for _, row in head)
+
+
+def bare_rows(content: bytes, name: str) -> list[tuple[int, list[str]]]:
+    """Split a file with no header by the separator that fits most of its rows. Raise `BadFile` if empty."""
+    with refusing(name):
+        found = [list(islice(rows, MOST_ROWS + 1)) for rows in readings(io.BytesIO(content))]
+    best = max(found, key=lambda rows: sum(len(row) > 1 for _, row in rows), default=[])
+    if not best:
+        raise refusal(name, [(1, "The file has no rows.")])
+    return best
+
+
+def read_bare(rows: list[tuple[int, list[str]]], name: str, columns: list[str], layout: Layout) -> Contents:
+    """Read the result of `bare_rows` as if it stood under these columns."""
+    with refusing(name):
+        return read_rows(iter(rows), columns, layout)
 
 
 def read_rows(rows: Rows, columns: list[str], layout: Layout) -> Contents:
