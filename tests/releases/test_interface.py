@@ -14,7 +14,6 @@ from tests.releases import interface
 from tests.support.processes import ROOT
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db
 def test_every_command_flag_setting_route_and_field_is_still_there():
     files = Path(__file__).parent.glob("*/interface.json.gz")

@@ -4,8 +4,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-import pytest
-
 from tests.support.processes import ROOT, clean_environment
 from tests.support.site import Site
 from tests.system.support import jobs, statuses
@@ -31,7 +29,6 @@ def test_a_command_that_only_reads_says_where_it_looked_and_starts_no_site(tmp_p
     assert (tmp_path / "backup.zip").read_text() == "yesterday's"
 
 
-@pytest.mark.sqlite
 def test_work_goes_on_when_its_output_is_no_longer_read_and_a_full_disk_is_one_line(site, file):
     def run(output, *arguments):
         command = [*site.program, *arguments]

@@ -2,9 +2,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import CommandError
+from django.utils import timezone
 
 from accounting.access.visibility import Visibility
-from accounting.admin.reports.annual import content
 from accounting.common.tables import printable
 from accounting.management.base import Job, SiteCommand
 from accounting.reporting.annual.figures import Question
@@ -26,4 +26,4 @@ class Command(SiteCommand):
             raise CommandError(
                 "\n".join(printable(f"--{name}: {each[0]}") for name, each in question.errors.items())
             )
-        self.write(content(question), output=output)
+        self.write(question.pdf(now=timezone.now()), output=output)
