@@ -2,7 +2,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 import accounting.admin.urls
-from accounting.access import openid
+from accounting.admin import openid
 from accounting.api.monitoring import health
 
 urlpatterns = [

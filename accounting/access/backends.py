@@ -1,8 +1,11 @@
+"""The backend that decides a user's permissions."""
+
 from typing import Any
 
 from django.contrib.auth.backends import ModelBackend
 from django.contrib.auth.models import Permission
 
+from accounting.access.granting import by_full_name
 from accounting.access.roles import LEADER_PERMISSIONS
 from accounting.access.standing import Standing
 from accounting.access.visibility import SEE_ALL_GROUPS
@@ -15,7 +18,7 @@ class ConfiningBackend(ModelBackend):
         if obj is not None or not (lapsed := Standing.of(user_obj).lapsed_roles):
             return super().get_group_permissions(user_obj, obj)
         held = Permission.objects.filter(group__in=user_obj.groups.exclude(name__in=lapsed))
-        return {".".join(names) for names in held.values_list("content_type__app_label", "codename")}
+        return set(by_full_name(held))
 
     def get_all_permissions(self, user_obj: Any, obj: Any = None) -> set[str]:
         if Standing.of(user_obj).is_gone:

@@ -3,13 +3,13 @@
 import logging
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
 from django.utils import timezone
+from knox.models import AuthToken
 
 from accounting.access.models import DirectoryAccount
 from accounting.access.roles import USER_ROLE
@@ -17,10 +17,11 @@ from accounting.common import locks
 
 logger = logging.getLogger(__name__)
 REFUSED = "Your account can't sign in here. Ask the centre's staff."
+NO_SUPERUSER = "A superuser never signs in through a directory. Give them roles, or an account of its own."
 
 
 class Refused(Exception):
-    """Its text is for the log. The person is told `REFUSED`, which gives away nothing about other users."""
+    """A refused sign-in. The text is for the log; the person is told `REFUSED`, which gives nothing away."""
 
 
 class Unreachable(Exception):
@@ -45,7 +46,7 @@ def mapped_roles() -> set[str]:
 
 
 def signed_in(person: Person) -> DirectoryAccount:
-    """Their link, with its user. Raises `Refused`."""
+    """Return the person's link, with its user up to date. Raises `Refused`."""
     try:
         link = _known(person) or _first_time(person)
         if not link.user.is_active:
@@ -76,7 +77,7 @@ def is_same(link: DirectoryAccount, person: Person) -> bool:
 
 
 def follow(link: DirectoryAccount, person: Person) -> None:
-    """Stores what the directory says. Only a change must be written, as an import may hold SQLite's lock."""
+    """Store what the directory says. Only a change must be written, as an import may hold SQLite's lock."""
     if link.is_provisional and person.unverified_email and link.user.email == person.unverified_email:
         _change(link.user, email="")
     _change(link, issuer=person.issuer, subject=person.subject, is_provisional=False, is_gone=False)
@@ -90,7 +91,7 @@ def follow(link: DirectoryAccount, person: Person) -> None:
 
 
 def give_roles(link: DirectoryAccount, roles: frozenset[str]) -> None:
-    """Takes the directories' other roles, except those that the user's other link gives."""
+    """Give these roles, and take the directories' other roles unless the user's other link gives them."""
     due = set(Group.objects.filter(name__in=roles))
     before, held = set(link.roles.all()), set(link.user.groups.all())
     others = DirectoryAccount.objects.filter(user=link.user).exclude(pk=link.pk)
@@ -104,7 +105,32 @@ def give_roles(link: DirectoryAccount, roles: frozenset[str]) -> None:
             link.user.groups.add(*due)
 
 
-def _change(row: models.Model, **values: Any) -> None:
+@transaction.atomic
+def await_link(*, user: User, source: str) -> None:
+    """Have the next person who signs in there with the user's name linked. Raises `ValidationError`."""
+    if user.is_superuser:
+        raise ValidationError(NO_SUPERUSER)
+    _drop(user, source)
+    DirectoryAccount.objects.create(user=user, source=source, subject=None)
+
+
+@transaction.atomic
+def unlink(*, user: User, source: str) -> None:
+    """Unlink the user and revoke their tokens, since the person who was linked may hold them."""
+    if _drop(user, source):
+        AuthToken.objects.filter(user=user).delete()
+
+
+def _drop(user: User, source: str) -> bool:
+    """Delete the link, which ends its sessions, and tell whether it had a person."""
+    links = DirectoryAccount.objects.filter(user=user, source=source)
+    if link := links.exclude(subject=None).first():
+        give_roles(link, frozenset())
+    links.delete()
+    return link is not None
+
+
+def _change(row: models.Model, **values: object) -> None:
     if any(getattr(row, key) != value for key, value in values.items()):
         type(row)._default_manager.filter(pk=row.pk).update(**values)
         vars(row).update(values)

@@ -1,6 +1,4 @@
-"""Nobody can give a right that they lack, or take over an account that has one."""
-
-from typing import Any
+"""Who may change whom: nobody can give a right that they lack, or take over an account that has one."""
 
 from django.contrib.auth.models import Group, Permission, User
 from django.db import transaction
@@ -8,7 +6,7 @@ from django.db.models import QuerySet, Value
 from django.db.models.functions import Concat
 
 from accounting.access.models import GroupLeader, UnitHead
-from accounting.access.visibility import LEADER_ROLE
+from accounting.access.visibility import LEADER_ROLE, AnyUser
 
 
 def by_full_name(permissions: QuerySet[Permission]) -> dict[str, int]:
@@ -17,7 +15,7 @@ def by_full_name(permissions: QuerySet[Permission]) -> dict[str, int]:
     return {f"{label}.{codename}": pk for label, codename, pk in rows}
 
 
-def _lacking(manager: Any) -> QuerySet[Permission]:
+def _lacking(manager: AnyUser) -> QuerySet[Permission]:
     if manager.is_superuser:
         return Permission.objects.none()
     # What has lapsed or is withheld can't be passed on either.
@@ -27,11 +25,11 @@ def _lacking(manager: Any) -> QuerySet[Permission]:
     )
 
 
-def roles_given_by(manager: Any) -> QuerySet[Group]:
+def roles_given_by(manager: AnyUser) -> QuerySet[Group]:
     return Group.objects.exclude(permissions__in=_lacking(manager))
 
 
-def users_changed_by(manager: Any) -> QuerySet[User]:
+def users_changed_by(manager: AnyUser) -> QuerySet[User]:
     if manager.is_superuser:
         return User.objects.all()
     others = User.objects.filter(is_superuser=False).exclude(pk=manager.pk)
@@ -39,7 +37,7 @@ def users_changed_by(manager: Any) -> QuerySet[User]:
     return others.exclude(user_permissions__in=lacking).exclude(groups__permissions__in=lacking)
 
 
-def may_change(manager: Any, user_id: int) -> bool:
+def may_change(manager: AnyUser, user_id: int) -> bool:
     return users_changed_by(manager).filter(pk=user_id).exists()
 
 

@@ -1,0 +1,1 @@
+"""The admin's pages, one module per subject: arguments and rendering only."""

@@ -1,3 +1,5 @@
+"""The backfill report, a job's plans, and the list of snapshots with the picture of each."""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -6,18 +8,18 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
+from django.forms.utils import ErrorDict
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 from rangefilter.filters import DateRangeFilter
 
-from accounting.admin.tables import shown
+from accounting.admin.base import PagesAdmin
+from accounting.admin.tables import Shown, shown
 from accounting.backfill import charts, render
 from accounting.backfill.filters import BackfillFilterSet
 from accounting.backfill.jobs import first_plan_of, job_of, neighbours, snapshot_at
@@ -27,37 +29,25 @@ from accounting.backfill.render import download
 from accounting.backfill.report import MOST_ON_A_PAGE, backfill_report, bounded_report
 from accounting.common.periods import DAY, Interval
 from accounting.common.tables import Column, Table, printable
+from accounting.reporting.selection import error_texts
 from accounting.usage.filters import without_blanks
 from scheduler.models import SlurmJob
 from scheduler.web.admin import BigTableAdmin
 from scheduler.web.api import MAX_PAGE_SIZE, check_year
 
+_PAGE_SIZE, _MOST_LISTED = 100, 200
 
-class BackfillAdmin(BigTableAdmin):
-    """One permission opens every backfill page."""
+
+class BackfillAdmin(PagesAdmin, BigTableAdmin):
+    """The base of the backfill pages, which one permission opens."""
+
+    template_folder = "backfill"
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.has_perm("accounting.view_plan")
 
-    def route(self, pattern: str, view: Any, name: str) -> URLPattern:
-        def guarded(request: HttpRequest, **parameters: Any) -> Any:
-            if not self.has_view_permission(request):
-                raise PermissionDenied
-            return view(request, **parameters)
-
-        return path(
-            pattern, self.admin_site.admin_view(guarded), name=f"accounting_{self.opts.model_name}_{name}"
-        )
-
-    def page(self, request: HttpRequest, name: str, *, errors: Any = None, **context: Any) -> HttpResponse:
-        context |= self.admin_site.each_context(request) | {"opts": self.opts}
-        context["errors"] = [f"{field}: {' '.join(messages)}" for field, messages in (errors or {}).items()]
-        template = f"admin/accounting/backfill/{name}.html"
-        return TemplateResponse(request, template, context, status=400 if errors else 200)
-
-
-# MERGED: The report, and the page of one job.
-_PAGE_SIZE = 100
+    def refusal(self, request: HttpRequest, name: str, errors: ErrorDict, **context: object) -> HttpResponse:
+        return self.page(request, name, status=400, errors=error_texts(errors), **context)
 
 
 @admin.register(Plan)
@@ -83,7 +73,7 @@ class PlanAdmin(BackfillAdmin):
             "latest": latest,
         }
         if filterset.errors:
-            return self.page(request, "report", errors=filterset.errors, **context)
+            return self.refusal(request, "report", filterset.errors, **context)
         if "format" in data:
             return download(bounded_report(filterset.query()), format=filterset.form.cleaned_data["format"])
         report = backfill_report(query=replace(filterset.query(), most_jobs=MOST_ON_A_PAGE))
@@ -119,7 +109,7 @@ class PlanAdmin(BackfillAdmin):
 
 
 def _add_defaults(data: QueryDict) -> Snapshot | None:
-    """Day by day, for the week up to the latest snapshot, which it gives."""
+    """Default to the days of the week up to the latest snapshot, and return that snapshot."""
     snapshots = Snapshot.objects.select_related("cluster")
     if "cluster" in data:
         snapshots = snapshots.filter(cluster__name=data["cluster"])
@@ -131,8 +121,8 @@ def _add_defaults(data: QueryDict) -> Snapshot | None:
     return latest
 
 
-def _shown(table: Table, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    def brief(key: str, value: Any) -> Any:
+def _shown(table: Table, rows: Sequence[Mapping[str, Any]]) -> Shown:
+    def brief(key: str, value: Any) -> object:
         if value and key in ("start", "planned_start"):
             return f"{datetime.fromisoformat(value):%Y-%m-%d %H:%M:%S}"
         return Truncator(value).chars(60) if isinstance(value, str) else value
@@ -140,10 +130,6 @@ def _shown(table: Table, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     short = replace(table, rows=[{key: brief(key, value) for key, value in row.items()} for row in rows])
     links = {"job_id": lambda row: reverse("admin:accounting_plan_change", args=[row["plan"]])}
     return shown(short, links=links) | {"of": len(table.rows)}
-
-
-# MERGED: The list of snapshots, and the picture of each.
-_MOST_LISTED = 200
 
 
 class _ViewForm(forms.Form):
@@ -186,7 +172,7 @@ class SnapshotAdmin(BackfillAdmin):
             "neighbours": neighbours(snapshot),
         }
         if not form.is_valid():
-            return self.page(request, "picture", errors=form.errors, **context)
+            return self.refusal(request, "picture", form.errors, **context)
         if moment := form.cleaned_data.pop("at"):
             found = snapshot_at(cluster_id=snapshot.cluster_id, moment=moment) or snapshot
             address = reverse("admin:accounting_snapshot_change", args=[found.pk])
@@ -204,7 +190,7 @@ class SnapshotAdmin(BackfillAdmin):
 
 
 def _marks(shapes: list[Shape]) -> str:
-    """The jobs as SVG. A template takes many seconds for thousands of them."""
+    """Draw the jobs as SVG. A template takes many seconds for thousands of them."""
     plans = reverse("admin:accounting_plan_changelist")
     return format_html_join(
         "",
@@ -218,7 +204,9 @@ def _marks(shapes: list[Shape]) -> str:
 
 def _kind(shape: Shape) -> str:
     kind = "running" if shape.plan.running else "planned"
-    return kind + " open" * (shape.plan.end_at is None) + " elsewhere" * shape.elsewhere
+    if shape.plan.end_at is None:
+        kind += " open"
+    return f"{kind} elsewhere" if shape.elsewhere else kind
 
 
 def _tooltip(shape: Shape) -> str:

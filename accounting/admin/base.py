@@ -1,25 +1,31 @@
-"""Applies the visibility rule to a model's admin."""
+"""What the admin's pages share: visibility, guarded routes, rendering and links."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from datetime import date
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
+from django.apps import apps
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import AnyUser, Visibility
 from accounting.billing import exports
 from accounting.billing.closing.months import Draft
 from accounting.common.files import attachment, file_response
+from accounting.common.periods import Period
 from accounting.common.tables import Table, as_csv
+from accounting.usage.reports.utilization import Hint
 
 
 class ConfinedAdmin(admin.ModelAdmin[Any]):
-    """Lists, counts, searches and pages all start from the rows that the user may see."""
+    """An admin whose lists, counts, searches and pages all start from the rows that the user may see."""
 
     def confine(self, visibility: Visibility, rows: QuerySet[Any]) -> QuerySet[Any]:
         return visibility.by_group(rows)
@@ -34,14 +40,22 @@ class ConfinedAdmin(admin.ModelAdmin[Any]):
         return row
 
 
-# MERGED: What billing's own admin pages share: guarded routes, tables and downloads.
 class PagesAdmin(admin.ModelAdmin[Any]):
-    def route(self, pattern: str, view: Callable[..., Any], name: str, *needs: str) -> URLPattern:
-        """For those who may view the model and have every permission in `needs`."""
+    """An admin with pages of its own."""
 
-        def guarded(request: HttpRequest, **parameters: Any) -> Any:
-            permitted = request.user.has_perms([f"accounting.{codename}" for codename in needs])
-            if not (permitted and self.has_view_permission(request)):
+    template_folder = "billing"
+
+    def route(
+        self, pattern: str, view: Callable[..., HttpResponseBase], name: str, *needs: str
+    ) -> URLPattern:
+        """Return a route for users who may view the model and have every permission in `needs`.
+
+        A permission of this app can be given by its codename alone.
+        """
+        permissions = [each if "." in each else f"accounting.{each}" for each in needs]
+
+        def guarded(request: HttpRequest, **parameters: object) -> HttpResponseBase:
+            if not (request.user.has_perms(permissions) and self.has_view_permission(request)):
                 raise PermissionDenied
             return view(request, **parameters)
 
@@ -49,9 +63,9 @@ class PagesAdmin(admin.ModelAdmin[Any]):
             pattern, self.admin_site.admin_view(guarded), name=f"accounting_{self.opts.model_name}_{name}"
         )
 
-    def page(self, request: HttpRequest, name: str, *, status: int = 200, **context: Any) -> HttpResponse:
-        context |= self.admin_site.each_context(request) | {"opts": self.opts}
-        return TemplateResponse(request, f"admin/accounting/billing/{name}.html", context, status=status)
+    def page(self, request: HttpRequest, name: str, *, status: int = 200, **context: object) -> HttpResponse:
+        template = f"accounting/{self.template_folder}/{name}"
+        return page(request, template, status=status, **context | {"opts": self.opts})
 
     def form_page(self, request: HttpRequest, form: forms.BaseForm, *, title: str, verb: str) -> HttpResponse:
         """Render a form that calls an operation. `verb` is the text of its button."""
@@ -62,8 +76,8 @@ class PagesAdmin(admin.ModelAdmin[Any]):
             raise Http404
         return row
 
-    def visible(self, request: HttpRequest, model: Any) -> Any:
-        """Another model's rows, as far as its own admin shows them to this user."""
+    def visible(self, request: HttpRequest, model: type[Model]) -> QuerySet[Any]:
+        """Return another model's rows, as far as its own admin shows them to this user."""
         return self.admin_site.get_model_admin(model).get_queryset(request)
 
 
@@ -75,6 +89,35 @@ def page(request: HttpRequest, template: str, /, *, status: int = 200, **context
 
 def address(model: str, pk: object) -> str:
     return reverse(f"admin:accounting_{model}_change", args=[pk])
+
+
+def link(route: str, **parameters: object) -> str:
+    return f"{reverse(f'admin:{route}')}?{urlencode(parameters)}"
+
+
+def days(span: Period) -> dict[str, date]:
+    """Return the parameters that select this period on a page."""
+    return {"from": span.first_date, "to": span.last_date}
+
+
+def may_view(request: HttpRequest, model: type[Model]) -> bool:
+    return admin.site.get_model_admin(model).has_view_permission(request)
+
+
+def with_remedies(hints: Iterable[str], user: AnyUser) -> list[str]:
+    """Return a report's hints for a page, where a link to a form takes the place of a command."""
+    return [_with_remedy(hint, user) for hint in hints]
+
+
+def _with_remedy(hint: str, user: AnyUser) -> str:
+    if not isinstance(hint, Hint):
+        text, program, arguments = hint.partition(": hpcreport ")
+        return format_html("{}: <code>hpcreport {}</code>", text, arguments) if program else hint
+    name = apps.get_model("accounting", hint.form)._meta.verbose_name
+    if not user.has_perm(f"accounting.add_{hint.form}"):
+        return f"{hint.text} An operator can add a {name}."
+    form = link(f"accounting_{hint.form}_add", **hint.initial)
+    return format_html('{} <a href="{}">Add a {}</a>', hint.text, form, name)
 
 
 def csv_download(table: Table, *, name: str) -> HttpResponse:

@@ -52,7 +52,7 @@ class _Bounded:
 
 
 def bounded(admin_class: Any) -> Any:
-    """The admin class, and its inlines, with those bounds."""
+    """Return a subclass of the admin class, and of its inlines, that has these bounds."""
     inlines = [bounded(inline) for inline in getattr(admin_class, "inlines", ())]
     members = {"__module__": admin_class.__module__, "inlines": inlines}
     return type(admin_class.__name__, (_Bounded, admin_class), members)

@@ -1,3 +1,5 @@
+"""Capacities, downtime, nodes and accounts."""
+
 from typing import Any
 
 from django.contrib import admin

@@ -1,3 +1,5 @@
+"""The log of imports, uploading, withdrawing, and rejected lines."""
+
 import re
 from typing import Any
 
@@ -10,11 +12,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import filesizeformat, linebreaksbr, truncatechars
 from django.template.loader import render_to_string
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from rangefilter.filters import DateRangeFilter
 
+from accounting.admin.base import PagesAdmin
 from accounting.admin.tables import shown
 from accounting.imports.explaining import creation, note
 from accounting.imports.interruptions import notice_interruptions
@@ -31,7 +33,7 @@ _LINES_SHOWN = 20
 
 
 def _for_the_form(text: str) -> str:
-    """Names the upload's boxes in place of the command's flags."""
+    """Name the upload's boxes in place of the command's flags."""
     form = ImportOptionsForm()
     for name in form.fields:
         text = re.sub(
@@ -75,9 +77,9 @@ class ChangesFilter(admin.SimpleListFilter):
         return queryset.filter(self._CHOICES.get(self.value() or "", Q()))
 
 
-class ImportAdmin(ReadOnlyAdmin):
-    """`accounting.admin.imports` adds the page that needs billing, and registers the whole."""
-
+@admin.register(Import)
+class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
+    template_folder = "import"
     _COUNTS = ("new", "updated", "unchanged", "rejected")
     list_display = ["id", "file_name", "cluster", "format", "status", *_COUNTS, "created_at"]
     list_display_links = ["id", "file_name"]
@@ -95,20 +97,28 @@ class ImportAdmin(ReadOnlyAdmin):
         "An import's id, part of its file's name, or its checksum. A run's page links to its import."
     )
 
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("<int:pk>/withdraw/", self.withdraw_view, "withdraw", *PERMISSIONS),
+            *super().get_urls(),
+        ]
+
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        result = ["status", "cluster", *["created_cluster"] * obj.created_cluster, "records", *self._COUNTS]
-        result += ["other_cluster_list"] * bool(obj.other_clusters) + ["part_of"] * bool(obj.part_of_id)
-        result += (
-            ["problem"] * bool(obj.error)
-            + ["usage"] * bool(note(obj))
-            + ["warning_list"] * bool(obj.warnings)
-        )
-        if obj.rejected and request.user.has_perm("accounting.view_rejectedline"):
-            result.append("rejected_line_list")
-        result += ["withdrawal"] * (
-            obj.can_be_withdrawn and request.user.has_perm("accounting.withdraw_import")
-        )
-        result += ["withdrawn_at", "withdrawn_by", "withdrawal_summary"] * bool(obj.withdrawn_at)
+        is_shown = {
+            "status": True,
+            "cluster": True,
+            "created_cluster": obj.created_cluster,
+            **dict.fromkeys(("records", *self._COUNTS), True),
+            "other_cluster_list": obj.other_clusters,
+            "part_of": obj.part_of_id,
+            "problem": obj.error,
+            "usage": note(obj),
+            "warning_list": obj.warnings,
+            "rejected_line_list": obj.rejected and request.user.has_perm("accounting.view_rejectedline"),
+            "withdrawal": obj.can_be_withdrawn and request.user.has_perms(PERMISSIONS),
+            **dict.fromkeys(("withdrawn_at", "withdrawn_by", "withdrawal_summary"), obj.withdrawn_at),
+        }
+        result = [name for name, applies in is_shown.items() if applies]
         source = ["file_name", "file_size", "checksum", "format", "chosen_options", "continues"]
         return [
             (None, {"fields": result}),
@@ -176,10 +186,7 @@ class ImportAdmin(ReadOnlyAdmin):
                 form.add_error(None, str(error))
             else:
                 return self._show_result(request, entry)
-        context = {"opts": self.opts, "title": "Upload accounting", "form": form, "verb": "Upload"}
-        return TemplateResponse(
-            request, "admin/plain_form.html", self.admin_site.each_context(request) | context
-        )
+        return self.form_page(request, form, title="Upload accounting", verb="Upload")
 
     def _show_result(self, request: HttpRequest, entry: Import) -> HttpResponse:
         for each in (entry, *entry.other_imports()):
@@ -190,16 +197,46 @@ class ImportAdmin(ReadOnlyAdmin):
 
     def _tell(self, request: HttpRequest, entry: Import) -> None:
         if entry.error:
-            messages.error(request, "Nothing was loaded. " * (not entry.part_of_id) + self.problem(entry))
+            messages.error(
+                request,
+                self.problem(entry) if entry.part_of_id else f"Nothing was loaded. {self.problem(entry)}",
+            )
         elif entry.status != Import.Status.FINISHED:
             messages.info(request, f"Queued {entry.file_name}. Reload this page to follow it.")
         else:
-            place = f" into {entry.cluster}" * bool(entry.other_clusters or entry.part_of_id)
-            rest = ", except for its rejected lines" * bool(entry.rejected)
+            place = f" into {entry.cluster}" if entry.other_clusters or entry.part_of_id else ""
+            rest = ", except for its rejected lines" if entry.rejected else ""
             level = messages.WARNING if entry.rejected or entry.warnings else messages.SUCCESS
             remarks = [f"Loaded {entry.file_name}{place}{rest}.", creation(entry), note(entry)]
             remarks += entry.warnings[:3]
             messages.add_message(request, level, _for_the_form(" ".join(filter(None, remarks))))
+
+    def withdraw_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        entry = get_object_or_404(Import, pk=pk)
+        context: dict[str, Any] = {"entry": entry, "title": f"Withdraw import {pk} of {entry.file_name}?"}
+        try:
+            if request.method == "POST":
+                confirmation = request.POST.get("confirmation")
+                found, is_done = withdraw_if_confirmed(
+                    entry=entry, user=request.user, confirmation=confirmation
+                )
+                if is_done:
+                    messages.success(
+                        request, " ".join([f"Withdrew import {pk}.", *found.withdrawal.sentences()])
+                    )
+                    return redirect("admin:accounting_import_change", pk)
+                context["errors"] = ["Nothing was withdrawn: confirm this effect on closed months."]
+            else:
+                found = preview(entry)
+        except CannotWithdraw as error:
+            context["errors"] = [str(error)]
+        else:
+            context |= {
+                "preview": found,
+                "usage": shown(found.withdrawal.usage()),
+                "effect": shown(found.effect, limit=MAX_PAGE_SIZE),
+            }
+        return self.page(request, "withdraw", **context)
 
 
 class ImportFilter(admin.SimpleListFilter):
@@ -249,40 +286,3 @@ class RejectedLineAdmin(BigTableAdmin):
             self.message_user(request, done)
             return redirect(request.get_full_path())
         return super().change_view(request, object_id, form_url, {"may_review": may_review})
-
-
-@admin.register(Import)
-class WithdrawingImportAdmin(ImportAdmin):
-    def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.withdraw_view)
-        return [path("<int:pk>/withdraw/", view, name="accounting_import_withdraw"), *super().get_urls()]
-
-    def withdraw_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        if not request.user.has_perms(PERMISSIONS):
-            raise PermissionDenied
-        entry = get_object_or_404(Import, pk=pk)
-        context = self.admin_site.each_context(request)
-        context |= {"opts": self.opts, "entry": entry, "title": f"Withdraw import {pk} of {entry.file_name}?"}
-        try:
-            if request.method == "POST":
-                confirmation = request.POST.get("confirmation")
-                found, is_done = withdraw_if_confirmed(
-                    entry=entry, user=request.user, confirmation=confirmation
-                )
-                if is_done:
-                    messages.success(
-                        request, " ".join([f"Withdrew import {pk}.", *found.withdrawal.sentences()])
-                    )
-                    return redirect("admin:accounting_import_change", pk)
-                context["errors"] = ["Nothing was withdrawn: confirm this effect on closed months."]
-            else:
-                found = preview(entry)
-        except CannotWithdraw as error:
-            context["errors"] = [str(error)]
-        else:
-            context |= {
-                "preview": found,
-                "usage": shown(found.withdrawal.usage()),
-                "effect": shown(found.effect, limit=MAX_PAGE_SIZE),
-            }
-        return TemplateResponse(request, "admin/accounting/import/withdraw.html", context)

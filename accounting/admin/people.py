@@ -8,6 +8,7 @@ from django.http import HttpRequest
 
 from accounting.admin.rules.base import AuditedAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
+from accounting.common.sheets.storing import Loaded
 from accounting.people.names import load_names
 from accounting.people.organization import load_organization
 from accounting.usage.models import FullName, OrgLevel, OrgUnit, Placement
@@ -16,7 +17,7 @@ from scheduler.web.api import check_year
 
 class _PlainUploadingAdmin(UploadingAdmin):
     def confirm(self, *args: Any, **kwargs: Any) -> None:
-        """None of this moves money."""
+        """Ask nothing, since none of this moves money."""
 
 
 class _OrganizationForm(FileForm):
@@ -37,7 +38,7 @@ class _OrganizationAdmin(_PlainUploadingAdmin):
     upload_form = _OrganizationForm
     upload_needs = ("add_orgunit", "change_orgunit", "add_placement", "change_placement")
 
-    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
+    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Loaded:
         return load_organization(
             contents=[(name, content)], first_date=given["first_date"], user=request.user
         )
@@ -76,5 +77,5 @@ class FullNameAdmin(_PlainUploadingAdmin):
     search_fields = ["login", "name", "email", "institution"]
     upload_form, upload_needs = _NamesForm, ("add_fullname", "change_fullname")
 
-    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
+    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Loaded:
         return load_names(content=content, name=name, user=request.user)

@@ -1,22 +1,20 @@
-"""Users, roles and group leaders."""
+"""Roles, group leaders and heads of units."""
 
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
 from accounting.access import granting
 from accounting.access.models import GroupLeader, UnitHead
 from accounting.access.visibility import LEADER_ROLE
-from accounting.admin.users import UserAdmin
 from accounting.usage.known_names import KnownNames
 from scheduler.web.admin import HistoryAdmin
 
-admin.site.unregister([User, Group])
-admin.site.register(User, UserAdmin)
+admin.site.unregister(Group)
 
 
 @admin.register(Group)

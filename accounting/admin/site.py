@@ -1,3 +1,5 @@
+"""The admin site, with the pages that belong to no model."""
+
 from typing import Any
 
 from django.conf import settings
@@ -29,18 +31,15 @@ class AdminSite(admin.AdminSite):
         return [*own, *super().get_urls()]
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
-        from accounting.access.visibility import Visibility
+        from accounting.access.visibility import VIEW_REPORTS, Visibility
         from accounting.people.own import open_clusters
 
-        reports = ["own"] * open_clusters().exists()
-        if app_label in (None, "accounting") and request.user.has_perm(menu.REPORTS_PERMISSION):
+        reports = ["own"] if open_clusters().exists() else []
+        if app_label in (None, "accounting") and request.user.has_perm(VIEW_REPORTS):
+            reports += ["explorer", "waste", "annual"]
             # What is idle gives away what the other groups use.
-            reports += [
-                "explorer",
-                "waste",
-                "annual",
-                *([] if Visibility.of(request.user).is_limited else ["capacity", "demand", "nodes"]),
-            ]
+            if not Visibility.of(request.user).is_limited:
+                reports += ["capacity", "demand", "nodes"]
         return menu.by_task(super().get_app_list(request, app_label), reports=reports, path=request.path)
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> TemplateResponse:
@@ -52,12 +51,11 @@ class AdminSite(admin.AdminSite):
         return super().login(request, {"has_openid": bool(settings.OIDC), **(extra_context or {})})
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        from accounting.access import tokens
-        from accounting.admin import overview
+        from accounting.admin import overview, tokens
         from accounting.admin import own as own_page
         from accounting.people import own
 
-        tokens.show(request)
+        tokens.warn_of_expiry(request)
         if all(each.endswith("_apitoken") for each in request.user.get_all_permissions()):
             return redirect("admin:own") if own.open_clusters().exists() else own_page.closed_page(request)
         return super().index(request, {**overview.context(request), **(extra_context or {})})

@@ -1,3 +1,5 @@
+"""The groups whose limits are written to Slurm, and the log of what was written."""
+
 from django.contrib import admin
 from django.http import HttpRequest
 from django.utils import timezone

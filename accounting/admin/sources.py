@@ -1,3 +1,5 @@
+"""The sources that accounting is collected from."""
+
 from typing import Any
 
 from django import forms

@@ -1,22 +1,36 @@
+"""API tokens."""
+
 from typing import Any
 
 import knox.admin
 from django import forms
 from django.conf import settings
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.html import format_html
 
 from accounting.access.models import ApiToken
-from accounting.access.tokens import issue_token, tokens_managed_by
+from accounting.access.tokens import ending_soon, expiry_notice, issue_token, tokens_managed_by
+from accounting.admin.base import PagesAdmin
+
+_MOST_WARNINGS = 3
 
 # Knox's own page would let anyone who may add a token act as any user.
 admin.site.unregister(knox.admin.models.AuthToken)
+
+
+def warn_of_expiry(request: HttpRequest) -> None:
+    """Warn of tokens that expire soon. A superuser sees everyone's, since a script's user never signs in."""
+    for token in ending_soon(tokens_managed_by(request.user), now=timezone.now())[:_MOST_WARNINGS]:
+        text = '{} Replace it under <a href="{}">API tokens</a>.'
+        address = reverse("admin:accounting_apitoken_changelist")
+        messages.warning(request, format_html(text, expiry_notice(token), address))
 
 
 def _users_managed_by(request: HttpRequest) -> QuerySet[User]:
@@ -42,7 +56,7 @@ class TokenForm(forms.Form):
         )
 
     def clean(self) -> None:
-        """Reloading the page that shows a new token posts this form again."""
+        """Refuse a name that is taken, since reloading the page of a new token posts this form again."""
         user, name = self.cleaned_data.get("user"), self.cleaned_data.get("name")
         if not (user and name):
             return
@@ -57,7 +71,8 @@ class TokenForm(forms.Form):
 
 
 @admin.register(ApiToken)
-class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
+class ApiTokenAdmin(PagesAdmin):
+    template_folder = "apitoken"
     list_display = fields = ("name", "user", "starts_with", "created", "expires")
     readonly_fields = ["user", "starts_with", "created", "expires"]
     search_fields = ["name", "user__username"]
@@ -70,7 +85,8 @@ class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
     def expires(self, token: ApiToken) -> str:
         if token.expiry is None:
             return "never"
-        return f"{timezone.localdate(token.expiry)}{' (expired)' * (token.expiry <= timezone.now())}"
+        day = timezone.localdate(token.expiry)
+        return f"{day} (expired)" if token.expiry <= timezone.now() else str(day)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiToken]:
         return tokens_managed_by(request.user)
@@ -80,13 +96,11 @@ class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
         if not self.has_add_permission(request):
             raise PermissionDenied
         form = TokenForm(request)
-        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": "Add API token"}
         if not form.is_valid():
-            return TemplateResponse(
-                request, "admin/plain_form.html", {**context, "form": form, "verb": "Create"}
-            )
+            return self.form_page(request, form, title="Add API token", verb="Create")
         token, secret = issue_token(**form.cleaned_data)
         self.log_addition(request, token, [{"added": {}}])
         # In the page itself: a message would pass through a cookie or the session table.
-        context |= {"title": f"API token “{token}”", "secret": secret, "expires": self.expires(token)}
-        return TemplateResponse(request, "admin/accounting/apitoken/secret.html", context)
+        return self.page(
+            request, "secret", title=f"API token “{token}”", secret=secret, expires=self.expires(token)
+        )

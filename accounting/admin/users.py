@@ -5,18 +5,15 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.forms import AdminUserCreationForm, UserChangeForm
 from django.contrib.auth.models import Permission, User
-from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
-from knox.models import AuthToken
 
 from accounting.access import directory, granting
 from accounting.access.models import DirectoryAccount
@@ -24,35 +21,6 @@ from accounting.access.roles import LEADER_PERMISSIONS, USER_ROLE
 from accounting.access.standing import is_recent
 from accounting.access.visibility import SEE_ALL_GROUPS
 from scheduler.models import Cluster
-
-# MERGED: How staff say which directory's person a user is.
-NO_SUPERUSER = "A superuser never signs in through a directory. Give them roles, or an account of its own."
-
-
-@transaction.atomic
-def prepare(*, user: User, source: str) -> None:
-    """The next person to sign in there with the user's name is linked. Raises `ValidationError`."""
-    if user.is_superuser:
-        raise ValidationError(NO_SUPERUSER)
-    _drop(user, source)
-    DirectoryAccount.objects.create(user=user, source=source, subject=None)
-
-
-@transaction.atomic
-def unlink(*, user: User, source: str) -> None:
-    """Revokes the user's tokens too, since the person who was linked may hold them."""
-    if _drop(user, source):
-        AuthToken.objects.filter(user=user).delete()
-
-
-def _drop(user: User, source: str) -> bool:
-    """True if someone was linked. Their sessions end with the link."""
-    links = DirectoryAccount.objects.filter(user=user, source=source)
-    if link := links.exclude(subject=None).first():
-        directory.give_roles(link, frozenset())
-    links.delete()
-    return link is not None
-
 
 Source = DirectoryAccount.Source
 
@@ -64,7 +32,7 @@ def _linked(user: User | None) -> set[str]:
 
 
 def _sources(user: User | None = None) -> list[tuple[str, Any]]:
-    """Those that are set up, or that the user is still linked to."""
+    """Return the directories that are set up, or that the user is still linked to."""
     in_use = {Source.LDAP.value: settings.LDAP, Source.OIDC.value: settings.OIDC}
     linked = _linked(user)
     return [(source, label) for source, label in Source.choices if in_use[source] or source in linked]
@@ -89,7 +57,7 @@ class _LinkingForm(forms.ModelForm[User]):
 
     def clean(self) -> Any:
         if self.cleaned_data.get("directories") and self.cleaned_data.get("is_superuser"):
-            self.add_error("directories", NO_SUPERUSER)
+            self.add_error("directories", directory.NO_SUPERUSER)
         return super().clean()
 
 
@@ -101,6 +69,10 @@ class _ChangeForm(_LinkingForm, UserChangeForm[User]):
     pass
 
 
+admin.site.unregister(User)
+
+
+@admin.register(User)
 class UserAdmin(auth_admin.UserAdmin[User]):
     add_form, form = _AddForm, _ChangeForm
 
@@ -121,7 +93,9 @@ class UserAdmin(auth_admin.UserAdmin[User]):
         first, *others = super().get_fieldsets(request, obj)
         if obj is None:
             others.append((None, {"fields": ["groups"]}))
-        fields = ["directories"] * self.has_change_permission(request, obj) + ["links"] * bool(_linked(obj))
+        fields = ["directories"] if self.has_change_permission(request, obj) else []
+        if _linked(obj):
+            fields.append("links")
         return [first, *([("Directory", {"fields": fields})] if fields and _sources(obj) else []), *others]
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
@@ -137,9 +111,9 @@ class UserAdmin(auth_admin.UserAdmin[User]):
         super().save_related(request, form, formsets, change)
         user, chosen = form.instance, set(form.cleaned_data["directories"])
         for source in (before := _linked(user)) - chosen:
-            unlink(user=user, source=source)
+            directory.unlink(user=user, source=source)
         for source in chosen - before:
-            prepare(user=user, source=source)
+            directory.await_link(user=user, source=source)
         for text in _warnings(user):
             self.message_user(request, text, messages.WARNING)
 
@@ -153,7 +127,7 @@ class UserAdmin(auth_admin.UserAdmin[User]):
     def _link_anew(self, request: HttpRequest, users: QuerySet[User], *, source: str) -> None:
         allowed = list(granting.users_changed_by(request.user).filter(pk__in=users, is_superuser=False))
         for user in allowed:
-            prepare(user=user, source=source)
+            directory.await_link(user=user, source=source)
             self.log_change(request, user, f"Waits to be linked by {Source(source).label}.")
         self.message_user(request, f"Users who now wait for their sign-in: {len(allowed):,}.")
         if left := users.count() - len(allowed):
@@ -174,8 +148,7 @@ def _state(link: DirectoryAccount) -> str:
 
 
 def _warnings(user: User) -> list[str]:
-    rows = Permission.objects.filter(Q(user=user) | Q(group__user=user))
-    granted = {".".join(names) for names in rows.values_list("content_type__app_label", "codename")}
+    granted = set(granting.by_full_name(Permission.objects.filter(Q(user=user) | Q(group__user=user))))
     if user.is_superuser or SEE_ALL_GROUPS in granted:
         return []
     if granted - LEADER_PERMISSIONS:

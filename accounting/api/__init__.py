@@ -1,0 +1,1 @@
+"""The REST API, one module per subject: arguments and rendering only."""

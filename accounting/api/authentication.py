@@ -1,3 +1,5 @@
+"""Tokens, and the limit on each caller's rate."""
+
 import logging
 import re
 import time
@@ -16,12 +18,13 @@ from rest_framework.throttling import BaseThrottle
 
 from accounting.access.standing import Standing
 
+logger = logging.getLogger(__name__)
 _SECRET = re.compile(rb"[0-9a-f]{64}")
 
 
 class TokenAuthentication(auth.TokenAuthentication):
     def authenticate(self, request: Request) -> Any:
-        """Takes a token without its prefix too, or the session would answer in its place.
+        """Accept a token without its prefix too, or the session would answer in its place.
 
         What a sign-on proxy passes on, such as `Negotiate …`, is left to the session.
         """
@@ -44,11 +47,8 @@ class TokenAuthentication(auth.TokenAuthentication):
         return super().validate_user(auth_token)
 
     def _cleanup_token(self, auth_token: Any) -> bool:
-        """Knox would delete expired tokens here. That waits for an import on SQLite, and hides the cause."""
+        """Keep expired tokens. Deleting them waits for an import on SQLite, and hides why they fail."""
         return False
-
-
-logger = logging.getLogger(__name__)
 
 
 class RateLimit(BaseThrottle):

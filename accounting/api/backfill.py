@@ -1,3 +1,5 @@
+"""The backfill report, plans and snapshots."""
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +10,8 @@ from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import exceptions, generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
+from accounting.api.base import requires
 from accounting.backfill import render
 from accounting.backfill.filters import BackfillFilterSet
 from accounting.backfill.jobs import seen_at
@@ -17,9 +19,9 @@ from accounting.backfill.models import Plan, Snapshot
 from accounting.backfill.render import download
 from accounting.backfill.report import BackfillReport, bounded_report
 from accounting.common.tables import Column
+from scheduler.filters import form_errors
 from scheduler.web.api import (
     ClusterFilter,
-    HasModelPermission,
     IntegerFilter,
     ListViewSet,
     StrictFilterBackend,
@@ -28,10 +30,7 @@ from scheduler.web.api import (
 )
 from scheduler.web.mirrors import naming_host
 
-
-class CanViewPlans(HasModelPermission):
-    def has_permission(self, request: Request, view: APIView) -> bool:
-        return request.user.has_perm("accounting.view_plan")
+CanViewPlans = requires("accounting.view_plan")
 
 
 def _rows(name: str, columns: Sequence[Column], **more: Any) -> Any:
@@ -80,7 +79,7 @@ class BackfillView(generics.GenericAPIView[Plan]):
     )
     def get(self, request: Request) -> HttpResponse:
         filterset = BackfillFilterSet(request.query_params, self.get_queryset())
-        if errors := {name: list(texts) for name, texts in filterset.errors.items()}:
+        if errors := form_errors(filterset):
             raise exceptions.ValidationError(errors)
         report, format = bounded_report(filterset.query()), filterset.form.cleaned_data["format"]
         return Response(render.as_data(report)) if format in ("", "json") else download(report, format=format)

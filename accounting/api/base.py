@@ -1,27 +1,37 @@
-"""What billing's routes share."""
+"""What the API's routes share: fields, filters, permissions, paging and checks of a request."""
 
-from collections.abc import Collection
+import hashlib
+import json
+from collections.abc import Callable, Collection, Iterable
 from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import QueryDict
+from django.utils import timezone
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema_field
-from rest_framework import exceptions, pagination, permissions, serializers
+from rest_framework import exceptions, pagination, permissions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.encoders import JSONEncoder
 from rest_framework.views import APIView
 
+from accounting.access.models import IdempotencyKey
 from accounting.billing import money
 from accounting.billing.closing.months import parse_month
+from accounting.common import memo
 from accounting.common.periods import Period
 from accounting.common.tables import Table
+from accounting.operating.upkeep import KEYS_KEPT
 from accounting.usage.filter_fields import ParsedFilter
-from accounting.usage.stamps import key_of
 from scheduler.web.api import CursorPagination, ListViewSet, StrictFilterSet, parameter_errors
 
+IDEMPOTENCY_HEADER = "Idempotency-Key"
 PAGING = ("cursor", "page_size")
 DRY_RUN = OpenApiParameter(
     "dry_run", bool, description="Store nothing, and answer 200 with what it would do to closed months."
@@ -121,7 +131,7 @@ class ComputedPagination(CursorPagination):
 
 
 class ChangingPagination(ComputedPagination):
-    """For a list that can change between two pages. Its cursor names a row, so that none comes twice."""
+    """Pages a list that can change between two pages. Its cursor names a row, so that none comes twice."""
 
     def start_at(self, position: int) -> int:
         for start in range(len(self._rows)):
@@ -130,7 +140,7 @@ class ChangingPagination(ComputedPagination):
         raise exceptions.ValidationError({"cursor": ["Its row is gone. Start again from the first page."]})
 
     def position_of(self, start: int) -> int:
-        return int(key_of(self._rows[start])[:16], 16)
+        return int(memo.digest(self._rows[start])[:16], 16)
 
 
 class PagingViewSet(ListViewSet):
@@ -139,13 +149,14 @@ class PagingViewSet(ListViewSet):
         return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
 
 
-def only(data: Any, known: Collection[str] = ()) -> None:
+def only(data: Iterable[str], known: Collection[str] = ()) -> None:
+    """Refuse any parameter that isn't known, or that is given twice."""
     if errors := parameter_errors(data, known=known):
         raise exceptions.ValidationError(errors)
 
 
 def checked(kind: type[serializers.Serializer[Any]], request: Request) -> Any:
-    """The body's values, with no unknown field."""
+    """Return the body's valid values, and refuse any unknown field."""
     body = kind(data=request.data)
     body.is_valid(raise_exception=True)
     only(request.data, body.fields)
@@ -153,7 +164,7 @@ def checked(kind: type[serializers.Serializer[Any]], request: Request) -> Any:
 
 
 def is_dry_run(request: Request, others: Collection[str] = ()) -> bool:
-    """`others` are the further parameters that the route takes."""
+    """Read the parameter `dry_run`. `others` are the further parameters that the route takes."""
     if unknown := request.query_params.keys() - {"dry_run", *others}:
         only(unknown, ["dry_run", *others])
     try:
@@ -162,10 +173,44 @@ def is_dry_run(request: Request, others: Collection[str] = ()) -> bool:
         raise exceptions.ValidationError({"dry_run": ["Give true or false."]}) from error
 
 
-def effect_data(effect: Table) -> list[dict[str, Any]]:
+class KeyReused(exceptions.APIException):
+    status_code = status.HTTP_422_UNPROCESSABLE_ENTITY
+    default_detail = (
+        f"This {IDEMPOTENCY_HEADER} was used with another body. "
+        "Nothing was stored: give this one its own key."
+    )
+
+
+@transaction.atomic
+def once(request: Request, create: Callable[[], object]) -> object:
+    """Return what `create` gives or, for a repeat of the request's idempotency key, the first answer.
+
+    A simultaneous repeat waits at the key's row. If `create` fails, the key is free again.
+    """
+    if not (key := request.headers.get(IDEMPOTENCY_HEADER)):
+        return create()
+    digest, now = hashlib.sha256(ascii([request.path, key]).encode()).hexdigest(), timezone.now()
+    fields = dict(request.data.lists()) if isinstance(request.data, QueryDict) else request.data
+    body = hashlib.sha256(json.dumps(fields, sort_keys=True, default=str).encode()).hexdigest()
+    keys = IdempotencyKey.objects.select_for_update()
+    record, is_new = keys.get_or_create(user_id=request.user.pk or 0, digest=digest)
+    # A key lapses on time, also on a site that runs no upkeep.
+    if is_new or record.created_at < now - KEYS_KEPT:
+        record.answer, record.body_digest, record.created_at = (
+            json.dumps(create(), cls=JSONEncoder),
+            body,
+            now,
+        )
+        record.save()
+    elif record.body_digest not in ("", body):
+        raise KeyReused
+    return json.loads(record.answer)
+
+
+def effect_data(effect: Table) -> list[dict[str, object]]:
     return [{**row, "amount": str(row["amount"])} for row in effect.rows]
 
 
-def unfiltered(queryset: Any, name: str, value: Any) -> Any:
-    """The method of a parameter that the view applies itself."""
+def unfiltered(queryset: QuerySet[Any], name: str, value: object) -> QuerySet[Any]:
+    """Filter nothing, for a parameter that the view applies itself."""
     return queryset

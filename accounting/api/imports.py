@@ -1,13 +1,16 @@
+"""The log of imports, uploading, rejected lines and withdrawing."""
+
 from typing import Any
 
 from django import forms
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions, parsers, permissions, serializers, status, views
+from rest_framework import exceptions, parsers, serializers, status, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from accounting.api.base import requires
 from accounting.imports.explaining import note
 from accounting.imports.interruptions import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
@@ -140,12 +143,6 @@ class RejectedLineViewSet(ListViewSet):
         return super().filter_queryset(get_object_or_404(Import, pk=self.kwargs["pk"]).rejected_lines())
 
 
-# MERGED: The API's way to preview a withdrawal, and to make it.
-class MayWithdraw(permissions.BasePermission):
-    def has_permission(self, request: Request, view: views.APIView) -> bool:
-        return request.user.has_perms(PERMISSIONS)
-
-
 class UsageChangeSerializer(serializers.Serializer[Any]):
     month = serializers.CharField()
     core_seconds = serializers.IntegerField()
@@ -175,11 +172,11 @@ class WithdrawalConfirmationSerializer(serializers.Serializer[Any]):
 
 
 class WithdrawalView(views.APIView):
-    permission_classes = [MayWithdraw]
+    permission_classes = [requires(*PERMISSIONS)]
 
     @extend_schema(responses=WithdrawalSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        """What withdrawing the import would do."""
+        """Shows what withdrawing the import would do."""
         return Response(WithdrawalSerializer(preview(get_object_or_404(Import, pk=pk))).data)
 
     @extend_schema(request=WithdrawalConfirmationSerializer, responses=WithdrawalSerializer)

@@ -1,3 +1,5 @@
+"""The health check and the metrics."""
+
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -17,7 +19,7 @@ from scheduler.web.api import HasModelPermission
 @require_safe
 @never_cache
 def health(request: HttpRequest) -> JsonResponse:
-    """Needs no login, and so tells nothing but whether the parts answer."""
+    """Tell only whether the site's parts answer, since this needs no login."""
     failing = monitoring.failing_parts()
     return JsonResponse({"failing": failing}, status=503 if failing else 200)
 

@@ -1,19 +1,31 @@
+"""Runs: listing, downloading, waiving, and stating an end."""
+
 from functools import cached_property
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django_filters import ChoiceFilter
 from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions, permissions, serializers
+from rest_framework import exceptions, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import DRY_RUN, ComputedPagination, checked, effect_data, is_dry_run, only
+from accounting.api.base import (
+    DRY_RUN,
+    PAGING,
+    ComputedPagination,
+    checked,
+    effect_data,
+    is_dry_run,
+    only,
+    requires,
+)
 from accounting.billing.changes.waiving import TooManyRuns, Waiving
 from accounting.common.tables import csv_pieces
 from accounting.operating.stated_ends import PERMISSIONS, EndForm
@@ -74,11 +86,6 @@ class WaivedSerializer(serializers.Serializer[Any]):
     effect = serializers.ListField(child=serializers.DictField(), required=False, help_text="In a dry run.")
 
 
-class MayWaive(permissions.BasePermission):
-    def has_permission(self, request: Request, view: Any) -> bool:
-        return request.user.has_perms(["accounting.add_waiver", "accounting.view_run"])
-
-
 class SortedRunFilterSet(RunFilterSet):
     sort = ChoiceFilter(
         choices=[(name, name) for name in SORTS],
@@ -104,7 +111,7 @@ class SortedRunViewSet(ListViewSet):
             queryset = Run.objects.filter(pk__in=ids)
         return runs_with_ids(row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ())
 
-    def _sorted_page(self, runs: Any, sort: str) -> list[Any]:
+    def _sorted_page(self, runs: QuerySet[Run], sort: str) -> list[Run]:
         try:
             check_sortable(runs)
         except TooManyToSort as error:
@@ -131,7 +138,7 @@ class RunViewSet(SortedRunViewSet):
     @action(detail=False, pagination_class=None, filterset_class=RunFilterSet)
     def download(self, request: Request) -> StreamingHttpResponse:
         """All the runs that the filters select, as CSV that is sent while it is made."""
-        if paging := request.query_params.keys() & {"cursor", "page_size"}:
+        if paging := request.query_params.keys() & set(PAGING):
             raise exceptions.ValidationError({name: ["A download has no pages."] for name in paging})
         runs, serializer = self.filter_queryset(self.get_queryset()), RunSerializer()
         pages = (map(serializer.to_representation, page) for page in in_pages(runs))
@@ -147,7 +154,7 @@ class RunViewSet(SortedRunViewSet):
         methods=["post"],
         pagination_class=None,
         filterset_class=RunFilterSet,
-        permission_classes=[MayWaive],
+        permission_classes=[requires("accounting.add_waiver", "accounting.view_run")],
     )
     def waive(self, request: Request) -> Response:
         """Waives all the runs that the filters select."""
@@ -177,19 +184,13 @@ class RunViewSet(SortedRunViewSet):
         return super().perform_content_negotiation(request, force or self.action == "download")
 
 
-# MERGED: States when an attempt ended.
 class EndSerializer(serializers.Serializer[Any]):
     ended_at = serializers.CharField(help_text="An ISO time, in the site's zone unless it has an offset.")
     reason = serializers.CharField()
 
 
-class MayEnd(permissions.BasePermission):
-    def has_permission(self, request: Request, view: Any) -> bool:
-        return request.user.has_perms(PERMISSIONS)
-
-
 class RunEndView(APIView):
-    permission_classes = [MayEnd]
+    permission_classes = [requires(*PERMISSIONS)]
 
     @extend_schema(request=EndSerializer, responses=RunSerializer)
     def post(self, request: Request, pk: int) -> Response:

@@ -1,9 +1,11 @@
+"""The usage report and the annual report."""
+
 from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, inline_serializer
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import exceptions, generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,14 +13,17 @@ from rest_framework.response import Response
 from accounting.access.turns import turn_of
 from accounting.access.visibility import Visibility
 from accounting.billing.costing import priced_report
-from accounting.common.files import FILE_TYPES
+from accounting.common.files import FILE_TYPES, file_response
 from accounting.common.tables import TooManyRows
+from accounting.reporting.annual.figures import Question
+from accounting.reporting.annual.readers import Reader
 from accounting.usage.filters import UsageFilterSet
 from accounting.usage.models import DailyUsage
 from accounting.usage.organization import NAMED
 from accounting.usage.reports import columns
 from accounting.usage.reports.query import TooManyPeriods
 from accounting.usage.reports.render import FORMATS, as_data, download
+from scheduler.filters import form_errors, parameter_errors
 from scheduler.web.api import HasModelPermission, StrictFilterBackend
 
 
@@ -83,7 +88,7 @@ class UsageView(generics.GenericAPIView[DailyUsage]):
     def get(self, request: Request) -> HttpResponse:
         filterset = UsageFilterSet(request.query_params, self.get_queryset())
         if not filterset.is_valid():
-            raise exceptions.ValidationError({name: list(texts) for name, texts in filterset.errors.items()})
+            raise exceptions.ValidationError(form_errors(filterset))
         format = filterset.form.cleaned_data["format"] or "json"
         visibility = Visibility.of(request.user)
         try:
@@ -95,3 +100,23 @@ class UsageView(generics.GenericAPIView[DailyUsage]):
             raise exceptions.ValidationError({"interval": [str(error)]}) from error
         except TooManyRows as error:
             raise exceptions.ValidationError({"by": [str(error)]}) from error
+
+
+class AnnualReportView(generics.GenericAPIView[DailyUsage]):
+    """The PDF of `annualreport`."""
+
+    queryset = DailyUsage.objects.all()
+    permission_classes = [HasModelPermission]
+
+    @extend_schema(
+        parameters=[OpenApiParameter("period", str, required=True), OpenApiParameter("org", str)],
+        responses={(200, "application/pdf"): OpenApiTypes.BINARY},
+    )
+    def get(self, request: Request) -> HttpResponse:
+        question = Question(request.query_params, reader=Reader.of(request.user))
+        if errors := parameter_errors(request.query_params, known=question.fields) | form_errors(question):
+            raise exceptions.ValidationError(errors)
+        return file_response(question.pdf(now=timezone.now()), stem=question.file_stem(), format="pdf")
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)

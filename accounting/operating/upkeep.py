@@ -1,13 +1,56 @@
-"""What keeps access in order from hour to hour."""
+"""What keeps access in order from hour to hour: directories' roles, tokens and idempotency keys."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from accounting.access import idempotency, standing, tokens
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.urls import reverse
+
+from accounting.access import standing
+from accounting.access.models import ApiToken, IdempotencyKey
+from accounting.access.tokens import ending_soon, expiry_notice
+from accounting.billing.mail import NotSent, missing_settings, send_message
+from accounting.common.mail import OutcomeUnknown, PartlySent
+from accounting.common.tables import printable
+
+KEYS_KEPT = timedelta(days=30)
+_PRUNED_AT_ONCE = 500
 
 
 def keep_up(*, now: datetime) -> tuple[int, list[str]]:
-    """Gives the number of reminders sent, and all failures."""
-    idempotency.prune(now=now)
+    """Do the hour's upkeep, and return the number of reminders sent and all failures."""
+    _prune_keys(now=now)
     unconfirmed = standing.confirm_all()
-    sent, unsent = tokens.send(now=now)
+    sent, unsent = (0, []) if missing_settings() else _remind_of_tokens(now=now)
     return sent, unconfirmed + unsent
+
+
+def _prune_keys(*, now: datetime) -> None:
+    # They are deleted by their ids, or MySQL would wait for the rows of POSTs that are still running.
+    old = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT)
+    while ids := list(old.values_list("pk", flat=True)[:_PRUNED_AT_ONCE]):
+        old.filter(pk__in=ids).delete()
+
+
+def _remind_of_tokens(*, now: datetime) -> tuple[int, list[str]]:
+    """E-mail once of each token's end. Return the number sent, and the failures, which are tried again."""
+    sent, failures = 0, []
+    superusers = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
+    for token in ending_soon(ApiToken.objects.filter(reminded_at=None), now=now):
+        recipients = [token.user.email] if token.user.email else [each.email for each in superusers]
+        record = ApiToken.objects.filter(pk=token.pk)
+        # The claim is stored before the server is called, so two senders can't both mail it.
+        if not (recipients and record.filter(reminded_at=None).update(reminded_at=now)):
+            continue
+        notice, where = expiry_notice(token), "hpcreport, under API tokens"
+        if settings.PUBLIC_URL:
+            where = settings.PUBLIC_URL + reverse("admin:accounting_apitoken_changelist")
+        body = f"{notice}\n\nCreate a new one at {where}, and give it to what uses this one.\n"
+        try:
+            send_message(recipients=recipients, subject=notice.removesuffix("."), body=body)
+            sent += 1
+        except (NotSent, OSError) as error:
+            failures.append(printable(f"The reminder of “{token}” to {', '.join(recipients)}: {error}"))
+            if not isinstance(error, OutcomeUnknown | PartlySent):
+                record.update(reminded_at=None)
+    return sent, failures

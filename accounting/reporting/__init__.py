@@ -1,0 +1,1 @@
+"""Reports that combine usage with costs, capacity and who may see them."""

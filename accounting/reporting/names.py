@@ -1,5 +1,6 @@
 """The names of groups and users. They come from the small table of owners, never from the runs."""
 
+from collections.abc import Iterable
 from datetime import date
 
 from django.db.models import Exists, OuterRef
@@ -7,12 +8,12 @@ from django.utils import timezone
 
 from accounting.access.visibility import Visibility
 from accounting.billing.models import Budget, Funding, StatementLine
-from accounting.common import bulk
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import GroupAlias, Owner, Run
-from accounting.usage.organization import LEVELS, Organization
+from accounting.usage.organization import LEVELS, FullNames, Organization
+from accounting.usage.owners import owner_rows
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from accounting.usage.resources import gpu_counts
+from scheduler.gpu_types import gpu_counts
 from scheduler.models import Cluster
 
 
@@ -21,7 +22,7 @@ def groups(visibility: Visibility) -> set[str]:
         return set(visibility.groups)
     grouping = Grouping.load()
     eras = {date.min, *grouping.change_dates()}
-    owners = Owner.objects.values_list(*bulk.column_types(Owner), named=True)
+    owners = owner_rows(Owner.objects.all())
     names = {grouping.group(owner, day) for owner in owners for day in eras}
     # The page of a name that has been joined to another group leads there.
     names.update(GroupAlias.objects.values_list("name", flat=True))
@@ -31,12 +32,8 @@ def groups(visibility: Visibility) -> set[str]:
     return names - {""}
 
 
-def users(visibility: Visibility) -> set[str]:
-    return of_kind("user", visibility)
-
-
 def of_kind(dimension: str, visibility: Visibility) -> set[str]:
-    """The values of a dimension that the user may know of."""
+    """Return the values of a dimension that the user may know of."""
     if dimension == "group":
         return groups(visibility)
     if dimension == "cluster":
@@ -56,3 +53,26 @@ def of_kind(dimension: str, visibility: Visibility) -> set[str]:
         owners = owners.filter(Exists(visibility.runs(Run.objects.filter(owner=OuterRef("pk")))))
     found = set(owners.values_list(dimension, flat=True).distinct())
     return {name for each in found for name in gpu_counts(each)} - {""} if dimension == "gpu_type" else found
+
+
+def matching(
+    text: str, kinds: Iterable[str], visibility: Visibility, *, in_part: bool
+) -> list[tuple[str, str, str]]:
+    """Find whole names in any letter case or, failing that and with `in_part`, names that contain the text.
+
+    Each hit is a kind, a name, and that name with its full name.
+    """
+    wanted, full = text.casefold(), FullNames()
+    known = [(kind, name) for kind in kinds for name in of_kind(kind, visibility)]
+    hits = [hit for hit in known if wanted in (hit[1].casefold(), (full.of(*hit) or "").casefold())]
+    if in_part and not hits:
+        hits = [hit for hit in known if all(word in full.beside(*hit).casefold() for word in wanted.split())]
+    return [(kind, name, full.beside(kind, name)) for kind, name in sorted(hits)]
+
+
+def completions(text: str, kind: str, visibility: Visibility) -> list[tuple[str, str]]:
+    """Return the names and full names that contain the text, with the names that start with it first."""
+    typed, full = text.casefold(), FullNames()
+    known = [(name, full.of(kind, name) or "") for name in of_kind(kind, visibility)]
+    found = [each for each in known if typed in " ".join(each).casefold()]
+    return sorted(found, key=lambda each: (not each[0].casefold().startswith(typed), each))

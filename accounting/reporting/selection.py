@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.forms.utils import ErrorDict
 from django.http import QueryDict
 
 from accounting.access.visibility import Visibility
@@ -38,7 +38,10 @@ class Selection:
         return _compared(self.compare, self.period)
 
     def description(self, visibility: Visibility) -> str:
-        """Its dates and filters. Anyone can type a login, so only those that they may know of are named."""
+        """Describe the dates and filters.
+
+        Anyone can type a login, so only those that the user may know of get their full name.
+        """
         labels, full, filters = dimension_labels(), FullNames(), []
         for name, values in self.query.filters.items():
             known = names.of_kind(name, visibility) if name in NAMED else ()
@@ -50,8 +53,8 @@ class Selection:
     def by(self) -> str:
         return self.query.by[0]
 
-    def address(self, *, without: Collection[str] = (), **changes: Any) -> str:
-        """The query string with other values; a list gives several."""
+    def address(self, *, without: Collection[str] = (), **changes: str | list[str]) -> str:
+        """Return the query string with other values; a list gives several."""
         parameters = self.parameters.copy()
         for name in without:
             parameters.pop(name, None)
@@ -68,7 +71,7 @@ class Selection:
 def parse(
     data: QueryDict, *, today: date, known: Collection[str] | None = None, formats: Collection[str] = ()
 ) -> Selection:
-    """Raises `ValidationError`. `known` narrows the parameters to those of a simpler page."""
+    """Read a page's parameters, or raise `ValidationError`. `known` narrows them for a simpler page."""
     parameters = without_blanks(data)
     formats_asked = parameters.pop("format", None) or []
     rest = parameters.copy()
@@ -77,7 +80,7 @@ def parse(
     if known and "sort" in known:
         rest.pop("sort", None)
     filterset = UsageFilterSet(rest, Utilization.objects.none())
-    errors = [f"{name}: {' '.join(messages)}" for name, messages in filterset.errors.items()]
+    errors = error_texts(filterset.errors)
     errors += [
         f"{name}: This page has no such parameter." for name in parameters if known and name not in known
     ]
@@ -108,6 +111,10 @@ def parse(
     )
 
 
+def error_texts(errors: ErrorDict) -> list[str]:
+    return [f"{name}: {' '.join(map(str, messages))}" for name, messages in errors.items()]
+
+
 def _compared(text: str, period: Period) -> Period:
     if text in ("", "previous"):
         return previous(period)
@@ -122,7 +129,7 @@ def _compared(text: str, period: Period) -> Period:
 
 
 def previous(period: Period) -> Period:
-    """As many whole months before it, or else as many days."""
+    """Return as many whole months before the period, or else as many days."""
     first, end = period.first_date, period.end_date
     if end - first > first - _EARLIEST:
         return Period(_EARLIEST, first)
@@ -131,7 +138,7 @@ def previous(period: Period) -> Period:
     return Period(first - (end - first), first)
 
 
-def period_parameters(period: Period) -> dict[str, Any]:
+def period_parameters(period: Period) -> dict[str, str]:
     for interval in (Interval.MONTH, Interval.QUARTER, Interval.YEAR):
         if interval.around(period.first_date) == period:
             return {"period": interval.label(period.first_date)}

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from accounting.access.visibility import AnyUser
 from accounting.admin.runs.listing import SelectionFilter
 from accounting.common.periods import Period
 from accounting.reporting.selection import Selection, period_parameters
@@ -19,7 +20,7 @@ from scheduler.models import Cluster
 
 
 class Drill:
-    def __init__(self, *, selection: Selection, user: Any) -> None:
+    def __init__(self, *, selection: Selection, user: AnyUser) -> None:
         self._selection = selection
         self._list = (
             reverse("admin:accounting_run_changelist") if user.has_perm("accounting.view_run") else None
@@ -28,7 +29,7 @@ class Drill:
         self._periods: dict[str, Period] = {}
 
     def into(self, row: Row) -> str | None:
-        """A row with a period also narrows the time to that."""
+        """Return the address that a row's name leads to. A row with a period also narrows the time."""
         selection = self._selection
         if PERIOD.key in row:
             if row[PERIOD.key] is None:
@@ -48,7 +49,7 @@ class Drill:
         return selection.address(**changes)
 
     def _below(self, dimension: str, code: str) -> str:
-        """The next level, for a unit that has others below it."""
+        """Return the next level for a unit that has others below it, and else the groups."""
         following = dict(pairwise(LEVELS)).get(dimension)
         return following if following and code in self._parents else "group"
 
@@ -57,7 +58,7 @@ class Drill:
         return set(OrgUnit.objects.values_list("parent__code", flat=True))
 
     def runs(self, filters: Mapping[str, Collection[str]], period: Period) -> str | None:
-        parameters = period_parameters(period)
+        parameters: dict[str, object] = {**period_parameters(period)}
         for name, names in filters.items():
             if name == "cluster":
                 parameters["cluster__id__exact"] = sorted(self.clusters[cluster] for cluster in names)
@@ -68,6 +69,6 @@ class Drill:
         return self._list and f"{self._list}?{urlencode(parameters, doseq=True)}"
 
     def lost_filters(self) -> list[str]:
-        """Those that the list of runs doesn't have."""
+        """Return the labels of the chosen filters that the list of runs doesn't have."""
         kept = {"cluster", "outcome", *SelectionFilter.boxes}
         return [DIMENSIONS[name] for name in self._selection.query.filters if name not in kept]

@@ -1,16 +1,19 @@
+"""Scheduled reports, and sending one at once."""
+
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.core.validators import EmailValidator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
+from accounting.admin.base import PagesAdmin
 from accounting.billing.mail import NotSent
 from accounting.common.periods import DAY
 from accounting.reporting.explorer import days
@@ -41,7 +44,7 @@ class SendNowForm(forms.Form):
 
 
 @admin.register(ScheduledReport)
-class ScheduledReportAdmin(admin.ModelAdmin[ScheduledReport]):
+class ScheduledReportAdmin(PagesAdmin):
     form = ScheduledReportForm
     list_display = [
         "name",
@@ -58,17 +61,16 @@ class ScheduledReportAdmin(admin.ModelAdmin[ScheduledReport]):
     readonly_fields = ["last_day_sent", "error"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ScheduledReport]:
-        user: Any = request.user
         reports = super().get_queryset(request)
-        return reports if user.is_superuser else reports.filter(owner=user)
+        return reports if request.user.is_superuser else reports.filter(owner=request.user.pk)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.send_view)
-        return [path("<int:pk>/send/", view, name="accounting_scheduledreport_send"), *super().get_urls()]
+        return [
+            self.route("<int:pk>/send/", self.send_view, "send", "change_scheduledreport"),
+            *super().get_urls(),
+        ]
 
     def send_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        if not self.has_change_permission(request):
-            raise PermissionDenied
         report, form = self.get_object(request, str(pk)), SendNowForm(request.POST)
         # Where there is no such report, its page says so.
         if report and request.method == "POST" and form.is_valid():

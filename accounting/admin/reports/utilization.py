@@ -1,17 +1,19 @@
+"""The usage report as a page, with every filter of the command."""
+
 from typing import Any
 
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 from django.utils import timezone
 
 from accounting.access.turns import turn_of
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import VIEW_REPORTS, Visibility
+from accounting.admin.base import PagesAdmin, with_remedies
 from accounting.admin.tables import shown
 from accounting.billing.costing import priced_report
 from accounting.common.tables import TooManyRows
+from accounting.reporting.selection import error_texts
 from accounting.usage.filters import UsageFilterSet, without_blanks
 from accounting.usage.models import Utilization
 from accounting.usage.reports import chart, render
@@ -24,23 +26,22 @@ _MAIN_FILTERS = ["period", "from", "to", "interval", "cluster", "group", "user"]
 
 
 @admin.register(Utilization)
-class UtilizationAdmin(ReadOnlyAdmin):
+class UtilizationAdmin(PagesAdmin, ReadOnlyAdmin):
+    template_folder = "reports"
+
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.has_perm("accounting.view_dailyusage")
+        return request.user.has_perm(VIEW_REPORTS)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.report_view)
-        return [path("", view, name="accounting_utilization_changelist")]
+        return [self.route("", self.report_view, "changelist")]
 
     def report_view(self, request: HttpRequest) -> HttpResponse:
-        if not self.has_view_permission(request):
-            raise PermissionDenied
         data, default = without_blanks(request.GET), UsageQuery()
         data.setlistdefault("by", list(default.by))
         data.setdefault("interval", default.interval)
         filterset = UsageFilterSet(data, Utilization.objects.none())
-        errors = [f"{name}: {' '.join(messages)}" for name, messages in filterset.errors.items()]
-        context = {**self.admin_site.each_context(request), **_form_context(filterset), "opts": self.opts}
+        errors = error_texts(filterset.errors)
+        context = _form_context(filterset)
         if not errors:
             try:
                 query = Visibility.of(request.user).usage(filterset.query())
@@ -48,16 +49,14 @@ class UtilizationAdmin(ReadOnlyAdmin):
                     report = priced_report(query=query, now=timezone.now())
                 if "format" in data:
                     return download(report, format=filterset.form.cleaned_data["format"])
-                context |= _report_context(report)
+                context |= _report_context(report) | {"hints": with_remedies(report.hints, request.user)}
             except (TooManyPeriods, TooManyRows) as error:
                 errors = [str(error)]
         context |= {"title": "Utilization", "errors": errors, "parameters": data.urlencode()}
-        return TemplateResponse(
-            request, "admin/accounting/utilization.html", context, status=400 if errors else 200
-        )
+        return self.page(request, "utilization", status=400 if errors else 200, **context)
 
 
-def _form_context(filterset: UsageFilterSet) -> dict[str, Any]:
+def _form_context(filterset: UsageFilterSet) -> dict[str, object]:
     form = filterset.labelled_form()
     more = [field for field in form if field.name not in {*_MAIN_FILTERS, "by", "format"}]
     return {
@@ -68,7 +67,7 @@ def _form_context(filterset: UsageFilterSet) -> dict[str, Any]:
     }
 
 
-def _report_context(report: UsageReport) -> dict[str, Any]:
+def _report_context(report: UsageReport) -> dict[str, object]:
     return {
         "report": report,
         "caption": render.caption(report),

@@ -1,28 +1,30 @@
+"""The explorer, and the pages on capacity, demand, nodes, waste and the year."""
+
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
-from django.contrib import admin
+from django.contrib.auth.decorators import permission_required
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import urlencode
 
 from accounting.access.turns import turn_of
-from accounting.access.visibility import Visibility
-from accounting.admin.reports.annual import annual_page
+from accounting.access.visibility import VIEW_REPORTS, AnyUser, Visibility
+from accounting.admin.base import address, link, page, with_remedies
 from accounting.admin.reports.drilling import Drill
 from accounting.admin.tables import shown
 from accounting.billing.costing import heading
-from accounting.common.files import FILE_TYPES, as_format, attachment
+from accounting.common.files import FILE_TYPES, as_format, attachment, file_response
 from accounting.common.periods import Interval
 from accounting.common.tables import Table, TooManyRows
 from accounting.reporting import capacity as capacities
 from accounting.reporting import demand as demands
 from accounting.reporting import nodes as node_figures
 from accounting.reporting import waste as wastes
+from accounting.reporting.annual.figures import Question
+from accounting.reporting.annual.readers import Reader
 from accounting.reporting.explorer import Exploration, days, file_name
 from accounting.reporting.selection import COMPARISONS, TIME, VIEWS, Selection, parse, quick_periods
 from accounting.usage.filters import UsageFilterSet, without_blanks
@@ -36,11 +38,11 @@ from accounting.usage.reports.columns import (
     dimension_choices,
     dimension_labels,
 )
-from accounting.usage.reports.query import TooManyPeriods
+from accounting.usage.reports.query import Row, TooManyPeriods
 from scheduler.web.api import MAX_PAGE_SIZE
 
 Context = dict[str, Any]
-Answer = Callable[[Selection, Any], Context | str | bytes]
+Answer = Callable[[Selection, AnyUser], Context | str | bytes]
 _LOOKS = (chart.PAGE, chart.PHONE)
 _HALVES = (replace(chart.PAGE, width=500, labels=4), chart.PHONE)
 _MOST_CHARTS = 24
@@ -63,7 +65,7 @@ def demand(request: HttpRequest) -> HttpResponse:
 
 
 def _site_page(request: HttpRequest, name: str, answer: Answer, *more: str) -> HttpResponse:
-    """One that sums everyone's usage."""
+    """Serve a report that sums everyone's usage, and so is closed to group leaders."""
     if Visibility.of(request.user).is_limited:
         raise PermissionDenied
     return _page(request, name, answer, known=(*TIME, "interval", "cluster", *more), formats=("csv", "xlsx"))
@@ -74,6 +76,23 @@ def waste(request: HttpRequest) -> HttpResponse:
     return _page(request, "waste", _waste, known=known, formats=("csv", "xlsx"))
 
 
+@permission_required(VIEW_REPORTS, raise_exception=True)
+def annual(request: HttpRequest) -> HttpResponse:
+    reader = Reader.of(request.user)
+    if (question := Question(request.GET or None, reader=reader)).is_valid():
+        return file_response(question.pdf(now=timezone.now()), stem=question.file_stem(), format="pdf")
+    return page(
+        request,
+        "accounting/reports/annual",
+        status=400 if question.errors else 200,
+        title="Annual report",
+        form=question,
+        units=[(code, reader.subject(code)) for code in dict.fromkeys([reader.only_unit(), *reader.units])],
+        period=request.GET.get("period", timezone.localdate().year),
+    )
+
+
+@permission_required(VIEW_REPORTS, raise_exception=True)
 def _page(
     request: HttpRequest,
     name: str,
@@ -82,12 +101,9 @@ def _page(
     known: Collection[str] | None,
     formats: Collection[str],
 ) -> HttpResponse:
-    """`answer` gives the page's context or, if a format is asked for, the file."""
-    if not request.user.has_perm("accounting.view_dailyusage"):
-        raise PermissionDenied
+    """Serve a report. `answer` gives the page's context or, if a format is asked for, the file."""
     today = timezone.localdate()
-    title = {"nodes": "Usage by node"}.get(name, name.capitalize())
-    context: Context = {**admin.site.each_context(request), "title": title}
+    context: Context = {"title": "Usage by node" if name == "nodes" else name.capitalize()}
     # The form of a page that is refused still shows what was typed.
     selection = replace(parse(QueryDict(), today=today), parameters=without_blanks(request.GET))
     try:
@@ -102,18 +118,18 @@ def _page(
             )
         context |= found | {
             "days": days(selection.period),
+            "hints": with_remedies(found.get("hints", ()), request.user),
             "downloads": {format.upper(): selection.address(format=format) for format in formats},
         }
     except ValidationError as error:
         context["errors"] = error.messages
     except (TooManyPeriods, TooManyRows) as error:
         context["errors"] = [str(error)]
-    context |= _controls(selection, known, request.user)
-    status = 400 if "errors" in context else 200
-    return TemplateResponse(request, f"admin/accounting/reports/{name}.html", context, status=status)
+    context |= _controls(selection, known)
+    return page(request, f"accounting/reports/{name}", status=400 if "errors" in context else 200, **context)
 
 
-def _controls(selection: Selection, known: Collection[str] | None, user: Any) -> Context:
+def _controls(selection: Selection, known: Collection[str] | None) -> Context:
     given, period = selection.parameters, selection.period
     form = UsageFilterSet(given, Utilization.objects.none()).labelled_form()
     labels = dimension_choices()
@@ -148,7 +164,7 @@ def _controls(selection: Selection, known: Collection[str] | None, user: Any) ->
     }
 
 
-def _explorer(selection: Selection, user: Any) -> Context | str | bytes:
+def _explorer(selection: Selection, user: AnyUser) -> Context | str | bytes:
     found = Exploration(selection=selection, visibility=Visibility.of(user), now=timezone.now())
     if selection.format:
         if (content := found.file(selection.format)) is None:
@@ -175,7 +191,7 @@ def _explorer(selection: Selection, user: Any) -> Context | str | bytes:
     }
     if user.has_perm("accounting.add_scheduledreport"):
         start = {"view": selection.address(without=TIME)[1:] or "by=group", "name": context["heading"]}
-        context["schedule"] = f"{reverse('admin:accounting_scheduledreport_add')}?{urlencode(start)}"
+        context["schedule"] = link("accounting_scheduledreport_add", **start)
     if view == "table":
         context["tables"].append(shown(found.by_period(), links=links, limit=MAX_PAGE_SIZE))
     if view == "series" and found.series.rows:
@@ -186,10 +202,16 @@ def _explorer(selection: Selection, user: Any) -> Context | str | bytes:
     return context
 
 
-def _capacity(selection: Selection, user: Any) -> Context | str | bytes:
+def _capacity(selection: Selection, user: AnyUser) -> Context | str | bytes:
     found = capacities.capacity_rows(query=selection.query, period=selection.period, now=timezone.now())
     if selection.format:
-        columns = [capacities.CLUSTER, *capacities.COLUMNS, capacities.FLAG, *capacities.GPUS.columns]
+        columns = [
+            capacities.CLUSTER,
+            PERIOD,
+            *capacities.CORES.columns,
+            capacities.FLAG,
+            *capacities.GPUS.columns,
+        ]
         return as_format(
             selection.format, Table("Capacity", columns, [row for rows in found.values() for row in rows])
         )
@@ -214,7 +236,7 @@ def _capacity(selection: Selection, user: Any) -> Context | str | bytes:
     return {"clusters": clusters}
 
 
-def _nodes(selection: Selection, user: Any) -> Context | str | bytes:
+def _nodes(selection: Selection, user: AnyUser) -> Context | str | bytes:
     sort, now = selection.parameters.get("sort", "node"), timezone.now()
     if sort != "node" and sort.removeprefix("-") not in node_figures.FIGURES:
         raise ValidationError(f"sort: Give node or one of: {', '.join(node_figures.FIGURES)}.")
@@ -224,20 +246,18 @@ def _nodes(selection: Selection, user: Any) -> Context | str | bytes:
         return as_format(selection.format, table)
     drill = Drill(selection=selection, user=user)
 
-    def runs_on(row: Any) -> str | None:
+    def runs_on(row: Row) -> str | None:
         return drill.runs({name: [row[name]] for name in ("cluster", "node")}, selection.period)
 
     sorting = {key: selection.address(sort=f"-{key}" if key == sort else key) for key in node_figures.FIGURES}
+    sorting["node"] = selection.address(sort="node")
     listed = shown(table, links={"node": runs_on}, limit=MAX_PAGE_SIZE)
-    listed["sorting"] = [
-        (column, sorting.get(column.key, selection.address(sort="node") * (column.key == "node")))
-        for column in table.columns
-    ]
+    listed["sorting"] = [(column, sorting.get(column.key, "")) for column in table.columns]
     heat = node_figures.heat_map(selection.query, table.rows, sort=sort, now=now) if table.rows else None
     return {"table": listed, "heat": heat, "hints": report.hints, "sort": sort, "sorted_by": sort.lstrip("-")}
 
 
-def _demand(selection: Selection, user: Any) -> Context | str | bytes:
+def _demand(selection: Selection, user: AnyUser) -> Context | str | bytes:
     now = timezone.now()
     found, hints = demands.demands(selection.query, now=now)
     table = Table("Demand", demands.COLUMNS, [each.row for each in found])
@@ -245,7 +265,7 @@ def _demand(selection: Selection, user: Any) -> Context | str | bytes:
     if selection.format:
         return as_format(selection.format, table, waits)
 
-    def narrowed(row: Any) -> str:
+    def narrowed(row: Row) -> str:
         part = row["demand"]
         return selection.address(
             cluster=part.cluster, **({part.dimension: part.name} if part.dimension else {})
@@ -261,7 +281,7 @@ def _demand(selection: Selection, user: Any) -> Context | str | bytes:
     }
 
 
-def _waste(selection: Selection, user: Any) -> Context | str | bytes:
+def _waste(selection: Selection, user: AnyUser) -> Context | str | bytes:
     report = wastes.waste_report(query=Visibility.of(user).usage(selection.query), now=timezone.now())
     in_file, runs = bool(selection.format), []
     users = wastes.users_table(report, in_file=in_file)
@@ -269,17 +289,17 @@ def _waste(selection: Selection, user: Any) -> Context | str | bytes:
         runs.append(wastes.runs_table(report, period=selection.period, in_file=in_file))
     types = wastes.types_table(report, now=timezone.now(), in_file=in_file)
     if selection.format:
-        return as_format(selection.format, users, *runs, *[types] * bool(types.rows))
+        return as_format(selection.format, users, *runs, *([types] if types.rows else []))
     drill = Drill(selection=selection, user=user)
 
-    def runs_of(row: Any) -> str | None:
+    def runs_of(row: Row) -> str | None:
         names = {"user": [row["user"]], "group": [row["group"]]}
         return drill.runs({**selection.query.filters, **names}, selection.period)
 
     links = {
         "user": runs_of,
         "group": lambda row: selection.address(group=row["group"]),
-        "job_id": lambda row: reverse("admin:accounting_run_change", args=[row["id"]]),
+        "job_id": lambda row: address("run", row["id"]),
         "gpu_type": lambda row: None if "id" in row else selection.address(gpu_type=row["gpu_type"]),
     }
     by_node = selection.address(by="node", measure="idle_gpu_seconds", view="ranking")
@@ -304,5 +324,5 @@ PAGES: list[tuple[str, Callable[[HttpRequest], HttpResponse], str]] = [
     ("demand/", demand, "demand"),
     ("nodes/", nodes, "nodes"),
     ("waste/", waste, "waste"),
-    ("annual/", annual_page, "annual"),
+    ("annual/", annual, "annual"),
 ]

@@ -1,69 +1,83 @@
-"""The page that waives all the runs of a filtered list."""
-
-from typing import Any
+"""The pages that waive all the runs of a filtered list, and that state when an attempt ended."""
 
 from django.contrib import messages
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
+from django.urls import URLPattern, reverse
 
-from accounting.admin import parts
-from accounting.admin.base import address
-from accounting.admin.tables import shown
+from accounting.admin.base import PagesAdmin, address
+from accounting.admin.tables import (
+    latest_runs,
+    runs_table,
+    shown,
+)
 from accounting.billing.changes.waiving import TooManyRuns, Waiving
-from accounting.operating.stated_ends import EndForm, latest_end
+from accounting.operating.stated_ends import PERMISSIONS, EndForm, latest_end
 from scheduler.limits import Refused
 from scheduler.web.api import MAX_PAGE_SIZE
 
 _LISTED = 20
 
 
-def waiving_page(run_admin: Any, request: HttpRequest) -> HttpResponse:
-    back = f"{reverse('admin:accounting_run_changelist')}?{request.GET.urlencode()}"
-    try:
-        runs = run_admin.get_changelist_instance(request).queryset
-        waiving = Waiving.of(runs)
-    except (TooManyRuns, IncorrectLookupParameters) as error:
-        messages.error(request, str(error))
-        return redirect(back)
-    effect, reason, errors = waiving.effect(), request.POST.get("reason", "").replace("\0", "").strip(), []
-    if request.method == "POST":
-        if not reason:
-            errors.append("Give a reason.")
-        elif request.POST.get("fingerprint") != waiving.fingerprint(effect):
-            errors.append("Something has changed since the preview. Check it again.")
-        else:
-            waiving.carry_out(reason=reason, user=request.user)
-            messages.success(request, f"Runs waived: {len(waiving.run_ids):,}.")
-            return redirect(back)
-    return run_admin.page(
-        request,
-        "waive",
-        title="Waive these runs",
-        errors=errors,
-        waiving=waiving,
-        reason=reason,
-        back=back,
-        fingerprint=waiving.fingerprint(effect),
-        effect=shown(effect, limit=MAX_PAGE_SIZE),
-        runs=parts.runs_table(request, "The latest in the list", runs, limit=_LISTED),
-    )
+class RunActionsAdmin(PagesAdmin):
+    template_folder = "run"
 
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("waive/", self.waiving_view, "waive", "add_waiver"),
+            self.route("<int:object_id>/end/", self.ending_view, "end", *PERMISSIONS),
+            *super().get_urls(),
+        ]
 
-# MERGED: The page on which staff state when an attempt ended.
-def ending_page(run_admin: Any, request: HttpRequest, object_id: str) -> HttpResponse:
-    run = run_admin.found(request, object_id)
-    form, back = EndForm(request.POST if request.method == "POST" else None, run=run), address("run", run.pk)
-    if form.is_valid():
+    def waiving_view(self, request: HttpRequest) -> HttpResponse:
+        back = f"{reverse('admin:accounting_run_changelist')}?{request.GET.urlencode()}"
         try:
-            entry = form.save(user=request.user)
-        except Refused as error:
-            form.add_error(None, str(error))
-        else:
-            messages.success(request, f"The end is stored. To take it back, withdraw import {entry.pk}.")
+            runs = self.get_changelist_instance(request).queryset
+            waiving = Waiving.of(runs)
+        except (TooManyRuns, IncorrectLookupParameters) as error:
+            messages.error(request, str(error))
             return redirect(back)
-    latest = latest_end(run) if run.started_at else None
-    return run_admin.page(
-        request, "end", title=f"State the end of {run}", form=form, back=back, latest=latest
-    )
+        effect, reason, errors = (
+            waiving.effect(),
+            request.POST.get("reason", "").replace("\0", "").strip(),
+            [],
+        )
+        if request.method == "POST":
+            if not reason:
+                errors.append("Give a reason.")
+            elif request.POST.get("fingerprint") != waiving.fingerprint(effect):
+                errors.append("Something has changed since the preview. Check it again.")
+            else:
+                waiving.carry_out(reason=reason, user=request.user)
+                messages.success(request, f"Runs waived: {len(waiving.run_ids):,}.")
+                return redirect(back)
+        return self.page(
+            request,
+            "waive",
+            title="Waive these runs",
+            errors=errors,
+            waiving=waiving,
+            reason=reason,
+            back=back,
+            fingerprint=waiving.fingerprint(effect),
+            effect=shown(effect, limit=MAX_PAGE_SIZE),
+            runs=runs_table("The latest in the list", latest_runs(request, runs, limit=_LISTED)),
+        )
+
+    def ending_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        run = self.found(request, object_id)
+        form, back = (
+            EndForm(request.POST if request.method == "POST" else None, run=run),
+            address("run", run.pk),
+        )
+        if form.is_valid():
+            try:
+                entry = form.save(user=request.user)
+            except Refused as error:
+                form.add_error(None, str(error))
+            else:
+                messages.success(request, f"The end is stored. To take it back, withdraw import {entry.pk}.")
+                return redirect(back)
+        latest = latest_end(run) if run.started_at else None
+        return self.page(request, "end", title=f"State the end of {run}", form=form, back=back, latest=latest)

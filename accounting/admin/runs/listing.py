@@ -1,6 +1,6 @@
+"""The list of runs, and the fields of a run's page."""
+
 from collections.abc import Iterator
-from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
@@ -9,14 +9,16 @@ from django.db.models import OrderBy, QuerySet
 from django.http import HttpRequest, QueryDict
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.urls import URLPattern, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from accounting.access.visibility import Visibility
-from accounting.admin.base import ConfinedAdmin, PagesAdmin
-from accounting.admin.runs.actions import ending_page, waiving_page
+from accounting.admin.base import ConfinedAdmin
+from accounting.admin.runs.actions import RunActionsAdmin
+from accounting.admin.runs.story import story
+from accounting.admin.tables import local_time
 from accounting.usage.filters import RunFilterSet, without_blanks
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
@@ -61,7 +63,7 @@ class SelectionFilter(admin.ListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
         return self.filterset.filter_queryset(queryset) if self.filterset.is_valid() else queryset.none()
 
-    def choices(self, changelist: Any) -> Iterator[Any]:
+    def choices(self, changelist: ChangeList) -> Iterator[Any]:
         self.filterset.labelled_form()
         shown = [name for name in self.boxes if name in self.always_shown or name in self.filterset.data]
         yield {
@@ -72,7 +74,7 @@ class SelectionFilter(admin.ListFilter):
 
 class _RunList(ChangeList):
     def get_ordering(self, request: HttpRequest, queryset: QuerySet[Run]) -> list[Any]:
-        """By one column. A first click puts the largest first or, for efficiency, the lowest."""
+        """Order by one column. A first click puts the largest first or, for efficiency, the lowest."""
         for index, direction in self.get_ordering_field_columns().items() if ORDER_VAR in self.params else ():
             if index < len(self.list_display) and self.list_display[index] in RunAdmin.sortable_by:
                 order = getattr(RunAdmin, str(self.list_display[index])).admin_order_field
@@ -91,7 +93,7 @@ def _owner_field(name: str) -> Any:
 
 
 @admin.register(Run)
-class RunAdmin(ConfinedAdmin, PagesAdmin, BigTableAdmin):
+class RunAdmin(ConfinedAdmin, RunActionsAdmin, BigTableAdmin):
     change_list_template = "admin/accounting/run/change_list.html"
     list_display = [
         "job",
@@ -118,12 +120,10 @@ class RunAdmin(ConfinedAdmin, PagesAdmin, BigTableAdmin):
         ("Origin", {"fields": ["imported_by", "line", "native_record", "earlier_versions"]}),
     ]
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("waive/", partial(waiving_page, self), "waive", "add_waiver"),
-            self.route("<int:object_id>/end/", partial(ending_page, self), "end", "add_import"),
-            *super().get_urls(),
-        ]
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().render_change_form(
+            request, context | story(request, context["original"]), *args, **kwargs
+        )
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         try:
@@ -189,11 +189,7 @@ class RunAdmin(ConfinedAdmin, PagesAdmin, BigTableAdmin):
 
     @admin.display(description="counted until")
     def until(self, run: Run) -> str | None:
-        return f"{timezone.localtime(run.counted_until):%Y-%m-%d %H:%M:%S}" if run.counted_until else None
-
-    @admin.display(description="elapsed")
-    def duration(self, run: Run) -> str:
-        return str(timedelta(seconds=run.elapsed))
+        return local_time(run.counted_until)
 
     def job(self, run: Run) -> str:
         return run.job_id
