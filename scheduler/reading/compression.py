@@ -21,7 +21,7 @@ DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, zst
 
 
 def refusal(error: Exception) -> Refused:
-    """What one of the errors in `DAMAGE` means. The libraries tell a lack of memory only in words."""
+    """Explain one of the errors in `DAMAGE`. The libraries tell a lack of memory only in words."""
     if isinstance(error, lzma.LZMAError | zstd.ZstdError) and "memory" in str(error).lower():
         return Refused(
             "Unpacking it needs more memory than the limit of 256 MiB for xz and 128 MiB for zstd. "
@@ -31,7 +31,7 @@ def refusal(error: Exception) -> Refused:
 
 
 class _Xz(io.RawIOBase):
-    """`lzma.open` takes as much memory as the file asks for, up to 4 GiB. `xz -9` needs 65 MiB."""
+    """An xz reader with a memory limit. `lzma.open` takes up to 4 GiB, while `xz -9` needs 65 MiB."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._stream = file, self._new_stream()
@@ -81,7 +81,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 
 
 def unpack(file: IO[bytes]) -> IO[bytes]:
-    """The contents from their first byte. A plain file is returned itself."""
+    """Open the contents at their first byte. A plain file is returned itself."""
     file.seek(0)
     magic = file.read(6)
     file.seek(0)

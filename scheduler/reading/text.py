@@ -1,4 +1,4 @@
-"""A file as text, and as blocks of numbered lines."""
+"""A file as text and as blocks of numbered lines, and what tells one kind of text from another."""
 
 import itertools
 import re
@@ -33,7 +33,7 @@ class Text:
         start = self._read(HEAD_BYTES)
         if start[257:262] == b"ustar":
             raise Refused("This is a tar archive. Unpack it and load the folder.")
-        self._decoder = Decoder()
+        self._decoder = Decoder(start)
         self._start = self._decoder.decode(start)
         if self._start[:4].count("\0") == 2:
             raise Refused("This looks like UTF-32, or UTF-16 with no byte order mark. Save it as UTF-8.")
@@ -55,7 +55,7 @@ class Text:
         yield self._decoder.decode(b"", final=True)
 
     def blocks(self) -> Iterator[Block]:
-        """Frames of `line` and `text`, each with the lines that were too long for it."""
+        """Yield frames of `line` and `text`, each with the lines that were too long for it."""
         rest = ""
         for chunk in self.chunks():
             whole, newline, rest = self._with_newlines(rest + chunk).rpartition("\n")
@@ -73,7 +73,7 @@ class Text:
             yield from block.iter_rows()
 
     def hold_back(self, batch: Batch, line: int | None) -> None:
-        """Takes a bad last record, which starts at `line` and has no newline, as still being written."""
+        """Treat a bad last record, which starts at `line` and has no newline, as still being written."""
         if any(reject.line == line for reject in batch.rejects):
             self.held_back = True
             batch.rejects = [reject for reject in batch.rejects if reject.line != line]
@@ -114,22 +114,23 @@ class Text:
 
 
 def _unquoted(lines: pl.Series) -> pl.Series:
-    """A spreadsheet that took each record for one cell has quoted those with a comma."""
+    """Remove the quotes that a spreadsheet adds where it took a whole record for one cell."""
     if not lines.str.starts_with('"').any():
         return lines
     is_cell = lines.str.contains(r'^"(?:[^"]|"")*"$') & (lines.str.count_matches("[|:]") > 4)
     return lines.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True).zip_with(is_cell, lines)
 
 
-# MERGED: The headings of tables, as people retype them.
 def plain(heading: str) -> str:
-    """A heading without case, spaces or punctuation: `Job ID`, `job_id` and `JobID` are all `jobid`."""
+    """Drop a heading's case, spaces and punctuation: `Job ID`, `job_id` and `JobID` all become `jobid`."""
     return re.sub(r"[\W_]", "", heading.lower())
 
 
-# MERGED: Tells a scheduler's log from another file in which a user has typed one of its records.
 def is_log_of(record: re.Pattern[str], head: str) -> bool:
-    """Whether the file begins with such records, or most of its lines are such."""
+    """Tell a scheduler's log from another file in which a user has typed one of its records.
+
+    A log begins with such records, or most of its lines are such.
+    """
     lines = [
         line for line in head.replace("\ufeff", "").split("\n") if line.strip() and not line.startswith("#")
     ]

@@ -70,7 +70,7 @@ def readings(file: IO[bytes]) -> list[Rows]:
 
 def _decoded(data: bytes) -> str:
     try:
-        text = Decoder().decode(data, final=True)
+        text = Decoder(data).decode(data, final=True)
     except Refused as error:
         raise Unreadable(str(error)) from error
     if "\0" in text:
