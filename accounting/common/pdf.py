@@ -1,104 +1,28 @@
 """What PDFs share: the page, its colours, text and tables."""
 
-import itertools
 import threading
 import unicodedata
 from functools import cache
-from io import BytesIO
-from pathlib import Path
-from typing import Any
 from xml.sax.saxutils import escape
 
-import pymupdf_fonts
 from reportlab.lib import colors
 from reportlab.lib.enums import TA_LEFT, TA_RIGHT
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
 from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import stringWidth
-from reportlab.pdfbase.ttfonts import TTFError, TTFont
+from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import Frame, LongTable, Paragraph
+from reportlab.platypus import Flowable, Frame, LongTable, Paragraph
 
+from accounting.common import scripts
 from accounting.common.tables import Table
 
-# MERGED: Finds a font for each character of a PDF's text.
-REGULAR, BOLD = "notos", "notosbo"
+REGULAR, BOLD = "NotoSans-Regular", "NotoSans-Bold"
+_WEIGHTS = {REGULAR: 400, BOLD: 700}
 # reportlab's fonts are shared by the whole process, and embedding one is not safe in two threads at once.
 LOCK = threading.Lock()
-
-_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts")
-# reportlab embeds only TrueType outlines, which rules Noto Sans CJK out.
-_SYSTEM_FILES = ("wqy-microhei.ttc", "wqy-zenhei.ttc", "DroidSansFallback*.ttf", "NanumGothic.ttf")
-# The viewer supplies these. Each has at least the characters of its encoding.
-_VIEWER_FONTS = {"HeiseiKakuGo-W5": "shift_jis", "STSong-Light": "gbk", "HYGothic-Medium": "euc_kr"}
-
-
-@cache
-def register() -> None:
-    for name in (REGULAR, BOLD):
-        pdfmetrics.registerFont(TTFont(name, BytesIO(pymupdf_fonts.myfont(name))))
-    for name in _VIEWER_FONTS:
-        pdfmetrics.registerFont(UnicodeCIDFont(name))
-
-
-def markup(text: str, *, font: str) -> str:
-    """The text for a paragraph in `font`. A character that no font has is spelt out, as in [U+05D0]."""
-    lines = unicodedata.normalize("NFC", text).replace("\t", " ").splitlines()
-    return "<br/>".join(_line(line, font) for line in lines)
-
-
-def needs_viewer_fonts(text: str) -> bool:
-    chars = set(unicodedata.normalize("NFC", text))
-    return any(_font_of(char, REGULAR, list(_VIEWER_FONTS)) in _VIEWER_FONTS for char in chars)
-
-
-def _line(text: str, font: str) -> str:
-    # One font for the whole name, if there is one, since their styles differ.
-    viewer_fonts = sorted(_VIEWER_FONTS, key=lambda name: -sum(_in_viewer_font(name, char) for char in text))
-    parts = []
-    for name, chars in itertools.groupby(text, lambda char: _font_of(char, font, viewer_fonts)):
-        if name is None:
-            parts += [f"[U+{ord(char):04X}]" for char in chars]
-        else:
-            run = escape("".join(chars))
-            parts.append(run if name == font else f'<font name="{name}">{run}</font>')
-    return "".join(parts)
-
-
-def _font_of(char: str, font: str, viewer_fonts: list[str]) -> str | None:
-    if unicodedata.category(char).startswith("C") or ord(char) > 0xFFFF:
-        return None
-    if pdfmetrics.getFont(font).face.charToGlyph.get(ord(char)):
-        return font
-    # Other scripts that a system font may have need shaping, and would come out wrong.
-    if unicodedata.east_asian_width(char) in ("N", "Na"):
-        return None
-    embedded = (each.fontName for each in _system_fonts() if each.face.charToGlyph.get(ord(char)))
-    return next(
-        itertools.chain(embedded, (name for name in viewer_fonts if _in_viewer_font(name, char))), None
-    )
-
-
-def _in_viewer_font(name: str, char: str) -> bool:
-    return len(char.encode(_VIEWER_FONTS[name], "ignore")) == 2
-
-
-@cache
-def _system_fonts() -> list[TTFont]:
-    fonts: list[TTFont] = []
-    for pattern, folder in itertools.product(_SYSTEM_FILES, _FOLDERS):
-        for path in sorted(Path(folder).expanduser().rglob(pattern)):
-            try:
-                font = TTFont(f"system-{len(fonts)}", str(path))
-            except (TTFError, OSError):
-                continue
-            pdfmetrics.registerFont(font)
-            fonts.append(font)
-    return fonts
-
 
 MARGIN, FOOT = 18 * mm, 24 * mm
 WIDTH, HEIGHT = A4[0] - 2 * MARGIN, A4[1] - MARGIN - FOOT
@@ -116,12 +40,26 @@ TABLE_STYLE = [
 ]
 
 
+@cache
+def register() -> None:
+    """Load the fonts. Call it under `LOCK`, before any text is set."""
+    for name, weight in _WEIGHTS.items():
+        font = TTFont(name, scripts.noto_sans(weight))
+        # Both weights come with one name, and reportlab would take them for one font.
+        font.face.name = name.encode()
+        pdfmetrics.registerFont(font)
+
+
+def needs_viewer_fonts(text: str) -> bool:
+    return False
+
+
 def frame() -> Frame:
     return Frame(MARGIN, FOOT, WIDTH, HEIGHT, 0, 0, 0, 0)
 
 
 def band_and_footer(canvas: Canvas, text: str, *, width: float = WIDTH) -> None:
-    """What every page has at its top and its foot."""
+    """Draw what every page has at its top and its foot."""
     canvas.setFillColor(ACCENT)
     canvas.rect(0, A4[1] - 4 * mm, A4[0], 4 * mm, stroke=0, fill=1)
     footer = paragraph(text, size=7.5, colour=GREY)
@@ -129,8 +67,9 @@ def band_and_footer(canvas: Canvas, text: str, *, width: float = WIDTH) -> None:
 
 
 def paragraph(
-    text: str, *, size: float = 8.5, bold: bool = False, colour: Any = INK, right: bool = False
-) -> Paragraph:
+    text: str, *, size: float = 8.5, bold: bool = False, colour: colors.Color = INK, right: bool = False
+) -> Flowable:
+    """Set plain text in any script."""
     font = BOLD if bold else REGULAR
     style = ParagraphStyle(
         "text",
@@ -140,11 +79,15 @@ def paragraph(
         textColor=colour,
         alignment=TA_RIGHT if right else TA_LEFT,
     )
-    return Paragraph(markup(text, font=font), style)
+    text = "\n".join(unicodedata.normalize("NFC", text).replace("\t", " ").splitlines())
+    text = scripts.spelt_out(text)
+    if set(map(ord, text.replace("\n", ""))) <= pdfmetrics.getFont(font).face.charToGlyph.keys():
+        return Paragraph(escape(text).replace("\n", "<br/>"), style)
+    return scripts.Typeset(text, style, weight=_WEIGHTS[font])
 
 
 def grid(table: Table, *, figure_width: float) -> LongTable:
-    """Its text columns come first, and share what its figures leave.
+    """Lay out a table whose text columns come first, and share the width that its figures leave.
 
     A column of figures grows to its widest figure or word of the heading. If all don't fit, the type shrinks.
     """
@@ -163,7 +106,7 @@ def grid(table: Table, *, figure_width: float) -> LongTable:
     figures, size = [each * scale + padding for each in needed], _SIZE * scale
     if sum(wider := [max(each, figure_width) for each in figures]) <= room:
         figures = wider
-    rows: list[list[Any]] = [
+    rows: list[list[Flowable | str]] = [
         [
             paragraph(c.heading, size=size, bold=True, colour=colors.white, right=c.numeric)
             for c in table.columns
