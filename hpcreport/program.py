@@ -1,4 +1,4 @@
-"""Finds a command, prepares the database for it and runs it; or lists the commands."""
+"""The commands of `hpcreport`: their list in the help, and the database that each one needs."""
 
 import sys
 from pathlib import Path

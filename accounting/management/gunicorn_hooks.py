@@ -1,10 +1,10 @@
-"""Gunicorn reads this before it forks, so the application is imported only inside the hook."""
+"""Gunicorn's configuration. It is read before the fork, so only the hook imports the application."""
 
 from threading import Thread
 
 
 def post_worker_init(worker: object) -> None:
-    """Without a broker there is no beat, so the server finishes the uploads that its last stop cut off."""
+    """Finish the uploads that the server's last stop cut off, where there is no broker and so no beat."""
     from django.conf import settings
     from django.db import connection
 

@@ -1,16 +1,14 @@
-"""Hands this process over to gunicorn, for `serve` and `quickstart`."""
+"""The web server of `serve` and `quickstart`."""
 
 import argparse
 import os
 import re
-import secrets
 import socket
 import sys
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.core.management.base import CommandError
 
 
@@ -40,7 +38,11 @@ def _address(text: str) -> Address:
 
 def add_bind_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--bind", type=_address, default="127.0.0.1:8000", metavar="ADDRESS:PORT", help="default: %(default)s"
+        "--bind",
+        type=_address,
+        default="127.0.0.1:8000",
+        metavar="ADDRESS:PORT",
+        help="By default, %(default)s.",
     )
 
 
@@ -55,6 +57,7 @@ def require_free(address: Address) -> None:
 
 
 def serve(address: Address) -> NoReturn:
+    """Replace this process with gunicorn."""
     # On every interface, the server can't know the names it is reached by unless a setting gives them.
     is_named = settings.PUBLIC_URL or os.environ.get("HPCREPORT_ALLOWED_HOSTS")
     host = "*" if address.is_every_interface and not is_named else address.host
@@ -71,17 +74,3 @@ def serve(address: Address) -> NoReturn:
     sys.stdout.flush()
     # A new program, because this one may have started polars' threads, which don't survive a fork.
     os.execve(sys.executable, command, environment)
-
-
-USERNAME = "admin"
-
-
-def prepare_first_user() -> str | None:
-    """Creates the superuser. Returns a new password until it has logged in, as the last may be lost."""
-    user, _ = User.objects.get_or_create(username=USERNAME, defaults={"is_staff": True, "is_superuser": True})
-    if user.last_login:
-        return None
-    password = secrets.token_urlsafe(12)
-    user.set_password(password)
-    user.save(update_fields=["password"])
-    return password

@@ -35,7 +35,7 @@ def commands():
 
 
 def api():
-    """Each route, parameter and JSON field, with its type and values."""
+    """Yield each route, parameter and JSON field, with its type and values."""
     from drf_spectacular.generators import SchemaGenerator
 
     schema = SchemaGenerator().get_schema(public=True)
@@ -44,7 +44,8 @@ def api():
         if "$ref" in node:
             node = schema["components"]["schemas"][node["$ref"].rpartition("/")[2]]
         yield from (f"{place} may be {value}" for value in node.get("enum", ()))
-        yield from [f"{place} is {node['type']}"] if "type" in node else []
+        if "type" in node:
+            yield f"{place} is {node['type']}"
         for name, field in node.get("properties", {}).items():
             yield from facts(field, f"{place}.{name}")
         for inner in [*node.get("allOf", ()), *node.get("oneOf", ()), *filter(None, [node.get("items")])]:

@@ -13,6 +13,16 @@ from django.apps import apps
 from tests.releases import interface
 from tests.support.processes import ROOT
 
+# A move must not take a name away from the path that a release's manual gave it.
+PYTHON_NAMES_OF_0_2 = """
+    imports.operations:import_file imports.options:ImportOptions imports.withdrawing:withdraw
+    usage.operations:set_capacity usage.reports.query:UsageQuery usage.reports.query:usage_report
+    billing.costing:priced_report backfill.report:backfill_report billing.operations:set_rate
+    billing.funding_files:load_funding billing.closing:parse_month billing.closing:preview
+    billing.closing:close_month billing.exports:drafts_of billing.exports:export
+    billing.tracing:traced_runs billing.reconciling:disagreements
+"""
+
 
 @pytest.mark.django_db
 def test_every_command_flag_setting_route_and_field_is_still_there():
@@ -27,7 +37,8 @@ def test_the_documented_names_exist():
         r"^\| `([\w.]+)` \| (`.*?`) \|", (ROOT / "docs/reference/python.md").read_text(), re.MULTILINE
     )
     names = [f"{module}:{name}" for module, cell in rows for name in re.findall(r"\w+", cell)]
-    assert len(names) > 10 and all(map(resolve_name, names))
+    assert all(map(resolve_name, names))
+    assert {f"accounting.{name}" for name in PYTHON_NAMES_OF_0_2.split()} <= set(names)
 
 
 @pytest.mark.parametrize("app", ["accounting", "scheduler"])

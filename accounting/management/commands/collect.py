@@ -17,9 +17,9 @@ class Command(SiteCommand):
     help = "It needs no broker, and exits with 1 if a source failed."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("names", nargs="*", metavar="NAME", help="run these sources, due or not")
-        parser.add_argument("--all", action="store_true", help="run every enabled source, due or not")
-        parser.add_argument("--again", action="store_true", help="read those sources again from the start")
+        parser.add_argument("names", nargs="*", metavar="NAME", help="Run these sources, due or not.")
+        parser.add_argument("--all", action="store_true", help="Run every enabled source, due or not.")
+        parser.add_argument("--again", action="store_true", help="Read those sources again from the start.")
 
     def handle(self, *, names: list[str], **options: Any) -> None:
         known = {source.name: source for source in Source.objects.all()}

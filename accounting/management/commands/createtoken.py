@@ -17,8 +17,8 @@ class Command(SiteCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("username")
-        parser.add_argument("--name", default="command line", help="what will use the token")
-        parser.add_argument("--days", type=int, help=f"until it expires (default: {settings.TOKEN_DAYS})")
+        parser.add_argument("--name", default="command line", help="What will use the token.")
+        parser.add_argument("--days", type=int, help=f"How long it lasts. By default, {settings.TOKEN_DAYS}.")
 
     def handle(self, *, username: str, name: str, days: int | None, **options: Any) -> None:
         try:

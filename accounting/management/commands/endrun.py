@@ -44,10 +44,11 @@ class Command(SiteCommand):
 
 
 def _chosen(job: str | None, number: int | None) -> Run:
+    """Return the one attempt without an end that the arguments name."""
     if not (job or number):
         raise CommandError("Give a job id.")
     try:
-        runs = Run.objects.filter(ENDABLE, *[job_condition(job)] if job else ())
+        runs = Run.objects.filter(ENDABLE, job_condition(job)) if job else Run.objects.filter(ENDABLE)
     except ValueError as error:
         raise CommandError(printable(str(error))) from error
     runs = runs.filter(pk=number) if number else runs

@@ -10,6 +10,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 from django.db import DatabaseError
+from django.template.defaultfilters import pluralize
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -36,23 +37,27 @@ class Command(SiteCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "files", nargs="+", metavar="FILE", help="a file, a folder, or - for standard input"
+            "files", nargs="+", metavar="FILE", help="A file, a folder, or - for standard input."
         )
-        parser.add_argument("--cluster", metavar="NAME", help="overrides the name in the file")
-        parser.add_argument("--format", default="auto", help=f"auto, {', '.join(FORMATS)}")
+        parser.add_argument("--cluster", metavar="NAME", help="Overrides the name in the file.")
+        parser.add_argument("--format", default="auto", help=f"One of auto, {', '.join(FORMATS)}.")
         parser.add_argument(
-            "--timezone", metavar="ZONE", help="of times without an offset; else the cluster's"
+            "--timezone",
+            metavar="ZONE",
+            help="The zone of times without an offset. By default, the cluster's.",
         )
-        parser.add_argument("--observed-at", metavar="TIME", help="when the file was made")
-        parser.add_argument("--columns", metavar="JobID,User,…", help="the columns of a dump with no header")
-        parser.add_argument("--strict", action="store_true", help="refuse a file for one bad line")
+        parser.add_argument("--observed-at", metavar="TIME", help="When the file was made.")
+        parser.add_argument("--columns", metavar="JobID,User,…", help="The columns of a dump with no header.")
+        parser.add_argument("--strict", action="store_true", help="Refuse a file for one bad line.")
         parser.add_argument(
-            "--force", action="store_true", help="load runs that another cluster has, or clusters into one"
+            "--force",
+            action="store_true",
+            help="Load runs that another cluster has, or several clusters into one.",
         )
-        parser.add_argument("--json", action="store_true", help="print the counts as JSON")
+        parser.add_argument("--json", action="store_true", help="Print the counts as JSON.")
         how = parser.add_mutually_exclusive_group()
-        how.add_argument("--dry-run", action="store_true", help="count, and store nothing")
-        how.add_argument("--queue", action="store_true", help="hand the files to a Celery worker")
+        how.add_argument("--dry-run", action="store_true", help="Count, and store nothing.")
+        how.add_argument("--queue", action="store_true", help="Hand the files to a Celery worker.")
 
     def handle(self, **given: Any) -> None:
         form = ImportOptionsForm(given)
@@ -64,7 +69,8 @@ class Command(SiteCommand):
             try:
                 self._load(name, form.options())
             except (Refused, queueing.NotQueued, DatabaseError, OSError) as error:
-                self._tell(f"{name}: {'The database failed: ' * isinstance(error, DatabaseError)}{error}")
+                cause = f"The database failed: {error}" if isinstance(error, DatabaseError) else error
+                self._tell(f"{name}: {cause}")
                 refused.append(name)
         totals = Counter({count: sum(getattr(entry, count) for entry in self._entries) for count in COUNTS})
         if given["json"]:
@@ -77,36 +83,40 @@ class Command(SiteCommand):
         with _open(name) as file:
             entry = operations.new_entry(name="standard input" if name == "-" else name, options=options)
             if self._given["queue"]:
-                entry = queueing.queue_import(
-                    file=file.as_upload(entry.file_name),
-                    options=options,
-                    user=None,
-                    modified_at=file.modified_at,
-                )
-                entries = [entry, *entry.other_imports()]
-                for each in entries:
-                    self._report(each, operations.rejects_of(each))
-                if errors := [each.error for each in entries if each.status in _FAILED]:
-                    raise Refused("\n".join(errors))
-                return
-            label = TextColumn(printable(Path(name).name).replace("{", "{{").replace("}", "}}"), markup=False)
-            columns = (label, BarColumn(), DownloadColumn(), TimeRemainingColumn())
-            with Progress(
-                *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-            ) as bar:
-                task = bar.add_task("", total=file.size)
+                self._queue(file, entry.file_name, options)
+            else:
+                self._run(file, entry, label=Path(name).name)
 
-                def report(entry: Import, rejects: list[Reject]) -> None:
-                    bar.stop()
-                    self._report(entry, rejects)
+    def _queue(self, file: SourceFile, name: str, options: ImportOptions) -> None:
+        entry = queueing.queue_import(
+            file=file.as_upload(name), options=options, user=None, modified_at=file.modified_at
+        )
+        entries = [entry, *entry.other_imports()]
+        for each in entries:
+            self._report(each, operations.rejects_of(each))
+        if errors := [each.error for each in entries if each.status in _FAILED]:
+            raise Refused("\n".join(errors))
 
-                operations.run_import(
-                    entry=entry,
-                    file=file,
-                    dry_run=self._given["dry_run"],
-                    progress=lambda done: bar.update(task, completed=done),
-                    report=report,
-                )
+    def _run(self, file: SourceFile, entry: Import, *, label: str) -> None:
+        """Load a file in this process, with a progress bar if there is a terminal."""
+        text = TextColumn(printable(label).replace("{", "{{").replace("}", "}}"), markup=False)
+        columns = (text, BarColumn(), DownloadColumn(), TimeRemainingColumn())
+        with Progress(
+            *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+        ) as bar:
+            task = bar.add_task("", total=file.size)
+
+            def report(entry: Import, rejects: list[Reject]) -> None:
+                bar.stop()
+                self._report(entry, rejects)
+
+            operations.run_import(
+                entry=entry,
+                file=file,
+                dry_run=self._given["dry_run"],
+                progress=lambda done: bar.update(task, completed=done),
+                report=report,
+            )
 
     def _report(self, entry: Import, rejects: list[Reject]) -> None:
         for reject in rejects:
@@ -121,7 +131,7 @@ class Command(SiteCommand):
         if entry.status == Import.Status.FINISHED:
             counts = ", ".join(f"{getattr(entry, count):,} {count}" for count in COUNTS[1:])
             place = f" for {entry.cluster}" if entry.cluster else ""
-            result = f"{entry.records:,} records{place} ({entry.format}): {counts}"
+            result = f"{entry.records:,} record{pluralize(entry.records)}{place} ({entry.format}): {counts}"
         else:
             result = f"queued as import {entry.pk}"
         note = " (dry run: nothing stored)" if self._given["dry_run"] else ""
@@ -129,7 +139,7 @@ class Command(SiteCommand):
         for remark in filter(None, (explaining.creation(entry), explaining.note(entry))):
             self.say(f"{entry.file_name}: {remark}")
 
-    def _summary(self, entry: Import) -> dict[str, Any]:
+    def _summary(self, entry: Import) -> dict[str, object]:
         return {
             "id": None if self._given["dry_run"] else entry.pk,
             "file": entry.file_name,
@@ -146,7 +156,7 @@ class Command(SiteCommand):
 
 
 def _files(names: list[str]) -> Iterator[str]:
-    """A folder's files come oldest first, since the later load wins where two disagree."""
+    """Yield the files to load. A folder's come oldest first, since the later of two loads wins."""
     for name in names:
         folder = Path(name)
         if name == "-" or not folder.is_dir():

@@ -20,7 +20,9 @@ class Command(SiteCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_statement_options(parser)
-        parser.add_argument("--format", choices=exports.FORMATS, help="default: the suffix of PATH, or table")
+        parser.add_argument(
+            "--format", choices=exports.FORMATS, help="By default, the suffix of PATH, or else table."
+        )
         parser.add_argument(
             "--detail",
             "--by-user",

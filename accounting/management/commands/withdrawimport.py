@@ -17,10 +17,12 @@ class Command(SiteCommand):
     help = "It also gives up an import that never finished."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("id", type=int, help="as the admin and loadaccounting --json show it")
+        parser.add_argument(
+            "id", type=int, help="The import's number, from the admin or loadaccounting --json."
+        )
         add_dry_run(parser)
 
-    def handle(self, *, id: int, dry_run: bool = False, **options: Any) -> None:
+    def handle(self, *, id: int, dry_run: bool, **options: Any) -> None:
         entry = Import.objects.filter(pk=id).first()
         if entry is None:
             raise CommandError(f"There is no import {id}.")
