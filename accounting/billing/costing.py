@@ -3,12 +3,13 @@
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 from accounting.billing import money
-from accounting.billing.charges.tariffs import NOBODY, Tariff, Tariffs
+from accounting.billing.charges.tariffs import Tariff, Tariffs
 from accounting.billing.currency import site_currency
+from accounting.billing.lines import NOBODY
 from accounting.billing.rules.snapshots import Rules
+from accounting.usage.owners import AnyOwner
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import Measure
 from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
@@ -17,7 +18,7 @@ from accounting.usage.resources import COLUMNS
 
 
 def priced_report(*, query: UsageQuery, now: datetime) -> UsageReport:
-    """A usage report that can also give costs and cost centres."""
+    """Return a usage report that can also give costs and cost centres."""
     return usage_report(query=query, now=now, costing=CurrentCosting() if query.needs_costing else None)
 
 
@@ -32,16 +33,16 @@ class CurrentCosting(Costing):
         self.currency, self.money_places = rules.currency, money.places(rules.currency)
         self.change_dates, self.waived_runs = self._tariffs.changes, rules.waived_runs
         self.owner_fields = {name for row in rules.funding for name in row.PARTS if getattr(row, name)}
-        self._prices: dict[tuple[Any, ...], list[tuple[Fraction, list[Decimal] | None]]] = {}
+        self._prices: dict[tuple[object, ...], list[tuple[Fraction, list[Decimal] | None]]] = {}
 
-    def terms(self, owner: Any, day: date) -> tuple[Any, ...]:
-        """All that decides an owner's prices. Groups that differ only in their cost centres share them."""
-        shares, centres = self._tariffs.shares_of(owner, day), self._tariffs.centres
+    def terms(self, owner: AnyOwner, day: date) -> tuple[object, ...]:
+        """Return all that decides an owner's prices. Groups that differ only in their payers share that."""
+        shares, centres = self._tariffs.shares_of(owner, day), self._tariffs.payers.centres
         classes = tuple((centres[pk].rate_class, percent) for pk, percent in shares)
         return owner.cluster_id, owner.queue, owner.qos, owner.gpu_type, day, classes
 
-    def payers(self, owner: Any, outcome: str, day: date) -> list[Payer]:
-        shares, centres = self._tariffs.shares_of(owner, day), self._tariffs.centres
+    def payers(self, owner: AnyOwner, outcome: str, day: date) -> list[Payer]:
+        shares, centres = self._tariffs.shares_of(owner, day), self._tariffs.payers.centres
         case = self.terms(owner, day), outcome
         if case not in self._prices:
             self._prices[case] = _prices(self._tariffs.of(owner, outcome, day))
@@ -50,7 +51,7 @@ class CurrentCosting(Costing):
 
 
 def _prices(tariff: Tariff) -> list[tuple[Fraction, list[Decimal] | None]]:
-    """Each share and its prices, and last any that nobody funds."""
+    """Return each share with its prices, and last any share that nobody funds."""
     shares = {centre: Fraction(percent) / 100 for centre, percent in tariff.shares}
     shares[NOBODY] = 1 - sum(shares.values(), Fraction(0))
     prices: dict[int, list[Decimal]] = {}

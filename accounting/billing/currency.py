@@ -11,7 +11,7 @@ from accounting.billing.models import Closing
 
 
 def site_currency() -> str:
-    """The currency of the first closing, else the setting. Prices are bare numbers, so it can't change."""
+    """Return the currency of the closings, else the setting. Prices are bare numbers, so it can't change."""
     return str(Closing.objects.values_list("currency", flat=True).first() or settings.CURRENCY)
 
 

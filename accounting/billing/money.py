@@ -36,14 +36,14 @@ def as_decimal(value: Fraction) -> Decimal:
 
 
 def round_half_up(value: Fraction) -> int:
-    """The nearest whole number. A half goes away from zero, so that a credit mirrors its charge."""
+    """Round to the nearest whole number. A half goes away from zero, so that a credit mirrors its charge."""
     above, below = value.as_integer_ratio()
     rounded = (2 * abs(above) + below) // (2 * below)
     return rounded if above >= 0 else -rounded
 
 
 def apportion(total: int, exact: Sequence[Fraction]) -> list[int]:
-    """Whole numbers near `exact` that add up to `total`, by largest remainder. Ties go to the earlier."""
+    """Round `exact` to whole numbers that add up to `total`, by largest remainder. Ties go to the earlier."""
     parts = [math.floor(value) for value in exact]
     each, spare = divmod(total - sum(parts), len(parts))
     by_remainder = sorted(range(len(parts)), key=lambda index: parts[index] - exact[index])

@@ -24,7 +24,7 @@ from accounting.usage.weighing import Weighing
 
 
 def disagreements() -> list[str]:
-    """A message for each mismatch. Usage that has changed since the last closing is no mismatch."""
+    """Return a message for each mismatch. Usage that has changed since the last closing is no mismatch."""
     with all_clusters_locked(), bulk.Bulk() as io:
         found = [
             *currency.conflicts(),
@@ -33,7 +33,7 @@ def disagreements() -> list[str]:
         ]
         last = last_issue()
         if last and last.digest == last.expected_digest():
-            found += _statements_against_runs(io, Rules.from_json(last.rules))
+            found += _statements_against_runs(Rules.from_json(last.rules))
     return found
 
 
@@ -106,16 +106,16 @@ def _statements_against_seals() -> Iterator[str]:
             yield f"{line} ({line.usage_month:%Y-%m}, {line.group}) has been changed."
 
 
-def _statements_against_runs(io: bulk.Bulk, rules: Rules) -> Iterator[str]:
-    """All statements together must equal one pricing of the runs that the last closing saw."""
-    pricing = Pricing(rules, usage.Summed(io, rules))
+def _statements_against_runs(rules: Rules) -> Iterator[str]:
+    """Check that all statements together equal one pricing of the data that the last closing saw."""
+    pricing = Pricing.as_issued(rules)
     for month in adjustments.closed_months():
         if month not in rules.locked_months:
-            (priced,) = pricing.period(Interval.MONTH.around(month))
             billed = adjustments.billed_in(month, rules.renames)
-            for line in adjustments.between(billed, priced.lines).values():
+            due = pricing.month(Interval.MONTH.around(month)).regular
+            for line in adjustments.between(billed, due, rules.currency).values():
+                whom = " on ".join(filter(None, (line.group, line.cluster_name)))
                 yield (
-                    f"What was billed to {line.group} on {line.cluster_name} for {month:%Y-%m} per "
-                    f"{line.description} "
+                    f"What was billed to {whom} for {month:%Y-%m} per {line.description} "
                     f"differs from its runs by {-line.amount:+} {line.currency}."
                 )

@@ -1,28 +1,36 @@
-"""From a statement line to the runs behind it, as they stood at its closing."""
+"""From a statement line to what is behind it, such as runs, as that stood when the line was issued."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
-from zoneinfo import ZoneInfo
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
 from accounting.access.visibility import Visibility
 from accounting.billing import money
-from accounting.billing.charges import usage
-from accounting.billing.charges.tariffs import LineKey, Tariff
+from accounting.billing.charges import SOURCES, is_one_off
+from accounting.billing.charges.base import Part
+from accounting.billing.charges.compute import Compute
 from accounting.billing.closing import adjustments
+from accounting.billing.lines import LineKey
 from accounting.billing.models import GroupRename, StatementLine
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.former_names import lines_of, name_now
 from accounting.billing.rules.snapshots import Rules
-from accounting.common import bulk
 from accounting.common.periods import DAY, Interval
 from accounting.imports.models import Import
-from accounting.usage.run_queries import of_owners, overlapping
+
+
+class Traced(NamedTuple):
+    """One of the things behind a line, with its part. For an adjustment, that is the change of its part."""
+
+    facts: Mapping[str, Any]  # as the line's source gives them
+    quantity: Decimal
+    amount: Decimal
 
 
 @dataclass
@@ -45,15 +53,8 @@ class TracedRun:
     line: int
 
 
-@dataclass
-class _Part:
-    run: dict[str, Any]
-    hours: Fraction = Fraction(0)
-    minor: Fraction = Fraction(0)
-
-
 def related_lines(line: StatementLine) -> QuerySet[StatementLine]:
-    """The line's history, oldest first: the first billing and each adjustment of it, itself among them."""
+    """Return the line's history, oldest first: the first billing and each adjustment, itself among them."""
     key = adjustments.key_of(line, line.statement.cost_centre_id)._asdict()
     centre, group = (
         key.pop("cost_centre_id"),
@@ -63,84 +64,81 @@ def related_lines(line: StatementLine) -> QuerySet[StatementLine]:
     return lines.select_related("statement")
 
 
-def traced_runs(line: StatementLine) -> list[TracedRun]:
-    """The runs behind a statement line. Their amounts add up to the line's."""
-    if line.manual_id is not None:
+def trace(line: StatementLine) -> list[Traced]:
+    """Return what is behind a line of any source. The amounts add up to the line's."""
+    if is_one_off(line):
         return []
-    parts = _parts(line)
+    parts = dict(_parts(line))
     if previous := related_lines(line).filter(statement__lt=line.statement_id).last():
-        for run_id, before in _parts(previous).items():
-            part = parts.setdefault(run_id, _Part(before.run))
-            part.hours -= before.hours
-            part.minor -= before.minor
-    # Where only the rounding of a shared charge has moved, no single run has changed.
-    changed = [part for _, part in sorted(parts.items()) if part.hours or part.minor]
-    if not changed:
+        for pk, before in _parts(previous).items():
+            facts, quantity, amount = parts.get(pk, (before.facts, 0, 0))
+            parts[pk] = Part(facts, quantity - before.quantity, amount - before.amount)
+    # Where only the rounding of a shared charge has moved, no single part has changed.
+    if not (changed := [parts[pk] for pk in sorted(parts) if parts[pk].quantity or parts[pk].amount]):
         return []
-    amounts = money.apportion(line.amount_minor, [part.minor for part in changed])
-    imports = Import.objects.filter(pk__in={part.run["import_id"] for part in changed})
-    files = dict(imports.values_list("pk", "file_name"))
+    minor = 10 ** money.places(line.currency)
+    amounts = money.apportion(line.amount_minor, [part.amount * minor for part in changed])
     return [
-        TracedRun(
-            run=part.run["id"],
-            **{
-                name: part.run[name]
-                for name in ("job_id", "user", "outcome", "cores", "gpus", "import_id", "line")
-            },
-            started_at=_moment(part.run["started_at"]),
-            ended_at=_moment(part.run["ended_at"]),
-            quantity=Decimal(money.round_half_up(part.hours * 10**6)).scaleb(-6),
-            price=line.price,
-            amount=money.from_minor(amount, line.currency),
-            file=files[part.run["import_id"]],
+        Traced(
+            part.facts,
+            Decimal(money.round_half_up(part.quantity * 10**6)).scaleb(-6),
+            money.from_minor(amount, line.currency),
         )
         for part, amount in zip(changed, amounts, strict=True)
     ]
 
 
+def traced_runs(line: StatementLine) -> list[TracedRun]:
+    """Return the runs behind a statement line, if it is for runs. Their amounts add up to the line's."""
+    traced = trace(line) if line.source == Compute.name else []
+    imports = Import.objects.filter(pk__in={each.facts["import_id"] for each in traced})
+    files = dict(imports.values_list("pk", "file_name"))
+    return [
+        TracedRun(
+            run=run["id"],
+            **{
+                name: run[name]
+                for name in ("job_id", "user", "outcome", "cores", "gpus", "import_id", "line")
+            },
+            started_at=_moment(run["started_at"]),
+            ended_at=_moment(run["ended_at"]),
+            quantity=quantity,
+            price=line.price,
+            amount=amount,
+            file=files[run["import_id"]],
+        )
+        for run, quantity, amount in traced
+    ]
+
+
 def runs_seen(line: StatementLine, visibility: Visibility) -> list[TracedRun]:
-    """The line's runs as a user may see them. A group leader gets no file names, which may name others."""
+    """Return the line's runs as a user may see them. A leader gets no file names, which may name others."""
     runs = traced_runs(line)
     return [replace(run, file="") for run in runs] if visibility.is_limited else runs
 
 
-def _parts(line: StatementLine) -> dict[int, _Part]:
-    """Each run's exact part of what was due for the line's key, when the line was issued."""
+def _parts(line: StatementLine) -> Mapping[Any, Part]:
+    """Return the exact parts of what was due for the line's key, when the line was issued."""
     key = adjustments.key_of(line, line.statement.cost_centre_id)
     rules = Rules.from_json(line.statement.issued_by.rules)
-    month, charge = Interval.MONTH.around(key.usage_month), key._replace(allocation_id=None)
-    during = f"cluster_id = {key.cluster_id} AND {overlapping(month, ZoneInfo(rules.zone))}"
-    conditions = [f"{among} AND {during}" for among in of_owners(usage.members(rules, [key.group]))]
-    parts: dict[int, _Part] = {}
-    with bulk.Bulk() as io:
-        pricing, covered = _credited(io, key, rules) if key.allocation_id else (Pricing(rules), None)
-        for runs in usage.runs_as_of(io, rules.last_turns, conditions):
-            rows = {row["id"]: row for row in runs.to_dicts()}
-            for run_id, use, tariff, bookings in pricing.by_run(runs):
-                share = 1 if covered is None else -covered.get((tariff, use.day), Fraction(0))
-                for booking in (each for each in bookings if each.key == charge):
-                    run = rows[run_id] | {"user": pricing.owners[use.owner_id].user}
-                    part = parts.setdefault(run_id, _Part(run))
-                    part.hours += share * booking.hours
-                    part.minor += share * booking.money * 10 ** money.places(rules.currency)
-    return parts
-
-
-def _credited(
-    io: bulk.Bulk, key: LineKey, rules: Rules
-) -> tuple[Pricing, dict[tuple[Tariff, date], Fraction]]:
-    """By tariff and day, the share of a charge that its credit covers."""
+    if not key.is_credit:
+        return SOURCES[key.source](rules).trace(key, lambda origin, day: 1)
     shared = any(each.pk == key.allocation_id and each.cost_centre_id for each in rules.allocations)
     others = (row.group for row in rules.funding if shared and row.cost_centre_id == key.cost_centre_id)
-    pricing = Pricing(rules, usage.Summed(io, rules, of_owners(usage.members(rules, {key.group, *others}))))
-    (priced,) = pricing.period(Interval.MONTH.around(key.usage_month))
-    shares: dict[tuple[Tariff, date], Fraction] = defaultdict(Fraction)
-    for draw in priced.draws:
+    pricing = Pricing.as_issued(rules, {key.group, *others})
+    covered = _covered(pricing, key)
+    return pricing.sources[key.source].trace(key.credited, lambda origin, day: -covered[origin, day])
+
+
+def _covered(pricing: Pricing, credit: LineKey) -> dict[tuple[Hashable, date], Fraction]:
+    """Return, by an accrual's origin and the day, the share of a charge that its credit covers."""
+    shares: dict[tuple[Hashable, date], Fraction] = defaultdict(Fraction)
+    for draw in pricing.month(Interval.MONTH.around(credit.usage_month)).draws:
         for claim in draw.covered:
-            if claim.key and claim.key._replace(allocation_id=draw.pot.allocation.pk) == key:
+            if draw.pot.allocation.pk == credit.allocation_id and claim.accrual.key == credit.credited:
                 for day in range(claim.first, claim.end):
-                    shares[claim.tariff, draw.first_date + day * DAY] += claim.share
-    return pricing, shares
+                    shares[claim.accrual.origin, draw.first_date + day * DAY] += claim.share
+    return shares
 
 
 def _moment(seconds: int | None) -> datetime | None:

@@ -12,10 +12,10 @@ from django.utils import timezone
 from accounting.access.visibility import Visibility
 from accounting.billing import money
 from accounting.billing.charges import usage
-from accounting.billing.charges.tariffs import LineKey
+from accounting.billing.charges.compute import Compute
 from accounting.billing.closing import adjustments
+from accounting.billing.lines import LineKey
 from accounting.billing.models import Closing, Correction, GroupRename, StatementLine
-from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.former_names import name_now, visible_lines
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import bulk
@@ -36,11 +36,11 @@ class Month:
 
 
 def months(run: Run) -> list[Month]:
-    """Under today's rules, as the measure `cost` has it."""
+    """Return a run's usage and cost by month and group, under today's rules as the measure `cost` is."""
     with bulk.Bulk() as io:
         runs = io.read(Run, [f"id = {run.pk}"])
     found: dict[tuple[date, str], Month] = {}
-    for _, use, tariff, bookings in Pricing(Rules.current()).by_run(runs):
+    for _, use, tariff, bookings in Compute(Rules.current()).by_run(runs):
         key = use.day.replace(day=1), tariff.group
         month = found.setdefault(key, Month(*key))
         month.core_seconds += use.amounts[Resource.CORE.position]
@@ -52,7 +52,7 @@ def months(run: Run) -> list[Month]:
 
 
 def billed(run: Run, visibility: Visibility | None = None) -> list[tuple[StatementLine, Decimal]]:
-    """Each line, with the run's part before rounding. In an adjustment, that is the change of its part."""
+    """Return each line that billed the run, with its part before rounding, or the change of that part."""
     # An earlier version may have been billed for other months. A closing's zone may differ by a day.
     spans = [(each.started_at, each.counted_until) for each in (run, *run.versions.all())]
     dates = [timezone.localdate(moment) for span in spans if span[0] for moment in span if moment]
@@ -91,7 +91,7 @@ def _parts_at(run: Run, closing: Closing | Correction) -> dict[LineKey, Fraction
     with bulk.Bulk() as io:
         pages = list(usage.runs_as_of(io, rules.last_turns, run_id=run.pk))
     amounts: dict[LineKey, Fraction] = defaultdict(Fraction)
-    for *_, bookings in Pricing(rules).by_run(pl.concat(pages)) if pages else ():
+    for *_, bookings in Compute(rules).by_run(pl.concat(pages)) if pages else ():
         for booking in bookings:
             amounts[booking.key] += booking.money
     return amounts

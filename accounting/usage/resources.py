@@ -4,36 +4,33 @@ from typing import Self
 
 from django.db import models
 
-from scheduler.gpu_types import gpu_counts as gpu_counts
+from scheduler.gpu_types import gpu_counts
 
 
 class Resource(models.TextChoices):
-    """What is counted in resource-seconds and priced by the hour. Its label is the price's unit."""
+    """Something that runs hold, counted in resource-seconds. Its label names an hour of it."""
 
     field: str  # of a run: how much of it the run held
     column: str  # of the tables of sums
     per_hour: int  # so many in that column make one priced hour
-    focus_unit: str
 
-    CORE = "core", "cores", "core_seconds", 3600, "Core-Hours", "core-hour"
-    GPU = "gpu", "gpus", "gpu_seconds", 3600, "GPU-Hours", "GPU-hour"
-    MEMORY = "memory", "memory", "memory_seconds", 3600 * 1024, "GiB-Hours", "GiB-hour"
-    NODE = "node", "nodes", "node_seconds", 3600, "Node-Hours", "node-hour"
-    BILLING = "billing", "billing", "billing_seconds", 3600, "Unit-Hours", "billing-hour"
+    CORE = "core", "cores", "core_seconds", 3600, "core-hour"
+    GPU = "gpu", "gpus", "gpu_seconds", 3600, "GPU-hour"
+    MEMORY = "memory", "memory", "memory_seconds", 3600 * 1024, "GiB-hour"
+    NODE = "node", "nodes", "node_seconds", 3600, "node-hour"
+    BILLING = "billing", "billing", "billing_seconds", 3600, "billing-hour"
     # No run holds these: `weighing` works them out. Stored as thousandths of a unit × seconds an hour.
-    UNIT = "unit", "", "unit_milliseconds", 3_600_000, "Service Units", "service unit"
+    UNIT = "unit", "", "unit_milliseconds", 3_600_000, "service unit"
 
-    def __new__(
-        cls, value: str, field: str = "", column: str = "", per_hour: int = 0, focus_unit: str = ""
-    ) -> Self:
+    def __new__(cls, value: str, field: str = "", column: str = "", per_hour: int = 0) -> Self:
         member = str.__new__(cls, value)
         member._value_ = value
-        member.field, member.column, member.per_hour, member.focus_unit = field, column, per_hour, focus_unit
+        member.field, member.column, member.per_hour = field, column, per_hour
         return member
 
     @property
     def position(self) -> int:
-        """Its place in a row of quantities."""
+        """Return the resource's place in a row of quantities."""
         return COLUMNS.index(self.column)
 
 

@@ -1,14 +1,12 @@
 import csv
 import io
 from decimal import Decimal
-from html.parser import HTMLParser
 
 import pytest
 from django.contrib.admin.models import LogEntry
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from playwright.sync_api import expect
 
 from accounting.billing.exports import FORMATS
 from accounting.models import (
@@ -26,12 +24,12 @@ from accounting.models import (
     StatementLine,
     Waiver,
 )
+from tests.admin.support import ROOT, confirm, moves, rows
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
 
-ROOT = "/admin/accounting/"
 MARKUP = '<img src=x onerror="go()">'
 LISTS = ["issuer", "costcentre", "funding", "rate", "policy", "waiver", "manualentry", "monthlock"]
 ISSUED = ["closing", "statement", "statementline"]
@@ -52,28 +50,6 @@ def january(file):
 @pytest.fixture
 def closed(january):
     return close("2026-01")
-
-
-def rows(response, name):
-    return [[cell["text"] for cell in row] for row in response.context[name]["rows"]]
-
-
-def moves(response):
-    return [(row[0], row[1], row[3]) for row in rows(response, "table")]
-
-
-def confirm(client, question):
-    """Posts the page's own hidden fields, as a browser would."""
-    data = {}
-
-    class Fields(HTMLParser):
-        def handle_starttag(self, tag, attributes):
-            found = dict(attributes)
-            if tag == "input" and found.get("type") == "hidden":
-                data.setdefault(found["name"], []).append(found["value"])
-
-    Fields().feed(question.text)
-    return client.post(question.request["PATH_INFO"], data)
 
 
 def stored():
@@ -164,6 +140,7 @@ def test_an_effect_that_has_changed_meanwhile_is_shown_again(closed, admin_clien
     [(b"geo,d,lots,2026-02-01\n", "funding.csv:2"), (b"x" * 2**20, "over 1 MiB")],
     ids=["bad", "large"],
 )
+@pytest.mark.both
 def test_a_bad_upload_says_why_and_stores_nothing(closed, admin_client, text, reason):
     before = stored()
 
@@ -258,6 +235,7 @@ def test_not_even_a_superuser_changes_what_was_issued(closed, admin_client, mode
     assert list(model.objects.values()) == before
 
 
+@pytest.mark.both
 def test_every_format_downloads(closed, admin_client):
     for root in [f"closing/{closed.pk}", "statement/1"]:
         for format in FORMATS:
@@ -280,6 +258,7 @@ def test_statements_are_sent_once_unless_asked_again(closed, admin_client, mailo
     assert [message.to for message in mailoutbox] == [["c@example.org"]] * 2
 
 
+@pytest.mark.both
 def test_a_line_shows_its_runs_as_they_stood_and_its_adjustments(closed, admin_client, file, monkeypatch):
     monkeypatch.setattr("accounting.admin.billing.statements.RUNS_A_PAGE", 1)
     root = f"{ROOT}statementline/{pk(StatementLine)}/"
@@ -353,18 +332,3 @@ def test_more_rows_need_no_more_queries(file, admin_client):
     paths = bill(file, "2026-02", list("bcdef"))
 
     assert {path: count(path) for path in paths} == dict(zip(paths, few, strict=True))
-
-
-@pytest.mark.sqlite
-def test_from_preview_to_a_waived_run_in_a_browser(live_server, january, admin_client, page):
-    cookie = {"name": "sessionid", "value": admin_client.cookies["sessionid"].value, "url": live_server.url}
-    page.context.add_cookies([cookie])
-    page.goto(f"{live_server.url}{ROOT}closing/preview/?month=2026-01")
-    page.get_by_role("button", name="Close 2026-01").click()
-    for link in ["S-000001", "S-000001/1", "2", "Waive"]:
-        page.locator("#content").get_by_role("link", name=link, exact=True).click()
-    page.get_by_label("Reason").fill("A full disk")
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator("#effect-on-closed-months")).to_contain_text("-6.00")
-    page.get_by_role("button", name="Confirm the change").click()
-    expect(page.locator("#result_list")).to_contain_text("A full disk")

@@ -44,6 +44,7 @@ def api(file):
     return api_with(*(f"view_{name}" for name in ("statement", "rate", "costcentre", "budget", "closing")))
 
 
+@pytest.mark.both
 def test_rates_cost_centres_and_budgets(api):
     year = {"first_date": date(2026, 1, 1), "last_date": date(2026, 6, 30)}
     Budget.objects.create(group="geo", limit=100, **year)
@@ -82,6 +83,7 @@ def test_charges_of_open_months(api):
     assert "is closed" in api.get("/api/v1/charges/?period=2026-03").json()["period"][0]
 
 
+@pytest.mark.both
 def test_polling_and_tracing(api, file):
     close("2026-03")
     first, last = walk(api, "statements/?page_size=1")
@@ -109,7 +111,6 @@ def test_polling_and_tracing(api, file):
         assert set(row) == {name for name, field in shape.fields.items() if field.required or field.read_only}
 
 
-@pytest.mark.sqlite
 def test_downloads(api):
     close("2026-03")
 
@@ -149,7 +150,6 @@ def test_closing_needs_its_own_permission_and_can_be_repeated(api):
     assert closer.get("/api/v1/statements/").status_code == 403
 
 
-@pytest.mark.sqlite
 def test_bad_parameters_are_named_and_nothing_can_be_written(api):
     close("2026-03")
     for path, name in {

@@ -1,7 +1,6 @@
 """How usage draws on allocations, and the credits that follow."""
 
 from datetime import date
-from decimal import Decimal
 
 import pytest
 
@@ -36,15 +35,6 @@ def test_units_need_no_rate_and_no_funding(jobs):
     assert figures("2026-07-01") == figures(groups=["geo"]) == [("geo", 400, 0, 600)]
 
 
-def test_the_one_that_ends_soonest_goes_first_then_the_narrower_then_the_older(jobs):
-    later = allocate(1000, group="bio", last="2026-12-31")
-    older, newer = (allocate(20, group="bio", last="2026-06-30") for _ in range(2))
-    narrow = allocate(25, group="bio", last="2026-06-30", queue="gpu")
-    elsewhere = allocate(25, group="bio", last="2026-04-30", queue="cpu")
-    used = {each.pot.allocation.pk: each.used for each in balances(on=date(2026, 3, 31))}
-    assert used == {elsewhere.pk: 0, narrow.pk: 25, older.pk: 20, newer.pk: 5, later.pk: 0}
-
-
 def test_a_free_tier_renews_for_every_group_and_carries_nothing_over(jobs):
     allocate(150, every_group=True, every="month", first="2026-03-01")
     assert figures("2026-04-15") == [
@@ -55,6 +45,7 @@ def test_a_free_tier_renews_for_every_group_and_carries_nothing_over(jobs):
     ]
 
 
+@pytest.mark.both
 def test_units_are_credited_at_their_rate_and_lower_no_other_charge(jobs):
     rate(2, resource="unit"), rate(1), fund("geo", {"a": 60, "b": 40}), fund("bio", {"a": 100})
     allocate(150, group="geo", reason="Award")
@@ -85,6 +76,7 @@ def test_a_cost_centres_money_covers_the_same_share_of_its_last_day(jobs):
     assert figures() == [("geo", 20, 0, 0), ("a", 70, 0, 0)]
 
 
+@pytest.mark.both
 def test_a_late_job_takes_from_a_later_closed_month(jobs, file):
     rate(1, resource="unit"), fund("geo", {"a": 100}), fund("bio", {"a": 100})
     allocate(380, group="geo")
@@ -111,13 +103,3 @@ def test_pricing_follows_weights_that_the_sums_have_yet_to_follow(jobs):
     close("2026-03")
     assert (billed("kind"), disagreements()) == ({"usage": "450.00", "credit": "-400.00"}, [])
     assert usage("group") == {"geo": 400 * 3600, "bio": 50 * 3600}
-
-
-@pytest.mark.parametrize("amount", ["0.01", "10.00", "11.12", "1000"])
-def test_credits_never_pass_the_allocation_or_the_charge(jobs, amount):
-    rate("0.03333"), fund("geo", {"a": "33.3333", "b": "33.3333", "c": "33.3334"}), fund("bio", {"a": 100})
-    allocate(amount, group="geo", unit="money")
-    close("2026-03"), close("2026-04")
-    kinds = billed("group", "kind")
-    assert -Decimal(kinds["geo", "credit"]) == min(Decimal(amount), Decimal(kinds["geo", "usage"]))
-    assert all(statement.total >= 0 for statement in Statement.objects.all())

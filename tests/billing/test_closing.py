@@ -5,6 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
+from accounting.billing.closing.correcting import CannotCorrect, correct
 from accounting.billing.closing.months import AlreadyClosed, CannotClose, close_month, parse_month, preview
 from accounting.billing.models import Issued
 from accounting.billing.tracing import related_lines, traced_runs
@@ -101,12 +102,35 @@ def test_a_running_month_or_one_out_of_order_cannot_be_forced(march):
         close("2026-03")
 
 
+def test_shares_over_100_percent_in_an_earlier_month_stop_a_closing_and_a_correction(march):
+    close("2026-03")
+    fund("geo", {"c": 100, "d": 20}), fund("geo", {"c": 100}, "2026-04-01")
+    with pytest.raises(CannotClose, match="The usage of 2026-03 does not add up"):
+        close("2026-04", force=True)
+    with pytest.raises(CannotCorrect, match="The usage of 2026-03 does not add up"):
+        correct(reason="More funding", now=LATER, force=True)
+    assert billed("code") == {"c": "14.00"}
+
+
+def test_the_comparison_explains_the_total_beside_a_cost_centre_that_differs_greatly(file):
+    jobs = [job(1, "2026-02-02T00:00", 30), job(2, "2026-03-02T00:00", 10)]
+    jobs += [job(n, f"2026-0{n - 1}-02T00:00", 70, Account="bio") for n in (3, 4)]
+    load(file(sacct(*jobs))), rate(1), fund("geo", {"a": 100}), fund("bio", {"b": 100})
+    close("2026-02")
+    rows = preview(month=parse_month("2026-03"), now=LATER).comparison.rows
+    assert [(row["cost_centre"], row["usual"], row["now"], row["usage"]) for row in rows] == [
+        ("All", 100, 80, -20),
+        ("a", 30, 10, -20),
+    ]
+
+
 def test_an_empty_day_on_a_busy_cluster_is_a_warning(file):
     load(file(sacct(*(job(day, f"2026-01-{day:02}T10:00", 1) for day in range(1, 32) if day != 17))))
     rate(1), fund("geo", {"c": 100})
     assert "default is normally busy, but has no data on 2026-01-17." in close("2026-01").warnings
 
 
+@pytest.mark.both
 def test_a_failure_halfway_issues_nothing(march, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(StatementLine, "seal", lambda line: None)
@@ -116,6 +140,7 @@ def test_a_failure_halfway_issues_nothing(march, monkeypatch):
     assert close("2026-03").statements.get().number == "S-000001"
 
 
+@pytest.mark.both
 def test_nothing_changes_what_was_issued(march):
     close("2026-03")
     for model in (Closing, Statement, StatementLine):
@@ -135,6 +160,7 @@ def test_nothing_changes_what_was_issued(march):
     assert (billed("code"), reconcile()) == ({"c": "14.00"}, None)
 
 
+@pytest.mark.both
 def test_a_line_keeps_its_runs_and_shows_later_changes_as_adjustments(march, file):
     close("2026-03")
     line = StatementLine.objects.get()
@@ -178,6 +204,7 @@ def test_differences_in_a_locked_month_are_reported_and_not_billed(march):
         (f"DELETE FROM {DailyUsage._meta.db_table} WHERE date = '2026-04-01'", "2026-04-01 for user1"),
         (f"UPDATE {StatementLine._meta.db_table} SET amount_minor = 1", "Statement S-000001, line 1"),
         (f"UPDATE {StatementLine._meta.db_table} SET price = 7", "Statement S-000001, line 1"),
+        (f"UPDATE {StatementLine._meta.db_table} SET source = 'manual'", "Statement S-000001, line 1"),
         (f"DELETE FROM {StatementLine._meta.db_table}", "statement S-000001"),
         (f"UPDATE {Statement._meta.db_table} SET code = 'x'", "Statement S-000001"),
     ],
@@ -190,6 +217,7 @@ def test_reconcile_names_what_was_tampered_with(march, tampering, place):
     assert place in reconcile()
 
 
+@pytest.mark.both
 def test_reconcile_sees_runs_that_were_changed_together_with_their_days(march):
     close("2026-03")
     Run.objects.filter(job_id="1").update(cores=2)

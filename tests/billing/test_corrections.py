@@ -32,9 +32,9 @@ from accounting.models import (
 )
 from tests.billing.issued import must, run
 from tests.billing.support import LATER, allocate, billed, close, fund, job, rate
-from tests.billing.test_exports import pages
 from tests.imports.support import ge_line, load, sacct, usage
 from tests.support.manual import examples
+from tests.support.pdf import pages
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.django_db
@@ -61,6 +61,7 @@ def pdf_text(content):
     return " ".join(pages(content))
 
 
+@pytest.mark.both
 def test_the_manuals_walk(lab, tmp_path, monkeypatch, settings):
     monkeypatch.chdir(tmp_path)
     settings.FISCAL_YEAR_FIRST_MONTH = 3
@@ -68,7 +69,7 @@ def test_the_manuals_walk(lab, tmp_path, monkeypatch, settings):
         re.search("<<END\n(.*?)END", (ROOT / "docs/finance/corrections.md").read_text(), re.DOTALL)[1]
     )
     rate(45, "2026-03-01", resource="gpu"), close("2026-03")
-    mistyped, moved, renamed, disputed, rates = examples("finance/corrections.md")
+    mistyped, moved, renamed, disputed, *_ = examples("finance/corrections.md")
 
     [must(*command) for command in mistyped]
     assert [(each.number, str(each.total)) for each in Statement.objects.filter(month="2026-03-01")] == [
@@ -108,7 +109,7 @@ def test_the_manuals_walk(lab, tmp_path, monkeypatch, settings):
     assert (line.group, line.causes, line.corrects) == ("smith-jones", ["waiver"], "S-000006")
     assert line.reason == "As agreed with the lab; The file system was down"
     assert [(each.job_id, each.amount) for each in traced_runs(line)] == [("4711", Decimal("-4.50"))]
-    recovered = must(*rates[0]).rpartition("In all: ")[2]
+    recovered = must("whatif", "--period=2026-Q1", "--recover=5000", "--growth=10").rpartition("In all: ")[2]
     assert abs(Decimal(recovered.replace(",", "")) - 5000) <= Decimal("0.01")
 
 
@@ -187,6 +188,7 @@ def test_warnings_of_a_far_rate_no_address_and_no_issuer(lab):
     assert all(each in warnings for each in ("100 times more", "No issuer", "no e-mail address: 0041"))
 
 
+@pytest.mark.both
 def test_lines_have_their_own_days_and_enough_digits(file):
     load(
         file(
@@ -222,6 +224,7 @@ def test_funding_follows_project_then_account_then_user(file):
     assert "0 new, 0 changed, 3 unchanged" in must("loadfunding", file(shares))
 
 
+@pytest.mark.both
 def test_a_rename_carries_everything_and_a_leader_keeps_the_old_lines(lab, client, file):
     Budget.objects.create(group="smith", limit=5, first_date="2026-01-01", last_date="2026-12-31")
     allocate(5, group="smith"), GroupAlias.objects.create(name="older", group="smith")

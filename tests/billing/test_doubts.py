@@ -8,7 +8,7 @@ from tests.billing.issued import run
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.support import load, sacct
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 @pytest.mark.parametrize("again", [["--cluster=vega"], ["--cluster=vgea", "--timezone=UTC"]])

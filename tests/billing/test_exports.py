@@ -5,7 +5,6 @@ from datetime import date
 from decimal import Decimal
 
 import openpyxl
-import pypdfium2
 import pytest
 
 from accounting.billing.closing.months import parse_month, preview
@@ -14,8 +13,9 @@ from accounting.models import CostCentre, ManualEntry, Statement
 from tests.billing.issued import NAME, close_two_months, prepare_march
 from tests.billing.support import LATER, close, job
 from tests.imports.support import load, sacct
+from tests.support.pdf import pages
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 NEVER_NULL = """BilledCost BillingAccountId BillingCurrency BillingPeriodEnd BillingPeriodStart ChargeCategory
 ChargePeriodEnd ChargePeriodStart ContractedCost EffectiveCost InvoiceIssuerName ListCost ProviderName
@@ -30,10 +30,6 @@ def content(format):
 def rows(format, *keys):
     found = list(csv.DictReader(io.StringIO(content(format).decode())))
     return [tuple(row[key] for key in keys) for row in found] if keys else found
-
-
-def pages(pdf):
-    return [" ".join(page.get_textpage().get_text_range().split()) for page in pypdfium2.PdfDocument(pdf)]
 
 
 def test_csv_keeps_text_as_text_and_credits_as_numbers(file):
@@ -116,7 +112,7 @@ def test_a_pdf_shows_names_as_typed_and_counts_each_statements_pages(file):
     for number, page in enumerate(first, 1):
         assert f"Page {number} of {len(first)}" in page and "Group and cluster" in page
     assert all(" ".join(first).count(f"r{number}.") == 1 for number in range(60))
-    assert "Page 1 of 1" in other and "[U+05D0][U+001B]" in other
+    assert "Page 1 of 1" in other and "א[U+001B]" in other
 
 
 def test_text_taller_than_a_page_carries_on(file):

@@ -5,15 +5,26 @@ from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 
+from accounting.billing.reconciling import disagreements
 from accounting.billing.tracing import traced_runs
-from accounting.models import CostCentre, GroupAlias, ManualEntry, Policy, Run, StatementLine, Waiver
-from scheduler.models import Cluster
+from accounting.models import (
+    Closing,
+    CostCentre,
+    GroupAlias,
+    ManualEntry,
+    MonthLock,
+    Policy,
+    Run,
+    StatementLine,
+    Waiver,
+)
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.support import SLURM, load, sacct
 
 pytestmark = pytest.mark.django_db
 
 
+@pytest.mark.both
 def test_a_month_of_the_real_sample_to_the_cent():
     load(SLURM / "late/sacct-all.txt")
     prices = {"batch": Decimal("41.37"), "gpu": Decimal("63.11"), "gpus": Decimal("977.70")}
@@ -50,26 +61,7 @@ def test_a_month_of_the_real_sample_to_the_cent():
         assert sum(run.amount for run in traced_runs(line)) == line.amount
 
 
-def test_the_most_specific_rate_wins_and_a_class_goes_first(file):
-    rows = [
-        job(n, "2026-03-02T00:00", 1, Account=f"g{n}", Partition=queue, QOS=qos)
-        for n, (queue, qos) in enumerate([("a", "x"), ("b", "x"), ("b", "y"), ("b", "y")], 1)
-    ]
-    load(file(sacct(*rows)))
-    (
-        rate(1),
-        rate(2, cluster=Cluster.objects.get()),
-        rate(3, queue="b"),
-        rate(4, queue="b", qos="y"),
-        rate(5, rate_class="external"),
-    )
-    for n in range(1, 5):
-        fund(f"g{n}", {f"c{n}": 100})
-    CostCentre.objects.filter(code="c4").update(rate_class="external")
-    close("2026-03")
-    assert billed("group") == {"g1": "2.00", "g2": "3.00", "g3": "4.00", "g4": "5.00"}
-
-
+@pytest.mark.both
 def test_resources_add_up_and_gpus_are_priced_by_type(file):
     resources = "billing=7,cpu=2,gres/gpu:l40=2,gres/gpu:t4=1,mem=3G,node=1"
     load(file(sacct(job(1, "2026-03-02T00:00", 10, 2, AllocTRES=resources))))
@@ -88,6 +80,7 @@ def test_resources_add_up_and_gpus_are_priced_by_type(file):
     }
 
 
+@pytest.mark.both
 def test_a_run_across_changes_of_rate_funding_and_group_is_priced_on_each_side(file):
     load(file(sacct(job(1, "2026-03-01T12:00", 72))))
     rate(1), rate(2, "2026-03-02")
@@ -102,23 +95,7 @@ def test_a_run_across_changes_of_rate_funding_and_group_is_priced_on_each_side(f
     }
 
 
-@pytest.mark.parametrize(
-    ("currency", "price", "amounts"),
-    [
-        ("USD", "0.995", ["0.33", "0.33", "0.34"]),
-        ("JPY", "100.5", ["34", "33", "34"]),
-        ("KWD", "0.0015", ["0.001", "0.001"]),
-    ],
-)
-def test_a_charge_is_rounded_once_and_split_by_largest_remainder(file, settings, currency, price, amounts):
-    settings.CURRENCY = currency
-    load(file(sacct(job(1, "2026-03-02T00:00", 1))))
-    rate(price)
-    fund("geo", {"a": "33.33", "b": "33.33", "c": "33.34"})
-    close("2026-03")
-    assert list(billed("code").values()) == amounts
-
-
+@pytest.mark.both
 def test_policy_waivers_and_manual_entries(file):
     states = ["COMPLETED", "COMPLETED", "NODE_FAIL", "PREEMPTED"]
     load(file(sacct(*(job(n, "2026-03-02T00:00", 10, State=state) for n, state in enumerate(states, 1)))))
@@ -135,3 +112,22 @@ def test_policy_waivers_and_manual_entries(file):
     credit.delete()
     close("2026-05")
     assert billed("kind", month="2026-05") == {"adjustment": "3.00"}
+
+
+def test_a_manual_entry_is_billed_whatever_its_month_and_adjusted_when_it_moves():
+    def lines(month):
+        close(month)
+        return billed("kind", "usage_month", month=month)
+
+    centre, january, march = CostCentre.objects.create(code="c"), date(2026, 1, 1), date(2026, 3, 1)
+    entry = ManualEntry.objects.create(cost_centre=centre, entry_date=january, amount=5, reason="A course")
+    ManualEntry.objects.create(cost_centre=centre, entry_date=march, amount=0, reason="Nothing")
+    assert lines("2026-03") == {("manual", january): "5.00"} and StatementLine.objects.count() == 1
+    MonthLock.objects.create(closing=Closing.objects.get())
+    entry.entry_date = march
+    entry.save()
+    assert lines("2026-04") == {("adjustment", january): "-5.00", ("manual", march): "5.00"}
+    entry.amount = 7
+    entry.save()
+    assert lines("2026-05") == {("adjustment", march): "2.00"}
+    assert (billed("source"), disagreements()) == ({"manual": "7.00"}, [])

@@ -15,17 +15,16 @@ from django.test.utils import CaptureQueriesContext
 
 from accounting.billing import budgets
 from accounting.billing.allocations.balances import balances
+from accounting.billing.charges.compute import Compute
 from accounting.billing.closing import months
 from accounting.billing.models import SettledMonth
-from accounting.billing.pricing.months import Pricing
 from accounting.billing.reconciling import disagreements
 from accounting.models import Budget, Closing, CostCentre, GroupAlias, MonthLock, Policy, Run, Waiver
 from accounting.usage.reports.query import UsageQuery, usage_report
-from accounting.usage.reports.sums import Sums
 from tests.billing.support import LATER, allocate, close, fund, job, rate, weigh
 from tests.imports.support import load, sacct
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite, pytest.mark.full]
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 
 
@@ -93,33 +92,32 @@ def test_only_changed_months_are_priced_and_pages_ask_no_more_with_each_month(
             group="geo", first_date=f"2026-{number:02}-01", last_date="2026-12-31", limit=999
         )
     assert all(now <= then for now, then in zip(queries(), early, strict=True))
-    priced, original = [], Pricing._days
-    monkeypatch.setattr(
-        Pricing, "_days", lambda self, days: priced.append(days.first_date.month) or original(self, days)
-    )
+    priced, original = [], Compute.charges
+
+    def counted(self, days, **options):
+        priced.append(days.first_date.month)
+        return original(self, days, **options)
+
+    monkeypatch.setattr(Compute, "charges", counted)
     close("2026-08")
     assert priced == [8]
 
 
-@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_threads_that_ask_at_once_work_a_month_out_once(centre, monkeypatch):
     done, now = [], datetime(2026, 9, 20, tzinfo=UTC)
 
-    def count_slowly(kind, name):
-        original = getattr(kind, name)
-
-        def counted(*args, **options):
-            done.append(name), time.sleep(0.02)
-            return original(*args, **options)
-
-        monkeypatch.setattr(kind, name, counted)
+    def count_slowly(execute, sql, *arguments):
+        if "SUM(" in sql.upper():
+            done.append(sql), time.sleep(0.02)
+        return execute(sql, *arguments)
 
     def ask(_):
         query = UsageQuery(first_date=date(2026, 1, 1), end_date=date(2026, 7, 1))
         try:
-            rows = usage_report(query=query, now=now).rows
-            return rows, budgets.statuses(Budget.objects.all(), now=now)[0].spent
+            with connection.execute_wrapper(count_slowly):
+                rows = usage_report(query=query, now=now).rows
+                return rows, budgets.statuses(Budget.objects.all(), now=now)[0].spent
         finally:
             connection.close()
 
@@ -128,6 +126,5 @@ def test_threads_that_ask_at_once_work_a_month_out_once(centre, monkeypatch):
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(ask, range(threads))), Counter(done)
 
-    count_slowly(Pricing, "price"), count_slowly(Sums, "_read")
     (answer,), alone = work(1)
-    assert work(4) == ([answer] * 4, alone) and alone["price"] and alone["_read"]
+    assert work(4) == ([answer] * 4, alone) and alone

@@ -8,7 +8,7 @@ from accounting.models import CostCentre, ManualEntry, Rate
 from tests.billing.support import close, fund, job, rate
 from tests.imports.support import load, sacct
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 PAGE = "/admin/accounting/rate/what-if/"
 

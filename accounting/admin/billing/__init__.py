@@ -1,0 +1,1 @@
+"""The pages of closings, statements, budgets and what-if."""

@@ -11,20 +11,20 @@ from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils import timezone
 
-from accounting.admin.base import address, statements_download
+from accounting.admin.base import address
 from accounting.admin.billing import tables
-from accounting.admin.billing.statements import IssuedAdmin, SendingAdmin
+from accounting.admin.billing.statements import IssuedAdmin, SendingAdmin, statements_download
 from accounting.admin.rules.base import ConfirmingAdmin
 from accounting.admin.tables import shown
 from accounting.billing import exports
 from accounting.billing.closing import correcting, months
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Closing, MonthLock, Statement
-from accounting.billing.pricing.months import credit_equation
+from accounting.billing.pricing import credits
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period
+from scheduler.filters import MAX_PAGE_SIZE
 from scheduler.models import Cluster
-from scheduler.web.api import MAX_PAGE_SIZE
 
 
 @admin.register(Closing)
@@ -32,7 +32,7 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
     change_list_template = "admin/accounting/billing/closing_list.html"
     list_display = ["__str__", "closed_at", "closed_by", "statement_count", "forced", "locked"]
 
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_view_permission(self, request: HttpRequest, obj: Closing | None = None) -> bool:
         return super().has_view_permission(request, obj) or request.user.has_perm("accounting.close_period")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Closing]:
@@ -72,7 +72,7 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
             statements=tables.statements(statements, currency=obj.currency, links=links),
             rules=rules,
             corrections=obj.corrections.defer("rules").reverse(),
-            credits=credit_equation(obj.proof, obj.currency),
+            credits=credits.equation(obj.proof, obj.currency),
             group_fields=[(each.name, Cluster.GroupField(each.group_field).label) for each in rules.clusters],
             rule_tables=tables.rules(rules),
         )
@@ -103,8 +103,8 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
             "title": f"Preview of {month}",
             "month": month,
             "plan": plan,
-            "comparison": plan.comparison and shown(plan.comparison),
-            "credits": credit_equation(plan.proof.credits, currency),
+            "comparison": shown(plan.comparison),
+            "credits": credits.equation(plan.proof.credits, currency),
             "proof": tables.proof(plan.proof.in_whole_seconds()),
             "statements": tables.statements(statements, currency=currency, links=links),
             "locked": tables.lines("Differences in locked months", locked, currency=currency, linked=False),

@@ -9,22 +9,33 @@ from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 
 from accounting.access.visibility import Visibility
-from accounting.admin.base import ConfinedAdmin, PagesAdmin, address, csv_download, statements_download
+from accounting.admin.base import ConfinedAdmin, PagesAdmin, address, csv_download
 from accounting.admin.billing import tables
 from accounting.admin.tables import shown
-from accounting.billing import exports, mail, money, tracing
-from accounting.billing.closing.months import Draft
+from accounting.billing import exports, mail, tracing
+from accounting.billing.charges import is_one_off
+from accounting.billing.charges.compute import Compute
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import sheets
 from accounting.billing.models import Delivery, Statement, StatementLine
 from accounting.billing.rules.former_names import visible_lines
+from accounting.common.files import attachment
+from accounting.common.tables import plain
 from scheduler.web.admin import ReadOnlyAdmin
 
 RUNS_A_PAGE = 100
+
+
+def statements_download(drafts: list[Draft], *, format: str, name: str) -> HttpResponse:
+    if format not in exports.FORMATS or not drafts:
+        raise Http404
+    file = exports.export(drafts, format=format, name=name)
+    return attachment(file.content, name=file.file_name, content_type=file.content_type)
 
 
 class IssuedAdmin(PagesAdmin, ReadOnlyAdmin):
@@ -95,7 +106,7 @@ def _outcome(deliveries: list[Delivery]) -> tuple[str, int]:
 class MonthFilter(admin.SimpleListFilter):
     title = parameter_name = "month"
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+    def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin[Any]) -> list[tuple[str, str]]:
         self.field = "month" if model_admin.model is Statement else "usage_month"
         months = model_admin.get_queryset(request).values_list(self.field, flat=True)
         self.months = {f"{month:%Y-%m}": month for month in months.order_by(f"-{self.field}").distinct()}
@@ -150,7 +161,7 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
     ordering = ["-statement_id", "position"]
     search_fields = ["statement__number", "statement__code", "group", "description"]
 
-    def confine(self, visibility: Visibility, rows: QuerySet[Any]) -> Any:
+    def confine(self, visibility: Visibility, rows: QuerySet[StatementLine]) -> QuerySet[StatementLine]:
         return visible_lines(rows, visibility)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[StatementLine]:
@@ -186,8 +197,12 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
             "line",
             title=str(obj),
             original=obj,
-            figures={name: money.plain(value) for name, value in figures.items() if value is not None},
+            figures={name: plain(value) for name, value in figures.items() if value is not None},
             history=tables.lines("History", history, currency=obj.currency, linked=True),
+            is_one_off=is_one_off(obj),
+            parts=None
+            if obj.source == Compute.name
+            else tables.parts(tracing.trace(obj), currency=obj.currency),
             page=page,
             runs=shown(tables.runs(list(page), currency=obj.currency), links),
         )

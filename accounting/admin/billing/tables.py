@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from django.utils import timezone
@@ -10,10 +11,10 @@ from django.utils import timezone
 from accounting.admin.base import address
 from accounting.admin.tables import shown
 from accounting.billing import money
-from accounting.billing.exports.sheets import own_days, quantity_heading, quantity_places
+from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, Statement, StatementLine
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.tracing import TracedRun
+from accounting.billing.tracing import Traced, TracedRun
 from accounting.common.tables import Column, Table
 
 _PROOF = {
@@ -25,7 +26,7 @@ _PROOF = {
 }
 
 
-def amount_column(currency: str) -> Column:
+def _amount_column(currency: str) -> Column:
     return Column("amount", f"Amount ({currency})", money.places(currency))
 
 
@@ -33,10 +34,8 @@ def _texts(**headings: str) -> list[Column]:
     return [Column(key, heading) for key, heading in headings.items()]
 
 
-def _price_column(prices: Iterable[Any]) -> Column:
-    """With every digit that a price has."""
-    digits = (len(money.plain(price).partition(".")[2]) for price in prices if price is not None)
-    return Column("price", "Price", max([2, *digits]))
+def _price_column(prices: Iterable[Decimal | None]) -> Column:
+    return Column("price", "Price", places_needed(prices, least=2))
 
 
 def proof(seconds: Mapping[str, int]) -> dict[str, Any]:
@@ -48,7 +47,7 @@ def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]
     columns = _texts(number="Statement", code="Cost centre", name="Name", email="E-mail")
     # Today's, since those are where mail goes.
     addresses = dict(CostCentre.objects.values_list("pk", "email"))
-    columns += [Column("line_count", "Lines", 0), amount_column(currency)]
+    columns += [Column("line_count", "Lines", 0), _amount_column(currency)]
     table = shown(
         Table(
             "Statements",
@@ -66,7 +65,7 @@ def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: b
         Column("share", "Share (%)", 2),
         Column("quantity", quantity_heading(rows), max(3, quantity_places(rows))),
     ]
-    columns += [_price_column(line.price for line in rows), amount_column(currency)]
+    columns += [_price_column(line.price for line in rows), _amount_column(currency)]
     values = [
         vars(line)
         | {"description": f"{line.item}. {line.explanation}" if line.explanation else line.item}
@@ -85,10 +84,19 @@ def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: b
     return shown(Table(title, columns, values), links) | {"total": total}
 
 
+def parts(traced: Sequence[Traced], *, currency: str) -> dict[str, Any]:
+    """Show what is behind a line that is not for runs, with a column for each fact that its source gives."""
+    columns = [Column(key, key.replace("_", " ").capitalize()) for key in (traced[0].facts if traced else ())]
+    if any(each.quantity for each in traced):
+        columns.append(Column("quantity", "Quantity", 3))
+    rows = [{**each.facts, "quantity": each.quantity, "amount": each.amount} for each in traced]
+    return shown(Table("Behind this line", [*columns, _amount_column(currency)], rows))
+
+
 def runs(rows: Sequence[TracedRun], *, currency: str) -> Table:
     columns = _texts(job_id="Job", user="User", outcome="Outcome", started_at="Started", ended_at="Ended")
     columns += [Column("cores", "Cores", 0), Column("gpus", "GPUs", 0), Column("quantity", "Quantity", 3)]
-    columns += [_price_column({run.price for run in rows}), amount_column(currency)]
+    columns += [_price_column({run.price for run in rows}), _amount_column(currency)]
     columns += [Column("file", "File"), Column("line", "Line", 0)]
     values = [
         asdict(run) | {"started_at": _local(run.started_at), "ended_at": _local(run.ended_at)} for run in rows
@@ -101,7 +109,7 @@ def _local(moment: datetime | None) -> str | None:
 
 
 def rules(used: Rules) -> list[dict[str, Any]]:
-    """From the closing's own copy: nothing here is read from today's rows."""
+    """Show the rules from the closing's own copy. Nothing here is read from today's rows."""
     clusters: dict[int | None, str] = {None: "any"} | {each.pk: each.name for each in used.clusters}
     centres = {centre.pk: centre.code for centre in used.centres}
     start, share = Column("first_date", "From"), Column("share", "Share (%)", 4)

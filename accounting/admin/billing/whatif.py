@@ -53,7 +53,7 @@ def _shown(result: recovering.Recovery | whatif.Comparison) -> dict[str, Any]:
 
 
 def _rows(data: QueryDict) -> list[DraftRateForm]:
-    """Each field is repeated, once for each row. The resource has no blank, so it alone makes no row."""
+    """Read the drafts, each field once for each row. The resource has no blank, so alone it makes no row."""
     names = list(DraftRateForm.base_fields)
     rows = (
         dict(zip(names, values, strict=True))

@@ -1,4 +1,4 @@
-from typing import Any
+"""The charges of a month that is still open, and what-if."""
 
 from django.utils import timezone
 from django_filters import rest_framework as filters
@@ -12,6 +12,7 @@ from accounting.access.visibility import Visibility
 from accounting.api.base import ChangingPagination, Exact, MonthFilter, SeesLines, SeesStatements, unfiltered
 from accounting.api.billing import shapes
 from accounting.billing import money
+from accounting.billing.closing.adjustments import as_row
 from accounting.billing.closing.months import parse_month
 from accounting.billing.exports.data import line_data
 from accounting.billing.models import Closing, CostCentre
@@ -41,7 +42,7 @@ class ChargeFilterSet(StrictFilterSet):
     cost_centre = filters.CharFilter("code", help_text="Its code.")
 
 
-class ChargesView(generics.GenericAPIView[Any]):
+class ChargesView(generics.GenericAPIView[CostCentre]):
     """An open month's usage and manual entries so far, without adjustments of earlier months."""
 
     queryset = CostCentre.objects.all()
@@ -63,20 +64,16 @@ class ChargesView(generics.GenericAPIView[Any]):
             raise exceptions.ValidationError(
                 {"period": [f"{label} is closed. See statements/?period={label}."]}
             )
-        pricing = RememberingPricing(rules := Rules.current())
-        (priced,) = pricing.period(month)
-        lines = priced.lines | pricing.manual_lines(
-            e for e in rules.manual_entries if e.month == month.first_date
-        )
+        priced = RememberingPricing(rules := Rules.current()).month(month)
         visibility = Visibility.of(request.user)
-        lines = {key: line for key, line in lines.items() if visibility.allows(key.group)}
+        lines = {key: line for key, line in priced.lines.items() if visibility.allows(key.group)}
         proof = None if visibility.is_limited else priced.proof.in_whole_seconds()
         keys = sorted(
             (key for key in lines if key.cost_centre_id in codes and group in ("", key.group)),
             key=lambda key: (codes[key.cost_centre_id], key.group, str(key)),
         )
         page = [
-            line_data(lines[key]) | {"cost_centre": codes[key.cost_centre_id]}
+            line_data(as_row(key, lines[key], rules.currency)) | {"cost_centre": codes[key.cost_centre_id]}
             for key in self.paginate_queryset(keys) or ()
         ]
         total = money.from_minor(sum(lines[key].amount_minor for key in keys), rules.currency)

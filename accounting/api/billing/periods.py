@@ -1,14 +1,14 @@
-from typing import Any
+"""Closed months, and previewing, closing and correcting them."""
 
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework import exceptions, generics, permissions, serializers, status
+from rest_framework import exceptions, generics, serializers, status
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from accounting.api.base import DRY_RUN, SeesStatements, checked, is_dry_run, only
+from accounting.api.base import DRY_RUN, SeesStatements, checked, is_dry_run, only, requires
 from accounting.api.billing import shapes
 from accounting.billing.closing import correcting, months
 from accounting.billing.exports import data
@@ -17,6 +17,7 @@ from accounting.common.periods import Period
 from scheduler.web.api import ListViewSet
 
 _PERIOD = [OpenApiParameter("period", str, OpenApiParameter.PATH, description="A month such as 2026-03.")]
+_MayClose = requires("accounting.close_period")
 
 
 def _texts(help_text: str) -> serializers.ListField:
@@ -107,12 +108,7 @@ class PreviewView(generics.GenericAPIView[CostCentre]):
         return Response(PreviewSerializer(plan).data)
 
 
-class MayClose(permissions.BasePermission):
-    def has_permission(self, request: Request, view: APIView) -> bool:
-        return request.user.has_perm("accounting.close_period")
-
-
-class CloseSerializer(serializers.Serializer[Any]):
+class CloseSerializer(serializers.Serializer[None]):
     force = serializers.BooleanField(default=False, help_text="Close a finished month despite its obstacles.")
     fingerprint = serializers.CharField(default="", help_text="A preview's. If that is outdated: 409.")
 
@@ -120,7 +116,7 @@ class CloseSerializer(serializers.Serializer[Any]):
 class CloseView(APIView):
     """Issues the month's statements. For a month that is closed already, it gives the same answer again."""
 
-    permission_classes = [MayClose]
+    permission_classes = [_MayClose]
 
     @extend_schema(
         parameters=_PERIOD, request=CloseSerializer, responses={200: PeriodSerializer, 409: RefusalSerializer}
@@ -142,7 +138,7 @@ class CloseView(APIView):
         return Response(PeriodSerializer(closed).data)
 
 
-class CorrectSerializer(serializers.Serializer[Any]):
+class CorrectSerializer(serializers.Serializer[None]):
     reason = serializers.CharField(help_text="Printed on the statements.")
     force = serializers.BooleanField(default=False, help_text="Issue them despite the obstacles.")
     fingerprint = serializers.CharField(default="", help_text="A dry run's. If that is outdated: 409.")
@@ -159,7 +155,7 @@ class CorrectedSerializer(serializers.Serializer[None]):
 class CorrectView(APIView):
     """Issues now the adjustments that the next closing would. A repeat finds nothing to adjust."""
 
-    permission_classes = [MayClose]
+    permission_classes = [_MayClose]
 
     @extend_schema(
         parameters=[DRY_RUN],

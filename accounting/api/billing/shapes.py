@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from accounting.api.base import Exact, Plain
-from accounting.billing.closing.months import Draft
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import data
 from accounting.billing.models import Cause, Delivery, Statement, StatementLine
 from accounting.billing.tracing import TracedRun
@@ -59,7 +59,7 @@ class StatementSerializer(serializers.Serializer[Any]):
         child=serializers.DictField(), required=False, help_text="Each allocation's, if it has any."
     )
 
-    def get_fields(self) -> dict[str, Any]:
+    def get_fields(self) -> dict[str, serializers.Field]:
         names = (name for name in (*Statement.RECIPIENT, *Statement.ISSUER) if name != "code")
         return super().get_fields() | {name: serializers.CharField(allow_blank=True) for name in names}
 

@@ -1,5 +1,8 @@
+"""Issued statements and their lines, with downloads and traces."""
+
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
@@ -54,7 +57,7 @@ class StatementViewSet(PagingViewSet):
     filterset_class: Any = StatementFilterSet
     lookup_value_converter = "int"
 
-    def get_queryset(self) -> Any:
+    def get_queryset(self) -> QuerySet[Statement]:
         statements = super().get_queryset()
         return statements.prefetch_related("lines", "deliveries") if self.action == "list" else statements
 
@@ -114,7 +117,7 @@ class StatementViewSet(PagingViewSet):
     def _line(self, pk: int) -> StatementLine:
         return get_object_or_404(self.get_object().lines.all(), pk=pk)
 
-    def _file(self, statements: Any, name: str) -> HttpResponse:
+    def _file(self, statements: QuerySet[Statement], name: str) -> HttpResponse:
         format, is_detailed = (
             self.request.query_params["format"],
             self.request.query_params.get("detail") == "true",
@@ -143,7 +146,7 @@ class StatementLineViewSet(PagingViewSet):
     filterset_class: Any = LineFilterSet
     lookup_value_converter = "int"
 
-    def get_queryset(self) -> Any:
+    def get_queryset(self) -> QuerySet[StatementLine]:
         return visible_lines(super().get_queryset(), Visibility.of(self.request.user))
 
     @extend_schema(responses=shapes.TracedRunSerializer(many=True))

@@ -1,1 +1,1 @@
-"""Allocations: how usage draws on them, and what is left of them."""
+"""What is left of each allocation, and when it will run out."""

@@ -8,14 +8,15 @@ from decimal import Decimal
 from fractions import Fraction
 
 from accounting.billing import money
-from accounting.billing.allocations.drawing import Draw
-from accounting.billing.allocations.pots import Pot, pots
 from accounting.billing.charges import usage
+from accounting.billing.charges.compute import Compute
+from accounting.billing.pricing.drawing import Draw
 from accounting.billing.pricing.months import Pricing
+from accounting.billing.pricing.pots import Pot, pots
 from accounting.billing.pricing.summaries import RememberingPricing, pot_name
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period
-from accounting.usage.grouping import NO_NAME
+from accounting.usage.owners import NO_NAME
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
 
@@ -45,7 +46,7 @@ class Balance:
 def balances(
     *, on: date, groups: Collection[str] | None = None, since: date = date.min, by_day: int = PACE_DAYS
 ) -> list[Balance]:
-    """With usage through `on`, of every pot that has begun and had not ended before `since`.
+    """Return the balance at the end of `on` of every pot that has begun, and lasted until `since`.
 
     `groups` leaves out the cost centres' pots, and reads only those groups' usage. Without it, a balance
     tells its use day by day only for the last `by_day` days.
@@ -61,17 +62,18 @@ def balances(
     if groups is None:
         pricing: Pricing = RememberingPricing(rules, cached=True)
     else:
-        pricing = Pricing(rules, usage.Stored(rules, owners=usage.members(rules, groups)))
-    first = max(min(pot.span.first_date for pot in begun), pricing.source.first_date).replace(day=1)
+        pricing = Pricing(rules, Compute(rules, usage.Stored(rules, among=usage.members(rules, groups))))
+    first = max(min(pot.span.first_date for pot in begun), pricing.first_date).replace(day=1)
     for month in Period(first, on + DAY).split(Interval.MONTH):
         if isinstance(pricing, RememberingPricing) and month.end_date <= on - by_day * DAY:
             for name, amount in pricing.summary(month).used.items():
                 earlier[name].append(amount)
         else:
-            for draw in pricing.period(month)[0].draws:
+            for draw in pricing.month(month).draws:
                 draws[draw.pot].append(draw)
     if groups is None:
-        present = {pricing.tariffs.grouping.group(owner, on) for owner in pricing.owners.values()}
+        compute = pricing.compute
+        present = {compute.tariffs.grouping.group(owner, on) for owner in compute.usage.owners.values()}
         groups = (
             (present - {NO_NAME}) | {pot.group for pot in draws} | {name.split(" ", 2)[2] for name in earlier}
         )
@@ -87,7 +89,7 @@ def balances(
         found.append(
             Balance(
                 pot,
-                pricing.tariffs.centres[centre_id].code if centre_id else "",
+                pricing.payers.centres[centre_id].code if centre_id else "",
                 rules.currency if pot.is_money else "units",
                 allocated,
                 used,
@@ -105,7 +107,7 @@ def amount_of(pot: Pot, value: Fraction, currency: str) -> Decimal:
 
 
 def on_statement(draw: Draw, currency: str) -> dict[str, str | int | None]:
-    """A month's opening and closing balance, as a statement stores them."""
+    """Return a month's opening and closing balance, as a statement stores them."""
     pot = draw.pot
     opening, used = (amount_of(pot, value, currency) for value in (draw.opening, draw.used))
     return {

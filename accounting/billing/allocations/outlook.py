@@ -1,30 +1,33 @@
-"""Balances as people and programs see them, with the day on which each will run out."""
+"""Balances as tables and as a chart, with the day on which each will run out."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 from fractions import Fraction
-from typing import Any
 
 import pygal
 
 from accounting.billing import money
-from accounting.billing.allocations.balances import PACE_DAYS as PACE_DAYS
-from accounting.billing.allocations.balances import Balance
-from accounting.billing.allocations.pots import Pot
+from accounting.billing.allocations.balances import PACE_DAYS, Balance
 from accounting.billing.currency import site_currency
+from accounting.billing.pricing.pots import Pot
 from accounting.common.periods import DAY, Period
 from accounting.common.tables import Column, Table
 from accounting.usage.reports import chart
 from scheduler.models import Cluster
 
 FIGURES = ("allocated", "used", "left", "lapsed")
+# How far the chart reaches.
+_DAYS_BACK, _DAYS_AHEAD = 366, 183
 
 
 def run_out_dates(found: Sequence[Balance], *, on: date) -> dict[Pot, date]:
-    """At the pace of the last days. A holder's pots for the same usage are used up one after the other."""
-    queues: dict[tuple[Any, ...], list[Balance]] = defaultdict(list)
-    for each in sorted(found, key=lambda each: each.pot.turn):
+    """Forecast the day on which each pot runs out, at the pace of the last days.
+
+    A holder's pots for the same usage are used up one after the other.
+    """
+    queues: dict[tuple[object, ...], list[Balance]] = defaultdict(list)
+    for each in sorted(found, key=lambda each: each.pot.draw_order):
         given = each.pot.allocation
         queues[each.pot.group, given.cost_centre_id, given.unit, given.cluster_id, given.queue].append(each)
     dates = {}
@@ -69,8 +72,8 @@ def balances_table(found: Sequence[Balance], *, on: date) -> Table:
     )
 
 
-def as_data(table: Table) -> dict[str, Any]:
-    """Figures and days are strings."""
+def as_data(table: Table) -> dict[str, list[dict[str, object]]]:
+    """Return the table as JSON values, with figures and days as strings."""
     return {
         "rows": [
             {key: value if value is None or key == "allocation" else str(value) for key, value in row.items()}
@@ -79,12 +82,8 @@ def as_data(table: Table) -> dict[str, Any]:
     }
 
 
-# MERGED: A chart of what is left of a holder's allocations, day by day.
-_DAYS_BACK, _DAYS_AHEAD = 366, 183
-
-
 def burndown(found: Sequence[Balance], *, on: date, look: chart.Look) -> chart.Chart:
-    """For balances in one unit. A second line goes on to the last day on which one will run out."""
+    """Chart what is left, day by day, of balances in one unit, and on to the last day that one runs out."""
     dates = run_out_dates(found, on=on)
     first = max(min(each.pot.span.first_date for each in found), on - _DAYS_BACK * DAY)
     last = min(max([on, *dates.values()]), on + _DAYS_AHEAD * DAY)

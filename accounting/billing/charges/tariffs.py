@@ -1,49 +1,30 @@
-"""Tariffs: the rules, worked out for one owner's usage on one day. All pricing goes through them."""
+"""Tariffs: the rules, worked out for one owner's usage on one day. All pricing of runs goes through them."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from accounting.billing.models.funding import addresses_in
+from accounting.billing.funding import Payers, Shares
+from accounting.billing.lines import NOBODY, LineKey
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.rules.values import FundingValue, RateValue
-from accounting.common.periods import DAY, Interval, Period, end_after
+from accounting.common.periods import Interval, Period, end_after
 from accounting.usage.formulas import entries_for, specificity
 from accounting.usage.grouping import Grouping
-from accounting.usage.resources import UNSIZED_SHARDS, Resource, gpu_counts
-from accounting.usage.weighing import Scope
+from accounting.usage.owners import AnyOwner, Scope
+from accounting.usage.resources import UNSIZED_SHARDS, Resource
+from scheduler.gpu_types import gpu_counts
 from scheduler.outcomes import Outcome
 
-# In place of a cost centre's id, for the part of the usage that none funds.
-NOBODY = 0
-# Each cost centre's id with its percentage.
-Shares = tuple[tuple[int, Decimal], ...]
-
-
-class LineKey(NamedTuple):
-    """The identity of a statement line, by which an adjustment finds what it corrects."""
-
-    usage_month: date
-    group: str
-    cluster_id: int | None
-    rate_id: int | None
-    first_date: date | None
-    manual_id: int | None
-    cost_centre_id: int
-    allocation_id: int | None = None  # of a credit
-    part: str = ""  # of the group, if that has its own funding
-
-    @property
-    def charge(self) -> "LineKey":
-        """The same for all the lines into which one charge is split."""
-        return self._replace(cost_centre_id=NOBODY)
+# The name of the source whose charges tariffs book.
+COMPUTE = "compute"
 
 
 class Booking(NamedTuple):
@@ -56,7 +37,7 @@ class Booking(NamedTuple):
 
     @property
     def money(self) -> Fraction:
-        """Exact, in the currency's major unit."""
+        """Return the exact amount, in the currency's major unit."""
         return self.hours * self.price
 
 
@@ -71,7 +52,7 @@ class Tariff:
     bookings: list[Booking]
     # What the part that nobody funds would cost at rates without a class.
     unfunded: list[Booking]
-    # Of the usage; these add up to 1.
+    # The parts of the usage, which add up to 1.
     billed: Fraction = Fraction(0)
     waived: Fraction = Fraction(0)
     unpriced: Fraction = Fraction(0)
@@ -80,12 +61,12 @@ class Tariff:
     qos: str = ""
 
     def price(self, quantities: Sequence[int], *, unfunded: bool = False) -> Iterator[Booking]:
-        """What these resource-seconds come to, line by line. They are in the order of `Resource`."""
+        """Book resource-seconds, given in the order of `Resource`, line by line."""
         for key, column, hours, price in self.bookings + self.unfunded if unfunded else self.bookings:
             yield Booking(key, column, hours * quantities[column], price)
 
     def uncovered(self, resource: Resource) -> Fraction:
-        """The part of the usage that is billed, but at no rate for this resource."""
+        """Return the part of the usage that is billed, but at no rate for this resource."""
         covered = sum(each.hours for each in self.bookings if each.column == resource.position)
         return self.billed - covered * resource.per_hour
 
@@ -108,32 +89,26 @@ class Tariffs:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.grouping = Grouping(clusters=rules.clusters, aliases=rules.aliases)
-        self.centres = {centre.pk: centre for centre in rules.centres}
-        # By group, and then by part.
-        self._funding: dict[str, dict[str, list[FundingValue]]] = defaultdict(lambda: defaultdict(list))
-        for share in rules.funding:
-            self._funding[share.group][share.part].append(share)
+        self.payers = Payers(rules)
         self._rate_changes = {
             day for rate in rules.rates for day in (rate.first_date, end_after(rate.last_date)) if day.day > 1
         }
-        starts = (row.first_date for rows in (rules.rates, rules.policies, rules.funding) for row in rows)
-        ends = (row.last_date for rows in (rules.rates, rules.centres) for row in rows)
-        self.changes = sorted(
-            {*starts, *(day + DAY for day in ends if day and day < date.max), *self.grouping.change_dates()}
-        )
+        starts = (row.first_date for rows in (rules.rates, rules.policies) for row in rows)
+        ends = {end_after(rate.last_date) for rate in rules.rates} - {date.max}
+        self.changes = sorted({*starts, *ends, *self.payers.changes, *self.grouping.change_dates()})
         self._tariff, self._rates_on = cache(self._work_out), cache(self._in_force)
-        self.funding_spans, self._shares = cache(self._funding_spans), cache(self._work_out_shares)
         self._terms, self._since = cache(self._work_out_terms), cache(self._unchanged_since)
+        self.funders, self.addresses = self.payers.funders, self.payers.addresses  # SHIM
 
     def cuts(self, days: Period) -> list[date]:
-        """The edges of the stretches, within one month, in which no rule changes."""
+        """Return the edges of the stretches, within one month, in which no rule changes."""
         return [
             days.first_date,
             *(day for day in self.changes if days.first_date < day < days.end_date),
             days.end_date,
         ]
 
-    def of(self, owner: Any, outcome: str, day: date) -> Tariff:
+    def of(self, owner: AnyOwner, outcome: str, day: date) -> Tariff:
         day = self._since(day)
         group = self.grouping.group(owner, day)
         part = self._part(owner, group, day)
@@ -141,16 +116,16 @@ class Tariffs:
             owner.cluster_id, group, part, owner.queue, owner.qos, owner.gpu_type, outcome, day
         )
 
-    def shares_of(self, owner: Any, day: date) -> Shares:
+    def shares_of(self, owner: AnyOwner, day: date) -> Shares:
         group = self.grouping.group(owner, day)
-        return self._shares(owner.cluster_id, group, self._part(owner, group, day), day)
+        return self.payers.shares(owner.cluster_id, group, self._part(owner, group, day), day)
 
     def days_of(self, key: LineKey, span: Period, tariffs: Collection[Tariff]) -> Period:
-        """Of a funding span, the first to the last day on which the line's rate prices these tariffs."""
+        """Return the days of a funding span on which the line's rate applied to these tariffs."""
         inside = sorted(day for day in self._rate_changes if span.first_date < day < span.end_date)
         if not inside:
             return span
-        rate_class = self.centres[key.cost_centre_id].rate_class
+        rate_class = self.payers.centres[key.cost_centre_id].rate_class
         own = [
             (first, end)
             for first, end in pairwise([span.first_date, *inside, span.end_date])
@@ -162,25 +137,18 @@ class Tariffs:
         ]
         return Period(own[0][0], own[-1][1])
 
-    def funders(self, group: str, day: date) -> set[int]:
-        """The ids of the cost centres that fund the group on some cluster."""
-        places = {(row.cluster_id, part) for part, rows in self._funding[group].items() for row in rows}
-        return {centre for cluster, part in places for centre, _ in self._shares(cluster, group, part, day)}
-
-    def addresses(self, centre_ids: Iterable[int | None]) -> list[str]:
-        return sorted({each for pk in centre_ids if pk for each in addresses_in(self.centres[pk].email)})
-
     def _unchanged_since(self, day: date) -> date:
-        """The first of the stretch that `cuts` puts the day in."""
+        """Return the first day of the stretch that `cuts` puts this day in."""
         changed = bisect_right(self.changes, day)
         return max([day.replace(day=1), *self.changes[changed - 1 : changed]])
 
-    def _part(self, owner: Any, group: str, day: date) -> str:
-        funded = self._funding[group]
-        for name in FundingValue.PARTS if len(funded) > ("" in funded) else ():
-            part = f"{name} {getattr(owner, name)}"
-            if part in funded and self._shares(owner.cluster_id, group, part, day):
-                return part
+    def _part(self, owner: AnyOwner, group: str, day: date) -> str:
+        funded = self.payers.parts(group)
+        if any(funded):
+            for name in FundingValue.PARTS:
+                part = f"{name} {getattr(owner, name)}"
+                if part in funded and self.payers.shares(owner.cluster_id, group, part, day):
+                    return part
         return ""
 
     def _fitting(self, cluster_id: int, queue: str, qos: str, day: date) -> list[RateValue]:
@@ -203,17 +171,16 @@ class Tariffs:
     ) -> Tariff:
         month = day.replace(day=1)
         span, shares = next(
-            entry for entry in self.funding_spans(cluster_id, group, month, funded) if day < entry[0].end_date
+            entry for entry in self.payers.spans(cluster_id, group, funded, month) if day < entry[0].end_date
         )
-        classes = tuple((self.centres[centre_id].rate_class, percent) for centre_id, percent in shares)
+        classes = tuple((self.payers.centres[centre_id].rate_class, percent) for centre_id, percent in shares)
         terms = self._terms(cluster_id, queue, qos, gpu_type, outcome, day, classes)
 
         def bookings(centre_id: int, prices: list[_Price]) -> list[Booking]:
+            place, first_date = (COMPUTE, month, group, cluster_id), span.first_date
             return [
                 Booking(
-                    LineKey(
-                        month, group, cluster_id, rate_id, span.first_date, None, centre_id, None, funded
-                    ),
+                    LineKey(*place, rate_id, first_date, cost_centre_id=centre_id, part=funded),
                     column,
                     hours,
                     price,
@@ -244,7 +211,7 @@ class Tariffs:
         day: date,
         classes: tuple[tuple[str, Decimal], ...],
     ) -> _Terms:
-        """`classes` has each share's rate class and percentage."""
+        """Work out the terms for shares that are given by their rate class and percentage."""
         charged, fitting = self._charged_share(outcome, day), self._fitting(cluster_id, queue, qos, day)
 
         def prices(rate_class: str, part: Fraction) -> list[_Price]:
@@ -266,7 +233,7 @@ class Tariffs:
         return _Terms(funded, prices("", rest) if sum(share for _, share in classes) < 100 else [], parts)
 
     def _prices_gpus(self, rates: list[RateValue], rate_class: str, scope: Scope, day: date) -> bool:
-        """Whether some type of GPU has a price here, by a rate of its own or through its weight."""
+        """Tell whether some type of GPU has a price here, by a rate of its own or through its weight."""
         types = {rate.gpu_type for rate in rates}
         priced = {
             resource
@@ -293,7 +260,7 @@ class Tariffs:
         return Fraction(max(entries, key=lambda entry: entry.first_date).share) / 100
 
     def _in_force(self, day: date) -> list[RateValue]:
-        """The rates of a day, the most specific first."""
+        """Return the rates of a day, the most specific first."""
         latest = {
             tuple(rate.scope.values()): rate
             for rate in sorted(self.rules.rates, key=lambda rate: rate.first_date)
@@ -301,44 +268,16 @@ class Tariffs:
         }
         return sorted(latest.values(), key=_specificity, reverse=True)
 
-    def _funding_spans(
-        self, cluster_id: int, group: str, month: date, part: str = ""
-    ) -> list[tuple[Period, Shares]]:
-        """The month's stretches in which the group's shares stay the same."""
-        whole, spans = Interval.MONTH.around(month), list[tuple[Period, Shares]]()
-        for day in self.cuts(whole)[:-1]:
-            shares = self._shares(cluster_id, group, part, day)
-            if not spans or spans[-1][1] != shares:
-                spans[-1:] = [(Period(span.first_date, day), earlier) for span, earlier in spans[-1:]]
-                spans.append((Period(day, whole.end_date), shares))
-        return spans
-
-    def _work_out_shares(self, cluster_id: int | None, group: str, part: str, day: date) -> Shares:
-        begun = [row for row in self._funding[group].get(part, ()) if row.first_date <= day]
-        rows = [row for row in begun if row.cluster_id == cluster_id] or [
-            row for row in begun if row.cluster_id is None
-        ]
-        latest = max((row.first_date for row in rows), default=None)
-        return tuple(
-            sorted(
-                (row.cost_centre_id, row.share)
-                for row in rows
-                if row.first_date == latest
-                and row.share
-                and day <= (self.centres[row.cost_centre_id].last_date or date.max)
-            )
-        )
-
 
 def _specificity(rate: RateValue) -> tuple[int, ...]:
-    """A class goes first, so that an external customer never gets an internal price for one queue."""
+    """Rank a class first, so that an external customer never gets an internal price for one queue."""
     return bool(rate.rate_class), *specificity((rate.gpu_type, rate.qos, rate.queue, rate.cluster_id))
 
 
 def _best_rates(
     rates: list[RateValue], rate_class: str, gpu_type: str
 ) -> list[tuple[Resource, RateValue, Fraction]]:
-    """For each resource, and each type of GPU, the first rate that fits, with the part that it prices."""
+    """Return the first rate that fits each resource and each type of GPU, with the part that it prices."""
     counts = gpu_counts(gpu_type)
     found = []
     for resource in Resource:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -16,8 +16,9 @@ from accounting.common.periods import Interval, Period
 from accounting.imports.models import Import
 from accounting.usage import formulas, rollup
 from accounting.usage.grains import DAILY
-from accounting.usage.grouping import Grouping, stored_names
+from accounting.usage.grouping import Grouping
 from accounting.usage.models import MonthlyUsage, Owner, Run, RunVersion
+from accounting.usage.owners import OwnerRow, owner_rows, stored_names
 from accounting.usage.reports.sums import sums_between
 from accounting.usage.resources import COLUMNS
 from accounting.usage.unit_changes import unit_changes
@@ -35,48 +36,61 @@ class Use(NamedTuple):
     amounts: Sequence[int]  # of `COLUMNS`
 
 
-def owners_of(rules: Rules, *, among: Collection[int] | None = None) -> dict[int, Any]:
-    """The owners on the rules' clusters, as named rows by id."""
+def owners_of(rules: Rules, *, among: Collection[int] | None = None) -> dict[int, OwnerRow]:
+    """Return the owners on the rules' clusters, by id."""
     rows = Owner.objects.filter(cluster__in=[cluster.pk for cluster in rules.clusters])
     rows = rows if among is None else rows.filter(pk__in=among)
-    return {row.id: row for row in rows.values_list(*bulk.column_types(Owner), named=True)}
+    return {row.id: row for row in owner_rows(rows)}
 
 
 def members(rules: Rules, groups: Collection[str]) -> set[int]:
-    """The ids of the owners that are ever in one of the groups."""
+    """Return the ids of the owners that are ever in one of the groups."""
     grouping = Grouping(clusters=rules.clusters, aliases=rules.aliases)
     names = stored_names({*groups, *(alias.name for alias in rules.aliases if alias.group in groups)})
     named = (Q(cluster=each.pk, **{f"{grouping.field(each.pk)}__in": names}) for each in rules.clusters)
     return set(Owner.objects.filter(Q(Q(pk__in=[]), *named, _connector=Q.OR)).values_list("pk", flat=True))
 
 
-class Source(Protocol):
-    """Where pricing gets its usage."""
+class Usage(Protocol):
+    """Where the source `compute` gets its usage."""
 
     @property
     def first_date(self) -> date:
-        """There is none before it."""
+        """Return a day before which there is no usage."""
+
+    @property
+    def owners(self) -> Mapping[int, OwnerRow]: ...
 
     def uses(self, cuts: Sequence[date]) -> Iterable[Use]:
-        """From the first cut up to the last. None reaches across a cut."""
+        """Return the usage from the first cut up to the last. No use reaches across a cut."""
 
     def waived(self, days: Period) -> Iterable[Use]:
-        """The part of those that belongs to waived runs."""
+        """Return the part of the usage that belongs to waived runs."""
+
+
+Source = Usage  # SHIM
 
 
 class Stored:
     """Today's usage, from the tables of sums: everybody's, or that of some owners."""
 
-    def __init__(self, rules: Rules, *, owners: Collection[int] | None = None) -> None:
-        self._rules, self.owners = rules, owners
+    def __init__(self, rules: Rules, *, among: Collection[int] | None = None) -> None:
+        self._rules, self._among = rules, among
+
+    @cached_property
+    def owners(self) -> dict[int, OwnerRow]:
+        return owners_of(self._rules, among=self._among)
 
     @cached_property
     def first_date(self) -> date:
         return MonthlyUsage.objects.order_by("date").values_list("date", flat=True).first() or date.max
 
     def uses(self, cuts: Sequence[date]) -> Iterator[Use]:
-        if self.owners is None or len(self.owners) > _FEW_OWNERS:
-            yield from current_uses(cuts, self._rules, owners=self.owners)
+        if self._among is None or len(self._among) > _FEW_OWNERS:
+            zone = ZoneInfo(self._rules.zone)
+            found = sums_between(cuts=cuts, fields=COLUMNS, splits=["outcome"], zone=zone, owners=self._among)
+            for index, owner_id, outcome, *amounts in found:
+                yield Use(cuts[index], owner_id, outcome, list(map(int, amounts)))
         else:
             yield from uses_in(_within(self._daily, Period(cuts[0], cuts[-1])))
         if self._outdated:
@@ -87,13 +101,13 @@ class Stored:
 
     @cached_property
     def _daily(self) -> pl.DataFrame:
-        """All the days of a few owners, in one query however many months there are."""
+        """Read all the days of a few owners, in one query however many months there are."""
         months = MonthlyUsage.objects.order_by("-date").values_list("date", flat=True)
         first = bulk.day_number(self.first_date)
         end = bulk.day_number(Interval.MONTH.around(months.first() or date.min).end_date)
         # Naming each day lets the database seek in a key that starts with the date.
         days = pl.int_range(first, max(end, first), eager=True)
-        owners = pl.Series(sorted(self.owners or ()), dtype=pl.Int64)
+        owners = pl.Series(sorted(self._among or ()), dtype=pl.Int64)
         conditions = product(
             bulk.among(DAILY.model, "date", days), bulk.among(DAILY.model, "owner_id", owners)
         )
@@ -102,9 +116,12 @@ class Stored:
 
     @cached_property
     def _waived(self) -> list[Use]:
-        return [
-            use for use in current_waived(self._rules) if self.owners is None or use.owner_id in self.owners
-        ]
+        rules = self._rules
+        with bulk.Bulk() as io:
+            among = bulk.among(Run, "id", pl.Series(rules.waived_runs, dtype=pl.Int64))
+            runs = io.read(Run, among, rollup.RUN_COLUMNS)
+            daily = rollup.daily_rows(runs, ZoneInfo(rules.zone), Weighing(io, rules.weights_by_cluster))
+        return [use for use in uses_in(daily) if self._among is None or use.owner_id in self._among]
 
     @cached_property
     def _applied(self) -> Mapping[int, formulas.Weights]:
@@ -115,19 +132,15 @@ class Stored:
         return formulas.outdated(self._rules.weights_by_cluster, self._applied)
 
     def _missing_units(self, days: Period) -> Iterator[Use]:
-        """What the sums lack where they follow other weights, as they do in a preview of new ones."""
+        """Return what the sums lack where they follow other weights, as they do in a preview of new ones."""
         rules = self._rules
-        options: dict[str, Any] = {
-            "old": self._applied,
-            "new": rules.weights_by_cluster,
-            "owners": self.owners,
-        }
+        zone, old, new = ZoneInfo(rules.zone), self._applied, rules.weights_by_cluster
         with bulk.Bulk() as io:
             changes = [
                 DAILY.rows(pieces)
                 for pk in self._outdated
                 for _, pieces in unit_changes(
-                    io, cluster_id=pk, zone=ZoneInfo(rules.zone), within=days, **options
+                    io, cluster_id=pk, zone=zone, within=days, old=old, new=new, owners=self._among
                 )
             ]
         return uses_in(_within(DAILY.total(changes), days))
@@ -136,12 +149,14 @@ class Stored:
 class Summed:
     """The usage that a closing saw, from its runs. Waived runs are left out."""
 
-    def __init__(self, io: bulk.Bulk, rules: Rules, conditions: Iterable[str] = ("1 = 1",)) -> None:
-        weighing, parts = Weighing(io, rules.weights_by_cluster), []
-        for runs in runs_as_of(io, rules.last_turns, conditions):
-            charged = runs.filter(~pl.col("id").is_in(rules.waived_runs))
-            parts.append(rollup.daily_rows(charged, ZoneInfo(rules.zone), weighing))
-            parts = [DAILY.total(parts)] if len(parts) > 10 else parts
+    def __init__(self, rules: Rules, conditions: Iterable[str]) -> None:
+        with bulk.Bulk() as io:
+            weighing, parts = Weighing(io, rules.weights_by_cluster), []
+            for runs in runs_as_of(io, rules.last_turns, conditions):
+                charged = runs.filter(~pl.col("id").is_in(rules.waived_runs))
+                parts.append(rollup.daily_rows(charged, ZoneInfo(rules.zone), weighing))
+                parts = [DAILY.total(parts)] if len(parts) > 10 else parts
+        self.owners = owners_of(rules)
         self._daily = DAILY.total(parts)
         self.first_date: date = self._daily.select(bulk.as_date().min()).item() or date.max
 
@@ -150,27 +165,6 @@ class Summed:
 
     def waived(self, days: Period) -> list[Use]:
         return []
-
-
-def current_uses(
-    cuts: Sequence[date], rules: Rules, *, owners: Collection[int] | None = None
-) -> Iterator[Use]:
-    """The stored usage, summed between the cuts."""
-    found = sums_between(
-        cuts=cuts, fields=COLUMNS, splits=["outcome"], zone=ZoneInfo(rules.zone), owners=owners
-    )
-    for index, owner_id, outcome, *amounts in found:
-        yield Use(cuts[index], owner_id, outcome, list(map(int, amounts)))
-
-
-def current_waived(rules: Rules) -> list[Use]:
-    with bulk.Bulk() as io:
-        runs = io.read(
-            Run, bulk.among(Run, "id", pl.Series(rules.waived_runs, dtype=pl.Int64)), rollup.RUN_COLUMNS
-        )
-        return list(
-            uses_in(rollup.daily_rows(runs, ZoneInfo(rules.zone), Weighing(io, rules.weights_by_cluster)))
-        )
 
 
 def _within(daily: pl.DataFrame, days: Period) -> pl.DataFrame:
@@ -185,11 +179,11 @@ def uses_in(daily: pl.DataFrame) -> Iterator[Use]:
 def runs_as_of(
     io: bulk.Bulk, last_turns: Mapping[int, int], conditions: Iterable[str] = ("1 = 1",), *, run_id: int = 0
 ) -> Iterator[pl.DataFrame]:
-    """The runs that meet the conditions, each in the version that stood after those imports.
+    """Yield the runs that meet the conditions, each in the version that stood after those imports.
 
     `run_id` narrows them to one run.
     """
-    one_run, one_version = (f" AND {column} = {run_id}" * bool(run_id) for column in ("id", "run_id"))
+    one_run, one_version = (f" AND {column} = {run_id}" if run_id else "" for column in ("id", "run_id"))
     by_then = Q(
         *(Q(cluster=cluster, turn__lte=turn) for cluster, turn in last_turns.items()),
         Q(pk__in=[]),

@@ -7,20 +7,25 @@ from datetime import date
 
 from django.db.models import F, QuerySet
 
-from accounting.billing.charges.tariffs import LineKey
+from accounting.billing.charges import ONE_OFF, is_one_off
+from accounting.billing.charges.compute import Proof
+from accounting.billing.lines import Line, LineKey, Lines
 from accounting.billing.models import Closing, StatementLine
-from accounting.billing.pricing.months import Lines, Pricing, Proof, gaps
+from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.former_names import name_now
 from accounting.billing.rules.values import RenameValue
-from accounting.common.periods import Interval
+from accounting.common.periods import Interval, Period
+
+# Lines as a statement holds them, saved or not.
+Rows = dict[LineKey, StatementLine]
 
 
 @dataclass
 class Differences:
-    billable: Lines
-    locked: Lines  # reported, and not billed
-    proofs: dict[date, Proof]  # of the months that were priced
+    billable: Rows = field(default_factory=dict)
+    locked: Rows = field(default_factory=dict)  # reported, and not billed
+    proofs: dict[date, Proof] = field(default_factory=dict)  # of the months that were priced
     gaps: list[str] = field(default_factory=list)
     # The months that were priced, and are in order once `billable` is billed.
     settled: list[date] = field(default_factory=list)
@@ -31,9 +36,22 @@ def key_of(line: StatementLine, cost_centre_id: int, renames: Sequence[RenameVal
     return LineKey._make(own[name] if name in own else getattr(line, name) for name in LineKey._fields)
 
 
-def billed(lines: QuerySet[StatementLine], renames: Sequence[RenameValue] = ()) -> Lines:
-    """What has been billed so far: for each line key, its latest line with the sums of all its lines."""
-    totals: Lines = {}
+def as_row(key: LineKey, line: Line, currency: str) -> StatementLine:
+    """Return an unsaved statement line that bills a line for the first time."""
+    kinds, fields = StatementLine.Kind, key._asdict() | line._asdict()
+    del fields["cost_centre_id"]
+    kind = kinds.CREDIT if key.is_credit else kinds.MANUAL if is_one_off(key) else kinds.USAGE
+    return StatementLine(kind=kind, currency=currency, **fields)
+
+
+def regular_lines() -> QuerySet[StatementLine]:
+    """Return the issued lines without the one-off charges."""
+    return StatementLine.objects.exclude(source__in=ONE_OFF)
+
+
+def billed(lines: QuerySet[StatementLine], renames: Sequence[RenameValue] = ()) -> Rows:
+    """Return what has been billed so far: for each key, its latest line with the sums of all its lines."""
+    totals: Rows = {}
     for line in (
         lines.annotate(centre=F("statement__cost_centre_id"), number=F("statement__number"))
         .order_by("pk")
@@ -43,66 +61,59 @@ def billed(lines: QuerySet[StatementLine], renames: Sequence[RenameValue] = ()) 
         line.group = key.group
         if earlier := totals.get(key):
             line.amount_minor += earlier.amount_minor
-            line.micro_hours = (
-                None if line.micro_hours is None else line.micro_hours + (earlier.micro_hours or 0)
-            )
+            if line.micro_hours is not None:
+                line.micro_hours += earlier.micro_hours or 0
         totals[key] = line
     return totals
 
 
-def billed_in(month: date, renames: Sequence[RenameValue]) -> Lines:
-    """For the month's usage, without manual entries."""
-    return billed(StatementLine.objects.filter(usage_month=month, manual_id=None), renames)
+def billed_in(month: date, renames: Sequence[RenameValue]) -> Rows:
+    """Return what has been billed for a month, without the one-off charges."""
+    return billed(regular_lines().filter(usage_month=month), renames)
 
 
-def between(before: Lines, now: Lines) -> Lines:
-    """The adjustment lines that turn what was billed into what is due."""
+def between(before: Rows, now: Lines, currency: str) -> Rows:
+    """Return the lines that turn what was billed into what is due."""
     adjustments = {}
     for key in before.keys() | now.keys():
         old, new = before.get(key), now.get(key)
         if amount := (new.amount_minor if new else 0) - (old.amount_minor if old else 0):
-            line = adjustments[key] = copy.copy(now[key] if new else before[key])
-            line.format = StatementLine().format
-            line.pk, line._state.adding, line.kind, line.amount_minor = (
-                None,
-                True,
-                StatementLine.Kind.ADJUSTMENT,
-                amount,
-            )
+            line = adjustments[key] = as_row(key, new, currency) if new else copy.copy(before[key])
+            line.pk, line._state.adding, line.amount_minor = None, True, amount
+            if old or not is_one_off(key):
+                line.kind = StatementLine.Kind.ADJUSTMENT
             line.causes, line.reason, line.corrects = [], "", getattr(old, "number", "")
             line.old_price = line.old_micro_hours = None
             if old and new and old.price != new.price:
                 line.old_price, line.old_micro_hours = old.price, old.micro_hours
             if line.micro_hours is not None:
                 line.micro_hours = ((new and new.micro_hours) or 0) - ((old and old.micro_hours) or 0)
-            elif key.manual_id and old is None:
-                line.kind = StatementLine.Kind.MANUAL
     return adjustments
 
 
-def differences(pricing: Pricing, *, manual_until: date) -> Differences:
-    """What each closed month costs today, less what was billed for it.
+def differences(
+    pricing: Pricing, *, before: date = date.min, manual_until: date = date.min
+) -> Differences:  # SHIM
+    """Return what the closed months cost today less what was billed, and so for one-offs `before` a day.
 
-    A `RememberingPricing` passes over the months in which nothing has changed. Manual entries count if
-    their month starts before `manual_until`.
+    A `RememberingPricing` passes over the months in which nothing has changed.
     """
-    found, renames = Differences({}, {}, {}), pricing.rules.renames
+    before = max(before, manual_until)  # SHIM
+    found, rules = Differences(), pricing.rules
     for month in closed_months():
-        days = Interval.MONTH.around(month)
+        days, is_locked = Interval.MONTH.around(month), month in rules.locked_months
         if isinstance(pricing, RememberingPricing) and pricing.is_settled(month):
             found.gaps += (f"{month:%Y-%m}: {gap}" for gap in pricing.summary(days).gaps)
             continue
-        (priced,) = pricing.period(days)
-        changes = between(billed_in(month, renames), priced.lines)
-        (found.locked if month in pricing.rules.locked_months else found.billable).update(changes)
+        priced = pricing.month(days)
+        changes = between(billed_in(month, rules.renames), priced.regular, rules.currency)
+        (found.locked if is_locked else found.billable).update(changes)
         found.proofs[month] = priced.proof
-        found.gaps += (f"{month:%Y-%m}: {gap}" for gap in gaps(priced.proof))
-        if priced.proof.holds() and not (changes and month in pricing.rules.locked_months):
+        found.gaps += (f"{month:%Y-%m}: {gap}" for gap in priced.gaps)
+        if priced.proof.holds() and not (changes and is_locked):
             found.settled.append(month)
-    entries = (entry for entry in pricing.rules.manual_entries if entry.month < manual_until)
-    found.billable |= between(
-        billed(StatementLine.objects.exclude(manual_id=None), renames), pricing.manual_lines(entries)
-    )
+    one_offs = billed(StatementLine.objects.filter(source__in=ONE_OFF), rules.renames)
+    found.billable |= between(one_offs, pricing.one_offs(Period(date.min, before)), rules.currency)
     return found
 
 

@@ -1,74 +1,47 @@
 """Issues now the adjustments that the next closing would."""
 
 import copy
-from dataclasses import dataclass, field
 from datetime import datetime
 
-from accounting.billing import currency
-from accounting.billing.closing import adjustments, causes, issuing, obstacles, refunds
-from accounting.billing.closing.months import locked_notes
-from accounting.billing.models import Closing, Correction, SettledMonth
+from accounting.billing.closing import issuing, obstacles
+from accounting.billing.models import Closing, Correction
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval
 
 
-class CannotCorrect(Exception):
-    def __init__(self, reasons: list[str]) -> None:
-        super().__init__("\n".join(reasons))
-        self.reasons = reasons
+class CannotCorrect(issuing.Refused):
+    pass
 
 
-@dataclass
-class Preview:
-    drafts: list[issuing.Draft]
-    blockers: list[str]  # nothing overrides these
-    obstacles: list[str]  # `force` does
-    warnings: list[str]
-    settled: list[SettledMonth] = field(default_factory=list)
-
+class Preview(issuing.Plan):
     @property
     def fingerprint(self) -> str:
-        """It leaves out the reason, which may be given after the preview."""
+        # The reason may be given after the preview.
         drafts = copy.deepcopy(self.drafts)
         for line in (line for draft in drafts for line in draft.lines):
             line.reason = ""
         return issuing.fingerprint_of(drafts, self.obstacles)
 
     def refusals(self, *, force: bool) -> list[str]:
-        return self.blockers + self.obstacles * (not force) if self.drafts else []
+        return super().refusals(force=force) if self.drafts else []
 
 
 def preview(*, reason: str, now: datetime, rules: Rules | None = None) -> Preview:
     if not (last := Closing.objects.values_list("month", flat=True).first()):
-        return Preview([], [], [], ["No month is closed."])
+        return Preview(warnings=["No month is closed."])
     pricing = RememberingPricing(rules or Rules.current())
-    found = adjustments.differences(pricing, manual_until=Interval.MONTH.around(last).end_date)
-    causes.explain(found.billable, rules=pricing.rules, reason=reason.strip())
-    drafts = issuing.drafts_for(found.billable, pricing, last, now)
-    unsound = [month for month, proof in found.proofs.items() if not proof.holds()]
-    return Preview(
-        drafts,
-        blockers=[
-            *currency.conflicts(),
-            *(f"The usage of {month:%Y-%m} does not add up. Run `hpcreport reconcile`." for month in unsound),
-        ],
-        obstacles=[*obstacles.doubtful_usage(), *refunds.unintended(pricing, found)],
-        warnings=[
-            *found.gaps,
-            *locked_notes(found.locked, pricing.rules.currency),
-            *obstacles.missing_details([draft.statement for draft in drafts]),
-        ],
-        settled=list(map(pricing.settled, found.settled)),
-    )
+    plan = issuing.plan(pricing, month=Interval.MONTH.around(last), now=now, reason=reason.strip())
+    plan.obstacles[:0] = obstacles.doubtful_usage()
+    return Preview(**vars(plan))
 
 
 def correct(
     *, reason: str, now: datetime, issued_by: str = "", force: bool = False, fingerprint: str = ""
 ) -> Preview:
-    """Issues all its statements or none, and gives them as `drafts`. Raises `CannotCorrect`.
+    """Issue all the statements and return them as `drafts`, or raise `CannotCorrect` and issue none.
 
-    Given a preview's `fingerprint`, it issues exactly what that preview showed, or nothing.
+    Given a preview's `fingerprint`, issue exactly what that preview showed, or nothing.
     """
     if not reason.strip():
         raise CannotCorrect(["Give a reason."])
@@ -76,20 +49,9 @@ def correct(
         plan = preview(reason=reason, now=now, rules=rules)
         if not plan.drafts:
             return plan
-        if fingerprint and fingerprint != plan.fingerprint:
-            raise CannotCorrect([issuing.changed_since_preview(plan.drafts, rules.currency)])
-        if refusals := plan.refusals(force=force):
+        if refusals := plan.check(force=force, fingerprint=fingerprint):
             raise CannotCorrect(refusals)
-        correction = Correction(
-            closing=Closing.objects.latest("month"),
-            reason=reason.strip(),
-            issued_at=now,
-            issued_by=issued_by,
-            statement_count=len(plan.drafts),
-            overridden=plan.obstacles,
-            rules=rules.to_json(),
-        )
-        correction.seal()
-        correction.save()
-        issuing.issue(plan.drafts, correction.closing, correction, settled=plan.settled)
+        closing = Closing.objects.latest("month")
+        correction = Correction(closing=closing, reason=reason.strip(), issued_at=now, issued_by=issued_by)
+        issuing.issue(plan, correction, rules)
     return plan

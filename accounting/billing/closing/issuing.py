@@ -1,24 +1,37 @@
-"""What closings and corrections share: drafting statements, and issuing them under a lock."""
+"""What closings and corrections share: one way to plan statements, to check the plan, and to issue it."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
 from django.db import transaction
 
-from accounting.billing import money
+from accounting.billing import currency, money
 from accounting.billing.allocations.balances import on_statement
-from accounting.billing.allocations.drawing import Draw
+from accounting.billing.charges import SOURCES, is_one_off
+from accounting.billing.closing import adjustments, causes, obstacles, refunds
+from accounting.billing.closing.adjustments import Rows
 from accounting.billing.models import Closing, Correction, Issuer, SettledMonth, Statement, StatementLine
-from accounting.billing.pricing.months import Lines, Pricing
+from accounting.billing.pricing.drawing import Draw
+from accounting.billing.pricing.months import Priced, Pricing
+from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.locks import all_clusters_locked
+from accounting.common.periods import Period
 from accounting.imports.reweighing import reweigh
 
 _KIND_ORDER = ["usage", "credit", "adjustment", "manual"]
+
+
+class Refused(Exception):
+    """The error for statements that cannot be issued."""
+
+    def __init__(self, reasons: list[str]) -> None:
+        super().__init__("\n".join(reasons))
+        self.reasons = reasons
 
 
 @dataclass
@@ -30,13 +43,78 @@ class Draft:
 
     @property
     def corrects(self) -> list[str]:
-        """The numbers of the statements that its adjustments correct."""
+        """Return the numbers of the statements that its adjustments correct."""
         return sorted({line.corrects for line in self.lines} - {""})
+
+
+@dataclass
+class Plan:
+    """The statements that a closing or a correction would issue, and what stands in their way."""
+
+    drafts: list[Draft] = field(default_factory=list)
+    blockers: list[str] = field(default_factory=list)  # nothing overrides these
+    obstacles: list[str] = field(default_factory=list)  # `force` does
+    warnings: list[str] = field(default_factory=list)
+    locked_differences: Rows = field(default_factory=dict)
+    settled: list[SettledMonth] = field(default_factory=list)
+
+    @property
+    def fingerprint(self) -> str:
+        """Return a hash of all that would be issued or overridden."""
+        raise NotImplementedError
+
+    def refusals(self, *, force: bool) -> list[str]:
+        return self.blockers if force else self.blockers + self.obstacles
+
+    def check(self, *, force: bool, fingerprint: str) -> list[str]:
+        """Return the reasons not to issue the plan. Given a fingerprint, it must be that very plan."""
+        if fingerprint and fingerprint != self.fingerprint:
+            code = currency.site_currency()
+            total = money.from_minor(sum(each.statement.total_minor for each in self.drafts), code)
+            return [
+                f"Something has changed since the preview. The total is now {total:,} {code}. "
+                "Check the new preview, and try again."
+            ]
+        return self.refusals(force=force)
+
+
+def plan(
+    pricing: RememberingPricing, *, month: Period, now: datetime, own: Priced | None = None, reason: str = ""
+) -> Plan:
+    """Draft a month's statements: its `own` lines, if it is being closed, and all that is outstanding."""
+    rules = pricing.rules
+    earlier = adjustments.differences(pricing, before=month.first_date if own else month.end_date)
+    causes.explain(earlier.billable, rules=rules, reason=reason)
+    rows = {
+        key: adjustments.as_row(key, line, rules.currency)
+        for key, line in (own.lines if own else {}).items()
+        if line.amount_minor or not is_one_off(key)
+    }
+    drafts = _drafts(rows | earlier.billable, pricing, month.first_date, now, own.draws if own else ())
+    proofs = earlier.proofs | ({month.first_date: own.proof} if own else {})
+    unsound = [
+        f"The usage of {day:%Y-%m} does not add up. Do a group's shares pass 100%? "
+        "Also run `hpcreport reconcile`."
+        for day, proof in proofs.items()
+        if not proof.holds()
+    ]
+    return Plan(
+        drafts,
+        blockers=[*currency.conflicts(), *unsound],
+        obstacles=list(refunds.unintended(pricing, earlier)),
+        warnings=[
+            *earlier.gaps,
+            *_locked_notes(earlier.locked, rules.currency),
+            *obstacles.missing_details([draft.statement for draft in drafts]),
+        ],
+        locked_differences=earlier.locked,
+        settled=[pricing.settled(day) for day in earlier.settled + ([month.first_date] if own else [])],
+    )
 
 
 @contextmanager
 def settled_rules() -> Iterator[Rules]:
-    """Today's rules, in a transaction during which no import, closing or correction runs."""
+    """Give today's rules, in a transaction during which no import, closing or correction runs."""
     reweigh()
     with all_clusters_locked() as cluster_ids, transaction.atomic():
         rules = Rules.current()
@@ -53,21 +131,16 @@ def fingerprint_of(drafts: list[Draft], *more: object) -> str:
     return hashlib.sha256(ascii([rows, *more]).encode()).hexdigest()[:32]
 
 
-def changed_since_preview(drafts: list[Draft], currency: str) -> str:
-    total = money.from_minor(sum(each.statement.total_minor for each in drafts), currency)
-    return f"Something has changed since the preview. The total is now {total:,} {currency}."
-
-
-def issue(
-    drafts: list[Draft],
-    closing: Closing,
-    correction: Correction | None = None,
-    *,
-    settled: Sequence[SettledMonth],
-) -> None:
-    adjusted = {line.usage_month for draft in drafts for line in draft.lines if line.manual_id is None}
-    SettledMonth.objects.filter(month__in={*adjusted, *(each.month for each in settled)}).delete()
-    SettledMonth.objects.bulk_create(settled, batch_size=1)
+def issue(plan: Plan, record: Closing | Correction, rules: Rules) -> None:
+    """Complete and store the closing or correction, and then number, seal and store its statements."""
+    drafts = plan.drafts
+    record.statement_count, record.overridden, record.rules = len(drafts), plan.obstacles, rules.to_json()
+    record.seal()
+    record.save()
+    closing, correction = (record, None) if isinstance(record, Closing) else (record.closing, record)
+    adjusted = {line.usage_month for draft in drafts for line in draft.lines if not is_one_off(line)}
+    SettledMonth.objects.filter(month__in={*adjusted, *(each.month for each in plan.settled)}).delete()
+    SettledMonth.objects.bulk_create(plan.settled, batch_size=1)
     # Should the lock ever fail, the primary key refuses a number that is taken.
     last = Statement.objects.values_list("pk", flat=True).last() or 0
     for number, draft in enumerate(drafts, last + 1):
@@ -82,12 +155,10 @@ def issue(
     StatementLine.objects.bulk_create([line for draft in drafts for line in draft.lines], batch_size=500)
 
 
-def drafts_for(
-    lines: Lines, pricing: Pricing, month: date, now: datetime, draws: Sequence[Draw] = ()
-) -> list[Draft]:
+def _drafts(lines: Rows, pricing: Pricing, month: date, now: datetime, draws: Sequence[Draw]) -> list[Draft]:
     by_centre = defaultdict(list)
     for key, line in lines.items():
-        by_centre[pricing.tariffs.centres[key.cost_centre_id]].append(line)
+        by_centre[pricing.payers.centres[key.cost_centre_id]].append(line)
     by_holder = defaultdict(list)
     for draw in draws:
         by_holder[draw.pot.group or draw.pot.allocation.cost_centre_id].append(draw)
@@ -115,13 +186,24 @@ def drafts_for(
     return drafts
 
 
+def section_of(line: StatementLine) -> tuple[int, int]:
+    """Return the place of a line's section on its statement. Credits and adjustments have one each."""
+    by_source = line.kind in (StatementLine.Kind.USAGE, StatementLine.Kind.MANUAL)
+    return _KIND_ORDER.index(line.kind), list(SOURCES).index(line.source) if by_source else 0
+
+
 def _order(line: StatementLine) -> tuple[object, ...]:
     place = (line.usage_month, line.group, line.cluster_name, line.part, line.resource, line.description)
-    return (
-        _KIND_ORDER.index(line.kind),
-        *place,
-        line.days[0] or date.min,
-        line.rate_id or 0,
-        line.manual_id or 0,
-        line.allocation_id or 0,
-    )
+    ids = (line.rate_id or 0, line.item_id or 0, line.allocation_id or 0)
+    return section_of(line), *place, line.days[0] or date.min, *ids, line.source
+
+
+def _locked_notes(lines: Rows, currency: str) -> list[str]:
+    by_month = defaultdict(list)
+    for line in lines.values():
+        by_month[line.usage_month].append(line.amount_minor)
+    return [
+        f"{month:%Y-%m} is locked: {len(amounts)} lines now differ by "
+        f"{money.from_minor(sum(amounts), currency):+} {currency} in all, which is not billed."
+        for month, amounts in sorted(by_month.items())
+    ]

@@ -13,8 +13,8 @@ from accounting.billing.changes.checks import (
     rate_warnings,
     weightless_gpus,
 )
-from accounting.billing.models import Resource, Statement, Waiver
-from accounting.billing.pricing.months import Proof, gaps, listed
+from accounting.billing.charges.compute import Proof, listed
+from accounting.billing.models import Statement, Waiver
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.rules.values import RateValue
 from accounting.common.periods import DAY, Period, midnight
@@ -28,6 +28,7 @@ from accounting.usage import unit_limit
 from accounting.usage.attachments import orphans, strays
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, Run
+from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.outcomes import Outcome
 
@@ -35,16 +36,15 @@ from scheduler.outcomes import Outcome
 _BUSY_SHARE = 0.8
 
 
-def obstacles(*, month: Period, proof: Proof, now: datetime) -> list[str]:
-    """The reasons to refuse that `force` overrides."""
+def obstacles(*, month: Period, now: datetime) -> list[str]:
+    """Return the reasons, besides the gaps in its pricing, to refuse a closing unless it is forced."""
     end = midnight(month.end_date, timezone.get_default_timezone())
     return [
-        *gaps(proof),
         *unit_limit.reached(list(Cluster.objects.values_list("pk", flat=True)), month),
         *doubtful_usage(),
         *_unreviewed_lines(),
         *_runaways(month, end, now),
-        *unended_attempts(before=end),
+        *_unended_attempts(end),
         *_late_sources(end),
     ]
 
@@ -74,7 +74,7 @@ def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
 
 
 def rule_warnings(*, month: Period, proof: Proof, rules: Rules) -> Iterator[str]:
-    """Where rates and waivers don't meet the usage that they were probably meant for."""
+    """Name the places where rates and waivers don't meet the usage that they were probably meant for."""
     rates = [
         rate
         for rate in rules.rates
@@ -92,8 +92,10 @@ def rule_warnings(*, month: Period, proof: Proof, rules: Rules) -> Iterator[str]
     for rate in rates:
         yield from (f"The rate per {rate.description}: {text}" for text in rate_warnings(rate, known=known))
     for rate in rates:
-        yield from far_from_replaced(rate, rules.rates) if rate.first_date >= month.first_date else ()
-        yield from double_charges(rate, days=month) if rate.resource == Resource.UNIT else ()
+        if rate.first_date >= month.first_date:
+            yield from far_from_replaced(rate, rules.rates)
+        if rate.resource == Resource.UNIT:
+            yield from double_charges(rate, days=month)
     if rules.weights or (Resource.UNIT in rated and Resource.GPU not in rated):
         yield from weightless_gpus(rules.weights, day=month.last_date, date=month.first_date)
     for rate_class in sorted({centre.rate_class for centre in rules.centres}):
@@ -131,7 +133,7 @@ def _unshown(month: Period, rates: list[RateValue]) -> Iterator[str]:
 
 
 def doubtful_usage() -> list[str]:
-    """What stands in the way of a correction as well, since it can move any month."""
+    """Return the obstacles that can move any month, and so stand in the way of a correction as well."""
     return [*_unfinished_imports(), *shared_runs(), *_stray_waivers(), *renamed_by_mistake()]
 
 
@@ -159,7 +161,7 @@ def _unreviewed_lines() -> Iterator[str]:
 
 
 def _runaways(month: Period, end: datetime, now: datetime) -> Iterator[str]:
-    """Runs still open after twice their limit and a day: their end has not been loaded, or never came."""
+    """Name the runs still open after twice their limit and a day, whose end is not loaded or never came."""
     running = MonthlyUsage.objects.filter(outcome="running", date__lt=month.end_date)
     owners = list(running.values_list("owner_id", flat=True).distinct())
     runs = Run.objects.filter(
@@ -180,15 +182,16 @@ def _runaways(month: Period, end: datetime, now: datetime) -> Iterator[str]:
 
 def _late_sources(end: datetime) -> Iterator[str]:
     if names := [
-        source.name + f" (no job of {source.cluster_name} has ever come)" * source.is_unconfirmed
+        f"{source.name} (no job of {source.cluster_name} has ever come)"
+        if source.is_unconfirmed
+        else source.name
         for source in sources_behind(moment=end)
     ]:
         yield f"These sources have not reported past the month's end: {some(names)}."
 
 
-# MERGED: The attempts that stand in a closing's way until their end is loaded or stated.
 def unended_runs() -> QuerySet[Run]:
-    """Attempts that the job's next start followed, too late for a failed launch, and that are not waived."""
+    """Return the unwaived attempts with no end, whose job started again too late for a failed launch."""
     # Runs have no index on their outcome, but the sums know whose to look at.
     owners = (
         MonthlyUsage.objects.filter(outcome=Outcome.UNKNOWN).values_list("owner_id", flat=True).distinct()
@@ -197,9 +200,8 @@ def unended_runs() -> QuerySet[Run]:
     return runs.exclude(pk__in=Waiver.objects.values("run_id")).order_by("started_at", "pk")
 
 
-def unended_attempts(*, before: datetime) -> Iterator[str]:
-    """The obstacle to closing a month that ends then."""
-    if runs := [str(run) for run in unended_runs().filter(started_at__lt=before).prefetch_related("cluster")]:
+def _unended_attempts(end: datetime) -> Iterator[str]:
+    if runs := [str(run) for run in unended_runs().filter(started_at__lt=end).prefetch_related("cluster")]:
         yield (
             f"Attempts have no end, though their jobs started again. Usage is unknown: {some(runs)}. "
             "Load any missing days of the log. Else state each end, on the run's page or with "

@@ -1,20 +1,22 @@
 """Compares a month's charges with those of recent months, and says what made a large change."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from django.db.models import Sum
 
 from accounting.billing import money
-from accounting.billing.closing import causes
+from accounting.billing.charges import is_one_off
+from accounting.billing.closing import adjustments, causes
+from accounting.billing.lines import Lines
 from accounting.billing.models import Cause, Closing, StatementLine
-from accounting.billing.pricing.months import Lines
 from accounting.billing.rules.snapshots import Rules, last_issue
 from accounting.common.periods import DAY, Period
-from accounting.common.tables import Column, Table, some
+from accounting.common.tables import Column, Table, plain, some
 
 RECENT_MONTHS, LARGE_FACTOR = 3, 2
 # A smaller share of the site's usual total is not worth a warning.
@@ -31,7 +33,7 @@ _MADE_BY = {
 
 @dataclass
 class Comparison:
-    """Amounts are before credits, and without adjustments and manual entries."""
+    """A month's charges beside recent ones, before credits and without adjustments and one-off charges."""
 
     table: Table = field(default_factory=lambda: Table("", [], []))
     warnings: list[str] = field(default_factory=list)
@@ -53,8 +55,8 @@ def compare(*, month: Period, lines: Lines, rules: Rules) -> Comparison:
     parts: dict[str, Counter[int]] = {kind: Counter() for kind in _MADE_BY}
     old, before = _continued(Rules.from_json(last.rules), month), usual
     for cause, pricing in causes.stages(old, replace(rules, allocations=[])) if large else ():
-        after = _by_centre(pricing.period(month)[0].lines)
-        parts[_KINDS.get(cause, "rates")].update({pk: after[pk] - before[pk] for pk in large})
+        after = _by_centre(pricing.month(month).lines)
+        parts[_KINDS.get(cause, "rates")].update({pk: after[pk] - before[pk] for pk in (_ALL, *large)})
         before = after
     codes = {_ALL: "All", **{each.pk: each.code for each in rules.centres}}
     rows: list[dict[str, Any]] = [
@@ -77,21 +79,19 @@ def compare(*, month: Period, lines: Lines, rules: Rules) -> Comparison:
     return Comparison(Table(title, [Column("cost_centre", "Cost centre"), *columns], rows), warnings)
 
 
-def large_adjustments(lines: Lines, *, currency: str) -> Iterator[str]:
-    """A warning if they come to more than half of a recent month."""
-    own = [line for line in lines.values() if line.kind == StatementLine.Kind.ADJUSTMENT]
+def large_adjustments(lines: Iterable[StatementLine]) -> Iterator[str]:
+    """Warn if the adjustments among the lines come to more than half of a recent month."""
+    own = [line for line in lines if line.kind == StatementLine.Kind.ADJUSTMENT]
     total = sum(line.amount_minor for line in own)
     recent = list(Closing.objects.values_list("month", flat=True)[:RECENT_MONTHS])
     if total and abs(total) * LARGE_FACTOR > _usual(recent)[_ALL]:
         made_by = sorted({Cause(cause).label for line in own for cause in line.causes})
-        amount = money.from_minor(total, currency)
+        amount = money.from_minor(total, currency := own[0].currency)
         yield f"Adjustments come to {amount:+,} {currency}, from {', '.join(made_by)}."
 
 
-def _usual(months: list[Any]) -> Counter[int]:
-    lines = StatementLine.objects.filter(
-        usage_month__in=months, manual_id=None, allocation_id=None
-    ).order_by()
+def _usual(months: list[date]) -> Counter[int]:
+    lines = adjustments.regular_lines().filter(~StatementLine.CREDITS, usage_month__in=months).order_by()
     sums = dict(lines.values_list("statement__cost_centre").annotate(total=Sum("amount_minor")))
     sums[_ALL] = sum(sums.values())
     return Counter({pk: round(total / len(months)) for pk, total in sums.items() if total})
@@ -100,7 +100,7 @@ def _usual(months: list[Any]) -> Counter[int]:
 def _by_centre(lines: Lines) -> Counter[int]:
     sums: Counter[int] = Counter()
     for key, line in lines.items():
-        if key.allocation_id is None:
+        if not (key.is_credit or is_one_off(key)):
             sums.update({key.cost_centre_id: line.amount_minor, _ALL: line.amount_minor})
     return sums
 
@@ -132,7 +132,7 @@ def _warning(row: dict[str, Any], is_total: bool, rules: Rules, old: Rules, mont
     )
     prices = {(rate.pk, rate.price) for rate in old.rates}
     changed = [
-        f"{money.plain(rate.price)} per {rate.description}"
+        f"{plain(rate.price)} per {rate.description}"
         for rate in rules.rates
         if (rate.pk, rate.price) not in prices and rate.first_date < month.end_date
     ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet, Sum
 from django.utils.encoding import force_bytes
 
-from accounting.billing.closing.months import Draft
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import data, focus, journal, sheets, users
 from accounting.billing.models import Statement
 from accounting.common.files import FILE_TYPES, as_json
@@ -23,8 +23,10 @@ class Export(NamedTuple):
 
 
 def _as_xlsx(drafts: list[Draft]) -> bytes:
-    balances = sheets.balances_table(drafts)
-    return as_xlsx(sheets.totals_table(drafts), sheets.lines_table(drafts), *[balances] * bool(balances.rows))
+    tables = [sheets.totals_table(drafts), sheets.lines_table(drafts)]
+    if (balances := sheets.balances_table(drafts)).rows:
+        tables.append(balances)
+    return as_xlsx(*tables)
 
 
 def _as_pdf(drafts: list[Draft], appendices: Sequence[Table] = ()) -> bytes:
@@ -50,14 +52,14 @@ FORMATS = tuple(_FORMATS)
 
 
 def detailed(format: str) -> str:
-    """The format with more detail. Raises ValueError if it has none."""
+    """Return the format's form with more detail, or raise ValueError if it has none."""
     if (name := f"{format.removesuffix('-detail')}-detail") not in FORMATS:
         raise ValueError("Only the formats journal and pdf have more detail.")
     return name
 
 
 def export(drafts: list[Draft], *, format: str, name: str) -> Export:
-    """`name` becomes the stem of a file name that is safe in a path and in a header."""
+    """Write the statements as one file. `name` becomes its stem, made safe for a path and a header."""
     return _file(_FORMATS[format][1](drafts), format=format, name=name)
 
 
@@ -74,7 +76,7 @@ def export_one(draft: Draft, *, format: str) -> Export:
 
 
 def export_each(drafts: list[Draft], *, format: str) -> Iterator[Export]:
-    """A PDF for each. The usage by user is read once for all."""
+    """Write a PDF for each statement. The usage by user is read once for all."""
     appendices = users.by_user(drafts) if format == "pdf-detail" else []
     for number, draft in enumerate(drafts):
         content = _as_pdf([draft], appendices[number : number + 1])
@@ -90,7 +92,7 @@ def drafts_of(statements: QuerySet[Statement]) -> list[Draft]:
 
 
 def drafts_to_download(statements: QuerySet[Statement]) -> list[Draft]:
-    """Raises `TooManyRows`."""
+    """Return the statements with their lines, or raise `TooManyRows`."""
     if statements.aggregate(lines=Sum("line_count", default=0))["lines"] > MOST_DOWNLOADED_LINES:
         raise TooManyRows(
             f"A download has at most {MOST_DOWNLOADED_LINES:,} statement lines. Ask for one month or cost "

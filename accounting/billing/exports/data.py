@@ -6,10 +6,11 @@ from typing import Any
 
 from django.utils import timezone
 
-from accounting.billing import money
 from accounting.billing.closing import correcting
-from accounting.billing.closing.months import Draft, Preview
+from accounting.billing.closing.issuing import Draft
+from accounting.billing.closing.months import Preview
 from accounting.billing.models import Statement, StatementLine
+from accounting.common.tables import plain
 
 
 def statement_data(draft: Draft) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def correction_data(plan: correcting.Preview, *, refusals: list[str], is_dry_run
 
 
 def comparison_data(plan: Preview) -> list[dict[str, str | None]]:
-    rows = plan.comparison.rows if plan.comparison else ()
+    rows = plan.comparison.rows
     return [{key: None if value is None else str(value) for key, value in row.items()} for row in rows]
 
 
@@ -65,7 +66,7 @@ def line_data(line: StatementLine) -> dict[str, Any]:
         "quantity": _number(line.quantity),
         "price": _number(line.price),
         "amount": str(line.amount),
-        **({"allocation": line.allocation_id} if line.allocation_id else {}),
+        **({"allocation": line.allocation_id} if line.is_credit else {}),
         **({"part": line.part} if line.part else {}),
         **(_why(line) if line.causes else {}),
     }
@@ -85,4 +86,4 @@ def _day(day: date | None) -> str | None:
 
 
 def _number(number: Decimal | None) -> str | None:
-    return None if number is None else money.plain(number)
+    return None if number is None else plain(number)

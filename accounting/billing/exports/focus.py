@@ -6,11 +6,12 @@ from typing import Any
 from django.utils import timezone
 
 from accounting.billing import money
-from accounting.billing.closing.months import Draft
+from accounting.billing.charges import SOURCES, is_one_off
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports.sheets import table_of
-from accounting.billing.models import Resource, Statement, StatementLine
+from accounting.billing.models import Statement, StatementLine
 from accounting.common.periods import Interval, midnight
-from accounting.common.tables import Column, Table
+from accounting.common.tables import Column, Table, plain
 
 _COLUMNS = """
     BilledCost BillingAccountId BillingAccountName BillingCurrency BillingPeriodEnd BillingPeriodStart
@@ -45,31 +46,29 @@ def _account(statement: Statement) -> dict[str, Any]:
         "BillingPeriodEnd": _instant(Interval.MONTH.around(statement.month).end_date),
         "InvoiceId": statement.number if statement.pk else None,
         **dict.fromkeys(("InvoiceIssuerName", "ProviderName", "PublisherName"), issuer),
-        "ServiceCategory": "Compute",
-        "ServiceName": "High-performance computing",
-        "ServiceSubcategory": "Other (Compute)",
         "x_OrderReference": statement.order_reference,
     }
 
 
 def _charge(line: StatementLine, statement: Statement) -> dict[str, Any]:
-    metered = line.manual_id is None and line.allocation_id is None
-    is_credit = line.amount < 0 or line.allocation_id is not None
+    labels = SOURCES[line.source].labels
+    is_credit = line.is_credit or (is_one_off(line) and line.amount < 0)
     last_date = line.days[1] or Interval.MONTH.around(line.usage_month).last_date
     return {
         "BilledCost": line.amount,
         "EffectiveCost": line.amount,
-        "ChargeCategory": "Usage" if metered else "Credit" if is_credit else "Adjustment",
+        "ChargeCategory": "Credit" if is_credit else labels.charge_category,
         # That is every adjustment, and a manual entry for a month that was billed before.
         "ChargeClass": "Correction"
         if line.usage_month < statement.month or statement.correction_id
         else None,
         "ChargeDescription": line.item,
-        "ChargeFrequency": "Usage-Based" if line.manual_id is None else "One-Time",
+        "ChargeFrequency": labels.charge_frequency,
         "ChargePeriodStart": _instant(line.days[0] or line.usage_month),
         "ChargePeriodEnd": _instant(last_date + timedelta(days=1)),
         "ResourceId": line.cluster_name,
         "ResourceName": line.cluster_name,
+        **dict(zip(("ServiceCategory", "ServiceSubcategory", "ServiceName"), labels.service, strict=True)),
         "SubAccountId": line.group,
         "SubAccountName": line.group,
         "x_LineKind": str(line.kind),
@@ -79,9 +78,9 @@ def _charge(line: StatementLine, statement: Statement) -> dict[str, Any]:
 
 def _prices(line: StatementLine) -> dict[str, Any]:
     prices: dict[str, Any] = {"ListCost": line.amount, "ContractedCost": line.amount}
-    if line.quantity is None or line.price is None or line.allocation_id:
+    if line.quantity is None or line.price is None or line.is_credit:
         return prices
-    cost, price = line.price * line.quantity, money.plain(line.price)
+    cost, price = line.price * line.quantity, plain(line.price)
     # A corrected price changes the amount and not the hours. A correction may leave both out.
     if line.kind == StatementLine.Kind.ADJUSTMENT and abs(cost - line.amount) > money.from_minor(
         2, line.currency
@@ -89,13 +88,13 @@ def _prices(line: StatementLine) -> dict[str, Any]:
         return prices | {"SkuId": line.resource}
     return {
         # These must equal price × quantity, so they are not rounded.
-        **dict.fromkeys(prices, money.plain(cost)),
+        **dict.fromkeys(prices, plain(cost)),
         "SkuId": line.resource,
         # A rate can be corrected, but one id may have only one price.
         "SkuPriceId": f"{line.resource}-{line.rate_id}-{price}",
         **dict.fromkeys(("ListUnitPrice", "ContractedUnitPrice"), price),
-        **dict.fromkeys(("PricingQuantity", "ConsumedQuantity"), money.plain(line.quantity)),
-        **dict.fromkeys(("PricingUnit", "ConsumedUnit"), Resource(line.resource).focus_unit),
+        **dict.fromkeys(("PricingQuantity", "ConsumedQuantity"), plain(line.quantity)),
+        **dict.fromkeys(("PricingUnit", "ConsumedUnit"), SOURCES[line.source].labels.units[line.resource]),
     }
 
 

@@ -1,10 +1,9 @@
 """Statements as A4 pages."""
 
-import json
 from collections.abc import Sequence
 from decimal import Decimal
 from io import BytesIO
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any
 
 from django.utils import timezone
@@ -24,9 +23,8 @@ from reportlab.platypus import (
     Table,
 )
 
-from accounting.billing import money
-from accounting.billing.closing.months import Draft
-from accounting.billing.exports.data import statement_data
+from accounting.billing.charges import SOURCES
+from accounting.billing.closing.issuing import Draft, section_of
 from accounting.billing.exports.sheets import (
     balances_table,
     own_days,
@@ -34,7 +32,7 @@ from accounting.billing.exports.sheets import (
     quantity_heading,
     quantity_places,
 )
-from accounting.billing.models import Resource, Statement, StatementLine
+from accounting.billing.models import Statement, StatementLine
 from accounting.common import pdf, tables
 from accounting.common.pdf import (
     ACCENT,
@@ -49,30 +47,30 @@ from accounting.common.pdf import (
     paragraph,
 )
 from accounting.common.periods import Interval
+from accounting.common.tables import plain
+from accounting.usage.resources import Resource
 
-_SECTIONS = {
-    StatementLine.Kind.USAGE: "Usage",
+# Any other line stands under its source's heading.
+_HEADINGS: dict[str, str] = {
     StatementLine.Kind.CREDIT: "Covered by allocations",
     StatementLine.Kind.ADJUSTMENT: "Adjustments to earlier months",
-    StatementLine.Kind.MANUAL: "Other charges and credits",
 }
-_NOTES = {
-    StatementLine.Kind.USAGE: "Hours are this cost centre’s share of the hours charged. Each charge is "
-    "rounded once and then shared out, so an amount can differ slightly from hours × price.",
-    StatementLine.Kind.ADJUSTMENT: "An adjustment is what an earlier month costs now, less what was billed "
-    "for it. It shows the change in hours, if any, and the price that now applies.",
-}
+_ABOUT_ADJUSTMENTS = (
+    "An adjustment is what an earlier month costs now, less what was billed for it. It shows the change in "
+    "hours, if any, and the price that now applies."
+)
 
 
 def as_pdf(drafts: list[Draft], appendices: Sequence[tables.Table] = ()) -> bytes:
-    """Each statement starts a page, and counts its own pages. There may be an appendix for each."""
+    """Write the statements, each with any appendix. Each starts a page, and counts its own pages."""
     output = BytesIO()
     with pdf.LOCK:
         pdf.register()
         pages = [_Pages(draft.statement, number) for number, draft in enumerate(drafts)]
         story: list[Flowable] = []
         for draft, own, appendix in zip_longest(drafts, pages, appendices):
-            story += [NextPageTemplate(own.id), PageBreak()] if story else []
+            if story:
+                story += [NextPageTemplate(own.id), PageBreak()]
             story += [*_story(draft), *_appendix(appendix), CallerMacro(own.write_total)]
         BaseDocTemplate(
             output,
@@ -131,18 +129,20 @@ def _number(statement: Statement) -> str:
 
 
 def _story(draft: Draft) -> list[Flowable]:
-    statement, kinds = draft.statement, {line.kind for line in draft.lines}
-    notes = [note for kind, note in _NOTES.items() if kind in kinds]
+    statement = draft.statement
+    sources = dict.fromkeys(line.source for line in draft.lines if line.kind not in _HEADINGS)
+    notes = [note for name in sources if (note := SOURCES[name].labels.note)]
+    if any(line.kind == StatementLine.Kind.ADJUSTMENT for line in draft.lines):
+        notes.append(_ABOUT_ADJUSTMENTS)
     if any(line.resource == Resource.UNIT for line in draft.lines):
         notes.append("Where the item is a service unit, the quantity is in those units, not in hours.")
     if statement.balances:
         notes.append("A group’s balance is that of the whole group, whichever cost centres fund it.")
     if statement.issuer_email:
         notes.append(f"For questions, or the jobs behind a line, write to {statement.issuer_email}.")
-    if pdf.needs_viewer_fonts(json.dumps(statement_data(draft), ensure_ascii=False)):
-        notes.append("If Chinese, Japanese or Korean names are blank, your PDF viewer lacks their fonts.")
     story = [_letterhead(draft), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]
-    story += [_balances(draft), Spacer(0, 4 * mm)] if statement.balances else []
+    if statement.balances:
+        story += [_balances(draft), Spacer(0, 4 * mm)]
     return story + [paragraph(note, size=7.5, colour=GREY) for note in notes]
 
 
@@ -159,7 +159,7 @@ def _letterhead(draft: Draft) -> Table:
         "Number": _number(statement),
         "Date": f"{timezone.localdate(statement.issued_at)}",
         "Period": f"{month.first_date} to {month.last_date}",
-        "Corrects": ", ".join(draft.corrects) * bool(statement.correction_id),
+        "Corrects": ", ".join(draft.corrects) if statement.correction_id else "",
         "Cost centre": statement.code,
         "Order reference": statement.order_reference,
         "Ledger code": statement.ledger_code,
@@ -225,17 +225,18 @@ def _lines(draft: Draft) -> Table:
         style.append(("FONT", (0, at), (-1, at), pdf.BOLD, size))
         style.append(("BACKGROUND", (0, at), (-1, at), TINT))
 
-    for kind, heading in _SECTIONS.items():
-        if lines := [line for line in draft.lines if line.kind == kind]:
-            band(heading, sum((line.amount for line in lines), Decimal(0)), 8.5)
-            for line in lines:
-                rows.append(_row(line, statement, *places))
-                if line.explanation:
-                    rows.append(["", paragraph(line.explanation, size=7.5, colour=GREY), *[""] * 5])
-                    at = len(rows) - 1
-                    style += [("SPAN", (1, at), (-2, at)), ("TOPPADDING", (0, at), (-1, at), 0)]
-                    style.append(("LINEBELOW", (0, at - 1), (-1, at - 1), 0.6, colors.white))
-                    style.append(("NOSPLIT", (0, at - 1), (-1, at)))
+    for _, section in groupby(sorted(draft.lines, key=section_of), key=section_of):
+        lines = list(section)
+        heading = _HEADINGS.get(lines[0].kind) or SOURCES[lines[0].source].labels.heading
+        band(heading, sum((line.amount for line in lines), Decimal(0)), 8.5)
+        for line in lines:
+            rows.append(_row(line, statement, *places))
+            if line.explanation:
+                rows.append(["", paragraph(line.explanation, size=7.5, colour=GREY), *[""] * 5])
+                at = len(rows) - 1
+                style += [("SPAN", (1, at), (-2, at)), ("TOPPADDING", (0, at), (-1, at), 0)]
+                style.append(("LINEBELOW", (0, at - 1), (-1, at - 1), 0.6, colors.white))
+                style.append(("NOSPLIT", (0, at - 1), (-1, at)))
     band(f"Total ({statement.currency})", statement.total, 10)
     style.append(("LINEABOVE", (0, len(rows) - 1), (-1, len(rows) - 1), 1, ACCENT))
     # Figures are never wrapped or cut, so their columns take what they need.
@@ -272,12 +273,12 @@ def _balances(draft: Draft) -> Table:
 
 def _row(line: StatementLine, statement: Statement, hour_places: int, price_places: int) -> list[Any]:
     is_earlier = line.usage_month != statement.month or line.kind == StatementLine.Kind.ADJUSTMENT
-    days = own_days(line) or f"{line.usage_month:%B %Y}" * is_earlier
+    days = own_days(line) or (f"{line.usage_month:%B %Y}" if is_earlier else "")
     return [
         str(line.position),
         paragraph(" · ".join(filter(None, (line.group, line.cluster_name)))),
         [paragraph(line.item), *([paragraph(days, size=7.5, colour=GREY)] if days else [])],
-        "" if line.share is None else f"{money.plain(line.share)}%",
+        "" if line.share is None else f"{plain(line.share)}%",
         ""
         if line.quantity is None or (line.old_price is not None and not line.quantity)
         else f"{line.quantity:,.{hour_places}f}",

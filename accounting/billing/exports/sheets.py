@@ -5,12 +5,13 @@ from decimal import Decimal
 from typing import Any
 
 from accounting.billing import money
-from accounting.billing.closing.months import Draft
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.currency import site_currency
 from accounting.billing.exports.data import heading_data, line_data
-from accounting.billing.models import Resource, StatementLine
+from accounting.billing.models import StatementLine
 from accounting.common.periods import Interval
-from accounting.common.tables import Column, Table, as_text
+from accounting.common.tables import Column, Table, as_text, plain
+from accounting.usage.resources import Resource
 
 
 class _Number(Decimal):
@@ -21,7 +22,7 @@ class _Number(Decimal):
 
 
 def table_of(title: str, columns: Sequence[Column], rows: Iterable[Mapping[str, Any]]) -> Table:
-    """Values in numeric columns become numbers, so that a minus sign isn't taken for a formula."""
+    """Build a table with numbers in its numeric columns, so that a minus sign isn't taken for a formula."""
 
     def cell(column: Column, value: Any) -> Any:
         return _Number(value) if column.numeric and value is not None else value
@@ -54,8 +55,9 @@ def lines_table(drafts: list[Draft]) -> Table:
         *_figures(lines),
         money_column("amount", drafts),
         *text_columns("currency"),
-        *text_columns("part" * any(line.part for line in lines)),
     ]
+    if any(line.part for line in lines):
+        columns += text_columns("part")
     if any(line.causes for line in lines):
         columns += [
             *text_columns("cause reason corrects"),
@@ -73,7 +75,7 @@ def balances_table(drafts: list[Draft]) -> Table:
     ]
     places = max([2, *(money.places(draft.statement.currency) for draft in drafts)])
     figures = [Column(key, key.capitalize(), places) for key in ("opening", "used", "closing")]
-    keys = "number " * (len(drafts) > 1) + "description group from to unit"
+    keys = ("number " if len(drafts) > 1 else "") + "description group from to unit"
     return table_of("Allocations", [*text_columns(keys), *figures], rows)
 
 
@@ -87,7 +89,8 @@ def as_terminal_text(drafts: list[Draft]) -> str:
         statement = draft.statement
         title = f"{statement.number} for {statement.month:%Y-%m}: {statement.code} {statement.name}".strip()
         tables.append(terminal_table(f"{title}, total {statement.total:,} {statement.currency}", draft.lines))
-        tables += [balances_table([draft])] if statement.balances else []
+        if statement.balances:
+            tables.append(balances_table([draft]))
     return as_text(*tables) or "No statements.\n"
 
 
@@ -107,13 +110,13 @@ def terminal_table(title: str, lines: list[StatementLine]) -> Table:
 
 
 def own_days(line: StatementLine) -> str:
-    """Empty if they are all of its month."""
+    """Spell out the line's days, unless they are all of its month."""
     (first, last), month = line.days, Interval.MONTH.around(line.usage_month)
     return f"{first} to {last}" if first and (first, last) != (month.first_date, month.last_date) else ""
 
 
 def quantity_places(lines: Iterable[StatementLine]) -> int:
-    """Enough for each quantity × price to give the same amount as with all digits."""
+    """Return enough places for each quantity × price to give the same amount as with all digits."""
 
     def suffice(places: int, line: StatementLine) -> bool:
         exact, price = line.quantity or Decimal(0), line.price or 0
@@ -129,8 +132,8 @@ def quantity_places(lines: Iterable[StatementLine]) -> int:
 
 
 def places_needed(numbers: Iterable[Decimal | None], *, least: int) -> int:
-    """The decimal places that show each of the numbers in full."""
-    return max([least, *(len(money.plain(number).partition(".")[2]) for number in numbers if number)])
+    """Return the decimal places that show each of the numbers in full."""
+    return max([least, *(len(plain(number).partition(".")[2]) for number in numbers if number)])
 
 
 def _figures(lines: list[StatementLine]) -> list[Column]:

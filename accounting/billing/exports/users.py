@@ -8,16 +8,15 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from accounting.billing import money
-from accounting.billing.charges import usage
-from accounting.billing.closing.months import Draft
+from accounting.billing.charges.compute import Compute
+from accounting.billing.charges.usage import Summed
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.models import Closing, StatementLine
-from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.snapshots import Rules
-from accounting.common import bulk
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
-from accounting.usage.grouping import NO_NAME
 from accounting.usage.organization import FullNames
+from accounting.usage.owners import NO_NAME
 from accounting.usage.resources import Resource
 from accounting.usage.run_queries import overlapping
 
@@ -27,7 +26,7 @@ _Sums = dict[tuple[int, str], dict[str, list[Fraction]]]
 
 
 def by_user(drafts: list[Draft]) -> list[Table]:
-    """For each statement, its lines of the kind `usage` shared out among users."""
+    """Return a table for each statement, which shares out its month's charges for runs among users."""
     sums, names = cache(_sums), FullNames()
     return [
         _table(draft, names, sums(draft.statement.closing_id, Interval.MONTH.around(draft.statement.month)))
@@ -37,12 +36,11 @@ def by_user(drafts: list[Draft]) -> list[Table]:
 
 def _sums(closing_id: int | None, month: Period) -> _Sums:
     rules = Rules.from_json(Closing.objects.get(pk=closing_id).rules) if closing_id else Rules.current()
-    with bulk.Bulk() as io:
-        pricing = Pricing(rules, usage.Summed(io, rules, [overlapping(month, ZoneInfo(rules.zone))]))
+    compute = Compute(rules, Summed(rules, [overlapping(month, ZoneInfo(rules.zone))]))
     found: _Sums = defaultdict(lambda: defaultdict(lambda: [Fraction(0)] * (len(_SHOWN) + 1)))
-    for day, owner_id, outcome, amounts in pricing.source.uses([month.first_date, month.end_date]):
-        if owner := pricing.owners.get(owner_id):
-            tariff, user = pricing.tariffs.of(owner, outcome, day), owner.user or NO_NAME
+    for day, owner_id, outcome, amounts in compute.usage.uses([month.first_date, month.end_date]):
+        if owner := compute.usage.owners.get(owner_id):
+            tariff, user = compute.tariffs.of(owner, outcome, day), owner.user or NO_NAME
             for centre_id, percent in tariff.shares:
                 for place, resource in enumerate(_SHOWN):
                     used = amounts[resource.position] * (1 - tariff.waived) * Fraction(percent) / 100
@@ -54,8 +52,9 @@ def _sums(closing_id: int | None, month: Period) -> _Sums:
 
 def _table(draft: Draft, names: FullNames, sums: _Sums) -> Table:
     statement, totals = draft.statement, defaultdict[str, int](int)
-    for line in (each for each in draft.lines if each.kind == StatementLine.Kind.USAGE):
-        totals[line.group] += line.amount_minor
+    for line in draft.lines:
+        if line.source == Compute.name and line.kind == StatementLine.Kind.USAGE:
+            totals[line.group] += line.amount_minor
     rows: list[dict[str, Any]] = []
     for group, total in totals.items():
         users = sorted(

@@ -12,7 +12,8 @@ from simple_history.models import HistoricalRecords
 
 from accounting.billing import money
 from accounting.billing.models.funding import CostCentre
-from accounting.billing.models.prices import Resource
+from accounting.common.tables import plain
+from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
 
@@ -39,7 +40,7 @@ class Final(models.Model):
     """A row that a closing writes once. `digest` is its checksum, by which `reconcile` sees edits in SQL."""
 
     SEALED: ClassVar[tuple[str, ...]]
-    # Fields that later formats seal as well, each with the first format that does. `SEALED` never changes.
+    # Fields that later formats seal as well, each with the first format that does. `SEALED` keeps its values.
     SEALED_SINCE: ClassVar[dict[str, int]] = {"format": 2}
     being_issued = False
 
@@ -60,6 +61,8 @@ class Final(models.Model):
     delete = _refuse
 
     def seal(self) -> None:
+        """Give the row the latest format and its digest, and allow it to be stored once."""
+        self.format = max(self.SEALED_SINCE.values())
         self.digest, self.being_issued = self.expected_digest(), True
 
     def expected_digest(self) -> str:
@@ -69,10 +72,10 @@ class Final(models.Model):
 
 
 def _spelt(value: object) -> str:
-    """The same before it is stored and after: databases pad decimals, and MySQL reorders JSON."""
+    """Spell a value alike before and after storing: databases pad decimals, and MySQL reorders JSON."""
     if isinstance(value, list):
         return json.dumps(value, sort_keys=True)
-    return money.plain(value) if isinstance(value, Decimal) else str(value)
+    return plain(value) if isinstance(value, Decimal) else str(value)
 
 
 class Closing(Final):
@@ -203,7 +206,7 @@ class Statement(Final):
 
     @property
     def issued_by(self) -> Closing | Correction:
-        """Either has the `rules` that priced it."""
+        """Return the correction or closing whose `rules` priced this statement."""
         return self.correction or self.closing
 
     @property
@@ -231,42 +234,24 @@ class StatementLine(Final):
         MANUAL = "manual"
         CREDIT = "credit"
 
-    SEALED_SINCE = Final.SEALED_SINCE | dict.fromkeys(
-        (
-            *("allocation_id", "part", "rate_first_date", "rate_last_date"),
-            *("causes", "reason", "corrects", "old_price", "old_micro_hours"),
-        ),
-        2,
-    )
-
     SEALED = (
-        *(
-            "statement_id",
-            "position",
-            "kind",
-            "usage_month",
-            "group",
-            "cluster_id",
-            "cluster_name",
-            "resource",
-            "description",
-        ),
-        *(
-            "rate_id",
-            "manual_id",
-            "first_date",
-            "last_date",
-            "share",
-            "micro_hours",
-            "price",
-            "amount_minor",
-            "currency",
-        ),
+        *("statement_id", "position", "kind", "usage_month", "group", "cluster_id", "cluster_name"),
+        *("resource", "description", "rate_id", "item_id", "first_date", "last_date"),
+        *("share", "micro_hours", "price", "amount_minor", "currency"),
     )
+    SEALED_SINCE = {
+        **Final.SEALED_SINCE,
+        **dict.fromkeys(("allocation_id", "part", "rate_first_date", "rate_last_date"), 2),
+        **dict.fromkeys(("causes", "reason", "corrects", "old_price", "old_micro_hours"), 2),
+        "source": 3,
+    }
+    # Selects the lines for which `is_credit` holds.
+    CREDITS = models.Q(allocation_id__isnull=False)
 
     statement = models.ForeignKey(Statement, models.PROTECT, related_name="lines")
     position = models.PositiveIntegerField()
     kind = models.CharField(max_length=16, choices=Kind)
+    source = models.CharField(max_length=16, help_text="The source of charges, such as compute or manual.")
     usage_month = models.DateField(db_index=True, help_text="Its first day.")
     group = NameField(blank=True, db_index=True)
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="+")
@@ -275,7 +260,7 @@ class StatementLine(Final):
     description = FreeTextField(help_text="The rate's unit and scope, or a manual entry's reason.")
     # Plain numbers, since the rate or entry may be deleted later.
     rate_id = models.IntegerField(null=True)
-    manual_id = models.IntegerField(null=True)
+    item_id = models.IntegerField(null=True, help_text="What its source charges for, such as a manual entry.")
     allocation_id = models.IntegerField(null=True, help_text="For a credit, and for an adjustment of one.")
     first_date = models.DateField(null=True, help_text="The days of the month that had this funding.")
     last_date = models.DateField(null=True)
@@ -289,7 +274,7 @@ class StatementLine(Final):
     price = models.DecimalField(max_digits=15, decimal_places=8, null=True)
     amount_minor = models.BigIntegerField()
     currency = models.CharField(max_length=3)
-    # These tell of an adjustment.
+    # Only an adjustment has the following fields.
     causes = models.JSONField(default=list)
     reason = FreeTextField(blank=True, help_text="As staff gave it.")
     corrects = models.CharField(max_length=20, blank=True, help_text="That statement's number.")
@@ -304,8 +289,17 @@ class StatementLine(Final):
         return f"Statement {self.statement.number}, line {self.position}"
 
     @property
+    def manual_id(self) -> int | None:  # SHIM
+        return self.item_id
+
+    @property
+    def is_credit(self) -> bool:
+        """Tell whether the line is an allocation's credit, or an adjustment of one."""
+        return self.allocation_id is not None
+
+    @property
     def days(self) -> tuple[date | None, date | None]:
-        """Its first and last."""
+        """Return the first and the last day that the line is for."""
         return self.rate_first_date or self.first_date, self.rate_last_date or self.last_date
 
     @property
@@ -314,17 +308,17 @@ class StatementLine(Final):
 
     @property
     def explanation(self) -> str:
-        """Of an adjustment: what it corrects, why, and the prices."""
+        """Say what an adjustment corrects, why, and at which prices."""
         causes = ", ".join(Cause(each).label for each in self.causes)
         sentences = [
             capfirst(": ".join(filter(None, (self.corrects and f"corrects {self.corrects}", causes))))
         ]
         if self.old_price is not None and self.price is not None:
-            billed = money.plain(Decimal(self.old_micro_hours or 0).scaleb(-6))
+            billed = plain(Decimal(self.old_micro_hours or 0).scaleb(-6))
             unit = "units" if self.resource == Resource.UNIT else "hours"
             sentences.append(
-                f"{Decimal(billed):,f} {unit} were billed at {money.plain(self.old_price)}, "
-                f"and now cost {money.plain(self.price)} each"
+                f"{Decimal(billed):,f} {unit} were billed at {plain(self.old_price)}, "
+                f"and now cost {plain(self.price)} each"
             )
         sentences.append(self.reason and f"Reason: {self.reason.rstrip('.')}")
         return " ".join(f"{each}." for each in sentences if each)

@@ -12,12 +12,14 @@ from django import forms
 
 from accounting.billing import money
 from accounting.billing.charges import usage
-from accounting.billing.models import Rate, Resource
+from accounting.billing.charges.compute import Compute
+from accounting.billing.models import Rate
 from accounting.billing.planning import whatif
-from accounting.billing.pricing.months import Priced, Pricing, gaps
+from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period
-from accounting.common.tables import Column, Table
+from accounting.common.tables import Column, Table, plain
+from accounting.usage.resources import Resource
 
 _TRIES = 12
 _HIGHEST_PRICE = 10**7
@@ -38,7 +40,7 @@ class GoalForm(forms.Form):
 
 @dataclass
 class Recovery:
-    """Revenue is after credits, and without manual entries."""
+    """The rates that recover a cost, and their revenue after credits and without one-off charges."""
 
     rates: Table
     revenue: list[Table]  # by resource, rate class and group
@@ -57,7 +59,7 @@ class Recovery:
 
     @property
     def table(self) -> Table:
-        """All in one, for CSV."""
+        """Return the rates and the revenue as one table, for CSV."""
         rows = [{"by": "rate"} | dict(row) for row in self.rates.rows]
         rows += [{"by": table.columns[0].key} | dict(row) for table in self.revenue for row in table.rows]
         columns = [
@@ -69,15 +71,16 @@ class Recovery:
         return Table("Recovery", columns, [{each.key: row.get(each.key) for each in columns} for row in rows])
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
 class _Grown:
     """Usage times a factor. It is read once for all trials."""
 
-    def __init__(self, source: usage.Source, factor: Decimal) -> None:
-        self._source, self._factor, self.first_date = source, factor, source.first_date
+    def __init__(self, source: usage.Usage, factor: Decimal) -> None:
+        self._source, self._factor = source, factor
+        self.first_date, self.owners = source.first_date, source.owners
         self._read: dict[tuple[date, ...], list[usage.Use]] = {}
 
     def uses(self, cuts: Sequence[date]) -> list[usage.Use]:
@@ -95,7 +98,10 @@ class _Grown:
 def rates_for(
     *, period: Period, drafts: Sequence[Rate], amount: Decimal, growth: Decimal | None, today: date
 ) -> Recovery:
-    """Without drafts, it scales the rates of the period's last day. Raises `whatif.BadQuestion`."""
+    """Scale the drafts to bring in the amount, or raise `whatif.BadQuestion`.
+
+    Without drafts, the rates of the period's last day are scaled.
+    """
     past, rules = whatif.past_part(period, today), Rules.current()
     drafts = drafts or _in_force(past.last_date)
     source = _Grown(usage.Stored(rules), 1 + (growth or Decimal(0)) / 100)
@@ -108,7 +114,8 @@ def rates_for(
         return rates
 
     def priced(factor: Decimal) -> list[Priced]:
-        return Pricing(whatif.with_drafts(rules, scaled(factor), past), source).period(past)
+        drafted = whatif.with_drafts(rules, scaled(factor), past)
+        return Pricing(drafted, Compute(drafted, source)).period(past)
 
     factor = _solve(lambda factor: sum(_amounts(priced(factor)).values()) - goal)
     months = priced(factor)
@@ -126,10 +133,10 @@ def rates_for(
         ]
         rows = [{key: name, "revenue": money.from_minor(sums[name], rules.currency)} for name in sorted(sums)]
         revenue.append(Table(f"Revenue by {heading.lower()}, after credits", columns, rows))
-    notes = [f"The period is not over, so its usage until {today} has to bring in all of it."] * (
-        today < period.end_date
-    )
-    notes += dict.fromkeys(gap for month in months for gap in gaps(month.proof))
+    notes = []
+    if today < period.end_date:
+        notes.append(f"The period is not over, so its usage until {today} has to bring in all of it.")
+    notes += dict.fromkeys(gap for month in months for gap in month.gaps)
     total = money.from_minor(sum(amounts.values()), rules.currency)
     return Recovery(_rates_table(drafts, scaled(factor), factor), revenue, total, notes)
 
@@ -137,7 +144,7 @@ def rates_for(
 def answer(
     *, period: Period, drafts: Sequence[Rate], today: date, recover: Decimal | None, growth: Decimal | None
 ) -> Recovery | whatif.Comparison:
-    """A what-if question with the values of `GoalForm`."""
+    """Answer a what-if question, given the values of `GoalForm`."""
     if recover is None:
         return whatif.compare(period=period, drafts=drafts, today=today)
     return rates_for(period=period, drafts=drafts, amount=recover, growth=growth, today=today)
@@ -151,13 +158,13 @@ def _in_force(day: date) -> list[Rate]:
 def _amounts(months: Sequence[Priced]) -> Counter[tuple[str, int, str]]:
     sums: Counter[tuple[str, int, str]] = Counter()
     for month in months:
-        for key, line in month.lines.items():
-            sums[line.resource, key.cost_centre_id, key.group] += line.amount_minor
+        for key, line in month.regular.items():
+            sums[line.resource or key.source, key.cost_centre_id, key.group] += line.amount_minor
     return sums
 
 
 def _solve(excess: Callable[[Decimal], int]) -> Decimal:
-    """The factor with the least excess, by secants. Allocations of money bend the line a little."""
+    """Find the factor with the least excess, by secants. Allocations of money bend the line a little."""
     tried: dict[Decimal, int] = {Decimal(0): excess(Decimal(0))}
     if tried[Decimal(0)] > 0:
         raise whatif.BadQuestion("The rates that have no draft bring in more than that by themselves.")
@@ -180,7 +187,7 @@ def _rates_table(drafts: Sequence[Rate], found: Sequence[Rate], factor: Decimal)
             "resource": Resource(rate.resource).value,
             **{name: getattr(rate, name) or None for name in whatif.SCOPE},
         }
-        | {"draft": Decimal(money.plain(draft.price)), "price": Decimal(money.plain(rate.price))}
+        | {"draft": Decimal(plain(draft.price)), "price": Decimal(plain(rate.price))}
         for draft, rate in zip(drafts, found, strict=True)
     ]
     texts = [Column(name, name.replace("_", " ").capitalize()) for name in ("resource", *whatif.SCOPE)]

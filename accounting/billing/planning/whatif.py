@@ -14,8 +14,8 @@ from django.db.models import Sum
 from accounting.billing import money
 from accounting.billing.changes.checks import rate_warnings, units_in_use
 from accounting.billing.closing import adjustments
-from accounting.billing.models import Rate, Resource, StatementLine
-from accounting.billing.pricing.months import Priced, Pricing, gaps
+from accounting.billing.models import Rate
+from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.former_names import name_now
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.rules.values import RateValue
@@ -23,6 +23,7 @@ from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.usage.known_names import KnownNames
 from accounting.usage.reports.columns import service_units
+from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 
 MAX_YEARS = 10
@@ -59,7 +60,7 @@ class Comparison:
     notes: list[str]
 
     def as_data(self) -> dict[str, Any]:
-        """Decimals are strings."""
+        """Return the comparison as JSON values, with decimals as strings."""
         *rows, totals = (
             {key: str(value) if isinstance(value, Decimal) else value for key, value in row.items()}
             for row in (*self.table.rows, self.totals)
@@ -68,7 +69,7 @@ class Comparison:
 
 
 def parse_span(*, period: str, until: str = "") -> Period:
-    """The months from `period` to the end of `until`. They must be whole, as billing is by month."""
+    """Return the months from `period` to the end of `until`. They must be whole, as billing is by month."""
     try:
         return Period(Period.parse(period).first_date, Period.parse(until or period).end_date)
     except ValueError as error:
@@ -76,7 +77,7 @@ def parse_span(*, period: str, until: str = "") -> Period:
 
 
 def parse_draft(text: str) -> Rate:
-    """From `RESOURCE=PRICE[,NAME=VALUE…]`. Raises `BadQuestion`."""
+    """Read a draft rate from `RESOURCE=PRICE[,NAME=VALUE…]`, or raise `BadQuestion`."""
     (resource, price), *scope = (map(str.strip, part.partition("=")[::2]) for part in text.split(","))
     values = {name.lower().replace("-", "_"): value for name, value in scope}
     if unknown := [name for name, value in values.items() if name not in SCOPE or not value]:
@@ -89,7 +90,7 @@ def parse_draft(text: str) -> Rate:
 
 
 def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Comparison:
-    """Each group's cost as billed, under today's rates and under the drafts. Raises `BadQuestion`.
+    """Compare each group's cost as billed, at today's rates and at the drafts, or raise `BadQuestion`.
 
     A draft replaces the stored rates of its scope for all of the period.
     """
@@ -98,7 +99,7 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
     closed = set(adjustments.closed_months()).intersection(months)
     drafted = Pricing(with_drafts(rules, drafts, period)).period(period)
     current = Pricing(rules).period(period) if drafts else drafted
-    lines = StatementLine.objects.filter(usage_month__in=closed, manual_id=None).order_by()
+    lines = adjustments.regular_lines().filter(usage_month__in=closed).order_by()
     billed: Counter[str] = Counter()
     for group, statement, total in lines.values_list("group", "statement").annotate(Sum("amount_minor")):
         billed[name_now(group, statement, rules.renames)] += total
@@ -107,9 +108,9 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
     seconds: dict[str, Fraction] = defaultdict(Fraction)
     units: dict[str, Fraction] = defaultdict(Fraction)
     for priced in drafted:
-        for group, used in priced.group_core_seconds.items():
-            seconds[group] += used
-            units[group] += priced.units[group]
+        for group in (who for who in priced.usage.core_seconds if isinstance(who, str)):
+            seconds[group] += priced.usage.core_seconds[group]
+            units[group] += priced.usage.units[group]
 
     def row(name: str, groups: Sequence[str]) -> dict[str, Any]:
         minor = {key: sum(amounts[group] for group in groups) for key, amounts in sums.items()}
@@ -121,7 +122,7 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
         weighed = service_units(sum((units[group] for group in groups), Fraction(0)))
         return {"group": name, "core_seconds": used, "units": weighed} | amounts | unknown
 
-    groups = sorted({*seconds, *billed})
+    groups = sorted({*seconds, *billed, *sums["draft"]})
     columns = [Column("group", "Group"), Column("core_seconds", "Core-hours", 2, 3600)]
     if units_in_use() or any(draft.resource == Resource.UNIT for draft in drafts):
         columns.append(Column("units", "Service units", 1))
@@ -134,9 +135,7 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
         for warning in rate_warnings(draft, known=known)
     ]
     notes += [
-        f"{month:%Y-%m}: {gap}"
-        for month, priced in zip(months, drafted, strict=True)
-        for gap in gaps(priced.proof)
+        f"{month:%Y-%m}: {gap}" for month, priced in zip(months, drafted, strict=True) for gap in priced.gaps
     ]
     if unbilled := [f"{month:%Y-%m}" for month in months if month not in closed]:
         notes.insert(0, f"Not closed, and so not in the comparison with bills: {', '.join(unbilled)}.")
@@ -161,14 +160,14 @@ def with_drafts(rules: Rules, drafts: Sequence[Rate], period: Period) -> Rules:
         if scopes.count(draft.scope) > 1:
             raise BadQuestion(f"Two draft rates per {draft.description} have the same scope.")
         # Lines are told apart by their rate's key, and no stored rate has a negative one.
-        days: dict[str, Any] = {"first_date": period.first_date, "last_date": None}
-        rates.append(RateValue(pk=-number, price=Decimal(draft.price), **days, **draft.scope))
+        price, first = Decimal(draft.price), period.first_date
+        rates.append(RateValue(pk=-number, price=price, first_date=first, last_date=None, **draft.scope))
     return replace(rules, rates=rates)
 
 
 def _by_group(months: Sequence[Priced]) -> Counter[str]:
     totals: Counter[str] = Counter()
     for priced in months:
-        for line in priced.lines.values():
-            totals[line.group] += line.amount_minor
+        for key, line in priced.regular.items():
+            totals[key.group] += line.amount_minor
     return totals

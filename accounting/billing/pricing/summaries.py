@@ -1,33 +1,38 @@
 """What closings, budgets and balances need of a priced month, kept so that it is not priced again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import msgspec
 
-from accounting.billing.allocations import pots
-from accounting.billing.allocations.pots import Pot
-from accounting.billing.models import SettledMonth
+from accounting.billing.lines import Line, LineKey
+from accounting.billing.models import SettledMonth, StatementLine
+from accounting.billing.pricing import pots
 from accounting.billing.pricing.keys import MonthKeys
-from accounting.billing.pricing.months import Lines, Priced, Pricing, gaps
+from accounting.billing.pricing.months import Priced, Pricing
+from accounting.billing.pricing.pots import Pot
 from accounting.billing.rules.snapshots import Rules
+from accounting.common import memo
 from accounting.common.periods import DAY, Interval, Period
-from accounting.usage import stamps
 
 # A fraction's two parts, as text.
 _Exact = str
 
 
 def holder(group: str, cost_centre_id: int | None) -> str:
+    """Return the name under which a summary has a group's figures, or else a cost centre's."""
     return f"g{group}" if group else f"c{cost_centre_id}"
 
 
-def amounts_of(lines: Lines) -> dict[str, int]:
-    """By holder, in minor units."""
+def _holder(who: str | int) -> str:
+    return holder(who, None) if isinstance(who, str) else holder("", who)
+
+
+def amounts_of(lines: Mapping[LineKey, Line | StatementLine]) -> dict[str, int]:
+    """Add up the lines by holder, in minor units."""
     amounts: dict[str, int] = defaultdict(int)
     for key, line in lines.items():
         amounts[holder(key.group, None)] += line.amount_minor
@@ -39,7 +44,9 @@ def pot_name(pot: Pot) -> str:
     return f"{pot.allocation.pk} {pot.span.first_date} {pot.group}"
 
 
-class Summary(msgspec.Struct):
+class Summary(msgspec.Struct, frozen=True):
+    """A priced month without its one-off charges, which its key leaves out."""
+
     gaps: list[str]
     # By holder.
     amounts: dict[str, int]
@@ -53,39 +60,27 @@ class Summary(msgspec.Struct):
 
     @classmethod
     def of(cls, priced: Priced) -> "Summary":
-        def by_holder(*parts: Mapping[Any, Fraction]) -> dict[str, _Exact]:
-            pairs = (pair for part in parts for pair in part.items())
-            return {
-                holder(who, None) if isinstance(who, str) else holder("", who): str(n) for who, n in pairs
-            }
-
         return cls(
-            list(gaps(priced.proof)),
-            dict(amounts_of(priced.lines)),
-            by_holder(priced.group_core_seconds, priced.centre_core_seconds),
-            by_holder(priced.units),
+            list(priced.gaps),
+            dict(amounts_of(priced.regular)),
+            {_holder(who): str(used) for who, used in priced.usage.core_seconds.items()},
+            {_holder(who): str(used) for who, used in priced.usage.units.items()},
             {pot_name(draw.pot): str(draw.used) for draw in priced.draws},
             {pot_name(pot): str(used) for pot, used in priced.drawn.items()},
-            frozenset(_uncosted(priced)),
+            frozenset(map(_holder, priced.uncosted)),
         )
 
 
-def _uncosted(priced: Priced) -> Iterator[str]:
-    for tariff, days in priced.quantities.items():
-        if (tariff.unpriced or tariff.unassigned) and any(map(any, days.values())):
-            yield holder(tariff.group, None)
-            yield from (holder("", centre_id) for centre_id, _ in tariff.shares if tariff.unpriced)
-
-
 class RememberingPricing(Pricing):
-    """Today's usage. It takes balances, and summaries, from months that are known to be unchanged.
+    """Prices today's data, and takes balances and summaries from months that are known to be unchanged.
 
-    A bill rests only on the database. `cached` adds what pages have worked out.
+    A bill rests only on the database. `cached` adds the files in which pages keep what they have worked out.
     """
 
     def __init__(self, rules: Rules, *, cached: bool = False) -> None:
         super().__init__(rules)
-        self._keys, self._cached = MonthKeys(rules, self.source), cached
+        self._stamps, self._cached = self._read_stamps(), cached
+        self._keys = MonthKeys(rules, self.compute.usage)
         self._summaries: dict[Period, Summary] = {}
 
     @cached_property
@@ -95,41 +90,56 @@ class RememberingPricing(Pricing):
     def is_settled(self, month: date) -> bool:
         return self._keys.of(Interval.MONTH.around(month)) in self._settled
 
-    def summary(self, days: Period) -> Summary:
-        """Of days in one month."""
-        with stamps.lock_for(self._keys.of(days)):
-            if self._recall(days) is None:
-                self.period(days)
-        return self._summaries[days]
-
     def settled(self, month: date) -> SettledMonth:
-        """To be saved along with the statements that bill the month's last difference."""
+        """Return the row to save along with the statements that bill the month's last difference."""
         days = Interval.MONTH.around(month)
         return SettledMonth(
             month=month, key=self._keys.of(days), summary=msgspec.json.encode(self.summary(days)).decode()
         )
 
-    def _days(self, days: Period) -> Priced:
-        priced = super()._days(days)
-        summary = self._summaries[days] = Summary.of(priced)
-        if self._cached and days.first_date.replace(day=1) in self._keys.stamps:
-            stamps.keep({self._keys.of(days): msgspec.json.encode(summary)}, read_at=self._keys.stamps)
+    def summary(self, days: Period) -> Summary:
+        """Return the summary of some days of one month, and price them only if it is not known."""
+        self._recall(days, lambda: {days: Summary.of(Pricing.month(self, days))})
+        return self._summaries[days]
+
+    def month(self, days: Period) -> Priced:
+        priced = super().month(days)
+        if self._cached:
+            self._recall(days, lambda: {days: Summary.of(priced)})
+        else:
+            self._summaries[days] = Summary.of(priced)
         return priced
 
-    def _recall(self, days: Period) -> Summary | None:
+    def _recall(self, days: Period, otherwise: Callable[[], dict[Period, Summary]]) -> Summary | None:
+        """Look for a summary in memory, among the settled months, in the files, and last in `otherwise`."""
+
+        def is_worth_keeping() -> bool:
+            # An import that has ended meanwhile may be in the summary only in part.
+            return days.first_date.replace(day=1) in self._stamps and self._stamps == self._read_stamps()
+
         if days not in self._summaries:
             key = self._keys.of(days)
-            if text := self._settled.get(key) or (self._cached and stamps.recall(key)):
+            if text := self._settled.get(key):
                 self._summaries[days] = msgspec.json.decode(text, type=Summary)
+            elif self._cached:
+                inputs = {days: ("summary", key)}
+                self._summaries |= memo.remember(inputs, lambda _: otherwise(), keep_if=is_worth_keeping)
+            else:
+                self._summaries |= otherwise()
         return self._summaries.get(days)
 
+    def _read_stamps(self) -> dict[date, str]:
+        stamps: dict[date, str] = {}
+        for source in self.sources.values():
+            stamps |= {month: stamps.get(month, "") + stamp for month, stamp in source.stamps().items()}
+        return stamps
+
     def _knows_drawn(self, day: date) -> bool:
-        before = day not in self._drawn and self._recall(Period((day - DAY).replace(day=1), day))
-        if before:
-            allocations = {each.pk: each for each in self.rules.allocations}
-            self._drawn[day] = {}
+        if day not in self._drawn and (before := self._recall(Period((day - DAY).replace(day=1), day), dict)):
+            allocations, drawn = {each.pk: each for each in self.rules.allocations}, {}
             for name, used in before.drawn.items():
                 pk, _, group = name.split(" ", 2)
                 (span,) = pots.spans(given := allocations[int(pk)], Period(day, day + DAY))
-                self._drawn[day][Pot(given, group, span)] = Fraction(used)
+                drawn[Pot(given, group, span)] = Fraction(used)
+            self._drawn[day] = drawn
         return day in self._drawn

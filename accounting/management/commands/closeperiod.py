@@ -3,21 +3,23 @@ from argparse import ArgumentParser
 from decimal import Decimal
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing import exports
 from accounting.billing.closing import months
 from accounting.billing.exports import data, sheets
 from accounting.billing.models import Closing
-from accounting.billing.pricing.months import credit_equation
+from accounting.billing.pricing import credits
 from accounting.common.tables import as_text, printable
+from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import login
 
 
-class Command(BaseCommand):
-    help = "Closes a month and issues its statements. Sends nothing."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.BILL
+    summary = "Close a month and issue its statements."
+    help = "It sends nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("month", help="such as 2026-03")
@@ -55,7 +57,7 @@ class Command(BaseCommand):
 
     def _show_preview(self, plan: months.Preview, force: bool) -> None:
         overridden, proof = plan.obstacles if force else [], plan.proof.in_whole_seconds()
-        refusals = plan.blockers + ([] if force else plan.obstacles)
+        refusals = plan.refusals(force=force)
         locked = sorted(
             plan.locked_differences.values(), key=lambda line: (line.usage_month, line.group, line.resource)
         )
@@ -77,7 +79,7 @@ class Command(BaseCommand):
             if locked:
                 table = sheets.terminal_table("Differences in locked months, not billed", locked)
                 self.stdout.write(as_text(table) + "\n")
-            if plan.comparison and plan.comparison.rows:
+            if plan.comparison.rows:
                 self.stdout.write(as_text(plan.comparison) + "\n")
             self.stdout.write(_equation(proof, plan.rules.currency))
             self.stdout.write(f"Fingerprint: {plan.fingerprint}")
@@ -107,10 +109,9 @@ class Command(BaseCommand):
 
     def _warn(self, warnings: list[str], overridden: list[str]) -> None:
         for label, notes in (("Warning", warnings), ("Overridden", overridden)):
-            for note in notes:
-                self.stderr.write(printable(f"{label}: {note}"), self.style.WARNING)
+            self.warn(f"{label}: {note}" for note in notes)
 
-    def _json(self, status: str, **fields: Any) -> None:
+    def _json(self, status: str, **fields: object) -> None:
         self.stdout.write(json.dumps({"period": self.month, "status": status, **fields}, indent=2))
 
 
@@ -119,4 +120,4 @@ def _equation(proof: dict[str, int], currency: str) -> str:
         f"{name} {Decimal(proof[name]) / 3600:,.2f}"
         for name in ("usage", "billed", "waived", "unpriced", "unassigned")
     )
-    return f"Core-hours: {usage} = {' + '.join(parts)}\n{credit_equation(proof, currency)}".rstrip()
+    return f"Core-hours: {usage} = {' + '.join(parts)}\n{credits.equation(proof, currency)}".rstrip()

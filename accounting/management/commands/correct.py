@@ -1,20 +1,21 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing.closing import correcting
 from accounting.billing.exports import data, sheets
 from accounting.common.files import as_json
 from accounting.common.tables import printable
-from accounting.management.output import warn, write
+from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import login
 
 
-class Command(BaseCommand):
-    help = "Issues now the adjustments that the next closing would. Sends nothing."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.BILL
+    summary = "Issue now the adjustments that the next closing would."
+    help = "It sends nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--reason", required=True, help="Printed on the statements.")
@@ -35,11 +36,11 @@ class Command(BaseCommand):
                     reason=reason, now=now, issued_by=login(), force=force, fingerprint=options["fingerprint"]
                 )
         except correcting.CannotCorrect as refusal:
-            plan = correcting.Preview([], refusal.reasons, [], [])
-        refusals = plan.refusals(force=force) or plan.blockers * (not dry_run and not plan.drafts)
-        warn(self, plan.warnings)
+            plan = correcting.Preview(blockers=refusal.reasons)
+        refusals = plan.refusals(force=force) if dry_run else plan.blockers
+        self.warn(plan.warnings)
         if options["json"]:
-            write(self, as_json(data.correction_data(plan, refusals=refusals, is_dry_run=dry_run)))
+            self.write(as_json(data.correction_data(plan, refusals=refusals, is_dry_run=dry_run)))
         elif plan.drafts:
             ending = f"Dry run: nothing was issued. Fingerprint: {plan.fingerprint}" if dry_run else "Issued."
             self.stdout.write(f"{sheets.as_terminal_text(plan.drafts)}\n{ending}")

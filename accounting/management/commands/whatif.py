@@ -2,18 +2,19 @@ from argparse import ArgumentParser
 from dataclasses import replace
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing.planning import recovering, whatif
 from accounting.common.files import as_json
 from accounting.common.tables import as_csv, as_text, printable
-from accounting.management.output import warn, write
+from accounting.management.base import Job, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Prices past months under draft rates, or finds the rates that recover a cost. Stores nothing."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.PRICE
+    summary = "Price past months under draft rates, or find rates to recover a cost."
+    help = "It stores nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--period", required=True, help="Such as 2026, FY2026, 2026-Q1 or 2026-03.")
@@ -44,11 +45,11 @@ class Command(BaseCommand):
         except whatif.BadQuestion as error:
             raise CommandError(printable(str(error))) from error
         if format == "json":
-            write(self, as_json(result.as_data()))
+            self.write(as_json(result.as_data()))
         elif format == "csv":
-            write(self, as_csv(result.table))
+            self.write(as_csv(result.table))
         elif isinstance(result, recovering.Recovery):
-            write(self, f"{as_text(result.rates, *result.revenue)}\nIn all: {result.total:,}\n")
+            self.write(f"{as_text(result.rates, *result.revenue)}\nIn all: {result.total:,}\n")
         else:
-            write(self, as_text(replace(result.table, rows=[*result.table.rows, result.totals])))
-        warn(self, result.notes)
+            self.write(as_text(replace(result.table, rows=[*result.table.rows, result.totals])))
+        self.warn(result.notes)

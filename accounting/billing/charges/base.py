@@ -1,0 +1,105 @@
+"""What a source of charges provides. Only its name, its labels, `first_date` and `charges` are required."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from fractions import Fraction
+from typing import Any, ClassVar, NamedTuple, Self
+
+from accounting.billing import funding
+from accounting.billing.lines import Accrual, Accruals, Charge, LineKey
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import Interval, Period
+
+
+class Labels(NamedTuple):
+    """What the exports call a source's lines."""
+
+    heading: str  # of their section in the PDF
+    charge_category: str  # these two are values of FOCUS
+    charge_frequency: str
+    note: str = ""  # below the PDF's lines
+    posting: str = "Computing"  # in the journal with detail
+    service: tuple[str, str, str] = ("Compute", "Other (Compute)", "High-performance computing")
+    units: Mapping[str, str] = {}  # by a line's resource, its unit in FOCUS
+
+
+@dataclass(frozen=True)
+class Charged:
+    """What one source charges for some days of one month."""
+
+    charges: Sequence[Charge]
+    # Why something has no amount. Each stands in the way of the month's closing.
+    gaps: Sequence[str] = ()
+    # The groups and the ids of the cost centres whose costs are therefore incomplete.
+    uncosted: Collection[str | int] = ()
+
+    def accruals(self, funded: Iterable[Charge], days: Period) -> Accruals:
+        """Spread each of the charges, as funding has split them, evenly over its own days."""
+        found, length = defaultdict(list), (days.end_date - days.first_date).days
+        for charge in funded:
+            own = charge.days or days
+            first, end = ((day - days.first_date).days for day in (own.first_date, own.end_date))
+            totals = [min(max(day, first), end) - first for day in range(length + 1)]
+            if charge.amount > 0:
+                worth = charge.amount / (end - first)
+                found[charge.key.group].append(
+                    Accrual(charge.key, totals, worth, charge, charge.key.cluster_id)
+                )
+        return found
+
+
+class Part(NamedTuple):
+    """One of the things behind a line, such as a run, with its exact share of the line."""
+
+    facts: Mapping[str, Any]
+    quantity: Fraction
+    amount: Fraction
+
+
+# From an accrual's origin and a day to the share that a line bills: 1, or for a credit minus what it covers.
+Billed = Callable[[Hashable, date], Fraction | int]
+
+
+class Source(ABC):
+    """One kind of charge, under one set of rules."""
+
+    name: ClassVar[str]  # statement lines store it, so it never changes
+    labels: ClassVar[Labels]
+    # A one-off charge is billed by the next closing, even if its month is locked or before the first closing.
+    # No allocation covers it, and comparisons of months and of rates leave it out.
+    is_one_off: ClassVar[bool] = False
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+
+    @classmethod
+    def as_issued(cls, rules: Rules, groups: Collection[str] | None = None) -> Self:
+        """Return the source with its data as a closing's rules saw it, for these groups at least."""
+        return cls(rules)
+
+    @property
+    @abstractmethod
+    def first_date(self) -> date:
+        """Return a day before which the source charges nothing."""
+
+    @abstractmethod
+    def charges(self, days: Period, *, by_day: bool = False) -> Charged:
+        """Price days of one month, or any days if the source is one-off. `by_day` asks for `accruals` too."""
+
+    def stamps(self) -> Mapping[date, str]:
+        """Return for each month a text that changes with the source's data. Rules need no stamp."""
+        return {}
+
+    def trace(self, key: LineKey, billed: Billed) -> Mapping[Any, Part]:
+        """Return what is behind a line as the rules saw it, by sortable ids: by default, its charges."""
+        charged, parts = self.charges(Interval.MONTH.around(key.usage_month)), {}
+        for charge in funding.split(charged.charges, funding.Payers(self.rules)):
+            if charge.key == key and charge.days:
+                days = [day.first_date for day in charge.days.split(Interval.DAY)]
+                share = Fraction(sum(billed(charge, day) for day in days), len(days))
+                facts = {"from": days[0], "to": days[-1]}
+                parts[days[0]] = Part(facts, share * (charge.quantity or 0), share * charge.amount)
+        return parts

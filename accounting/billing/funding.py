@@ -1,0 +1,151 @@
+"""Who pays for a group on each day, and the stages that split charges among those payers and round them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+
+from accounting.billing import money
+from accounting.billing.lines import NOBODY, Charge, Line, LineKey, Lines
+from accounting.billing.models.funding import addresses_in
+from accounting.billing.rules.snapshots import Rules
+from accounting.billing.rules.values import FundingValue
+from accounting.common.periods import Interval, Period, end_after
+from accounting.common.tables import some
+
+# Each cost centre's id with its percentage.
+Shares = tuple[tuple[int, Decimal], ...]
+
+
+class Payers:
+    """The cost centres, and their shares of each group, under one set of rules."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.centres = {centre.pk: centre for centre in rules.centres}
+        # By group, and then by part.
+        self._funding: dict[str, dict[str, list[FundingValue]]] = defaultdict(lambda: defaultdict(list))
+        for share in rules.funding:
+            self._funding[share.group][share.part].append(share)
+        ends = {end_after(centre.last_date) for centre in rules.centres} - {date.max}
+        self.changes = sorted({*(share.first_date for share in rules.funding), *ends})
+        self.shares, self.spans = cache(self._shares), cache(self._spans)
+
+    def parts(self, group: str) -> Collection[str]:
+        """Return the parts of a group that have shares on some day, with "" for all of the group."""
+        return self._funding[group]
+
+    def funders(self, group: str, day: date) -> set[int]:
+        """Return the ids of the cost centres that fund the group on some cluster."""
+        places = {(row.cluster_id, part) for part, rows in self._funding[group].items() for row in rows}
+        return {centre for cluster, part in places for centre, _ in self.shares(cluster, group, part, day)}
+
+    def addresses(self, centre_ids: Iterable[int | None]) -> list[str]:
+        return sorted({each for pk in centre_ids if pk for each in addresses_in(self.centres[pk].email)})
+
+    def _spans(
+        self, cluster_id: int | None, group: str, part: str, month: date
+    ) -> list[tuple[Period, Shares]]:
+        """Return the month's stretches in which the group's shares stay the same."""
+        end_date = Interval.MONTH.around(month).end_date
+        starts = {month: (current := self.shares(cluster_id, group, part, month))}
+        for day in self.changes:
+            if month < day < end_date and (shares := self.shares(cluster_id, group, part, day)) != current:
+                starts[day] = current = shares
+        return [(Period(first, end), starts[first]) for first, end in pairwise([*starts, end_date])]
+
+    def _shares(self, cluster_id: int | None, group: str, part: str, day: date) -> Shares:
+        begun = [row for row in self._funding[group].get(part, ()) if row.first_date <= day]
+        rows = [row for row in begun if row.cluster_id == cluster_id] or [
+            row for row in begun if row.cluster_id is None
+        ]
+        latest = max((row.first_date for row in rows), default=None)
+        return tuple(
+            sorted(
+                (row.cost_centre_id, row.share)
+                for row in rows
+                if row.first_date == latest
+                and row.share
+                and day <= (self.centres[row.cost_centre_id].last_date or date.max)
+            )
+        )
+
+
+def split(charges: Iterable[Charge], payers: Payers) -> Iterator[Charge]:
+    """Split each charge that names no cost centre among its payers. What none funds stays with `NOBODY`."""
+    for charge in charges:
+        if charge.key.cost_centre_id or not charge.days:
+            yield charge
+        else:
+            yield from _parts(charge, charge.days, payers)
+
+
+def _parts(charge: Charge, days: Period, payers: Payers) -> Iterator[Charge]:
+    key = charge.key
+    for span, shares in payers.spans(key.cluster_id, key.group, key.part, key.usage_month):
+        first, end = max(span.first_date, days.first_date), min(span.end_date, days.end_date)
+        of_days = Fraction((end - first).days, (days.end_date - days.first_date).days)
+        for centre_id, percent in (*shares, (NOBODY, Decimal(100) - sum(share for _, share in shares))):
+            rate_class = payers.centres[centre_id].rate_class if centre_id else ""
+            applies = charge.rate_classes is None or rate_class in charge.rate_classes
+            if applies and percent and first < end:
+                portion = of_days * Fraction(percent) / 100
+                yield charge._replace(
+                    key=key._replace(cost_centre_id=centre_id, first_date=span.first_date),
+                    amount=charge.amount * portion,
+                    quantity=charge.quantity and charge.quantity * portion,
+                    days=Period(first, end),
+                    share=percent,
+                    last_date=span.last_date,
+                )
+
+
+def gaps(unfunded: Iterable[Charge]) -> Iterator[str]:
+    """Name the charges that `split` left with nobody, as a reason not to close their month."""
+    if names := sorted({f"{each.description} of group {each.key.group}" for each in unfunded}):
+        yield f"Charges are unassigned, as no cost centre funds them: {some(names)}."
+
+
+def rounded(charges: Iterable[Charge], payers: Payers, currency: str) -> Lines:
+    """Round each charge once, and share that out among its cost centres. Ties go to the earlier code."""
+    funded = (charge for charge in charges if charge.key.cost_centre_id)
+    wholes: dict[LineKey, dict[LineKey, list[Charge]]] = defaultdict(lambda: defaultdict(list))
+    for charge in sorted(funded, key=lambda charge: payers.centres[charge.key.cost_centre_id].code):
+        wholes[charge.key.charge][charge.key].append(charge)
+    lines = {}
+    for stretches in wholes.values():
+        parts = list(map(_joined, stretches.values()))
+        exact = sum((part.amount for part in parts[1:]), parts[0].amount)
+        total = money.to_minor(exact, currency)
+        amounts = money.apportion(total, [total * part.amount / (exact or 1) for part in parts])
+        lines |= {part.key: _line(part, amount) for part, amount in zip(parts, amounts, strict=True)}
+    return lines
+
+
+def _joined(stretches: Sequence[Charge]) -> Charge:
+    if len(stretches) == 1:
+        return stretches[0]
+    days = [each.days for each in stretches if each.days]
+    quantities = [each.quantity for each in stretches if each.quantity is not None]
+    return stretches[0]._replace(
+        amount=sum((each.amount for each in stretches), Fraction(0)),
+        quantity=sum(quantities, Fraction(0)) if quantities else None,
+        days=Period(min(d.first_date for d in days), max(d.end_date for d in days)) if days else None,
+    )
+
+
+def _line(charge: Charge, amount_minor: int) -> Line:
+    return Line(
+        description=charge.description,
+        amount_minor=amount_minor,
+        micro_hours=None if charge.quantity is None else money.round_half_up(charge.quantity * 10**6),
+        price=charge.price,
+        resource=charge.resource,
+        cluster_name=charge.cluster_name,
+        share=charge.share,
+        last_date=charge.last_date,
+        rate_first_date=charge.days.first_date if charge.days else None,
+        rate_last_date=charge.days.last_date if charge.days else None,
+    )

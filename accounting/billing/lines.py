@@ -1,0 +1,105 @@
+"""The plain values that a month's pricing passes from stage to stage: charges, accruals and lines."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from accounting.common.periods import Period
+
+# In place of a cost centre's id, for the part of a charge that none funds.
+NOBODY = 0
+
+
+class LineKey(NamedTuple):
+    """The identity of a statement line, by which an adjustment finds what it corrects.
+
+    A source fills in the fields that tell its charges apart. `item_id` is its own to use, for the id of a
+    manual entry, say, so a new source needs no new column.
+    """
+
+    source: str
+    usage_month: date
+    group: str
+    cluster_id: int | None = None
+    rate_id: int | None = None
+    first_date: date | None = None  # of the days that had this funding
+    item_id: int | None = None
+    cost_centre_id: int = NOBODY
+    allocation_id: int | None = None  # of a credit
+    part: str = ""  # of the group, if that has its own funding
+
+    @property
+    def manual_id(self) -> int | None:  # SHIM
+        return self.item_id
+
+    @property
+    def is_credit(self) -> bool:
+        return self.allocation_id is not None
+
+    @property
+    def credited(self) -> "LineKey":
+        """Return the key of the line that this credit covers. Any other key is returned as it is."""
+        return self._replace(allocation_id=None)
+
+    @property
+    def charge(self) -> "LineKey":
+        """Return the key that is common to all the lines into which one charge is split."""
+        return self._replace(cost_centre_id=NOBODY)
+
+
+class Charge(NamedTuple):
+    """An exact amount, in the currency's major unit, that accrues evenly over some days of one month.
+
+    A charge whose key names no cost centre is split by its group's funding. Charges with the same key add
+    up to one line, so a figure that varies takes one charge for each stretch of days.
+    """
+
+    key: LineKey
+    description: str
+    amount: Fraction
+    days: Period | None = None  # only a one-off charge may have none
+    quantity: Fraction | None = None
+    price: Decimal | None = None
+    resource: str = ""
+    cluster_name: str = ""
+    # Where prices differ by class: the classes that pay this one, with "" for what nobody funds.
+    rate_classes: frozenset[str] | None = None
+    # Funding fills these in: the cost centre's percentage, and the last day of the month that had it.
+    share: Decimal | None = None
+    last_date: date | None = None
+
+
+class Accrual(NamedTuple):
+    """A line's money, or a group's service units, day by day. Allocations draw on these."""
+
+    key: LineKey | None  # None for the units themselves
+    totals: Sequence[int]  # the running total of a quantity before each day, and after the last
+    worth: Fraction  # of a quantity of 1
+    origin: Hashable  # by which the source knows it again when a credit is traced
+    cluster_id: int | None = None
+    queue: str = ""
+    in_units: bool = False  # service units or their price, which an allocation of units covers
+
+
+# By group. Each is read once at most, so that a source can put off the work for groups without allocations.
+Accruals = Mapping[str, Iterable[Accrual]]
+
+
+class Line(NamedTuple):
+    """A rounded amount for one cost centre. With its key, it has the fields of a `StatementLine`."""
+
+    description: str
+    amount_minor: int
+    micro_hours: int | None = None
+    price: Decimal | None = None
+    resource: str = ""
+    cluster_name: str = ""
+    share: Decimal | None = None
+    last_date: date | None = None
+    rate_first_date: date | None = None
+    rate_last_date: date | None = None
+
+
+Lines = dict[LineKey, Line]

@@ -1,0 +1,121 @@
+"""Draws some days' accruals from allocations, exactly. `credits` then rounds what was covered into lines."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from fractions import Fraction
+from typing import NamedTuple
+
+from accounting.billing.lines import Accrual, Accruals, LineKey
+from accounting.billing.pricing.pots import Pot
+from accounting.common.periods import DAY, Period
+
+
+class Claim(NamedTuple):
+    """A share of one accrual, on the days from `first` up to `end`."""
+
+    accrual: Accrual
+    first: int
+    end: int
+    share: Fraction | int = 1
+
+    def between(self, first: int, end: int) -> Fraction | int:
+        first, end = max(first, self.first), min(end, self.end)
+        quantity = self.accrual.totals[end] - self.accrual.totals[first] if first < end else 0
+        return quantity and self.accrual.worth * (self.share * quantity)
+
+    @property
+    def amount(self) -> Fraction | int:
+        return self.between(self.first, self.end)
+
+    def part(self, first: int, end: int, share: Fraction | int = 1) -> Iterator["Claim"]:
+        first, end = max(first, self.first), min(end, self.end)
+        if share and first < end and self.accrual.totals[end] != self.accrual.totals[first]:
+            yield self._replace(first=first, end=end, share=self.share * share)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What some days took from one pot, in units or in the currency's major unit."""
+
+    pot: Pot
+    first_date: date  # day 0 of its claims
+    before: Fraction  # drawn on earlier days
+    used: Fraction = Fraction(0)
+    ran_out: bool = False
+    covered: Sequence[Claim] = ()
+
+    @property
+    def opening(self) -> Fraction:
+        return Fraction(self.pot.allocation.amount) - self.before
+
+    @property
+    def _counted(self) -> list[Claim]:
+        return [claim for claim in self.covered if self.pot.is_money or claim.accrual.key is None]
+
+    def by_day(self) -> dict[date, Fraction]:
+        """Return what each day took, before any rounding."""
+        found: dict[date, Fraction] = defaultdict(Fraction)
+        for claim in self._counted:
+            for day in range(claim.first, claim.end):
+                found[self.first_date + day * DAY] += claim.between(day, day + 1)
+        return found
+
+    def during(self, days: Period) -> Fraction:
+        first, end = ((day - self.first_date).days for day in (days.first_date, days.end_date))
+        return Fraction(sum(claim.between(first, end) for claim in self._counted))
+
+
+class Drawing:
+    """The accruals of some days that no allocation has covered yet.
+
+    The order of pots is the same on every day, so each can take all its days at once.
+    """
+
+    def __init__(self, accruals: Accruals, days: Period) -> None:
+        self._accruals, self._days, self._length = accruals, days, (days.end_date - days.first_date).days
+        self._open: dict[str, list[Claim]] = {}
+
+    def draw(self, pot: Pot, groups: Sequence[str], *, before: Fraction) -> Draw:
+        """Cover as much of these groups' accruals as the pot has left, from the earliest day on."""
+        first = max((pot.span.first_date - self._days.first_date).days, 0)
+        end = min((pot.span.end_date - self._days.first_date).days, self._length)
+        fitting = [claim for group in groups for claim in self._claims(group) if pot.covers(claim.accrual)]
+        # A pot of units counts units, and their price follows.
+        counted = [claim for claim in fitting if pot.is_money or claim.accrual.key is None]
+
+        def demand(until: int) -> Fraction:
+            return Fraction(sum(claim.between(first, until) for claim in counted))
+
+        left, last, share = max(Fraction(pot.allocation.amount) - before, Fraction(0)), end, Fraction(0)
+        wanted = demand(end)
+        result = Draw(pot, self._days.first_date, before, used=min(wanted, left), ran_out=wanted > left)
+        if not left:
+            return result
+        if result.ran_out:
+            last = first + bisect_right(range(first + 1, end), left, key=demand)
+            until_then = demand(last)
+            share = (left - until_then) / (demand(last + 1) - until_then)
+        covered = []
+        for group in groups:
+            rest = []
+            for claim in self._claims(group):
+                if not pot.covers(claim.accrual):
+                    rest.append(claim)
+                    continue
+                covered += [*claim.part(first, last), *claim.part(last, last + 1, share)]
+                rest += [*claim.part(0, first), *claim.part(last, last + 1, 1 - share)]
+                rest += claim.part(last + 1, self._length)
+            self._open[group] = rest
+        return replace(result, covered=covered)
+
+    def uncovered(self, groups: Iterable[str]) -> set[LineKey | None]:
+        """Return the lines of these groups of which some part is still to be paid."""
+        return {claim.accrual.key for group in groups for claim in self._claims(group)}
+
+    def _claims(self, group: str) -> list[Claim]:
+        if group not in self._open:
+            self._open[group] = [Claim(each, 0, self._length) for each in self._accruals.get(group, ())]
+        return self._open[group]
