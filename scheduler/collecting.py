@@ -10,13 +10,13 @@ _PUNCTUATION = "^~!@#&;<>?{}|$"
 
 
 def random_delimiter() -> str:
-    """Where nothing is escaped, only a delimiter that users cannot foresee keeps their text from forging."""
+    """Make a delimiter that users cannot foresee, so that their unescaped text can forge no record."""
     return "".join(secrets.SystemRandom().sample(_PUNCTUATION, 8))
 
 
 @dataclass(frozen=True)
 class Question:
-    """Only a collector with windows is given `start` and `end`."""
+    """What a collector asks for. Only a collector with windows is given `start` and `end`."""
 
     cluster: str = ""  # the scheduler's own name for it; empty for the local one
     start: datetime | None = None

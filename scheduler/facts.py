@@ -1,14 +1,13 @@
 """What a file can tell of a cluster besides its jobs. Each is a frame in a batch, under its own name."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import polars as pl
 
-from scheduler import gpu_types
-from scheduler.columns import Kind, all_of
 from scheduler.reading import frames
 from scheduler.reading.batches import Batch
+from scheduler.runs import lowercase_gpu_types
+from scheduler.tables import Kind, all_of
 
 NODES, OUTAGES, ACCOUNTS, QUEUE = "nodes", "outages", "accounts", "queue"
 COLUMNS = {
@@ -43,14 +42,14 @@ COLUMNS = {
 }
 
 
-def add(batch: Batch, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Puts rows, each with `line` and `text` and perhaps `cluster`, into the batch or its rejects."""
-    columns = {"line": Kind.INTEGER, "text": Kind.TEXT, "cluster": Kind.NAME, **COLUMNS[name]}
+def add(batch: Batch, name: str, rows: Iterable[Mapping[str, object]]) -> None:
+    """Put rows, each with `line` and `text` and perhaps `cluster`, into the batch or its rejects."""
+    columns = {**frames.SOURCE, "cluster": Kind.NAME, **COLUMNS[name]}
     problems = frames.out_of_bounds(columns)
     if "gpus" in columns:
         problems.append((pl.max_horizontal("cores", "gpus") > 2**24, "it has too many cores or GPUs"))
         problems.append((pl.min_horizontal("cores", "gpus") < 0, "it has fewer than no cores or GPUs"))
     frame = frames.from_rows(rows, frames.schema(columns))
     if "gpu_type" in columns:
-        frame = frame.with_columns(gpu_types.folded(frame["gpu_type"]))
+        frame = frame.with_columns(lowercase_gpu_types(frame["gpu_type"]))
     batch.records[name] = frames.sift(frame, problems, batch.rejects)

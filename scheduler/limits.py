@@ -1,4 +1,4 @@
-"""The limits on input that docs/operators/loading.md states."""
+"""The limits on input that docs/operators/loading.md states, and the error that refuses a file."""
 
 LINE_BYTES = 2**20
 JSON_DEPTH = 64

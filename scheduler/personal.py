@@ -13,7 +13,7 @@ from scheduler.tables import Store
 
 @dataclass(frozen=True)
 class Personal:
-    """No other column is touched, since a queue or a node may bear a login's name."""
+    """The columns that can tell of a person. Others stay, as a queue or node may bear a login's name."""
 
     user: str = ""
     uid: str = ""
@@ -95,19 +95,19 @@ _JOB = _IDS | _SPAN | {"user_name": pl.String}
 
 
 def as_jobs(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows of `JOB_LINKS` with the columns that `users_by_job` compares."""
+    """Give rows of `JOB_LINKS` the columns that `users_by_job` compares."""
     return rows.select(
         (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name) for name, kind in _JOB.items()
     )
 
 
 def stored_jobs(rows: pl.DataFrame, store: Store) -> pl.DataFrame:
-    """The stored jobs that these rows may belong to."""
+    """Return the stored jobs that these rows may belong to."""
     return as_jobs(JOBS.related(store, as_jobs(rows), only=("id", "user_name", *JOB_LINKS[JOBS.model])))
 
 
 def users_by_job(rows: pl.DataFrame, jobs: pl.DataFrame) -> pl.Series:
-    """For each row, the user of its job, if that is among `jobs`. Ids come round again, so times must fit."""
+    """Return the user of each row's job, if it is among `jobs`. Ids are reused, so times must fit too."""
     rows = as_jobs(rows).with_row_index()
     moment = pl.coalesce("submit_time", "start_time")
     fits = (

@@ -25,7 +25,7 @@ _EMPTY = Format(
 
 
 def choose(name: str, head: str, options: ReadOptions) -> tuple[Scheduler, Format]:
-    """The named format or, for `auto`, the one that recognises the start of the file."""
+    """Return the named format or, for `auto`, the one that recognises the start of the file."""
     first, unhinted = head.partition("\n")[0], replace(options, columns=())
     if any(each.known_by_first_line and each.recognises(first, unhinted) for _, each in FORMATS.values()):
         head = first

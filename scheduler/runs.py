@@ -1,14 +1,14 @@
 """The neutral run that each scheduler's `derive` step gives, and the steps that they share."""
 
-from collections.abc import Iterable
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from enum import StrEnum, auto
 
 import polars as pl
 
-from scheduler import gpu_types
-from scheduler.columns import NAME_LENGTH, Kind, all_of
-from scheduler.outcomes import Outcome
 from scheduler.reading import frames
-from scheduler.tables import Store
+from scheduler.tables import NAME_LENGTH, Kind, Store, all_of
 
 OWNER = all_of(Kind.NAME, "user unix_group account project department queue qos gpu_type default_group")
 FACTS = {
@@ -26,11 +26,51 @@ COLUMNS = {**all_of(Kind.INTEGER, "id line"), **OWNER, **FACTS, **GPU_PARTS}
 CLOCK_SLACK = 60
 
 
+class Outcome(StrEnum):
+    """How a run ended, in the same words for every scheduler."""
+
+    PENDING = auto()
+    RUNNING = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+    TIMEOUT = auto()
+    OUT_OF_MEMORY = auto()
+    NODE_FAILURE = auto()
+    PREEMPTED = auto()
+    REQUEUED = auto()
+    UNKNOWN = auto()
+
+
+def gpu_counts(gpu_type: str) -> dict[str, int]:
+    """Return the proportion of each type in a run's or node's `gpu_type`."""
+    counts = Counter[str]()
+    for name, _, count in (part.partition("=") for part in gpu_type.split(",")):
+        counts[name] += int(count) if count.isdecimal() else 1
+    return dict(counts)
+
+
+def spell_gpu_types(counts: Mapping[str, int]) -> str:
+    """Return the one spelling of GPU types: `a100` alone, or proportions such as `l40=2,t4=1`."""
+    if len(counts) < 2:
+        return next(iter(counts), "")
+    common = math.gcd(*counts.values()) or 1
+    return ",".join(f"{name}={count // common}" for name, count in sorted(counts.items()))
+
+
+def lowercase_gpu_types(types: pl.Series) -> pl.Series:
+    """Spell each GPU type in lower case, since a type is the same in any letter case."""
+    given = types.drop_nulls().unique()
+    return types.replace(
+        {each: spell_gpu_types(gpu_counts(each.lower())) for each in given if each != each.lower()}
+    )
+
+
 def neutral(records: pl.DataFrame, **fields: pl.Expr | str) -> pl.DataFrame:
-    """Runs from expressions over native records. A field that is left out is unknown."""
+    """Build runs from expressions over native records. A field that is left out is unknown."""
     runs = frames.complete(records.with_columns(**fields).select("id", "line", *fields), COLUMNS)
     return (
-        runs.with_columns(gpu_types.folded(runs["gpu_type"]))
+        runs.with_columns(lowercase_gpu_types(runs["gpu_type"]))
         .with_columns(
             pl.col(*OWNER, "name", "state").fill_null("").str.head(NAME_LENGTH),
             pl.when(pl.col("started_at").is_not_null()).then("elapsed").fill_null(0).alias("elapsed"),
@@ -45,7 +85,7 @@ def neutral(records: pl.DataFrame, **fields: pl.Expr | str) -> pl.DataFrame:
 
 
 def note_unshown(runs: pl.DataFrame, store: Store) -> pl.DataFrame:
-    """The runs, once the store knows each resource that one with usage has no figure for."""
+    """Tell the store of each resource for which a run with usage has no figure, and return the runs."""
     ran = runs.filter(pl.col("elapsed") > 0)
     for resource, column in (("memory", "memory"), ("node", "nodes"), ("billing", "billing")):
         if ran[column].has_nulls():
@@ -54,7 +94,7 @@ def note_unshown(runs: pl.DataFrame, store: Store) -> pl.DataFrame:
 
 
 def nearest_run(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Gives each step or task to the attempt that it ran in.
+    """Give each step or task to the attempt that it ran in.
 
     `pairs` joins parts (`part`, `part_start`) with every job of their id (`id`, `run_start`, `run_end`).
     """
@@ -69,7 +109,7 @@ def nearest_run(pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_parts(jobs: pl.DataFrame, parts: pl.DataFrame, *, import_id: int, **more: pl.Expr) -> pl.DataFrame:
-    """Adds `parts_cpu`, `parts_memory` and `more` of the parts that `nearest_run` attached.
+    """Add `parts_cpu`, `parts_memory` and `more`, from the parts that `nearest_run` attached.
 
     A run that only a step changes points at that step's line, since its job is not in this file.
     """
@@ -91,5 +131,5 @@ def first_outcome(cases: Iterable[tuple[pl.Expr, Outcome]], otherwise: pl.Expr |
 
 
 def trusted_elapsed(reported: pl.Expr, *, span: pl.Expr) -> pl.Expr:
-    """The scheduler's figure, which leaves out suspension, unless it is more than the run's span can hold."""
+    """Return the scheduler's figure, which leaves out suspension, unless it exceeds the run's span."""
     return pl.when(reported.is_between(0, span + CLOCK_SLACK)).then(reported).otherwise(span)

@@ -1,5 +1,6 @@
-"""What a scheduler's folder tells the rest of the program."""
+"""What a scheduler's folder tells the rest of the program, and how its formats are recognised."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -29,6 +30,8 @@ class Format:
 class Scheduler:
     """All that loading needs to know of one scheduler."""
 
+    name: str  # of its folder, and of its modules in `scheduler/models/` and `scheduler/web/`
+    label: str
     formats: tuple[Format, ...]
     tables: tuple[Table, ...]
     derive: Derive
@@ -36,7 +39,20 @@ class Scheduler:
     refusals: Mapping[str, str] = field(default_factory=dict)
     # Why a file whose records give no run adds no usage.
     without_jobs: str = "none of its records is a job's."
-    # That of its folder, and of its modules in `scheduler/models/` and `scheduler/web/`.
-    name: str = ""
-    label: str = ""
     collectors: tuple[Collector, ...] = ()
+
+
+def is_log_of(record: re.Pattern[str], head: str) -> bool:
+    """Tell whether the file begins with such records, or most of its lines are such.
+
+    A single match is not enough, since a user may have typed a record into another kind of file.
+    """
+    lines = [
+        line for line in head.replace("\ufeff", "").split("\n") if line.strip() and not line.startswith("#")
+    ]
+    found = [bool(record.match(line)) for line in lines]
+    if True not in found:
+        return False
+    # A log may begin with notes and half a record. Another scheduler's header and records have many fields.
+    foreign = sum(max(map(line.count, '|:,\t"!')) > 3 for line in lines[: found.index(True)])
+    return foreign < 2 or 2 * sum(found) > len(found) > 10

@@ -1,20 +1,45 @@
-"""A mirror as loading sees it: which records are the same one, and which of two versions holds."""
+"""A mirror as loading sees it: its columns, which records are the same one, and which version holds."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Protocol
 
 import polars as pl
 
-from scheduler.columns import Columns
-
+NAME_LENGTH = 255
+CLUSTER_LENGTH = 100
 FINISHED = 2**40
 Side = Callable[[str], pl.Expr]
 
 
+class Kind(Enum):
+    """The kinds of value in a native record. Readers and mirror models are both built from them."""
+
+    NAME = auto()  # at most NAME_LENGTH characters
+    TEXT = auto()
+    JSON = auto()  # its text, in a frame
+    INTEGER = auto()
+    NUMBER = auto()
+    TIME = auto()  # Unix seconds, in a frame
+    FLAG = auto()
+
+
+Columns = Mapping[str, Kind]
+
+
+def all_of(kind: Kind, names: str) -> dict[str, Kind]:
+    return dict.fromkeys(names.split(), kind)
+
+
 def old(name: str) -> pl.Expr:
-    """A column of the stored version, in a frame that has both side by side."""
+    """Return a column of the stored version, in a frame that has both versions side by side."""
     return pl.col(f"{name}_old")
+
+
+def winner(name: str) -> pl.Expr:
+    """Return a column of whichever version wins, in a frame that `Table.merge` has marked."""
+    return pl.when("_wins").then(name).otherwise(old(name))
 
 
 @dataclass(frozen=True)
@@ -37,18 +62,18 @@ class Store(Protocol):
     def find(
         self, table: "Table", column: str, values: pl.Series, *, only: Sequence[str] = (), unset: str = ""
     ) -> pl.DataFrame:
-        """Rows whose indexed `column` is among `values` and whose `unset` column, if named, is null."""
+        """Return the rows whose indexed `column` is among `values` and whose `unset` column is null."""
 
     def highest(self, table: "Table", column: str, *, below: int | None = None) -> int | None:
-        """Of an indexed time, before the batch in hand."""
+        """Return the latest value of an indexed time, as it was before the batch in hand."""
 
     def above(self, table: "Table", column: str, moment: int, *, only: Sequence[str]) -> pl.DataFrame:
-        """Rows with a later time in an indexed column, before the batch in hand."""
+        """Return the rows with a later time in an indexed column, as they were before the batch in hand."""
 
     def warn(self, message: str) -> None: ...
 
     def unshown(self, resource: str) -> None:
-        """Notes a resource that the records can't show, as `Batch.unshown` does."""
+        """Note a resource that the records can't show, as `Batch.unshown` does."""
 
 
 class Table:
@@ -65,24 +90,24 @@ class Table:
     incidental: frozenset[str] = frozenset()
 
     def progress(self, side: Side) -> pl.Expr:
-        """Grows as a record goes from pending through running to finished."""
+        """Return a number that grows as a record goes from pending through running to finished."""
         return pl.lit(FINISHED, pl.Int64)
 
     def is_live(self) -> pl.Expr:
-        """Whether a record shows a passing state that no bill rests on, and so needs no history."""
+        """Tell whether a record shows a passing state that no bill rests on, and so needs no history."""
         return pl.lit(False)
 
     def lasting(self, records: pl.DataFrame) -> pl.DataFrame:
-        """The records that would be more than a passing state, if none had a stored version."""
+        """Return the records that would be more than a passing state, if none had a stored version."""
         return records.filter(~self.is_live())
 
     def match(self, records: pl.DataFrame, store: Store) -> pl.DataFrame:
-        """The records, each with the `id` of its stored version or null."""
+        """Add to each record the `id` of its stored version, or null."""
         stored = store.find(self, self.key[0], records[self.key[0]], only=("id", *self.key))
         return records.join(stored, on=self.key, how="left", nulls_equal=True, maintain_order="left")
 
     def latest(self, records: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
-        """One version of each record: the furthest on, and of those the last."""
+        """Keep one version of each record: the furthest on, and of those the last."""
         if records.select(key).n_unique() == len(records):
             return records
         ranked = records.with_columns(_progress=self.progress(pl.col)).sort("_progress", "line")
@@ -96,7 +121,7 @@ class Table:
         return (now > before) | ((now == before) & ~just_a_part)
 
     def merge(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Each pair's resulting version: the winner's fields, with its blanks filled from the other."""
+        """Merge each pair into the winner's fields, with its blanks filled from the other version."""
         pairs = pairs.with_columns(
             _wins=self.supersedes(),
             _same_moment=(self.progress(old) == self.progress(pl.col))
@@ -105,9 +130,10 @@ class Table:
         return pairs.with_columns(self.merged(name).alias(name) for name in self.columns)
 
     def merged(self, name: str) -> pl.Expr:
-        winner = pl.when("_wins").then(pl.col(name)).otherwise(old(name))
         loser = pl.when("_wins").then(old(name)).otherwise(pl.col(name))
-        return pl.coalesce(winner, pl.when("_same_moment").then(loser) if name in self.momentary else loser)
+        if name in self.momentary:
+            loser = pl.when("_same_moment").then(loser)
+        return pl.coalesce(winner(name), loser)
 
 
 Derive = Callable[[Mapping[str, pl.DataFrame], Store], pl.DataFrame]

@@ -5,24 +5,39 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice, pairwise
-from types import SimpleNamespace
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
-from accounting.backfill.models import Plan, Snapshot
+from accounting.backfill.models import Plan, neighbours, seen_at, snapshot_at  # noqa: F401  # MOVED
 from accounting.usage.models import Run
 from scheduler.models import Cluster, SlurmJob
 from scheduler.reading import hostlist
 from scheduler.slurm import states
 
 _NUMBERS_AT_ONCE = 2_000
-_RECORD = (
-    *("id", "job_id", "printed_id", "job_state", "accounted", "nodes", "flags", "partition", "account"),
-    *("group_name", "user_name", "submit_time", "other_submit_time", "start_time"),
-)
 # A snapshot's time is known only roughly.
 _SLACK = timedelta(minutes=2)
+
+
+class JobRecord(NamedTuple):
+    """What is known of an attempt besides its plans, under the names of `SlurmJob`."""
+
+    id: int
+    printed_id: str | None
+    submit_time: datetime | None
+    start_time: datetime | None
+    nodes: str | None
+    accounted: bool
+    partition: str | None = None
+    group_name: str | None = None
+    user_name: str | None = None
+    # Only Slurm's mirror gives these.
+    account: str | None = None
+    job_id: int | None = None
+    job_state: str | None = None
+    other_submit_time: datetime | None = None
 
 
 @dataclass
@@ -31,7 +46,7 @@ class PlannedJob:
 
     cluster: Cluster
     plans: list[Plan]
-    record: Any  # a named row of `_RECORD` from the mirror, or None
+    record: JobRecord | None
 
     @property
     def full_plans(self) -> list[Plan]:
@@ -39,7 +54,7 @@ class PlannedJob:
 
     @property
     def job_id(self) -> str:
-        printed: str | None = self.record.printed_id if self.record else None
+        printed = self.record.printed_id if self.record else None
         return printed or self.plans[-1].printed_id
 
     @property
@@ -55,11 +70,11 @@ class PlannedJob:
 
     @property
     def started_at(self) -> datetime | None:
-        return self.record.start_time if self.has_run else None
+        return self.record.start_time if self.record and self.has_run else None
 
     @property
     def nodes(self) -> str | None:
-        return self.record.nodes if self.has_run else None
+        return self.record.nodes if self.record and self.has_run else None
 
     @property
     def run_id(self) -> int | None:
@@ -67,14 +82,14 @@ class PlannedJob:
 
     @property
     def plan_changes(self) -> int:
-        """How often the nodes or the start moved. A spell without a plan is no change."""
+        """Count how often the nodes or the start moved. A spell without a plan is no change."""
         return sum(
             one != other for one, other in pairwise((plan.nodes, plan.start_at) for plan in self.full_plans)
         )
 
     @property
     def start_error(self) -> int | None:
-        """Seconds by which it started after its first plan; negative if before."""
+        """Return the seconds by which the job started after its first plan, negative if it was early."""
         planned = self.full_plans[0].start_at if self.full_plans else None
         return int((self.started_at - planned).total_seconds()) if self.started_at and planned else None
 
@@ -82,12 +97,11 @@ class PlannedJob:
     def kept_nodes(self) -> bool | None:
         if not self.nodes or not self.full_plans:
             return None
-        return set(hostlist.expand_or_keep(self.nodes)) == set(
-            hostlist.expand_or_keep(self.full_plans[0].nodes or "")
-        )
+        planned = hostlist.expand_or_keep(self.full_plans[0].nodes or "")
+        return set(hostlist.expand_or_keep(self.nodes)) == set(planned)
 
     def owner(self) -> Plan:
-        """Its names, from the mirror where the snapshots lacked them."""
+        """Return an unsaved plan with the job's names, from its record or else from the snapshots."""
         names = {
             "partition": "partition",
             "account": "account",
@@ -104,7 +118,7 @@ class PlannedJob:
 
 
 def planned_jobs(cluster: Cluster, plans: QuerySet[Plan]) -> Iterator[PlannedJob]:
-    """Every attempt that shares a job number with one of `plans`, by number."""
+    """Yield every attempt that shares a job number with one of `plans`, in order of number."""
     numbers = iter(
         plans.filter(cluster=cluster).order_by("job_number").values_list("job_number", flat=True).distinct()
     )
@@ -116,23 +130,23 @@ def planned_jobs(cluster: Cluster, plans: QuerySet[Plan]) -> Iterator[PlannedJob
 
 
 def job_of(plan: Plan) -> PlannedJob:
-    """The attempt that a plan, or a running job in a snapshot, belongs to."""
+    """Return the attempt that a plan, or a running job in a snapshot, belongs to."""
     cluster, number = plan.cluster, plan.job_number
     plans = Plan.objects.filter(cluster=cluster, job_number=number, job_id=plan.job_id).order_by(
         "first_seen_at"
     )
     job = next(job for job in _attempts(cluster, plans, _records(cluster, [number])) if plan in job.plans)
-    job.plans = [each for each in job.plans if not each.running] or job.plans[:0]
+    job.plans = [each for each in job.plans if not each.running]
     return job
 
 
-def _records(cluster: Cluster, numbers: list[int]) -> dict[str, list[Any]]:
-    """The mirror's rows under each id by which a snapshot may name them."""
-    found: dict[str, dict[int, Any]] = defaultdict(dict)
+def _records(cluster: Cluster, numbers: list[int]) -> dict[str | None, list[JobRecord]]:
+    """Return the mirror's rows under each id by which a snapshot may name them."""
+    found: dict[str | None, dict[int, JobRecord]] = defaultdict(dict)
     # Two queries, as MariaDB uses neither index for an OR.
     for column in ("job_number", "job_id"):
         rows = SlurmJob.objects.filter(cluster=cluster, **{f"{column}__in": numbers})
-        for record in rows.values_list(*_RECORD, named=True):
+        for record in map(JobRecord._make, rows.values_list(*JobRecord._fields)):
             found[record.printed_id][record.id] = found[str(record.job_id)][record.id] = record
     if rest := [number for number in numbers if str(number) not in found]:
         for record in _neutral_records(cluster, rest):
@@ -140,29 +154,22 @@ def _records(cluster: Cluster, numbers: list[int]) -> dict[str, list[Any]]:
     return {name: list(records.values()) for name, records in found.items()}
 
 
-def _neutral_records(cluster: Cluster, numbers: list[int]) -> Iterator[Any]:
-    """For a scheduler whose snapshots feed no mirror: its runs, and the jobs that were seen running."""
+def _neutral_records(cluster: Cluster, numbers: list[int]) -> Iterator[JobRecord]:
+    """Yield the runs and the jobs seen running, for a scheduler whose snapshots feed no mirror."""
     if SlurmJob.objects.filter(cluster=cluster).exists():
         return
     mine = {"cluster": cluster, "job_number__in": numbers}
     for run in Run.objects.filter(**mine, started_at__isnull=False).select_related("owner"):
         nodes = hostlist.fold(each.partition("*")[0] for each in (run.hosts or "").split(","))
-        names = {
-            "partition": run.owner.queue,
-            "group_name": run.owner.unix_group,
-            "user_name": run.owner.user,
-        }
-        yield _record(run.pk, run.job_id, run.submitted_at, run.started_at, nodes, accounted=True, **names)
+        names = run.owner.queue, run.owner.unix_group, run.owner.user
+        yield JobRecord(run.pk, run.job_id, run.submitted_at, run.started_at, nodes, True, *names)
     for plan in Plan.objects.filter(**mine, running=True):
-        yield _record(-plan.pk, plan.job_id, plan.submitted_at, plan.start_at, plan.nodes, accounted=False)
+        yield JobRecord(-plan.pk, plan.job_id, plan.submitted_at, plan.start_at, plan.nodes, accounted=False)
 
 
-def _record(pk: int, job_id: str, submit: Any, start: Any, nodes: str | None, **more: Any) -> Any:
-    given = {"id": pk, "printed_id": job_id, "submit_time": submit, "start_time": start, "nodes": nodes}
-    return SimpleNamespace(**dict.fromkeys(_RECORD) | given | {"job_state": "RUNNING"} | more)
-
-
-def _attempts(cluster: Cluster, plans: Iterable[Plan], records: dict[str, list[Any]]) -> list[PlannedJob]:
+def _attempts(
+    cluster: Cluster, plans: Iterable[Plan], records: dict[str | None, list[JobRecord]]
+) -> list[PlannedJob]:
     jobs: dict[tuple[str, object], PlannedJob] = {}
     latest: dict[str, PlannedJob] = {}
     for plan in plans:
@@ -179,8 +186,8 @@ def _could_be_one(job: PlannedJob, plan: Plan) -> bool:
     return len({each.submitted_at for each in (*job.plans, plan)} - {None}) < 2
 
 
-def _record_of(plan: Plan, records: list[Any]) -> Any:
-    """The record with the plan's submit time or, without one, the record that was pending then."""
+def _record_of(plan: Plan, records: list[JobRecord]) -> JobRecord | None:
+    """Find the record with the plan's submit time or, without one, the record that was pending then."""
     if plan.submitted_at:
         fitting = [
             record
@@ -195,39 +202,15 @@ def _record_of(plan: Plan, records: list[Any]) -> Any:
         return max(fitting, key=lambda record: record.accounted, default=None)
     seen = plan.first_seen_at
 
-    def was_waiting(record: Any) -> bool:
-        started = record.start_time and not states.is_pending(record.job_state)
-        return plan.running or not started or record.start_time >= seen - _SLACK
+    def was_waiting(record: JobRecord) -> bool:
+        start = None if states.is_pending(record.job_state) else record.start_time
+        return plan.running or not start or start >= seen - _SLACK
 
     submitted = [r for r in records if r.submit_time and r.submit_time <= seen + _SLACK and was_waiting(r)]
-    by_then = [record for record in submitted if record.submit_time <= seen]
+    by_then = [record for record in submitted if record.submit_time and record.submit_time <= seen]
     undated = next((record for record in records if record.submit_time is None), None)
-    return max(
-        by_then,
-        key=lambda r: r.submit_time,
-        default=min(submitted, key=lambda r: r.submit_time, default=undated),
-    )
-
-
-# MERGED: Finds snapshots, and the plans that belong to a moment or a job.
-def seen_at(moment: datetime) -> Q:
-    return Q(first_seen_at__lte=moment, last_seen_at__gte=moment)
-
-
-def snapshot_at(*, cluster_id: int, moment: datetime) -> Snapshot | None:
-    """The last one by then, or else the very first."""
-    snapshots = Snapshot.objects.filter(cluster=cluster_id)
-    return snapshots.filter(observed_at__lte=moment).first() or snapshots.last()
-
-
-def neighbours(snapshot: Snapshot) -> dict[str, Snapshot | None]:
-    snapshots = Snapshot.objects.filter(cluster=snapshot.cluster_id)
-    later = snapshots.filter(observed_at__gt=snapshot.observed_at)
-    return {
-        "Previous": snapshots.filter(observed_at__lt=snapshot.observed_at).first(),
-        "Next": later.last(),
-        "Latest": later.first(),
-    }
+    by_time = attrgetter("submit_time")
+    return max(by_then, key=by_time, default=min(submitted, key=by_time, default=undated))
 
 
 def first_plan_of(record: SlurmJob) -> Plan | None:

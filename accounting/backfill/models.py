@@ -1,4 +1,9 @@
+"""Snapshots of the queue, the plans that they showed, and how to find those of a moment."""
+
+from datetime import datetime
+
 from django.db import models
+from django.db.models import Q
 
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField, bulk_reference
@@ -84,3 +89,23 @@ class HeldCores(Owned):
     @property
     def cluster_id(self) -> int:
         return self.snapshot.cluster_id
+
+
+def seen_at(moment: datetime) -> Q:
+    return Q(first_seen_at__lte=moment, last_seen_at__gte=moment)
+
+
+def snapshot_at(*, cluster_id: int, moment: datetime) -> Snapshot | None:
+    """Return the last snapshot by that moment, or else the very first."""
+    snapshots = Snapshot.objects.filter(cluster=cluster_id)
+    return snapshots.filter(observed_at__lte=moment).first() or snapshots.last()
+
+
+def neighbours(snapshot: Snapshot) -> dict[str, Snapshot | None]:
+    snapshots = Snapshot.objects.filter(cluster=snapshot.cluster_id)
+    later = snapshots.filter(observed_at__gt=snapshot.observed_at)
+    return {
+        "Previous": snapshots.filter(observed_at__lt=snapshot.observed_at).first(),
+        "Next": later.last(),
+        "Latest": later.first(),
+    }

@@ -1,7 +1,7 @@
-"""Records snapshots of the queue, and forgets old ones."""
+"""Records snapshots of the queue with the cores that their plans hold idle, and forgets old ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 
@@ -10,52 +10,14 @@ from django.conf import settings
 from django.utils import timezone
 
 from accounting.backfill.models import HeldCores, Plan, Snapshot
-from accounting.backfill.spans import Moment, Span, place_all, remove
+from accounting.backfill.spans import Moment, place_all, remove
 from accounting.common import bulk
 from accounting.usage.node_sizes import NodeSizes
 from scheduler.models import Cluster
 from scheduler.reading import frames, hostlist
 
-# MERGED: The cores that stand idle because backfill has set their nodes aside.
 # Bounds the work on a queue of many wide jobs. The earliest plans, which hold the nodes, come first.
-MOST_NODE_VISITS = 2_000_000
-COLUMNS = ("running", "nodes", "start_at", "cores", "partition", "account", "unix_group")
-
-
-def held_cores(
-    spans: Iterable[Span], node_cores: Mapping[str, int], warn: Callable[[str], None]
-) -> Counter[tuple[str, str, str]]:
-    """Idle cores by partition, account and Unix group. A node is held for the first job planned on it.
-
-    A snapshot gives only a job's total of cores, so they are taken as spread evenly over its nodes.
-    """
-    expand = cache(partial(hostlist.expand_or_keep, warn=warn))
-    placed = [span for span in spans if span["nodes"] and span["start_at"]]
-    busy: dict[str, float] = defaultdict(float)
-    held: dict[tuple[str, str, str], float] = defaultdict(float)
-    claimed: set[str] = set()
-    visits = 0
-    for span in sorted(placed, key=lambda span: (not span["running"], span["start_at"])):
-        nodes = expand(span["nodes"])
-        visits += len(nodes)
-        if visits > MOST_NODE_VISITS:
-            break
-        each = (span["cores"] or 0) / len(nodes)
-        for node in nodes:
-            if span["running"]:
-                busy[node] += each or float("inf")
-            elif node not in claimed:
-                claimed.add(node)
-                idle = node_cores.get(node, each) - busy[node]
-                held[span["partition"], span["account"], span["unix_group"]] += max(0, idle)
-    # A list of pending jobs alone would make every node look idle.
-    return (
-        +Counter({owner: round(cores) for owner, cores in held.items()})
-        if any(span["running"] for span in placed)
-        else Counter()
-    )
-
-
+_MOST_NODE_VISITS = 2_000_000
 # A job that is missing from this many snapshots in a row starts a new span, even with the same plan.
 _NEIGHBOURS = 5
 _ROWS_AT_ONCE = 20_000
@@ -64,7 +26,7 @@ _ROWS_AT_ONCE = 20_000
 def record_snapshot(
     *, io: bulk.Bulk, cluster: Cluster, jobs: pl.DataFrame, warn: Callable[[str], None]
 ) -> None:
-    """`jobs` is the frame `scheduler.facts.QUEUE`. The caller holds the cluster's lock."""
+    """Add a frame of `scheduler.facts.QUEUE` to the history. The caller holds the cluster's lock."""
     at = jobs["observed_at"][0]
     io.wait()
     snapshot, created = Snapshot.objects.get_or_create(
@@ -84,7 +46,7 @@ def _cores(nodes: NodeSizes, snapshot: Snapshot) -> dict[str, int]:
 
 
 def forget_snapshot(*, io: bulk.Bulk, snapshot: Snapshot) -> None:
-    """Takes a snapshot out of the history of plans. The caller holds the cluster's lock."""
+    """Take a snapshot out of the history of plans. The caller holds the cluster's lock."""
     io.wait()
     moment, stored = _around(io, snapshot, seen_already=True)
     seen = stored.filter(pl.col("first_seen_at") <= moment.at, pl.col("last_seen_at") >= moment.at)
@@ -111,7 +73,7 @@ def forget_snapshot(*, io: bulk.Bulk, snapshot: Snapshot) -> None:
 
 
 def _around(io: bulk.Bulk, snapshot: Snapshot, *, seen_already: bool) -> tuple[Moment, pl.DataFrame]:
-    """The snapshot's place in time, and the spans that reach its neighbours."""
+    """Return the snapshot's place in time, and the spans that reach its neighbours."""
     times = Snapshot.objects.filter(cluster=snapshot.cluster_id).values_list("observed_at", flat=True)
     before = list(times.filter(observed_at__lt=snapshot.observed_at).order_by("-observed_at")[:_NEIGHBOURS])
     after = list(times.filter(observed_at__gt=snapshot.observed_at).order_by("observed_at")[:_NEIGHBOURS])
@@ -142,7 +104,7 @@ def _note_held_cores(
     # Worked out while the database writes.
     at = int(snapshot.observed_at.timestamp())
     current = spans.filter(pl.col("first_seen_at") <= at, pl.col("last_seen_at") >= at)
-    held = held_cores(current.select(COLUMNS).iter_rows(named=True), node_cores, warn)
+    held = _held_cores(current, node_cores, warn)
     io.wait()
     snapshot.held.all().delete()
     HeldCores.objects.bulk_create(
@@ -151,8 +113,42 @@ def _note_held_cores(
     )
 
 
+def _held_cores(
+    spans: pl.DataFrame, node_cores: Mapping[str, int], warn: Callable[[str], None]
+) -> Counter[tuple[str, str, str]]:
+    """Count the cores that stand idle on nodes set aside by backfill, by partition, account and Unix group.
+
+    A node is held for the first job planned on it. A snapshot gives only a job's total of cores, so they are
+    taken as spread evenly over its nodes.
+    """
+    columns = spans.select("running", "nodes", "start_at", "cores", "partition", "account", "unix_group")
+    expand = cache(partial(hostlist.expand_or_keep, warn=warn))
+    placed = [span for span in columns.iter_rows(named=True) if span["nodes"] and span["start_at"]]
+    busy: dict[str, float] = defaultdict(float)
+    held: dict[tuple[str, str, str], float] = defaultdict(float)
+    claimed: set[str] = set()
+    visits = 0
+    for span in sorted(placed, key=lambda span: (not span["running"], span["start_at"])):
+        nodes = expand(span["nodes"])
+        visits += len(nodes)
+        if visits > _MOST_NODE_VISITS:
+            break
+        each = (span["cores"] or 0) / len(nodes)
+        for node in nodes:
+            if span["running"]:
+                busy[node] += each or float("inf")
+            elif node not in claimed:
+                claimed.add(node)
+                idle = node_cores.get(node, each) - busy[node]
+                held[span["partition"], span["account"], span["unix_group"]] += max(0, idle)
+    # A list of pending jobs alone would make every node look idle.
+    if not any(span["running"] for span in placed):
+        return Counter()
+    return +Counter({owner: round(cores) for owner, cores in held.items()})
+
+
 def prune_history(*, now: datetime) -> int:
-    """Forgets what was last seen more than `PLAN_HISTORY_DAYS` ago, and gives the number of plans."""
+    """Forget what was last seen more than `PLAN_HISTORY_DAYS` ago, and return the number of plans."""
     cutoff, count = now - timedelta(days=settings.PLAN_HISTORY_DAYS), 0
     for cluster in Cluster.objects.all():
         plans = Plan.objects.filter(cluster=cluster, last_seen_at__lt=cutoff)
@@ -160,7 +156,8 @@ def prune_history(*, now: datetime) -> int:
             # In small transactions, so that a load never waits long.
             while ids := list(old.values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
                 old.model._default_manager.filter(pk__in=ids).delete()
-                count += len(ids) if old is plans else 0
+                if old is plans:
+                    count += len(ids)
     return count
 
 

@@ -8,8 +8,7 @@ from heapq import heappop, heappush
 from django.utils import timezone
 
 from accounting.backfill.charts import DAY, HOUR, MINUTE, time_ticks
-from accounting.backfill.jobs import seen_at
-from accounting.backfill.models import Plan, Snapshot
+from accounting.backfill.models import Plan, Snapshot, seen_at
 from accounting.usage.node_sizes import NodeSizes
 from scheduler.reading import hostlist
 
@@ -116,7 +115,7 @@ def draw(*, snapshot: Snapshot, view: View) -> Picture:
             shapes.append(Shape(plan, left, right, rows[plan.nodes or ""], not _is_in(plan.partition, view)))
     row_height = min(36, min(max(720, len(names)), 2_000) / max(1, len(names)))
     _add_boxes(shapes, row_height)
-    kept = _most_telling(shapes)
+    kept = _largest_shapes(shapes)
     each = next(n for n in (1, 2, 5, 10, 20, 50, 100, 500, len(names)) if n * row_height >= 14)
     bands = [(row, names[row : row + each]) for row in range(0, len(names), each)]
     ticks = time_ticks(at - (NOW - LEFT) / scale, at + horizon, most=9)
@@ -167,7 +166,7 @@ def _rows(view: View, queues: dict[str, str], plans: list[Plan], hosts: dict[str
 
 
 def _fitting_horizon(plans: list[Plan], at: float) -> int:
-    """Reaches past three in four of the planned starts, and the ends of half of all jobs."""
+    """Choose a horizon past three in four of the planned starts, and the ends of half of all jobs."""
     starts = sorted(plan.start_at.timestamp() for plan in plans if plan.start_at and not plan.running)
     ends = sorted(plan.end_at.timestamp() for plan in plans if plan.end_at)
     # Slurm gives a job without a time limit a year, which says nothing of the scale.
@@ -186,7 +185,7 @@ def _extent(plan: Plan, at: float, scale: float) -> tuple[float, float]:
 
 
 def _add_boxes(shapes: list[Shape], row_height: float) -> None:
-    """Neighbouring rows that a job has to itself become one box. A shared row is split into lanes."""
+    """Give a job one box for neighbouring rows that it has to itself, and split a shared row into lanes."""
     on_row: dict[int, list[Shape]] = defaultdict(list)
     for shape in sorted(shapes, key=lambda shape: shape.left):
         for row in shape.rows:
@@ -204,7 +203,7 @@ def _add_boxes(shapes: list[Shape], row_height: float) -> None:
 
 
 def _lanes(shapes: list[Shape]) -> Iterator[tuple[Shape, int, int]]:
-    """Each of a row's shapes, from the left, with its lane and the number of lanes around it."""
+    """Yield each of a row's shapes, from the left, with its lane and the number of lanes around it."""
     group: list[tuple[Shape, int]] = []
     busy: list[tuple[float, int]] = []
     free: list[int] = []
@@ -221,8 +220,8 @@ def _lanes(shapes: list[Shape]) -> Iterator[tuple[Shape, int, int]]:
     yield from ((each, lane, len(free) + len(busy)) for each, lane in group)
 
 
-def _most_telling(shapes: list[Shape]) -> list[Shape]:
-    """The largest that fit into MOST_BOXES: planned jobs first, each kind by its start."""
+def _largest_shapes(shapes: list[Shape]) -> list[Shape]:
+    """Keep the largest shapes that fit into MOST_BOXES: planned jobs first, each kind by its start."""
     kept, room = set(), MOST_BOXES
     for shape in sorted(shapes, key=lambda shape: -sum(box.width * box.height for box in shape.boxes)):
         if len(shape.boxes) <= room:

@@ -1,7 +1,5 @@
 """The backfill report as tables and as JSON."""
 
-from typing import Any
-
 from django.conf import settings
 from django.http import HttpResponse
 
@@ -53,7 +51,7 @@ def summary_tables(report: BackfillReport) -> list[Table]:
     ]
 
 
-def as_data(report: BackfillReport) -> dict[str, Any]:
+def as_data(report: BackfillReport) -> dict[str, object]:
     return {"time_zone": settings.TIME_ZONE, **vars(report)}
 
 

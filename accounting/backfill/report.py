@@ -75,7 +75,7 @@ def backfill_report(*, query: BackfillQuery) -> BackfillReport:
 
 
 def bounded_report(query: BackfillQuery) -> BackfillReport:
-    """The whole report, for a request. Raises `TooManyRows`."""
+    """Return the whole report if it is small enough for a request, or raise `TooManyRows`."""
     calculation = _Calculation(replace(query, most_jobs=MOST_DOWNLOADED))
     clusters = [query.cluster] if query.cluster else Cluster.objects.all()
     if any(calculation.first_left_out(each) is not None for each in clusters):
@@ -131,8 +131,10 @@ class _Calculation:
                 group, summaries = self._summaries(owner, owner.partition, self._day(first.first_seen_at))
                 for figures in summaries:
                     figures.jobs += 1
-                    figures.errors += [] if job.start_error is None else [abs(job.start_error)]
-                    figures.kept_nodes += [] if job.kept_nodes is None else [job.kept_nodes]
+                    if (error := job.start_error) is not None:
+                        figures.errors.append(abs(error))
+                    if (kept := job.kept_nodes) is not None:
+                        figures.kept_nodes.append(kept)
                 if summaries:
                     yield self._row(job, owner, group)
 
@@ -165,7 +167,7 @@ class _Calculation:
         }
 
     def _add_held_cores(self) -> None:
-        """What a snapshot shows is taken to last until the next one."""
+        """Add the idle core time. What a snapshot shows is taken to last until the next one."""
         snapshots = Snapshot.objects.filter(self._during("observed_at"), cluster__in=self._clusters)
         ordered = snapshots.order_by("cluster_id", "observed_at").values_list(
             "pk", "cluster_id", "observed_at"
@@ -189,7 +191,7 @@ class _Calculation:
                 figures.held_seconds += seconds
 
     def _add_runs(self) -> list[Row]:
-        """Adds the share that backfill started, and gives the users who overstate their limits most."""
+        """Add the share that backfill started, and return the users who overstate their limits most."""
         owners = Owner.objects.filter(cluster__in=self._clusters).in_bulk()
         users: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         for row in self._run_sums():
@@ -216,7 +218,7 @@ class _Calculation:
         return sorted(rows, key=lambda row: -row["overstated_core_seconds"])[:MOST_OVERSTATED]
 
     def _run_sums(self) -> Iterator[Row]:
-        """By owner, for the runs that ended in each period that has snapshots."""
+        """Yield sums by owner, over the runs that ended in each period that has snapshots."""
         times = Snapshot.objects.filter(self._during("observed_at"), cluster__in=self._clusters)
         first, last = (
             times.order_by(order).values_list("observed_at", flat=True).first()
@@ -255,13 +257,11 @@ class _Calculation:
                 yield {**row, "day": period.last_date}
 
     def _summaries(self, owner: Any, partition: str, day: date) -> tuple[str, list[_Figures]]:
-        """The owner's group, and the summaries that it counts in: none if the filters leave it out."""
+        """Return the owner's group and the summaries that it counts in, none if the filters leave it out."""
         query = self._query
         names = {"partition": partition or NO_NAME, "group": self._grouping.group(owner, day)}
-        if query.partition not in ("", *names["partition"].split(",")) or query.group not in (
-            "",
-            names["group"],
-        ):
+        in_partition = query.partition in ("", *names["partition"].split(","))
+        if not in_partition or query.group not in ("", names["group"]):
             return names["group"], []
         place = query.interval.label(day), self._clusters[owner.cluster_id].name
         return names["group"], [self._figures[by][*place, name] for by, name in names.items()]

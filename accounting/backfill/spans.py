@@ -36,7 +36,7 @@ class Moment(NamedTuple):
 def place_all(
     seen: pl.DataFrame, stored: pl.DataFrame, moment: Moment, *, missing: Collection[str]
 ) -> pl.DataFrame:
-    """`stored` with a snapshot's jobs among them. Most are new or have only aged, and need no `place`."""
+    """Fit a snapshot's jobs into the stored spans. Most are new or have only aged, and need no `place`."""
     at = pl.lit(moment.at, pl.Int64)
     seen = seen.select(pl.col(name).cast(kind) for name, kind in stored.schema.items() if name in seen)
     new = seen.join(stored, on="job_id", how="anti", maintain_order="left")
@@ -70,8 +70,8 @@ def place_all(
     return pl.concat(parts, how="diagonal")
 
 
-def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[str] = ()) -> list[Span]:
-    """The job's spans with the observation among them. `missing` names fields that its source lacks."""
+def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[str]) -> list[Span]:
+    """Fit one observation into its job's spans. `missing` names the fields that its source lacks."""
     at = moment.at
     others = [span for span in spans if not _same_attempt(span, seen)]
     spans = sorted(
@@ -89,7 +89,7 @@ def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[
         tells_less = moment.seen_already and seen["nodes"] is None and cover["nodes"] is not None
         if tells_less or _continues(cover, seen):
             is_last = at == cover["last_seen_at"] and not tells_less
-            if (cover.get("previously_seen_at") or 0) < at < cover["last_seen_at"]:
+            if (cover["previously_seen_at"] or 0) < at < cover["last_seen_at"]:
                 cover = cover | {"previously_seen_at": at}
             return [
                 *others,
@@ -111,7 +111,7 @@ def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[
 
 
 def remove(spans: list[Span], moment: Moment) -> list[Span]:
-    """One job's spans without the observation at that moment."""
+    """Take the observation at that moment out of one job's spans."""
     left: list[Span] = []
     for span in sorted(spans, key=lambda span: span["first_seen_at"]):
         first, last, previous = span["first_seen_at"], span["last_seen_at"], span["previously_seen_at"] or 0
@@ -134,7 +134,7 @@ def _same_attempt(one: Span, other: Span) -> bool:
 
 
 def _continues(first: Span, second: Span) -> bool:
-    """A source that doesn't tell the nodes is no sign that the plan was dropped."""
+    """Tell whether two spans show one plan. A source that omits the nodes is no sign of a dropped plan."""
     same = all(first[name] == second[name] for name in _PLAN) and _same_attempt(first, second)
     return same and second["nodes"] in (None, first["nodes"])
 
@@ -145,7 +145,7 @@ def _joined(first: Span, second: Span) -> Span:
         first
         | _details(first, second)
         | {"id": first["id"] or second["id"], "last_seen_at": second["last_seen_at"]}
-        | {"previously_seen_at": first["last_seen_at"] if is_single else second.get("previously_seen_at")}
+        | {"previously_seen_at": first["last_seen_at"] if is_single else second["previously_seen_at"]}
     )
 
 

@@ -1,48 +1,15 @@
-"""Reads the `accounting` file."""
+"""Reads the `accounting` file, whose lines are in the colon format or Cluster Scheduler's JSON."""
 
 import re
 from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler.columns import Kind
 from scheduler.gridengine.fields import COLUMNS, EXTRA, FIELDS, HEAD, JOBS, TAIL, TASKS
 from scheduler.reading import contradictions, frames, jsontext
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
-from scheduler.tables import old
-
-# MERGED: Gives Cluster Scheduler's JSON records the fields of the colon format.
-_RENAMED = {
-    "priority": "account_prio",
-    "pe_task_id": "pe_taskid",
-    "submit_cmd_line": "submit_cmd",
-    "deleted_by": "qdel_info",
-}
-# What is unset is left out.
-_DEFAULTS = {"project": "NONE", "granted_pe": "NONE", "pe_taskid": "NONE", "arid": 0, "task_number": 0}
-_SCHEMA = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(FIELDS, pl.String)
-
-
-def split(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
-    rows = []
-    for line, text in lines.iter_rows():
-        try:
-            record = jsontext.parse_line(text)
-        except jsontext.BadJson as error:
-            rejects.append(Reject(line, str(error), text))
-            continue
-        fields = _DEFAULTS | {_RENAMED.get(key, key): value for key, value in record.items()}
-        # The last group was called `usage` up to 9.0.5.
-        for group in ("usage.rusage", "usage.usage", "usage.eusage"):
-            if isinstance(values := jsontext.dig(record, group), dict):
-                fields |= values
-        fields.setdefault("ru_wallclock", 0)
-        rows.append(
-            {name: jsontext.as_text(fields.get(name)) for name in FIELDS} | {"line": line, "text": text}
-        )
-    return frames.from_rows(rows, _SCHEMA)
-
+from scheduler.tables import Kind, old
 
 _RECORD = re.compile(r"^(?:[^:\n]*:){5}\d+:[^:\n]*:-?\d+(?::\d+){3}:", re.MULTILINE)
 _JSON_RECORD = re.compile(r'^\{.*"job_number"', re.MULTILINE)
@@ -51,6 +18,19 @@ _BANNER = re.compile(r"# Version: .*\n#.*\n# DO NOT MODIFY")
 _TAIL = r"^(.*?):([-+.\de]+):([^:]*[^:\d][^:]*|):([-+.\de]+)(?::(\d+):(\d+)(?::(.*))?)?$"
 _COUNTED = ("job_number", "task_number", "slots", "submission_time", "start_time", "end_time")
 _BILLED = ("owner", "group", "project", "account", "qname", "slots")
+# A rejected line may still show its job's number and task.
+_JOB_AND_TASK = re.compile(r"(?:[^:]*:){5}(\d+):(?:[^:]*:){27}[^:\d][^:]*:[^:]*:(\d+):", re.ASCII)
+_JSON_NUMBER = r'"{}"\s*:\s*(\d+)\s*[,}}]'
+# Cluster Scheduler's JSON has its own names for these fields.
+_RENAMED = {
+    "priority": "account_prio",
+    "pe_task_id": "pe_taskid",
+    "submit_cmd_line": "submit_cmd",
+    "deleted_by": "qdel_info",
+}
+# The JSON leaves out what is unset.
+_DEFAULTS = {"project": "NONE", "granted_pe": "NONE", "pe_taskid": "NONE", "arid": 0, "task_number": 0}
+_SCHEMA = frames.LINES | dict.fromkeys(FIELDS, pl.String)
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
@@ -60,7 +40,7 @@ def recognises(head: str, options: ReadOptions) -> bool:
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     has_reservations = False
     # A newline in a request or a command can start a line. Failed starts have no time to tell them apart.
-    finished = contradictions.Finished(
+    finished = contradictions.FinishedRecords(
         key=TASKS.key,
         facts=[f"ge_{name}" for name in _BILLED],
         is_finished=pl.col("ge_start_time").is_not_null() & pl.col("ge_owner").is_not_null(),
@@ -87,7 +67,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
             has_reservations = fields["arid"][-1] is not None
         # An upgrade can change the format in the middle of a file.
         if len(documents := lines.filter(is_json)):
-            fields = pl.concat([fields, split(documents, rejects)], how="diagonal").sort("line")
+            fields = pl.concat([fields, _split_json(documents, rejects)], how="diagonal").sort("line")
         records = finished.sift(_typed(fields, rejects), rejects).drop("text")
         is_task = ~pl.col("ge_pe_taskid").is_in(["NONE", ""])
         batch = Batch({JOBS.model: records.filter(~is_task), TASKS.model: records.filter(is_task)}, rejects)
@@ -95,11 +75,21 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         yield batch
 
 
+def job_id_in(line: str) -> str | None:
+    """Return the job id in a rejected line, or None if it doesn't show."""
+    if found := _JOB_AND_TASK.match(line):
+        number, task = found.groups()
+    elif found := re.search(_JSON_NUMBER.format("job_number"), line):
+        number, given = found[1], re.search(_JSON_NUMBER.format("task_number"), line)
+        task = given[1] if given else "0"
+    else:
+        return None
+    return number if task == "0" else f"{number}.{task}"
+
+
 def _split(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
-    """Each field's text, under its name."""
-    split = lines.with_columns(
-        _fields(pl.col("text"), [*HEAD, "tail"]).alias("fields"),
-    ).unnest("fields")
+    """Put each field's text into a column of its name."""
+    split = lines.with_columns(_fields(pl.col("text"), [*HEAD, "tail"]).alias("fields")).unnest("fields")
     split = split.with_columns(_fields(pl.col("tail"), [*TAIL, "extra"]).alias("fields")).unnest("fields")
     # The pattern is slow, and nearly every line splits rightly without it.
     plain = (
@@ -123,6 +113,27 @@ def _split(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
         # Univa writes the byte 0xFF for a colon in the command.
         split = split.with_columns(pl.col("submit_cmd").str.replace_all("\xff", ":"))
     return split
+
+
+def _split_json(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
+    """Give JSON records the fields of the colon format."""
+    rows = []
+    for line, text in lines.iter_rows():
+        try:
+            record = jsontext.parse_line(text)
+        except jsontext.BadJson as error:
+            rejects.append(Reject(line, str(error), text))
+            continue
+        fields = _DEFAULTS | {_RENAMED.get(key, key): value for key, value in record.items()}
+        # The last group was called `usage` up to 9.0.5.
+        for group in ("usage.rusage", "usage.usage", "usage.eusage"):
+            if isinstance(values := jsontext.dig(record, group), dict):
+                fields |= values
+        fields.setdefault("ru_wallclock", 0)
+        rows.append(
+            {name: jsontext.as_text(fields.get(name)) for name in FIELDS} | {"line": line, "text": text}
+        )
+    return frames.from_rows(rows, _SCHEMA)
 
 
 def _fields(text: pl.Expr, names: list[str]) -> pl.Expr:

@@ -5,16 +5,12 @@ from scheduler.gridengine.fields import JOBS, TASKS
 from scheduler.schedulers import Format, Scheduler
 
 _QHOST = Program("qhost", lambda question: ["-xml"], inherits=("SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT"))
-
-COLLECTORS = (Collector("qhost", "Grid Engine: hosts (qhost)", _QHOST, minutes=60),)
-
-
 _USE_ACCOUNTING = "Load the file $SGE_ROOT/$SGE_CELL/common/accounting."
 
 GRID_ENGINE = Scheduler(
     name="gridengine",
     label="Grid Engine",
-    collectors=COLLECTORS,
+    collectors=(Collector("qhost", "Grid Engine: hosts (qhost)", _QHOST, minutes=60),),
     formats=(
         Format("gridengine", accounting.recognises, accounting.read, resumable=True),
         Format("qhost", qhost.recognises, qhost.read),

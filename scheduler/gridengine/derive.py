@@ -7,8 +7,8 @@ import polars as pl
 from scheduler import runs
 from scheduler.gridengine.fields import JOBS, TASKS
 from scheduler.gridengine.gpus import with_gpus
-from scheduler.outcomes import Outcome
 from scheduler.reading import frames
+from scheduler.runs import Outcome
 from scheduler.tables import Store
 
 _JOB = ["ge_job_number", "ge_task_number"]
@@ -65,7 +65,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
 
 
 def _with_tasks(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
-    """The batch's jobs and those of its parallel tasks, with their GPUs and what their tasks consumed."""
+    """Return the batch's jobs and those of its parallel tasks, with their GPUs and their tasks' usage."""
     jobs = batch[JOBS.model]
     numbers = pl.concat([jobs["ge_job_number"], batch[TASKS.model]["ge_job_number"]])
     tasks = store.find(TASKS, "ge_job_number", numbers).select(

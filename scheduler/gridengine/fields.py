@@ -1,7 +1,6 @@
-"""The fields of an accounting record, in the file's order. Their columns are named `ge_<field>`."""
+"""Grid Engine's mirrors. Their columns are a record's fields in the file's order, named `ge_<field>`."""
 
-from scheduler.columns import Kind, all_of
-from scheduler.tables import Table
+from scheduler.tables import Kind, Table, all_of
 
 # Fields 1 to 39 hold no colon, so their positions are certain.
 HEAD = {

@@ -9,16 +9,22 @@ from scheduler import limits
 from scheduler.reading import frames
 from scheduler.tables import Store
 
-# MERGED: A job's category: its requests, written as options of `qsub`.
+# A job's category holds its requests, written as options of `qsub`.
 _OPTION = re.compile(r"(?:^| )(-[A-Za-z]\w*)(?= |$)")
 # A resource map's amount may go on to choose devices: 2(V100).
 _AMOUNT = re.compile(r"(\d{1,15}(?:\.\d*)?|\.\d+)(?:[(\[].*)?")
 _TRUTH = {"TRUE": "1", "FALSE": "0"}
 _SCOPES = ("global", "master", "slave")
+_USUAL_NAMES = r"[ ,]((?i:(?:n|num_?)?gpus?(?:_cards?)?))=[1-9]"
+_REQUESTS = {"ge_category": pl.String, "readable": pl.Boolean} | dict.fromkeys(
+    ["master", "slave", "master_slots", "slave_slots"], pl.Float64
+)
+_REQUESTS |= {"master_named": pl.Boolean, "slave_named": pl.Boolean}
+_SLOTS, _MASTER, _SLAVE = pl.col("ge_slots"), pl.col("master"), pl.col("slave")
 
 
 @dataclass
-class Request:
+class _Request:
     """What a job asks of one consumable, and its allocation rules, each by scope."""
 
     amounts: dict[str, float] = field(default_factory=dict)
@@ -29,16 +35,16 @@ class Request:
         return self.amounts.get(scope, self.amounts.get("global", 0.0))
 
     def slots_per_host(self, scope: str) -> float | None:
-        """Infinite where all slots are on one host; None where the rule leaves it to the scheduler."""
+        """Return infinity where all slots are on one host, and None where the scheduler may choose."""
         rule = self.rules.get(scope, self.rules.get("global", ""))
         if rule == "$pe_slots":
             return float("inf")
         return float(rule) if re.fullmatch(r"[1-9][0-9]{0,8}", rule) else None
 
 
-def request(category: str, consumable: str) -> Request:
-    """Only hard requests count: a soft one need not have been granted."""
-    found, scope, is_hard = Request(), "global", True
+def _parse_request(category: str, consumable: str) -> _Request:
+    """Read a category's hard requests for a consumable. A soft one need not have been granted."""
+    found, scope, is_hard = _Request(), "global", True
     _, *parts = _OPTION.split(category)
     for option, value in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
         if option == "-scope":
@@ -59,16 +65,8 @@ def request(category: str, consumable: str) -> Request:
     return found
 
 
-_USUAL_NAMES = r"[ ,]((?i:(?:n|num_?)?gpus?(?:_cards?)?))=[1-9]"
-_REQUESTS = {"ge_category": pl.String, "readable": pl.Boolean} | dict.fromkeys(
-    ["master", "slave", "master_slots", "slave_slots"], pl.Float64
-)
-_REQUESTS |= {"master_named": pl.Boolean, "slave_named": pl.Boolean}
-_SLOTS, _MASTER, _SLAVE = pl.col("ge_slots"), pl.col("master"), pl.col("slave")
-
-
 def with_gpus(jobs: pl.DataFrame, tasks: pl.DataFrame, store: Store) -> pl.DataFrame:
-    """Adds `gpus`. `tasks` has each parallel task's `host`, and the `id` of its job."""
+    """Add `gpus` to the jobs. `tasks` has each parallel task's `host`, and the `id` of its job."""
     settings = store.settings
     categories = jobs["ge_category"].drop_nulls().unique()
     _warn_of_other_names(categories, store)
@@ -82,7 +80,9 @@ def with_gpus(jobs: pl.DataFrame, tasks: pl.DataFrame, store: Store) -> pl.DataF
     if settings.gpus_per_host:
         jobs = _with_hosts(jobs, tasks)
         others = pl.col("other_hosts")
-        on_master_host = pl.when("master_named").then(_MASTER).otherwise(_SLAVE * pl.col("slave_on_master"))
+        on_master_host = (
+            pl.when("master_named").then(_MASTER).when("slave_on_master").then(_SLAVE).otherwise(0)
+        )
         gpus = on_master_host + _SLAVE * others.fill_null(0)
         hosts_unknown = others.is_null() & (_SLAVE > 0)
     elif settings.gpus_per_slot:
@@ -106,7 +106,7 @@ def with_gpus(jobs: pl.DataFrame, tasks: pl.DataFrame, store: Store) -> pl.DataF
 def _requests(categories: pl.Series, consumable: str) -> pl.DataFrame:
     rows = []
     for text in categories.filter(categories.str.contains(f"{consumable}=", literal=True)):
-        asked = request(text, consumable)
+        asked = _parse_request(text, consumable)
         row = {
             "ge_category": text,
             "readable": asked.readable,
@@ -120,7 +120,7 @@ def _requests(categories: pl.Series, consumable: str) -> pl.DataFrame:
 
 
 def _with_hosts(jobs: pl.DataFrame, tasks: pl.DataFrame) -> pl.DataFrame:
-    """Adds the number of `other_hosts` than the master's, null if unknown, and `slave_on_master`."""
+    """Add the number of `other_hosts` than the master's, null if unknown, and `slave_on_master`."""
     is_other = pl.col("host") != pl.col("ge_hostname")
     seen = (
         tasks.join(jobs.select("id", "ge_hostname"), on="id")
@@ -137,7 +137,7 @@ def _with_hosts(jobs: pl.DataFrame, tasks: pl.DataFrame) -> pl.DataFrame:
 
 
 def _warn(jobs: pl.DataFrame, doubt: str, store: Store) -> bool:
-    """Whether any of these jobs ran, and so has been warned of."""
+    """Warn of those jobs that ran, and tell whether there were any."""
     ran = jobs.filter(pl.col("ge_start_time").is_not_null())
     if len(ran):
         number, category = ran.select("ge_job_number", "ge_category").row(0)

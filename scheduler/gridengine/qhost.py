@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 from xml.etree import ElementTree
 
 from scheduler import facts
@@ -57,6 +56,6 @@ def _document(text: Text) -> ElementTree.Element:
         raise Refused(f"The XML is damaged: {error}.") from error
 
 
-def _number(element: Any) -> int | None:
+def _number(element: ElementTree.Element | None) -> int | None:
     text = "" if element is None else (element.text or "").strip()
     return int(text) if re.fullmatch(r"\d{1,7}", text, re.ASCII) else None

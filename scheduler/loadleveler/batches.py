@@ -6,27 +6,26 @@ from typing import Any
 import polars as pl
 
 from scheduler import facts
-from scheduler.columns import Kind, all_of
 from scheduler.loadleveler import states, values
 from scheduler.loadleveler.fields import EVENTS, JOB, NODE, STEP
 from scheduler.loadleveler.tables import JOBS, NODES, STEPS
 from scheduler.loadleveler.values import as_json
 from scheduler.reading import frames, localtime
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.tables import Kind, all_of
 
 # A record's columns, with `line` and the `text` to keep if it is rejected.
 Row = dict[str, Any]
 STEPS_PER_BATCH = 5_000
-_SOURCE = {"line": Kind.INTEGER, "text": Kind.TEXT}
 _LAST_READINGS = dict.fromkeys((f"{name}_last" for name in EVENTS), Kind.INTEGER)
 
 
 class Gatherer:
-    """A batch names each step or node once, so that two versions of one are merged as two loads' are."""
+    """Rows for the next batch, each step or node once, so that two versions merge as two loads' do."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
-        self._steps: dict[tuple[Any, ...], Row] = {}
+        self._steps: dict[tuple[str, int, int], Row] = {}
         self._nodes: dict[str, Row] = {}
         self.rejects: list[Reject] = []
 
@@ -34,9 +33,9 @@ class Gatherer:
         return len(self._steps) + len(self.rejects)
 
     def add(self, row: Row) -> list[Batch]:
-        """Gives the batch that the row has ended, if any."""
+        """Add a row, and return the batch that it has ended, if any."""
         rows: dict[Any, Row] = self._nodes if "nodename" in row else self._steps
-        key = row.get("nodename") or (values.short(row["from_host"]), row["job_number"], row["proc"])
+        key = row.get("nodename") or (values.short_name(row["from_host"]), row["job_number"], row["proc"])
         ended = [self.take()] if key in rows else []
         rows[key] = row
         return ended
@@ -53,7 +52,7 @@ class Gatherer:
 
 
 def _add_steps(batch: Batch, rows: Iterable[Row], options: ReadOptions) -> None:
-    columns = _SOURCE | JOB | STEP | _LAST_READINGS | all_of(Kind.INTEGER, "elapsed suspended")
+    columns = frames.SOURCE | JOB | STEP | _LAST_READINGS | all_of(Kind.INTEGER, "elapsed suspended")
     steps = localtime.settle(frames.from_rows(rows, frames.schema(columns)), EVENTS)
     cores = pl.max_horizontal("tasks", "task_cpus", "num_processors", "cpus_requested", "host_count")
     impossible = frames.impossible_run(
@@ -78,14 +77,14 @@ def _add_steps(batch: Batch, rows: Iterable[Row], options: ReadOptions) -> None:
 
 
 def _add_nodes(batch: Batch, rows: Sequence[Row], options: ReadOptions, complete: bool) -> None:
-    nodes = frames.from_rows(rows, frames.schema(_SOURCE | NODE))
+    nodes = frames.from_rows(rows, frames.schema(frames.SOURCE | NODE))
     too_large = (~pl.col("cpus").is_between(0, 2**24), "its number of CPUs is out of range")
     nodes = frames.sift(nodes, [*frames.out_of_bounds(NODE), too_large], batch.rejects)
     observed = options.observation(nodes.select(pl.coalesce("observed_at", "time_stamp").max()).item())
     # A node that doesn't answer reports no CPUs.
     nodes = nodes.with_columns(pl.col("cpus").replace(0, None), observed_at=pl.lit(observed, pl.Int64))
     batch.records[NODES.model] = nodes.drop("text").with_columns(
-        name_key=pl.Series(map(values.key, nodes["nodename"]), dtype=pl.Int64),
+        name_key=pl.Series(map(values.name_key, nodes["nodename"]), dtype=pl.Int64),
         cpu_history=pl.Series(
             [cpus and as_json([[observed, cpus]]) for cpus in nodes["cpus"]], dtype=pl.String
         ),

@@ -8,14 +8,14 @@ import polars as pl
 
 from scheduler.loadleveler import values
 from scheduler.loadleveler.tables import NODES
-from scheduler.reading.hosts import spelt
+from scheduler.reading.hosts import spell_hosts
 from scheduler.tables import Store
 
 _History = list[tuple[int, int]]
 
 
-def of_tasks() -> pl.Expr:
-    """Null where no source has given the tasks."""
+def task_cores() -> pl.Expr:
+    """Return the cores of a step's tasks, or null where no source has given the tasks."""
     tasks = pl.coalesce("tasks", "num_processors", pl.when(~pl.col("parallel")).then(1))
     tasks = pl.when(tasks > 0).then(tasks)
     requested = pl.when(pl.col("cpus_requested") > 0).then("cpus_requested")
@@ -29,7 +29,7 @@ def hosts(processor_list: str | None) -> set[str]:
 
 
 def with_nodes(steps: pl.DataFrame, store: Store) -> pl.DataFrame:
-    """Adds `hosts`, `host_list`, and `node_cpus` for steps that hold whole nodes, all of known size."""
+    """Add `hosts`, `host_list`, and `node_cpus` for steps that hold whole nodes, all of known size."""
     allocated = [hosts(listed) for listed in steps["processor_list"]]
     whole = [held if flag else set() for held, flag in zip(allocated, steps["whole_nodes"], strict=True)]
     sizes = _sizes(set().union(*whole), store)
@@ -39,20 +39,20 @@ def with_nodes(steps: pl.DataFrame, store: Store) -> pl.DataFrame:
     ]
     return steps.with_columns(
         hosts=pl.Series([len(held) or None for held in allocated], dtype=pl.Int64),
-        host_list=pl.Series([spelt(sorted(held)) for held in allocated], dtype=pl.String),
+        host_list=pl.Series([spell_hosts(sorted(held)) for held in allocated], dtype=pl.String),
         node_cpus=pl.Series(totals, dtype=pl.Int64),
     )
 
 
 def _sizes(wanted: Iterable[str], store: Store) -> dict[str, _History]:
-    keys = pl.Series([values.key(host) for host in wanted], dtype=pl.Int64)
+    keys = pl.Series([values.name_key(host) for host in wanted], dtype=pl.Int64)
     stored = store.find(NODES, "name_key", keys, only=("id", "nodename", "cpu_history")).drop_nulls()
     by_short: dict[str, dict[str, _History]] = defaultdict(dict)
     for _, name, history in stored.iter_rows():
-        by_short[values.short(name)][name] = json.loads(history)
+        by_short[values.short_name(name)][name] = json.loads(history)
     sizes = {}
     for host in wanted:
-        nodes = by_short[values.short(host)]
+        nodes = by_short[values.short_name(host)]
         if host in nodes or len(nodes) == 1:
             sizes[host] = nodes.get(host) or next(iter(nodes.values()))
     return sizes

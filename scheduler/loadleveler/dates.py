@@ -17,18 +17,18 @@ class Dates:
         self._foreign: set[str] = set()
 
     def readings(self, text: str) -> tuple[int, int] | None:
-        """The first and last instants that the text can mean. They differ in the repeated hour."""
+        """Return the first and last instants that the text can mean. They differ in the repeated hour."""
         plain = " ".join(text.lower().split())
         match = _TIME.fullmatch(plain)
         spelt = match["day"] + (match["year"] or "") if match else ""
-        if not (match and days.is_spelt(spelt)):
+        if not (match and days.looks_like_date(spelt)):
             raise ValueError("is not a date such as Thu Sep  8 14:09:02 2016; print it with LC_ALL=C")
         year, month, day = days.read_day(spelt).timetuple()[:3]
         hour, minute, second = map(int, match.group("hour", "minute", "second"))
         if year in (1969, 1970):  # time 0, which means "not yet"
             return None
         if match["half"]:
-            hour = hour % 12 + 12 * (match["half"] == "pm")
+            hour = hour % 12 + (12 if match["half"] == "pm" else 0)
         name = (match["zone"] or "").upper()
         try:
             first = datetime(year, month, day, hour, minute, second, 0, UTC if name == "UTC" else self._zone)

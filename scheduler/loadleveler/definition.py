@@ -13,14 +13,14 @@ _NO_JOBS = r"\A\s*(?:llq: There is currently no job status to report\.\s*)?\Z"
 def _program(name: str, *arguments: str, for_environment: tuple[str, ...] = ()) -> Program:
     return Program(
         name,
-        lambda question: [*arguments, *for_environment * question.keep_environment],
+        lambda question: [*arguments, *(for_environment if question.keep_environment else ())],
         # Version 5.1 lists machines only when asked to.
         environment={"LOADL_STATUS_LEVEL": "machine"},
         inherits=("LOADL_CONFIG", "PERL5LIB"),
     )
 
 
-COLLECTORS = (
+_COLLECTORS = (
     Collector(
         "llsummary",
         "LoadLeveler: accounting (llsummary)",
@@ -49,7 +49,7 @@ COLLECTORS = (
 LOADLEVELER = Scheduler(
     name="loadleveler",
     label="LoadLeveler",
-    collectors=COLLECTORS,
+    collectors=_COLLECTORS,
     formats=(
         Format("ll-export", exported.recognises, exported.read),
         Format("llq", listings.recognises_llq, listings.read_llq),

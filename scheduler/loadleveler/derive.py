@@ -7,35 +7,17 @@ import polars as pl
 from scheduler import limits, runs
 from scheduler.loadleveler import cores, states, values
 from scheduler.loadleveler.fields import EVENTS
-from scheduler.loadleveler.matching import CLOCK_CHANGES
 from scheduler.loadleveler.tables import NODES, STEPS, short_host
-from scheduler.outcomes import Outcome
-from scheduler.tables import Store
+from scheduler.reading.localtime import CLOCK_CHANGES
+from scheduler.runs import Outcome
+from scheduler.tables import NAME_LENGTH, Store
 
 _NEEDED = (
-    *(
-        "id",
-        "import_id",
-        "line",
-        "job_number",
-        "proc",
-        "from_host",
-        "job_name",
-        "owner",
-        "groupname",
-        *EVENTS,
-    ),
+    *("id", "import_id", "line", "job_number", "proc", "from_host", "job_name", "owner"),
+    *("groupname", *EVENTS),
     *("status", "stepclass", "account_no", "group_name", "eligibility_time", "completion_code", "parallel"),
-    *(
-        "whole_nodes",
-        "num_processors",
-        "host_count",
-        "tasks",
-        "task_cpus",
-        "cpus_requested",
-        "processor_list",
-    ),
-    *("wall_clk_hard_limit", "step_rusage", "running_until", "waiting_at"),
+    *("whole_nodes", "num_processors", "host_count", "tasks", "task_cpus", "cpus_requested"),
+    *("processor_list", "wall_clk_hard_limit", "step_rusage", "running_until", "waiting_at"),
 )
 
 
@@ -51,7 +33,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     steps = cores.with_nodes(_with_spans(steps), store)
     ran, limit = pl.col("until").is_not_null(), pl.col("wall_clk_hard_limit")
     steps = steps.with_columns(
-        cores=pl.when(ran).then(pl.coalesce("node_cpus", cores.of_tasks()).clip(upper_bound=limits.CORES)),
+        cores=pl.when(ran).then(pl.coalesce("node_cpus", cores.task_cores()).clip(upper_bound=limits.CORES)),
         elapsed=pl.col("until") - pl.col("began"),
         time_limit=pl.when(limit.is_between(1, limits.RUN_SECONDS)).then(limit),
     )
@@ -60,7 +42,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     derived = runs.neutral(
         steps,
         mirror=pl.lit(STEPS.model),
-        job_id=pl.col("label").str.tail(255),
+        job_id=pl.col("label").str.tail(NAME_LENGTH),
         job_number="job_number",
         name="job_name",
         user="owner",
@@ -92,21 +74,21 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
 
 
 def _on_resized_nodes(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
-    """The stored jobs that held a node whose size is news, each with that node's line."""
+    """Return the stored jobs that held a node whose size is news, each with that node's line."""
     resized = batch[NODES.model].filter(pl.col("import_id") == store.import_id).drop_nulls("cpus")
-    lines = {values.short(name): line for name, line in resized.select("nodename", "line").iter_rows()}
+    lines = {values.short_name(name): line for name, line in resized.select("nodename", "line").iter_rows()}
     wanted = pl.Series([1] if lines else [], dtype=pl.Int64)
     holders = store.find(STEPS, "whole_nodes", wanted, only=("id", "job_number", "processor_list"))
     causes = [
         (number, min(found))
         for _, number, listed in holders.iter_rows()
-        if (found := [lines[host] for host in map(values.short, cores.hosts(listed)) if host in lines])
+        if (found := [lines[host] for host in map(values.short_name, cores.hosts(listed)) if host in lines])
     ]
     return pl.DataFrame(causes, schema={"job_number": pl.Int64, "line": pl.Int64}, orient="row")
 
 
 def _with_spans(steps: pl.DataFrame) -> pl.DataFrame:
-    """Adds `until`, the end of a dispatch's usage, and whether it `runs_on` or was `followed` by another."""
+    """Add `until`, the end of a dispatch's usage, and whether it `runs_on` or was `followed` by another."""
     name = [short_host(), pl.col("job_number"), pl.col("proc")]
     reused = ~pl.col("q_date").diff().over(name).is_in([0, *CLOCK_CHANGES]).fill_null(False)
     steps = steps.sort(*name, "q_date").with_columns(step=reused.cum_sum())

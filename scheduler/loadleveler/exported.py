@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler.columns import Columns, Kind
 from scheduler.loadleveler import states
 from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer, Row
 from scheduler.loadleveler.fields import JOB, LIMITS, NODE, STEP
@@ -14,6 +13,7 @@ from scheduler.loadleveler.values import BadRecord, as_json, integer
 from scheduler.reading import jsontext
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
+from scheduler.tables import Columns, Kind
 
 _MARK = re.compile(r'"ll_export"\s*:')
 _ENV = re.compile(r'"env"\s*:\s*"(?:[^"\\]|\\.)*+"(?=\s*[,}])|"env".*', re.IGNORECASE)
@@ -120,7 +120,7 @@ def _node(node: dict[str, Any]) -> Row:
 
 
 def _widened(fields: dict[str, Any]) -> dict[str, Any]:
-    """Each 64-bit twin, where it is filled, in place of its field."""
+    """Put each field's 64-bit twin in its place, where the twin is filled."""
     return fields | {name[:-2]: value for name, value in fields.items() if name.endswith("64") and value}
 
 

@@ -1,6 +1,6 @@
 """The columns of the three mirrors. They have the Query API's names where it has one."""
 
-from scheduler.columns import Kind, all_of
+from scheduler.tables import Kind, all_of
 
 # In the order of the API's `limits`.
 LIMITS = [

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from scheduler.columns import Kind
 from scheduler.loadleveler import stanzas, values
 from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer, Row
 from scheduler.loadleveler.dates import Dates
@@ -13,6 +11,7 @@ from scheduler.loadleveler.stanzas import Stanza
 from scheduler.loadleveler.values import KB, MB, BadRecord, CutShort
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
+from scheduler.tables import Kind
 
 _SAME = """job_name step_name owner status completion_date completion_code dispatch_time start_time
     start_count eligibility_time min_processors max_processors large_page requirements preferences dependency
@@ -70,7 +69,7 @@ def recognises_llsummary(head: str, options: ReadOptions) -> bool:
 
 
 def read_llq(text: Text, options: ReadOptions) -> Iterator[Batch]:
-    """A dump of the queue is one batch, as its newest event dates all its running steps."""
+    """Read each dump of the queue as one batch, as its newest event dates all its running steps."""
     return _read(text, options, is_queue=True)
 
 
@@ -160,7 +159,7 @@ def _cells(name: str, value: str, dates: Dates) -> Row:
 
 
 def _tasks(step: Stanza, cpus_each: int | None, parallel: bool | None) -> Row:
-    """The allocated tasks, and their CPUs where `Resources` gives them."""
+    """Count the allocated tasks, and their CPUs where `Resources` gives them."""
     for task in step.tasks:
         if not re.fullmatch("[0-9]{1,9}", task.count):
             raise BadRecord(f"Num Task Inst {task.count[:60]!r} is not a number", label="num task inst")
@@ -177,7 +176,7 @@ def _tasks(step: Stanza, cpus_each: int | None, parallel: bool | None) -> Row:
 def _rusage(whose: str, given: dict[str, str]) -> str | None:
     if f"{whose} user time" not in given:
         return None
-    rusage: dict[str, Any] = {}
+    rusage: dict[str, float | None] = {}
     labels = {"user time": "utime", "system time": "stime", **{name: name for name in _COUNTERS.split()}}
     for label, name in labels.items():
         if value := given.get(f"{whose} {label}"):

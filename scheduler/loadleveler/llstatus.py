@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from scheduler.columns import Kind
 from scheduler.loadleveler import values
 from scheduler.loadleveler.batches import Gatherer, Row
 from scheduler.loadleveler.dates import Dates
@@ -13,6 +12,7 @@ from scheduler.loadleveler.fields import NODE
 from scheduler.loadleveler.values import KB, MB, BadRecord
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
+from scheduler.tables import Kind
 
 _SAME = """configtimestamp memory disk loadavg speed max_starters pool cpus state totaljobs arch opsys
     adapter feature"""
@@ -66,7 +66,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
 
 
 def _machines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[_Machine, str]]:
-    """Each machine. The one that the file ends in comes with its last key."""
+    """Yield each machine. The one that the file ends in comes with its last key."""
     machine, key = None, ""
     for number, raw in lines:
         line = values.plain(raw)

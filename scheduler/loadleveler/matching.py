@@ -8,18 +8,17 @@ import polars as pl
 from scheduler.limits import Refused
 from scheduler.loadleveler import states, values
 from scheduler.loadleveler.fields import EVENTS
+from scheduler.reading.localtime import CLOCK_CHANGES, ZONE_STEP
 
 KEY_COLUMNS = (
     *("job_number", "proc", "from_host", "owner", "status", *EVENTS),
     *("running_until", "guessed_times", "local_times"),
 )
-# How far apart the two readings of a time in the repeated hour can be.
-CLOCK_CHANGES = [1800, 3600, 7200]
 _Step = dict[str, Any]
 
 
 def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
-    """The records with `id`. `stored` has the key columns of the steps with their job numbers."""
+    """Add `id` to the records. `stored` has the key columns of the steps with their job numbers."""
     namesakes = defaultdict(list)
     for step in _steps(stored, "id"):
         namesakes[_name(step)].append(step)
@@ -51,7 +50,7 @@ def _steps(steps: pl.DataFrame, handle: str) -> list[_Step]:
 
 
 def _name(step: _Step) -> tuple[str, int, int]:
-    return values.short(step["from_host"]), step["job_number"], step["proc"]
+    return values.short_name(step["from_host"]), step["job_number"], step["proc"]
 
 
 def _same_time(step: _Step, other: _Step, name: str) -> bool:
@@ -62,7 +61,7 @@ def _same_time(step: _Step, other: _Step, name: str) -> bool:
 
 
 def _version(step: _Step, dispatches: list[_Step]) -> _Step | None:
-    """The same dispatch, else the waiting step that this one was, else what this waiting step became."""
+    """Find the same dispatch, else the waiting step that this one was, else what this waiting step became."""
     dispatches = sorted(dispatches, key=lambda other: other["began"] or 0, reverse=True)
     began = step["began"]
     same = [other for other in dispatches if began == other["began"]]
@@ -87,11 +86,11 @@ def _zone_shift(step: _Step, other: _Step) -> int:
     shifts = {step[name] - other[name] for name in EVENTS if step[name] and other[name]}
     shift: int = shifts.pop()
     alike = not shifts and step["owner"] == other["owner"] and (step["local_times"] or other["local_times"])
-    return shift if alike and shift % 900 == 0 and abs(shift) < 86400 else 0
+    return shift if alike and shift % ZONE_STEP == 0 and abs(shift) < 86400 else 0
 
 
 def prefer_exact_times(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Gives both versions the same reading of each time in the repeated hour: a sure one, else the later."""
+    """Give both versions one reading of each time in the repeated hour: a sure one, else the later."""
     if not (pairs["guessed_times"].sum() or pairs["guessed_times_old"].sum()):
         return pairs
     guesses = []

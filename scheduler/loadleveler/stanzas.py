@@ -54,7 +54,8 @@ class Stanza:
         elif self.section == "task" and label == "num task inst":
             self.tasks[-1].count = value
         elif self.section == "task" and label == "task instance":
-            self.tasks[-1].listed += bool(value)
+            if value:
+                self.tasks[-1].listed += 1
         elif self.section == "task" and label == "resources":
             self.tasks[-1].resources = value
         elif label and not (self.section and label in ("requirements", "preferences", "resources")):
@@ -72,7 +73,10 @@ def consumable_cpus(resources: str) -> int | None:
 
 
 def split(lines: Iterable[tuple[int, str]], *, labels: Container[str], keep_env: bool) -> Iterator[Stanza]:
-    """Each step, with the values of the job above it. The environment runs on to the next of `labels`."""
+    """Yield each step, with the values of the job above it.
+
+    An environment runs on to the next of `labels`.
+    """
     job: dict[str, str] = {}
     step: Stanza | None = None
     in_env = broke_out = False

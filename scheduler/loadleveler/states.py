@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from scheduler.outcomes import Outcome
+from scheduler.runs import Outcome
 from scheduler.tables import Side
 
 # The numbering of `ll_get_jobs`. `ll_get_data` has another.
@@ -34,7 +34,7 @@ def among(words: list[str], side: Side = pl.col) -> pl.Expr:
 
 
 def finished(side: Side = pl.col) -> pl.Expr:
-    """A step that is back in the queue can keep the dates of its last dispatch."""
+    """Tell whether a step has ended. One that is back in the queue can keep its last dispatch's dates."""
     return side("completion_date").is_not_null() & ~among(WAITING + RUNNING, side)
 
 
@@ -47,7 +47,7 @@ def running() -> pl.Expr:
 
 
 def after_dispatch(moment: pl.Expr) -> pl.Expr:
-    """True too where no dispatch is known yet."""
+    """Tell whether the moment is after the step's dispatch, or no dispatch is known yet."""
     return (moment > pl.col("dispatch_time")).fill_null(True)
 
 

@@ -108,7 +108,7 @@ class _Nodes(Table):
         return side("observed_at")
 
     def is_live(self) -> pl.Expr:
-        """Of a node, bills rest on its number of CPUs alone."""
+        """Tell whether a node's number of CPUs is no news, since bills rest on nothing else of a node."""
         return pl.col("cpus").is_null() | pl.col("cpus").eq_missing(old("cpus"))
 
     def lasting(self, records: pl.DataFrame) -> pl.DataFrame:

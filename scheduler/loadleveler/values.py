@@ -1,9 +1,8 @@
-"""Reads the numbers, sizes and lengths of time that LoadLeveler's commands print."""
+"""Reads the numbers, sizes, lengths of time, host names and step ids that LoadLeveler's commands print."""
 
 import json
 import re
 import zlib
-from typing import Any
 
 _NUMBER = r"-?\d{1,19}(?:\.\d+)?"
 _BRACKETED = re.compile(r"\((-?\d{1,19}) (?:seconds|bytes)\)", re.IGNORECASE)
@@ -24,7 +23,7 @@ class CutShort(BadRecord):
 
 
 def plain(line: str) -> str:
-    """A line without what copying from a terminal or a web page adds."""
+    """Remove from a line what copying from a terminal or a web page adds."""
     return line if line.isprintable() else _TERMINAL_CODES.sub("", line).replace("\xa0", " ")
 
 
@@ -42,7 +41,7 @@ def seconds(text: str) -> float:
 
 
 def amount(text: str, *, unit: int = 1) -> int | None:
-    """A count, seconds, or a size in `unit`s of bytes. A bare number is in those units already."""
+    """Parse a count, seconds, or a size in `unit`s of bytes. A bare number is in those units already."""
     if text.lower() in ("undefined", "unlimited"):
         return None
     if match := _BRACKETED.search(text):
@@ -55,19 +54,18 @@ def amount(text: str, *, unit: int = 1) -> int | None:
     raise ValueError("is not a number")
 
 
-def as_json(value: Any) -> str:
+def as_json(value: object) -> str:
     return json.dumps(value, sort_keys=True, allow_nan=False)
 
 
-# MERGED: Host names and step ids.
-def short(host: str) -> str:
-    """One command prints a host's domain, and another leaves it out."""
+def short_name(host: str) -> str:
+    """Drop a host's domain, which one command prints and another leaves out."""
     return host.lower() if re.fullmatch(r"[\d.]+", host) else host.partition(".")[0].lower()
 
 
-def key(host: str) -> int:
-    """A number by which a node is looked up."""
-    return zlib.crc32(short(host).encode())
+def name_key(host: str) -> int:
+    """Return the number by which a node is looked up."""
+    return zlib.crc32(short_name(host).encode())
 
 
 def split_step_id(text: str) -> dict[str, str | int]:

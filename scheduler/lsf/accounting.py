@@ -7,23 +7,24 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
 import polars as pl
 
 from scheduler import limits
-from scheduler.columns import Kind
 from scheduler.lsf.fields import COLUMNS, JOBS
 from scheduler.reading import frames, hosts
-from scheduler.reading import text as detection
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
+from scheduler.schedulers import is_log_of
+from scheduler.tables import Kind
 
 _TYPE = re.compile(r'\s*"(?:JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)" +"')
 _OTHER_RECORD = re.compile(r'"[A-Z][A-Z0-9_]+" +"\d')
 _GIVEN = list(COLUMNS)[:-4]
 _TEXT = {"line": pl.Int64, **dict.fromkeys(_GIVEN, pl.String), "slots": pl.Int64, "node_count": pl.Int64}
 _COUNTED = ("event_time", "job_id", "submit_time", "start_time", "idx", "status")
+# The place of the first list. The hosts that ran the job follow it.
+_ASKED_HOSTS = 22
 # From each version on, the number of the last field that is read.
 _LAST_COUNTED = ((9.13, 102), (9, 96), (6, 66), (0, 59))
 _RESIZED = (
@@ -38,7 +39,7 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
-    return detection.is_log_of(_TYPE, head)
+    return is_log_of(_TYPE, head)
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
@@ -48,15 +49,16 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         for number, line in block.iter_rows():
             if line.startswith('"JOB_FINISH"'):
                 try:
-                    row, reached = _row(next(csv.reader([line], delimiter=" ", skipinitialspace=True)))
+                    row, reached = _row(_fields(line))
                 except (IndexError, ValueError, csv.Error):
                     rejects.append(Reject(number, "it stops short, or a list of hosts is damaged", line))
                     continue
-                if number == text.unterminated_line and _may_be_cut(line, row[0], reached):
+                if number == text.unterminated_line and _may_be_cut(line, str(row[0]), reached):
                     rejects.append(Reject(number, "it stops short", line))
                     continue
                 rows.append((number, *row))
-                damaged += [] if reached else [number]
+                if not reached:
+                    damaged.append(number)
             elif line.startswith('"JOB_RESIZE"'):
                 rejects.append(Reject(number, _RESIZED, line))
             elif line and not line.startswith("#") and not _OTHER_RECORD.match(line):
@@ -74,13 +76,34 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
                 f"The last fields of some records ({len(damaged):,}, such as line {damaged[0]}) are damaged. "
                 "They count by their earlier fields, with any time that they were suspended."
             )
-        batch.warnings += [_FORWARDED] * bool(jobs["src_cluster"].count() or jobs["dst_cluster"].count())
+        if jobs["src_cluster"].count() or jobs["dst_cluster"].count():
+            batch.warnings.append(_FORWARDED)
         text.hold_back(batch, text.unterminated_line)
         yield batch
 
 
+def job_id_in(line: str) -> str | None:
+    """Return the job id in a rejected line, or None if it doesn't show.
+
+    A resize gives an empty id, since no record of a job's end makes up for it.
+    """
+    if line.startswith('"JOB_RESIZE"'):
+        return ""
+    try:
+        fields = _fields(line)
+        shift = _after_list(fields, _after_list(fields, _ASKED_HOSTS)) - 25
+        number, index = int(fields[3]), int(fields[shift + 54])
+    except (IndexError, ValueError, csv.Error):
+        return None
+    return f"{number}[{index}]" if index > 0 else str(number)
+
+
+def _fields(line: str) -> list[str]:
+    return next(csv.reader([line], delimiter=" ", skipinitialspace=True))
+
+
 def _joined(block: pl.DataFrame) -> pl.DataFrame:
-    """Mends records with a line break in a string. Its quotes are doubled, so no record starts in one."""
+    """Mend records with a line break in a string. Its quotes are doubled, so no record starts in one."""
     is_odd = pl.col("text").str.count_matches('"', literal=True) % 2 == 1
     if not block.select(is_odd.any()).item():
         return block
@@ -91,15 +114,15 @@ def _joined(block: pl.DataFrame) -> pl.DataFrame:
 
 
 def _may_be_cut(line: str, version: str, reached: int) -> bool:
-    """Whether a line with no newline lacks any of the fields that count. A cut one looks like an old one."""
+    """Tell whether a line with no newline lacks a field that counts. A cut line looks like an old one."""
     known = re.match(r"[0-9]{1,3}(?:\.[0-9]{1,3})?", version)
     needed = next(field for since, field in _LAST_COUNTED if not known or float(known[0]) >= since)
     return reached < needed or line.count('"') % 2 == 1
 
 
-def _row(fields: list[str]) -> tuple[tuple[Any, ...], int]:
-    """The values of `COLUMNS`, and the number of the last field read; 0 if those after 59 made no sense."""
-    hosts_at = _after_list(fields, 22)
+def _row(fields: list[str]) -> tuple[tuple[str | int | None, ...], int]:
+    """Return the values of `COLUMNS` and the last field's number, or 0 if those after 59 made no sense."""
+    hosts_at = _after_list(fields, _ASKED_HOSTS)
     at = _after_list(fields, hosts_at)
     tasks = executing = fields[hosts_at + 1 : at]
     # From here on, field n of the manual's order is at n + shift.
@@ -147,7 +170,7 @@ def _slots(entries: tuple[str, ...]) -> tuple[int, int | None, str]:
     slots = Counter[str]()
     for name, count in map(_entry, entries):
         slots[name] += count
-    return slots.total(), len(slots) or None, hosts.spelt(slots)
+    return slots.total(), len(slots) or None, hosts.spell_hosts(slots)
 
 
 def _in_order(entries: list[str]) -> str:
@@ -156,7 +179,7 @@ def _in_order(entries: list[str]) -> str:
 
 
 def _entry(text: str) -> tuple[str, int]:
-    """A name is one slot, and `16*name` sixteen."""
+    """Return an entry's host and slots: a name is one slot, and `16*name` sixteen."""
     count, star, name = text.rpartition("*")
     return name, min(abs(int(count)), 2**31) if star else 1
 

@@ -7,7 +7,7 @@ import polars as pl
 from scheduler import limits, runs
 from scheduler.lsf.fields import JOBS
 from scheduler.lsf.gpus import with_gpus
-from scheduler.outcomes import Outcome
+from scheduler.runs import Outcome
 from scheduler.tables import Store
 
 _EXIT, _DONE = 32, 64

@@ -1,7 +1,6 @@
-"""The columns of LSF's mirror, in the order of a JOB_FINISH record."""
+"""LSF's mirror, with its columns in the order of a JOB_FINISH record."""
 
-from scheduler.columns import Kind, all_of
-from scheduler.tables import Table
+from scheduler.tables import Kind, Table, all_of
 
 COLUMNS = {
     "version": Kind.NAME,

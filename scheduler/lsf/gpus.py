@@ -17,7 +17,7 @@ _ALTERNATIVE = re.compile(r"(?<=\})\s*\|\|")
 
 
 def with_gpus(jobs: pl.DataFrame) -> pl.DataFrame:
-    """Adds `gpus`, which is null where none were asked for."""
+    """Add `gpus` to the jobs, with null where none were asked for."""
     jobs = jobs.with_columns(request=pl.coalesce("effective_res_req", "res_req"))
     key = ["request", "task_hosts", "slots", "node_count"]
     asking = jobs.filter(pl.col("request").str.contains("ngpus_", literal=True)).select(key).unique()
@@ -49,7 +49,7 @@ def _count(request: str, task_hosts: str | None, slots: int, nodes: int | None) 
 
 
 def _take(left: deque[tuple[str, int]], tasks: int) -> dict[str, int]:
-    """Takes so many tasks off the front, and gives them by host."""
+    """Take so many tasks off the front, and return their counts by host."""
     taken: dict[str, int] = {}
     while left and tasks:
         host, count = left.popleft()

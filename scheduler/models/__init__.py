@@ -1,3 +1,5 @@
+"""Clusters, and the mirrors that hold each scheduler's own records."""
+
 from scheduler.models.cluster import Cluster
 from scheduler.models.gridengine import GEJob, GETask
 from scheduler.models.loadleveler import LLJob, LLNode, LLStep

@@ -6,9 +6,8 @@ from django.core.validators import MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from scheduler.columns import CLUSTER_LENGTH
 from scheduler.models.fields import NameField
-from scheduler.tables import ClusterSettings
+from scheduler.tables import CLUSTER_LENGTH, ClusterSettings
 
 
 def validate_zone(name: str) -> None:

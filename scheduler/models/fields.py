@@ -4,7 +4,7 @@ from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import lookups
 
-from scheduler.columns import NAME_LENGTH
+from scheduler.tables import NAME_LENGTH
 
 
 class NameField(models.CharField[str, str]):
@@ -20,7 +20,7 @@ class NameField(models.CharField[str, str]):
 
 
 class _InAnyCase(lookups.BuiltinLookup[Any]):
-    """MySQL leaves it to a column's collation to ignore case, and that of a name doesn't."""
+    """A lookup that ignores case. MySQL leaves that to a column's collation, and a name's doesn't."""
 
     def process_lhs(self, compiler: Any, connection: BaseDatabaseWrapper, lhs: Any = None) -> Any:
         sql, params = super().process_lhs(compiler, connection, lhs)
@@ -32,7 +32,7 @@ for _lookup in (lookups.IExact, lookups.IContains, lookups.IStartsWith):
 
 
 class GpuTypeField(NameField):
-    """A type of GPU is the same in any letter case, so it is stored and looked up in lower case."""
+    """A type of GPU. It is the same in any letter case, so it is stored and looked up in lower case."""
 
     def to_python(self, value: Any) -> Any:
         text = super().to_python(value)
@@ -59,6 +59,6 @@ class RecordIdField(models.BigIntegerField[int, int]):
         return "integer" if connection.vendor == "sqlite" else super().db_type(connection)
 
 
-def bulk_reference(to: Any, **options: Any) -> Any:
-    """A foreign key of a bulk-loaded table: a constraint and an index would each slow every row."""
+def bulk_reference(to: type[models.Model] | str, **options: Any) -> Any:
+    """Make a foreign key for a bulk-loaded table, where a constraint or index would slow every row."""
     return models.ForeignKey(to, models.DO_NOTHING, db_constraint=False, db_index=False, **options)

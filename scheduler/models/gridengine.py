@@ -1,5 +1,3 @@
-from datetime import datetime
-
 from django.db import models
 
 from scheduler.gridengine.fields import COLUMNS
@@ -10,7 +8,6 @@ class GERecord(Mirror):
     ge_job_number: int
     ge_task_number: int
     ge_pe_taskid: str | None
-    ge_start_time: datetime | None
 
     class Meta:
         abstract = True

@@ -26,7 +26,9 @@ class LLJob(Mirror):
         span = timedelta(seconds=JOB_SPAN)
         same = {"job_number": self.job_number, "q_date__range": (self.q_date - span, self.q_date + span)}
         steps = LLStep.objects.filter(cluster=self.cluster, **same).order_by("pk")
-        own = [step for step in steps if values.short(step.from_host) == values.short(self.from_host)]
+        own = [
+            step for step in steps if values.short_name(step.from_host) == values.short_name(self.from_host)
+        ]
         return sorted(own, key=lambda step: step.proc)
 
 

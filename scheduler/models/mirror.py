@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from django.db import models
 
-from scheduler.columns import Columns, Kind
 from scheduler.models.cluster import Cluster
 from scheduler.models.fields import FreeTextField, NameField, RecordIdField, bulk_reference
+from scheduler.tables import Columns, Kind
 
 # Each cluster numbers its own records, so imports of different clusters share no counter.
 IDS_PER_CLUSTER = 10**11

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 import polars as pl
 
 from scheduler import limits
-from scheduler.columns import Kind
 from scheduler.pbs import events, line_breaks, messages, resources
 from scheduler.pbs.events import Event
 from scheduler.pbs.fields import COLUMNS, DURATIONS, GIVEN, JOBS, KEYS, SIZES
 from scheduler.reading import frames, localtime
-from scheduler.reading import text as detection
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
+from scheduler.schedulers import is_log_of
+from scheduler.tables import Kind
 
-_RECORD = re.compile(rf"\s*{events.PATTERN};[A-Za-z];[^;\n]*;")
+_RECORD = re.compile(rf"\s*{events.STAMP};[A-Za-z];[^;\n]*;")
 ID = r"^([0-9]{1,18})(?:\[([0-9]{0,18})\]|-([0-9]{1,18}))?(?:[.@]\S*)?$"
+JOB_LINE = re.compile(r"[^;]*;(?P<type>[A-Za-z]);(?P<id>\d+(?:\[\d+\]|-\d+)?[.@][^;]*);", re.ASCII)
 # A start that has neither an end nor a limit counts for at most so long.
 UNLIMITED_SECONDS = 7 * 86400
 # A resumption or restart doesn't tell its job's limit. Without an end, it counts for at most so long.
@@ -28,7 +29,7 @@ _WHOLE_ENDING = (
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
-    return detection.is_log_of(_RECORD, head)
+    return is_log_of(_RECORD, head)
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
@@ -38,15 +39,14 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         # An array's parent repeats its tasks.
         lines = (
             _split(block, rejects)
-            .with_columns(event=events.named())
+            .with_columns(event=events.event_name())
             .filter(kind.is_in([*"SER"]) | pl.col("event").is_not_null())
             .filter(~pl.col("job_id").str.contains("[]", literal=True))
             # Reservations are deleted too.
             .filter(~(kind.is_in([*"DA"]) & ~pl.col("job_id").str.contains(ID)))
         )
-        is_cut = (pl.col("line") == (text.unterminated_line or 0)) & ~pl.col("text").str.contains(
-            _WHOLE_ENDING
-        )
+        is_unterminated = pl.col("line") == (text.unterminated_line or 0)
+        is_cut = is_unterminated & ~pl.col("text").str.contains(_WHOLE_ENDING)
         lines = frames.sift(lines, [(is_cut, "it stops short")], rejects)
         others = _records(lines.filter(kind != "S"), options, rejects)
         # Most starts are in the same block as their ends, which say it all again.
@@ -62,6 +62,11 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         yield batch
 
 
+def job_id_in(line: str) -> str | None:
+    """Return the job id in a rejected line, or None if it doesn't show."""
+    return found["id"] if (found := JOB_LINE.match(line)) else None
+
+
 def _split(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     parts = (
         pl.col("text").str.splitn(";", 4).struct.rename_fields(["stamp", "record_type", "job_id", "message"])
@@ -71,7 +76,7 @@ def _split(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     problems: list[frames.Problem] = [
         (pl.col("message").is_null(), "it is not of the form TIME;TYPE;ID;MESSAGE"),
         (
-            ~pl.col("stamp").str.contains(f"^{events.PATTERN}$"),
+            ~pl.col("stamp").str.contains(f"^{events.STAMP}$"),
             frames.quoting("the time", "stamp", "is not MM/DD/YYYY HH:MM:SS"),
         ),
         (
@@ -103,7 +108,7 @@ def _records(lines: pl.DataFrame, options: ReadOptions, rejects: list[Reject]) -
             *map(_parsed, numeric),
             *(pl.col(name).alias(f"{name}_text") for name in numeric),
             ids=pl.col("job_id").str.extract_groups(ID),
-            local=events.seconds(pl.col("stamp")),
+            local=events.stamp_seconds(pl.col("stamp")),
         )
         .with_columns(job_number=number, array_index=pl.coalesce(index, old_index))
     )
@@ -169,7 +174,7 @@ def _records(lines: pl.DataFrame, options: ReadOptions, rejects: list[Reject]) -
 def _unfitting_offset(options: ReadOptions) -> pl.Expr:
     end = pl.col("end_time").clip(limits.FIRST_TIME, limits.LAST_TIME)
     shown = pl.from_epoch(end).dt.replace_time_zone("UTC").dt.convert_time_zone(options.zone.key)
-    offset = events.offset(pl.col("local") - end)
+    offset = events.zone_offset(pl.col("local") - end)
     return pl.when(offset != shown.dt.replace_time_zone(None).dt.epoch("s") - end).then(offset)
 
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import polars as pl
 
 from scheduler import limits, runs
-from scheduler.outcomes import Outcome
 from scheduler.pbs import timeline
 from scheduler.pbs.events import Event
 from scheduler.pbs.fields import JOBS
 from scheduler.reading import frames
+from scheduler.runs import Outcome
 from scheduler.tables import Store
 
 _TASK = ["job_number", "array_index"]
@@ -28,7 +28,7 @@ _SPARE_SECONDS, _SPARE_SHARE = 60, 1.05
 
 
 def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
-    records, clock = _concerned(batch[JOBS.model], store)
+    records, clock = _affected_records(batch[JOBS.model], store)
     jobs = _parts(records, clock)
     start, end, is_open = pl.col("start_time"), pl.col("end_time"), pl.col("is_open")
     jobs = jobs.with_columns(
@@ -87,8 +87,8 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     return pl.concat([runs.note_unshown(derived, store), idle], how="diagonal")
 
 
-def _concerned(changed: pl.DataFrame, store: Store) -> tuple[pl.DataFrame, int]:
-    """All records of the batch's jobs and of those that ran on meanwhile, and how far the log has come."""
+def _affected_records(changed: pl.DataFrame, store: Store) -> tuple[pl.DataFrame, int]:
+    """Return all records of the batch's jobs and of those that ran on, and how far the log has come."""
     causes, times = changed.select("job_number", "line"), changed["known_until"].drop_nulls().sort()
     if len(times):
         before = store.highest(JOBS, "known_until", below=times[0]) or limits.FIRST_TIME
@@ -106,7 +106,7 @@ def _concerned(changed: pl.DataFrame, store: Store) -> tuple[pl.DataFrame, int]:
 
 
 def _parts(records: pl.DataFrame, clock: int) -> pl.DataFrame:
-    """A row for each run, as `timeline.parts_of` gives them. Most jobs are a single record."""
+    """Return a row for each run, as `timeline.parts_of` gives them. Most jobs are a single record."""
     event, start, end = pl.col("event"), pl.col("start_time"), pl.col("end_time")
     is_attempt = event.is_null() & pl.col("requeue_stamp").is_null()
     tells_more = ~is_attempt & event.is_in([Event.DELETED.value, Event.ABORTED.value]).not_().fill_null(True)
@@ -127,7 +127,10 @@ def _parts(records: pl.DataFrame, clock: int) -> pl.DataFrame:
 
 
 def _elapsed() -> pl.Expr:
-    """A node's daemon that restarts can reset the walltime. The CPU time then fits only the whole span."""
+    """Return the walltime, or the time that the job held its nodes if the walltime can't be right.
+
+    A node's daemon that restarts can reset the walltime. The CPU time then fits only the whole span.
+    """
     walltime, cpu = pl.col("used_walltime"), pl.col("used_cput")
     span = pl.col("until") - pl.col("start_time")
     held = span - pl.col("paused")

@@ -15,21 +15,21 @@ _ENVIRONMENT = re.compile(r'(\s*)"Variable_List": ?\{\s*')
 
 
 def document(text: Text) -> dict[str, Any]:
-    """Of several in one file, the last holds."""
+    """Return the file's top-level members. If the file holds several documents, the last wins."""
     return {member.key: member.value for member in jsontext.members(_mended(text))}
 
 
-def word(record: Any, path: str) -> str | None:
+def word(record: object, path: str) -> str | None:
     return jsontext.as_text(jsontext.dig(record, path))
 
 
-def count(record: Any, path: str) -> int | None:
+def count(record: object, path: str) -> int | None:
     text = word(record, path) or ""
     return int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else None
 
 
 def _mended(text: Text) -> Iterator[str]:
-    """Line for line, with each job's environment left empty, and as a string any value that is no JSON."""
+    """Yield the same lines, with each job's environment emptied and any value that is no JSON quoted."""
     if "\n" not in text.head.strip():
         yield from text.chunks()
         return

@@ -1,10 +1,18 @@
-"""The records that neither open nor close an attempt with its usage, but change what it counts."""
+"""The events of PBS's log, and the stamps that give their times.
+
+An event neither opens nor closes an attempt with its usage, but changes what the attempt counts.
+"""
 
 from enum import StrEnum
 
 import polars as pl
 
 from scheduler.reading.localtime import ZONE_STEP
+
+STAMP = r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{4} [0-9]{1,2}:[0-9]{2}:[0-9]{2}"
+_WIDEST_ZONE = 14 * 3600
+# A line is written at most so many seconds after what it tells of, and mostly within the same second.
+_LATE, PROMPT = 60, 2
 
 
 class Event(StrEnum):
@@ -30,8 +38,8 @@ _BY_TYPE = {
 }
 
 
-def named() -> pl.Expr:
-    """The event of a line with a `record_type` and `message`, if it is one."""
+def event_name() -> pl.Expr:
+    """Return the event of a line with a `record_type` and `message`, or null if it is none."""
     kind, message = pl.col("record_type"), pl.col("message")
     words = {letter: event.value for letter, event in _BY_TYPE.items()}
     return (
@@ -43,26 +51,19 @@ def named() -> pl.Expr:
     )
 
 
-# MERGED: The stamps that begin the log's lines. They are in the server's zone, which the log doesn't name.
-PATTERN = r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{4} [0-9]{1,2}:[0-9]{2}:[0-9]{2}"
-_WIDEST_ZONE = 14 * 3600
-# A line is written at most so many seconds after what it tells of, and mostly within the same second.
-_LATE, PROMPT = 60, 2
-
-
-def seconds(text: pl.Expr) -> pl.Expr:
-    """As if the stamp were UTC."""
+def stamp_seconds(text: pl.Expr) -> pl.Expr:
+    """Parse a stamp as if it were UTC."""
     return text.str.to_datetime("%m/%d/%Y %H:%M:%S", strict=False).dt.epoch("s")
 
 
-def offset(ahead: pl.Expr) -> pl.Expr:
-    """The zone's offset, from how far a stamp is `ahead` of its record's own time. Null if no zone has it."""
+def zone_offset(ahead: pl.Expr) -> pl.Expr:
+    """Return the zone's offset from how far a stamp is `ahead` of its record's time, or null if none fits."""
     nearest = (ahead + ZONE_STEP // 2) // ZONE_STEP * ZONE_STEP
     return pl.when((ahead - nearest).abs() <= _LATE, nearest.abs() <= _WIDEST_ZONE).then(nearest)
 
 
 def is_same_moment(stamp: int, moment: int) -> bool:
-    """In any zone."""
+    """Tell whether some zone makes the stamp mean that moment."""
     return (
         abs(stamp - moment) <= _WIDEST_ZONE + PROMPT and (stamp - moment + PROMPT) % ZONE_STEP <= 2 * PROMPT
     )

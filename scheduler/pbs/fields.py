@@ -1,11 +1,10 @@
-"""The columns of PBS's mirror, and the keys of an accounting record that fill them."""
+"""PBS's mirror: its columns, the keys that fill them, and how the records of one attempt merge."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from scheduler.columns import Kind, all_of
-from scheduler.tables import FINISHED, Side, Table, old
+from scheduler.tables import FINISHED, Kind, Side, Table, all_of, old, winner
 
 # These are read for what they add up to, and are not stored.
 OTHER_COUNTS = ("ncpus", "procs", "gpus", "mppwidth", "mppdepth", "mppnppn", "mppnodect")
@@ -50,9 +49,6 @@ COLUMNS = {
     "known_until": Kind.TIME,  # the record shows that the log has come this far
     "open_until": Kind.TIME,  # while its end is unknown, the furthest that it can count
 }
-
-
-# MERGED: Which of PBS's records are one attempt, and how they merge.
 # Where a whole record lacks one of these, the job had none. An earlier reading may have been a user's text.
 _OPTIONAL = ("account", "project", "exec_vnode", "gpus", "memory")
 
@@ -77,13 +73,13 @@ class _Jobs(Table):
     start, end = "start_time", "end_time"
 
     def progress(self, side: Side) -> pl.Expr:
-        """A job that was requeued and then deleted has an E with the start of its R."""
+        """Rank a record. A job that was requeued and then deleted has an E with the start of its R."""
         has_usage = side("used_walltime").is_not_null().cast(pl.Int64)
         ended = FINISHED + 2 * has_usage + (side("record_type") == "E")
         return pl.when(side("end_time").is_null()).then(side("start_stamp").fill_null(0)).otherwise(ended)
 
     def latest(self, records: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
-        """A repeated record may lack fields, so each comes from the furthest version that has it."""
+        """Take each field from the furthest version that has it, since a repeated record may lack fields."""
         repeated = records.select(key).is_duplicated()
         if not repeated.any():
             return records
@@ -99,12 +95,9 @@ class _Jobs(Table):
         if name == "known_until":
             return pl.max_horizontal(name, old(name))
         if name in _OPTIONAL:
-            winner = pl.when("_wins").then(name).otherwise(old(name))
             is_whole = pl.when("_wins").then(_is_whole(pl.col)).otherwise(_is_whole(old))
-            return pl.when(is_whole).then(winner).otherwise(super().merged(name))
-        return (
-            pl.when("_wins").then(name).otherwise(old(name)) if name == "open_until" else super().merged(name)
-        )
+            return pl.when(is_whole).then(winner(name)).otherwise(super().merged(name))
+        return winner(name) if name == "open_until" else super().merged(name)
 
 
 JOBS = _Jobs()

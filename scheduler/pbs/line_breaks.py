@@ -20,7 +20,7 @@ _HEADER = 24
 
 
 def joined(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
-    """The block with each torn record on one line. Records that were typed into one join `rejects`."""
+    """Put each torn record on one line. Records that were typed into one join `rejects`."""
     lines = _marked(block)
     if not (lines["is_torn"] | lines["is_fragment"]).any():
         return block
@@ -44,7 +44,7 @@ def joined(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
 
 
 def _marked(block: pl.DataFrame) -> pl.DataFrame:
-    """A line `is_torn` if it stops inside a value, or has the keys of another type of record than its own."""
+    """Mark a line `is_torn` if it stops inside a value, or has the keys of another type of record."""
     has, in_tail = pl.col("text").str.contains, pl.col("tail").str.contains
     has_end, should_end = pl.col("has_end"), pl.col("should_end")
     misfits = (
@@ -60,23 +60,23 @@ def _marked(block: pl.DataFrame) -> pl.DataFrame:
         .select(
             *block.columns,
             is_torn=in_tail('="[^"]*$') | (has(";user=| etime=") & misfits),
-            is_fragment=~has(f"^(?:{events.PATTERN};.;|#|;*$)"),
+            is_fragment=~has(f"^(?:{events.STAMP};.;|#|;*$)"),
         )
     )
 
 
 def _described(block: pl.DataFrame) -> pl.DataFrame:
     text = pl.col("text")
-    header = text.str.extract_groups(f"^({events.PATTERN});.;([^;]*);").struct
+    header = text.str.extract_groups(f"^({events.STAMP});.;([^;]*);").struct
     own_time = text.str.extract("^.* (?:qtime|start|end)=([0-9]{1,10})(?: |$)").cast(pl.Int64, strict=False)
     ahead = pl.col("stamp") - pl.col("own_time")
     return (
         block.with_row_index("at")
-        .with_columns(stamp=events.seconds(header[0]), job_id=header[1], own_time=own_time)
+        .with_columns(stamp=events.stamp_seconds(header[0]), job_id=header[1], own_time=own_time)
         .with_columns(
             is_off_time=text.str.head(30).str.contains(";[QSER];")
             & ahead.is_not_null()
-            & events.offset(ahead).is_null(),
+            & events.zone_offset(ahead).is_null(),
             has_typed=text.str.contains(f'{_TYPED}|="'),
             has_quote=text.str.contains('"', literal=True),
             in_quotes=text.str.contains('="[^"]*$'),
@@ -85,7 +85,7 @@ def _described(block: pl.DataFrame) -> pl.DataFrame:
 
 
 def _spans(lines: pl.DataFrame) -> dict[int, int]:
-    """The place of each torn record's first line, with that of its last."""
+    """Map the place of each torn record's first line to that of its last."""
     suspects = (
         lines.filter(pl.any_horizontal("is_torn", "is_fragment", "is_off_time")).drop("text").to_dicts()
     )
@@ -101,7 +101,7 @@ def _spans(lines: pl.DataFrame) -> dict[int, int]:
 
 
 def _closes(first: dict[str, Any], line: dict[str, Any]) -> bool:
-    """An honest record that follows one that was cut short has a time and a type of its own."""
+    """Tell whether the line ends a torn record. An honest one after a cut has its own time and type."""
     if line["own_time"] is None:
         is_near = line["at"] - first["at"] <= _MOST_LINES_IN_QUOTES
         return is_near and first["in_quotes"] and line["is_fragment"] and line["has_quote"]
@@ -113,7 +113,7 @@ def _closes(first: dict[str, Any], line: dict[str, Any]) -> bool:
 
 
 def _repeats(spans: dict[int, int], lines: pl.DataFrame) -> dict[int, int]:
-    """The same text stands in each record of its job, and may be made to fit one of them perfectly."""
+    """Find torn text again in its job's other records, one of which it may be made to fit perfectly."""
     marked = lines.select("at", "job_id", following=pl.col("text").str.head(_HEADER).shift(-1))
     known = marked[list(spans)].with_columns(
         length=pl.Series([b - a for a, b in spans.items()], dtype=pl.Int64)

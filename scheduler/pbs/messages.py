@@ -28,7 +28,7 @@ _DOUBT = "doubt"
 
 
 def values(messages: pl.Series, keys: Mapping[str, str]) -> pl.DataFrame:
-    """A column of text for each of `keys`, under its name. An empty value is null.
+    """Return a column of text for each of `keys`, under its name. An empty value is null.
 
     `doubt` names a key that is there twice, where the server's own can't be told.
     """
@@ -72,7 +72,7 @@ def values(messages: pl.Series, keys: Mapping[str, str]) -> pl.DataFrame:
 
 
 def _plain(message: str) -> str:
-    """The message with no blank in a value, and without the pairs that only a user can have put there."""
+    """Rewrite a message with no blank in a value, and without pairs that only a user can have added."""
     times = message.rfind(" ctime=")
     if times < 0 or not _SERVERS_ORDER.match(message):
         pairs = _pairs(message, _PAIR)
@@ -97,7 +97,10 @@ def _pairs(text: str, syntax: re.Pattern[str]) -> list[tuple[str, str]]:
 
 
 def _names(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """Of the pairs before the times. The server's project follows the account, and its queue the name."""
+    """Pick the names among the pairs before the times.
+
+    The server's project follows the account, and its queue the job's name.
+    """
     names: dict[str, str] = {}
     for key, value in pairs:
         if key in ("project", "queue", "resvID") or (key in _NAMES and not names.keys() & {key, "jobname"}):

@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler import facts, gpu_types
+from scheduler import facts
 from scheduler.limits import Refused
 from scheduler.pbs import documents, resources
 from scheduler.pbs.documents import count, word
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.jsontext import as_text
 from scheduler.reading.text import Text
+from scheduler.runs import spell_gpu_types
 
 _DOWN = {"down", "offline", "state-unknown", "stale", "unresolvable", "maintenance"}
 MOST_VNODES = 200_000
@@ -28,7 +30,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         raise Refused("pbsnodes lists no node.")
     observed, hosts = options.observation(count(document, "timestamp")), defaultdict(list)
     for name, vnode in vnodes.items():
-        name = word({"name": name}, "name") or ""
+        name = as_text(name) or ""
         if _size(vnode, "ncpus", "np") is None and not _is_down(vnode):
             raise Refused(f"The node {name[:60]} has no count of CPUs, so the capacity would be wrong.")
         hosts[word(vnode, "resources_available.host") or resources.host_of(name)].append(vnode)
@@ -38,7 +40,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
 
 
 def _host(name: str, vnodes: list[Any], place: int, observed: int) -> dict[str, Any]:
-    """A parent vnode repeats its children's `pcpus`, so only `ncpus` adds up."""
+    """Add up a host's vnodes. A parent vnode repeats its children's `pcpus`, so only `ncpus` counts."""
     working = [each for each in vnodes if any(_sums([each]))] or vnodes
     down = list(filter(_is_down, working))
     changes = (count(each, "last_state_change_time") or observed for each in down)
@@ -49,7 +51,7 @@ def _host(name: str, vnodes: list[Any], place: int, observed: int) -> dict[str, 
     return {
         **{"line": place, "text": name, "name": name, "observed_at": observed},
         **dict(zip(("cores", "gpus", "down_cores", "down_gpus"), (*whole, *lost), strict=True)),
-        "gpu_type": gpu_types.spelt(+types),
+        "gpu_type": spell_gpu_types(+types),
         "queues": ",".join(sorted({word(each, "queue") or "" for each in vnodes} - {""})),
         "down_since": min(max(changes), observed) if down else None,
         "reason": word((down or working)[0], "comment") or word((down or working)[0], "note"),
@@ -57,7 +59,7 @@ def _host(name: str, vnodes: list[Any], place: int, observed: int) -> dict[str, 
 
 
 def _sums(vnodes: list[Any]) -> tuple[int, int]:
-    """Their cores and GPUs."""
+    """Return the vnodes' total cores and GPUs."""
     cores, gpus = (
         min(sum(_size(each, *names) or 0 for each in vnodes), 2**40)
         for names in (("ncpus", "np"), ("ngpus", "gpus"))
@@ -71,7 +73,7 @@ def _size(vnode: Any, pro: str, torque: str) -> int | None:
 
 
 def _is_down(vnode: Any) -> bool:
-    """A node that was taken offline is lost only once its last job has ended."""
+    """Tell whether a vnode is lost. One that was taken offline is so only once its last job has ended."""
     states = set(re.findall(r"[\w-]+", (word(vnode, "state") or "").lower())) & _DOWN
     return bool(states - {"offline"} or (states and not vnode.get("jobs")))
 

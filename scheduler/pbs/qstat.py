@@ -15,6 +15,7 @@ from scheduler.pbs.accounting import ID
 from scheduler.pbs.documents import count, word
 from scheduler.reading import hostlist
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.jsontext import as_text
 from scheduler.reading.text import Text
 
 _RUNNING, _WAITING = {*"RESU"}, {*"QHWT"}
@@ -22,7 +23,7 @@ _REASONS = {"H": "Held", "W": "BeginTime"}
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
-    """An empty queue has no `Jobs`."""
+    """Recognise the JSON of `qstat`, which has no `Jobs` if the queue is empty."""
     return bool(re.match(r'\s*\{[^{]*"pbs_version"[^{]*(?:"Jobs"\s*:|\}\s*$)', head[:4096]))
 
 
@@ -35,7 +36,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     rows = []
     for place, (job_id, job) in enumerate(jobs.items(), 1):
         # Only the id is kept of a bad job, since the rest may hold its environment.
-        name = word({"id": job_id}, "id") or ""
+        name = as_text(job_id) or ""
         try:
             if word(job, "job_state") in _RUNNING | _WAITING:
                 rows.append({"line": place, "text": name, **moment, **_row(name, job, options.zone)})

@@ -4,18 +4,18 @@ import re
 
 import polars as pl
 
-from scheduler import gpu_types
 from scheduler.pbs.fields import OTHER_COUNTS
 from scheduler.reading import frames
+from scheduler.runs import gpu_counts, spell_gpu_types
 
 
 def duration(text: pl.Expr) -> pl.Expr:
-    """Seconds from `H:MM:SS`, or from plain seconds."""
+    """Parse `H:MM:SS`, or plain seconds."""
     return pl.coalesce(text.cast(pl.Int64, strict=False), frames.whole(frames.duration(text)))
 
 
 def size(text: pl.Expr) -> pl.Expr:
-    """Bytes. A word has eight."""
+    """Parse a size as bytes. A word has eight."""
     word = pl.when(text.str.ends_with("w")).then(8).otherwise(1)
     return frames.size(text.str.strip_chars_end("bBw")) * word
 
@@ -25,15 +25,15 @@ def host_of(vnode: str) -> str:
 
 
 def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
-    """Adds `cores`, `gpus`, `memory`, `node_count`, `hosts`, `req_cores`, `req_gpus` and `gpu_type`.
+    """Add `cores`, `gpus`, `memory`, `node_count`, `hosts`, `req_cores`, `req_gpus` and `gpu_type`.
 
     Each is null if it is not given. A list that can't be read gives cores below zero.
     """
     for column, totals in (
-        ("exec_host", _of_hosts),
-        ("exec_vnode", _of_vnodes),
-        ("req_select", _of_select),
-        ("req_nodes", _of_nodes),
+        ("exec_host", _sum_hosts),
+        ("exec_vnode", _sum_vnodes),
+        ("req_select", _sum_select),
+        ("req_nodes", _sum_nodes),
     ):
         parts = jobs.lazy().select(pl.col(column).drop_nulls().unique())
         parts = parts.with_columns(part=pl.col(column).str.split("+")).explode("part")
@@ -65,7 +65,7 @@ def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _asked_gpus() -> pl.Expr:
-    """The largest of the ways to ask, so that a pair typed into a resource can't hide a request."""
+    """Take the largest of the ways to ask, so that a pair typed into a resource can't hide a request."""
     gres = _number(pl.col("asked_gres").str.extract("(?:^|[+%,])gpus?[:=]([0-9]{1,7})"))
     nodes = pl.coalesce("node_count", "nodes_count", 1)
     places = pl.when(pl.col("req_nodes").is_null()).then("asked_procs").fill_null(nodes)
@@ -80,7 +80,7 @@ def _asked_gpus() -> pl.Expr:
 
 
 def _number(text: pl.Expr) -> pl.Expr:
-    """Far below zero if it is there and is no count."""
+    """Parse a count. Text that is no count gives a number far below zero."""
     number = text.cast(pl.Int64, strict=False)
     return pl.when(number.is_between(0, 2**24)).then(number).when(text.is_not_null()).then(-(2**36))
 
@@ -93,8 +93,8 @@ def _total(amount: pl.Expr) -> pl.Expr:
     return pl.when(amount.count() > 0).then(amount.sum())
 
 
-def _of_hosts(parts: pl.LazyFrame) -> pl.LazyFrame:
-    """`a/0*4` is four slots, `a/7` one, and `a/0-1,5` three."""
+def _sum_hosts(parts: pl.LazyFrame) -> pl.LazyFrame:
+    """Count each list's slots and hosts: `a/0*4` is four slots, `a/7` one, and `a/0-1,5` three."""
     parts = parts.with_columns(
         pl.col("part").str.splitn("/", 2).struct.rename_fields(["host", "part"])
     ).unnest("part")
@@ -118,7 +118,7 @@ def _of_hosts(parts: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _of_vnodes(parts: pl.LazyFrame) -> pl.LazyFrame:
+def _sum_vnodes(parts: pl.LazyFrame) -> pl.LazyFrame:
     amounts = parts.with_columns(
         c=_number(_named("ncpus")), g=_number(_named("ngpus")), m=size(_named("mem"))
     )
@@ -131,7 +131,7 @@ def _count() -> pl.Expr:
     return pl.col("part").str.extract(r"^(\d{1,7})(?:[:#]|$)").cast(pl.Int64, strict=False).fill_null(1)
 
 
-def _of_select(parts: pl.LazyFrame) -> pl.LazyFrame:
+def _sum_select(parts: pl.LazyFrame) -> pl.LazyFrame:
     cores = parts.with_columns(select_cores=_count() * _number(_named("ncpus")).fill_null(1))
     kind, gpus = _named("gpu_type").str.strip_chars("\"'").fill_null(""), _count() * _number(_named("ngpus"))
     return (
@@ -142,12 +142,12 @@ def _of_select(parts: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _types(counted: pl.Series) -> pl.Series:
-    """Null where no chunk names a type."""
-    spelt = {each: gpu_types.spelt(gpu_types.gpu_counts(each)) for each in counted.drop_nulls().unique()}
+    """Spell each request's GPU types, with null where no chunk names a type."""
+    spelt = {each: spell_gpu_types(gpu_counts(each)) for each in counted.drop_nulls().unique()}
     return counted.replace(spelt).replace("", None)
 
 
-def _of_nodes(parts: pl.LazyFrame) -> pl.LazyFrame:
+def _sum_nodes(parts: pl.LazyFrame) -> pl.LazyFrame:
     amounts = parts.with_columns(
         n=_count(), c=_count() * _number(_named("ppn")).fill_null(1), g=_count() * _number(_named("gpus"))
     )

@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
-from scheduler.columns import Kind
 from scheduler.limits import Refused
 from scheduler.pbs.events import Event
 from scheduler.pbs.fields import COLUMNS, JOBS
@@ -20,7 +18,7 @@ _FIELDS = {
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
-    """A JSON object with `_FIELDS`, and `array_index` for a task."""
+    """Read a JSON object with `_FIELDS`, and `array_index` for a task."""
     try:
         given = json.loads(text.head)
         row = {name: _checked(given[name], kind) for name, kind in _FIELDS.items()}
@@ -29,12 +27,12 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise Refused(f"The format {FORMAT} is written only by hpcreport endrun.") from error
     row |= {"line": 1, "text": text.head, "event": Event.STATED.value}
-    rows = frames.from_rows([row], frames.schema({"line": Kind.INTEGER, "text": Kind.TEXT, **COLUMNS}))
+    rows = frames.from_rows([row], frames.schema(frames.SOURCE | COLUMNS))
     rejects: list[Reject] = []
     yield Batch({JOBS.model: frames.sift(rows, frames.out_of_bounds(COLUMNS), rejects).drop("text")}, rejects)
 
 
-def _checked(value: Any, kind: type) -> Any:
+def _checked(value: object, kind: type) -> object:
     if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 2**62):
         raise TypeError(value)
     return value

@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import Any
 
 from scheduler import limits
-from scheduler.outcomes import Outcome
 from scheduler.pbs.accounting import UNLIMITED_SECONDS
 from scheduler.pbs.events import PROMPT, Event
 from scheduler.reading.localtime import ZONE_STEP
+from scheduler.runs import Outcome
 
 Row = dict[str, Any]
 # A start that the next follows within so many seconds failed to launch.
@@ -29,7 +29,7 @@ _REQUESTS = {Event.DELETED: Outcome.CANCELLED, Event.ABORTED: Outcome.FAILED}
 
 @dataclass
 class _Attempt:
-    """From a start or a restart until the job left its nodes."""
+    """The time from a start or a restart until the job left its nodes."""
 
     row: Row
     is_restart: bool = False
@@ -45,7 +45,7 @@ class _Attempt:
 
 
 def parts_of(records: list[Row], clock: int) -> Iterator[Row]:
-    """The rows of one job number and array index, in a log that has come as far as `clock`.
+    """Yield the parts of one job number and array index, in a log that has come as far as `clock`.
 
     Each part is a record's row with its own start and end, and with `is_open`, `until`, the seconds that it
     was `paused`, and its `fate` where the record doesn't tell the outcome.
@@ -66,13 +66,13 @@ def parts_of(records: list[Row], clock: int) -> Iterator[Row]:
     events.sort(key=lambda row: (row["moment"], -(row["vnodes_length"] or 0), row["event"]))
     attempts = _attempts(started, events)
     _link(attempts, unstarted)
-    yield from _share_out(events, attempts)
+    yield from _assign_events(events, attempts)
     chain: list[Row] = []
     releases = Counter[int]()
     for attempt in attempts:
         if not (attempt.is_restart and chain and chain[-1]["ctime"] == attempt.row["ctime"]):
             chain = []
-        parts = _cut(attempt, clock, earlier=chain, released=releases[attempt.row["ctime"]])
+        parts = _split_into_phases(attempt, clock, earlier=chain, released=releases[attempt.row["ctime"]])
         releases[attempt.row["ctime"]] += len(parts) - 1
         chain += parts
         _share_cpu_time(chain)
@@ -80,7 +80,10 @@ def parts_of(records: list[Row], clock: int) -> Iterator[Row]:
 
 
 def _moment(event: Row, started: list[Row]) -> int:
-    """Where the cluster's zone doesn't fit the attempt's own stamp, that stamp gives the offset."""
+    """Return an event's time.
+
+    If the cluster's zone doesn't fit its attempt's stamp, that gives the offset.
+    """
 
     def beside(row: Row | None) -> int:
         offset = row and row["end_offset"]
@@ -99,7 +102,10 @@ def _moment(event: Row, started: list[Row]) -> int:
 
 
 def _attempts(started: list[Row], events: list[Row]) -> list[_Attempt]:
-    """Adds the restarts that no end covers. Each has the keys of the attempt before it, or else after it."""
+    """List the starts, and the restarts that no end covers.
+
+    A restart has the keys of the attempt before it, or else of the one after it.
+    """
     attempts = [_Attempt(row) for row in started]
     restarts = []
     for event in (each for each in events if each["event"] == Event.RESTARTED):
@@ -121,7 +127,7 @@ def _attempts(started: list[Row], events: list[Row]) -> list[_Attempt]:
 
 
 def _link(attempts: list[_Attempt], unstarted: list[Row]) -> None:
-    """Job numbers wrap, so only an attempt with the same `ctime` is the same job's."""
+    """Give each attempt its job's next start. Job numbers wrap, so the `ctime` must be the same too."""
     by_job = defaultdict(list)
     for attempt in attempts:
         by_job[attempt.row["ctime"]].append(attempt)
@@ -134,8 +140,8 @@ def _link(attempts: list[_Attempt], unstarted: list[Row]) -> None:
                 last.next_start = row["end_time"]
 
 
-def _share_out(events: list[Row], attempts: list[_Attempt]) -> Iterator[Row]:
-    """Gives each event to its attempt. A phase whose attempt is not loaded says enough to stand alone."""
+def _assign_events(events: list[Row], attempts: list[_Attempt]) -> Iterator[Row]:
+    """Give each event to its attempt, and yield the phases whose attempt is not loaded on their own."""
     starts, alone = [each.start for each in attempts], defaultdict(list)
     for event in events:
         if own := event["start_time"]:
@@ -152,17 +158,17 @@ def _share_out(events: list[Row], attempts: list[_Attempt]) -> Iterator[Row]:
         # What stops an attempt in the second in which the next one starts belongs to the first.
         if at and event["event"] in (Event.REQUEUED, Event.CHECKPOINTED):
             latest = attempts[at - 1]
-            at -= event["moment"] == latest.start or (
-                latest.row["end_time"] is None and event["event_stamp"] == latest.row["start_stamp"]
-            )
+            same_stamp = latest.row["end_time"] is None and event["event_stamp"] == latest.row["start_stamp"]
+            if event["moment"] == latest.start or same_stamp:
+                at -= 1
         if at and event["moment"] - starts[at - 1] <= limits.RUN_SECONDS:
             attempts[at - 1].events.append(event)
     for start, releases in alone.items():
         yield from _phases(releases, start, start + limits.RUN_SECONDS, [])
 
 
-def _cut(attempt: _Attempt, clock: int, *, earlier: list[Row], released: int) -> list[Row]:
-    """The attempt's phases. The last has the attempt's own record.
+def _split_into_phases(attempt: _Attempt, clock: int, *, earlier: list[Row], released: int) -> list[Row]:
+    """Return the attempt's phases. The last has the attempt's own record.
 
     The `earlier` parts ran before its checkpoint, and its job has `released` nodes so often before.
     """
@@ -202,7 +208,7 @@ def _cut(attempt: _Attempt, clock: int, *, earlier: list[Row], released: int) ->
 
 
 def _ending(attempt: _Attempt, clock: int, pauses: list[tuple[int, int]], spent: int) -> Row:
-    """What becomes of an attempt that has no E, nor an R with its usage."""
+    """Work out what becomes of an attempt that has no E, nor an R with its usage."""
     start, following = attempt.start, attempt.next_start
 
     def ended(event: Row, fate: Outcome, latest: int | None) -> Row:
@@ -220,7 +226,7 @@ def _ending(attempt: _Attempt, clock: int, pauses: list[tuple[int, int]], spent:
         return {"fate": Outcome.FAILED}
     if following:
         return {"until": start, "fate": Outcome.UNKNOWN, "record_type": "no end"}
-    furthest = _furthest(attempt, pauses, spent)
+    furthest = _latest_end(attempt, pauses, spent)
     # An E mostly follows, and then holds.
     for request in attempt.of(*_REQUESTS)[-1:]:
         return ended(request, _REQUESTS[request["event"]], furthest)
@@ -230,18 +236,19 @@ def _ending(attempt: _Attempt, clock: int, pauses: list[tuple[int, int]], spent:
     return {"is_open": True, "until": min(seen, furthest), "open_until": furthest}
 
 
-def _furthest(attempt: _Attempt, pauses: list[tuple[int, int]], spent: int) -> int:
-    """When the attempt reaches its limit, or the last moment at which loads still carry it on."""
+def _latest_end(attempt: _Attempt, pauses: list[tuple[int, int]], spent: int) -> int:
+    """Return when the attempt reaches its limit, or the last moment at which loads still carry it on."""
     row = attempt.row
     limit = row["req_walltime"] if (row["req_walltime"] or 0) > 0 else UNLIMITED_SECONDS
     moment = attempt.start + max(min(limit, limits.RUN_SECONDS) - spent, 0)
     for begins, ends in pauses:
-        moment += ends - begins if begins < moment else 0
+        if begins < moment:
+            moment += ends - begins
     return int(min(moment, max(each["open_until"] for each in (row, *attempt.of(Event.RESUMED)))))
 
 
 def _ran_no_more(attempt: _Attempt, checkpoint: int) -> bool:
-    """Whether the job ended while it was held after that checkpoint."""
+    """Tell whether the job ended while it was held after that checkpoint."""
     walltime = attempt.row["used_walltime"]
     return (
         checkpoint + _POLL_SECONDS < attempt.row["end_time"]
@@ -252,7 +259,7 @@ def _ran_no_more(attempt: _Attempt, checkpoint: int) -> bool:
 
 
 def _pauses(attempt: _Attempt) -> list[tuple[int, int]]:
-    """A suspension and a resumption in one second leave the job as it was, in either order."""
+    """List the suspensions. A suspension and a resumption in one second cancel out, in either order."""
     kinds, pauses = defaultdict(set), list[tuple[int, int]]()
     for event in attempt.of(Event.SUSPENDED, Event.RESUMED):
         kinds[event["moment"]].add(event["event"])
@@ -271,7 +278,8 @@ def _phases(releases: list[Row], start: int, end: int, pauses: list[tuple[int, i
         until = max(start, min(release["moment"], end))
         phase = release | {"start_time": start, "end_time": until, "until": until, "fate": Outcome.COMPLETED}
         phase |= {"paused": _overlap(pauses, start, until), "used_cput": None, "used_mem": None}
-        phase |= {"etime": start} if phases else {}
+        if phases:
+            phase["etime"] = start
         _settle_walltime(phase, releases_before=len(phases))
         phases.append(phase)
         start = until
@@ -279,7 +287,7 @@ def _phases(releases: list[Row], start: int, end: int, pauses: list[tuple[int, i
 
 
 def _settle_walltime(phase: Row, *, releases_before: int) -> None:
-    """A phase lasts from stamp to stamp, unless its walltime shows a suspension that no record tells of.
+    """Make a phase last from stamp to stamp, unless its walltime shows an unrecorded suspension.
 
     From the second release on, OpenPBS takes the earlier phases off the walltime more than once.
     """
@@ -289,7 +297,7 @@ def _settle_walltime(phase: Row, *, releases_before: int) -> None:
 
 
 def _share_cpu_time(chain: list[Row]) -> None:
-    """The last record has the CPU time of all the parts. Each gets its share, and so the job's efficiency."""
+    """Share out the last record's CPU time, which covers all parts, so each has the job's efficiency."""
     if len(chain) > 1 and (total := chain[-1]["used_cput"]):
         sizes = [_held_seconds(part) * (part["cores"] or 0) for part in chain]
         whole, running = sum(sizes), 0

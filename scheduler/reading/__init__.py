@@ -1,0 +1,1 @@
+"""What the readers share: text, compression, JSON, times, delimited tables and host lists."""

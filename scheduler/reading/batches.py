@@ -39,6 +39,6 @@ class ReadOptions:
     settings: ClusterSettings = field(default_factory=ClusterSettings)
 
     def observation(self, newest_event: int | None) -> int:
-        """The moment that the file describes."""
+        """Return the moment that the file describes."""
         is_possible = limits.FIRST_TIME <= (newest_event or 0) <= limits.LAST_TIME
         return self.observed_at or (newest_event if is_possible else None) or self.modified_at

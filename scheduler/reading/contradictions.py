@@ -19,7 +19,7 @@ def reason(line: pl.Expr) -> pl.Expr:
     )
 
 
-class Finished:
+class FinishedRecords:
     """The finished records of one file so far. Two with the same `key` must agree in `facts`.
 
     They must agree in `spans` too, unless `may_differ` holds, which sees the earlier one's as `NAME_old`.
@@ -39,18 +39,17 @@ class Finished:
         self._seen: list[pl.DataFrame] = []
 
     def sift(self, records: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
-        """The records that contradict none before them. They need `line` and `text`."""
+        """Keep the records that contradict none before them. Each needs `line` and `text`."""
         if len(found := self.contradicted(records)):
             records = records.join(found, on="line", how="left", maintain_order="left")
             earlier = pl.col("line_old")
-            records = frames.sift(records, [(earlier.is_not_null(), reason(earlier))], rejects).drop(
-                "line_old"
-            )
+            problem = earlier.is_not_null(), reason(earlier)
+            records = frames.sift(records, [problem], rejects).drop("line_old")
         self.remember(records)
         return records
 
     def contradicted(self, records: pl.DataFrame) -> pl.DataFrame:
-        """The `line` of each record that contradicts an earlier one, and that one's as `line_old`."""
+        """Return each `line` that contradicts an earlier record, with that record's as `line_old`."""
         new = self._digest(records)
         keys = new["key"].implode()
         earlier = [seen.filter(pl.col("key").is_in(keys)) for seen in self._seen]

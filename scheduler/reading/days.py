@@ -23,19 +23,19 @@ SHAPE = "|".join(
 
 
 class Ambiguous(ValueError):
-    """Either the day or the month could come first."""
+    """A date in which either the day or the month could come first."""
 
 
 @lru_cache(maxsize=4096)
-def is_spelt(text: str) -> bool:
-    """Whether the text has the shape of a date."""
+def looks_like_date(text: str) -> bool:
+    """Tell whether the text has the shape of a date."""
     return bool(re.fullmatch(SHAPE, text, re.IGNORECASE | re.ASCII))
 
 
 @lru_cache(maxsize=4096)
 def read_day(text: str) -> date:
-    """Raises ValueError with the reason, worded to follow the text."""
-    if not is_spelt(text):
+    """Parse a date, or raise ValueError with a reason that is worded to follow the text."""
+    if not looks_like_date(text):
         raise ValueError("is not a date such as 2026-03-31")
     numeric = re.fullmatch(_YEAR_LAST, text)
     # With dots the day goes first wherever they are used.

@@ -1,15 +1,14 @@
 """Small steps on frames that every reader needs."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import polars as pl
 
 from scheduler import limits
-from scheduler.columns import NAME_LENGTH, Columns, Kind
 from scheduler.reading.batches import Reject
+from scheduler.tables import NAME_LENGTH, Columns, Kind
 
-DTYPES: dict[Kind, Any] = {
+DTYPES: dict[Kind, type[pl.DataType]] = {
     Kind.NAME: pl.String,
     Kind.TEXT: pl.String,
     Kind.JSON: pl.String,
@@ -18,15 +17,19 @@ DTYPES: dict[Kind, Any] = {
     Kind.TIME: pl.Int64,
     Kind.FLAG: pl.Boolean,
 }
+# Where a record stands in its file, and the text to keep if it is rejected.
+SOURCE = {"line": Kind.INTEGER, "text": Kind.TEXT}
+LINES = {name: DTYPES[kind] for name, kind in SOURCE.items()}
+# A test that finds bad rows, and the reason to give for them.
 Problem = tuple[pl.Expr, pl.Expr | str]
 
 
-def schema(columns: Columns) -> dict[str, Any]:
+def schema(columns: Columns) -> dict[str, type[pl.DataType]]:
     return {name: DTYPES[kind] for name, kind in columns.items()}
 
 
 def complete(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
-    """The frame with all of `columns` in their types, null where it had none."""
+    """Give the frame all of `columns` in their types, with nulls where it had no such column."""
     have = frame.schema
     return frame.with_columns(
         (pl.col(name) if name in have else pl.lit(None)).cast(dtype).alias(name)
@@ -36,7 +39,7 @@ def complete(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
 
 
 def sift(frame: pl.DataFrame, problems: Iterable[Problem], rejects: list[Reject]) -> pl.DataFrame:
-    """The rows without a problem. Each other row joins `rejects` with its first reason."""
+    """Keep the rows without a problem. Each other row joins `rejects` with its first reason."""
     problems = list(problems)
     bad = frame.select(pl.any_horizontal(test for test, _ in problems).fill_null(False)).to_series()
     if not bad.any():
@@ -49,7 +52,7 @@ def sift(frame: pl.DataFrame, problems: Iterable[Problem], rejects: list[Reject]
 
 
 def quoting(label: str, column: str, complaint: str) -> pl.Expr:
-    """A reason that shows the value: `slots 'x' is not a number`."""
+    """Build a reason that shows the value: `slots 'x' is not a number`."""
     return pl.concat_str(
         pl.lit(f"{label} '"),
         pl.col(column).cast(pl.String).str.head(60).fill_null(""),
@@ -58,16 +61,12 @@ def quoting(label: str, column: str, complaint: str) -> pl.Expr:
 
 
 def out_of_bounds(columns: Columns) -> list[Problem]:
-    """Names that their column would cut, and times that no job can have."""
+    """List the tests for names that their column would cut, and for times that no job can have."""
     problems: list[Problem] = []
     for name, kind in columns.items():
         if kind is Kind.NAME:
-            problems.append(
-                (
-                    pl.col(name).str.len_chars() > NAME_LENGTH,
-                    f"{name} is longer than {NAME_LENGTH} characters",
-                )
-            )
+            too_long = pl.col(name).str.len_chars() > NAME_LENGTH
+            problems.append((too_long, f"{name} is longer than {NAME_LENGTH} characters"))
         elif kind is Kind.TIME:
             outside = ~pl.col(name).is_between(limits.FIRST_TIME, limits.LAST_TIME)
             problems.append((outside, f"{name} is not between 1980 and 2100"))
@@ -83,13 +82,15 @@ def impossible_run(*, start: pl.Expr, end: pl.Expr, elapsed: pl.Expr, cores: pl.
     ]
 
 
-def from_rows(rows: Iterable[Mapping[str, Any]], columns: Mapping[str, Any]) -> pl.DataFrame:
+def from_rows(
+    rows: Iterable[Mapping[str, object]], columns: Mapping[str, pl.DataType | type[pl.DataType]]
+) -> pl.DataFrame:
     rows = list(rows)
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in columns}, schema=dict(columns))
 
 
 def duration(text: pl.Expr) -> pl.Expr:
-    """Seconds from `[D-][HH:]MM:SS[.mmm]`; null for anything else."""
+    """Parse `[D-][HH:]MM:SS[.mmm]` as seconds. Anything else gives null."""
     # Unicode's classes take milliseconds to compile, and each use of `parts` would match again.
     parts = text.str.extract_groups(r"(?-u)^(?:(\d{1,6})-)?(?:(\d{1,8}):)?(\d{1,8}):([0-5]\d(?:\.\d+)?)$")
     days, hours, minutes, seconds = (pl.field(str(n)).cast(pl.Float64, strict=False) for n in (1, 2, 3, 4))
@@ -98,7 +99,7 @@ def duration(text: pl.Expr) -> pl.Expr:
 
 
 def size(text: pl.Expr, *, unit: int = 1) -> pl.Expr:
-    """A number with an optional K, M, G, T or P, in powers of 1024. A bare number counts `unit`s."""
+    """Parse a number with an optional K, M, G, T or P, in powers of 1024. A bare number counts `unit`s."""
     factors = {letter: 1024.0**power for power, letter in enumerate("KMGTP", 1)}
     factor = (
         text.str.tail(1).str.to_uppercase().replace_strict(factors, default=unit, return_dtype=pl.Float64)
@@ -107,5 +108,5 @@ def size(text: pl.Expr, *, unit: int = 1) -> pl.Expr:
 
 
 def whole(number: pl.Expr) -> pl.Expr:
-    """Rounded half up; null where 64 bits can't hold it."""
+    """Round half up, and give null where 64 bits can't hold the result."""
     return (number + 0.5).floor().cast(pl.Int64, strict=False)

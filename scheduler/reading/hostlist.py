@@ -1,4 +1,4 @@
-"""Slurm's folded lists of hosts: `n[01-04,9],rack[1-2]-gpu[0-3]`."""
+"""Expands and folds Slurm's lists of hosts, one at a time: `n[01-04,9],rack[1-2]-gpu[0-3]`."""
 
 import itertools
 import math
@@ -26,10 +26,8 @@ def expand(text: str) -> list[str]:
     for entry in entries:
         parts = re.split(r"\[|\]", entry)
         brackets = [_ranges(part) for part in parts[1::2]]
-        if (
-            len(names) + math.prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
-            > MOST_NAMES
-        ):
+        count = math.prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
+        if len(names) + count > MOST_NAMES:
             raise TooManyHosts(f"the list has more than the limit of {MOST_NAMES:,} hosts")
         choices = [[part] for part in parts]
         choices[1::2] = [
@@ -40,7 +38,7 @@ def expand(text: str) -> list[str]:
 
 
 def expand_or_keep(text: str, warn: Callable[[str], None] = lambda message: None) -> list[str]:
-    """A list that can't be expanded, such as Blue Gene's `bg[000x011]`, stays as one name."""
+    """Expand a list, or keep it as one name if it can't be expanded, like Blue Gene's `bg[000x011]`."""
     try:
         return expand(text)
     except BadHostList as error:
@@ -50,12 +48,12 @@ def expand_or_keep(text: str, warn: Callable[[str], None] = lambda message: None
 
 
 def natural_order(name: str) -> list[tuple[str, int]]:
-    """A sort key that puts n9 before n10."""
+    """Return a sort key that puts n9 before n10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
 
 
 def fold(names: Iterable[str]) -> str:
-    """The shortest usual spelling: each name's last number goes into brackets."""
+    """Spell names as the shortest usual list, with each name's last number in brackets."""
     families: dict[tuple[str, str | None], list[list[str]]] = {}
     for name in sorted(set(names), key=natural_order):
         parts = re.fullmatch(r"([^\[]*?)([0-9]{1,18})([^0-9\]]*)", name)

@@ -1,4 +1,4 @@
-"""A run's hosts, in one spelling for every scheduler: `n[01-04,9],big*32`.
+"""Runs' hosts, in one spelling for every scheduler, read a column at a time: `n[01-04,9],big*32`.
 
 Brackets are Slurm's. A count after `*` is the host's weight, where the scheduler says what each host gave.
 """
@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from scheduler.columns import NAME_LENGTH
 from scheduler.reading import hostlist
+from scheduler.tables import NAME_LENGTH
 
 # A run on more counts as one whose nodes are unknown, since each is a row for each of its days.
 MOST_HOSTS = 20_000
@@ -19,8 +19,8 @@ _NUMBERS = r"[0-9]{1,9}(?:-[0-9]{1,9})?"
 _FOLDED = rf"^(.*?)(?:\[({_NUMBERS}(?:,{_NUMBERS})*)\]([^*\[]*))?(?:\*([1-9][0-9]{{0,6}}))?$"
 
 
-def spelt(weights: Mapping[str, int] | Iterable[str]) -> str:
-    """From each host's weight, or from names that are repeated that often."""
+def spell_hosts(weights: Mapping[str, int] | Iterable[str]) -> str:
+    """Spell a list from each host's weight, or from names that are repeated that often."""
     counts = +Counter(weights)
     if len(set(counts.values())) <= 1:
         return ",".join(counts)
@@ -28,7 +28,7 @@ def spelt(weights: Mapping[str, int] | Iterable[str]) -> str:
 
 
 def ranges(lists: pl.Series) -> pl.DataFrame:
-    """A row for each stretch of numbered hosts, or single host, in each of these distinct lists.
+    """Return a row for each stretch of numbered hosts, or single host, in each of these distinct lists.
 
     `list` is the list's place among them, since its text can be too long to compare for each row. The
     `count` hosts each have `weight` of the list's `whole`, from `before` on. A list that names none, or too
@@ -71,13 +71,13 @@ def _ranges(lists: pl.DataFrame) -> pl.DataFrame:
 
 
 def name(number: pl.Expr) -> pl.Expr:
-    """That of the host with this number, in a row of `ranges`."""
+    """Return the name of the host with this number, in a row of `ranges`."""
     digits = number.cast(pl.String).str.zfill(pl.col("digits")).fill_null("")
     return pl.concat_str("prefix", digits, "suffix").str.head(NAME_LENGTH)
 
 
 def lists_with(host: str, lists: pl.Series) -> list[str]:
-    """Those of these distinct lists that name the host."""
+    """Return those of the distinct lists that name the host."""
     near = ranges(lists).filter(pl.lit(host).str.starts_with(pl.col("prefix")))
     rest = pl.lit(host).str.strip_prefix(pl.col("prefix")).str.strip_suffix(pl.col("suffix"))
     number = rest.cast(pl.Int64, strict=False)

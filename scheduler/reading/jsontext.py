@@ -35,8 +35,8 @@ def parse_line(line: str) -> dict[str, Any]:
     return value
 
 
-def dig(value: Any, path: str) -> Any:
-    """The value at a dotted path; None where the path doesn't exist."""
+def dig(value: object, path: str) -> Any:
+    """Return the value at a dotted path, or None where the path doesn't exist."""
     for key in path.split("."):
         if not isinstance(value, dict):
             return None
@@ -44,8 +44,8 @@ def dig(value: Any, path: str) -> Any:
     return value
 
 
-def as_text(value: Any) -> str | None:
-    """A value as text that can be stored. JSON can spell halves of characters, which UTF-8 can't."""
+def as_text(value: object) -> str | None:
+    """Return a value as text that can be stored. JSON can spell halves of characters, which UTF-8 can't."""
     if value is None:
         return None
     text = value if isinstance(value, str) else json.dumps(value)
@@ -60,7 +60,7 @@ class Member(NamedTuple):
 
 
 def members(chunks: Iterator[str]) -> Iterator[Member]:
-    """The members of one or more top-level objects. An array comes an item at a time, so it can be huge."""
+    """Yield the members of top-level objects. An array comes an item at a time, so it can be huge."""
     stream = _Stream(chunks)
     while stream.peek():
         stream.take("{")
@@ -77,7 +77,7 @@ def members(chunks: Iterator[str]) -> Iterator[Member]:
 
 
 class _Stream:
-    """The standard decoder does the parsing; this keeps the line number, which streaming parsers lose."""
+    """A wrapper of the standard decoder that keeps the line number, which streaming parsers lose."""
 
     def __init__(self, chunks: Iterator[str]) -> None:
         self._chunks, self._buffer, self._at, self._line = chunks, "", 0, 1
@@ -91,7 +91,8 @@ class _Stream:
 
     def accept(self, mark: str) -> bool:
         found = self.peek() == mark
-        self._at += found
+        if found:
+            self._at += 1
         return found
 
     def take(self, mark: str) -> None:
@@ -120,7 +121,7 @@ class _Stream:
         return member
 
     def _recover(self, error: ValueError) -> None:
-        """Reads on if the value may only be incomplete."""
+        """Read on if the value may only be incomplete."""
         at, reason = getattr(error, "pos", self._at), getattr(error, "msg", str(error))
         line = self._line + self._buffer.count("\n", self._at, at)
         if at < len(self._buffer) - 16 and not reason.startswith("Unterminated"):
@@ -132,16 +133,15 @@ class _Stream:
             self._gather()
 
     def _gather(self) -> None:
-        """Reads to the end of an object or array and checks its size, which parsing multiplies by 20."""
+        """Read to the end of an object or array and check its size, which parsing multiplies by 20."""
         length = depth = containers = 0
         while depth or not length:
             if bracket := _NEXT_BRACKET.match(self._buffer, self._at + length):
-                opens = bracket[1] in "[{"
-                length, depth, containers = (
-                    bracket.end() - self._at,
-                    depth + 2 * opens - 1,
-                    containers + opens,
-                )
+                length = bracket.end() - self._at
+                if bracket[1] in "[{":
+                    depth, containers = depth + 1, containers + 1
+                else:
+                    depth -= 1
                 if depth > limits.JSON_DEPTH:
                     raise Refused(f"The JSON at line {self._line} is refused: {_TOO_DEEP}.")
                 if containers > ITEM_CONTAINERS:

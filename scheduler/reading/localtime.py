@@ -12,6 +12,8 @@ from scheduler.reading import days, frames
 
 # In seconds: every zone's offset is a multiple of the first, and no two differ by more than the second.
 ZONE_STEP, WIDEST_ZONE_GAP = 900, 26 * 3600
+# How far apart the two readings of a time in the repeated hour can be.
+CLOCK_CHANGES = [1800, 3600, 7200]
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?(?:Z| ?UTC| ?[-+]\d\d(?::?\d\d)?)?"
 SHAPE = (
     rf"\d{{1,10}}|(?:{days.SHAPE}|\d\d?[-./]\d\d?[-./]\d\d)(?:[T, ]+{_CLOCK})?|[A-Z ]+\d+ {_CLOCK} \d{{4}}"
@@ -22,7 +24,7 @@ _CLOCKS = ("%H:%M:%S%.f", "%I:%M:%S%.f%p")
 
 
 def read_times(frame: pl.DataFrame, source: str, target: str, zone: ZoneInfo) -> pl.DataFrame:
-    """Adds Unix seconds as `target`, its last possible reading as `target_last`, and `target_local`."""
+    """Add Unix seconds as `target`, the last possible reading as `target_last`, and `target_local`."""
     text = frame[source]
     exact = text.cast(pl.Int64, strict=False)
     clock = _parse(text, "%Y-%m-%dT%H:%M:%S")
@@ -45,7 +47,7 @@ def read_times(frame: pl.DataFrame, source: str, target: str, zone: ZoneInfo) ->
 
 
 def _with_plain_days(text: pl.Series) -> tuple[pl.Series, pl.Expr]:
-    """The times with their days as 2026-03-01, and which have an ambiguous day. Each day is read once."""
+    """Respell the times' days as 2026-03-01, and mark the ambiguous ones. Each day is read once."""
     parts = text.str.to_uppercase().str.extract_groups(_PARTS).struct.unnest()
     spelt = parts["day"] + parts["year"].fill_null("")
     plain, ambiguous = {}, []
@@ -66,7 +68,7 @@ def _parse(text: pl.Series, spelling: str) -> pl.Series:
 
 
 def unreadable(source: str, target: str, zone: ZoneInfo) -> list[frames.Problem]:
-    """Why `read_times` found no time, where there was text."""
+    """List the reasons why `read_times` may have found no time where there was text."""
     text = pl.col(source)
     failed = pl.col(target).is_null() & (text != "0")
     causes = [
@@ -83,7 +85,7 @@ def unreadable(source: str, target: str, zone: ZoneInfo) -> list[frames.Problem]
 
 
 def settle(frame: pl.DataFrame, times: Sequence[str]) -> pl.DataFrame:
-    """Picks readings in the repeated hour, and sets a bit of `guessed_times` for each that stays a guess.
+    """Pick readings in the repeated hour, and set a bit of `guessed_times` for each that stays a guess.
 
     `times` are in their natural order, ending with start and end. The frame's `elapsed` and `suspended`
     give the distance between those two.
@@ -117,6 +119,6 @@ def _settle_row(row: dict[str, Any], times: Sequence[str]) -> tuple[int | None, 
 
 
 def in_zone(wall: pl.Expr, zone: ZoneInfo) -> pl.Expr:
-    """Unix seconds, from a local clock's seconds since 1970. In the repeated hour, the first reading."""
+    """Turn a local clock's seconds since 1970 into Unix seconds. A repeated hour gets its first reading."""
     clock = pl.from_epoch(wall.clip(limits.FIRST_TIME, limits.LAST_TIME))
     return clock.dt.replace_time_zone(zone.key, ambiguous="earliest", non_existent="null").dt.epoch("s")

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from scheduler.columns import Kind
 from scheduler.reading import frames
 from scheduler.reading.batches import Batch, ReadOptions
 from scheduler.slurm import ids, resources, signs, states, tres, versions
 from scheduler.slurm.fields import JOB, STEP
 from scheduler.slurm.tables import JOBS, STEPS
+from scheduler.tables import Kind
 
 _START, _END, _ELAPSED = pl.col("start_time"), pl.col("end_time"), pl.col("elapsed")
 
 
 class Accounting:
-    """Follows one file from its first batch to its last."""
+    """The state of one file, from its first batch to its last."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
@@ -24,7 +24,7 @@ class Accounting:
         self._duplicates = signs.MissingDuplicates()
 
     def add(self, rows: pl.DataFrame, batch: Batch) -> None:
-        """Puts typed rows into the batch. A column that `rows` lacks is one that the source lacks."""
+        """Put typed rows into the batch. A column that `rows` lacks is one that the source lacks."""
         given = set(rows.columns)
         rows = ids.with_ids(frames.complete(rows, {**JOB, **STEP, "cluster": Kind.NAME}))
         rows = frames.sift(rows, frames.out_of_bounds({**JOB, **STEP, "cluster": Kind.NAME}), batch.rejects)
@@ -46,7 +46,7 @@ class Accounting:
         }
 
     def finish(self) -> Iterator[Batch]:
-        """Running jobs with no elapsed time count up to the observation, which only the whole file gives."""
+        """Count running jobs with no elapsed time up to the observation, which only the whole file gives."""
         observed = self._options.observation(self._newest_event)
         for jobs in self._unmeasured:
             batch = Batch()
@@ -104,7 +104,10 @@ def _jobs(jobs: pl.DataFrame, given: set[str], batch: Batch) -> pl.DataFrame:
 
 
 def _never_started(given: set[str]) -> pl.Expr:
-    """Some versions give a job that ended in the queue a start equal to its end, and even an AllocTRES."""
+    """Tell whether a job ended in the queue.
+
+    Some versions give such a job a start equal to its end, and even an AllocTRES.
+    """
     evidence = [pl.col(name).is_null() for name in ("tres_alloc_str", "nodes") if name in given]
     unallocated = pl.any_horizontal(
         pl.all_horizontal(evidence or [False]),

@@ -9,19 +9,19 @@ from collections.abc import Mapping
 import polars as pl
 
 from scheduler.slurm import ids
+from scheduler.slurm.fields import IDS
 from scheduler.slurm.tables import JOBS
 from scheduler.tables import Store
 
 # Past these, the same id is that of another job, since ids come round again.
 _PAST_THE_LIMIT = 86400
 _WITHOUT_A_LIMIT = 365 * 86400
-_IDS = ("job_id", "printed_id", "job_number")
 _COMPARED = ("submit_time", "start_time", "user_name", "accounted", "import_id", "line")
 _IS_OPEN = pl.col("end_time").is_null() & pl.col("accounted")
 
 
-def with_open_ones(batch: Mapping[str, pl.DataFrame], store: Store) -> Mapping[str, pl.DataFrame]:
-    """The batch, with the stored attempts that its jobs may end."""
+def with_open_attempts(batch: Mapping[str, pl.DataFrame], store: Store) -> Mapping[str, pl.DataFrame]:
+    """Add to the batch the stored attempts that its jobs may end."""
     jobs = batch[JOBS.model]
     accounted = jobs.filter("accounted")
     members = accounted.filter(ids.member_id().is_not_null())
@@ -36,12 +36,12 @@ def with_open_ones(batch: Mapping[str, pl.DataFrame], store: Store) -> Mapping[s
     return {**batch, JOBS.model: pl.concat([jobs, earlier.select(jobs.columns)])}
 
 
-def ended(jobs: pl.DataFrame, store: Store) -> pl.DataFrame:
-    """The jobs, with each open attempt ended where the next was submitted."""
+def end_superseded(jobs: pl.DataFrame, store: Store) -> pl.DataFrame:
+    """End each open attempt among the jobs where its next attempt was submitted."""
     still_open = jobs.filter(_IS_OPEN)
     if still_open.is_empty():
         return jobs
-    related = JOBS.related(store, still_open, only=("id", *_IDS, *_COMPARED))
+    related = JOBS.related(store, still_open, only=("id", *IDS, *_COMPARED))
     following = _successors(still_open, related.filter("accounted"))
     if following.is_empty():
         return jobs
@@ -64,7 +64,7 @@ def ended(jobs: pl.DataFrame, store: Store) -> pl.DataFrame:
 
 
 def _successors(attempts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
-    """The `id` of each attempt whose next is among the others, with that one's fields as `NAME_next`."""
+    """Return the `id` of each attempt whose next is among the others, with its fields as `NAME_next`."""
     attempts, others = (frame.with_columns(member=ids.member_id()) for frame in (attempts, others))
     later = {f"{name}_next": name for name in _COMPARED}
     pairs = pl.concat(attempts.join(others.select(name, **later), on=name) for name in ("job_id", "member"))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
 from scheduler.collecting import Collector, Endpoint, Lookup, Program, Question
-from scheduler.reading.delimited.messages import REMARK
+from scheduler.reading.delimited.reader import REMARK
 from scheduler.slurm.sacct.columns import COMMAND_FIELDS
 
 _QUEUE_FIELDS = "iATVSelYNrQPaugqCDj"

@@ -7,54 +7,16 @@ import polars as pl
 from scheduler import runs
 from scheduler.reading import frames
 from scheduler.slurm import attempts, ids, resources, states, tres
+from scheduler.slurm.fields import IDS
 from scheduler.slurm.tables import JOBS, STEPS
 from scheduler.tables import Store
 
-# MERGED: What Slurm measured on GPUs. `docs/reference/measures.md` says how far it can be trusted.
 # NVML reports no utilization for a part of a GPU (MIG), whose types are such as a100_3g.20gb.
 _PART_OF_A_GPU = r"\dg\.\d+gb"
 
 
-def of_steps() -> dict[str, pl.Expr]:
-    """Each task's highest sample, summed over its GPUs and then over the step's tasks."""
-    percent, memory = _total("gpuutil"), _total("gpumem")
-    return {
-        "gpu_percent": pl.when(percent.is_between(0, 2**31)).then(percent),
-        "gpu_memory": pl.when(memory.is_between(0, 2**60)).then((memory / 2**20).ceil().cast(pl.Int64)),
-        "seconds": pl.coalesce("elapsed", pl.col("end_time") - pl.col("start_time")).clip(0, 2**31),
-    }
-
-
-def totals() -> dict[str, pl.Expr]:
-    """Over a job's steps."""
-    busy = pl.col("gpu_percent") * pl.col("seconds")
-    return {"parts_gpu": pl.when(busy.count() > 0).then(busy.sum()), "parts_gpu_memory": pl.max("gpu_memory")}
-
-
-def of_runs(elapsed: pl.Expr) -> dict[str, pl.Expr]:
-    allocated = pl.col("held_gpu") * elapsed
-    whole_gpus = ~pl.col("held_gpu_type").str.contains(_PART_OF_A_GPU).fill_null(False)
-    busy = frames.whole(pl.col("parts_gpu") / 100).clip(0, allocated)
-    return {
-        "gpu_busy_seconds": pl.when(allocated > 0, whole_gpus).then(busy),
-        "peak_gpu_memory": pl.when(allocated > 0).then("parts_gpu_memory"),
-    }
-
-
-def _total(name: str) -> pl.Expr:
-    total, mean, largest = (
-        frames.size(pl.col(f"tres_usage_in_{kind}").str.extract(rf"gres/{name}=([^,]+)")).cast(pl.Float64)
-        for kind in ("tot", "ave", "max")
-    )
-    tasks = pl.col("num_tasks").fill_null(1)
-    return pl.coalesce(total, mean * tasks, pl.when(tasks == 1).then(largest))
-
-
-_IDS = ("job_id", "printed_id", "job_number")
-
-
 def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
-    jobs = attempts.ended(_with_steps(attempts.with_open_ones(batch, store), store), store)
+    jobs = attempts.end_superseded(_with_steps(attempts.with_open_attempts(batch, store), store), store)
     jobs = resources.with_held(tres.with_amounts(jobs, "tres_alloc_str"))
     submit, start, end = pl.col("submit_time"), pl.col("start_time"), pl.col("end_time")
     suspended = pl.col("suspended").fill_null(0).clip(0)
@@ -100,12 +62,12 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         cpu_seconds=pl.max_horizontal("total_cpu", "parts_cpu"),
         peak_memory="parts_memory",
         hosts=pl.col("nodes"),
-        **of_runs((elapsed - overlap).clip(0)),
+        **_run_gpu_usage((elapsed - overlap).clip(0)),
     )
 
 
 def _gpu_share(shards_per_gpu: int | None) -> pl.Expr:
-    """The parts of GPUs that a job held, unless a list of nodes says otherwise. MPS is in hundredths."""
+    """Return the parts of GPUs that a job held, which a list of nodes may correct. MPS is in hundredths."""
     shards, mps = pl.col("held_shard"), pl.col("held_mps")
     of_shards = shards / pl.lit(shards_per_gpu or None, pl.Int64)
     return pl.when(shards > 0).then(of_shards).when(mps > 0).then(mps / 100).round(9)
@@ -116,9 +78,9 @@ def _unix_group() -> pl.Expr:
 
 
 def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
-    """The batch's jobs and those of its steps, with what their steps consumed."""
+    """Return the batch's jobs and those of its steps, with what their steps consumed."""
     jobs = batch[JOBS.model].filter("accounted")
-    steps = STEPS.related(store, pl.concat([jobs.select(_IDS), batch[STEPS.model].select(_IDS)]))
+    steps = STEPS.related(store, pl.concat([jobs.select(*IDS), batch[STEPS.model].select(*IDS)]))
     parents = JOBS.related(store, steps).filter("accounted")
     # A parent may have further steps that were stored under its other id.
     others = parents.join(jobs.select("id"), on="id", how="anti")
@@ -136,7 +98,7 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
         part_start="start_time",
         cpu=pl.when(pl.col("total_cpu") > 0).then("total_cpu").otherwise(listed),
         memory=pl.when(pl.col("max_rss") > 0).then((pl.col("max_rss") + 2**20 - 1) // 2**20),
-        **of_steps(),
+        **_step_gpu_usage(),
     )
     candidates = pl.concat([jobs, others]).select(
         "id",
@@ -153,4 +115,42 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
     )
     # Dumps that spell a step's id or start differently store it twice, but it counts once.
     attached = runs.nearest_run(pairs).sort("cpu").unique(["id", "step_id"], keep="last")
-    return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id, **totals())
+    return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id, **_job_gpu_usage())
+
+
+def _step_gpu_usage() -> dict[str, pl.Expr]:
+    """Return what Slurm measured on a step's GPUs: each task's highest sample, over all GPUs and tasks.
+
+    `docs/reference/measures.md` says how far these figures can be trusted.
+    """
+    percent, memory = _usage_total("gpuutil"), _usage_total("gpumem")
+    return {
+        "gpu_percent": pl.when(percent.is_between(0, 2**31)).then(percent),
+        "gpu_memory": pl.when(memory.is_between(0, 2**60)).then((memory / 2**20).ceil().cast(pl.Int64)),
+        "seconds": pl.coalesce("elapsed", pl.col("end_time") - pl.col("start_time")).clip(0, 2**31),
+    }
+
+
+def _job_gpu_usage() -> dict[str, pl.Expr]:
+    """Return the aggregates of GPU usage over a job's steps."""
+    busy = pl.col("gpu_percent") * pl.col("seconds")
+    return {"parts_gpu": pl.when(busy.count() > 0).then(busy.sum()), "parts_gpu_memory": pl.max("gpu_memory")}
+
+
+def _run_gpu_usage(elapsed: pl.Expr) -> dict[str, pl.Expr]:
+    allocated = pl.col("held_gpu") * elapsed
+    whole_gpus = ~pl.col("held_gpu_type").str.contains(_PART_OF_A_GPU).fill_null(False)
+    busy = frames.whole(pl.col("parts_gpu") / 100).clip(0, allocated)
+    return {
+        "gpu_busy_seconds": pl.when(allocated > 0, whole_gpus).then(busy),
+        "peak_gpu_memory": pl.when(allocated > 0).then("parts_gpu_memory"),
+    }
+
+
+def _usage_total(name: str) -> pl.Expr:
+    total, mean, largest = (
+        frames.size(pl.col(f"tres_usage_in_{kind}").str.extract(rf"gres/{name}=([^,]+)")).cast(pl.Float64)
+        for kind in ("tot", "ave", "max")
+    )
+    tasks = pl.col("num_tasks").fill_null(1)
+    return pl.coalesce(total, mean * tasks, pl.when(tasks == 1).then(largest))

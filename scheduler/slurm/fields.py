@@ -1,17 +1,17 @@
-"""The columns of Slurm's mirrors, named as in its `job_info` where that has the field."""
+"""The columns of Slurm's mirrors, named as in its `job_info`, and how a job's four times fill them."""
 
 import polars as pl
 
-from scheduler.columns import Kind, all_of
 from scheduler.reading import frames, localtime
+from scheduler.tables import Kind, all_of
 
-_IDS = {
+IDS = {
     "job_id": Kind.INTEGER,  # the raw id, which each array task and component has for itself
     "printed_id": Kind.NAME,  # 12, 12_3, 12_[4-9%2] or 12+1
     "job_number": Kind.INTEGER,  # the number that the printed id starts with
 }
 JOB = {
-    **_IDS,
+    **IDS,
     **all_of(Kind.INTEGER, "array_job_id array_task_id het_job_id het_job_offset user_id group_id"),
     **all_of(Kind.TEXT, "array_task_str name"),
     **all_of(Kind.NAME, "user_name group_name account partition qos wckey job_state"),
@@ -36,7 +36,7 @@ JOB = {
     "other_submit_time": Kind.TIME,  # the second reading of a submit time in the repeated hour
 }
 STEP = {
-    **_IDS,
+    **IDS,
     "step_id": Kind.NAME,  # batch, extern, interactive or a number
     "name": Kind.TEXT,
     **all_of(Kind.NAME, "state exit_code"),
@@ -46,16 +46,14 @@ STEP = {
     **all_of(Kind.INTEGER, "max_rss max_vmsize"),  # bytes
     **all_of(Kind.TEXT, "nodes tres_alloc_str tres_usage_in_tot tres_usage_in_ave tres_usage_in_max"),
 }
-
-
-# MERGED: A job's four times, and what is kept of their reading in the repeated hour.
+# In their natural order. Each has a bit in `guessed_times`.
 TIMES = ("submit_time", "eligible_time", "start_time", "end_time")
 # No piece of a printed time has this shape.
 WHOLE_TIME = r"\d{10}|.*\d:\d\d:\d\d|Unknown|None|N/A"
 
 
-def settled(rows: pl.DataFrame) -> pl.DataFrame:
-    """Settles times that `localtime.read_times` has read."""
+def settle_times(rows: pl.DataFrame) -> pl.DataFrame:
+    """Settle the times that `localtime.read_times` has read, and keep a submit time's other reading."""
     rows = frames.complete(rows, all_of(Kind.INTEGER, "elapsed suspended"))
     rows = localtime.settle(rows.with_columns(_first_submit="submit_time"), TIMES)
     first, last = pl.col("_first_submit"), pl.col("submit_time_last")

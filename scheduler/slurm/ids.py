@@ -8,7 +8,7 @@ _PARTS = r"^([0-9]+)(?:_([0-9]+)|_\[([^\]]*)\]?|\+([0-9]+))?$"
 
 
 def with_ids(frame: pl.DataFrame) -> pl.DataFrame:
-    """Fills the id columns from `printed_id` and the raw `job_id`, either of which may be null."""
+    """Fill the id columns from `printed_id` and the raw `job_id`, either of which may be null."""
     frame = frame.with_columns(_id=pl.col("printed_id").str.extract_groups(_PARTS))
     number, task, tasks, offset = (pl.col("_id").struct.field(str(group)) for group in (1, 2, 3, 4))
     number, task, offset = (part.cast(pl.Int64, strict=False) for part in (number, task, offset))
@@ -28,7 +28,7 @@ def with_ids(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def member_id() -> pl.Expr:
-    """The printed id of one array task or component; null for any other record."""
+    """Return the printed id of one array task or component, and null for any other record."""
     printed = pl.col("printed_id")
     return pl.when(printed.str.contains(r"_\d|\+")).then(printed)
 
@@ -36,7 +36,7 @@ def member_id() -> pl.Expr:
 def printed(
     raw: str | None, *, array: tuple[str | None, str | None], component: tuple[str | None, str | None]
 ) -> str | None:
-    """The id that sacct would print, from an array's id and tasks or a heterogeneous job's id and offset."""
+    """Return the id that sacct would print, from an array's id and tasks or a component's id and offset."""
     if array[0] not in (None, "0") and array[1]:
         return f"{array[0]}_{array[1]}" if array[1].isdigit() else f"{array[0]}_[{array[1]}]"
     if component[0] not in (None, "0") and component[1] is not None:

@@ -12,7 +12,7 @@ _COUNTED = {"CPUTot", "Gres", "State", "Partitions", "CfgTRES", "NumNodes", "Num
 
 
 def records(text: Text, start: re.Pattern[str], rejects: list[Reject]) -> Iterator[tuple[int, str]]:
-    """Each record's first line number and text."""
+    """Yield each record's first line number and text."""
     first, lines, size, previous = 0, list[str](), 0, ""
     for number, line in text.lines(rejects):
         if start.match(line):
@@ -34,12 +34,15 @@ def records(text: Text, start: re.Pattern[str], rejects: list[Reject]) -> Iterat
 
 
 def _is_cut(record: str, previous: str) -> bool:
-    """Whether a record ends before or inside a value that counts, where the one above it goes on."""
+    """Tell whether a record ends before or inside a value that counts, where the one above it goes on."""
     keys, usual = _KEY.findall(record), _KEY.findall(previous)
     return not _COUNTED.isdisjoint(set(usual[:-1]) - set(keys[:-1]))
 
 
 def pairs(text: str) -> dict[str, str]:
-    """Nothing is quoted, so a value runs up to the next key. Free text comes late: the first value holds."""
+    """Split a record into keys and values.
+
+    Nothing is quoted, so a value runs up to the next key. Free text comes late, so a key's first value holds.
+    """
     parts = _KEY.split(text)
     return {key: value.strip() for key, value in zip(parts[-2:0:-2], parts[:1:-2], strict=True)}

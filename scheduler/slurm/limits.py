@@ -23,6 +23,6 @@ def listing(cluster: str) -> list[str]:
 
 
 def associations(answer: str) -> dict[str, Association]:
-    """By account, from the answer to `listing`."""
+    """Return each account's association, from the answer to `listing`."""
     rows = (line.split("|") for line in answer.splitlines())
     return {row[0]: Association(*row[2:]) for row in rows if len(row) == 4 and not row[1]}

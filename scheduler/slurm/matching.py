@@ -13,7 +13,7 @@ KEY_COLUMNS = ("id", *_KEYS)
 
 
 def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
-    """The records with `id`. `stored` has the key columns of the jobs submitted at the same times."""
+    """Add `id` to the records. `stored` has the key columns of the jobs submitted at the same times."""
     if stored.is_empty():
         return records.with_columns(id=pl.lit(None, pl.Int64))
     incoming = _keys(records.with_row_index("row"), "row")
@@ -32,14 +32,14 @@ def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
 
 
 def _keys(jobs: pl.DataFrame, handle: str) -> pl.DataFrame:
-    """A row for each reading of each job's submit time."""
+    """Return a row for each reading of each job's submit time."""
     keys = jobs.with_columns(member=ids.member_id(), submit="submit_time")
     others = keys.with_columns(submit="other_submit_time").drop_nulls("submit")
     return pl.concat([keys, others]).select(handle, "member", "submit", *_KEYS)
 
 
 def _twins(incoming: pl.DataFrame, known: pl.DataFrame) -> list[pl.DataFrame]:
-    """Pairs tasks that one dump knows only by printed id and another only by raw id.
+    """Pair tasks that one dump knows only by printed id and another only by raw id.
 
     No field links the two, so tasks that agree in submission, start and size are paired in order.
     """
@@ -61,7 +61,7 @@ def _twins(incoming: pl.DataFrame, known: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 def match_undated(records: pl.DataFrame, namesakes: pl.DataFrame) -> pl.DataFrame:
-    """Matches by id alone where a snapshot, new or stored, has no submit time: to the latest job by then."""
+    """Match by id alone, to the latest job by then, where a new or stored snapshot has no submit time."""
     records = records.with_row_index("row")
     unmatched = records.filter(pl.col("id").is_null()).with_columns(member=ids.member_id())
     stored = namesakes.join(records.select("id"), on="id", how="anti").with_columns(member=ids.member_id())
@@ -80,7 +80,7 @@ def match_undated(records: pl.DataFrame, namesakes: pl.DataFrame) -> pl.DataFram
 
 
 def refuse_zone_shift(records: pl.DataFrame, namesakes: pl.DataFrame) -> None:
-    """Refuses records that equal stored ones but for a time zone, as they would count a second time."""
+    """Refuse records that equal stored ones but for a time zone, as they would count a second time."""
     unmatched = records.filter(pl.col("id").is_null()).with_columns(member=ids.member_id())
     stored = namesakes.join(records.select("id"), on="id", how="anti").with_columns(member=ids.member_id())
     pairs = pl.concat(

@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import facts, gpu_types
+from scheduler import facts
 from scheduler.limits import Refused
 from scheduler.reading import localtime
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
+from scheduler.runs import spell_gpu_types
 from scheduler.slurm import keyvalues, tres
-from scheduler.slurm.json.jobs import number, text, words
+from scheduler.slurm.json.values import number, text, words
 
 Row = dict[str, Any]
 _START = re.compile(r"^NodeName=\S+ ", re.MULTILINE)
@@ -57,7 +58,7 @@ def read(source: Text, options: ReadOptions) -> Iterator[Batch]:
     yield as_batch(rows, options)
 
 
-def from_json(item: Any, *, grouped: bool) -> list[Row]:
+def from_json(item: object, *, grouped: bool) -> list[Row]:
     if not grouped:
         return [
             {
@@ -118,7 +119,7 @@ def as_batch(rows: list[Row], options: ReadOptions, *, updated_at: int | None = 
 
 
 def _gpus(configured: str | None, generic: str | None) -> Row:
-    """GPUs, and types, that accounting doesn't track are still listed as a generic resource."""
+    """Count a node's GPUs. GPUs and types that accounting doesn't track are still a generic resource."""
     tracked, listed = tres.amounts(configured or ""), tres.amounts(tres.as_tres(generic or "") or "")
 
     def counts(resource: str) -> Counter[str]:
@@ -133,15 +134,15 @@ def _gpus(configured: str | None, generic: str | None) -> Row:
     }
     return {
         "gpus": tracked["gpu"] or sum(map(int, _GPUS.findall(generic or ""))),
-        "gpu_type": gpu_types.spelt(gpus),
+        "gpu_type": spell_gpu_types(gpus),
         "gpu_parts": json.dumps(parts, sort_keys=True) if parts else None,
     }
 
 
 def _sharing(parts: Counter[str], gpus: Counter[str]) -> dict[str, tuple[int, int]]:
-    """By type, a node's parts and the GPUs that they divide. Parts that name no type divide all the rest."""
+    """Return a node's parts and the GPUs that they divide, by type. Untyped parts divide all the rest."""
     found = {name: (count, gpus[name]) for name, count in parts.items() if name and gpus[name]}
     rest = Counter({name: count for name, count in gpus.items() if name not in found})
     if rest and (unmatched := sum(count for name, count in parts.items() if name not in found)):
-        found[gpu_types.spelt(rest)] = unmatched, rest.total()
+        found[spell_gpu_types(rest)] = unmatched, rest.total()
     return found

@@ -12,8 +12,8 @@ _PER_CPU = 2**31
 
 
 def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
-    """To jobs with `tres_` amounts, adds `held_` ones: of GPUs and their parts, nodes and memory (MiB)."""
-    generic = tres.with_amounts(tres.converted(jobs["gres_alloc"]).to_frame(), "gres_alloc")
+    """Add the GPUs, GPU parts, nodes and memory (MiB) as `held_` columns, to jobs with `tres_` amounts."""
+    generic = tres.with_amounts(tres.each_as_tres(jobs["gres_alloc"]).to_frame(), "gres_alloc")
     counted = ("gpu", *tres.SHARING)
     tracked = pl.any_horizontal(pl.col(f"tres_{name}") > 0 for name in counted)
     jobs = jobs.with_columns(
@@ -31,7 +31,10 @@ def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _requested_memory() -> pl.Expr:
-    """Before 21.08 a request ends in `c`, per CPU, or `n`, per node. Zero asks for all that a node has."""
+    """Return the MiB that a job asked for.
+
+    Before 21.08 a request ends in `c`, per CPU, or `n`, per node. Zero asks for all that a node has.
+    """
     text = pl.col("req_mem")
     each = frames.size(text.str.strip_chars_end("cn"), unit=2**20) / 2**20
     total = frames.whole(
@@ -47,11 +50,11 @@ def _requested_memory() -> pl.Expr:
 
 
 def note_unshown(jobs: pl.DataFrame, given: set[str], batch: Batch) -> None:
-    """Tells the batch which resources of its jobs count as none because the dump doesn't give them."""
+    """Tell the batch which resources of its jobs count as none because the dump doesn't give them."""
     ran = jobs.filter(pl.col("start_time").is_not_null(), pl.col("elapsed").ne_missing(0))
     if ran.is_empty():
         return
-    ran = with_held(ran).with_columns(generic=tres.converted(ran["gres_alloc"]))
+    ran = with_held(ran).with_columns(generic=tres.each_as_tres(ran["gres_alloc"]))
     no_tres = pl.col("tres_alloc_str").is_null()
     unreadable = pl.col("gres_alloc").is_not_null() & pl.col("generic").is_null()
     asked = pl.col("gres_req").str.contains(tres.NAMES_GPUS)

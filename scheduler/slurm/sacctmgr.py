@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from scheduler import facts
-from scheduler.columns import Kind, all_of
 from scheduler.limits import Refused
 from scheduler.reading import frames, localtime
 from scheduler.reading.batches import Batch, ReadOptions
@@ -16,6 +15,7 @@ from scheduler.reading.delimited.reader import Rows, read_rows
 from scheduler.reading.text import Text
 from scheduler.slurm import tres
 from scheduler.slurm.fields import WHOLE_TIME
+from scheduler.tables import Kind, all_of
 
 _TIME = f"{localtime.SHAPE}|Unknown"
 EVENTS = Vocabulary(

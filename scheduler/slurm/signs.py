@@ -3,6 +3,7 @@
 import polars as pl
 
 from scheduler.slurm import states
+from scheduler.slurm.versions import EDGE
 
 
 def unknown_states(jobs: pl.DataFrame) -> list[str]:
@@ -14,12 +15,12 @@ def unknown_states(jobs: pl.DataFrame) -> list[str]:
 
 
 def truncation(jobs: pl.DataFrame) -> list[str]:
-    """Several runs that were cut at the same full hour, with nothing beyond it."""
+    """Warn if several runs were cut at the same quarter of an hour, with nothing beyond it."""
     ran = jobs.filter(pl.col("elapsed") > 0)
     start, end = pl.col("start_time"), pl.col("end_time")
     for at_edge in (
-        (start == start.min()) & (start % 900 == 0) & (pl.col("submit_time") < start),
-        (end == end.max()) & (end % 900 == 0) & (start % 60 != 0),
+        (start == start.min()) & (start % EDGE == 0) & (pl.col("submit_time") < start),
+        (end == end.max()) & (end % EDGE == 0) & (start % 60 != 0),
     ):
         if len(ran.filter(at_edge & (pl.col("submit_time") % 60 != 0))) > 2:
             return [
@@ -30,7 +31,7 @@ def truncation(jobs: pl.DataFrame) -> list[str]:
 
 
 class MissingDuplicates:
-    """Without -D, a requeued or resized job shows only its last record.
+    """A watch for dumps made without -D, in which a requeued or resized job has only its last record.
 
     Ids are given out in order of submission, and a requeue resets the submit time. So a job that was
     submitted after a higher id has an earlier record, which a dump made with -D would show.

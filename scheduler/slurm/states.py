@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from scheduler.outcomes import Outcome
+from scheduler.runs import Outcome
 
 OPEN = {
     **dict.fromkeys(
@@ -34,7 +34,7 @@ CODES = dict(pair.split("=") for pair in _CODES.split())
 
 
 def base(state: pl.Expr) -> pl.Expr:
-    """`CANCELLED` from `CANCELLED by 2001`."""
+    """Return a state's first word: `CANCELLED` from `CANCELLED by 2001`."""
     return state.str.splitn(" ", 2).struct.field("field_0").str.to_uppercase()
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from scheduler.slurm import ids, matching, states, versions
 from scheduler.slurm.fields import JOB, STEP
-from scheduler.tables import FINISHED, Side, Store, Table, old
+from scheduler.tables import FINISHED, Side, Store, Table, old, winner
 
 _MOMENTARY = "job_state state_reason exit_code derived_ec end_time elapsed suspended total_cpu array_task_str"
 _FROM_THE_QUEUE = frozenset({"sched_nodes", "state_reason", "priority", "observed_at"})
@@ -25,7 +25,7 @@ class _Records(Table):
         return pl.when(side("end_time").is_not_null()).then(FINISHED).otherwise(running)
 
     def related(self, store: Store, records: pl.DataFrame, *, only: tuple[str, ...] = ()) -> pl.DataFrame:
-        """Stored rows that share a raw id with `records`, or a printed one where either lacks the raw."""
+        """Find stored rows that share a raw id with `records`, or a printed one if either has no raw id."""
         members = records.filter(ids.member_id().is_not_null())
         without_raw = members.filter(pl.col("job_id").is_null())
         return pl.concat(
@@ -62,7 +62,7 @@ class _Jobs(_Records):
     momentary = frozenset(_MOMENTARY.split())
 
     def progress(self, side: Side) -> pl.Expr:
-        """Any accounting record outranks any snapshot; of two snapshots the newer holds."""
+        """Rank any accounting record above any snapshot, and a newer snapshot above an older."""
         accounted = FINISHED + super().progress(side)
         return pl.when(side("accounted")).then(accounted).otherwise(side("observed_at"))
 
@@ -100,15 +100,13 @@ class _Jobs(_Records):
             is_news &= ~(old("accounted") & pl.coalesce(old("start_time"), old("end_time")).is_not_null())
             return pl.coalesce(pl.when(is_news).then(name), super().merged(name))
         if name in _USAGE:
-            winner = pl.when("_wins").then(pl.col(name)).otherwise(old(name))
-            return (
-                pl.when(pl.col("accounted") == old("accounted")).then(super().merged(name)).otherwise(winner)
-            )
+            same_source = pl.col("accounted") == old("accounted")
+            return pl.when(same_source).then(super().merged(name)).otherwise(winner(name))
         return super().merged(name)
 
 
 def _without_false_starts(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Where one version ended without starting, the other's start at that very end is none either."""
+    """Clear a start that lies at the very moment at which the other version ended unstarted."""
     end = pl.col("end_time")
     never_started = (end == old("end_time")) & pl.coalesce("nodes", old("nodes")).is_null()
     never_started &= pl.col("start_time").is_null() | old("start_time").is_null()

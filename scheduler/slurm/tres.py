@@ -1,4 +1,8 @@
-"""Slurm's lists of trackable resources: `billing=8,cpu=4,mem=16G,gres/gpu=2,gres/gpu:a100=2`."""
+"""Slurm's lists of resources.
+
+Trackable ones read `billing=8,cpu=4,mem=16G,gres/gpu=2,gres/gpu:a100=2`. Generic ones hold the GPUs of a
+site that tracks none: `gpu:tesla:2,mic:1`.
+"""
 
 import re
 from collections import Counter
@@ -7,7 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from scheduler import gpu_types, limits
+from scheduler import limits
+from scheduler.runs import spell_gpu_types
 
 # The generic resources by which jobs share a GPU.
 SHARING = ("shard", "mps")
@@ -19,10 +24,14 @@ _SCHEMA = {
 _AMOUNT = re.compile(r"(\d{1,15}(?:\.\d+)?)([KMGTP]?)", re.IGNORECASE)
 MOST_MEMORY = 2**34
 _MOST = {"mem": MOST_MEMORY, "billing": 2**32}
+# In a list of generic resources, slurmdbd may hold the number that Slurm computes from the name.
+_GPU = r"(?:gpu|7696487)"
+NAMES_GPUS = rf"(?i)(?:^|[,:]){_GPU}(?:$|[,:=])"
+_ITEM = re.compile(rf"(?:{_GPU}|(shard|mps))(?:(?::([^:=]+))?[:=](\d{{1,8}})(K?))?", re.IGNORECASE)
 
 
 def with_amounts(frame: pl.DataFrame, column: str) -> pl.DataFrame:
-    """Adds `tres_cpu`, `tres_mem` (MiB), `tres_gpu_type` and so on, for each name in `_SCHEMA`."""
+    """Add `tres_cpu`, `tres_mem` (MiB), `tres_gpu_type` and so on, for each name in `_SCHEMA`."""
     # A site has few distinct lists, so each is parsed once.
     lists = frame[column].drop_nulls().unique()
     schema = {column: pl.String} | {f"tres_{name}": dtype for name, dtype in _SCHEMA.items()}
@@ -49,11 +58,11 @@ def amounts(text: str) -> dict[str, Any]:
     held = {name: by_type(found, name) for name in ("gpu", *SHARING)}
     types = next(filter(None, held.values()), Counter[str]())
     totals = {name: min(found.get(f"gres/{name}", each.total()), limits.CORES) for name, each in held.items()}
-    return {**found, **totals, "gpu_type": gpu_types.spelt(types)}
+    return {**found, **totals, "gpu_type": spell_gpu_types(types)}
 
 
 def by_type(found: Mapping[str, Any], resource: str) -> Counter[str]:
-    """The counts of a generic resource among `amounts`. Those without a type are under the empty name."""
+    """Return the counts of a generic resource among `amounts`. Untyped ones are under the empty name."""
     prefix = f"gres/{resource}:"
     typed = Counter({name.removeprefix(prefix): n for name, n in found.items() if name.startswith(prefix)})
     # The untyped count already includes the typed ones.
@@ -61,16 +70,8 @@ def by_type(found: Mapping[str, Any], resource: str) -> Counter[str]:
     return +typed
 
 
-# MERGED: Slurm's lists of generic resources,
-# MERGED: which hold the GPUs of a site that tracks none: `gpu:tesla:2,mic:1`.
-# slurmdbd may hold the number that Slurm computes from the name.
-_GPU = r"(?:gpu|7696487)"
-NAMES_GPUS = rf"(?i)(?:^|[,:]){_GPU}(?:$|[,:=])"
-_ITEM = re.compile(rf"(?:{_GPU}|(shard|mps))(?:(?::([^:=]+))?[:=](\d{{1,8}})(K?))?", re.IGNORECASE)
-
-
 def as_tres(text: str) -> str | None:
-    """The list's GPUs, and parts of them, as trackable resources; None if they can't be read."""
+    """Respell a generic list's GPUs and their parts as trackable resources, or return None if unreadable."""
     counts = Counter({"gpu": 0})
     # Brackets hold the indexes of the devices.
     for item in re.sub(r"\([^()]*\)", "", text).split(","):
@@ -84,7 +85,7 @@ def as_tres(text: str) -> str | None:
     return ",".join(f"gres/{name}={count}" for name, count in counts.items())
 
 
-def converted(lists: pl.Series) -> pl.Series:
-    """Each list `as_tres`."""
+def each_as_tres(lists: pl.Series) -> pl.Series:
+    """Apply `as_tres` to a column, once for each distinct list."""
     known = {text: as_tres(text) for text in lists.drop_nulls().unique()}
     return lists.replace_strict(known, default=None, return_dtype=pl.String)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from scheduler.limits import Refused
+from scheduler.reading.localtime import CLOCK_CHANGES
 from scheduler.slurm.fields import TIMES
 from scheduler.tables import Side, old
 
@@ -14,13 +15,13 @@ _START, _END = pl.col("start_time"), pl.col("end_time")
 
 
 def prefer_exact_times(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Gives both versions the same reading of each time in the repeated hour: a sure one, else the stored."""
+    """Give both versions one reading of each time in the repeated hour: a sure one, else the stored."""
     if not (pairs["guessed_times"].sum() or pairs["guessed_times_old"].sum()):
         return pairs
     changes, still_guessed = [], []
     for bit, name in enumerate(TIMES):
         mine, theirs = ((side("guessed_times") & (1 << bit)) > 0 for side in (pl.col, old))
-        same_clock = (pl.col(name) - old(name)).abs().is_in([0, 1800, 3600, 7200]).fill_null(False)
+        same_clock = (pl.col(name) - old(name)).abs().is_in([0, *CLOCK_CHANGES]).fill_null(False)
         changes += [
             pl.when(same_clock & mine).then(old(name)).otherwise(pl.col(name)).alias(name),
             pl.when(same_clock & theirs & ~mine).then(pl.col(name)).otherwise(old(name)).alias(f"{name}_old"),
@@ -45,7 +46,7 @@ def prefer_exact_times(pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def join_pieces(pairs: pl.DataFrame, momentary: Iterable[str]) -> pl.DataFrame:
-    """Joins the pieces of a run that `sacct --truncate` cut at the edges of neighbouring windows.
+    """Join the pieces of a run that `sacct --truncate` cut at the edges of neighbouring windows.
 
     The `momentary` fields are those of the later piece, whichever came first.
     """
@@ -88,6 +89,6 @@ def join_pieces(pairs: pl.DataFrame, momentary: Iterable[str]) -> pl.DataFrame:
 
 
 def _until(side: Side) -> pl.Expr:
-    """A version's end or, if it is open, how far it has run."""
+    """Return a version's end or, if it is open, how far it has run."""
     held = side("elapsed") + side("suspended").fill_null(0)
     return pl.coalesce(side("end_time"), side("start_time") + held)

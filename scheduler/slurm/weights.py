@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scheduler.limits import Refused
 from scheduler.reading.text import Text
@@ -19,11 +19,12 @@ _WEIGHT = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _Given = tuple[int, str]
+Formula = dict[str, Decimal | str | dict[str, str]]
 
 
 class Weights(NamedTuple):
     # By partition: the weights per core, GiB, GPU, type of GPU and node, and `combine`.
-    formulas: dict[str, dict[str, Any]]
+    formulas: dict[str, Formula]
     # By QOS. None if the text has no list of them.
     factors: dict[str, Decimal] | None
     # Why these formulas may give other units than Slurm's.
@@ -31,7 +32,7 @@ class Weights(NamedTuple):
 
 
 def read(text: Text) -> Weights:
-    """Raises `Refused`."""
+    """Read the weights and factors in the text, or raise `Refused`."""
     lines, doubts = list(_whole_lines(text)), list[str]()
     given: dict[str, _Given] = {}
     flags, partition = None, ""
@@ -63,7 +64,7 @@ def read(text: Text) -> Weights:
 
 
 def _whole_lines(text: Text) -> Iterator[_Given]:
-    """Without comments. A backslash at the end continues a line."""
+    """Yield the lines without comments. A backslash at the end continues a line."""
     first, start = 0, ""
     for number, line in text.lines([]):
         line = re.sub(r"(?<!\\)#.*", "", line).rstrip()
@@ -76,8 +77,8 @@ def _whole_lines(text: Text) -> Iterator[_Given]:
         yield first, start
 
 
-def _formula(text: str, line: int, combine: str, doubts: list[str]) -> dict[str, Any]:
-    formula: dict[str, Any] = {"core": Decimal(0)}
+def _formula(text: str, line: int, combine: str, doubts: list[str]) -> Formula:
+    formula = {"core": Decimal(0)}
     types = {}
     # Without weights, Slurm bills CPUs.
     for entry in filter(None, (text or "cpu=1").split(",")):
@@ -100,11 +101,11 @@ def _formula(text: str, line: int, combine: str, doubts: list[str]) -> dict[str,
         types = {name: weight + untyped for name, weight in types.items()}
     elif not (types and untyped):
         combine = "max"
-    return formula | {"combine": combine, "gpu_types": {name: f"{each:f}" for name, each in types.items()}}
+    return {**formula, "combine": combine, "gpu_types": {name: f"{each:f}" for name, each in types.items()}}
 
 
 def _weight(text: str, *, is_memory: bool = False) -> Decimal | None:
-    """Per piece, or per GiB. A unit divides the weight. Memory is counted in MiB, so K and M don't."""
+    """Parse a weight per piece, or per GiB. A unit divides it, but not K or M for memory, which is in MiB."""
     if not (parts := _WEIGHT.fullmatch(text)):
         return None
     weight = Decimal(float.fromhex(parts["hex"])) if parts["hex"] else Decimal(parts["number"])
@@ -114,7 +115,7 @@ def _weight(text: str, *, is_memory: bool = False) -> Decimal | None:
 
 
 def _factors(lines: list[_Given]) -> dict[str, Decimal] | None:
-    """From sacctmgr's list of QOS, with `|` or in columns."""
+    """Read the usage factors from sacctmgr's list of QOS, with `|` or in columns."""
     headers = (
         n for n, (_, line) in enumerate(lines) if re.search(r"(?:^|[|\s])UsageFactor(?:[|\s]|$)", line)
     )

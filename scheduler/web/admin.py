@@ -28,7 +28,7 @@ class ReadOnlyAdmin(admin.ModelAdmin[Any]):
 
 
 class CappedPaginator(Paginator[Any]):
-    """Stops counting at `cap`: a full count reads the whole table."""
+    """A paginator that stops counting at `cap`, since a full count reads the whole table."""
 
     cap = 10_000
     grows = False  # a later page has a higher cap
@@ -101,7 +101,7 @@ class MirrorAdmin(BigTableAdmin):
         return [self._explained(name) for name in super().get_list_display(request)]
 
     def _explained(self, name: Any) -> Any:
-        """For a field with a unit or codes, a function that shows them."""
+        """Return a function that shows the field's unit or codes, or else just its name."""
         if not (meaning := self.mirror.meanings.get(name)):
             return name
 
@@ -130,7 +130,7 @@ class MirrorAdmin(BigTableAdmin):
         return self.get_queryset(request).filter(pk__in=list(found[: self._most_found(request)])), False
 
     def _most_found(self, request: HttpRequest) -> int:
-        """Names have no index, so a search reads only as far as two pages past the one that is shown."""
+        """Return how far a search reads: two pages past the one that is shown, as names have no index."""
         page = 1
         with suppress(ValueError):
             page = max(int(request.GET.get(PAGE_VAR, 1)), 1)
@@ -138,7 +138,7 @@ class MirrorAdmin(BigTableAdmin):
 
 
 def keep_first_version(row: Any) -> None:
-    """Before a save. A row from an earlier release has no history, and its old values would be lost."""
+    """Record a row's stored values before a save, if an earlier release left it with no history."""
     model = type(row)
     if row.pk and not model.history.filter(id=row.pk).exists():
         for stored in model.objects.filter(pk=row.pk):
@@ -148,10 +148,10 @@ def keep_first_version(row: Any) -> None:
 
 
 class HistoryAdmin(SimpleHistoryAdmin):
-    """Keeps who changed what, and warns of an entry that is allowed but probably a mistake."""
+    """An admin that keeps who changed what, and warns of an allowed entry that is probably a mistake."""
 
     def warnings(self, request: HttpRequest, obj: Any) -> list[str]:
-        """Shown when the row has been added, changed or reverted."""
+        """Return the warnings to show once the row has been added, changed or reverted."""
         return []
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:

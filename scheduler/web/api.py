@@ -68,7 +68,7 @@ class _PageForm(forms.Form):
 
 
 class CursorPagination(pagination.CursorPagination):
-    """Walks the primary key upwards, so a page costs the same anywhere and new rows come last."""
+    """Paging up the primary key, so that a page costs the same anywhere and new rows come last."""
 
     ordering = "pk"
     page_size = 100

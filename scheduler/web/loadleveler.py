@@ -1,7 +1,7 @@
 """How LoadLeveler's mirrors are listed and shown."""
 
 import re
-from typing import Any
+from datetime import datetime
 
 from django.contrib import admin
 from django.db.models import Q
@@ -83,7 +83,7 @@ def _counted(classes: dict[str, int] | None) -> str:
     return " ".join(f"{name}({count})" for name, count in (classes or {}).items()) or "-"
 
 
-def _shown(value: Any) -> str:
+def _shown(value: str | datetime | None) -> str:
     if value is None:
         return "-"
     return value if isinstance(value, str) else date(template_localtime(value), "DATETIME_FORMAT")

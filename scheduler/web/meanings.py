@@ -21,7 +21,7 @@ def each(meaning: Meaning, fields: str) -> dict[str, Meaning]:
     return dict.fromkeys(fields.split(), meaning)
 
 
-def unit(name: str, easier: Callable[[Any], str] = lambda _: "") -> Meaning:
+def unit(name: str, easier: Callable[[int], str] = lambda _: "") -> Meaning:
     singular = re.sub("(?<=ch)es$|s$", "", name)
 
     def show(value: Any) -> str:
@@ -35,17 +35,18 @@ def code(description: str, words: Callable[[Any], str | None]) -> Meaning:
     return Meaning(description, lambda value: _beside(value, words(value) or "a code that is not known here"))
 
 
-def listed(description: str, words: Mapping[Any, str]) -> Meaning:
+def listed(description: str, words: Mapping[int, str]) -> Meaning:
     return code(description, words.get)
 
 
 def bits(description: str, words: Mapping[int, str]) -> Meaning:
-    """`words` is by the number of a bit, from 0."""
+    """Describe a field of flags. `words` is keyed by the number of a bit, from 0."""
 
     def named(value: int) -> str:
         found = [word for bit, word in words.items() if value >> bit & 1]
-        others = value & ~sum(1 << bit for bit in words)
-        return ", ".join([*found, *[f"other bits {others:#x}"] * bool(others)]) or "none"
+        if others := value & ~sum(1 << bit for bit in words):
+            found.append(f"other bits {others:#x}")
+        return ", ".join(found) or "none"
 
     return code(description, named)
 
@@ -60,13 +61,13 @@ def signal(number: int) -> str:
 
 
 def exit_code(number: int) -> str:
-    """As a shell gives it."""
+    """Explain an exit code as a shell gives it."""
     if 128 < number <= 192:
         return f"exit code {number}, as when {signal(number - 128)}"
     return f"exit code {number}" if number else "success"
 
 
-def _beside(value: Any, words: str) -> str:
+def _beside(value: object, words: str) -> str:
     return f"{value} ({words})" if words else str(value)
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from scheduler.loadleveler import values
 from scheduler.models import Cluster
@@ -15,7 +15,11 @@ from scheduler.reading.hostlist import expand_or_keep
 from scheduler.registry import SCHEDULERS
 from scheduler.web.meanings import Meaning
 
+if TYPE_CHECKING:
+    from scheduler.web.admin import MirrorAdmin
+
 NUMBER = "(?P<number>[0-9]{1,18})"
+M = TypeVar("M", bound=Model)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +35,7 @@ class MirrorList:
     planned_nodes: str = ""  # a folded list of hosts
     states: Mapping[str, Q] = field(default_factory=dict)
     meanings: Mapping[str, Meaning] = field(default_factory=dict)  # by field
-    page: Any = None  # a subclass of MirrorAdmin, if the plain one won't do
+    page: "type[MirrorAdmin] | None" = None  # if the plain one won't do
 
     def numbered(self, number: int) -> Q:
         # Naming every cluster lets the database use an index that starts with the cluster.
@@ -60,11 +64,11 @@ def mirror_lists() -> list[MirrorList]:
 
 
 def _same_host(host: str) -> Q:
-    name = values.short(host)
+    name = values.short_name(host)
     return Q(from_host__iexact=name) | Q(from_host__istartswith=f"{name}.")
 
 
-def naming_host(rows: QuerySet[Any], *, field: str, host: str) -> QuerySet[Any]:
+def naming_host(rows: QuerySet[M], *, field: str, host: str) -> QuerySet[M]:
     """Select rows by a host in a folded list, which SQL can't look into."""
     lists = rows.filter(**{f"{field}__gt": ""}).order_by().values_list(field, flat=True).distinct()
     return rows.filter(**{f"{field}__in": [text for text in lists if host in expand_or_keep(text)]})

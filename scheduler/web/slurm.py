@@ -5,7 +5,7 @@ import re
 from django.db.models import Q
 
 from scheduler.models import SlurmJob, SlurmStep
-from scheduler.slurm.versions import TIMES
+from scheduler.slurm.fields import TIMES
 from scheduler.web.meanings import BYTES, MINUTES, SECONDS, code, each, exit_code, guesses, signal
 from scheduler.web.mirrors import NUMBER, MirrorList
 

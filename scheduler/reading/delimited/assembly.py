@@ -18,7 +18,7 @@ class Record(NamedTuple):
 
 
 def assemble(lines: Sequence[tuple[int, str]], layout: Layout) -> Iterator[Record | Reject]:
-    """The records in consecutive lines."""
+    """Yield the records in consecutive lines, and a reject for each line that fits none."""
     at = 0
     while at < len(lines):
         number, text = lines[at]
@@ -72,14 +72,14 @@ def _record_at(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> tup
 
 
 def _is_another(line: str, first: str, layout: Layout) -> bool:
-    """Whether a line is as damaged a record as the first, and so not the rest of it."""
+    """Tell whether a line is as damaged a record as the first, and so not the rest of it."""
     count = line.count(layout.delimiter)
     is_most_of_one = count * 2 >= len(layout.columns)
     return count == first.count(layout.delimiter) or (is_most_of_one and _opens_like_record(line, layout))
 
 
 def _opens_like_record(text: str, layout: Layout) -> bool:
-    """Whether the first value that has a shape fits it."""
+    """Tell whether the line's first value that has a shape fits it."""
     *whole, _ = text.split(layout.delimiter)
     leading = takewhile(lambda pair: pair[0].holds < Holds.TEXT, zip(layout.columns, whole, strict=False))
     shaped = ((column, piece.strip('" ')) for column, piece in leading if column.shape != ".*" and piece)
@@ -87,7 +87,7 @@ def _opens_like_record(text: str, layout: Layout) -> bool:
 
 
 def _continued(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> Iterator[tuple[str, int]]:
-    """A line with ever more of those below it, up to the next whole record, and where each such text ends."""
+    """Yield a line with ever more of those below it, up to the next whole record, and where each ends."""
     text = lines[at][1]
     for end in range(at + 1, min(len(lines), at + MOST_LINES)):
         following = lines[end][1]
@@ -99,7 +99,7 @@ def _continued(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> Ite
 
 
 def _leading_fields_fit(text: str, layout: Layout) -> bool:
-    """Whether the line is a record up to the first column that could hold a newline."""
+    """Tell whether the line is a record up to the first column that could hold a newline."""
     first_text = next((index for index, column in enumerate(layout.columns) if column.is_text), None)
     if first_text is None:
         return False
@@ -113,7 +113,7 @@ def _leading_fields_fit(text: str, layout: Layout) -> bool:
 
 
 def _starts_record(lines: Sequence[tuple[int, str]], at: int, layout: Layout) -> bool:
-    """Whether a line begins a record, even a damaged one, and so can't be more of the text before it."""
+    """Tell whether a line begins a record, even a damaged one, and so can't continue the text above."""
     text = lines[at][1]
     if _is_blank(text, layout) or layout.delimiter not in text:
         return False
@@ -130,6 +130,5 @@ def _misfit(text: str, layout: Layout) -> str:
     count, wanted = text.count(layout.delimiter) + 1, len(layout.columns)
     if count == wanted:
         return "its quotation marks don't pair up"
-    return f"it has {count} field{'s' * (count != 1)} where {wanted} are expected" + (
-        ", and no split gives each column a fitting value" if count > wanted else ""
-    )
+    reason = f"it has {count} {'field' if count == 1 else 'fields'} where {wanted} are expected"
+    return f"{reason}, and no split gives each column a fitting value" if count > wanted else reason

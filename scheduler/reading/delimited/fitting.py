@@ -25,7 +25,7 @@ def fit(text: str, layout: Layout) -> Fit | None:
 
 
 def as_csv(text: str, layout: Layout) -> list[str] | None:
-    """The fields as a spreadsheet quotes them."""
+    """Split the text into fields as a spreadsheet quotes them."""
     if len(layout.delimiter) != 1:
         return None
     try:
@@ -36,7 +36,7 @@ def as_csv(text: str, layout: Layout) -> list[str] | None:
 
 
 def _by_shape(pieces: list[str], layout: Layout, least: Holds) -> Fit | None:
-    """Tries every way to give the spare pieces to columns that can hold the delimiter."""
+    """Try every way to give the spare pieces to columns that can hold the delimiter."""
     spare = len(pieces) - len(layout.columns)
     # For each column, its possible values by the spare pieces used before it and after it.
     choices: list[dict[tuple[int, int], str]] = []

@@ -55,12 +55,12 @@ class Layout:
 
     @property
     def may_quote(self) -> bool:
-        """Whether a spreadsheet may have written it. The schedulers quote nothing."""
+        """Tell whether a spreadsheet may have written the table. The schedulers quote nothing."""
         return self.quoted or self.delimiter in (",", ";", "\t")
 
     @property
     def is_secret(self) -> bool:
-        """Whether the delimiter is one that no user could have put into a name."""
+        """Tell whether the delimiter is one that no user could have put into a name."""
         return len(self.delimiter) >= _SHORTEST_SECRET
 
     @property
@@ -69,7 +69,7 @@ class Layout:
 
     @cached_property
     def kept(self) -> dict[str, int]:
-        """Each kept column's position. A name that comes again is kept as `name#2`."""
+        """Return each kept column's position. A name that comes again is kept as `name#2`."""
         positions: dict[str, int] = {}
         for index, column in enumerate(self.columns):
             if column.name:
@@ -87,7 +87,7 @@ class Vocabulary:
 
     @property
     def may_be_header(self) -> str:
-        """`marker`, allowing for the digits of a random delimiter."""
+        """Return a pattern like `marker` that allows for the digits of a random delimiter."""
         return f"(?:{self.marker})|^[^0-9]*{_RANDOM}(?:[^0-9]|{_RANDOM})*$"
 
     @cached_property
@@ -95,7 +95,7 @@ class Vocabulary:
         return {plain(title): title for title in self.titles}
 
     def _title(self, heading: str) -> str:
-        """The command's own spelling of a heading."""
+        """Return the command's own spelling of a heading."""
         return self._spellings.get(plain(heading), heading.strip())
 
     def layout(self, titles: Sequence[str], delimiter: str, *, quoted: bool = False) -> Layout:
@@ -121,11 +121,11 @@ class Vocabulary:
         return best[1] if best else None
 
     def first_header(self, head: str) -> Layout | None:
-        """The header at the top of a file, perhaps below a title."""
+        """Find the header at the top of a file, perhaps below a title."""
         return next(filter(None, map(self.header, head.split("\n", 50)[:50])), None)
 
     def headerless(self, titles: Sequence[str], head: str) -> Layout:
-        """The layout of a table whose columns are given, with the delimiter that its first lines use."""
+        """Return the layout of a table whose columns are given, with the delimiter of its first lines."""
         lines = [line for line in head.split("\n", 20)[:20] if line.strip()]
         runs = {run for line in lines[:3] for run in re.findall(r"[^\w\s]{2,8}", line) if len(set(run)) > 1}
         runs.update(re.findall(_RANDOM, "".join(lines[:1]))[:1])

@@ -1,28 +1,35 @@
 """Reads a delimited table in blocks, following its header lines."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
 import polars as pl
 
 from scheduler.limits import Refused
+from scheduler.reading import frames
 from scheduler.reading.batches import Reject
 from scheduler.reading.delimited.assembly import MOST_LINES, Record, assemble
 from scheduler.reading.delimited.fitting import fit
 from scheduler.reading.delimited.layout import SPACES, Layout, Vocabulary
-from scheduler.reading.delimited.messages import table_blocks
 from scheduler.reading.delimited.sealed import whole_records
-from scheduler.reading.text import Text
+from scheduler.reading.text import Block, Text
 
 _SHORT_BLOCK = 5_000
 _MOST_FORGED_LINES = 30
-_NO_LINES = pl.DataFrame(schema={"line": pl.Int64, "text": pl.String})
+_NO_LINES = pl.DataFrame(schema=frames.LINES)
+# `2>&1`, or a copy from a terminal, mixes the messages of Slurm's commands into their tables.
+# Slurm calls its remarks on slurm.conf errors, though the output is whole.
+REMARK = "ignor(?:e|ed|ing)|defunct|obsolete|deprecated|has been removed|specified more than once|NodeNames="
+_COMMAND = "(?:sacct|sacctmgr|squeue): "
+_ERROR = f"{_COMMAND}(?:error|fatal): "
+_MESSAGE = rf"{_COMMAND}(?:error|fatal|warning|debug\d?): "
+_CUT_SHORT = "holds an error from Slurm, so the dump is probably cut short; make it again"
 
 
 @dataclass
 class Rows:
-    """`frame` has `line`, `text` and each kept column's text."""
+    """A piece of a table. `frame` has `line`, `text` and each kept column's text."""
 
     frame: pl.DataFrame
     rejects: list[Reject] = field(default_factory=list)
@@ -33,7 +40,7 @@ class Rows:
     open_column: str = ""  # the column in which the file ends, with nothing to close its value
 
     def reject_last(self) -> None:
-        """For a last record whose `open_column` matters, and may have been cut."""
+        """Reject the last record, because its `open_column` matters and may have been cut."""
         line, text = self.frame.select("line", "text").row(-1)
         reason = (
             f"the file ends in its {self.open_column} with no newline, so that may be cut short; "
@@ -46,7 +53,7 @@ class Rows:
 def read_rows(
     text: Text, vocabulary: Vocabulary, layout: Layout | None = None, *, headers: list[int] | None = None
 ) -> Iterator[Rows]:
-    """`layout` holds until the first header line, if there is one.
+    """Yield the table in pieces. `layout` holds until the first header line, if there is one.
 
     Given `headers`, each header's line is added there, and one that only comes again ends no `Rows`.
     """
@@ -58,7 +65,7 @@ def read_rows(
     waiting, rejects, warnings = _NO_LINES, list[Reject](), list[str]()
     # A batch has a fixed cost, so a short block waits for the file's last record.
     held: list[Rows] = []
-    for block, rejected in table_blocks(blocks, warnings):
+    for block, rejected in without_messages(blocks, warnings):
         yield from held
         held = []
         rejects += rejected
@@ -122,6 +129,22 @@ def read_rows(
     yield rows
 
 
+def without_messages(blocks: Iterable[Block], warnings: list[str]) -> Iterator[Block]:
+    """Drop Slurm's messages, which would pass for more of a job's name, and reject its errors."""
+    line = pl.col("text")
+    is_alone = line.str.contains(f"^{_MESSAGE}")
+    for block, rejects in blocks:
+        found = block.filter(line.str.contains(_MESSAGE))
+        if len(found):
+            block = block.filter(~is_alone)
+            errors = found.filter(line.str.contains(_ERROR) & ~line.str.contains(f"(?i){REMARK}"))
+            for number, said in errors.filter(is_alone).iter_rows():
+                rejects.append(Reject(number, f"it {_CUT_SHORT}", said))
+            # An error can land in the middle of a record. That stays, as a job may really have such a name.
+            warnings += [f"Line {number} {_CUT_SHORT}." for number in errors.filter(~is_alone)["line"][:1]]
+        yield block, rejects
+
+
 def _last_rows(lines: pl.DataFrame, layout: Layout, is_sealed: bool, unterminated: int | None) -> Rows:
     if unterminated is None or lines.is_empty() or unterminated != lines["line"][-1]:
         return _split(lines, layout, is_sealed)
@@ -148,7 +171,7 @@ def _forged_table(
     layout: Layout,
     header_in: Callable[[str], Layout | None],
 ) -> list[Reject]:
-    """A header and the lines below it, if the table above them then goes on with no header of its own."""
+    """Reject a header and the lines below it, if the table above then goes on with no new header."""
     if header == layout or not layout.has_typed_text or SPACES in (header.delimiter, layout.delimiter):
         return []
     inside: list[Reject] = []
@@ -163,7 +186,7 @@ def _forged_table(
 
 
 def _records_above(lines: pl.DataFrame, layout: Layout) -> list[Reject]:
-    """A title above the header is passed over, but not a record."""
+    """Reject the records above the header. A title there is passed over."""
     filled = [
         (number, text, sum(bool(piece.strip('" ')) for piece in text.split(layout.delimiter)))
         for number, text in lines.iter_rows()

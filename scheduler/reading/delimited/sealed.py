@@ -7,21 +7,20 @@ import polars as pl
 from scheduler.limits import Refused
 from scheduler.reading.batches import Reject
 from scheduler.reading.delimited.layout import Layout, Vocabulary
+from scheduler.reading.frames import LINES
 from scheduler.reading.text import BLOCK_BYTES, Block
-
-_SCHEMA = {"line": pl.Int64, "text": pl.String}
 
 
 def whole_records(blocks: Iterable[Block], vocabulary: Vocabulary, layout: Layout) -> Iterator[Block]:
-    """The blocks with each record as one row, so that no line inside it is taken for anything else."""
+    """Join each record's lines into one row, so that no line inside it is taken for anything else."""
     joiner = _Joiner(vocabulary, layout)
     for block, rejects in blocks:
         yield joiner.join(block, rejects), rejects
     rejects = []
     if rows := joiner.give_up(rejects):
-        yield pl.DataFrame(rows, _SCHEMA, orient="row"), []
+        yield pl.DataFrame(rows, LINES, orient="row"), []
     elif rejects:
-        yield pl.DataFrame(schema=_SCHEMA), rejects
+        yield pl.DataFrame(schema=LINES), rejects
 
 
 class _Joiner:
@@ -33,7 +32,7 @@ class _Joiner:
 
     def join(self, block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
         if rejects:
-            lost = pl.DataFrame([(reject.line, None) for reject in rejects], _SCHEMA, orient="row")
+            lost = pl.DataFrame([(reject.line, None) for reject in rejects], LINES, orient="row")
             block = pl.concat([block, lost]).sort("line")
         parts = []
         while len(block) and self._layout.is_secret:
@@ -42,7 +41,7 @@ class _Joiner:
         return pl.concat([*parts, block.drop_nulls()])
 
     def give_up(self, rejects: list[Reject]) -> list[tuple[int, str]]:
-        """Ends an open record that lacks its end. A single line is left for the reader to explain."""
+        """Close an open record that lacks its end. A single line is left for the reader to explain."""
         lines = [(number, text) for number, text in self._open if text is not None]
         is_single = len(self._open) == 1
         self._open, self._delimiters, self._size = [], 0, 0
@@ -54,7 +53,7 @@ class _Joiner:
     def _up_to_a_header(
         self, block: pl.DataFrame, rejects: list[Reject]
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The records down to the next header of another layout, and the lines below it."""
+        """Return the records down to the next header of another layout, and the lines below it."""
         wanted, last = len(self._layout.columns) - 1, block["line"][-1]
         count = pl.col("text").str.count_matches(self._layout.delimiter, literal=True)
         counted = block.with_columns(count=count.fill_null(-1))
@@ -76,11 +75,14 @@ class _Joiner:
             rows += self.give_up(rejects)
         whole = counted.filter(pl.col("count") == wanted, pl.col("line") <= last).drop("count")
         if rows:
-            whole = pl.concat([whole, pl.DataFrame(rows, _SCHEMA, orient="row")]).sort("line")
+            whole = pl.concat([whole, pl.DataFrame(rows, LINES, orient="row")]).sort("line")
         return whole, block.filter(pl.col("line") > last)
 
     def _add(self, number: int, text: str | None, delimiters: int) -> list[tuple[int, str]]:
-        """Gives the record, if the line closes it. One that has lost a line never closes."""
+        """Add a line to the open record, and return that if it is whole.
+
+        One that has lost a line never is.
+        """
         self._open.append((number, text))
         self._delimiters += -BLOCK_BYTES if text is None else delimiters
         self._size += len(text or "") + 1

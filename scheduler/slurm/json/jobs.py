@@ -4,42 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler.reading.jsontext import as_text, dig
+from scheduler.reading.jsontext import dig
 from scheduler.slurm import ids
+from scheduler.slurm.json.values import items, number, plain, text, words
 from scheduler.slurm.queue.fields import FIELDS
-
-# MERGED: The shapes that one value has had across Slurm's versions.
-# Slurm's "no value" and "infinite", where a version lets them through as 32-bit numbers.
-_NO_VALUE = (2**32 - 2, 2**32 - 1)
-
-
-def plain(record: Any, path: str) -> Any:
-    """The value without its `{set, infinite, number}` wrapper; None if it is unset or infinite."""
-    value = dig(record, path)
-    if isinstance(value, dict) and "number" in value:
-        value = value["number"] if value.get("set") and not value.get("infinite") else None
-    return None if value in _NO_VALUE else value
-
-
-def text(record: Any, path: str) -> str | None:
-    return as_text(plain(record, path))
-
-
-def number(record: Any, path: str) -> int | None:
-    value = plain(record, path)
-    return value if type(value) is int and abs(value) < 2**62 else None
-
-
-def words(record: Any, path: str) -> list[str]:
-    """A state or a set of flags: once a string, later a list."""
-    value = dig(record, path)
-    return [as_text(word) or "" for word in (value if isinstance(value, list) else [value]) if word]
-
-
-def items(record: Any, path: str) -> list[Any]:
-    value = dig(record, path)
-    return value if isinstance(value, list) else []
-
 
 Row = dict[str, Any]
 _JOB = {
@@ -97,12 +65,12 @@ _STARTED_BY = {
 }
 
 
-def is_accounting(job: Any) -> bool:
+def is_accounting(job: object) -> bool:
     return isinstance(dig(job, "time"), dict)
 
 
-def accounting_rows(job: Any) -> Iterator[Row]:
-    """The job, then its steps."""
+def accounting_rows(job: object) -> Iterator[Row]:
+    """Yield the job's row, and then a row for each of its steps."""
     row: Row = {title: text(job, path) for title, path in _JOB.items()}
     state = words(job, "state.current")
     closed_by = [flag for flag in state if flag in _CLOSING_FLAGS and number(job, "time.end")]
@@ -144,8 +112,8 @@ def accounting_rows(job: Any) -> Iterator[Row]:
         }
 
 
-def _usage(used: dict[str, Any]) -> str | None:
-    """As text has it. JSON gives the CPU time in milliseconds."""
+def _usage(used: dict[str, int | None]) -> str | None:
+    """Spell a step's usage as sacct's text does. JSON gives the CPU time in milliseconds."""
     parts = [f"cpu={_duration(cpu / 1000)}"] if (cpu := used.get("cpu")) else []
     parts += [
         f"{name}={used[name]}" for name in ("gres/gpumem", "gres/gpuutil") if used.get(name) is not None
@@ -153,7 +121,7 @@ def _usage(used: dict[str, Any]) -> str | None:
     return ",".join(parts) or None
 
 
-def queue_row(job: Any) -> Row:
+def queue_row(job: object) -> Row:
     row: Row = {name: text(job, field.json) for name, field in FIELDS.items() if field.json}
     limit = number(job, "time_limit")
     return row | {
@@ -168,7 +136,7 @@ def queue_row(job: Any) -> Row:
 
 
 def _task_list(tasks: str | None) -> str | None:
-    """Some versions give the tasks that have not started as a mask in hexadecimal."""
+    """Spell the tasks that have not started as ranges. Some versions give them as a hexadecimal mask."""
     try:
         mask = int(tasks[2:], 16) if tasks and tasks.startswith("0x") else None
     except ValueError:
@@ -179,14 +147,14 @@ def _task_list(tasks: str | None) -> str | None:
     return ",".join(f"{run.start()}-{run.end() - 1}" if len(run[0]) > 1 else str(run.start()) for run in runs)
 
 
-def _exit_code(record: Any) -> str | None:
-    """Some versions say 0 whatever happened, so a zero is not taken from them."""
+def _exit_code(record: object) -> str | None:
+    """Return `code:signal`, or None for the versions that say 0 whatever happened."""
     code, signal = number(record, "exit_code.return_code"), number(record, "exit_code.signal.id")
     is_reliable = isinstance(dig(record, "exit_code.return_code"), dict)
     return f"{code or 0}:{signal or 0}" if is_reliable and (code is not None or signal) else None
 
 
-def _cpu_time(record: Any, kind: str) -> str | None:
+def _cpu_time(record: object, kind: str) -> str | None:
     seconds = number(record, f"time.{kind}.seconds")
     return (
         None
@@ -202,21 +170,21 @@ def _duration(seconds: float | None) -> str | None:
     return f"{minutes}:{milliseconds / 1000:06.3f}"
 
 
-def _tres_name(item: Any) -> str:
+def _tres_name(item: object) -> str:
     return "/".join(filter(None, [text(item, "type"), text(item, "name")]))
 
 
-def _tres(record: Any, path: str) -> str:
-    """As text has it. A negative count is unknown."""
+def _tres(record: object, path: str) -> str:
+    """Spell a list of resources as sacct's text does. A negative count is unknown."""
     counts = {_tres_name(item): _count(item) for item in items(record, path)}
     return ",".join(
-        f"{name}={count}{'M' * (name == 'mem')}"
+        f"{name}={count}{'M' if name == 'mem' else ''}"
         for name, count in sorted(counts.items())
         if count is not None
     )
 
 
-def _count(item: Any) -> str | None:
+def _count(item: object) -> str | None:
     count = plain(item, "count")
     if type(count) not in (int, float) or not 0 <= count < 2**62:
         return None

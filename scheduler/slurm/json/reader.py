@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
 from scheduler.slurm import nodes
 from scheduler.slurm.accounting import Accounting
-from scheduler.slurm.json import jobs
+from scheduler.slurm.json import jobs, values
 from scheduler.slurm.queue import snapshot
 from scheduler.slurm.sacct.values import typed
 from scheduler.slurm.tables import STEPS
@@ -20,7 +19,7 @@ from scheduler.slurm.tables import STEPS
 _START = re.compile(r'\s*\{\s*"(?:meta|jobs|errors|warnings|nodes|sinfo|last_update|last_backfill)"\s*:')
 _NESTED = frozenset({STEPS.model})
 _ROWS_AT_ONCE = 10_000
-_ACCOUNTING = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(jobs.ACCOUNTING_TITLES, pl.String)
+_ACCOUNTING = frames.LINES | dict.fromkeys(jobs.ACCOUNTING_TITLES, pl.String)
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
@@ -35,7 +34,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     updated_at = cluster = None
     for key, value, line, source in jsontext.members(text.chunks()):
         place = {"line": line, "text": source}
-        if key == "jobs" and not jobs.number(value, "job_id"):
+        if key == "jobs" and not values.number(value, "job_id"):
             batch.rejects.append(Reject(line, "it is not a job with a job_id", source))
         elif key == "jobs" and jobs.is_accounting(value):
             job, *steps = jobs.accounting_rows(value)
@@ -49,9 +48,9 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         elif key == "warnings" and not _found_nothing(value):
             batch.warnings.append(f"Slurm warns: {_message(value)}")
         elif key == "last_update":
-            updated_at = jobs.number({key: value}, key)
+            updated_at = values.number({key: value}, key)
         elif key == "meta":
-            cluster = jobs.text(value, "slurm.cluster") or None
+            cluster = values.text(value, "slurm.cluster") or None
         if len(ended) >= _ROWS_AT_ONCE or len(batch.rejects) >= _ROWS_AT_ONCE:
             accounting.add(typed(frames.from_rows(ended, _ACCOUNTING), options.zone, batch), batch)
             yield batch
@@ -68,15 +67,15 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         yield nodes.as_batch([host | {"cluster": cluster} for host in hosts], options, updated_at=updated_at)
 
 
-def _refuse_error(error: Any) -> None:
+def _refuse_error(error: object) -> None:
     if not _found_nothing(error):
         raise Refused(f"Slurm reported an error, so the answer may be incomplete: {_message(error)}")
 
 
-def _found_nothing(note: Any) -> bool:
+def _found_nothing(note: object) -> bool:
     return bool(re.search("found nothing|nothing found", _message(note), re.IGNORECASE))
 
 
-def _message(note: Any) -> str:
-    parts = filter(None, (jobs.text(note, key) for key in ("error", "description")))
+def _message(note: object) -> str:
+    parts = filter(None, (values.text(note, key) for key in ("error", "description")))
     return (": ".join(parts) or jsontext.as_text(note) or "")[:300]

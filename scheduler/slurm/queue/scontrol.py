@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from scheduler.reading import frames
 from scheduler.reading.batches import Batch, ReadOptions, Reject
@@ -38,7 +37,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     yield batch
 
 
-def _job(record: str) -> dict[str, Any] | None:
+def _job(record: str) -> dict[str, object] | None:
     start = _START.match(record)
     # A name can imitate any key, so it runs up to the last owner before the job's own paths.
     owners = list(_OWNER.finditer(record, 0, max(record.rfind(" Command="), 0) or len(record)))
@@ -49,7 +48,7 @@ def _job(record: str) -> dict[str, Any] | None:
     if "NumNodes" not in values:
         return None
     pending = values.get("JobState") == "PENDING"
-    row: dict[str, Any] = {name: values.get(key) for name, key in _KEYS.items()}
+    row: dict[str, object] = {name: values.get(key) for name, key in _KEYS.items()}
     row |= dict(zip(("user_name", "user_id", "group_name", "group_id"), owner.groups(), strict=True))
     if "TRES" in values:
         row["tres_req_str" if pending else "tres_alloc_str"] = values["TRES"]

@@ -3,15 +3,15 @@
 import polars as pl
 
 from scheduler import facts, limits
-from scheduler.columns import NAME_LENGTH, Kind
 from scheduler.reading import contradictions, frames, localtime
 from scheduler.reading.batches import Batch, ReadOptions
 from scheduler.slurm import ids, states
-from scheduler.slurm.fields import JOB, TIMES, settled
+from scheduler.slurm.fields import JOB, TIMES, settle_times
 from scheduler.slurm.queue.fields import FIELDS
 from scheduler.slurm.tables import JOBS
+from scheduler.tables import NAME_LENGTH, Kind
 
-SCHEMA = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(FIELDS, pl.String)
+SCHEMA = frames.LINES | dict.fromkeys(FIELDS, pl.String)
 _UNSET = ["", "(null)", "N/A", "n/a", "Unknown", "None", "NONE"]
 _COUNTS = (
     "job_id",
@@ -27,7 +27,10 @@ _COUNTS = (
 
 
 def add(rows: pl.DataFrame, options: ReadOptions, batch: Batch, *, updated_at: int | None = None) -> None:
-    """`rows` has the columns of `SCHEMA` for the whole snapshot; null means that the source lacks a field."""
+    """Put a whole snapshot into the batch.
+
+    `rows` has the columns of `SCHEMA`, null where the source lacks one.
+    """
     tells = {
         "tells_start_at": rows["start_time"].count() > 0,
         "tells_reason": rows["state_reason"].count() + rows["nodes_or_reason"].count() > 0,
@@ -48,14 +51,14 @@ def add(rows: pl.DataFrame, options: ReadOptions, batch: Batch, *, updated_at: i
     # A forecast can be a year or, for a job with no limit, any time ahead.
     rows = frames.sift(rows, frames.out_of_bounds({**columns, "end_time": Kind.INTEGER}), batch.rejects)
     # Joined snapshots may show a job in two states, but never with two users.
-    owners = contradictions.Finished(
+    owners = contradictions.FinishedRecords(
         key=("cluster", "printed_id", "submit_time"),
         facts=("user_name",),
         is_finished=pl.col("user_name").is_not_null(),
     )
     rows = owners.sift(rows, batch.rejects).with_columns(outcome=states.outcome(pl.col("job_state")))
     observed = options.observation(max(filter(None, [_newest_event(rows), updated_at]), default=None))
-    jobs = settled(_with_forecasts(rows, observed)).with_columns(accounted=False, observed_at=observed)
+    jobs = settle_times(_with_forecasts(rows, observed)).with_columns(accounted=False, observed_at=observed)
     batch.records[JOBS.model] = jobs.select("line", "cluster", *JOB)
     queue = pl.concat([_queue(jobs), pl.DataFrame({"line": [0]})], how="diagonal")
     batch.records[facts.QUEUE] = queue.with_columns(observed_at=pl.lit(observed, pl.Int64), **tells)
@@ -129,7 +132,7 @@ def _newest_event(rows: pl.DataFrame) -> int | None:
 
 
 def _with_forecasts(rows: pl.DataFrame, observed: int) -> pl.DataFrame:
-    """In the repeated hour, a forecast has its first reading after the snapshot."""
+    """Give each forecast in the repeated hour its first reading after the snapshot."""
     pending = pl.col("outcome") == "pending"
     changes = []
     for name, is_forecast in (

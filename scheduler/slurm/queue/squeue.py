@@ -74,7 +74,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
 
 
 def _with_repeated_titles(rows: pl.DataFrame) -> pl.DataFrame:
-    """%i and %A are both JOBID, %g and %G both GROUP, and %p and %Q both PRIORITY."""
+    """Tell apart columns with one title: %i and %A (JOBID), %g and %G (GROUP), %p and %Q (PRIORITY)."""
 
     def pick(name: str, *, number: bool) -> pl.Expr:
         columns = [pl.col(title).str.strip_chars() for title in (name, f"{name}#2") if title in rows]

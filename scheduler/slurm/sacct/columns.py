@@ -1,13 +1,15 @@
 """The columns of `sacct`: their shapes, and the mirror fields that they fill."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 
 import polars as pl
 
 from scheduler.limits import Refused
 from scheduler.reading import frames, hostlist, localtime
 from scheduler.reading.delimited.layout import RANDOM_DELIMITER, Column, Holds, Vocabulary
-from scheduler.slurm import ids
+from scheduler.slurm import ids, states
+from scheduler.slurm.fields import WHOLE_TIME
 
 COMMAND_FIELDS = (
     "JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,"
@@ -29,7 +31,7 @@ _HOSTS = f"None assigned|{hostlist.SHAPE}"
 
 
 def count(text: pl.Expr) -> pl.Expr:
-    """A whole number. Older versions print 2048 as `2K`; a rounded `1.50K` is no count."""
+    """Parse a whole number. Older versions print 2048 as `2K`; a rounded `1.50K` is no count."""
     return frames.size(pl.when(text.str.contains(r"^-?[0-9]+(?:\.0+)?[KM]?$")).then(text))
 
 
@@ -139,10 +141,24 @@ _NEEDED = (
     ("Start",),
     ("NCPUS", "AllocCPUS", "AllocTRES"),
 )
+# A run's figures or its owner depend on these.
+USED = COUNTED | {
+    *("NNodes", "AllocNodes", "NodeList", "ReqMem", "ReqGRES", "WCKey", "UID", "GID", "Eligible"),
+    *("Timelimit", "TimelimitRaw", "TotalCPU", "MaxRSS", "TRESUsageInTot"),
+}
+# No shorter piece of such a value has its shape.
+_WHOLE = {
+    **dict.fromkeys(TIMES, WHOLE_TIME),
+    **dict.fromkeys(("Elapsed", "Suspended", "Timelimit"), r"[\d-]+:\d\d:\d\d|UNLIMITED|Partition_Limit"),
+    "TotalCPU": r"[\d-]+:\d\d:\d\d|.*\.\d{3}",
+    "State": f"(?:{'|'.join(states.OUTCOMES)})(?: by \\d+)?",
+    "NodeList": r"None assigned|[^,]*\[[^\[]*\]",
+}
+_REPEATED = {"NCPUS": "cpu", "AllocCPUS": "cpu", "NNodes": "node", "AllocNodes": "node"}
 
 
 def check_columns(titles: Iterable[str]) -> list[str]:
-    """Refuses columns that can't be counted, and warns of what the others can't tell."""
+    """Refuse columns that can't be counted, and warn of what the others can't tell."""
     have = set(titles)
     has_elapsed = bool(have & {"Elapsed", "ElapsedRaw"})
     missing = [choices[0] for choices in _NEEDED if not have & set(choices)]
@@ -156,3 +172,24 @@ def check_columns(titles: Iterable[str]) -> list[str]:
     if not have & {"Account", "Group"}:
         warnings.append("The dump has neither Account nor Group, so its new runs belong to no group.")
     return warnings
+
+
+def may_be_cut(title: str, rows: pl.DataFrame) -> bool:
+    """Tell whether the last row's value in this column may have been cut, where no newline follows it."""
+    if title not in USED:
+        return False
+    row: Mapping[str, str] = rows.row(-1, named=True)
+    value, resources = row[title].strip(), row.get("AllocTRES") or ""
+    if title in _REPEATED:
+        return f"{_REPEATED[title]}={value}" not in resources.split(",")
+    if title == "AllocTRES":
+        return not _ends_with_all_nodes(value, rows[title])
+    return not (title in _WHOLE and re.fullmatch(_WHOLE[title], value))
+
+
+def _ends_with_all_nodes(resources: str, others: pl.Series) -> bool:
+    """Tell whether every list ends with its nodes, and another digit would give more nodes than CPUs."""
+    counts = re.search(r"(?:^|,)cpu=(\d{1,9}),(?:.*,)?node=(\d{1,9})$", resources)
+    lists = others.filter(others != "")
+    is_usual = len(lists) > 1 and lists.str.contains(r",node=\d+$").all()
+    return bool(is_usual and counts and int(counts[2]) * 10 > int(counts[1]))

@@ -6,21 +6,20 @@ from collections.abc import Iterator
 import polars as pl
 
 from scheduler.limits import Refused
+from scheduler.reading import frames
 from scheduler.reading.batches import Reject
 from scheduler.reading.delimited.layout import SPACES
-from scheduler.reading.delimited.messages import table_blocks
-from scheduler.reading.delimited.reader import Rows
+from scheduler.reading.delimited.reader import Rows, without_messages
 from scheduler.reading.text import Text
 from scheduler.slurm import states
-from scheduler.slurm.sacct.columns import COMMAND, COUNTED, VOCABULARY, check_columns
-from scheduler.slurm.sacct.last_field import USED
+from scheduler.slurm.sacct.columns import COMMAND, COUNTED, USED, VOCABULARY, check_columns
 
 _RULE = re.compile(r"-{2,}(?: -+)+\s*")
 _ROWS_AT_ONCE = 50_000
 
 
 def recognises(head: str) -> bool:
-    """Below a delimited header, a rule is part of a job's name."""
+    """Recognise a table in columns by its rule. Below a delimited header, a rule is part of a job's name."""
     if (header := VOCABULARY.first_header(head)) and header.delimiter != SPACES:
         return False
     return any(_RULE.fullmatch(line) for line in head.split("\n", 50)[:50])
@@ -34,7 +33,7 @@ class _Columns:
         check_columns(kept)
         self.width, self.gaps = spans[-1][1], [end for _, end in spans]
         self.kept = {name: slice(*spans[index]) for name, index in kept.items()}
-        self.schema = {"line": pl.Int64, "text": pl.String} | dict.fromkeys(kept, pl.String)
+        self.schema = frames.LINES | dict.fromkeys(kept, pl.String)
 
     def fields(self, line: int, text: str) -> list[str] | None:
         # sacct pads by bytes. In a file that was not UTF-8, each character was one byte.
@@ -47,7 +46,7 @@ class _Columns:
 
 
 def _by_bytes(text: str) -> str:
-    """The text with each character padded to its width in UTF-8."""
+    """Pad each character to its width in UTF-8."""
     return "".join(character.ljust(len(character.encode()), "\0") for character in text)
 
 
@@ -81,13 +80,13 @@ def read_rows(text: Text) -> Iterator[Rows]:
 
 
 def _lines(text: Text, rejects: list[Reject], warnings: list[str]) -> Iterator[tuple[int, str]]:
-    for block, rejected in table_blocks(text.blocks(), warnings):
+    for block, rejected in without_messages(text.blocks(), warnings):
         rejects += rejected
         yield from block.iter_rows()
 
 
 def _whole_records(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Joins the lines that a newline in a name has parted. Together they are as long as the rule."""
+    """Join the lines that a newline in a name has parted. Together they are as long as the rule."""
     width, waiting = 0, list[tuple[int, str]]()
     for number, line in lines:
         if _RULE.fullmatch(line):
@@ -103,13 +102,13 @@ def _whole_records(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]
 
 
 def _full_title(title: str, width: int) -> str:
-    """A narrow column cuts its own title."""
+    """Restore a title that its narrow column has cut."""
     longer = [known for known in VOCABULARY.titles if known.startswith(title)]
     return longer[0] if len(title) == width and len(longer) == 1 else title
 
 
 def _uncut(name: str, value: str, span: slice, line: int) -> str:
-    """A value that fills its column and ends in `+` has been cut."""
+    """Restore, blank or refuse a value that has been cut: one that fills its column and ends in `+`."""
     if not value.endswith("+") or len(value.encode()) < span.stop - span.start - 3:
         return value
     if name == "State":

@@ -2,13 +2,12 @@
 
 import polars as pl
 
-from scheduler.columns import Kind, all_of
 from scheduler.reading import contradictions, frames
 from scheduler.reading.batches import Reject
 from scheduler.slurm import states
 from scheduler.slurm.sacct import order
 from scheduler.slurm.versions import EDGE
-from scheduler.tables import old
+from scheduler.tables import Kind, all_of, old
 
 _OUT_OF_ORDER = (
     "it breaks the dump's order of submission, and may be text that a user typed; "
@@ -21,11 +20,11 @@ _START, _END, _STATE = pl.col("start_time"), pl.col("end_time"), states.base(pl.
 _ATTEMPT = ("cluster", pl.coalesce(pl.col("job_id").cast(pl.String), "printed_id"), "submit_time")
 
 
-class Screen:
-    """Follows one file's typed rows, which have the number of their `dump`."""
+class ForgeryFilter:
+    """A filter over one file's typed rows, which have the number of their `dump`."""
 
     def __init__(self) -> None:
-        self._finished = contradictions.Finished(
+        self._finished = contradictions.FinishedRecords(
             key=("dump", *_ATTEMPT),
             facts=(*OWNER, "num_cpus", _STATE),
             # `--truncate` ends a job that started after its window before its start.
@@ -43,7 +42,10 @@ class Screen:
         return bool(self._waiting)
 
     def sift(self, rows: pl.DataFrame, rejects: list[Reject], *, goes_on: bool) -> pl.DataFrame:
-        """The rows that pass. If the table `goes_on`, its last jobs wait to be judged with the next rows."""
+        """Keep the rows that pass.
+
+        If the table `goes_on`, its last jobs wait to be judged with the next rows.
+        """
         rows = pl.concat([*self._waiting, rows], how="diagonal_relaxed")
         jobs = frames.complete(rows.filter(_IS_JOB), _NEEDED)
         contradicting = self._finished.contradicted(jobs)

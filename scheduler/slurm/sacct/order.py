@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
 
 def out_of_order(jobs: pl.DataFrame, cells: pl.DataFrame) -> list[int]:
-    """The lines that break the order. `jobs` has the fields of `Job`, and `cells` all their values."""
+    """Return the lines that break the order. `jobs` has the fields of `Job`, and `cells` all their values."""
     descents = (jobs["submit"].diff() < 0).arg_true().to_list()
     if not descents or (len(descents) - 1) * 4 > len(jobs):
         return []
@@ -57,11 +57,11 @@ class _Stretch(NamedTuple):
 
     @property
     def begins_a_dump(self) -> bool:
-        """Whether a header stands where the order breaks."""
+        """Tell whether a header stands where the order breaks."""
         return self.above[-1].dump != (self.below or self.jobs[-1]).dump
 
     def is_certain(self) -> bool:
-        """Whether no sorting or joining explains it: it contradicts, or its ids belong nowhere near."""
+        """Tell whether no sorting or joining explains the stretch: it contradicts, or its ids are far off."""
         if any(job.repeats for job in self.jobs) or (self.begins_a_dump and self.below is None):
             return False
         fits_in_a_name = not self.begins_a_dump and len(self.jobs) <= LONGEST_STRETCH
@@ -72,7 +72,7 @@ class _Stretch(NamedTuple):
         return all(job.number > far for job in self.jobs)
 
     def may_be_joined(self) -> bool:
-        """Whether a later dump may begin here, with the old jobs that were still there in its window."""
+        """Tell whether a later dump may begin here, with old jobs that were still there in its window."""
         previous = self.above[-1]
         return (
             len(self.jobs) > LONGEST_STRETCH
@@ -85,7 +85,7 @@ class _Stretch(NamedTuple):
 
 
 def _stretches(jobs: list[Job], descents: list[int]) -> Iterator[_Stretch]:
-    """At each descent, either the jobs below it are too early, or those above it are too late."""
+    """Yield a stretch for each descent: the jobs below it are too early, or those above it too late."""
     kept: list[Job] = []
     done = highest = 0
     for at in descents:
@@ -108,7 +108,7 @@ def _stretches(jobs: list[Job], descents: list[int]) -> Iterator[_Stretch]:
 
 
 def _is_smoother(jobs: list[Job], before: Job, first: int, at: int, end: int) -> bool:
-    """Whether the ids jump less without the late jobs above the descent than without the early ones below."""
+    """Tell whether ids jump less without the late jobs above a descent than without the early ones below."""
 
     def jumps(*jobs: Job) -> int:
         return sum(abs(one.number - other.number) for one, other in pairwise(jobs))
@@ -119,7 +119,7 @@ def _is_smoother(jobs: list[Job], before: Job, first: int, at: int, end: int) ->
 
 
 def _is_sorted(cells: pl.DataFrame) -> bool:
-    """Whether a spreadsheet may have sorted the rows by a column, as numbers or as text."""
+    """Tell whether a spreadsheet may have sorted the rows by a column, as numbers or as text."""
     for column in cells.iter_columns():
         readings = [column]
         if column.dtype == pl.String:
@@ -133,10 +133,7 @@ def _is_sorted(cells: pl.DataFrame) -> bool:
             ]
         for values in map(pl.Series.drop_nulls, readings):
             is_monotonic = values.is_sorted() or values.is_sorted(descending=True)
-            if (
-                is_monotonic
-                and values.n_unique() + (column.null_count() > 0) > 1
-                and len(values) * 2 > column.count()
-            ):
+            has_most = len(values) * 2 > column.count()
+            if is_monotonic and has_most and (values.n_unique() > 1 or column.has_nulls()):
                 return True
     return False

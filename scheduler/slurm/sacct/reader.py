@@ -11,9 +11,9 @@ from scheduler.reading.delimited.layout import Layout
 from scheduler.reading.delimited.reader import Rows, read_rows
 from scheduler.reading.text import Text
 from scheduler.slurm.accounting import Accounting
-from scheduler.slurm.sacct import fixed_width, last_field, values
-from scheduler.slurm.sacct.columns import VOCABULARY, check_columns
-from scheduler.slurm.sacct.forgeries import OWNER, Screen
+from scheduler.slurm.sacct import fixed_width, values
+from scheduler.slurm.sacct.columns import VOCABULARY, check_columns, may_be_cut
+from scheduler.slurm.sacct.forgeries import OWNER, ForgeryFilter
 from scheduler.slurm.versions import EDGE
 
 _XDMOD_COLUMNS = """jobid jobidraw cluster partition qos account group gid user uid submit eligible
@@ -64,17 +64,17 @@ def _delimited(text: Text, layout: Layout | None, options: ReadOptions) -> Itera
 def _batches(
     text: Text, tables: Iterator[Rows], options: ReadOptions, headers: Sequence[int] = ()
 ) -> Iterator[Batch]:
-    accounting, screen = Accounting(options), Screen()
+    accounting, forgeries = Accounting(options), ForgeryFilter()
     for rows in tables:
-        if last_field.may_be_cut(rows.open_column, rows.frame):
+        if may_be_cut(rows.open_column, rows.frame):
             rows.reject_last()
         batch = Batch(rejects=rows.rejects, warnings=rows.warnings + check_columns(rows.frame.columns))
         forged: list[Reject] = []
-        if len(rows.frame) or screen.is_waiting:
+        if len(rows.frame) or forgeries.is_waiting:
             typed = values.typed(rows.frame, options.zone, batch)
             typed = typed.with_columns(dump=pl.Series(headers, dtype=pl.Int64).search_sorted(typed["line"]))
             if rows.forgeable:
-                typed = screen.sift(typed, forged, goes_on=rows.goes_on)
+                typed = forgeries.sift(typed, forged, goes_on=rows.goes_on)
             *earlier, last = _rounds(typed)
             for part in earlier:
                 early = Batch()
@@ -90,9 +90,9 @@ def _batches(
 
 
 def _rounds(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """Joined dumps are read together, but a job's later record must merge with its earlier one.
+    """Split joined dumps into rounds, so that a job's later record merges with its earlier one.
 
-    So must the pieces of `--truncate`, where no header parts them.
+    The pieces of `--truncate` need that too, where no header parts them.
     """
     start, job = pl.col("start_time"), pl.coalesce("JobIDRaw", "JobID")
     on_edge = pl.col("step_id").is_null() & (start % EDGE == 0) & (start > pl.col("submit_time"))

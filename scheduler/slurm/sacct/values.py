@@ -8,7 +8,7 @@ import polars as pl
 from scheduler.reading import frames, localtime
 from scheduler.reading.batches import Batch
 from scheduler.slurm import ids
-from scheduler.slurm.fields import settled
+from scheduler.slurm.fields import settle_times
 from scheduler.slurm.sacct.columns import COUNTED, NUMBERS, STRINGS, TIMES, UNSET
 
 _FREE_TEXT = ("JobName", "Comment", "SubmitLine")
@@ -17,7 +17,7 @@ _NAMES = ("Cluster", "User", "Group", "Account", "Partition", "QOS", "State")
 
 
 def typed(rows: pl.DataFrame, zone: ZoneInfo, batch: Batch) -> pl.DataFrame:
-    """Jobs and steps under their mirrors' names. Unreadable rows join the batch's rejects."""
+    """Return jobs and steps under their mirrors' names. Unreadable rows join the batch's rejects."""
     titles = [title for title in rows.columns if title not in ("line", "text")]
     if "NodeList" in titles:
         nodes = pl.col("NodeList").str.strip_chars().str.to_lowercase()
@@ -40,7 +40,7 @@ def typed(rows: pl.DataFrame, zone: ZoneInfo, batch: Batch) -> pl.DataFrame:
         job_id=raw.field("field_0").cast(pl.Int64, strict=False),
         step_id=pl.when(~is_list).then(pl.coalesce(printed.field("field_1"), raw.field("field_1"))),
     )
-    return settled(rows)
+    return settle_times(rows)
 
 
 def _cleaned(title: str) -> pl.Expr:
@@ -84,7 +84,7 @@ def _number_problems(titles: list[str]) -> list[frames.Problem]:
 
 
 def _decimal_ids(titles: list[str]) -> list[frames.Problem]:
-    """Jobs whose ids were saved as decimal numbers. A real step has no user, or stands with its job."""
+    """List the tests for ids saved as decimal numbers. A real step has no user, or stands with its job."""
     if "User" not in titles:
         return []
     complaint = "is a step's, but like a job it has a user; a spreadsheet or pandas turns 41 into 41.0"
