@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import suppress
-from typing import Any
 
 from celery import Celery, Task
 from django.db import InterfaceError, OperationalError
@@ -12,9 +11,9 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hpcreport.settings")
 
 
 class UpgradedTask(Task):
-    """No task loads, mails or limits anything on the sums that an interrupted upgrade has left."""
+    """A task that first finishes an interrupted upgrade, so that it never works on the sums left by one."""
 
-    def before_start(self, *_: Any) -> None:
+    def before_start(self, *_: object) -> None:
         from accounting.imports.rebuilding import finish_upgrade, sums_are_current
 
         is_current = True

@@ -1,1 +1,1 @@
-"""Who may see what: roles, group leaders and the one visibility rule."""
+"""Who may sign in and see what: directories, tokens, roles and the one visibility rule."""

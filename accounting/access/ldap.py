@@ -14,6 +14,7 @@ from django.conf import settings
 from django.contrib.auth.backends import BaseBackend
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.http import HttpRequest
 from ldap.dn import escape_dn_chars
 from ldap.filter import escape_filter_chars
 
@@ -34,10 +35,12 @@ Attributes = dict[str, list[bytes]]
 
 
 class LdapBackend(BaseBackend):
-    """It only vouches for people. Their permissions come from their roles."""
+    """A backend that only vouches for people. Their permissions come from their roles."""
 
-    def authenticate(self, request: Any, username: str = "", password: str = "", **more: Any) -> User | None:
-        """Raises `ValidationError`, which the login form shows, where the password is not at fault."""
+    def authenticate(
+        self, request: HttpRequest | None, username: str = "", password: str = "", **more: Any
+    ) -> User | None:
+        """Check the password. Where it is not at fault, raise `ValidationError`, which the form shows."""
         # LDAP takes an empty password for an anonymous bind, which succeeds.
         if not (username and password):
             return None
@@ -62,7 +65,7 @@ class LdapBackend(BaseBackend):
 
 
 def look_up(link: DirectoryAccount) -> directory.Person | None:
-    """None if the entry is gone or disabled. Raises `Unreachable`."""
+    """Return the link's person, or None if their entry is gone or disabled. Raises `Unreachable`."""
     name, subject = settings.LDAP["login"] if link.is_provisional else link.issuer, link.subject or ""
     value = escape_filter_chars(subject)
     if name == "objectGUID":
@@ -97,7 +100,7 @@ def _by_password(login: str, password: str) -> directory.Person | None:
 
 @contextmanager
 def _connected() -> Iterator[Any]:
-    """Bound as the account that searches. Raises `Unreachable`, also for what fails within."""
+    """Connect as the account that searches. Raises `Unreachable`, also for what fails within."""
     given, url = settings.LDAP, urlsplit(settings.LDAP["url"])
     is_local = url.hostname in ("localhost", "127.0.0.1", "::1")
     # A password never crosses a network in clear.
@@ -126,7 +129,10 @@ def _connected() -> Iterator[Any]:
 
 
 def _demand_certificate(connection: Any) -> None:
-    """Whatever the host's ldap.conf says. A connection's own TLS context inherits none of its files."""
+    """Require a valid certificate, whatever the host's ldap.conf says.
+
+    A connection's own TLS context inherits none of that configuration's files, so they are set again.
+    """
     file, folder = ldap.OPT_X_TLS_CACERTFILE, ldap.OPT_X_TLS_CACERTDIR
     others = (ldap.OPT_X_TLS_CERTFILE, ldap.OPT_X_TLS_KEYFILE, ldap.OPT_X_TLS_CIPHER_SUITE)
     options = {option: ldap.get_option(option) for option in (file, folder, *others)}
@@ -152,7 +158,7 @@ def _base() -> str:
 
 
 def _entry(connection: Any, condition: str) -> tuple[str, Attributes] | None:
-    """The one person who meets it."""
+    """Return the DN and attributes of the person who meets the condition, if there is exactly one."""
     login = settings.LDAP["login"]
     wanted = [login, *_DETAILS.values(), *_IDS, *_STATE]
     rows = connection.search_s(_base(), ldap.SCOPE_SUBTREE, condition, wanted)
@@ -166,7 +172,7 @@ def _text(attributes: Attributes, name: str) -> str:
 
 
 def _is_disabled(attributes: Attributes) -> bool:
-    """By an administrator. A lock after wrong passwords, which anyone can cause, doesn't count."""
+    """Tell whether an administrator disabled the entry. Anyone can cause a lock with wrong passwords."""
     return (
         bool(int(_text(attributes, "userAccountControl") or 0) & 2)
         or _text(attributes, "nsAccountLock").lower() == "true"
@@ -196,7 +202,10 @@ def _person(connection: Any, dn: str, attributes: Attributes) -> directory.Perso
 
 
 def _is_member(connection: Any, group: str, dn: str, login: str) -> bool:
-    """A name stands for one entry, directly under the groups' base: people may make groups elsewhere."""
+    """Tell whether the person is in the group, given as a DN or a name.
+
+    A name stands for one entry, directly under the groups' base: people may make groups elsewhere.
+    """
     if "=" not in group:
         group = f"cn={escape_dn_chars(group)},{settings.LDAP['group_base'] or _base()}"
     dn, login = escape_filter_chars(dn), escape_filter_chars(login)

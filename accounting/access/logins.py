@@ -3,6 +3,7 @@
 import secrets
 import time
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,19 @@ from typing import Any
 from axes.handlers.database import AxesDatabaseHandler
 from axes.helpers import get_client_username
 from django.conf import settings
-from django.contrib.auth.models import update_last_login
+from django.contrib.auth.models import User, update_last_login
+from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 
 from accounting.common import locks
 
 
 def folded(name: str) -> str:
-    """One spelling for all that LDAP takes as the same login."""
+    """Return one spelling for all that LDAP takes as the same login."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def counted_name(request: Any, credentials: Any = None) -> str:
+def counted_name(request: HttpRequest, credentials: Mapping[str, object] | None = None) -> str:
     return folded(str((credentials or request.POST).get("username") or ""))
 
 
@@ -56,7 +58,7 @@ class LoginCounter(AxesDatabaseHandler):
         return count + int(super().reset_attempts(ip_address=ip_address, username=username, **more))
 
 
-def note_last_login(sender: Any, user: Any, **more: Any) -> None:
+def note_last_login(sender: type[User], user: User, **more: Any) -> None:
     with locks.unless_busy():
         update_last_login(sender, user)
 
@@ -66,7 +68,7 @@ def _folder() -> Path:
 
 
 def _pattern(name: str | None, address: str | None) -> str:
-    """None stands for any."""
+    """Return the pattern of the files of these failures. None stands for any name or address."""
     parts = (
         "*" if each is None else salted_hmac("hpcreport.logins", each, algorithm="sha256").hexdigest()[:32]
         for each in (name, address)
@@ -75,7 +77,7 @@ def _pattern(name: str | None, address: str | None) -> str:
 
 
 def _failures(name: str | None, address: str | None) -> list[Path]:
-    """Deletes everyone's that no longer count."""
+    """List the files of these failures, and delete everyone's that no longer count."""
     oldest = time.time() - settings.AXES_COOLOFF_TIME.total_seconds()
     for path in _folder().glob("*"):
         with suppress(FileNotFoundError):

@@ -35,7 +35,10 @@ def client() -> Any:
 
 
 def person_in(provider: Any, token: Any, identity: dict[str, Any]) -> Person:
-    """`identity` has the ID token's claims. Providers put the others there, or give them only when asked."""
+    """Return the person whom a token is for.
+
+    `identity` has the ID token's claims. Providers put the others there, or give them only when asked.
+    """
     more = _userinfo(provider, token, identity["sub"])
     claims, name = (more or {}) | identity, settings.OIDC["groups"]
     # Someone in many groups gets a pointer to them, or a flag, in place of the claim.
@@ -58,7 +61,10 @@ def person_in(provider: Any, token: Any, identity: dict[str, Any]) -> Person:
 
 
 def look_up(link: DirectoryAccount) -> Person | None:
-    """Trades the link's refresh token for the next. None if that proves nothing. Raises `Unreachable`."""
+    """Trade the link's refresh token for the next, and return its person, or None if that proves nothing.
+
+    Raises `Unreachable`.
+    """
     provider = client()
     try:
         # One provider's secret must not go to the next.
@@ -82,8 +88,8 @@ def look_up(link: DirectoryAccount) -> Person | None:
 
 
 @contextmanager
-def turn() -> Iterator[None]:
-    """Makes a request wait for the answer that another is getting. Raises `Unreachable`."""
+def one_at_a_time() -> Iterator[None]:
+    """Make a request wait for the answer that another is getting. Raises `Unreachable`."""
     try:
         with FileLock(settings.DATA_DIR / "openid.lock", timeout=_SECONDS):
             yield
@@ -92,7 +98,7 @@ def turn() -> Iterator[None]:
 
 
 def _userinfo(provider: Any, token: Any, subject: str | None) -> dict[str, Any] | None:
-    """None if the call fails."""
+    """Ask the provider for the subject's further claims. Return None if the call fails."""
     if "userinfo_endpoint" not in provider.server_metadata:
         return {}
     try:
@@ -103,6 +109,6 @@ def _userinfo(provider: Any, token: Any, subject: str | None) -> dict[str, Any] 
     return answer if answer.get("sub") == subject else None
 
 
-def _roles(groups: Any) -> frozenset[str]:
+def _roles(groups: object) -> frozenset[str]:
     folded = {str(group).casefold() for group in (groups if isinstance(groups, list) else [groups])}
     return frozenset(role for role, group in settings.DIRECTORY_ROLES if group.casefold() in folded)

@@ -26,7 +26,7 @@ def _address(text: str) -> IPv4Address | IPv6Address | None:
 
 
 def _is_from_proxy(request: HttpRequest) -> bool:
-    """The address alone proves little: every user of the proxy's machine can connect from it."""
+    """Check the proxy's address and its secret, since every user of its machine has that address."""
     peer = _address(request.META.get("REMOTE_ADDR", ""))
     return (
         peer is not None
@@ -42,7 +42,10 @@ def client_address(request: HttpRequest) -> str | None:
 
 
 def single_sign_on(get_response: Handler) -> Handler:
-    """Django's RemoteUserMiddleware would count each request of an unknown user as a failed login."""
+    """Sign in the user whom the proxy names.
+
+    Django's RemoteUserMiddleware would count each request of an unknown user as a failed login.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if settings.SSO_HEADER and not request.headers.get("Authorization", "").lower().startswith("token "):

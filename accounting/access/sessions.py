@@ -17,13 +17,13 @@ _KEY = "directory"
 
 
 def vouched_for(request: HttpRequest, link: DirectoryAccount) -> None:
-    """Says through which link this request is about to log its user in."""
+    """Note through which link this request is about to log its user in."""
     vars(request)["directory_link"] = link
 
 
 @receiver(auth.user_logged_in)
 def _mark(*, request: HttpRequest, **signal: Any) -> None:
-    """The session has the time of confirmation too, since a busy database may not have taken it."""
+    """Store the link in the session, with its time of confirmation, which a busy database may lack."""
     if (link := vars(request).get("directory_link")) is None:
         request.session.pop(_KEY, None)
         return

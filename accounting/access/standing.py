@@ -1,4 +1,4 @@
-"""Whether a user's directory still stands behind them. What it has not confirmed for a day lapses."""
+"""Keeps asking a user's directory to confirm them. What it has not confirmed for a day lapses."""
 
 import logging
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from accounting.access import directory, provider
 from accounting.access.models import DirectoryAccount
+from accounting.access.visibility import AnyUser
 from accounting.common import locks
 
 logger = logging.getLogger(__name__)
@@ -30,18 +31,18 @@ class Standing:
     links: list[DirectoryAccount]
 
     @classmethod
-    def of(cls, user: Any) -> "Standing":
-        """Asks the directories if that is due, so that nothing depends on beat or cron."""
+    def of(cls, user: AnyUser) -> "Standing":
+        """Return the user's standing. It asks the directories if that is due, so nothing depends on beat."""
         if not user.is_active or user.is_superuser:
             return cls([])
         # Kept on the user as Django keeps permissions, so that a page asks once.
+        keeper: Any = user
         if not hasattr(user, "_standing"):
-            links = list(DirectoryAccount.objects.filter(user=user))
+            links = list(DirectoryAccount.objects.filter(user=user.pk))
             for link in links:
                 _confirm(link)
-            user._standing = cls(links)
-        found: Standing = user._standing
-        return found
+            keeper._standing = cls(links)
+        return keeper._standing
 
     @property
     def is_gone(self) -> bool:
@@ -57,7 +58,7 @@ class Standing:
 
 
 def confirm_all() -> list[str]:
-    """Asks about everyone who has a role from a directory. Gives the failures."""
+    """Ask about everyone who has a role from a directory, and return the failures."""
     links = DirectoryAccount.objects.filter(user__is_active=True, user__is_superuser=False)
     links = links.filter(Q(roles__isnull=False) | Q(is_provisional=True, is_gone=False)).distinct()
     return [
@@ -68,7 +69,7 @@ def confirm_all() -> list[str]:
 
 
 def _confirm_each(links: QuerySet[DirectoryAccount]) -> str:
-    """Gives up after a few failures, since each can take the whole time limit."""
+    """Confirm the links and return the first failure. Give up after three: each can take the time limit."""
     failures: list[str] = []
     for link in links.order_by("asked_at"):
         failures += filter(None, [_confirm(link)])
@@ -82,7 +83,7 @@ def _roles(links: Iterable[DirectoryAccount]) -> set[str]:
 
 
 def _confirm(link: DirectoryAccount) -> str:
-    """Gives the failure, if there is one."""
+    """Ask the link's directory if that is due, and return the failure, if any."""
     is_fresh = is_recent(link.confirmed_at, _ASK_AFTER) and not link.is_provisional
     if is_fresh or link.subject is None:
         return ""
@@ -98,8 +99,8 @@ def _confirm(link: DirectoryAccount) -> str:
     return ""
 
 
-def _note(link: DirectoryAccount, **more: Any) -> bool:
-    """Notes the time of asking. False if someone else has asked meanwhile, or the database is busy."""
+def _note(link: DirectoryAccount, **more: object) -> bool:
+    """Note the time of asking. Return False if someone else has asked meanwhile, or the database is busy."""
     with locks.unless_busy():
         unasked = DirectoryAccount.objects.filter(pk=link.pk, asked_at=link.asked_at)
         return bool(unasked.update(asked_at=timezone.now(), **more))
@@ -126,7 +127,7 @@ def _ask_provider(link: DirectoryAccount) -> None:
     if not (settings.OIDC and link.refresh_token):
         return
     # A provider may revoke a refresh token that is used twice, so only the first caller asks.
-    with provider.turn():
+    with provider.one_at_a_time():
         link.refresh_from_db()
         if is_recent(link.asked_at, _RETRY_AFTER) or not _note(link):
             return

@@ -24,14 +24,14 @@ class Visibility:
     groups: frozenset[str] | None  # None means all
 
     @classmethod
-    def of(cls, user: Any) -> "Visibility":
+    def of(cls, user: AnyUser) -> "Visibility":
         if not user.is_active:
             return cls(frozenset())
         # Kept on the user as Django keeps permissions, so that a page asks once.
+        keeper: Any = user
         if not hasattr(user, "_visibility"):
-            user._visibility = cls(None if user.has_perm(SEE_ALL_GROUPS) else _led_by(user))
-        found: Visibility = user._visibility
-        return found
+            keeper._visibility = cls(None if user.has_perm(SEE_ALL_GROUPS) else _led_by(user))
+        return keeper._visibility
 
     @property
     def is_limited(self) -> bool:
@@ -54,12 +54,12 @@ class Visibility:
         return runs.filter(Grouping.load().runs_of(self.groups, zone=timezone.get_default_timezone()))
 
     def by_group(self, rows: Rows) -> Rows:
-        """Budgets, statement lines, or other rows with a `group`."""
+        """Keep the visible ones among budgets, statement lines or other rows with a `group`."""
         return rows if self.groups is None else rows.filter(group__in=self.groups)
 
 
-def _led_by(user: Any) -> frozenset[str]:
-    led = frozenset(GroupLeader.objects.filter(user=user).values_list("group", flat=True))
-    if units := set(UnitHead.objects.filter(user=user).values_list("unit__code", flat=True)):
+def _led_by(user: AnyUser) -> frozenset[str]:
+    led = frozenset(GroupLeader.objects.filter(user=user.pk).values_list("group", flat=True))
+    if units := set(UnitHead.objects.filter(user=user.pk).values_list("unit__code", flat=True)):
         led |= Organization().groups_in(units, timezone.localdate())
     return led

@@ -10,11 +10,11 @@ from rest_framework import exceptions, generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounting.access.turns import turn_of
 from accounting.access.visibility import Visibility
 from accounting.billing.costing import priced_report
 from accounting.common.files import FILE_TYPES, file_response
 from accounting.common.tables import TooManyRows
+from accounting.operating.busy import turn_of
 from accounting.reporting.annual.figures import Question
 from accounting.reporting.annual.readers import Reader
 from accounting.usage.filters import UsageFilterSet

@@ -1,1 +1,1 @@
-"""Running a site: backups, health and metrics."""
+"""Running a site: backups, health, upkeep, and the operations that span several subjects."""

@@ -5,7 +5,7 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -31,7 +31,7 @@ class BadBackup(Exception):
 
 
 def back_up(*, path: Path) -> int:
-    """Writes the tables as of one moment, while imports go on. Gives the number of rows."""
+    """Write the tables as of one moment, while imports go on, and return the number of rows."""
     tables: dict[str, dict[str, Any]] = {}
     with (
         _replacing(path) as file,
@@ -51,7 +51,7 @@ def back_up(*, path: Path) -> int:
 
 
 def restore(*, path: Path) -> int:
-    """Builds the tables as the backup's release had them, fills them, and migrates on from there."""
+    """Build the tables as the backup's release had them, fill them, and migrate on from there."""
     try:
         with zipfile.ZipFile(path) as archive:
             if damaged := archive.testzip():
@@ -81,7 +81,7 @@ def require_restored() -> None:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A private file of its own, which takes the place of `path` once it is whole and on the disk."""
+    """Open a private file, which takes the place of `path` once it is whole and on the disk."""
     descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", suffix=".part", dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -95,7 +95,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _restoring() -> Iterator[None]:
-    """Marks the database as unfinished until the block succeeds, since MySQL can't roll tables back."""
+    """Mark the database as unfinished until the block succeeds, since MySQL can't roll tables back."""
     with sole("restore") as is_sole:
         if not is_sole:
             raise BadBackup("Another process is restoring this database.")
@@ -122,7 +122,7 @@ def _tables() -> dict[str, list[str]]:
 
 @contextmanager
 def _one_moment() -> Iterator[None]:
-    """A transaction that only reads. Django's own would take SQLite's write lock."""
+    """Open a transaction that only reads. Django's own would take SQLite's write lock."""
     with connection.cursor() as cursor:
         if connection.vendor == "mysql":
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -133,7 +133,7 @@ def _one_moment() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def _read(table: str, columns: list[str]) -> Iterator[Any]:
+def _read(table: str, columns: list[str]) -> Iterator[Sequence[object]]:
     if connection.vendor == "mysql":
         from MySQLdb.cursors import SSCursor
 

@@ -1,13 +1,16 @@
-"""Tells a request at once that the site is busy or full, or the answer too large."""
+"""Makes a user's reports take turns, and tells a request at once that the site is busy or full."""
 
 import errno
 import logging
-from collections.abc import Callable
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
-from accounting.access.turns import TooManyReports
+from accounting.access.visibility import AnyUser
 from accounting.common import locks
 from accounting.common.tables import TooManyRows
 
@@ -18,7 +21,33 @@ _BUSY = (
 _FULL = "The server's disk is full. Nothing was saved. Tell its administrator."
 # MySQL's codes for a full disk and a full table.
 _FULL_CODES = (1021, 1114)
+MOST_WAITING, LONGEST_WAIT = 20, 60
+_guard = threading.Lock()
+_turns: dict[int | None, threading.Lock] = defaultdict(threading.Lock)
+_waiting: Counter[int | None] = Counter()
 logger = logging.getLogger(__name__)
+
+
+class TooManyReports(Exception):
+    pass
+
+
+@contextmanager
+def turn_of(user: AnyUser) -> Iterator[None]:
+    """Let each user run one report at a time in this process, so that nobody can take all its threads."""
+    with _guard:
+        turn, ahead = _turns[user.pk], _waiting[user.pk]
+        _waiting[user.pk] += 1
+    try:
+        if ahead >= MOST_WAITING or not turn.acquire(timeout=LONGEST_WAIT):
+            raise TooManyReports("Your other reports are still running. Ask for one after the other.")
+        try:
+            yield
+        finally:
+            turn.release()
+    finally:
+        with _guard:
+            _waiting[user.pk] -= 1
 
 
 class BusyMiddleware:

@@ -20,7 +20,7 @@ from scheduler.models.mirror import IDS_PER_CLUSTER
 from scheduler.registry import SCHEDULERS
 
 _MIRRORS = [mirror(table) for scheduler in SCHEDULERS for table in scheduler.tables]
-_GO_WITH_IT: list[Any] = [
+_GO_WITH_IT: list[type[models.Model]] = [
     RunVersion,
     *_MIRRORS,
     Plan,
@@ -63,7 +63,7 @@ def dependent_rows(clusters: Collection[Cluster]) -> dict[str, int]:
 
 
 def delete_cluster(*, cluster: Cluster) -> None:
-    """Raises `CannotDelete`."""
+    """Delete the cluster with its imports, records and capacities. Raises `CannotDelete`."""
     # The admin calls this inside a transaction, for which a running import may be waiting.
     with cluster_lock(cluster.name, wait=False) as is_free, transaction.atomic():
         if reasons := list(obstacles(cluster)) if is_free else [f"An import may be loading into {cluster}."]:
@@ -112,6 +112,5 @@ class ClusterDeletionAdmin(admin.ModelAdmin[Cluster]):
             return redirect("admin:scheduler_cluster_changelist")
 
 
-def _rows(model: Any, cluster: Cluster) -> QuerySet[Any]:
-    rows: QuerySet[Any] = model._base_manager.filter(cluster=cluster)
-    return rows
+def _rows(model: type[models.Model], cluster: Cluster) -> QuerySet[Any]:
+    return model._base_manager.filter(cluster=cluster)

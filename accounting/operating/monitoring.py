@@ -13,9 +13,9 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from accounting.imports.interruptions import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source
-from accounting.imports.withdrawing import notice_interruptions
 from accounting.operating.readiness import require_ready
 from scheduler.models import Cluster
 

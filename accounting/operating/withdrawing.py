@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from accounting.access.visibility import AnyUser
 from accounting.admin.rules.base import Unconfirmed
 from accounting.billing.changes.effects import effect_on_closed_months
 from accounting.common.tables import Table
@@ -19,12 +20,12 @@ class Preview(NamedTuple):
 
     @property
     def confirmation(self) -> str:
-        """What accepts this very effect. It is empty if no closed month moves."""
+        """Return the text that accepts this very effect. It is empty if no closed month moves."""
         return Unconfirmed(self.effect).fingerprint if self.effect.rows else ""
 
 
 def preview(entry: Import) -> Preview:
-    """Withdraws the import and undoes that. Raises `CannotWithdraw`."""
+    """Work out what withdrawing would do, by doing it and rolling back. Raises `CannotWithdraw`."""
     tried: list[Withdrawal] = []
     # The lock comes before the transaction, as it does for an import.
     with lock_of(entry), transaction.atomic():
@@ -34,8 +35,11 @@ def preview(entry: Import) -> Preview:
     return Preview(withdrawal, effect)
 
 
-def withdraw_if_confirmed(*, entry: Import, user: object, confirmation: object) -> tuple[Preview, bool]:
-    """Gives the preview, and whether the import was withdrawn. No import can come between the two."""
+def withdraw_if_confirmed(*, entry: Import, user: AnyUser, confirmation: str | None) -> tuple[Preview, bool]:
+    """Withdraw the import if its effect is confirmed, and return the preview and whether it was.
+
+    No import can come between the preview and the withdrawal.
+    """
     with lock_of(entry):
         found = preview(entry)
         if is_confirmed := found.confirmation in ("", confirmation):

@@ -1,1 +1,1 @@
-"""Loading the organization and people's names, and forgetting a person."""
+"""People and their organization: loading names, renaming, forgetting, and a user's own usage."""

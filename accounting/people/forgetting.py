@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from django.apps import apps
 from django.contrib.admin.models import LogEntry
 from django.db import transaction
 
@@ -16,6 +15,7 @@ from accounting.imports.rebuilding import rebuild_daily_usage
 from accounting.people.repairing import restore_names
 from accounting.people.replacing import Replacing
 from accounting.people.traces import Leftovers, Traces
+from accounting.reporting.models import ScheduledReport
 from accounting.usage import stamps
 from accounting.usage.grains import GRAINS
 from accounting.usage.known_names import nearest
@@ -42,7 +42,7 @@ class Request:
 
 @dataclass
 class Forgotten:
-    """The numbers are of rows, by kind."""
+    """What forgetting did. The counters hold numbers of rows by kind."""
 
     pseudonym: str = ""
     changed: Counter[str] = field(default_factory=Counter)
@@ -54,7 +54,7 @@ class Forgotten:
 
 
 def forget(*, request: Request, dry_run: bool = False) -> Forgotten:
-    """It can be repeated, and then takes out whatever has come since. Raises `CannotForget`."""
+    """Replace the person everywhere. A repeat takes out whatever has come since. Raises `CannotForget`."""
     result = Forgotten(texts=set(request.known_as))
     while True:
         with all_clusters_locked() as locked, transaction.atomic():
@@ -90,8 +90,10 @@ def _forget(request: Request, result: Forgotten) -> None:
 
 
 def _remember(person: Pseudonym, traces: Traces, request: Request, texts: set[str]) -> None:
-    """Stores the digests by which stored text and later loads are searched."""
-    marks = [*traces.marks(texts), *[(Mark.ANYWHERE, traces.login.lower())] * request.also_text]
+    """Store the digests by which stored text and later loads are searched."""
+    marks = list(traces.marks(texts))
+    if request.also_text:
+        marks.append((Mark.ANYWHERE, traces.login.lower()))
     person.marks = sorted({*(person.marks or ()), *(mark(person.salt, kind, text) for kind, text in marks)})
     person.has_group = request.also_group or person.has_group or traces.has_group()
     person.save()
@@ -121,9 +123,8 @@ def _remove_names(traces: Traces) -> None:
 
 
 def _stop_reports(traces: Traces) -> list[str]:
-    """Disables the scheduled reports that can no longer go out, and says so."""
-    # The pages build on this package, so their model can't be imported.
-    reports = apps.get_model("accounting", "ScheduledReport").objects.filter(enabled=True)
+    """Disable the scheduled reports that can no longer go out, and return a note on each."""
+    reports = ScheduledReport.objects.filter(enabled=True)
     owned = reports.filter(owner__username__startswith=traces.pseudonym).exclude(recipients="")
     notes = [
         f"The scheduled report {each.name!r} showed what they could see, and is disabled. To keep it, "
@@ -139,7 +140,7 @@ def _stop_reports(traces: Traces) -> list[str]:
 
 
 def _join_equal_owners() -> bool:
-    """Whether two owners had come to have the same names. Their sums then need a rebuild."""
+    """Join owners that now have the same names, and tell whether any did: their sums need a rebuild."""
     first: dict[tuple[object, ...], int] = {}
     rows = Owner.objects.order_by("pk").values_list("pk", "cluster_id", *OWNER)
     twins = {pk: kept for pk, *names in rows if (kept := first.setdefault(tuple(names), pk)) != pk}

@@ -2,15 +2,14 @@
 
 import io
 import re
-from typing import Any
 
 from django.core.validators import MaxLengthValidator, validate_email
 from django.db import transaction
 
+from accounting.access.visibility import AnyUser
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
-from accounting.people import files
 from accounting.usage.known_names import KnownNames
 from accounting.usage.mentions import Mark
 from accounting.usage.models import FullName, Owner
@@ -18,7 +17,7 @@ from accounting.usage.organization import Spellings
 from scheduler.reading.text import plain
 
 
-def text(column: str, cell: str) -> str:
+def checked_text(column: str, cell: str) -> str:
     MaxLengthValidator(120 if column.endswith("_name") else 254)(cell)
     if column == "email":
         validate_email(cell)
@@ -33,7 +32,7 @@ _SPELLINGS = {
     "email": tables.EMAIL,
     "institution": "organization organisation",
 }
-_LAYOUT = tables.Layout("names", _SPELLINGS, ("login",), text)
+_LAYOUT = tables.Layout("names", _SPELLINGS, ("login",), checked_text)
 # Headings in other languages. They aren't read, since `Nom` may be a whole name or a surname.
 _FOREIGN = re.compile(
     r"(pr[eé]|cog)?nome?(complet)?|(vor|nach)name|nombre|apellidos?|(voor|achter)?naam|navn|namn"
@@ -41,17 +40,17 @@ _FOREIGN = re.compile(
 
 
 @transaction.atomic
-def load_names(*, content: bytes, name: str, user: Any = None) -> storing.Loaded:
-    """From Open XDMoD's names.csv, or a table with a header. Raises `BadFile`."""
+def load_names(*, content: bytes, name: str, user: AnyUser | None = None) -> storing.Loaded:
+    """Load Open XDMoD's names.csv, or a table with a header. Raises `BadFile`."""
     users, groups = set(Owner.objects.values_list("user", flat=True).distinct()), KnownNames().groups()
     known = Spellings(users | groups)
-    if files.has_header(content, name, _LAYOUT):
+    if tables.has_header(content, name, _LAYOUT):
         contents = tables.read(io.BytesIO(content), name, _LAYOUT)
     else:
-        rows = files.bare_rows(content, name)
+        rows = tables.bare_rows(content, name)
         _refuse_unknown_header(rows, name, known)
-        contents = files.read_bare(rows, name, ["login", "first_name", "last_name", "institution"], _LAYOUT)
-    given: dict[str, tuple[int, dict[str, Any]]] = {}
+        contents = tables.read_bare(rows, name, ["login", "first_name", "last_name", "institution"], _LAYOUT)
+    given: dict[str, tuple[int, dict[str, str]]] = {}
     for line, row in contents.rows:
         full = row.get("name") or " ".join(filter(None, (row.get("first_name"), row.get("last_name"))))
         fields = {"name": full} | {key: row[key] for key in ("email", "institution") if key in row}
@@ -75,9 +74,12 @@ def load_names(*, content: bytes, name: str, user: Any = None) -> storing.Loaded
 
 
 def _without_forgotten(
-    login: str, fields: dict[str, Any], forgotten: Pseudonyms, *, users: set[str], groups: set[str]
-) -> dict[str, Any] | None:
-    """None for a forgotten person's own row. Another user who has their name keeps it."""
+    login: str, fields: dict[str, str], forgotten: Pseudonyms, *, users: set[str], groups: set[str]
+) -> dict[str, str] | None:
+    """Return the fields without forgotten people, or None for such a person's own row.
+
+    Another user who has the same name keeps it.
+    """
     mentions = forgotten.mentions
     if forgotten.among([login]):
         return None
@@ -91,7 +93,7 @@ def _without_forgotten(
 
 
 def _refuse_unknown_header(rows: list[tuple[int, list[str]]], name: str, known: Spellings) -> None:
-    """Open XDMoD's file has no header, so one that isn't understood would be stored as a person."""
+    """Refuse a first row that looks like a header, since it would be stored as a person."""
     (line, (login, *cells)), others = rows[0], [row[0] for _, row in rows[1:]]
     # A group's name often ends in `Group`, which is also a heading for the login.
     has_heading = any(

@@ -10,11 +10,12 @@ from typing import Any
 
 from django.db import transaction
 
+from accounting.access.visibility import AnyUser
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import BadFile, located
 from accounting.common.trees import downwards, from_the_top, upwards
 from accounting.imports.pseudonyms import Pseudonyms
-from accounting.people import files, names
+from accounting.people import names
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import OrgUnit, Placement
 from accounting.usage.organization import LEVELS, Spellings
@@ -30,7 +31,7 @@ _TABLE = tables.Layout(
     "the organization",
     _SPELLINGS,
     ("group", "org1"),
-    lambda column, text: values.day(text) if column == "from" else names.text(column, text),
+    lambda column, text: values.day(text) if column == "from" else names.checked_text(column, text),
 )
 # Open XDMoD's two files, by their number of columns.
 _BARE = {3: ["code", "name", "parent"], 2: ["group", "code"]}
@@ -38,7 +39,7 @@ _BARE = {3: ["code", "name", "parent"], 2: ["group", "code"]}
 
 @dataclass
 class _Given:
-    """Each entry ends with where it was read, as `FILE:LINE`."""
+    """What the files say. Each entry ends with where it was read, as `FILE:LINE`."""
 
     parents: dict[str, tuple[str, str]] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
@@ -80,9 +81,9 @@ class _Given:
 
 @transaction.atomic
 def load_organization(
-    *, contents: Sequence[tuple[str, bytes]], first_date: date | None = None, user: Any = None
+    *, contents: Sequence[tuple[str, bytes]], first_date: date | None = None, user: AnyUser | None = None
 ) -> storing.Loaded:
-    """`contents` has each file's name and bytes, in any order. Raises `BadFile`."""
+    """Load the files, given as names and bytes in any order. Raises `BadFile`."""
     given, units = _Given(), {unit.code: unit for unit in OrgUnit.objects.select_for_update()}
     for name, content in contents:
         _read(given, name, content, first_date)
@@ -103,16 +104,16 @@ def load_organization(
 
 
 def _read(given: _Given, name: str, content: bytes, first_date: date | None) -> None:
-    if files.has_header(content, name, _TABLE):
+    if tables.has_header(content, name, _TABLE):
         found = tables.read(io.BytesIO(content), name, _TABLE)
     else:
-        rows = files.bare_rows(content, name)
+        rows = tables.bare_rows(content, name)
         # A spreadsheet may add empty columns, or drop the empty parents of a flat organization.
         width = max(number for _, row in rows for number, cell in enumerate(row, 1) if cell)
         is_flat = PurePath(name).stem.lower() == "hierarchy"
         columns = _BARE[3 if width > 2 or is_flat else 2]
         required = tuple(column for column in columns if column in ("group", "code"))
-        found = files.read_bare(rows, name, columns, replace(_TABLE, required=required))
+        found = tables.read_bare(rows, name, columns, replace(_TABLE, required=required))
         given.bare.update(f"{name}:{line}" for line, _ in found.rows)
     for line, row in found.rows:
         where, parent = f"{name}:{line}", ""
@@ -132,7 +133,7 @@ def _read(given: _Given, name: str, content: bytes, first_date: date | None) -> 
 
 
 def _checked_units(given: _Given, units: dict[str, OrgUnit]) -> list[str]:
-    """The codes of the given and the stored units, each after its parent."""
+    """Check the tree, and return the codes of the given and the stored units, each after its parent."""
     codes = {unit.pk: code for code, unit in units.items()}
     parents = {code: codes.get(unit.parent_id or 0, "") for code, unit in units.items()}
     parents |= {code: parent for code, (parent, _) in given.parents.items()}
@@ -157,7 +158,7 @@ def _checked_units(given: _Given, units: dict[str, OrgUnit]) -> list[str]:
 
 
 def _place(given: _Given, codes: set[str], groups: set[str], placed: set[str]) -> None:
-    """Gives each row to the group that it means, as jobs spell it or else as it was first placed."""
+    """Give each row to the group that it means, as jobs spell it or else as it was first placed."""
     known, first_spellings = Spellings(groups), {group.lower(): group for group in sorted(placed)}
     forgotten, unknown = Pseudonyms(), []
     for group, day, code, where in given.listed:

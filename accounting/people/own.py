@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from decimal import Decimal
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounting.access.visibility import AnyUser
 from accounting.billing.allocations.balances import Balance, balances
-from accounting.billing.changes.checks import units_in_use
 from accounting.common.periods import Interval, Period, months_later
+from accounting.reporting.summaries import unit_measures
 from accounting.usage.grouping import NO_NAME
 from accounting.usage.models import Owner, Run
-from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
+from accounting.usage.reports.query import Row, UsageQuery, UsageReport, usage_report
 from accounting.usage.reports.single_runs import measures_of
 from scheduler.models import Cluster
 
 RATIOS = ("cpu_efficiency_percent", "memory_efficiency_percent", "time_limit_use_percent")
+_HINTED = (*RATIOS, "gpu_efficiency_percent", "wasted_core_seconds")
 _LOW_PERCENT, _WORTH_A_HINT_SECONDS, _WORTH_A_HINT_MIB = 50, 600, 4096
 
 
@@ -24,7 +26,7 @@ def open_clusters() -> QuerySet[Cluster]:
     return Cluster.objects.filter(logins_sign_in=True)
 
 
-def own_runs(user: Any) -> QuerySet[Run]:
+def own_runs(user: AnyUser) -> QuerySet[Run]:
     return Run.objects.filter(
         owner__in=Owner.objects.filter(user=user.get_username(), cluster__in=open_clusters())
     )
@@ -32,14 +34,14 @@ def own_runs(user: Any) -> QuerySet[Run]:
 
 @dataclass
 class OwnUsage:
-    """Of the last twelve months, this one included."""
+    """A user's usage in the last twelve months, this one included."""
 
     monthly: UsageReport  # by cluster
     whole: UsageReport  # by group
     balances: list[Balance]
 
     @classmethod
-    def of(cls, user: Any, *, now: datetime) -> "OwnUsage":
+    def of(cls, user: AnyUser, *, now: datetime) -> "OwnUsage":
         today = timezone.localdate(now)
         span = Period(months_later(today, -11), months_later(today, 1))
         query = UsageQuery(
@@ -47,7 +49,7 @@ class OwnUsage:
             first_date=span.first_date,
             end_date=span.end_date,
             filters={"user": [user.get_username()], "cluster": [each.name for each in open_clusters()]},
-            measures=(*["units"] * units_in_use(), *RATIOS, "wait_mean_seconds"),
+            measures=(*unit_measures(), *RATIOS, "wait_mean_seconds"),
             with_hints=False,
         )
         whole = usage_report(query=replace(query, by=("group",), interval=Interval.TOTAL), now=now)
@@ -60,24 +62,25 @@ class OwnUsage:
 
 
 def hints_for(runs: list[Run]) -> dict[int, list[str]]:
-    """By run, what it asked for and left unused, in plain words."""
-    keys = (*RATIOS, "gpu_efficiency_percent", "wasted_core_seconds")
-    measured = measures_of([run.pk for run in runs], keys)
-    return {run.pk: _hints(run, *(measured[run.pk][key] for key in keys)) for run in runs}
+    """Say in plain words what each run asked for and left unused, by the run's id."""
+    measured = measures_of([run.pk for run in runs], _HINTED)
+    return {run.pk: _hints(run, measured[run.pk]) for run in runs}
 
 
-def _hints(run: Run, cpu: Any, memory: Any, time: Any, gpu: Any, wasted: Any) -> list[str]:
-    def is_low(percent: Any) -> bool:
+def _hints(run: Run, measured: Row) -> list[str]:
+    cpu, memory, time, gpu, wasted = (measured[key] for key in _HINTED)
+
+    def is_low(percent: Decimal | None) -> bool:
         return percent is not None and percent < _LOW_PERCENT and run.elapsed >= _WORTH_A_HINT_SECONDS
 
     hints = []
     if is_low(gpu):
-        asked_for = f"{run.gpus:,} GPU{'s' * (run.gpus > 1)}"
+        asked_for = f"{run.gpus:,} GPU{'s' if run.gpus > 1 else ''}"
         hints.append(f"You asked for {asked_for} and kept at most {_short(run.gpus * gpu / 100)} busy.")
     if is_low(cpu) and run.cores > 1 and wasted:
         hints.append(f"You asked for {run.cores:,} cores and kept {_short(run.cores * cpu / 100)} busy.")
     if is_low(memory) and (run.memory or 0) >= _WORTH_A_HINT_MIB:
-        asked, each = (run.memory or 0) / (run.nodes or 1) / 1024, " a node" * ((run.nodes or 1) > 1)
+        asked, each = (run.memory or 0) / (run.nodes or 1) / 1024, " a node" if (run.nodes or 1) > 1 else ""
         hints.append(
             f"You asked for {_short(asked)} GiB{each} and used {_short((run.peak_memory or 0) / 1024)}."
         )
@@ -87,5 +90,5 @@ def _hints(run: Run, cpu: Any, memory: Any, time: Any, gpu: Any, wasted: Any) ->
     return hints
 
 
-def _short(number: Any) -> str:
+def _short(number: Decimal | float) -> str:
     return f"{number:,.1f}".removesuffix(".0")

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import partial
-from typing import Any
 from urllib.parse import quote_plus
 
 import polars as pl
@@ -19,7 +18,10 @@ from scheduler.personal import PERSONAL, Personal
 
 
 def restore_names(*, login: str, pseudonym: str) -> Counter[str]:
-    """Gives the number of changed rows by kind. It may be done only once, and the sums need a rebuild."""
+    """Put the login back where it named no person, and return the number of changed rows by kind.
+
+    This may be done only once, and the sums then need a rebuild.
+    """
     counts = rewrite_rows(partial(_in_cell, login, pseudonym))
     for rules in (Rate, Weight):
         _drop_superseded(rules, login)
@@ -59,8 +61,8 @@ def _in_cell(login: str, pseudonym: str, text: str, cell: Cell) -> str:
     return text.replace(pseudonym, login)
 
 
-def _drop_superseded(model: Any, login: str) -> None:
-    """Of two rules that now have one scope and first day, the one that staff made later holds."""
+def _drop_superseded(model: type[Rate | Weight], login: str) -> None:
+    """Delete the earlier of two rules that now have one scope and first day."""
     for row in model.objects.order_by("pk"):
         later = model.objects.filter(**row.scope, first_date=row.first_date, pk__gt=row.pk)
         if login in row.scope.values() and later.exists():

@@ -39,7 +39,7 @@ class Replacing:
         self._renamed: dict[str, set[str]] = defaultdict(set)
 
     def everywhere(self) -> Counter[str]:
-        """Gives the number of changed rows by kind."""
+        """Replace the person, and return the number of changed rows by kind."""
         counts = self._in_bad_lines() + rewrite_rows(self._in_cell)
         self._in_the_log()
         owners = list(Owner.objects.filter(user=self._pseudonym).values_list("pk", flat=True))
@@ -126,7 +126,7 @@ class Replacing:
         return match[0] if new == name else f"{match[1]}={quote_plus(new)}"
 
     def _in_the_log(self) -> None:
-        """The admin's log describes each row in words, which follow where the row itself was renamed."""
+        """Replace the login in the admin's log, wherever the row that an entry describes was renamed."""
         for entry in LogEntry.objects.select_related("content_type").iterator():
             kind, text = entry.content_type.model if entry.content_type else "", entry.object_repr
             if entry.object_id in self._renamed[kind]:

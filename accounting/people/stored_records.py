@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
-from django.db.models import JSONField
+from django.db.models import JSONField, Model
 
 from accounting.common import bulk
 from accounting.imports import sightings
@@ -18,7 +18,7 @@ from scheduler.tables import Table
 
 TABLES = [table for scheduler in SCHEDULERS for table in scheduler.tables]
 _ROWS_AT_ONCE = 20_000
-# From some rows of one cluster, with their `id`, and that cluster's id.
+# It takes some rows of one cluster, with their `id`, and that cluster's id.
 Change = Callable[[pl.DataFrame, int], pl.DataFrame]
 
 
@@ -26,7 +26,7 @@ class StoredRecords:
     def __init__(self, io: bulk.Bulk) -> None:
         self._io, self.counts = io, Counter[str]()
 
-    def rewrite(self, model: Any, columns: Sequence[str], change: Change) -> None:
+    def rewrite(self, model: type[Model], columns: Sequence[str], change: Change) -> None:
         for page in self._pages(model, "1 = 1", ("id", "cluster_id", *columns)):
             for (cluster_id,), rows in page.group_by("cluster_id"):
                 alike = defaultdict(list)
@@ -46,7 +46,7 @@ class StoredRecords:
                     self._update(RecordVersion, [pk], {"record": json.dumps(json.loads(text) | values)})
 
     def rewrite_sightings(self, table: Table, columns: Sequence[str], change: Change) -> None:
-        """`change` gets only the columns in which the file differed from what was stored."""
+        """Rewrite sightings. `change` gets only the columns in which the file differed from the store."""
         for pk in list(Sighting.objects.filter(mirror=table.model).values_list("pk", flat=True)):
             packed = sightings.unpack(Sighting.objects.values_list("packed", flat=True).get(pk=pk))
             if said := [name for name in columns if f"{name}_said" in packed]:
@@ -56,7 +56,7 @@ class StoredRecords:
                     packed = packed.with_columns(after[name].alias(f"{name}_said") for name in said)
                     Sighting.objects.filter(pk=pk).update(packed=sightings.repack(packed))
 
-    def _pages(self, model: Any, condition: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def _pages(self, model: type[Model], condition: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         # Free text makes these rows too wide for the pages of `Bulk`.
         last = 0
         while len(
@@ -68,17 +68,19 @@ class StoredRecords:
             yield page
             last = page["id"][-1]
 
-    def _update(self, model: Any, ids: list[int], values: dict[str, Any]) -> None:
-        self.counts[str(model._meta.verbose_name_plural)] += model.objects.filter(pk__in=ids).update(**values)
+    def _update(self, model: type[Model], ids: list[int], values: dict[str, Any]) -> None:
+        self.counts[str(model._meta.verbose_name_plural)] += model._default_manager.filter(pk__in=ids).update(
+            **values
+        )
 
 
 def _differences(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The place of each row that differs, and its new values."""
+    """Yield the place of each row that differs, and its new values."""
     differs = pl.DataFrame([before[name].ne_missing(after[name]) for name in before.columns])
     places = differs.select(pl.any_horizontal(pl.all()).arg_true()).to_series()
     for at, flags, row in zip(places, differs[places].to_dicts(), after[places].to_dicts(), strict=True):
         yield at, {name: row[name] for name, is_new in flags.items() if is_new}
 
 
-def _for_model(model: Any, name: str, value: Any) -> Any:
+def _for_model(model: type[Model], name: str, value: Any) -> Any:
     return json.loads(value) if value and isinstance(model._meta.get_field(name), JSONField) else value

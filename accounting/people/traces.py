@@ -1,4 +1,4 @@
-"""Gathers what the site knows a person by, before that is removed."""
+"""Gathers what the site knows a person by, and lists the text that may still name them afterwards."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from accounting.backfill.models import Plan
 from accounting.billing.models import Funding
@@ -19,6 +19,8 @@ from accounting.usage.models import FullName, GroupAlias, Node, Owner
 from scheduler.models import Cluster
 from scheduler.personal import PERSONAL
 from scheduler.registry import SCHEDULERS
+
+_SHORTEST_NAME, _MOST_IDS = 3, 5
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Traces:
         )
 
     def spellings(self, logins: Iterable[str]) -> set[str]:
-        """Those that are their login, also in another letter case, unless that is another user's."""
+        """Return the logins that are the person's, in any letter case unless that is another user's."""
         alike = {each for each in logins if each.lower() == self.login.lower()}
         return {self.login, self.pseudonym} | (alike - self.users)
 
@@ -46,7 +48,7 @@ class Traces:
         return User.objects.filter(pk__in=[pk for pk, name in names.items() if name in theirs])
 
     def name_rows(self) -> Q:
-        """Selects their names, and the history of those."""
+        """Return the condition that selects the person's full names, and the history of those."""
         logins = (
             FullName.objects.values_list("login", flat=True),
             FullName.history.values_list("login", flat=True),
@@ -58,7 +60,7 @@ class Traces:
         return _texts(rows, self.accounts())
 
     def marks(self, texts: set[str]) -> Iterator[tuple[Mark, str]]:
-        """A name or an address that another user has too would not name this person alone."""
+        """Yield what to search for. A name or an address that another user has too is left out."""
         others = User.objects.exclude(pk__in=self.accounts())
         users = self.users | {each.username for each in others}
         named = [each for each in FullName.objects.exclude(self.name_rows()) if each.login in users]
@@ -71,7 +73,7 @@ class Traces:
             yield Mark.SHARED, self.login
 
     def uids(self) -> set[tuple[int, int]]:
-        """Each with its cluster. One that has also been another login's is left out."""
+        """Return the person's clusters and uids. A uid that has also been another login's is left out."""
         found = set()
         for table in (table for scheduler in SCHEDULERS for table in scheduler.tables):
             if (columns := PERSONAL.get(table.model)) and columns.uid:
@@ -88,7 +90,7 @@ class Traces:
         return found
 
     def has_group(self) -> bool | None:
-        """Whether the group that has their login for its name is theirs alone. None if no job has one."""
+        """Tell whether the group named like the person's login is theirs alone. None if no job has one."""
         members = Owner.objects.filter(Q(*((name, self.login) for name in GROUP_FIELDS), _connector=Q.OR))
         users = set(members.exclude(user="").values_list("cluster_id", "user"))
         if GroupAlias.objects.filter(group=self.login).exclude(name=self.login).exists():
@@ -112,13 +114,11 @@ def _texts(names: Iterable[FullName], accounts: Iterable[User]) -> set[str]:
     return found.union(*((each.get_full_name(), each.email) for each in accounts)) - {""}
 
 
-# MERGED: Lists the text that may still name a forgotten person, and that only staff can judge.
-_SHORTEST_NAME, _MOST_IDS = 3, 5
-
-
 class Leftovers:
+    """The text that may still name a forgotten person, which only staff can judge."""
+
     def __init__(self, login: str, texts: Iterable[str]) -> None:
-        """`texts` are the person's names and addresses."""
+        """Look for the login and for `texts`, the person's names and addresses."""
         parts = (part for text in texts for part in ([text] if "@" in text else re.findall(r"\w+", text)))
         words = sorted({login, *(part for part in parts if len(part) >= _SHORTEST_NAME)})
         # Python and polars both read this pattern.
@@ -127,11 +127,11 @@ class Leftovers:
         )
         self._found: dict[tuple[str, str], set[Any]] = defaultdict(set)
 
-    def check(self, model: Any, field: str, pk: Any, text: str) -> None:
+    def check(self, model: type[Model], field: str, pk: Any, text: str) -> None:
         if self._pattern.search(text):
             self._found[str(model._meta.verbose_name_plural), field].add(pk)
 
-    def check_rows(self, model: Any, rows: pl.DataFrame, columns: Iterable[str]) -> None:
+    def check_rows(self, model: type[Model], rows: pl.DataFrame, columns: Iterable[str]) -> None:
         for name in columns:
             if ids := rows.filter(pl.col(name).str.contains(self._pattern.pattern))["id"].to_list():
                 self._found[str(model._meta.verbose_name_plural), name].update(ids)
@@ -139,6 +139,6 @@ class Leftovers:
     def lines(self) -> list[str]:
         return [
             f"{len(ids):>9,} {kind}, in {field}: "
-            f"id {', '.join(map(str, sorted(ids)[:_MOST_IDS]))}{', …' * (len(ids) > _MOST_IDS)}"
+            f"id {', '.join(map(str, sorted(ids)[:_MOST_IDS]))}{', …' if len(ids) > _MOST_IDS else ''}"
             for (kind, field), ids in sorted(self._found.items())
         ]

@@ -54,12 +54,13 @@ class Layout:
 
 CORES = Layout("cores", CORE_SECONDS, UTILIZATION)
 GPUS = Layout("gpus", MEASURES["gpu_seconds"], MEASURES["gpu_utilization_percent"])
-PARTS = USED, IDLE, DOWN, SET_ASIDE = CORES.parts
-EXCESS, TOTAL, COLUMNS = CORES.excess, CORES.total, (PERIOD, *CORES.columns)
 
 
 def capacity_rows(*, query: UsageQuery, period: Period, now: datetime) -> dict[str, list[Row]]:
-    """By cluster. The parts, less the excess, add up to the total. Without a capacity they are unknown."""
+    """Return each cluster's rows, one for each period.
+
+    The parts, less the excess, add up to the total. Without a capacity they are unknown.
+    """
     report = usage_report(query=replace(query, by=("cluster",), measures=(GPUS.utilization.key,)), now=now)
     usage = {(row["cluster"], row[PERIOD.key]): row for row in report.rows}
     zone = ZoneInfo(report.time_zone)

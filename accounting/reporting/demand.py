@@ -47,7 +47,7 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Demand:
-    """For one resource of a cluster, or of one of its queues or GPU types."""
+    """The demand for one resource of a cluster, or of one of its queues or GPU types."""
 
     cluster: str
     dimension: str  # empty for the whole cluster
@@ -72,13 +72,13 @@ class Demand:
         return f"{where}, in {self.only_in}" if self.only_in else where
 
     def lately(self) -> "Demand":
-        """In its last period with usage, since a long calm before it hides a shortage in the average."""
+        """Keep only the last period with usage, since a long calm hides a shortage in the average."""
         last = [row for row in self.periods if row[_KEYS[self.resource][0]]][-1:]
         return replace(self, periods=last, only_in="".join(row[PERIOD.key] for row in last))
 
     @cached_property
     def row(self) -> Row:
-        """The trend is the last quarter of the periods less the ones before."""
+        """Return the row of `COLUMNS`. The trend is the last quarter of the periods less the ones before."""
         used, queued, available = (sum(row[key] or 0 for row in self.periods) for key in _KEYS[self.resource])
         if not queued and any(row[_KEYS[self.resource][1]] is None for row in self.periods):
             queued = None
@@ -125,7 +125,10 @@ class Demand:
 
 
 def demands(query: UsageQuery, *, now: datetime) -> tuple[list[Demand], list[str]]:
-    """Those with usage or a capacity, and the hints. A filter on queue or GPU type leaves only such parts."""
+    """Return the demand for each part with usage or a capacity, and the hints.
+
+    A filter on queue or GPU type leaves only such parts.
+    """
     found, hints, while_full = [], [], _while_full(query, now)
     query = replace(query, measures=_MEASURES, with_capacity=True, queues_borrow=False)
     chosen = [name for name in ("queue", "gpu_type") if name in query.filters]
@@ -158,7 +161,7 @@ def _while_full(query: UsageQuery, now: datetime) -> dict[tuple[str, ...], Count
 
 
 def verdict(found: list[Demand]) -> str:
-    """What is short, the scarcest first. Each part is judged alone: it can't use another's room."""
+    """Say what is short, the scarcest first. Each part is judged alone: it can't use another's room."""
     if not any(each.row["used_seconds"] or each.row["queued_seconds"] for each in found):
         return ""
     alike = defaultdict(list)
@@ -202,14 +205,20 @@ def verdict(found: list[Demand]) -> str:
 
 
 def _above(parts: list[Demand], key: str) -> list[Demand]:
-    """Types say most about what to buy. Queues are named where the cluster as a whole has room."""
+    """Return the parts in which this figure is high.
+
+    Types say most about what to buy. Queues are named where the cluster as a whole has room.
+    """
     high = [each for each in parts if (each.row[key] or 0) >= _SHORT_PERCENT]
     kinds = ([each for each in high if each.dimension == name] for name in ("gpu_type", "", "queue"))
     return next(filter(None, kinds), [])
 
 
 def _is_unknown(demand: Demand) -> bool:
-    """A capacity is at least what was used, so a queue that is small beside that is no shortage."""
+    """Tell whether it can't be known if this part is short.
+
+    A capacity is at least what was used, so a queue that is small beside that is no shortage.
+    """
     row = demand.row
     if row["queued_seconds"] is None:
         return bool(row["used_seconds"])

@@ -33,7 +33,7 @@ class Change(Column):
 
 
 class Exploration:
-    """Each report is read when it is first needed."""
+    """The explorer's figures for one selection. Each report is read when it is first needed."""
 
     def __init__(self, *, selection: Selection, visibility: Visibility, now: datetime) -> None:
         self.selection, self._visibility, self._now = selection, visibility, now
@@ -61,15 +61,15 @@ class Exploration:
 
     @cached_property
     def whole(self) -> UsageReport:
-        return self._summed(self.selection.period)
+        return self._report(self.selection.period, Interval.TOTAL)
 
     @cached_property
     def _whole_before(self) -> UsageReport:
-        return self._summed(self.before)
+        return self._report(self.before, Interval.TOTAL)
 
     @cached_property
     def _had_data(self) -> bool:
-        """Before a site's first data and after its last, usage is unknown and not zero."""
+        """Tell whether the other period has data. Outside a site's data, usage is unknown and not zero."""
         data = sums.months_with_usage(fields=["core_seconds", "runs"], clusters=None)
         return bool(
             data and data.first_date < self.before.end_date and self.before.first_date < data.end_date
@@ -85,14 +85,16 @@ class Exploration:
         return list(filter(None, (self._loaded.gaps(each, in_detail=in_detail) for each in periods)))
 
     def caveat(self) -> str:
-        """Why there is no change, or what else than usage explains it."""
+        """Say why there is no change, or what else than usage explains it."""
         if self._gaps:
             return " ".join([*self._gaps, "So the change is unknown."])
         return only_in_part(self._loaded.in_part(self.selection.period, self.before))
 
-    def _summed(self, period: Period) -> UsageReport:
-        days: dict[str, Any] = {"first_date": period.first_date, "end_date": period.end_date}
-        return priced_report(query=replace(self._query, interval=Interval.TOTAL, **days), now=self._now)
+    def _report(self, period: Period, interval: Interval) -> UsageReport:
+        query = replace(
+            self._query, first_date=period.first_date, end_date=period.end_date, interval=interval
+        )
+        return priced_report(query=query, now=self._now)
 
     def total(self) -> Row:
         # Without usage a cost is zero; it is unknown only where usage has no price.
@@ -103,7 +105,7 @@ class Exploration:
         return self._compared(now, before)
 
     def comparison(self) -> Table:
-        """Every name of either period, the largest value first."""
+        """Compare every name of either period, the largest value first."""
         by, key = self.selection.by, self.measure.key
         now, before = ({row[by]: row for row in report.rows} for report in (self.whole, self._whole_before))
         rows = [{by: name, **self._compared(now.get(name), before.get(name))} for name in now | before]
@@ -124,13 +126,12 @@ class Exploration:
         return dict(zip(keys, (now, before, change, relative), strict=True)) | share_of
 
     def by_period(self) -> Table:
-        """If a comparison was asked for, each period has the other's at its place, with the names of both."""
+        """Return the rows by period, each beside the other period's if a comparison was asked for."""
         columns, by = [PERIOD, self._name, self.value, *self._share_of], self.selection.by
         if not self.selection.compare:
             return Table("By period", columns, self.series.rows)
         interval, (_, earlier, *_) = self._query.interval, self.comparison_columns
-        span: dict[str, Any] = {"first_date": self.before.first_date, "end_date": self.before.end_date}
-        reports = self.series, priced_report(query=replace(self._query, **span), now=self._now)
+        reports = self.series, self._report(self.before, interval)
         now, then = (_by_label(report, by) for report in reports)
         today, rows = timezone.localdate(self._now), []
         # Where one period has more parts than the other, those that are left over stand alone.
@@ -151,13 +152,13 @@ class Exploration:
         return tables.printable(self.selection.description(self._visibility))
 
     def caption(self) -> str:
-        """For a picture or an e-mail."""
+        """Return the dates, filters and totals as the caption of a picture."""
         total, (now, before, *_) = self.total(), self.comparison_columns
         figures = f"In all {now.show(total[now.key])}, against {before.show(total[before.key])}"
         return f"{self.description()}\n{figures} in {days(self.before)}\n{self.caveat()}"
 
     def charted(self) -> Table:
-        """The time series' figures, with a column for each of its colours."""
+        """Return the time series' figures, with a column for each of its colours."""
         series = dict(enumerate(chart.series_of(self.series, self.measure)))
         columns = [replace(self.value, key=str(number), heading=one.name) for number, one in series.items()]
         rows = [
@@ -167,7 +168,7 @@ class Exploration:
         return Table(self.value.heading, [PERIOD, replace(self.value, heading="All"), *columns], rows)
 
     def file(self, format: str) -> str | bytes | None:
-        """None if there is no chart to give."""
+        """Return the download in this format, or None for a picture that has nothing to show."""
         ranking = self.selection.view == "ranking"
         if format == "csv":
             return tables.as_csv(self.comparison() if ranking else self.by_period())
@@ -208,7 +209,7 @@ class Exploration:
 
 
 def _by_label(report: UsageReport, by: str) -> dict[str | None, dict[str, Row]]:
-    """Its rows by period and name."""
+    """Return the report's rows by period and name."""
     found: dict[str | None, dict[str, Row]] = defaultdict(dict)
     for row in report.rows:
         found[row[PERIOD.key]][row[by]] = row

@@ -1,4 +1,4 @@
-"""Which days' jobs are loaded. A change against days that are not would be an invented one."""
+"""Tells which days' jobs are loaded. A change against days that are not would be an invented one."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -22,6 +21,8 @@ from scheduler.models import Cluster
 
 # So few of a period's days, or so small a cluster, hardly move a sum. A holiday is then no gap.
 NEGLIGIBLE = 0.02
+# A cluster with no usage for this long before a period is not expected to have any in it.
+_RETIRED_AFTER = 35 * DAY
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,10 @@ class _History:
 
 
 class Loaded:
-    """A day is missing if no cluster has it, or if one lacks it that has a capacity or jobs on both sides."""
+    """The days whose jobs are loaded.
+
+    A day is missing if no cluster has it, or if one lacks it that has a capacity or jobs on both sides.
+    """
 
     def __init__(self, *, now: datetime, clusters: Collection[str] | None = None) -> None:
         self._today = timezone.localdate(now)
@@ -47,12 +51,12 @@ class Loaded:
         } or {each: histories[each.pk] for each in chosen}
 
     def cut(self, period: Period) -> Period:
-        """Without the days before its first usage and after its last, unless those are few or all."""
+        """Drop the days before the period's first usage and after its last, unless those are few or all."""
         used = _used_part(DailyUsage.objects.filter(Q(core_seconds__gt=0) | Q(runs__gt=0)), period)
         return period if self._is_enough(period, self._days(period, [used])) else used
 
     def gaps(self, period: Period, *, in_detail: bool) -> str:
-        """A sentence on the missing days; empty if they are few. The details tell of everyone's usage."""
+        """Return a sentence on the missing days, unless they are few. Details tell of everyone's usage."""
         days, lacking = self._days(period, [period]), []
         missing = days - self._days(period, (part for h in self._histories.values() for part in h.stretches))
         for cluster, expected in self._expected().items():
@@ -68,7 +72,7 @@ class Loaded:
         return f"The loaded jobs{whose} cover {len(days - missing):,} of the {len(days):,} days from {dates}."
 
     def in_part(self, *periods: Period) -> list[str]:
-        """The clusters that began or ended within or between these periods, and so explain a change."""
+        """Name the clusters that began or ended within or between these periods, and so explain a change."""
         return [
             cluster.name
             for cluster, history in self._histories.items()
@@ -89,19 +93,22 @@ class Loaded:
         return len(loaded) >= (1 - NEGLIGIBLE) * len(self._days(period, [period]))
 
     def _days(self, period: Period, parts: Iterable[Period]) -> set[int]:
-        """The numbers of the period's days that lie in the parts. A day counts once it has ended."""
+        """Return the numbers of the period's days that lie in the parts. A day counts once it has ended."""
         end = min(period.end_date, self._today)
         edges = ((max(part.first_date, period.first_date), min(part.end_date, end)) for part in parts)
         return {day for first, after in edges for day in range(first.toordinal(), after.toordinal())}
 
 
 def only_in_part(clusters: Sequence[str]) -> str:
-    """A sentence on what `Loaded.in_part` gives."""
+    """Return a sentence on the clusters that `Loaded.in_part` names."""
     return f"Of the time compared, only a part has jobs of {some(clusters)}." if clusters else ""
 
 
 def _histories(now: datetime) -> dict[int, _History]:
-    """A month counts if runs ended in it: a dump's longest runs reach back into months that it lacks."""
+    """Return each cluster's loaded stretches.
+
+    A month counts if runs ended in it: a dump's longest runs reach back into months that it lacks.
+    """
     ids = dict(Cluster.objects.values_list("name", "pk"))
     months: dict[int, list[Period]] = defaultdict(list)
     heaviest: dict[int, int] = defaultdict(int)
@@ -120,7 +127,7 @@ def _histories(now: datetime) -> dict[int, _History]:
 
 
 def _used_months(rows: QuerySet[DailyUsage], months: Period) -> Period:
-    """It reads only the first and the last month, which have usage."""
+    """Cut these months to their days with usage, reading only the first and the last, which have some."""
     first, last = (
         _used_part(rows, Interval.MONTH.around(day)) for day in (months.first_date, months.last_date)
     )
@@ -128,7 +135,7 @@ def _used_months(rows: QuerySet[DailyUsage], months: Period) -> Period:
 
 
 def _used_part(rows: QuerySet[DailyUsage], period: Period) -> Period:
-    """From its first day with a row to its last; all of it if there is none."""
+    """Cut the period to its first and last day with a row. It stays whole if it has none."""
     days = (
         rows.filter(date__range=(period.first_date, period.last_date))
         .order_by("date")
@@ -137,13 +144,8 @@ def _used_part(rows: QuerySet[DailyUsage], period: Period) -> Period:
     return Period(days.first() or period.first_date, (days.last() or period.last_date) + DAY)
 
 
-# MERGED: Whether the jobs of a period that has ended have been loaded.
-# A cluster with no usage for this long before a period is not expected to have any in it.
-_RETIRED_AFTER = 35 * DAY
-
-
 def coverage(*, period: Period, clusters: Collection[str] | None) -> tuple[list[str], list[str]]:
-    """The names of the clusters that are loaded to the period's end, and of those in use that are not.
+    """Name the clusters that are loaded to the period's end, and those in use that are not.
 
     A source says how far it has come. Files are taken to reach the end if they have later usage, or if
     the period has usage and one was loaded after it.
@@ -162,5 +164,5 @@ def coverage(*, period: Period, clusters: Collection[str] | None) -> tuple[list[
     return [c.name for c in chosen if c.pk in loaded], [c.name for c in chosen if c.pk in missing]
 
 
-def _used(**dates: Any) -> set[int]:
+def _used(**dates: date) -> set[int]:
     return set(DailyUsage.objects.filter(**dates).values_list("owner__cluster", flat=True).distinct())

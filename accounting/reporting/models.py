@@ -1,3 +1,5 @@
+"""Reports that are e-mailed on a schedule."""
+
 from django.conf import settings
 from django.db import models
 

@@ -1,6 +1,6 @@
 """Each node's usage and failures, as a list and as a heat map over time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -24,15 +24,17 @@ def node_report(query: UsageQuery, *, now: datetime, interval: Interval = Interv
 
 
 def nodes_table(report: UsageReport, *, sort: str) -> Table:
-    """By name, by a figure with the highest first, or after a minus with the lowest first."""
+    """List the nodes by name, by a figure with the highest first, or after a minus with the lowest first."""
     rows = sorted(report.rows, key=lambda row: (row["cluster"], natural_order(row["node"])))
     if (key := sort.removeprefix("-")) in FIGURES:
         rows.sort(key=lambda row: (row[key] is None, (row[key] or 0) * (-1 if key == sort else 1)))
     return Table("Nodes", [Column("node", "Node"), Column("cluster", "Cluster"), *FIGURES.values()], rows)
 
 
-def heat_map(query: UsageQuery, listed: Sequence[Any], *, sort: str, now: datetime) -> dict[str, Any] | None:
-    """Of the list's first nodes, in the figure that it is sorted by. None if there are too many periods."""
+def heat_map(
+    query: UsageQuery, listed: Sequence[Mapping[str, Any]], *, sort: str, now: datetime
+) -> dict[str, object] | None:
+    """Map the list's first nodes in the figure that it is sorted by, unless periods are too many."""
     listed = listed[:MAPPED_NODES]
     if query.first_date and query.end_date:
         parts = Period(query.first_date, query.end_date).split(query.interval)
@@ -46,7 +48,7 @@ def heat_map(query: UsageQuery, listed: Sequence[Any], *, sort: str, now: dateti
     values = {(row["cluster"], row["node"], row[PERIOD.key]): row[measure.key] for row in report.rows}
     most = 100 if "utilization" in measure.key else max(filter(None, values.values()), default=1)
 
-    def cell(row: Any, period: str) -> dict[str, Any]:
+    def cell(row: Mapping[str, Any], period: str) -> dict[str, object]:
         value = values.get((row["cluster"], row["node"], period), 0 if measure.additive else None)
         return {
             "period": period,

@@ -4,7 +4,6 @@ from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from itertools import groupby
-from typing import Any
 
 import polars as pl
 
@@ -23,13 +22,13 @@ _NAMES = ("cores", "GiB", "GPUs", "nodes")
 
 
 def units_table(run: Run) -> Table:
-    """A row for each stretch of days with one formula, and one for a top-up to the minimum."""
+    """Return a row for each stretch of days with one formula, and one for a top-up to the minimum."""
     weights, rows = formulas.on_cluster(formulas.current_weights(), run.cluster_id), []
     with bulk.Bulk() as io:
         weighing = Weighing(io, {run.cluster_id: weights})
         ends, _, *spread = rollup.pieces(io.read(Run, [f"id = {run.pk}"]), RollupZone.current(), weighing)
 
-    def row(days: list[date], formula: Formula, stored: int) -> dict[str, Any]:
+    def row(days: list[date], formula: Formula, stored: int) -> dict[str, object]:
         text, per_hour = _spelt(run, formula)
         units = service_units(stored)
         hours = units / per_hour if per_hour else None
@@ -59,7 +58,7 @@ def units_table(run: Run) -> Table:
 
 
 def _spelt(run: Run, formula: Formula) -> tuple[str, Decimal]:
-    """The formula as text, and the units that it gives for an hour."""
+    """Return the formula as text, and the units that it gives for an hour."""
     amounts = [Fraction((getattr(run, each.field) or 0) * 3600, each.per_hour) for each in WEIGHED]
     amounts[WEIGHED.index(Resource.GPU)] = Fraction(run.gpus_held or 0)
     terms = []

@@ -10,7 +10,7 @@ from django.db.models import F, Max
 from django.http import QueryDict
 from django.utils import timezone
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.billing.mail import NotSent, missing_settings, send_message
 from accounting.common.files import FILE_TYPES
 from accounting.common.mail import OutcomeUnknown, PartlySent
@@ -44,7 +44,7 @@ class _Waiting(Exception):
 
 
 def saved_view(text: str, *, today: date) -> Selection:
-    """From a query string or the explorer's whole address, without its period. Raises `ValidationError`."""
+    """Read a query string or the explorer's whole address, without its period. Raises `ValidationError`."""
     parameters = without_blanks(QueryDict(re.sub(r"^[^=?]*\?", "", text.strip())))
     if not parameters:
         raise ValidationError("Give an explorer's address, or a query string such as by=group&measure=cost.")
@@ -58,7 +58,7 @@ def addresses(text: str) -> list[str]:
 
 
 def sending_problems(*, now: datetime) -> list[str]:
-    """Why no report would go out by itself."""
+    """List the reasons why no report would go out by itself."""
     last = ScheduledReport.objects.aggregate(last=Max("checked_at"))["last"]
     if last and now - last < _CHECKED_WITHIN:
         return missing_settings()
@@ -90,9 +90,9 @@ def send_due_reports(*, now: datetime) -> Outcome:
 
 
 def send_now(*, report: ScheduledReport, now: datetime, shown_at: datetime | None = None) -> Period | None:
-    """Sends the period just ended to all recipients, loaded or not, and gives it. Raises `NotSent`.
+    """Send the period just ended to all recipients, loaded or not, and return it. Raises `NotSent`.
 
-    Gives None if an attempt was made since `shown_at`, as on a double click.
+    Return None if an attempt was made since `shown_at`, as on a double click.
     """
     if shown_at and report.attempted_at and report.attempted_at >= shown_at:
         return None
@@ -101,7 +101,7 @@ def send_now(*, report: ScheduledReport, now: datetime, shown_at: datetime | Non
 
 
 def _due(report: ScheduledReport, today: date) -> tuple[Period, list[str]] | None:
-    """The earliest period to send, and who has it already."""
+    """Return the earliest period to send, and who has it already."""
     interval = Interval(report.frequency)
     latest = just_ended(interval, today)
     if not report.sent_until:
@@ -117,7 +117,10 @@ def _due(report: ScheduledReport, today: date) -> tuple[Period, list[str]] | Non
 def _attempt(
     report: ScheduledReport, period: Period, reached: list[str], *, now: datetime, by_hand: bool = False
 ) -> bool:
-    """False if another sender was first, or nobody is left to send to. Raises `NotSent` and `_Waiting`."""
+    """Send one period's report. Raises `NotSent` and `_Waiting`.
+
+    Return False if another sender was first, or nobody is left to send to.
+    """
     today = timezone.localdate(now)
     record = ScheduledReport.objects.filter(pk=report.pk)
     try:
@@ -158,7 +161,7 @@ def _send(
     report: ScheduledReport, selection: Selection, recipients: list[str], missing: list[str], now: datetime
 ) -> None:
     owner, period = report.owner, selection.period
-    if not (owner.is_active and owner.is_staff and owner.has_perm("accounting.view_dailyusage")):
+    if not (owner.is_active and owner.is_staff and owner.has_perm(VIEW_REPORTS)):
         raise NotSent(f"Its owner, {owner}, may no longer see usage.")
     if not recipients:
         raise NotSent("It has no recipient.")

@@ -8,13 +8,14 @@ from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import Case, F, FloatField, Q, QuerySet, When
+from django.db.models import Case, F, FloatField, Manager, Q, QuerySet, When
 from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils.text import Truncator
 
-from accounting.billing.costing import CurrentCosting, heading, priced_report
+from accounting.billing.costing import CurrentCosting, priced_report
 from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.common.tables import Column, Table
+from accounting.reporting.summaries import measure_columns
 from accounting.usage import rollup
 from accounting.usage.grouping import Grouping, stored_names
 from accounting.usage.models import DailyUsage, IdleRun, Owner, Run
@@ -24,13 +25,13 @@ from accounting.usage.reports.idling import UNPRICED_GPUS, UNWEIGHED_GPUS, WASTE
 from accounting.usage.reports.query import Row, UsageQuery, UsageReport
 from accounting.usage.reports.single_runs import measures_in, sums_of
 from accounting.usage.resources import Resource
-from accounting.usage.run_queries import on_nodes, runs_with_ids, with_gpu_types
+from accounting.usage.run_queries import on_nodes, runs_with_ids
 from scheduler.gpu_types import gpu_counts
 
 TOP = 20
-_CANDIDATES = 1_000
+CANDIDATES = 1_000
 # Beyond so many, a condition for each day costs more than it saves.
-_MOST_DAYS = 300
+MOST_DAYS = 300
 COST, UNITS = MEASURES["waste_cost"], MEASURES["waste_units"]
 _IDLE = ("wasted_core_seconds", "idle_gpu_seconds", "idle_memory_mib_seconds")
 _SHOWN = (*_IDLE, "cpu_efficiency_percent", "gpu_efficiency_percent")
@@ -47,12 +48,12 @@ def waste_report(*, query: UsageQuery, now: datetime, by: Names = ("user", "grou
 
 
 def yardstick(report: UsageReport) -> Measure:
-    """Money, where any waste has a price."""
+    """Return the measure to rank by: money where any waste has a price, and else service units."""
     return COST if any(row[COST.key] for row in report.totals) else UNITS
 
 
 def ranking_note(report: UsageReport) -> str:
-    """Why the order is not that of the first column, if it isn't."""
+    """Say why the order is not that of the first column, if it isn't."""
     column = _unvalued(report)
     if not (seconds := sum(row[column.key] for row in report.totals)):
         return ""
@@ -65,7 +66,7 @@ def ranking_note(report: UsageReport) -> str:
 
 def columns_of(report: UsageReport, *, in_file: bool = False) -> list[Column]:
     keys = (*_ONLY_IN_FILES, COST.key, UNITS.key) if in_file else (yardstick(report).key,)
-    return [replace(MEASURES[key], heading=heading(MEASURES[key])) for key in (*keys, *_SHOWN)]
+    return measure_columns((*keys, *_SHOWN))
 
 
 def users_table(report: UsageReport, *, in_file: bool = False) -> Table:
@@ -74,7 +75,7 @@ def users_table(report: UsageReport, *, in_file: bool = False) -> Table:
 
 
 def types_table(report: UsageReport, *, now: datetime, in_file: bool = False) -> Table:
-    """The waste of the runs that held each type of GPU, the most idle GPU-hours first."""
+    """Return the waste of the runs that held each type of GPU, the most idle GPU-hours first."""
     rows: list[Row] = []
     if any(row["gpu_seconds"] or row["idle_gpu_seconds"] for row in report.totals):
         by_type = waste_report(query=report.query, now=now, by=("cluster", "gpu_type"))
@@ -86,7 +87,7 @@ def types_table(report: UsageReport, *, now: datetime, in_file: bool = False) ->
 
 
 def runs_table(report: UsageReport, *, period: Period, in_file: bool = False) -> Table:
-    """The top runs under the report's filters on cluster, group, GPU type and node."""
+    """Return the top runs under the report's filters on cluster, group, GPU type and node."""
     search = _Search(report, period)
     top, rows = search.top(), []
     for run in runs_with_ids(top):
@@ -96,7 +97,12 @@ def runs_table(report: UsageReport, *, period: Period, in_file: bool = False) ->
         group = search.grouping.group(run.owner, top[run.pk]["ended"])
         rows.append(top[run.pk] | about | {"user": run.owner.user, "group": group})
     more = [_GROUP, Column("cores", "Cores", 0), _CLUSTER, Column("ended", "Ended"), Column("name", "Name")]
-    columns = [Column("job_id", "Job"), *columns_of(report, in_file=in_file), _USER, *more * in_file]
+    columns = [
+        Column("job_id", "Job"),
+        *columns_of(report, in_file=in_file),
+        _USER,
+        *(more if in_file else ()),
+    ]
     return Table("Runs", [*columns, _TYPE, Column("nodes", "Nodes")], rows)
 
 
@@ -105,7 +111,7 @@ def _unvalued(report: UsageReport) -> Measure:
 
 
 class _Ranking:
-    """By the yardstick, in which idle GPUs that it counts as nothing have a stand-in price."""
+    """Ranks by the yardstick, with a stand-in price for the idle GPUs that it counts as nothing."""
 
     def __init__(self, report: UsageReport) -> None:
         self._report, self._measure, self._unvalued = report, yardstick(report), _unvalued(report).key
@@ -122,7 +128,7 @@ class _Ranking:
 
     @cached_property
     def highest(self) -> dict[Resource, float]:
-        """The prices of one idle second."""
+        """Return each resource's highest price of one idle second."""
         kinds = {self.prices.terms(owner, day): (owner, day) for owner in self.owners for day in self._eras}
         found = {
             resource: max((self.price(resource, *kind) for kind in kinds.values()), default=0)
@@ -143,17 +149,25 @@ class _Ranking:
 
     @cached_property
     def owners(self) -> list[Owner]:
-        """Those whom the filters may select."""
+        """Return the owners that the filters may select."""
+        owners, groups = list(self._placed), self._report.query.filters.get("group")
+        if groups is None:
+            return owners
+        return [
+            each for each in owners if any(self.grouping.group(each, day) in groups for day in self._eras)
+        ]
+
+    @cached_property
+    def _placed(self) -> QuerySet[Owner]:
+        """Return the owners on the chosen clusters and types of GPU."""
         filters, owners = self._report.query.filters, Owner.objects.all()
-        found = list(owners.filter(cluster__name__in=filters["cluster"]) if "cluster" in filters else owners)
+        if "cluster" in filters:
+            owners = owners.filter(cluster__name__in=filters["cluster"])
         if "gpu_type" in filters:
-            types = stored_names(filters["gpu_type"])
-            found = [each for each in found if not gpu_counts(each.gpu_type).keys().isdisjoint(types)]
-        if "group" in filters:
-            found = [
-                o for o in found if any(self.grouping.group(o, d) in filters["group"] for d in self._eras)
-            ]
-        return found
+            types, stored = stored_names(filters["gpu_type"]), owners.values_list("gpu_type", flat=True)
+            fitting = [each for each in stored.distinct() if not gpu_counts(each).keys().isdisjoint(types)]
+            owners = owners.filter(gpu_type__in=fitting)
+        return owners
 
     @cached_property
     def grouping(self) -> Grouping:
@@ -189,13 +203,7 @@ class _Search(_Ranking):
             started_at__isnull=False, ended_at__isnull=False, counted_until__gte=first, counted_until__lt=end
         )
         self._wanted = Q(date__gte=period.first_date, date__lt=period.end_date)
-        whose = (
-            Q(owner__in=Owner.objects.filter(cluster__name__in=filters["cluster"]))
-            if "cluster" in filters
-            else Q()
-        )
-        if "gpu_type" in filters:
-            whose &= with_gpu_types(stored_names(filters["gpu_type"]))
+        whose = Q(owner__in=self._placed) if filters.keys() & {"cluster", "gpu_type"} else Q()
         if "group" in filters:
             self._runs = self._runs.filter(self.grouping.runs_of(filters["group"], zone=self._zone))
             self._wanted &= Q(owner__in=[owner.pk for owner in self.owners])
@@ -214,22 +222,22 @@ class _Search(_Ranking):
         self._measured_owners = Owner.objects.filter(Q(Q(pk=0), *kinds, _connector=Q.OR))
 
     def top(self) -> dict[int, Row]:
-        """On a busy cluster, they are among the runs listed as notably idle.
+        """Return the worst runs. On a busy cluster, they are among those listed as notably idle.
 
         Else the daily sums say where to look, as no run idles more than its owner did on its last day.
         """
         if "node" in self._report.query.filters:
             return self._worst(Q())  # No sums say where a node's worst runs are.
-        notable = self._by_bound(IdleRun.objects).values_list("run_id", flat=True)[:_CANDIDATES]
+        notable = self._by_bound(IdleRun.objects).values_list("run_id", flat=True)[:CANDIDATES]
         top = self._worst(Q(pk__in=list(notable)))
         if self._bar(top) < self._bound(rollup.NOTABLY_IDLE.__getitem__):
             days = self._by_bound(DailyUsage.objects).filter(bound__gt=0)
             places = days.values_list("owner_id", "date")
             top = self._worst(Q(pk__in=top) | self._on_days(list(places[:TOP])))
             reaching = places.filter(bound__gte=self._bar(top))
-            few = list(reaching[: _MOST_DAYS + 1])
+            few = list(reaching[: MOST_DAYS + 1])
             others = Q(owner__in=reaching.order_by().values("owner_id"))
-            top = self._worst(Q(pk__in=top) | (self._on_days(few) if len(few) <= _MOST_DAYS else others))
+            top = self._worst(Q(pk__in=top) | (self._on_days(few) if len(few) <= MOST_DAYS else others))
         return top
 
     def _bound(self, idle: Callable[[Resource], Any]) -> Any:
@@ -237,16 +245,15 @@ class _Search(_Ranking):
         return sum(rest, first)
 
     def _if_measured(self, idle: Mapping[Resource, Any]) -> dict[Resource, Any]:
-        """The zeros of GPUs that nothing measures would crowd the idle runs out of the candidates."""
+        """Count only measured GPUs as idle, or the others would crowd idle runs out of the candidates."""
         gpus = Case(When(owner__in=self._measured_owners, then=idle[Resource.GPU]), default=0.0)
         return {**idle, Resource.GPU: gpus}
 
-    def _by_bound(self, sums: Any) -> QuerySet[Any]:
+    def _by_bound(self, sums: Manager[Any]) -> QuerySet[Any]:
         bound = self._bound(
             self._if_measured(rollup.left_idle(lambda name: Cast(name, FloatField()))).__getitem__
         )
-        rows: QuerySet[Any] = sums.filter(self._wanted).annotate(bound=bound).order_by("-bound")
-        return rows
+        return sums.filter(self._wanted).annotate(bound=bound).order_by("-bound")
 
     def _bar(self, top: dict[int, Row]) -> float:
         return self.value([*top.values()][-1]) if len(top) == TOP else 0
@@ -261,7 +268,7 @@ class _Search(_Ranking):
         known = {each: Greatest(Coalesce(seconds, 0.0), 0.0) for each, seconds in idle.items()}
         bound = self._bound(self._if_measured(known).__getitem__)
         runs = self._runs.filter(selected).annotate(bound=bound).order_by("-bound", "pk")
-        candidates, top = list(runs.values_list("pk", "bound")[:_CANDIDATES]), dict[int, Row]()
+        candidates, top = list(runs.values_list("pk", "bound")[:CANDIDATES]), dict[int, Row]()
         while candidates and candidates[0][1] >= self._bar(top):
             next_ones, candidates = dict(candidates[: 5 * TOP]), candidates[5 * TOP :]
             rows = [*top.values(), *map(self._row, sums_of(next_ones, self.idling).values())]

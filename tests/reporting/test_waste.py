@@ -44,7 +44,7 @@ def test_the_worst_runs_are_found_behind_days_of_many_small_ones(
     admin_client, file, monkeypatch, most_days, notable_hours
 ):
     monkeypatch.setitem(NOTABLY_IDLE, Resource.CORE, notable_hours * 3600)
-    monkeypatch.setattr("accounting.reporting.waste._MOST_DAYS", most_days)
+    monkeypatch.setattr("accounting.reporting.waste.MOST_DAYS", most_days)
     chance, jobs = random.Random(6), []
     for cores in range(1, 301):
         # The largest runs have a day to themselves, whose sum is below that of the others' days.
@@ -136,7 +136,7 @@ def test_waste_has_types_and_nodes(admin_client, file):
 
 
 def test_gpus_that_nothing_measures_do_not_hide_the_worst_runs(admin_client, file, monkeypatch):
-    monkeypatch.setattr("accounting.reporting.waste._CANDIDATES", 4)
+    monkeypatch.setattr("accounting.reporting.waste.CANDIDATES", 4)
     load_idle_gpus(file)
     rate("0.01"), rate("2", resource="gpu")
     rows = [

@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils import timezone
 
-from accounting.access.turns import turn_of
 from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import PagesAdmin, with_remedies
 from accounting.admin.tables import shown
 from accounting.billing.costing import priced_report
 from accounting.common.tables import TooManyRows
+from accounting.operating.busy import turn_of
 from accounting.reporting.selection import error_texts
 from accounting.usage.filters import UsageFilterSet, without_blanks
 from accounting.usage.models import Utilization

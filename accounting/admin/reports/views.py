@@ -10,7 +10,6 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.urls import reverse
 from django.utils import timezone
 
-from accounting.access.turns import turn_of
 from accounting.access.visibility import VIEW_REPORTS, AnyUser, Visibility
 from accounting.admin.base import address, link, page, with_remedies
 from accounting.admin.reports.drilling import Drill
@@ -19,6 +18,7 @@ from accounting.billing.costing import heading
 from accounting.common.files import FILE_TYPES, as_format, attachment, file_response
 from accounting.common.periods import Interval
 from accounting.common.tables import Table, TooManyRows
+from accounting.operating.busy import turn_of
 from accounting.reporting import capacity as capacities
 from accounting.reporting import demand as demands
 from accounting.reporting import nodes as node_figures

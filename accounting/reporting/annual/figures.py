@@ -1,15 +1,14 @@
 """What the annual report says, for the site or one unit."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
 from django import forms
 from django.utils import timezone
 
-from accounting.billing.changes.checks import units_in_use
 from accounting.billing.costing import heading, priced_report
 from accounting.billing.models import Issuer
 from accounting.common.periods import DAY, Interval, Period
@@ -17,10 +16,11 @@ from accounting.common.tables import Column, Table
 from accounting.reporting.annual.readers import Reader
 from accounting.reporting.explorer import Change
 from accounting.reporting.loaded import Loaded, only_in_part
+from accounting.reporting.summaries import unit_measures
 from accounting.usage.grouping import NO_NAME
 from accounting.usage.organization import LEVELS, FullNames
 from accounting.usage.reports.columns import MEASURES, dimension_labels
-from accounting.usage.reports.query import UsageQuery, UsageReport
+from accounting.usage.reports.query import Row, UsageQuery, UsageReport
 
 _TOP = 12
 _WAITS = ("wait_median_seconds", "wait_p90_seconds")
@@ -32,7 +32,7 @@ class Question(forms.Form):
     period = forms.CharField(help_text="A year, fiscal year or quarter: 2026, FY2026 or 2026-Q1.")
     org = forms.CharField(label="Unit", required=False, help_text="Its code. Empty means the whole site.")
 
-    def __init__(self, data: Any, *, reader: Reader) -> None:
+    def __init__(self, data: Mapping[str, object] | None, *, reader: Reader) -> None:
         super().__init__(data)
         self.reader = reader
 
@@ -80,7 +80,7 @@ class AnnualReport:
 
 
 def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> AnnualReport:
-    """It takes a valid `Question`. A period that is running, or loaded in part, is cut to the days it has."""
+    """Answer a valid `Question`. A period that is running, or loaded in part, is cut to the days it has."""
     whole, loaded, visibility = Period.parse(period), Loaded(now=now), reader.visibility_in(org)
     begun = Period(whole.first_date, min(whole.end_date, timezone.localdate(now) + DAY))
     span = loaded.cut(begun)
@@ -90,7 +90,7 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
     in_part = [] if gaps else loaded.in_part(span, before)
     level = reader.units.get(org)
     depth, filters = (list(LEVELS).index(level) + 1, {level: [org]}) if level else (0, {})
-    usage = ("units",) * units_in_use()
+    usage = unit_measures()
 
     def reports(by: str, *measures: str, interval: Interval = Interval.TOTAL) -> list[UsageReport]:
         query = visibility.usage(UsageQuery(by=(by,), filters=filters, measures=measures, interval=interval))
@@ -143,7 +143,7 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
     is_known = totals[0].get("utilization_percent") is not None
     (charted,) = _columns(["utilization_percent" if is_known else "core_seconds"], is_part)
     caveats = [
-        f"No jobs are loaded for the other days of {period}." * (span != begun),
+        f"No jobs are loaded for the other days of {period}." if span != begun else "",
         *gaps,
         "So nothing is compared with the year before." if gaps else only_in_part(in_part),
     ]
@@ -153,7 +153,7 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
         subject=reader.subject(org),
         span=span,
         before=before,
-        summary=" ".join(filter(None, [_summary(*totals), *caveats * bool(totals[0])])),
+        summary=" ".join(filter(None, [_summary(*totals), *(caveats if totals[0] else ())])),
         figures=[
             (
                 each.heading,
@@ -186,8 +186,8 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
     )
 
 
-def _columns(keys: Any, is_part: bool) -> list[Column]:
-    """Rounded as a reader wants them."""
+def _columns(keys: Iterable[str], is_part: bool) -> list[Column]:
+    """Return the measures as columns, rounded as a reader wants them."""
     found = []
     for each in (MEASURES[key] for key in keys):
         text = "Share of capacity %" if is_part and each.key == "utilization_percent" else heading(each)
@@ -212,31 +212,32 @@ def _table(
         for row in sorted(now.rows, key=lambda row: (-row["core_seconds"], row[by]))[:top]
     ]
     columns = [each for each in (*_columns(keys, is_part), _CHANGE) if any(row[each.key] for row in rows)]
-    title += f": the {len(rows)} heaviest of {len(now.rows):,}" * (len(rows) < len(now.rows))
+    if len(rows) < len(now.rows):
+        title += f": the {len(rows)} heaviest of {len(now.rows):,}"
     return Table(title, [Column("name", dimension_labels()[by]), *columns], rows)
 
 
-def _change(now: Any, before: Any) -> Decimal | None:
+def _change(now: Decimal | int | None, before: Decimal | int | None) -> Decimal | None:
     return (Decimal(now) - before) * 100 / before if before and now is not None else None
 
 
-def _against(column: Column, now: Any, before: Any) -> str:
+def _against(column: Column, now: Decimal | int | None, before: Decimal | int | None) -> str:
     if (change := _change(now, before)) is None:
         return ""
-    return f"{column.show(before)} the year before" + f" ({change:+,.0f}%)" * (
-        not column.key.endswith("percent")
-    )
+    text = f"{column.show(before)} the year before"
+    return text if column.key.endswith("percent") else f"{text} ({change:+,.0f}%)"
 
 
-def _summary(now: dict[str, Any], before: dict[str, Any]) -> str:
+def _summary(now: Row, before: Row) -> str:
     if not now:
         return "No jobs ran in this period."
     users, groups = (
-        f"{n:,} {word}{'s' * (n != 1)}"
+        f"{n:,} {word}{'' if n == 1 else 's'}"
         for n, word in ((now["active_users"], "user"), (now["groups"], "group"))
     )
     text = f"{users} in {groups} used {now['core_seconds'] / 3600:,.0f} core-hours"
-    text += f" and {now['gpu_seconds'] / 3600:,.0f} GPU-hours" * bool(now["gpu_seconds"])
+    if now["gpu_seconds"]:
+        text += f" and {now['gpu_seconds'] / 3600:,.0f} GPU-hours"
     if (change := _change(now["core_seconds"], before.get("core_seconds"))) is not None:
         direction = "more" if change >= 0 else "less"
         text += f". In core-hours, that is {abs(change):,.0f}% {direction} than the year before"

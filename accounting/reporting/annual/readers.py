@@ -1,27 +1,26 @@
-"""Whose usage an annual report holds, and what it is therefore called."""
+"""The reader of an annual report, who decides whose usage it holds and what it is called."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from django.utils import timezone
 
 from accounting.access.models import UnitHead
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import AnyUser, Visibility
 from accounting.reporting import names
 from accounting.usage.organization import LEVELS, FullNames, Organization
 
 
 @dataclass(frozen=True)
 class Reader:
-    """A head gets their unit as staff do, with each group for the days on which it was there."""
+    """A user who asks for a report. A head gets their unit as staff do, with each group's days in it."""
 
     visibility: Visibility
     headed: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, user: Any) -> "Reader":
-        headed = UnitHead.objects.filter(user=user).values_list("unit__code", flat=True)
+    def of(cls, user: AnyUser) -> "Reader":
+        headed = UnitHead.objects.filter(user=user.pk).values_list("unit__code", flat=True)
         return cls(Visibility.of(user), frozenset(headed))
 
     @cached_property
@@ -30,7 +29,7 @@ class Reader:
 
     @cached_property
     def units(self) -> dict[str, str]:
-        """By code, the level of each unit that they may ask for."""
+        """Return the level of each unit that the reader may ask for, by its code."""
         found: dict[str, str] = {}
         paths = self._organization.paths
         for depth, level in enumerate(LEVELS, 1):
@@ -39,7 +38,7 @@ class Reader:
         return found
 
     def only_unit(self) -> str:
-        """The unit that they head, if it has all that they see."""
+        """Return the unit that the reader heads, if it has all that they see."""
         if self.visibility.groups is not None:
             for code in (each for each in self.units if each in self.headed):
                 has_groups = self.visibility.groups <= self._organization.groups_in(
@@ -50,7 +49,7 @@ class Reader:
         return ""
 
     def visibility_in(self, unit: str) -> Visibility:
-        """For a query that is filtered to that unit, if one is given."""
+        """Return the visibility for a query that is filtered to this unit, if one is given."""
         return Visibility(None) if unit and self._heads(unit) else self.visibility
 
     def subject(self, unit: str) -> str:
