@@ -64,7 +64,7 @@ def context(request: HttpRequest) -> dict[str, object]:
 
 def _steps(request: HttpRequest) -> list[dict[str, object]]:
     """List the steps to a first statement, until there is one, for those who can take one of them."""
-    steps = [
+    steps: list[dict[str, object]] = [
         {
             "text": text,
             "command": command,

@@ -111,7 +111,7 @@ class PlanViewSet(ListViewSet):
     """What the snapshots said of each waiting or running job, for as long as it stayed the same."""
 
     queryset = Plan.objects.prefetch_related("cluster")
-    permission_classes = [CanViewPlans]
+    permission_classes: Any = [CanViewPlans]
     serializer_class = PlanSerializer
     filterset_class = PlanFilterSet
 
@@ -134,6 +134,6 @@ class SnapshotViewSet(ListViewSet):
     """The moments at which a queue was seen."""
 
     queryset = Snapshot.objects.prefetch_related("cluster")
-    permission_classes = [CanViewPlans]
+    permission_classes: Any = [CanViewPlans]
     serializer_class = SnapshotSerializer
     filterset_class = SnapshotFilterSet

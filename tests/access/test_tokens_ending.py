@@ -81,15 +81,16 @@ def test_deactivating_revokes_tokens_for_good(in_the_admin):
 def test_idempotency_keys_are_kept_for_30_days():
     client = holder()
 
-    def post(code):
-        client.post("/api/v1/cost-centres/", {"code": code, "name": code}, headers={"Idempotency-Key": code})
-        return IdempotencyKey.objects.count()
+    def post(code, key):
+        row, headers = {"code": code, "name": code}, {"Idempotency-Key": key}
+        return client.post("/api/v1/cost-centres/", row, headers=headers).status_code
 
-    assert post("A") == 1
+    assert [post("A", "first"), post("B", "second")] == [201, 201]
     with later(days=29):
-        assert post("B") == 2
+        assert post("C", "first") == 422
     with later(days=31):
-        assert (post("C"), CostCentre.objects.count()) == (2, 3)
+        assert [post("C", "first"), post("C", "first"), post("D", "first")] == [201, 201, 422]
+    assert sorted(CostCentre.objects.values_list("code", flat=True)) == ["A", "B", "C"]
     with later(days=60):
         run("upkeep")
     assert IdempotencyKey.objects.count() == 1

@@ -8,9 +8,9 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from accounting.access import turns
 from accounting.common.locks import cluster_lock
 from accounting.models import Import
+from accounting.operating import busy
 from tests.billing.support import close, fund, job, rate
 from tests.imports.support import load, report, sacct
 
@@ -35,8 +35,8 @@ def test_a_large_answer_is_refused_with_a_way_to_get_it(file, admin_client, monk
 @pytest.mark.django_db
 @pytest.mark.both
 def test_a_users_reports_take_turns(admin_client, admin_user, monkeypatch):
-    monkeypatch.setattr(turns, "LONGEST_WAIT", 0.01)
-    with turns.turn_of(admin_user):
+    monkeypatch.setattr(busy, "LONGEST_WAIT", 0.01)
+    with busy.turn_of(admin_user):
         assert admin_client.get("/api/v1/usage/").status_code == 429
         assert admin_client.get("/health/").status_code == 200
     assert admin_client.get("/api/v1/usage/").status_code == 200

@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 import pytest
 from openpyxl import load_workbook
 
-from accounting.admin.reports.views import VIEWS
+from accounting.admin.reports.views import PAGES
 from accounting.models import Capacity
 from scheduler.models import Cluster
 from tests.billing.support import job, rate
@@ -143,7 +143,7 @@ def check_sums(query, tables, sheets):
 
 
 def test_every_report_is_listed():
-    assert {route for route, *_ in VIEWS} - REPORTS.keys() == {"annual/"}
+    assert {route for route, *_ in PAGES} - REPORTS.keys() == {"annual/"}
 
 
 @pytest.mark.parametrize("route", REPORTS)
