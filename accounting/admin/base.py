@@ -16,9 +16,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
 from accounting.access.visibility import AnyUser, Visibility
-from accounting.billing import exports
-from accounting.billing.closing.months import Draft
-from accounting.common.files import attachment, file_response
+from accounting.common.files import file_response
 from accounting.common.periods import Period
 from accounting.common.tables import Table, as_csv
 from accounting.usage.reports.utilization import Hint
@@ -122,10 +120,3 @@ def _with_remedy(hint: str, user: AnyUser) -> str:
 
 def csv_download(table: Table, *, name: str) -> HttpResponse:
     return file_response(as_csv(table), stem=name, format="csv")
-
-
-def statements_download(drafts: list[Draft], *, format: str, name: str) -> HttpResponse:
-    if format not in exports.FORMATS or not drafts:
-        raise Http404
-    file = exports.export(drafts, format=format, name=name)
-    return attachment(file.content, name=file.file_name, content_type=file.content_type)

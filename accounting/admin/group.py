@@ -21,8 +21,7 @@ from accounting.admin.tables import (
     texts,
 )
 from accounting.billing import budgets
-from accounting.billing.allocations.balances import balances
-from accounting.billing.allocations.outlook import PACE_DAYS
+from accounting.billing.allocations.balances import PACE_DAYS, balances
 from accounting.billing.models import Allocation, Budget, Funding, StatementLine
 from accounting.billing.rules.former_names import lines_of
 from accounting.common.periods import DAY

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Collection, Iterable
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -22,11 +23,10 @@ from rest_framework.utils.encoders import JSONEncoder
 from rest_framework.views import APIView
 
 from accounting.access.models import IdempotencyKey
-from accounting.billing import money
 from accounting.billing.closing.months import parse_month
 from accounting.common import memo
 from accounting.common.periods import Period
-from accounting.common.tables import Table
+from accounting.common.tables import Table, plain
 from accounting.operating.upkeep import KEYS_KEPT
 from accounting.usage.filter_fields import ParsedFilter
 from scheduler.web.api import CursorPagination, ListViewSet, StrictFilterSet, parameter_errors
@@ -51,7 +51,7 @@ class Plain(serializers.ReadOnlyField):
     """A decimal number as a string, without trailing zeros."""
 
     def to_representation(self, value: Decimal) -> str:
-        return money.plain(value)
+        return plain(value)
 
 
 class _MonthField(forms.CharField):
@@ -189,18 +189,17 @@ def once(request: Request, create: Callable[[], object]) -> object:
     """
     if not (key := request.headers.get(IDEMPOTENCY_HEADER)):
         return create()
-    digest, now = hashlib.sha256(ascii([request.path, key]).encode()).hexdigest(), timezone.now()
+    digest = hashlib.sha256(ascii([request.path, key]).encode()).hexdigest()
     fields = dict(request.data.lists()) if isinstance(request.data, QueryDict) else request.data
     body = hashlib.sha256(json.dumps(fields, sort_keys=True, default=str).encode()).hexdigest()
-    keys = IdempotencyKey.objects.select_for_update()
-    record, is_new = keys.get_or_create(user_id=request.user.pk or 0, digest=digest)
+    find = partial(IdempotencyKey.objects.get_or_create, user_id=request.user.pk or 0, digest=digest)
+    record, is_new = find()
     # A key lapses on time, also on a site that runs no upkeep.
-    if is_new or record.created_at < now - KEYS_KEPT:
-        record.answer, record.body_digest, record.created_at = (
-            json.dumps(create(), cls=JSONEncoder),
-            body,
-            now,
-        )
+    if record.created_at < timezone.now() - KEYS_KEPT:
+        record.delete()
+        record, is_new = find()
+    if is_new:
+        record.answer, record.body_digest = json.dumps(create(), cls=JSONEncoder), body
         record.save()
     elif record.body_digest not in ("", body):
         raise KeyReused

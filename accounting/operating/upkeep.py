@@ -27,9 +27,9 @@ def keep_up(*, now: datetime) -> tuple[int, list[str]]:
 
 def _prune_keys(*, now: datetime) -> None:
     # They are deleted by their ids, or MySQL would wait for the rows of POSTs that are still running.
-    old = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT)
-    while ids := list(old.values_list("pk", flat=True)[:_PRUNED_AT_ONCE]):
-        old.filter(pk__in=ids).delete()
+    old = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT).values_list("pk", flat=True)
+    while ids := list(old[:_PRUNED_AT_ONCE]):
+        IdempotencyKey.objects.filter(pk__in=ids).delete()
 
 
 def _remind_of_tokens(*, now: datetime) -> tuple[int, list[str]]:

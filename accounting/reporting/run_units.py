@@ -9,7 +9,7 @@ import polars as pl
 
 from accounting.billing import money
 from accounting.common import bulk
-from accounting.common.tables import Column, Table
+from accounting.common.tables import Column, Table, plain
 from accounting.usage import formulas, rollup
 from accounting.usage.formulas import WEIGHED, Formula
 from accounting.usage.models import RollupZone, Run
@@ -78,4 +78,4 @@ def _spelt(run: Run, formula: Formula) -> tuple[str, Decimal]:
 
 
 def _short(value: Fraction) -> str:
-    return money.plain(round(money.as_decimal(value), 9))
+    return plain(round(money.as_decimal(value), 9))
