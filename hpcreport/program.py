@@ -1,11 +1,12 @@
 """The commands of `hpcreport`: their list in the help, and the database that each one needs."""
 
 import sys
+from difflib import get_close_matches
 from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import ManagementUtility, call_command, get_commands
+from django.core.management import BaseCommand, ManagementUtility, call_command, get_commands
 from django.db import connection
 from filelock import FileLock
 
@@ -39,11 +40,9 @@ class Program(ManagementUtility):
     def main_help_text(self, commands_only: bool = False) -> str:
         if commands_only:
             return super().main_help_text(commands_only)
-        ours = {name: self.fetch_command(name) for name, app in get_commands().items() if app == "accounting"}
+        ours = {name: self.fetch_command(name) for name in _our_names()}
         listed = {
-            name: (each.job, each.summary)
-            for name, each in sorted(ours.items())
-            if isinstance(each, SiteCommand)
+            name: (each.job, each.summary) for name, each in ours.items() if isinstance(each, SiteCommand)
         }
         listed |= _DJANGO_SUMMARIES
         width = max(map(len, listed))
@@ -60,6 +59,17 @@ class Program(ManagementUtility):
             ]
         )
 
+    def fetch_command(self, subcommand: str) -> BaseCommand:
+        """Load a command. For a misspelt name, suggest only a command that the help lists."""
+        if subcommand in get_commands():
+            return super().fetch_command(subcommand)
+        listed = [*_our_names(), *_DJANGO_SUMMARIES]
+        likely = [name for name in listed if name.startswith(subcommand)] or get_close_matches(
+            subcommand, listed, 1
+        )
+        guess = f" Did you mean {likely[0]}?" if likely else ""
+        sys.exit(f"Unknown command: {subcommand!r}.{guess} `{self.prog_name} --help` lists the commands.")
+
     def execute(self) -> None:
         name = self.argv[1] if len(self.argv) > 1 else "help"
         if name in get_commands() and not {"--help", "-h"} & {*self.argv}:
@@ -68,6 +78,10 @@ class Program(ManagementUtility):
                 command.needs if isinstance(command, SiteCommand) else _DJANGO_NEEDS.get(name, Needs.SITE)
             )
         super().execute()
+
+
+def _our_names() -> list[str]:
+    return sorted(name for name, app in get_commands().items() if app == "accounting")
 
 
 def _prepare_database(needs: Needs) -> None:
