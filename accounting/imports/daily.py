@@ -1,4 +1,4 @@
-"""Keeps the tables of sums in step with the runs."""
+"""The writer that keeps the tables of sums in step with the runs."""
 
 from collections.abc import Sequence
 from uuid import uuid4
@@ -20,7 +20,7 @@ _UNITS = Resource.UNIT.column
 
 
 class DailyWriter:
-    """Adds changed runs to the tables of sums. It writes late, since many batches touch the same days."""
+    """A buffer of changes to the tables of sums. It writes late, since many batches touch the same days."""
 
     def __init__(self, io: bulk.Bulk, zone: ZoneInfo | None = None, *, cluster_id: int = 0) -> None:
         self._io, self._cluster_id, self._days = io, cluster_id, set[int]()
@@ -36,11 +36,13 @@ class DailyWriter:
         self.add(new, less=old)
 
     def add(self, new: Sequence[pl.DataFrame], *, less: Sequence[pl.DataFrame] = ()) -> None:
-        """Takes frames like those of `rollup.pieces`."""
+        """Add frames like those of `rollup.pieces`, and subtract those in `less`."""
         self._days.update(*(piece["date"].unique() for piece in (*new, *less)))
         for grain, waiting in self._waiting.items():
-            waiting += [grain.negated(grain.rows(less))] if less else []
-            waiting += [grain.rows(new)] if new else []
+            if less:
+                waiting.append(grain.negated(grain.rows(less)))
+            if new:
+                waiting.append(grain.rows(new))
             if sum(map(len, waiting)) > _MOST_WAITING_ROWS:
                 waiting[:] = [grain.total(waiting)]
                 if len(waiting[0]) > _MOST_WAITING_ROWS // 2:
@@ -56,7 +58,7 @@ class DailyWriter:
         self._days.clear()
 
     def write(self, grain: Grain) -> None:
-        """Sends one table what waits for it. `flush` must still follow."""
+        """Send one table the changes that wait for it. `flush` must still follow."""
         waiting, self._waiting[grain] = self._waiting[grain], []
         if not any(map(len, waiting)):
             return

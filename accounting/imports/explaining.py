@@ -1,4 +1,4 @@
-"""Says why a load adds no usage."""
+"""The messages that explain a load's result, such as why it adds no usage."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Tally:
 
 
 def why_no_usage(*, entry: Import, tally: Tally, scheduler: Scheduler) -> list[str]:
-    """The warning for a file of accounting whose new or changed records have no usage."""
+    """Warn of a file of accounting whose new or changed records have no usage."""
     if tally.used or not entry.has_runs or not entry.new + entry.updated:
         return []
     if tally.started:
@@ -41,7 +41,7 @@ def why_no_usage(*, entry: Import, tally: Tally, scheduler: Scheduler) -> list[s
 
 
 def note(entry: Import) -> str:
-    """Why a finished load adds no usage, where that is no fault and so no warning."""
+    """Say why a finished load adds no usage, where that is no fault and so no warning."""
     if entry.status != Import.Status.FINISHED or not entry.records:
         return ""
     if entry.rejected == entry.records:
@@ -54,5 +54,5 @@ def note(entry: Import) -> str:
 
 
 def creation(entry: Import) -> str:
-    """A misspelt name makes a cluster, so each new one is announced."""
+    """Announce a cluster that the load created, since a misspelt name makes one."""
     return f"The cluster {entry.cluster} is new." if entry.created_cluster and entry.cluster else ""

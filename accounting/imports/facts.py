@@ -1,7 +1,7 @@
-"""Turns node lists, events and associations into capacity, downtime and the account tree."""
+"""The capacity, downtime and account tree that node lists, events and associations give."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -11,9 +11,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounting.common.periods import DAY, midnight
-from accounting.usage import node_lists
 from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity
-from accounting.usage.node_sizes import NodeSizes, Size
+from accounting.usage.node_sizes import NodeSizes, Size, next_list, store_list
 from accounting.usage.resources import gpus_by_type
 from scheduler import facts
 from scheduler.models import Cluster
@@ -35,9 +34,9 @@ def store_nodes(cluster: Cluster, rows: pl.DataFrame, warn: Warn) -> Counts:
         )
         for name, row in listed.items()
     }
-    day, following = timezone.localdate(observed), node_lists.next_list(cluster, observed)
+    day, following = timezone.localdate(observed), next_list(cluster, observed)
     before = NodeSizes(cluster.pk)
-    counts = node_lists.enter(cluster, sizes, observed)
+    counts = store_list(cluster, sizes, observed)
     counts["unchanged"] += len(rows) - len(listed)
     # A day has the capacity of its last list.
     if following is None or timezone.localdate(following) > day:
@@ -87,7 +86,7 @@ STORES = {facts.NODES: store_nodes, facts.OUTAGES: store_outages, facts.ACCOUNTS
 def _count_queues(
     cluster: Cluster, nodes: Collection[Size], former: Iterable[Size], day: date, warn: Warn
 ) -> None:
-    """A queue that has lost its last node is retired, unless the list names no queues at all."""
+    """Resize each queue, and retire one that has lost its last node, unless the list names no queues."""
     sizes: dict[str, Counts] = defaultdict(Counts)
     for node in nodes:
         for queue in {"", *node.queues.split(",")}:
@@ -102,7 +101,7 @@ def _count_queues(
 
 
 def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int | None, warn: Warn) -> bool:
-    """Starts a capacity on the day if the size differs. The availability, and unknown GPUs, carry on."""
+    """Start a capacity on the day if the size differs. The availability, and unknown GPUs, carry on."""
     entries = cluster.capacities.filter(queue=queue)
     current = entries.filter(first_date__lte=day).order_by("first_date").last()
     if gpus is None:
@@ -114,8 +113,9 @@ def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int | Non
             f"From {day}, the capacity of {cluster} is {cores:,} cores and {gpus:,} GPUs. "
             f"It was {current.cores:,} and {current.gpus:,}."
         )
-    same: dict[str, Any] = {"cluster": cluster, "queue": queue}
-    same |= {"availability": current.availability} if current else {}
+    same: dict[str, object] = {"cluster": cluster, "queue": queue}
+    if current:
+        same["availability"] = current.availability
     if (resumed := _day_to_resume(cluster, entries, day)) and (current or queue):
         size = {"cores": current.cores, "gpus": current.gpus} if current else {"cores": 0}
         Capacity.objects.create(first_date=resumed, **same, **size)
@@ -125,7 +125,7 @@ def _resize(cluster: Cluster, queue: str, day: date, cores: int, gpus: int | Non
 
 
 def _count_gpu_types(cluster: Cluster, nodes: Collection[Size], former: Iterable[Size], day: date) -> None:
-    """A list that names no type leaves the types as they are, unless the listed GPUs have all gone."""
+    """Resize each GPU type. A list that names no type changes none, unless the GPUs have all gone."""
     counts = sum((Counts(gpus_by_type(node.gpu_type, node.gpus or 0)) for node in nodes), Counts())
     del counts[""]
     entries = cluster.gpu_capacities.filter(first_date__lte=day).order_by("first_date")
@@ -142,9 +142,11 @@ def _count_gpu_types(cluster: Cluster, nodes: Collection[Size], former: Iterable
         _save(entry, {"gpus": counts[name]})
 
 
-def _day_to_resume(cluster: Cluster, entries: QuerySet[Any], day: date) -> date | None:
-    """That of the next list, if it made no entry because it found the size that is now being changed."""
-    following = node_lists.next_list(cluster, midnight(day + DAY, timezone.get_default_timezone()) - _INSTANT)
+def _day_to_resume(
+    cluster: Cluster, entries: QuerySet[Capacity] | QuerySet[GpuCapacity], day: date
+) -> date | None:
+    """Return the next list's day, if that made no entry because it found the size that now changes."""
+    following = next_list(cluster, midnight(day + DAY, timezone.get_default_timezone()) - _INSTANT)
     if following is None:
         return None
     resumed = timezone.localdate(following)
@@ -152,7 +154,7 @@ def _day_to_resume(cluster: Cluster, entries: QuerySet[Any], day: date) -> date 
 
 
 def _resize_downtime(cluster: Cluster, before: NodeSizes, after: NodeSizes) -> None:
-    """Events that had no size, or that of their node as it was known before, take the one known now."""
+    """Give the node's size as now known to events that had none, or had the size known before."""
     changed = {name for name, steps in after.timelines.items() if steps != before.timelines.get(name)}
     entries = cluster.downtimes.exclude(node="")
     for entry in (entries if changed else entries.filter(cores=0)).order_by("started_at"):
@@ -171,7 +173,7 @@ def _resize_downtime(cluster: Cluster, before: NodeSizes, after: NodeSizes) -> N
 def _follow_node_states(
     cluster: Cluster, listed: dict[str, dict[str, Any]], observed: datetime, following: datetime | None
 ) -> None:
-    """Opens and closes downtime by what the list shows. From the next list on, that one holds."""
+    """Open and close downtime by what the list shows. From the next list on, that one holds."""
     later_lists = cluster.node_lists.filter(observed_at__gt=observed).values("observed_at")
     ongoing = cluster.downtimes.filter(
         Q(ended_at=None) | Q(ended_at__in=later_lists), started_at__lte=observed
@@ -198,7 +200,7 @@ def _follow_node_states(
 
 
 def _lost(node: dict[str, Any]) -> dict[str, int]:
-    """A node that is down only in part says how much of it is."""
+    """Return the cores and GPUs that a node has lost. One that is down only in part says how many."""
     return {
         name: (node[name] if node.get(f"down_{name}") is None else node[f"down_{name}"]) or 0
         for name in ("cores", "gpus")
@@ -206,9 +208,9 @@ def _lost(node: dict[str, Any]) -> dict[str, int]:
 
 
 def _record_downtime(
-    cluster: Cluster, node: str, queues: str, started: datetime, values: dict[str, Any]
+    cluster: Cluster, node: str, queues: str, started: datetime, values: Mapping[str, object]
 ) -> str:
-    """One entry for each of the node's queues. Utilization counts a node's overlapping entries once."""
+    """Store an entry for each of the node's queues. Utilization counts a node's overlapping entries once."""
     identity = {"cluster": cluster, "node": node, "started_at": started}
     stored = {entry.queue: entry for entry in Downtime.objects.filter(**identity)}
     for queue in queues.split(","):
@@ -218,7 +220,7 @@ def _record_downtime(
     return next(result for result in ("new", "updated", "unchanged") if result in results)
 
 
-def _save(row: models.Model, values: dict[str, Any]) -> str:
+def _save(row: models.Model, values: Mapping[str, object]) -> str:
     if row.pk and all(getattr(row, name) == value for name, value in values.items()):
         return "unchanged"
     result = "updated" if row.pk else "new"

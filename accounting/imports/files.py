@@ -38,7 +38,7 @@ class SourceFile:
         return self._file.tell()
 
     def checksums(self, sizes: Iterable[int]) -> dict[int, str]:
-        """The SHA-256 of the whole file, and of its first so many bytes, in one pass."""
+        """Return the SHA-256 of the whole file and of its first so many bytes, from one pass."""
         self._file.seek(0)
         digest, done, found = hashlib.sha256(), 0, {}
         for size in sorted({self.size, *(size for size in sizes if size < self.size)}):
@@ -67,7 +67,7 @@ def opened(path: Path) -> Iterator[SourceFile]:
 
 @contextmanager
 def rereadable(file: IO[bytes], *, modified_at: int) -> Iterator[SourceFile]:
-    """A stream as a `SourceFile`. A pipe is copied first, since the file is read more than once."""
+    """Wrap a stream as a `SourceFile`. A pipe is copied first, since the file is read more than once."""
     if file.seekable():
         yield SourceFile(file, modified_at=modified_at)
         return

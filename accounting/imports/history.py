@@ -1,4 +1,4 @@
-"""Works out a cluster's records as they would be had only the standing imports been loaded.
+"""A cluster's records as they would be had only the standing imports been loaded.
 
 An import said the first version of a record that it created. Of any other, it said what its `Sighting` tells,
 or, if it has none, the version that it wrote.
@@ -39,18 +39,18 @@ class History:
         )
 
     def read_by(self, import_id: int) -> list[int]:
-        """The import, and the withdrawn ones whose files are the start of its own."""
+        """Return the import's id, and those of the withdrawn ones whose files are the start of its own."""
         found = [import_id]
         while (parent := self._parents.get(found[-1])) and parent not in self._standing:
             found.append(parent)
         return found
 
     def heirs(self, import_id: int) -> list[int]:
-        """The standing imports whose files begin with that of a withdrawn one."""
+        """Return the standing imports whose files begin with that of a withdrawn one."""
         return self._speakers.filter(import_id=import_id).sort("speaker_turn")["speaker"].to_list()
 
     def records_of(self, import_ids: Collection[int]) -> pl.Series:
-        """The ids, in order, of the records that these imports created, changed or confirmed."""
+        """Return the sorted ids of the records that these imports created, changed or confirmed."""
         imports = Import.objects.filter(cluster=self._cluster_id)
         versions = RecordVersion.objects.filter(superseded_by__in=import_ids)
         found = [pl.Series(versions.values_list("record_id", flat=True).iterator(), dtype=pl.Int64)]
@@ -63,7 +63,7 @@ class History:
         return pl.concat(found).unique().sort()
 
     def replay(self, io: bulk.Bulk, table: Table, current: pl.DataFrame) -> pl.DataFrame:
-        """What the stored rows would be. One that no standing import has told of is left out."""
+        """Return the rows as the standing imports would have left them, without any that none has told of."""
         columns = current.columns
         said = (
             self._said(io, table, current)
@@ -87,7 +87,7 @@ class History:
         return pl.concat([*settled, rows])
 
     def _said(self, io: bulk.Bulk, table: Table, current: pl.DataFrame) -> pl.DataFrame:
-        """Each version of these records that a file had, with its import's `turn` and its `order` in it."""
+        """Return each version of these records that a file had, with its import's `turn` and its `order`."""
         versions, seen = self._versions(io, table, current), self._sightings(io, table, current["id"])
         written = versions.with_columns(is_first=pl.col("id").is_first_distinct())
         written = written.unique(["id", "import_id"], keep="first").join(self._turns, on="import_id")
@@ -106,7 +106,7 @@ class History:
         return pl.concat(part.select(*current.columns, "turn", "order") for part in parts)
 
     def _versions(self, io: bulk.Bulk, table: Table, current: pl.DataFrame) -> pl.DataFrame:
-        """Oldest first, each with the last turn, `until`, after which it stood."""
+        """Return the versions, oldest first, each with the last turn, `until`, after which it stood."""
         kept = io.read(RecordVersion, bulk.among(RecordVersion, "record_id", current["id"]))
         kept = kept.join(self._turns, left_on="superseded_by_id", right_on="import_id").sort("id")
         earlier = kept.select(

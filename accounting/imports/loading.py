@@ -1,4 +1,4 @@
-"""Writes one file's batches into one cluster, inside the import's transaction."""
+"""The writing of one file's batches into one cluster, inside the import's transaction."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -13,13 +13,12 @@ from accounting.imports.explaining import Tally
 from accounting.imports.models import Import
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.imports.records import RecordStore
-from accounting.imports.replaying import derived
 from accounting.imports.runs import RunWriter
 from accounting.usage import shards
 from scheduler.facts import NODES, QUEUE
 from scheduler.limits import Refused
 from scheduler.models import Cluster
-from scheduler.models.mirror import IDS_PER_CLUSTER as IDS_PER_CLUSTER
+from scheduler.models.mirror import IDS_PER_CLUSTER
 from scheduler.reading.batches import Batch, Reject
 from scheduler.schedulers import Scheduler
 
@@ -39,7 +38,7 @@ class Loading:
         self.rejects: list[Reject] = []
         self._rejected_text = 0
         self.tally = Tally()
-        self.first_id = 0  # that of its first new record
+        self.first_id = 0  # the id of its first new record
         self._shards_changed = self._has_shards = False
 
     def load(self, batches: Iterable[Batch]) -> None:
@@ -48,9 +47,7 @@ class Loading:
         self.first_id = next_id
         pseudonyms = Pseudonyms()
         with Bulk() as io:
-            records = RecordStore(
-                io=io, cluster_id=cluster.pk, settings=cluster.settings, import_id=entry.pk, next_id=next_id
-            )
+            records = RecordStore(io, cluster, import_id=entry.pk, next_id=next_id)
             runs = RunWriter(io=io, cluster_id=cluster.pk, import_id=entry.pk)
             for read in batches:
                 batch = pseudonyms.applied(read, self._scheduler.tables, records, cluster_id=cluster.pk)
@@ -65,14 +62,16 @@ class Loading:
                         entry.facts = sorted({*entry.facts, name})
                         counts = store(cluster, own[name], records.warn)
                         # Facts that come with records only restate them.
-                        self._count(**({} if has_records else counts))
+                        if not has_records:
+                            self._count(**counts)
                 if len(own.get(NODES, ())):
                     self._shards_changed |= shards.store_divisions(cluster, own[NODES])
                 if len(own.get(QUEUE, ())):
                     record_snapshot(io=io, cluster=cluster, jobs=own[QUEUE], warn=records.warn)
                     entry.snapshot_at = datetime.fromtimestamp(own[QUEUE]["observed_at"][0], UTC)
                     # Where a queue has no mirror, its jobs are the records.
-                    self._count(new=0 if has_records else own[QUEUE]["job_number"].count())
+                    if not has_records:
+                        self._count(new=own[QUEUE]["job_number"].count())
                 entry.warnings = list(dict.fromkeys(entry.warnings + batch.warnings + records.warnings))
                 del entry.warnings[MOST_WARNINGS:]
                 entry.unshown = sorted({*entry.unshown, *batch.unshown, *records.unshown_resources})
@@ -83,14 +82,11 @@ class Loading:
             entry.warnings += shards.unsized_hints([cluster.pk])
 
     def _recount_shards(self, io: Bulk, runs: RunWriter) -> None:
-        """Runs that came before the size of their shards was known get it now."""
-        cluster = self._cluster
-        for ids in shards.runs_to_recount(io, cluster, after_news=self._shards_changed):
-            store = RecordStore(
-                io=io, cluster_id=cluster.pk, settings=cluster.settings, import_id=self._entry.pk, next_id=0
-            )
-            # Those of another scheduler have no records here, and must stay.
-            found = derived(io, ids, self._scheduler, store).drop_nulls("mirror")
+        """Size the shards of stored runs that came before their size was known."""
+        for ids in shards.runs_to_recount(io, self._cluster, after_news=self._shards_changed):
+            store = RecordStore(io, self._cluster, import_id=self._entry.pk)
+            # The runs of another scheduler have no records here, and must stay.
+            found = store.runs_of(ids, self._scheduler)
             runs.restate(found, among=found["id"], void=())
 
     def _store(

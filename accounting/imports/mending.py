@@ -1,4 +1,7 @@
-"""Notices the rejected lines that have been mended and loaded again. In doubt, a line goes on waiting."""
+"""The detection of rejected lines that have been mended and loaded again.
+
+In doubt, a line goes on waiting.
+"""
 
 import re
 from collections import defaultdict
@@ -23,7 +26,7 @@ _LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", re.ASCII)
 
 
 def note_mended(*, entry: Import, zone: tzinfo) -> None:
-    """Marks the lines whose own runs this import has brought."""
+    """Mark the lines whose own runs this import has brought."""
     lines = list(_waiting(entry).only("line", "text")[:_MOST_LINES])
     numbers = {line.pk: set(_NUMBER.findall(line.text)) for line in lines}
     wanted = sorted({int(each) for own in numbers.values() for each in own})
@@ -46,7 +49,7 @@ def note_mended(*, entry: Import, zone: tzinfo) -> None:
 
 
 def note_read(*, entry: Import, file: SourceFile, rejects: list[Reject]) -> None:
-    """Marks the lines that this import could read as they stand, as a newer release can."""
+    """Mark the lines that this import could read as they stand, as a newer release can."""
     earlier = _waiting(entry).filter(found_by__format=entry.format)
     earlier = earlier.exclude(found_by__fingerprint=entry.fingerprint).filter(line__gte=file.first_line)
     bad = {reject.line for reject in rejects}
@@ -67,7 +70,7 @@ def note_read(*, entry: Import, file: SourceFile, rejects: list[Reject]) -> None
 
 
 def reviewed_before(*, entry: Import, is_log: bool) -> set[tuple[int, str]]:
-    """The number and text of each line of this file that staff have dealt with, so that none is asked twice.
+    """Return the number and text of this file's lines that staff have dealt with, so none is asked twice.
 
     A log may have grown since, but its lines are unique. Those of a dump, such as an error, need not be.
     """
@@ -95,7 +98,10 @@ def _times(text: str, zone: tzinfo) -> set[int]:
 
 
 def _is_its_run(line: RejectedLine, times: set[int], run: Run) -> bool:
-    """An array's tasks can share their times, and a job's attempts its id. Any field may be damaged."""
+    """Return whether a run is the one that a bad line stood for.
+
+    An array's tasks can share their times, and a job's attempts its id. Any field may be damaged.
+    """
     is_job = bad_lines.names_job(line.text, job_id=run.job_id, job_number=run.job_number, mirror=run.mirror)
     is_open = bad_lines.is_open(line.text, state=run.state)
     if is_job is False or not (run.ended_at or is_open):

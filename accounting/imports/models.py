@@ -103,13 +103,18 @@ class Import(models.Model):
     def next_turn(cls) -> int:
         return (cls.objects.aggregate(last=models.Max("turn"))["last"] or 0) + 1
 
+    @classmethod
+    def standing(cls, cluster_id: int | None) -> "models.QuerySet[Import]":
+        """Return the cluster's imports that finished, and have not been withdrawn."""
+        return cls.objects.filter(cluster=cluster_id, status=cls.Status.FINISHED)
+
     @property
     def records(self) -> int:
         return self.new + self.updated + self.unchanged + self.rejected
 
     @property
     def is_withdrawal(self) -> bool:
-        """Whether this entry read no file, and only gives a withdrawal its turn."""
+        """Return whether this entry read no file, and only gives a withdrawal its turn."""
         return self.status == self.Status.FINISHED and not self.format
 
     @property
@@ -117,14 +122,14 @@ class Import(models.Model):
         return self.status in (*self.UNFINISHED, self.Status.FINISHED) and not self.is_withdrawal
 
     def other_imports(self) -> "list[Import]":
-        """The latest import for each of `other_clusters`, as far as they have been begun."""
+        """Return the latest import for each of `other_clusters`, as far as they have been begun."""
         if not self.other_clusters:
             return []
         parts = Import.objects.filter(part_of=self).exclude(status=self.Status.REPEATED)
         return list(parts.select_related("cluster")[: len(self.other_clusters)])[::-1]
 
     def rejected_lines(self) -> "models.QuerySet[RejectedLine]":
-        """The file's bad lines, with those that an earlier import of the same bytes found."""
+        """Return the file's bad lines, with those that an earlier import of the same bytes found."""
         holders, entry = [], self if self.rejected else None
         while entry is not None and entry.rejected:
             holders.append(entry.pk)
@@ -150,7 +155,7 @@ class RejectedLine(models.Model):
 
     @classmethod
     def unreviewed(cls) -> "models.QuerySet[RejectedLine]":
-        """The lines that still ask for attention. Mended ones, and those of a withdrawn import, do not."""
+        """Return the lines that still need attention: not mended ones, nor those of a withdrawn import."""
         standing = Import.Status.FINISHED
         return cls.objects.filter(reviewed=False, found_by__status=standing).exclude(
             mended_by__status=standing

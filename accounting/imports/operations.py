@@ -6,21 +6,20 @@ from dataclasses import asdict
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from django.db import Error, transaction
-from django.db.models import ProtectedError, Q
-from django.utils import timezone
+from django.db import transaction
+from django.db.models import ProtectedError
 
 from accounting.common import locks
-from accounting.common.bulk import TEXT_PER_STATEMENT
 from accounting.common.locks import cluster_lock
 from accounting.common.threads import read_ahead
-from accounting.imports import explaining, mending, repeats, sharing, twins
+from accounting.imports import explaining, log, mending, repeats, sharing, twins
 from accounting.imports.files import SourceFile, opened
 from accounting.imports.loading import Loading
-from accounting.imports.models import Import, RejectedLine
+from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions, parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.reweighing import reweigh_cluster
+from accounting.imports.sources.models import Source
 from accounting.usage.attachments import reattach
 from scheduler import registry
 from scheduler.columns import CLUSTER_LENGTH
@@ -36,9 +35,22 @@ _SETTLED = (Import.Status.FINISHED, Import.Status.WITHDRAWN)
 
 
 def import_file(*, path: Path, options: ImportOptions) -> list[Import]:
-    """Loads a file, and gives one log entry for each cluster in it. Raises `Refused`."""
+    """Load a file, and return one log entry for each cluster in it. Raise `Refused`."""
     with opened(path) as file:
         return run_import(entry=new_entry(name=str(path), options=options), file=file)
+
+
+def import_collected(source: Source, *, name: str, file: SourceFile, options: ImportOptions) -> Import:
+    """Load what a source has brought, and note the import on the source. Raise `Refused`."""
+    entry = new_entry(name=name, options=options)
+    try:
+        run_import(entry=entry, file=file, collected=True)
+    finally:
+        if entry.pk:
+            source.record(last_import=entry)
+    if entry.records:
+        source.record(delivered_at=entry.finished_at)
+    return entry
 
 
 def new_entry(*, name: str, options: ImportOptions) -> Import:
@@ -55,7 +67,7 @@ def run_import(
     report: Report = lambda entry, rejects: None,
     collected: bool = False,
 ) -> list[Import]:
-    """Loads the file that `entry` describes. `report` is given each finished or refused entry's bad lines.
+    """Load the file that `entry` describes. `report` is given each finished or refused entry's bad lines.
 
     What a source has `collected` often adds no usage, so that gets no warning.
     """
@@ -66,7 +78,7 @@ def run_import(
     except Refused as error:
         if not dry_run:
             entry.checksum = file.checksums([])[file.size]
-            _refuse(entry, error, [])
+            log.refuse(entry, error, [])
         raise
     entries = [importer.run(entry, importer.first_cluster, is_first=True)]
     refusals = []
@@ -127,28 +139,17 @@ class _Importer:
                         entry.cluster = entry.next_id = None
                     self._look_for_twins(entry, loading, is_new=created)
                     entry.created_cluster = created and entry.cluster is not None
-                    _end(entry, loading.rejects, is_log=self._format.resumable)
-                    again = Q(checksum=entry.checksum) | Q(file_name=entry.file_name, size__lte=entry.size)
-                    cluster.imports.filter(again, status=Import.Status.INTERRUPTED).update(
-                        status=Import.Status.REPEATED
-                    )
+                    log.finish(entry, loading.rejects, cluster=cluster, is_log=self._format.resumable)
             except Refused as error:
                 entry.cluster = None if created else cluster
                 refusal = error if is_first else Refused(f"The part for {name} was not loaded. {error}")
-                _refuse(entry, refusal, loading.rejects)
+                log.refuse(entry, refusal, loading.rejects)
                 self._report(entry, loading.rejects)
                 if created:
                     _discard(cluster)
                 raise refusal from None
             except BaseException as error:
-                # Only the answer to the commit may have been lost, and then the import stands.
-                unfinished = Import.objects.filter(pk=entry.pk, turn=entry.turn, status=Import.Status.RUNNING)
-                with suppress(Error):
-                    unfinished.update(
-                        status=Import.Status.INTERRUPTED,
-                        error=f"{type(error).__name__}: {error}",
-                        finished_at=timezone.now(),
-                    )
+                log.interrupt(entry, error)
                 raise
             if entry.cluster is None:
                 _discard(cluster)
@@ -156,7 +157,7 @@ class _Importer:
         return entry
 
     def _begin(self, entry: Import, cluster: Cluster, is_first: bool) -> Import | None:
-        """Logs the start, and gives the import that has read the same bytes or the first of them."""
+        """Log the start, and return the import that has read the same bytes or the first of them."""
         # Whoever left an import of this cluster running no longer holds the lock.
         cluster.imports.filter(status=Import.Status.RUNNING).update(status=Import.Status.INTERRUPTED)
         entry.cluster, entry.format, entry.status = cluster, self._format.name, Import.Status.RUNNING
@@ -230,7 +231,7 @@ class _Importer:
         entry.warnings = found + [text for text in entry.warnings if not twins.is_warning(text)]
 
     def _cluster_in(self, reading: ReadOptions) -> str | None:
-        """The cluster of the first records. Its zone is needed before the file can be read in earnest."""
+        """Return the cluster of the first records, whose zone is needed to read the file in earnest."""
         if not self._format.names_cluster:
             return None
         text, batches = self._open(reading, 0, self._file.first_line)
@@ -259,8 +260,9 @@ class _Importer:
                 self._has_rows = True
                 names = rows["cluster"].drop_nulls().unique() if "cluster" in rows else ()
                 self._names_in_file.update(filter(None, names))
-                for name in () if self._options.cluster else names:
-                    _check_cluster_name(name)
+                if not self._options.cluster:
+                    for name in names:
+                        _check_cluster_name(name)
             # A refusal need not wait for the end of the file.
             self._several_clusters()
             yield batch
@@ -291,7 +293,7 @@ def _check_cluster_name(name: str) -> None:
 
 
 def _discard(cluster: Cluster) -> None:
-    """Deletes the cluster that a load created and left empty, unless something else refers to it by now."""
+    """Delete the cluster that a load created and left empty, unless something else refers to it by now."""
     with suppress(ProtectedError):
         cluster.delete()
 
@@ -301,23 +303,3 @@ def _undone() -> Iterator[None]:
     with transaction.atomic():
         yield
         transaction.set_rollback(True)
-
-
-def _refuse(entry: Import, error: Refused, rejects: list[Reject]) -> None:
-    entry.new = entry.updated = entry.unchanged = 0
-    entry.rejected, entry.continues, entry.next_id = len(rejects), None, None
-    entry.other_clusters = []
-    _end(entry, rejects, error=str(error))
-
-
-def _end(entry: Import, rejects: list[Reject], *, error: str = "", is_log: bool = False) -> None:
-    entry.status = Import.Status.REFUSED if error else Import.Status.FINISHED
-    entry.error, entry.finished_at = error, timezone.now()
-    entry.save()
-    reviewed = mending.reviewed_before(entry=entry, is_log=is_log) if rejects else set()
-    lines = (
-        RejectedLine(found_by=entry, reviewed=(reject.line, reject.text) in reviewed, **reject._asdict())
-        for reject in rejects
-    )
-    longest = max((len(reject.text) for reject in rejects), default=0)
-    RejectedLine.objects.bulk_create(lines, batch_size=min(200, TEXT_PER_STATEMENT // (longest + 1) + 1))

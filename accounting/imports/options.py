@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from django import forms
@@ -25,7 +24,7 @@ class ImportOptions:
 
 
 def parse_instant(text: str, zone: ZoneInfo) -> int:
-    """Unix seconds from themselves or from an ISO time, which is in `zone` unless it has an offset."""
+    """Parse Unix seconds or an ISO time, which is in `zone` unless it has an offset, into Unix seconds."""
     moment = datetime.fromtimestamp(int(text), UTC) if text.isdigit() else datetime.fromisoformat(text)
     seconds = int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
     if not limits.FIRST_TIME <= seconds <= limits.LAST_TIME:
@@ -71,5 +70,5 @@ class ImportOptionsForm(forms.Form):
         return text
 
     def options(self) -> ImportOptions:
-        given: dict[str, Any] = self.cleaned_data
+        given = self.cleaned_data
         return ImportOptions(**{name: given[name] for name in ImportOptionsForm.base_fields if given[name]})

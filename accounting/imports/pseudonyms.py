@@ -1,4 +1,4 @@
-"""Takes forgotten people out of records, both those being loaded and those stored."""
+"""The removal of forgotten people from records, both those being loaded and those stored."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ _QUOTED = re.compile(r"(?<!\w)'.*?'(?!\w)")
 
 
 class Pseudonyms:
-    """Only digests are stored, so a login is known only where it stands alone."""
+    """The forgotten people. Only digests are stored, so a login is known only where it stands alone."""
 
     def __init__(self) -> None:
         people = list(Pseudonym.objects.all())
@@ -33,17 +33,17 @@ class Pseudonyms:
         self._names, self.mentions = {each.name for each in people}, Mentions(people)
 
     def among(self, logins: Iterable[str]) -> dict[str, str]:
-        """The forgotten ones, with their pseudonyms."""
+        """Map the forgotten ones among these logins to their pseudonyms."""
         return {login: person.name for login in logins if (person := self._person(login))}
 
     def user(self, name: str, cluster_id: int | None = None) -> str:
-        """What is stored for a user. A record without a login has the uid for its user."""
+        """Return the name that is stored for a user. A record without a login has the uid for its user."""
         if person := self._person(name):
             return person.name
         return (name.isdecimal() and self.mentions.marked(Mark.UID, f"{cluster_id}:{name}")) or name
 
     def group(self, name: str, *, user: str = "") -> str:
-        """What is stored for a group. `user` is the one of the job that names it, as stored."""
+        """Return the name that is stored for a group. `user` is the stored user of the job that names it."""
         # A star marks the default among a user's keys in Slurm.
         person = self._person(login := name.removeprefix("*"))
         if person and (person.has_group or (person.has_group is None and user == person.name)):
@@ -51,7 +51,7 @@ class Pseudonyms:
         return name
 
     def addresses(self, text: str) -> str:
-        """A list of e-mail addresses, without theirs."""
+        """Remove forgotten people's addresses from a list of e-mail addresses."""
         listed = list(filter(None, re.split(r"[,;\s]+", text)))
         # Release 0.2.0 put the pseudonym in the place of the address, or of the login in it.
         others = [
@@ -62,7 +62,7 @@ class Pseudonyms:
         return text if others == listed else ", ".join(others)
 
     def named(self, key: str, text: str) -> str:
-        """What is stored for a value under this heading in a file of rules, or this parameter of a view."""
+        """Return what is stored for a value under this heading of a file of rules, or parameter of a view."""
         if key in GROUP_KEYS:
             return self.group(text)
         if key in ("name", "address", "reason"):
@@ -90,13 +90,16 @@ class Pseudonyms:
         return replace(batch, records=records, rejects=rejects, warnings=warnings)
 
     def their_jobs(self, scrubbed: pl.DataFrame) -> pl.DataFrame:
-        """The jobs of forgotten people among rows of `JOB_LINKS`, for `users_by_job`."""
+        """Return the jobs of forgotten people among rows of `JOB_LINKS`, for `users_by_job`."""
         return personal.as_jobs(scrubbed).filter(pl.col("user_name").is_in(self._names))
 
     def scrubbed(
         self, rows: pl.DataFrame, columns: Personal, *, cluster_id: int, users: pl.Series | None = None
     ) -> pl.DataFrame:
-        """`users` has the pseudonyms of rows that are known to be theirs, though they name no user."""
+        """Take forgotten people out of rows.
+
+        `users` has the pseudonyms of rows that are known to be theirs, though they name no user.
+        """
         texts = {name for name, kind in rows.schema.items() if kind == pl.String}
         rows = rows.with_columns(_person=self._people(rows, columns, cluster_id, users))
         is_theirs = pl.col("_person").is_not_null()
@@ -123,7 +126,7 @@ class Pseudonyms:
         )
 
     def bad_line(self, reject: Reject, cluster_id: int | None) -> Reject:
-        """Which field is which is unknown, so a line of theirs is masked throughout."""
+        """Mask a forgotten person's bad line throughout, since it is unknown which field is which."""
         text, reason = reject.text, reject.reason
         fields = map(str.strip, _BETWEEN_FIELDS.split(text))
         alone = {login: name for login, name in self.among(fields).items() if not self._is_shared(login)}
@@ -146,7 +149,7 @@ class Pseudonyms:
     def _people(
         self, rows: pl.DataFrame, columns: Personal, cluster_id: int, users: pl.Series | None
     ) -> pl.Expr:
-        """For each row the pseudonym of its user, or null."""
+        """Give each row the pseudonym of its user, or null."""
         nobody = pl.lit(None, pl.String)
         login, uid = (
             pl.col(name).cast(pl.String) if name in rows else nobody for name in (columns.user, columns.uid)
@@ -170,7 +173,10 @@ class Pseudonyms:
 
 
 def renamed_by_mistake() -> Iterator[str]:
-    """Why a month should wait: new jobs have the real name again, so rates for the other miss them."""
+    """Yield a reason to close no month for each queue, QOS or GPU type that got a pseudonym.
+
+    New jobs have the real name again, so rates for the pseudonym miss them.
+    """
     for name in Pseudonym.objects.filter(marks__isnull=True).values_list("name", flat=True):
         if Owner.objects.filter(Q(queue=name) | Q(qos=name) | Q(gpu_type=name)).exists():
             yield (
@@ -180,5 +186,5 @@ def renamed_by_mistake() -> Iterator[str]:
 
 
 def as_word(login: str) -> str:
-    """A pattern for the login in any case, with no letter or digit beside it."""
+    """Return a pattern for the login in any case, with no letter or digit beside it."""
     return rf"(?i)(?<![^\W_]){re.escape(login)}(?![^\W_])"

@@ -1,10 +1,10 @@
 """Imports that a Celery worker runs. The file travels through Django's storage."""
 
 from contextlib import suppress
-from typing import Any
 from uuid import uuid4
 
 from celery import current_app
+from django.contrib.auth.models import AnonymousUser, User
 from django.core.files import File
 from django.db import DatabaseError
 from django.db.models import F, QuerySet
@@ -13,7 +13,7 @@ from kombu.exceptions import OperationalError
 
 from accounting.common.locks import forget, sole
 from accounting.imports import files, operations
-from accounting.imports.interruptions import notice_interruptions
+from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions
 from scheduler.limits import Refused
@@ -28,10 +28,14 @@ class NotQueued(Exception):
 
 
 def queue_import(
-    *, file: "File[Any]", options: ImportOptions, user: Any, modified_at: int | None = None
+    *,
+    file: "File[bytes]",
+    options: ImportOptions,
+    user: User | AnonymousUser | None,
+    modified_at: int | None = None,
 ) -> Import:
     entry = operations.new_entry(name=file.name or "upload", options=options)
-    entry.requested_by, entry.size = user, file.size
+    entry.requested_by_id, entry.size = user.pk if user else None, file.size
     entry.file_modified_at = modified_at or int(timezone.now().timestamp())
     # The sender's name for the file never becomes a path.
     name = uuid4().hex
@@ -51,15 +55,22 @@ def queue_import(
 
 
 def queue_again() -> None:
-    """Queues each unfinished upload again, in case its task was lost. A second copy does no harm."""
+    """Queue each unfinished upload again, in case its task was lost. A second copy does no harm."""
     notice_interruptions()
-    waiting = Import.objects.filter(upload__gt="", deliveries__lt=MOST_DELIVERIES)
-    for pk in waiting.order_by("pk").values_list("pk", flat=True):
+    waiting = Import.objects.filter(upload__gt="")
+    # A worker that dies leaves no error, and one that dies before it has begun leaves the import queued.
+    given_up = waiting.filter(deliveries__gte=MOST_DELIVERIES, error="")
+    given_up.filter(status__in=(Import.Status.QUEUED, Import.Status.INTERRUPTED)).update(
+        status=Import.Status.INTERRUPTED,
+        error=f"Workers took it up {MOST_DELIVERIES} times without finishing it; their logs may say why. "
+        "Withdraw this import, and upload it again.",
+    )
+    for pk in waiting.filter(deliveries__lt=MOST_DELIVERIES).order_by("pk").values_list("pk", flat=True):
         current_app.tasks[TASK].delay(pk)
 
 
 def run_queued(*, import_id: int) -> None:
-    """Loads an uploaded file. A finished or running import is left alone; an interrupted one restarts."""
+    """Load an uploaded file. A finished or running import is left alone; an interrupted one restarts."""
     waiting, work = Import.objects.filter(pk=import_id, upload__gt=""), f"import-{import_id}"
     with sole(work) as is_sole:
         if is_sole and waiting.filter(deliveries__lt=MOST_DELIVERIES).update(deliveries=F("deliveries") + 1):

@@ -1,4 +1,4 @@
-"""Redoes the daily rows from the runs, as an upgrade or a change of the site's zone requires."""
+"""The rebuild of the sums from the runs, which an upgrade or a change of the site's zone requires."""
 
 from collections.abc import Callable, Mapping
 
@@ -10,12 +10,10 @@ from django.db.migrations.executor import MigrationExecutor
 
 from accounting.common import locks
 from accounting.common.bulk import Bulk
-from accounting.common.locks import all_clusters_locked
 from accounting.imports import sharing
 from accounting.imports.daily import DailyWriter
 from accounting.imports.models import SumsFormat
-from accounting.imports.records import RecordStore
-from accounting.imports.replaying import derived
+from accounting.imports.records import RECORDS_AT_ONCE, RecordStore
 from accounting.imports.reweighing import note_applied
 from accounting.usage import formulas, rollup, stamps
 from accounting.usage.grains import GRAINS
@@ -26,7 +24,6 @@ from scheduler.registry import SCHEDULERS
 
 # Raise it when the same runs give other sums, or a sum is added. Each site then rebuilds as it upgrades.
 SUMS_FORMAT = 1
-_RECORDS_AT_ONCE = 20_000
 
 
 def require_rollup_zone() -> None:
@@ -40,9 +37,9 @@ def require_rollup_zone() -> None:
 
 
 def rebuild_daily_usage(*, keep_zone: bool = False) -> int:
-    """Rewrites all tables of sums from the runs, and gives the number of runs read."""
+    """Rewrite all tables of sums from the runs, and return the number of runs read."""
     count = 0
-    with all_clusters_locked() as cluster_ids, transaction.atomic():
+    with locks.all_clusters_locked() as cluster_ids, transaction.atomic():
         if not keep_zone:
             _note_zone()
         weights, zone = formulas.current_weights(), RollupZone.current()
@@ -66,15 +63,15 @@ def rebuild_daily_usage(*, keep_zone: bool = False) -> int:
 
 
 def sums_are_current() -> bool:
-    """Whether figures may be read from the tables of sums, which an interrupted upgrade leaves unfilled."""
+    """Return whether the tables of sums may be read. An interrupted upgrade leaves them unfilled."""
     return _stored_format() == SUMS_FORMAT
 
 
 def finish_upgrade(*, tell: Callable[[str], object] = lambda text: None) -> None:
-    """Brings the sums to today's format, in a database that has all its migrations."""
+    """Bring the sums to today's format, in a database that has all its migrations."""
     if sums_are_current():
         return
-    with locks.at_most(None), all_clusters_locked():
+    with locks.at_most(None), locks.all_clusters_locked():
         # Another process may have done it meanwhile.
         if (stored := _stored_format()) == SUMS_FORMAT:
             return
@@ -88,7 +85,7 @@ def finish_upgrade(*, tell: Callable[[str], object] = lambda text: None) -> None
 
 
 def rebuild_after_upgrade(**_: object) -> None:
-    """Follows `migrate`. The rebuild needs today's code, so it can't be part of a migration."""
+    """Finish an upgrade after `migrate`. The rebuild needs today's code, so it can't be a migration."""
     if not lacks_migrations():
         finish_upgrade()
 
@@ -107,14 +104,14 @@ def _note_format() -> None:
 
 
 def _complete(io: Bulk, runs: pl.DataFrame, clusters: Mapping[int, Cluster]) -> None:
-    """Gives runs of an earlier release what their records say of nodes and GPUs. No bill rests on that."""
+    """Give runs of an earlier release what their records say of nodes and GPUs. No bill rests on that."""
     added = ("hosts", "gpu_busy_seconds", "peak_gpu_memory")
     for scheduler in SCHEDULERS:
         own = runs.filter(pl.col("mirror").is_in([table.model for table in scheduler.tables]))
         for (pk,), part in own.group_by("cluster_id"):
-            store = RecordStore(io=io, cluster_id=pk, settings=clusters[pk].settings, import_id=0, next_id=0)
-            for lot in part.iter_slices(_RECORDS_AT_ONCE):
-                facts = derived(io, lot["id"], scheduler, store).select("id", *added)
+            store = RecordStore(io, clusters[pk], import_id=0)
+            for lot in part.iter_slices(RECORDS_AT_ONCE):
+                facts = store.runs_of(lot["id"], scheduler).select("id", *added)
                 io.write(Run, lot.drop(added).join(facts, on="id"), replace=True)
 
 

@@ -1,4 +1,4 @@
-"""Keeps one cluster's mirrors up to date with the batches of one import."""
+"""The upkeep of one cluster's mirrors during one import."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,9 +10,13 @@ from django.apps import apps
 from accounting.common import bulk
 from accounting.imports import sightings
 from accounting.imports.models import RecordVersion, Sighting
+from scheduler.models import Cluster
 from scheduler.reading import frames
-from scheduler.tables import ClusterSettings, Table, old
+from scheduler.schedulers import Scheduler
+from scheduler.tables import Table, old
 
+# The most stored records whose runs are derived again in one step.
+RECORDS_AT_ONCE = 20_000
 _BOOKKEEPING = ("id", "cluster_id", "import_id", "line")
 
 
@@ -24,12 +28,12 @@ def _time(seconds: int) -> str:
     return bulk.literal(datetime.fromtimestamp(seconds, UTC))
 
 
-def row_columns(table: Table) -> tuple[str, ...]:
+def _row_columns(table: Table) -> tuple[str, ...]:
     return (*_BOOKKEEPING, *table.columns)
 
 
 def merge(table: Table, known: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
-    """Each record merged with its stored version, whether it is `_live`, and whether that `_changed` it."""
+    """Merge each record with its stored version, and mark whether it is `_live` and has `_changed`."""
     pairs = known.join(stored, on="id", suffix="_old", maintain_order="left")
     merged = table.merge(pairs.with_columns(_live=table.is_live()))
     compared = table.columns.keys() - table.incidental
@@ -53,7 +57,7 @@ def keep_versions(io: bulk.Bulk, table: Table, rows: pl.DataFrame, *, superseded
 
 @dataclass
 class Change:
-    """What a batch means for one mirror."""
+    """The effect of a batch on one mirror."""
 
     table: Table
     current: pl.DataFrame  # each record that the batch names, as it now stands
@@ -67,13 +71,11 @@ class Change:
 class RecordStore:
     """The `Store` that schedulers' matching and `derive` steps read. Staged changes show at once."""
 
-    def __init__(
-        self, *, io: bulk.Bulk, cluster_id: int, settings: ClusterSettings, import_id: int, next_id: int
-    ) -> None:
-        self.settings, self.import_id, self.next_id = settings, import_id, next_id
+    def __init__(self, io: bulk.Bulk, cluster: Cluster, *, import_id: int, next_id: int = 0) -> None:
+        self.settings, self.import_id, self.next_id = cluster.settings, import_id, next_id
         self.warnings: list[str] = []
         self.unshown_resources: set[str] = set()
-        self._io, self._cluster_id = io, cluster_id
+        self._io, self._cluster_id = io, cluster.pk
         self._staged: dict[str, Change] = {}
         self._highest: dict[tuple[str, str], int] = {}
 
@@ -86,7 +88,7 @@ class RecordStore:
     def find(
         self, table: Table, column: str, values: pl.Series, *, only: Sequence[str] = (), unset: str = ""
     ) -> pl.DataFrame:
-        columns = only or row_columns(table)
+        columns = only or _row_columns(table)
         values = values.drop_nulls()
         if values.is_empty():
             return self._io.read(mirror(table), [], columns)
@@ -110,15 +112,26 @@ class RecordStore:
         condition = f"cluster_id = {self._cluster_id} AND {bulk.quote(column)} > {_time(moment)}"
         return self._io.read(mirror(table), [condition], only)
 
+    def rows(self, table: Table, ids: pl.Series) -> pl.DataFrame:
+        return self._io.read(mirror(table), bulk.among(mirror(table), "id", ids), _row_columns(table)).sort(
+            "id"
+        )
+
+    def runs_of(self, ids: pl.Series, scheduler: Scheduler) -> pl.DataFrame:
+        """Derive the runs of these stored records, each with its record's import and line."""
+        rows = {table.model: self.rows(table, ids) for table in scheduler.tables}
+        origins = pl.concat(frame.select("id", "import_id", "line") for frame in rows.values())
+        return scheduler.derive(rows, self).drop_nulls("mirror").drop("line").join(origins, on="id")
+
     def stage(self, table: Table, records: pl.DataFrame) -> Change:
         if records.is_empty():
-            nothing = self._io.read(mirror(table), [], row_columns(table))
+            nothing = self._io.read(mirror(table), [], _row_columns(table))
             return Change(table, nothing, nothing, nothing, nothing, is_live=True)
         records = frames.complete(records, table.columns).select("line", *table.columns)
         records = table.match(table.latest(records, table.key), self)
         records = records.with_columns(
             cluster_id=pl.lit(self._cluster_id, pl.Int64), import_id=pl.lit(self.import_id, pl.Int64)
-        ).select(row_columns(table))
+        ).select(_row_columns(table))
 
         new = records.filter(pl.col("id").is_null())
         new = new.with_columns(id=pl.int_range(self.next_id, self.next_id + len(new), dtype=pl.Int64))

@@ -1,4 +1,4 @@
-"""Spots a file that has been loaded before, whole or up to where it has since grown."""
+"""The detection of a file that has been loaded before, whole or up to where it has since grown."""
 
 import hashlib
 from dataclasses import asdict
@@ -18,7 +18,7 @@ _READER_VERSION = 3
 def fingerprint(
     *, options: ImportOptions, cluster: Cluster, format: Format, is_first: bool, modified_at: int
 ) -> str:
-    """A hash of the options and cluster settings that decide what an import makes of a file's bytes."""
+    """Hash the options and cluster settings that decide what an import makes of a file's bytes."""
     zone = options.timezone or cluster.zone.key
     moment = options.observed_at or (modified_at if format.momentary else "")
     parts = (_READER_VERSION, bool(options.cluster), is_first, format.name, zone, moment, options.columns)
@@ -26,10 +26,8 @@ def fingerprint(
 
 
 def earlier_import(entry: Import, file: SourceFile) -> Import | None:
-    """Sets the entry's checksum, and gives the standing import that read the most of the same bytes."""
-    standing = Import.objects.filter(
-        cluster=entry.cluster, status=Import.Status.FINISHED, fingerprint=entry.fingerprint
-    )
+    """Set the entry's checksum, and return the standing import that read the most of the same bytes."""
+    standing = Import.standing(entry.cluster_id).filter(fingerprint=entry.fingerprint)
     if entry.options["strict"]:
         standing = standing.filter(rejected=0)
     shorter = list(standing.filter(size__lt=file.size, resume_offset__isnull=False)[:_RECENT_IMPORTS])
@@ -50,10 +48,8 @@ def carry_over(entry: Import, earlier: Import) -> None:
 
 
 def with_repeats(entry: Import) -> list[Import]:
-    """The standing imports that read the same records from the same bytes, itself among them."""
-    same = Import.objects.filter(
-        cluster=entry.cluster, status=Import.Status.FINISHED, checksum=entry.checksum
-    )
+    """Return this import and the standing ones that read the same records from the same bytes."""
+    same = Import.standing(entry.cluster_id).filter(checksum=entry.checksum)
     readings: dict[str, list[Import]] = {}
     previous = None
     for each in same.order_by("turn"):
@@ -66,10 +62,10 @@ def with_repeats(entry: Import) -> list[Import]:
 
 
 def _is_dated(entry: Import) -> bool:
-    """Whether the file has its own times. A snapshot with the same bytes may be of another moment."""
+    """Return whether the file has its own times. A snapshot with the same bytes may be of another moment."""
     return entry.has_runs and not FORMATS[entry.format][1].momentary
 
 
 def _moments(entry: Import) -> list[str]:
-    """The options that decide which times are read."""
+    """Return the options that decide which times are read."""
     return [entry.options.get(name) or "" for name in ("timezone", "observed_at", "columns")]

@@ -1,4 +1,4 @@
-"""Rewrites the records, runs and sums that withdrawn imports had a part in."""
+"""The rewriting of the records, runs and sums that withdrawn imports had a part in."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -13,14 +13,12 @@ from django.conf import settings
 from accounting.common import bulk
 from accounting.imports import records
 from accounting.imports.history import History
-from accounting.imports.records import RecordStore, mirror, row_columns
+from accounting.imports.records import RECORDS_AT_ONCE, RecordStore, mirror
 from accounting.imports.runs import Restated, RunWriter
 from accounting.usage import rollup
 from scheduler.models import Cluster
 from scheduler.schedulers import Scheduler
 from scheduler.tables import Table
-
-_RECORDS_AT_ONCE = 20_000
 
 
 @dataclass
@@ -34,32 +32,25 @@ class RunChanges:
 def replay(
     *, cluster: Cluster, scheduler: Scheduler, history: History, void: Collection[int], withdrawal_id: int
 ) -> RunChanges:
-    """Rebuilds the records that the `void` imports touched from the other imports.
+    """Rebuild the records that the `void` imports touched from the other imports.
 
-    Whatever it replaces keeps a version, superseded by the withdrawal. The caller holds the lock.
+    Whatever is replaced keeps a version, superseded by the withdrawal. The caller holds the lock.
     """
     ids, changes = history.records_of(void), RunChanges()
     # A job can be derived with each lot that holds one of its steps.
     restored, kept = [ids.clear()], [ids.clear()]
     with bulk.Bulk() as io:
         writer = RunWriter(io=io, cluster_id=cluster.pk, import_id=withdrawal_id)
-        store = partial(
-            RecordStore,
-            io=io,
-            cluster_id=cluster.pk,
-            settings=cluster.settings,
-            import_id=withdrawal_id,
-            next_id=0,
-        )
-        for start in range(0, len(ids), _RECORDS_AT_ONCE):
-            lot, to_come = ids.slice(start, _RECORDS_AT_ONCE), ids.slice(start + _RECORDS_AT_ONCE)
-            before = {table.model: _rows(io, table, lot) for table in scheduler.tables}
+        store = partial(RecordStore, io, cluster, import_id=withdrawal_id)
+        for start in range(0, len(ids), RECORDS_AT_ONCE):
+            lot, to_come = ids.slice(start, RECORDS_AT_ONCE), ids.slice(start + RECORDS_AT_ONCE)
+            before = {table.model: store().rows(table, lot) for table in scheduler.tables}
             neighbours = _runs_resting_on(before, scheduler, store())
             for table in scheduler.tables:
                 if len(rows := before[table.model]):
                     _rewrite(io, table, rows, history.replay(io, table, rows), withdrawal_id)
             among = pl.concat([lot, neighbours.filter(~neighbours.is_in(to_come.implode()))]).unique().sort()
-            restated = writer.restate(derived(io, among, scheduler, store()), among=among, void=void)
+            restated = writer.restate(store().runs_of(among, scheduler), among=among, void=void)
             changes.removed += len(restated.before.join(restated.after, on="id", how="anti"))
             restored.append(restated.after["id"])
             kept.append(restated.kept["id"])
@@ -68,10 +59,6 @@ def replay(
     changes.restored = pl.concat(restored).n_unique()
     changes.kept = pl.concat(restored + kept).n_unique() - changes.restored
     return changes
-
-
-def _rows(io: bulk.Bulk, table: Table, ids: pl.Series) -> pl.DataFrame:
-    return io.read(mirror(table), bulk.among(mirror(table), "id", ids), row_columns(table)).sort("id")
 
 
 def _rewrite(
@@ -84,19 +71,12 @@ def _rewrite(
 
 
 def _runs_resting_on(rows: Mapping[str, pl.DataFrame], scheduler: Scheduler, store: RecordStore) -> pl.Series:
-    """The ids of the runs that an import would derive, had it changed these rows."""
+    """Return the ids of the runs that an import would derive, had it changed these rows."""
     changed = {
         model: frame.with_columns(import_id=pl.lit(store.import_id, pl.Int64))
         for model, frame in rows.items()
     }
     return scheduler.derive(changed, store)["id"]
-
-
-def derived(io: bulk.Bulk, ids: pl.Series, scheduler: Scheduler, store: RecordStore) -> pl.DataFrame:
-    """The runs of these records, each with its record's import and line."""
-    rows = {table.model: _rows(io, table, ids) for table in scheduler.tables}
-    origins = pl.concat(frame.select("id", "import_id", "line") for frame in rows.values())
-    return scheduler.derive(rows, store).drop_nulls("mirror").drop("line").join(origins, on="id")
 
 
 def _add_usage(months: Counter[date], restated: Restated) -> None:

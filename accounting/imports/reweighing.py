@@ -1,4 +1,4 @@
-"""Brings the stored units in line with the weights.
+"""The operation that brings the stored units in line with the weights.
 
 Saving a weight only makes a cluster's sums outdated. They follow here, in one transaction for each cluster,
 so a killed process loses nothing: the next import, closing or tick of beat finds the same work to do.
@@ -26,19 +26,19 @@ Progress = Callable[[Cluster, int], None]
 
 
 def reweigh(*, progress: Progress = lambda cluster, runs: None) -> None:
-    """`progress` is told, page by page, how many of a cluster's runs have been read."""
+    """Reweigh each outdated cluster, telling `progress` after each page how many runs have been read."""
     for cluster in formulas.outdated_clusters():
         with cluster_lock(cluster.name), transaction.atomic():
             reweigh_cluster(cluster=cluster, progress=progress)
 
 
 def reweigh_soon() -> None:
-    """Starts `reweigh` as a task, once the transaction has ended. If the broker is down, beat catches up."""
+    """Start `reweigh` as a task, once the transaction has ended. If the broker is down, beat catches up."""
     transaction.on_commit(lambda: current_app.tasks[TASK].delay(), robust=True)
 
 
 def reweigh_cluster(*, cluster: Cluster, progress: Progress = lambda cluster, runs: None) -> None:
-    """The caller holds the cluster's lock and a transaction."""
+    """Reweigh one cluster if it is outdated. The caller holds the cluster's lock and a transaction."""
     old = {pk: own for pk, own in formulas.applied_weights().items() if pk == cluster.pk}
     new = formulas.by_cluster(formulas.current_weights(), [cluster.pk])
     if not formulas.outdated(new, old):

@@ -1,4 +1,4 @@
-"""Stores neutral runs: their owners, their earlier versions and their days."""
+"""The storing of neutral runs, with their owners, their earlier versions and their days."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class RunWriter:
         self._new = self._updated = self._before = self._gone = pl.DataFrame()
 
     def stage(self, runs: pl.DataFrame, *, first_new_id: int) -> pl.Series:
-        """Compares runs with the stored ones, and gives the ids of those that differ.
+        """Compare runs with the stored ones, and return the ids of those that differ.
 
         A row with no `mirror` says that its record has no run, so any that is stored goes.
         """
@@ -54,7 +54,7 @@ class RunWriter:
         self._daily.exchange(before=self._before, after=pl.concat([self._new, self._updated]))
 
     def restate(self, runs: pl.DataFrame, *, among: pl.Series, void: Collection[int]) -> Restated:
-        """Makes `runs`, each with its `import_id`, the only ones among those ids. The old keep a version.
+        """Make `runs`, each with its `import_id`, the only ones among those ids. The old keep a version.
 
         A run that doesn't differ stays as it is, unless it names one of the `void` imports.
         """

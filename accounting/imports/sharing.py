@@ -1,7 +1,7 @@
-"""Finds the runs that two clusters have, as they do when one machine is loaded under two names.
+"""The runs that two clusters share, as they do when one machine is loaded under two names.
 
-A load compares what it brings, and a rebuild compares everything. What they find is kept as `SharedRun`s,
-so a closing reads no runs.
+A load compares what it brings, and a rebuild compares everything. What they find is kept as `SharedRun`s, so
+a closing reads no runs.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 import polars as pl
 from django.db.models import Count, Exists, F, Max, Min, OuterRef, QuerySet
 from django.db.models.functions import Floor
+from django.template.defaultfilters import pluralize
 
 from accounting.common import bulk
 from accounting.common.locks import cluster_lock
@@ -26,7 +27,7 @@ _COLUMNS = ("id", "job_id", "owner_id", "import_id", "cores", *_TIMES)
 
 
 def shared_runs() -> Iterator[str]:
-    """Why no month should be closed, for each two clusters that share runs."""
+    """Yield a reason to close no month for each two clusters that share runs."""
     clusters = (Floor(F(side) / IDS_PER_CLUSTER) for side in ("run_id", "twin_id"))
     counts = SharedRun.objects.values_list(*clusters).annotate(
         count=Count("run", distinct=True), first=Min("pk")
@@ -35,20 +36,22 @@ def shared_runs() -> Iterator[str]:
         pair = SharedRun.objects.get(pk=first)
         one, other = pair.run, pair.twin
         yield (
-            f"The clusters {one.cluster} and {other.cluster} share {count:,} run{'s' * (count > 1)}, which "
+            f"The clusters {one.cluster} and {other.cluster} share {count:,} run{pluralize(count)}, which "
             f"would be billed twice, such as job {one.job_id} of imports {one.imported_by_id} and "
-            f"{other.imported_by_id}. "
-            "Withdraw the imports under the wrong name."
+            f"{other.imported_by_id}. Withdraw the imports under the wrong name."
         )
 
 
 def one_at_a_time() -> AbstractContextManager[bool]:
-    """Held from an import's comparison to its commit, or two at once would miss each other's runs."""
+    """Return the lock that an import holds from comparing to committing.
+
+    Two imports at once would miss each other's runs.
+    """
     return cluster_lock("\0comparing")
 
 
 def note_import(*, entry: Import, cluster: Cluster, first_id: int) -> Run | None:
-    """Notes what the import's new and changed runs share, and gives another cluster's copy of one."""
+    """Record what the import's new and changed runs share, and return another cluster's copy of one."""
     if not (entry.has_runs and entry.new + entry.updated) or Cluster.objects.count() < 2:
         return None
     if before := SharedRun.objects.aggregate(last=Max("pk"))["last"] or 0:
@@ -76,7 +79,7 @@ def note_all(io: bulk.Bulk, cluster_ids: set[int]) -> None:
 
 
 def forget_gone(*, entry: Import) -> None:
-    """Drops the pairs of the runs that this import or withdrawal has removed, or left with no usage."""
+    """Drop the pairs of the runs that this import or withdrawal has removed, or left with no usage."""
     for side in ("run_id", "twin_id"):
         pairs = SharedRun.objects.filter(**{f"{side}__in": _changed_by(entry)})
         pairs.exclude(Exists(Run.objects.filter(pk=OuterRef(side), elapsed__gt=0))).delete()
@@ -109,7 +112,7 @@ def _note(io: bulk.Bulk, cluster_id: int, condition: str) -> None:
 
 
 def _namesakes(io: bulk.Bulk, cluster_id: int, condition: str) -> pl.DataFrame:
-    """The other clusters' runs with the job numbers of these, from about the same time."""
+    """Read the other clusters' runs that have the same job numbers, from about the same time."""
     numbers = io.read(Run, [condition], ("job_number",))["job_number"].sort()
     if numbers.is_empty():
         return pl.DataFrame()
@@ -132,7 +135,7 @@ def _namesakes(io: bulk.Bulk, cluster_id: int, condition: str) -> pl.DataFrame:
 
 
 def _described(io: bulk.Bulk, runs: pl.DataFrame) -> pl.DataFrame:
-    """Adds each run's `user`, and the checksum of its `file` if the cluster was left to that."""
+    """Add each run's `user`, and the checksum of its `file` if the cluster was left to that."""
     imports = io.read(
         Import, bulk.among(Import, "id", runs["import_id"].unique()), ("id", "checksum", "options")
     )
@@ -143,7 +146,7 @@ def _described(io: bulk.Bulk, runs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _is_same() -> pl.Expr:
-    """Whether two runs of one job id and size are one. Either may still be open, or cut to a window."""
+    """Test whether two runs of one job id and size are one. Either may be open, or cut to a window."""
     submit, start, end, _ = (pl.col(f"{name}_twin") - pl.col(name) for name in _TIMES)
     overlap = pl.min_horizontal("counted_until", "counted_until_twin") - pl.max_horizontal(
         "started_at", "started_at_twin"

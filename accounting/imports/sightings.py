@@ -1,4 +1,4 @@
-"""Packs what a file said of records that were already stored, so that it can be said again.
+"""The packed form of what a file said of records that were already stored, so that it can be said again.
 
 Only ids, lines and the values that differ from the stored result are kept, as compressed Parquet. Ids and
 lines are steps from the one before, so a stretch of unchanged records takes a few bytes.
@@ -18,7 +18,7 @@ _STEPPED = ("id", "line")
 
 
 def pack(table: Table, said: pl.DataFrame, stored: pl.DataFrame, *, import_id: int) -> pl.DataFrame:
-    """Rows of `Sighting`. `stored` has the records as the import left them."""
+    """Return rows of `Sighting` for what a file `said`. `stored` has the records as the import left them."""
     pairs = said.join(stored, on="id", suffix="_old").sort("id")
     return pl.DataFrame(
         [
@@ -35,13 +35,13 @@ def pack(table: Table, said: pl.DataFrame, stored: pl.DataFrame, *, import_id: i
 
 
 def unpack(packed: str) -> pl.DataFrame:
-    """`id`, `line`, and the differences in the form that `restore` reads."""
+    """Return `id`, `line`, and the differences in the form that `restore` reads."""
     frame = pl.read_parquet(io.BytesIO(zlib.decompress(base64.b64decode(packed))))
     return frame.with_columns(pl.col(_STEPPED).cum_sum())
 
 
 def restore(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
-    """The records as the file had them, from unpacked sightings joined with the rows that it left."""
+    """Return the records as the file had them, from unpacked sightings joined with the rows that it left."""
     return rows.with_columns(
         pl.when(f"{name}_differs")
         .then(pl.col(f"{name}_said") if f"{name}_said" in rows else None)
@@ -64,7 +64,7 @@ def _packed(table: Table, pairs: pl.DataFrame) -> str:
 
 
 def repack(unpacked: pl.DataFrame) -> str:
-    """The reverse of `unpack`."""
+    """Pack a frame of the form that `unpack` returns."""
     frame = unpacked.with_columns(pl.col(name).diff().fill_null(pl.col(name)) for name in _STEPPED)
     buffer = io.BytesIO()
     frame.write_parquet(buffer, statistics=False)

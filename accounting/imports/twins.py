@@ -1,4 +1,4 @@
-"""Refuses to load one cluster under two names, or two clusters under one."""
+"""The refusals and warnings for loading one cluster under two names, or two clusters under one."""
 
 import difflib
 import re
@@ -15,12 +15,12 @@ _ENDING = "If the two are one cluster, withdraw the imports under the wrong name
 
 
 def is_warning(text: str) -> bool:
-    """Whether this module wrote it. Such a warning holds for one load, and not for the file."""
+    """Return whether this module wrote a warning. Such a warning holds for one load, and not for the file."""
     return text.endswith(_ENDING)
 
 
 def shared_run(twin: Run, *, force: bool, collected: bool) -> str:
-    """Raises `Refused`, or gives the warning for a load that was forced."""
+    """Refuse a file whose runs another cluster has, or return a warning if the load is forced."""
     cause = (
         f"The cluster {twin.cluster} already has runs of this file, such as job {twin.job_id} from import "
         f"{twin.imported_by_id}, so they"
@@ -39,7 +39,7 @@ def shared_run(twin: Run, *, force: bool, collected: bool) -> str:
 
 
 def several_clusters(names: Collection[str], *, force: bool, collected: bool) -> str:
-    """For a file that was told to go into one cluster. Raises `Refused`, or gives a warning."""
+    """Refuse to put a file's several clusters into one, or return a warning if the load is forced."""
     cause = f"The file has several clusters ({', '.join(sorted(names)[:5])})"
     if force:
         return f"{cause}; all went into one, where jobs of the same id and submission time count as one."
@@ -52,8 +52,8 @@ def several_clusters(names: Collection[str], *, force: bool, collected: bool) ->
 
 
 def second_scheduler(cluster: Cluster, scheduler: Scheduler) -> Refused | None:
-    """The refusal of this scheduler's jobs, if the cluster so far has only another's."""
-    standing = cluster.imports.filter(status=Import.Status.FINISHED, has_runs=True, format__in=FORMATS)
+    """Return the refusal for this scheduler's jobs, if the cluster so far has only another's."""
+    standing = Import.standing(cluster.pk).filter(has_runs=True, format__in=FORMATS)
     if standing.filter(format__in=[each.name for each in scheduler.formats]).exists():
         return None
     if not (other := standing.first()):
@@ -66,7 +66,7 @@ def second_scheduler(cluster: Cluster, scheduler: Scheduler) -> Refused | None:
 
 
 def near_name(*, cluster: Cluster, is_new: bool) -> list[str]:
-    """Another spelling is named at every load, and a possible slip only when it makes a cluster."""
+    """Warn of clusters with another spelling of this name, and of a possible typo if the cluster is new."""
     own = _plain(cluster.name)
     return [
         f"There is also a cluster {name}. {_ENDING}"

@@ -1,4 +1,4 @@
-"""Takes an import back, or gives up one that never finished."""
+"""The withdrawal of an import, whether it finished or not."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from accounting.backfill.models import Snapshot
@@ -17,31 +18,21 @@ from accounting.common.locks import cluster_lock
 from accounting.common.tables import Column, Table, some
 from accounting.imports import repeats, sharing
 from accounting.imports.history import History
-from accounting.imports.interruptions import notice_interruptions
+from accounting.imports.log import notice_interruptions as notice_interruptions  # MOVED
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.records import mirror
 from accounting.imports.replaying import RunChanges, replay
-from accounting.imports.sources import models
-from accounting.imports.sources.models import Source
+from accounting.imports.sources.models import Source, collected_by, sources_of
 from scheduler import facts
 from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.registry import FORMATS, SCHEDULERS
 from scheduler.schedulers import Scheduler
 
-__all__ = [
-    "CannotWithdraw",
-    "Withdrawal",
-    "latest_with_runs",
-    "notice_interruptions",
-    "take_back",
-    "withdraw",
-]
-
 _MOST_NAMED = 10
-_NOT_BY_ITSELF = datetime(2999, 1, 1, tzinfo=UTC)
+_NEVER = datetime(2999, 1, 1, tzinfo=UTC)
 _FACTS = {
     facts.NODES: ("nodes", "capacity", "downtime"),
     facts.OUTAGES: ("capacity", "downtime"),
@@ -78,17 +69,13 @@ class Withdrawal:
         )
 
 
-def latest_with_runs(cluster_id: int | None) -> Import | None:
-    return _standing(cluster_id).filter(has_runs=True).order_by("turn").last()
-
-
 def lock_of(entry: Import) -> AbstractContextManager[bool]:
-    """That of the import's cluster, which a queued upload may not have yet."""
+    """Return the lock of the import's cluster, which a queued upload may not have yet."""
     return cluster_lock(entry.cluster.name if entry.cluster else "")
 
 
 def withdraw(*, entry: Import, user: object = None) -> Withdrawal:
-    """Leaves the cluster as if it had loaded its other files only. Raises `CannotWithdraw`."""
+    """Leave the cluster as if it had loaded its other files only. Raise `CannotWithdraw`."""
     with lock_of(entry):
         upload = Import.objects.get(pk=entry.pk).upload
         result = take_back(entry=entry, user=user)
@@ -100,7 +87,7 @@ def withdraw(*, entry: Import, user: object = None) -> Withdrawal:
 
 @transaction.atomic
 def take_back(*, entry: Import, user: object = None) -> Withdrawal:
-    """All of `withdraw` that a transaction can undo. The caller holds the cluster's lock."""
+    """Do the part of `withdraw` that a transaction can undo. The caller holds the cluster's lock."""
     locked_cluster, entry = entry.cluster_id, Import.objects.select_for_update().get(pk=entry.pk)
     if entry.cluster_id != locked_cluster:
         raise CannotWithdraw(f"A worker has just started import {entry.pk}. Try again.")
@@ -150,7 +137,7 @@ def _undo(entry: Import, cluster: Cluster, user: object) -> Withdrawal:
             f"Without import {entry.pk}, a later file would be refused, so withdraw that first. {error}"
         ) from error
     sharing.forget_gone(entry=withdrawal)
-    others = _standing(cluster.pk).exclude(pk__in=ids)
+    others = Import.standing(cluster.pk).exclude(pk__in=ids)
     notes = [
         *_same_bytes(entry, ids),
         *_hand_on(history, void),
@@ -174,7 +161,7 @@ def _same_bytes(entry: Import, going: list[int]) -> Iterator[str]:
 
 
 def _hand_on(history: History, void: set[int]) -> Iterator[str]:
-    """A file that has grown holds all the lines that it began with, the bad ones too."""
+    """Pass the bad lines on to a longer file that began with the withdrawn one, and so holds them too."""
     heirs = set()
     for pk in void:
         if found := history.heirs(pk):
@@ -233,7 +220,7 @@ def _facts_that_stay(entry: Import) -> Iterator[str]:
 
 
 def _settle_sources(going: list[Import]) -> Iterator[str]:
-    for source in models.sources_of(going):
+    for source in sources_of(going):
         if source.collector is None:
             yield (
                 f"The source {source} does not read this again unless the file is rewritten. "
@@ -246,7 +233,7 @@ def _settle_sources(going: list[Import]) -> Iterator[str]:
                 f"The source {source} waits, so that it doesn't fetch the same records again. Correct it or "
                 "the scheduler's data, then save or run it: it starts again from its first day."
             )
-            waiting = {"due_at": _NOT_BY_ITSELF, "error": note, "failed_at": timezone.now(), "failures": 1}
+            waiting = {"due_at": _NEVER, "error": note, "failed_at": timezone.now(), "failures": 1}
             Source.objects.filter(pk=source.pk).update(reported_until=None, swept_at=None, **waiting)
             yield note
 
@@ -261,14 +248,10 @@ def _unrecorded_imports(going: list[Import], others: QuerySet[Import]) -> Iterat
         "Load them again, so that none of their runs is missing."
     )
     for source in Source.objects.filter(cluster=going[0].cluster_id).defer("marks"):
-        if source.carries_accounting and later.filter(models.collected_by(source)).exists():
+        if source.carries_accounting and later.filter(collected_by(source)).exists():
             Source.objects.filter(pk=source.pk).update(marks=[], reported_until=None, swept_at=None)
             yield f"For that, the source {source} starts again, and fetches all that it can still reach."
 
 
-def _standing(cluster_id: int | None) -> QuerySet[Import]:
-    return Import.objects.filter(cluster=cluster_id, status=Import.Status.FINISHED)
-
-
 def _named(ids: Sequence[int]) -> str:
-    return f"import{'s' * (len(ids) > 1)} {some(ids, _MOST_NAMED)}"
+    return f"import{pluralize(len(ids))} {some(ids, _MOST_NAMED)}"

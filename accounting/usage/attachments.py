@@ -1,10 +1,10 @@
-"""Keeps what staff attach to a run, such as a waiver, with that run when it is withdrawn and loaded again."""
+"""The upkeep of what staff attach to a run, such as a waiver, when the run is withdrawn and loaded again."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, prefetch_related_objects
 
@@ -14,12 +14,13 @@ from scheduler.reading.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 
 _ONE_TASK = r"[_+]"
 _AT_ONCE = 5_000
+Attachment = TypeVar("Attachment", bound=RunAttachment)
 
 
 def reattach(*, cluster_id: int) -> None:
-    """Moves the attachments of withdrawn runs to the rows of the same runs, once they are loaded again."""
+    """Move the attachments of withdrawn runs to the rows of the same runs, once they are loaded again."""
     for model in RunAttachment.__subclasses__():
-        rows: Any = model._default_manager
+        rows: QuerySet[Any] = model._default_manager.all()
         for attachment, withdrawn in orphans(rows.all()):
             run = _same_run(withdrawn) if withdrawn.cluster_id == cluster_id else None
             if run and not rows.filter(run=run).exists():
@@ -28,8 +29,8 @@ def reattach(*, cluster_id: int) -> None:
         _follow_splits(rows, cluster_id)
 
 
-def _follow_splits(rows: Any, cluster_id: int) -> None:
-    """A run that turns out to have released nodes becomes several, and each gets its attachment."""
+def _follow_splits(rows: QuerySet[Any], cluster_id: int) -> None:
+    """Copy an attachment to each phase of a run that turns out to have released nodes."""
     versions = RunVersion.objects.filter(
         superseded_by__status="running",
         superseded_by__cluster=cluster_id,
@@ -50,16 +51,16 @@ def _follow_splits(rows: Any, cluster_id: int) -> None:
             attachment.save()
 
 
-def orphans(attachments: QuerySet[Any]) -> Iterator[tuple[Any, RunVersion]]:
-    """The attachments whose run has been withdrawn, each with that run's last version."""
+def orphans(attachments: QuerySet[Attachment]) -> Iterator[tuple[Attachment, RunVersion]]:
+    """Return the attachments whose run has been withdrawn, each with that run's last version."""
     lost = attachments.filter(~Exists(Run.objects.filter(pk=OuterRef("run_id"))))
     versions = RunVersion.objects.filter(run_id__in=lost.values("run_id")).order_by("pk")
     last = {version.run_id: version for version in versions.prefetch_related("cluster")}
     return ((attachment, last[attachment.run_id]) for attachment in lost if attachment.run_id in last)
 
 
-def strays(attachments: QuerySet[Any]) -> Iterator[tuple[RunVersion, Run]]:
-    """The withdrawn runs that another cluster or time zone seems to have, each with that bare copy.
+def strays(attachments: QuerySet[RunAttachment]) -> Iterator[tuple[RunVersion, Run]]:
+    """Yield the withdrawn runs that another cluster or time zone seems to have, each with that bare copy.
 
     Only staff can tell whether the attachment was meant for the job, or for its wrong copy alone.
     """

@@ -1,4 +1,4 @@
-"""How many core- and GPU-seconds a cluster or queue had to give."""
+"""The core- and GPU-seconds that a cluster or queue had to give."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -10,8 +10,9 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from accounting.common.periods import Period, midnight
-from accounting.usage.downtime import Layout, Outage, Resource, concerns, following_their_nodes, needs_layout
+from accounting.usage.downtime import Layout, Outage, concerns, following_their_nodes, needs_layout
 from accounting.usage.models import Capacity, Downtime
+from accounting.usage.node_sizes import Hardware
 
 
 class Pool(NamedTuple):
@@ -52,7 +53,7 @@ class Availability:
             self._capacities[Pool(capacity.cluster_id, capacity.queue)].append(capacity)
         self.downtimes = list(downtimes)
         self._layouts = {pool.cluster_id: Layout(pool.cluster_id) for pool in self._capacities}
-        self._curves: dict[tuple[Pool, Resource], _Curve] = {}
+        self._curves: dict[tuple[Pool, Hardware], _Curve] = {}
 
     def like(self, *, capacities: Iterable[Capacity], downtimes: Iterable[Downtime]) -> "Availability":
         return type(self)(capacities=capacities, downtimes=downtimes, zone=self._zone, now=self._now)
@@ -63,7 +64,7 @@ class Availability:
     def capacities_of(self, pool: Pool) -> list[Capacity]:
         return self._capacities.get(pool, [])
 
-    def seconds(self, pool: Pool, period: Period, resource: Resource = "cores") -> Fraction:
+    def seconds(self, pool: Pool, period: Period, resource: Hardware = "cores") -> Fraction:
         if (pool, resource) not in self._curves:
             self._curves[pool, resource] = self._curve(pool, resource)
         curve = self._curves[pool, resource]
@@ -84,7 +85,7 @@ class Availability:
         )
 
     def change_dates(self) -> set[date]:
-        """The days on which `has_cores` changes for some pool."""
+        """Return the days on which `has_cores` changes for some pool."""
         return {
             entry.first_date
             for entries in self._capacities.values()
@@ -93,7 +94,7 @@ class Availability:
         }
 
     def losses(self, downtime: Downtime) -> dict[Pool, tuple[int, int]]:
-        """The cores that this entry alone takes from each pool as it starts, and those that the pool has."""
+        """Return, by pool, the cores that this entry alone takes as it starts, and the cores of the pool."""
         day = downtime.started_at.astimezone(self._zone).date()
         current = {
             pool.queue: entry
@@ -119,7 +120,7 @@ class Availability:
     def _limit(self, day: date) -> int:
         return min(self._second(day), int(self._now.timestamp()))
 
-    def _curve(self, pool: Pool, resource: Resource) -> _Curve:
+    def _curve(self, pool: Pool, resource: Hardware) -> _Curve:
         if pool not in self._capacities:
             return _Curve()
         resized: dict[int, list[Capacity]] = defaultdict(list)
@@ -157,7 +158,7 @@ class Availability:
 
 
 def stored_availability(span: Period, *, zone: tzinfo, now: datetime) -> Availability:
-    """From the capacities and downtimes that bear on these days."""
+    """Read the capacities and downtimes that bear on these days."""
     downtimes = Downtime.objects.filter(
         Q(ended_at=None) | Q(ended_at__gt=midnight(span.first_date, zone)),
         started_at__lt=midnight(span.end_date, zone),

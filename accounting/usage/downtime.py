@@ -1,4 +1,4 @@
-"""What downtime takes from a cluster and from its queues, which may share nodes."""
+"""The cores and GPUs that downtime takes from a cluster and from its queues, which may share nodes."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -6,19 +6,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property, lru_cache
-from typing import Literal
 
 from django.utils import timezone
 
 from accounting.common.periods import midnight
 from accounting.usage.models import Capacity, Downtime, Node, Owner
-from accounting.usage.node_sizes import NodeSizes, Size
-
-Resource = Literal["cores", "gpus"]
+from accounting.usage.node_sizes import Hardware, NodeSizes, Size
+from accounting.usage.node_sizes import Hardware as Resource  # noqa: F401  # MOVED
 
 
 class Layout:
-    """What is known of how one cluster's queues lie on its nodes. It is read when first needed."""
+    """The known layout of one cluster's queues on its nodes, read when first needed."""
 
     def __init__(self, cluster_id: int) -> None:
         self._cluster_id = cluster_id
@@ -50,12 +48,12 @@ class Layout:
 
 
 def needs_layout(entry: Downtime, queue: str) -> bool:
-    """Whether what a downtime takes from a pool depends on which queues the nodes are in."""
+    """Return whether a downtime's effect on a pool depends on which queues the nodes are in."""
     return entry.cores is None if entry.queue else bool(queue and entry.node)
 
 
 def following_their_nodes(entries: Iterable[Downtime]) -> list[Downtime]:
-    """Cuts a downtime where its node changes, since a node that is down takes what it has on each day."""
+    """Cut each downtime where its node changes, since a node that is down takes what it has each day."""
 
     @cache
     def changing(cluster_id: int) -> NodeSizes:
@@ -96,7 +94,7 @@ def _pieces(entry: Downtime, nodes: NodeSizes) -> Iterator[Downtime]:
 
 
 def concerns(entry: Downtime, queue: str) -> bool:
-    """Whether a downtime counts for a pool. A node in several queues has an entry for each."""
+    """Return whether a downtime counts for a pool. A node in several queues has an entry for each."""
     return not (queue and entry.node and entry.queue not in ("", queue))
 
 
@@ -106,12 +104,15 @@ class Outage:
 
     entries: Collection[Downtime]
     capacities: Mapping[str, Capacity]
-    resource: Resource
+    resource: Hardware
     layout: Layout
     day: date
 
     def lost(self, queue: str) -> int:
-        """Where it is unknown which queues share the cores, only what is certainly lost."""
+        """Return what a pool loses.
+
+        Where it is unknown which queues share cores, only certain losses count.
+        """
         closed = {entry.queue for entry in self.entries if entry.cores is None}
         size = self._size(queue)
         if "" in closed or queue in closed:
@@ -140,7 +141,7 @@ class Outage:
         return max(self._sum(parts), outside + self._only_in(closed))
 
     def _only_in(self, closed: set[str]) -> int:
-        """The part of the cluster that no other queue can give to jobs."""
+        """Return the part of the cluster that no other queue can give to jobs."""
         size = sum(map(self._size, closed))
         by_queues = self.layout.by_queues(self.day)
         if closed <= set().union(*by_queues):
@@ -153,11 +154,11 @@ class Outage:
         others = sum(map(self._size, self.capacities.keys() - closed - {""}))
         return min(size, max(self._size("") - others, 0))
 
-    def _size(self, queue: str, resource: Resource | None = None) -> int:
+    def _size(self, queue: str, resource: Hardware | None = None) -> int:
         return getattr(self.capacities[queue], resource or self.resource) if queue in self.capacities else 0
 
     def _sum(self, entries: Iterable[Downtime]) -> int:
-        """A node counts once, and so does an entry that was stored twice."""
+        """Add the entries up, counting a node once, and also an entry that was stored twice."""
         parts: dict[object, int] = defaultdict(int)
         for entry in entries:
             part = entry.node or (*entry.identity().values(), entry.reason)

@@ -11,7 +11,7 @@ from drf_spectacular.utils import extend_schema_field
 
 
 class _ParsedField(forms.CharField):
-    def __init__(self, *, parse: Callable[[str], Any], **options: Any) -> None:
+    def __init__(self, *, parse: Callable[[str], object], **options: Any) -> None:
         super().__init__(**options)
         self.parse = parse
 

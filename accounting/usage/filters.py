@@ -1,22 +1,26 @@
 """The parameters that select usage and runs, for the command, the admin and the API alike."""
 
+from collections.abc import Collection
 from datetime import date, datetime, tzinfo
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
+from django.forms.utils import ErrorDict
 from django.http import QueryDict
 from django.utils import timezone
 from django_filters import rest_framework as filters
 
 from accounting.common.periods import DAY, Interval, Period, midnight, parse_date
 from accounting.usage.filter_fields import DimensionBoxes, NamesFilter, ParsedFilter
-from accounting.usage.grouping import AccountTree, Grouping, stored_names
+from accounting.usage.grains import SHAPES
+from accounting.usage.grouping import AccountTree, Grouping
 from accounting.usage.known_names import KnownNames
 from accounting.usage.models import Owner, Run
 from accounting.usage.models.runs import OUTCOME_CHOICES
 from accounting.usage.organization import LEVELS, Organization
+from accounting.usage.owners import stored_names
 from accounting.usage.reports.columns import (
     DIMENSIONS,
     MEASURES,
@@ -29,12 +33,11 @@ from accounting.usage.reports.columns import (
 from accounting.usage.reports.query import UsageQuery
 from accounting.usage.reports.render import FORMATS
 from accounting.usage.run_queries import job_condition, on_nodes, with_gpu_types
-from accounting.usage.shapes import SHAPES
+from scheduler.filters import StrictFilterSet
 from scheduler.models import Cluster
-from scheduler.web.api import StrictFilterSet
 
 
-def _choice_options(label: str, values: Any) -> dict[str, Any]:
+def _choice_options(label: str, values: Collection[str]) -> dict[str, Any]:
     message = f"“%(value)s” is not one of: {', '.join(values)}."
     return {
         "label": label,
@@ -89,7 +92,7 @@ class PeriodFilterSet(StrictFilterSet):
         }
 
     @property
-    def errors(self) -> Any:
+    def errors(self) -> ErrorDict:
         errors = super().errors
         # A script with an unset variable would otherwise get everybody's usage.
         for name, values in self.data.lists() if self.data else ():
@@ -98,7 +101,7 @@ class PeriodFilterSet(StrictFilterSet):
         return errors
 
     def dates(self) -> tuple[date | None, date | None]:
-        """The first day, and the day after the last."""
+        """Return the first day, and the day after the last."""
         values = self.form.cleaned_data
         if values["period"]:
             return values["period"].first_date, values["period"].end_date
@@ -138,14 +141,15 @@ class _SelectionFilterSet(PeriodFilterSet):
             **inherited,
         }
 
-    def labelled_form(self) -> Any:
-        """For pages: with the site's own names for the levels of its organization."""
+    def labelled_form(self) -> forms.Form:
+        """Return the form for a page, with the site's own names for the levels of its organization."""
         labels = dimension_choices()
         for name in (*OWNER_DIMENSIONS, *LEVELS):
             self.form.fields[name].label = labels[name]
         if by := self.form.fields.get("by"):
             by.choices = list(labels.items())
-        return self.form
+        form: forms.Form = self.form
+        return form
 
     def names(self) -> dict[str, frozenset[str]]:
         values = dict(self.form.cleaned_data)
@@ -154,7 +158,7 @@ class _SelectionFilterSet(PeriodFilterSet):
 
 
 def without_blanks(data: QueryDict) -> QueryDict:
-    """The parameters without the empty ones, which a browser sends for boxes left blank."""
+    """Drop the empty parameters, which a browser sends for boxes left blank."""
     filled = QueryDict(mutable=True)
     for name, values in data.lists():
         if kept := [value for value in values if value.strip()]:
@@ -187,14 +191,12 @@ class UsageFilterSet(_SelectionFilterSet):
 
     @classmethod
     def get_filters(cls) -> dict[str, filters.Filter]:
-        hint, choices = (
-            "Add user_name, group_name and org1_name…",
-            _choice_options("Names", ["true", "false"]),
-        )
+        hint = "Add user_name, group_name and org1_name…"
+        choices = _choice_options("Names", ["true", "false"])
         return super().get_filters() | {"names": filters.ChoiceFilter(help_text=hint, **choices)}
 
     @property
-    def errors(self) -> Any:
+    def errors(self) -> ErrorDict:
         errors = super().errors
         if not errors and self.is_bound and self.form.cleaned_data["basis"] == Basis.SUBMISSION:
             asked = [
@@ -209,7 +211,7 @@ class UsageFilterSet(_SelectionFilterSet):
         return errors
 
     def query(self) -> UsageQuery:
-        """Call it once the parameters are known to be valid."""
+        """Build the query, from parameters that are known to be valid."""
         values, default = self.form.cleaned_data, UsageQuery()
         first_date, end_date = self.dates()
         basis, measures = Basis(values["basis"] or default.basis), values["measure"]
@@ -289,7 +291,7 @@ class RunFilterSet(_SelectionFilterSet):
 
 
 def _running_between(since: datetime | None, until: datetime | None) -> Q:
-    """A run that ended as that time began, or started as it ended, was not running in it."""
+    """Select the runs that ran in this time, without those that ended as it began or started as it ended."""
     found = Q(started_at__isnull=False)
     if since:
         # A run of no length lies at its start, and an open one goes on after it was last seen.

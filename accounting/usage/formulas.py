@@ -12,7 +12,8 @@ import msgspec
 
 from accounting.usage.models import AppliedWeights, Weight
 from accounting.usage.owners import AnyOwner, Scope
-from accounting.usage.resources import Resource, gpu_counts
+from accounting.usage.resources import Resource
+from scheduler.gpu_types import gpu_counts
 from scheduler.models import Cluster
 
 WEIGHED = (Resource.CORE, Resource.MEMORY, Resource.GPU, Resource.NODE)
@@ -65,7 +66,7 @@ class GpuTerm(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
-    """Units for an hour of each of `WEIGHED`, and how they are put together. The default is core-hours."""
+    """The units for an hour of each of `WEIGHED`, and how they combine. The default is core-hours."""
 
     weights: tuple[Fraction, ...] = (Fraction(1), Fraction(0), Fraction(0), Fraction(0))
     largest: bool = False
@@ -77,13 +78,13 @@ class Formula:
     gpu_terms: tuple[GpuTerm, ...] = field(default=(), compare=False)
 
     def per_hour(self, amounts: Sequence[Fraction]) -> Fraction:
-        """The units of a run that holds so many cores, GiB, GPUs and nodes."""
+        """Return the hourly units of a run that holds so many cores, GiB, GPUs and nodes."""
         terms = [weight * amount for weight, amount in zip(self.weights, amounts, strict=True)]
         added = terms.pop(WEIGHED.index(Resource.GPU)) if self.adds_gpus else 0
         return ((max(terms) if self.largest else sum(terms, Fraction(0))) + added) * self.factor
 
     def per_second(self) -> list[float]:
-        """The stored units for one stored second of each of `WEIGHED`."""
+        """Return the stored units for one stored second of each of `WEIGHED`."""
         pairs = zip(WEIGHED, self.weights, strict=True)
         return [
             float(weight * self.factor * Resource.UNIT.per_hour / each.per_hour) for each, weight in pairs
@@ -99,7 +100,7 @@ def current_weights() -> list[WeightValue]:
 
 
 def applied_weights() -> dict[int, list[WeightValue]]:
-    """By cluster, those under which the stored sums were worked out."""
+    """Return, by cluster, the weights under which the stored sums were worked out."""
     rows = dict(AppliedWeights.objects.values_list("cluster_id", "weights"))
     return msgspec.convert(rows, dict[int, list[WeightValue]])
 
@@ -113,12 +114,12 @@ def by_cluster(weights: Weights, cluster_ids: Iterable[int]) -> dict[int, Weight
 
 
 def outdated(wanted: Mapping[int, Weights], applied: Mapping[int, Weights]) -> list[int]:
-    """The clusters whose sums have yet to follow a change of weights."""
+    """Return the clusters whose sums have yet to follow a change of weights."""
     return sorted(pk for pk in {*wanted, *applied} if wanted.get(pk, []) != applied.get(pk, []))
 
 
 def entries_for(weights: Weights, owner: AnyOwner | Scope, day: date) -> list[WeightValue]:
-    """Those that hold for the owner's cluster, queue and QOS on that day, the most specific first."""
+    """Return the entries that hold for the owner's cluster, queue and QOS that day, most specific first."""
     latest = {
         (entry.qos, entry.queue, entry.cluster_id): entry
         for entry in sorted(weights, key=lambda entry: entry.first_date)
@@ -131,7 +132,7 @@ def entries_for(weights: Weights, owner: AnyOwner | Scope, day: date) -> list[We
 
 
 def specificity(scope: Iterable[object]) -> tuple[int, ...]:
-    """Ranks scopes: the one that names more parts, and then the one that names the earlier part."""
+    """Rank a scope by how many parts it names, and then by how early those parts come."""
     named = [bool(part) for part in scope]
     return sum(named), *named
 
@@ -165,7 +166,7 @@ def _gpu_terms(entry: WeightValue, gpu_type: str) -> tuple[GpuTerm, ...]:
     if entry.combine == Weight.Combine.MAX_TRES:
         return *terms, GpuTerm("GPUs", Fraction(entry.gpu or 0), Fraction(1))
     rest = 1 - sum((term.share for term in terms), Fraction(0))
-    return *terms, GpuTerm("other " * bool(terms) + "GPUs", Fraction(entry.gpu or 0), rest)
+    return *terms, GpuTerm("other GPUs" if terms else "GPUs", Fraction(entry.gpu or 0), rest)
 
 
 def outdated_clusters() -> list[Cluster]:

@@ -1,11 +1,11 @@
-"""Which group an owner's usage is booked to on a given day."""
+"""The group that an owner's usage is booked to on a given day, and its place in the tree of accounts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, tzinfo
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Protocol
 
 from django.db.models import Q
 
@@ -17,13 +17,47 @@ from accounting.usage.owners import NO_NAME, AnyOwner, stored_names  # MOVED
 from scheduler.models import Cluster
 
 
+class _Cluster(Protocol):
+    """A `Cluster`, or a closing's frozen copy of one."""
+
+    @property
+    def pk(self) -> int: ...
+    @property
+    def group_field(self) -> str: ...
+
+
+class _Alias(Protocol):
+    """A `GroupAlias`, or a closing's frozen copy of one."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def group(self) -> str: ...
+    @property
+    def cluster_id(self) -> int | None: ...
+    @property
+    def first_date(self) -> date | None: ...
+    @property
+    def last_date(self) -> date | None: ...
+    def covers(self, day: date) -> bool: ...
+
+
+def counted_between(first_date: date, end_date: date, zone: tzinfo) -> Q:
+    """Select the runs that count until one of these days. `date.min` and `date.max` set no limit."""
+    found = Q()
+    if first_date > date.min:
+        found &= Q(counted_until__gte=midnight(first_date, zone))
+    if end_date < date.max:
+        found &= Q(counted_until__lt=midnight(end_date, zone))
+    return found
+
+
 class Grouping:
     """The clusters' group fields and the aliases, read once. Its answers need no further query."""
 
-    def __init__(self, *, clusters: Iterable[Any], aliases: Iterable[Any]) -> None:
-        """It takes models, or values with their fields."""
+    def __init__(self, *, clusters: Iterable[_Cluster], aliases: Iterable[_Alias]) -> None:
         self._fields = {cluster.pk: cluster.group_field or "default_group" for cluster in clusters}
-        self._aliases: dict[str, list[GroupAlias]] = defaultdict(list)
+        self._aliases: dict[str, list[_Alias]] = defaultdict(list)
         # The first alias that applies wins, so a cluster's own come first.
         for alias in sorted(aliases, key=lambda alias: alias.cluster_id is None):
             self._aliases[alias.name].append(alias)
@@ -37,24 +71,24 @@ class Grouping:
         return self._resolve(owner.cluster_id, name, day)
 
     def field(self, cluster_id: int) -> str:
-        """The field of an owner that names its group on this cluster."""
+        """Return the field of an owner that names its group on this cluster."""
         return self._fields[cluster_id]
 
     def groups_of(self, cluster_id: int, name: str) -> set[str]:
-        """Every group that a scheduler's name is booked to, on any day."""
+        """Return every group that a scheduler's name is booked to, on any day."""
         return {self._resolve(cluster_id, name, day) for day in {date.min, *self._change_dates(name)}}
 
     def group_of_run(self, run: RunFields, *, zone: tzinfo) -> str:
-        """Its group on the day that it counts until."""
+        """Return a run's group on the day that it counts until."""
         day = run.counted_until.astimezone(zone).date() if run.counted_until else date.min
         return self.group(run.owner, day)
 
     def change_dates(self) -> set[date]:
-        """The days on which an owner may be in another group than the day before."""
+        """Return the days on which an owner may be in another group than the day before."""
         return {day for name in self._aliases for day in self._change_dates(name)}
 
     def runs_of(self, groups: Collection[str], *, zone: tzinfo) -> Q:
-        """Selects the runs that were in one of these groups on the day that they count until."""
+        """Select the runs that were in one of these groups on the day that they count until."""
         names = {*groups} | {
             name for name, aliases in self._aliases.items() if any(a.group in groups for a in aliases)
         }
@@ -69,12 +103,7 @@ class Grouping:
                 owners[span] |= Q(cluster=cluster_id, **{f"{field}__in": stored_names(members)})
         condition = Q(pk__in=[])
         for (first, end), selection in owners.items():
-            runs = Q(owner__in=Owner.objects.filter(selection))
-            if first > date.min:
-                runs &= Q(counted_until__gte=midnight(first, zone))
-            if end < date.max:
-                runs &= Q(counted_until__lt=midnight(end, zone))
-            condition |= runs
+            condition |= Q(owner__in=Owner.objects.filter(selection)) & counted_between(first, end, zone)
         if len(owners) > 1:
             # MySQL uses no index for subqueries that are joined by OR.
             condition &= Q(owner__in=Owner.objects.filter(Q(*owners.values(), _connector=Q.OR)))
@@ -93,8 +122,9 @@ class Grouping:
         return name
 
 
-# MERGED: Where each account stands in its cluster's tree.
 class AccountTree:
+    """The clusters' trees of accounts, read once."""
+
     def __init__(self) -> None:
         rows = Account.objects.exclude(parent="").values_list("cluster_id", "name", "parent")
         self._parents: dict[int, dict[str, str]] = defaultdict(dict)
@@ -104,7 +134,7 @@ class AccountTree:
         self.names = cache(self._names)
 
     def owners(self, wanted: Mapping[str, Collection[str]]) -> list[int]:
-        """The ids of those whose `top_account` and `parent_account` are among the wanted."""
+        """Return the ids of the owners whose `top_account` and `parent_account` are among the wanted."""
         return [
             pk
             for pk, cluster_id, account in Owner.objects.values_list("pk", "cluster_id", "account")
@@ -112,7 +142,10 @@ class AccountTree:
         ]
 
     def _names(self, cluster_id: int, account: str) -> dict[str, str]:
-        """Its parent, and the ancestor below the root. One with no way up to a top is its own."""
+        """Return an account's parent, and its ancestor below the root.
+
+        An account with no way up to a top is its own top.
+        """
         line = self._tops.get(cluster_id, {}).get(account, [account])
         parent = self._parents[cluster_id].get(account, "")
         return {

@@ -1,12 +1,14 @@
-"""The names that jobs have, and the warning for a name that none has."""
+"""The names that jobs have, their other spellings, and the warning for a name that no job has."""
 
 import difflib
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 
-from accounting.usage.grouping import NO_NAME, Grouping
+from accounting.usage.grouping import Grouping
 from accounting.usage.models import Owner
-from accounting.usage.resources import gpu_counts
+from accounting.usage.owners import NO_NAME
+from scheduler.gpu_types import gpu_counts
 from scheduler.models import Cluster
 
 _LABELS = {"qos": "QOS", "gpu_type": "GPU type"}
@@ -15,14 +17,14 @@ _MOST_SEARCHES = 50
 
 
 def nearest(name: str, known: Collection[str]) -> str:
-    """A sentence, with a space before it, that offers the most similar name. Empty if none is near."""
+    """Return a sentence, after a space, that offers the most similar name, or "" if none is near."""
     folded = {each.casefold(): each for each in sorted(known)}
     found = difflib.get_close_matches(name.casefold(), folded, n=1)
     return f" The nearest is {folded[found[0]]!r}." if found else ""
 
 
 def cluster_named(name: str) -> Cluster:
-    """Raises ValueError, with the names that there are."""
+    """Return the cluster with this name, or raise ValueError with the names that there are."""
     clusters = {cluster.name: cluster for cluster in Cluster.objects.all()}
     if name not in clusters:
         raise ValueError(f"There is no cluster named {name!r}. Known: {', '.join(clusters) or 'none'}.")
@@ -42,11 +44,11 @@ class KnownNames:
         self._searches = 0
 
     def groups(self) -> set[str]:
-        """Every group that jobs are booked to, on any day."""
+        """Return every group that jobs are booked to, on any day."""
         return self._groups(None)
 
     def check_group(self, name: str, *, cluster_id: int | None = None) -> list[str]:
-        """For a group as reports show it."""
+        """Warn if no job has this group, as reports show it."""
         groups = self._groups(cluster_id)
         if name in groups:
             return []
@@ -62,12 +64,12 @@ class KnownNames:
         return self._check("group", name, groups, cluster_id)
 
     def check_native_group(self, name: str, *, cluster_id: int | None = None) -> list[str]:
-        """For a group as the scheduler gives it, before any alias."""
+        """Warn if no job has this group as the scheduler gives it, before any alias."""
         names = {each for cluster in self._among(cluster_id) for each in self._native_groups(cluster)}
         return self._check("group", name, names, cluster_id)
 
     def check(self, *, cluster_id: int | None = None, **names: str) -> list[str]:
-        """For any field of an owner, such as `queue`."""
+        """Warn of each name that no job has in the given field of its owner, such as `queue`."""
         warnings = []
         for field, name in names.items():
             if name:
@@ -109,3 +111,20 @@ class KnownNames:
         offer = nearest(name, known - {""}) if self._searches <= _MOST_SEARCHES else ""
         where = "" if cluster_id is None else f" on {self._clusters[cluster_id]}"
         return [f"No job so far has the {label} {name!r}{where}.{offer or ' Names are exact.'}"]
+
+
+class Spellings:
+    """A way to match the logins and groups in staff's files in any letter case, as Open XDMoD does."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._by_lower: dict[str, set[str]] = defaultdict(set)
+        for name in known:
+            self._by_lower[name.lower()].add(name)
+
+    def of(self, name: str) -> list[str]:
+        """Return the known names that a name can mean.
+
+        Unix tells `geo` from `Geo`, so an exact match stands alone.
+        """
+        found = self._by_lower.get(name.lower(), set())
+        return [name] if name in found else sorted(found)

@@ -1,4 +1,4 @@
-"""Finds forgotten people in text by digests, since their names and addresses are no longer stored."""
+"""The search for forgotten people in text by digests, as their names and addresses are no longer stored."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ _CUE_LENGTH = 4
 
 
 class Mark(StrEnum):
-    """What a digest in `Pseudonym.marks` is of."""
+    """The kinds of text that a digest in `Pseudonym.marks` can stand for."""
 
     CUE = auto()  # the first word of a mention
     NAME = auto()  # the folded words of a name, joined
@@ -42,12 +42,12 @@ def mark(salt: str, kind: Mark, text: str) -> str:
 
 
 def folded_words(text: str) -> list[str]:
-    """Without case and accents."""
+    """Return the words of a text, without case and accents."""
     return list(map(_folded, _WORD.findall(text)))
 
 
 def marks_of(login: str, names: Iterable[str], addresses: Iterable[str]) -> Iterator[tuple[Mark, str]]:
-    """What `Mentions` needs to find a person."""
+    """Yield the texts by which `Mentions` finds a person."""
     for kind, text in ((Mark.LOGIN, login), *((Mark.ADDRESS, each) for each in addresses)):
         yield kind, text.lower()
         yield from ((Mark.CUE, word) for word in folded_words(text)[:1])
@@ -69,7 +69,7 @@ def marks_of(login: str, names: Iterable[str], addresses: Iterable[str]) -> Iter
 
 
 class Mentions:
-    """Replaces what can only mean a forgotten person: a name, an address, or a login after `/home/`."""
+    """A replacer of what can only mean a forgotten person: a name, an address, or a login after `/home/`."""
 
     def __init__(self, people: Sequence[Pseudonym]) -> None:
         self._salt = people[0].salt if people else ""
@@ -78,11 +78,11 @@ class Mentions:
         self._is_cue = lru_cache(2**16)(lambda word: bool(self.marked(Mark.CUE, _folded(word))))
 
     def marked(self, kind: Mark, text: str) -> str | None:
-        """The pseudonym of the person who has this mark."""
+        """Return the pseudonym of the person who has this mark."""
         return self._marks.get(mark(self._salt, kind, text)) if self._marks else None
 
     def replacements(self, texts: pl.Series) -> dict[str, str]:
-        """For those of the texts that change. Few have a cue, and only those are read word by word."""
+        """Map each text that changes to its new form. Only the few that have a cue are read word by word."""
         if not self._marks:
             return {}
         texts = texts.drop_nulls().unique()

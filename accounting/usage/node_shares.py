@@ -1,4 +1,4 @@
-"""Shares each run's sums among its nodes, in whole numbers that add up to them."""
+"""The sharing of each run's sums among its nodes, in whole numbers that add up to them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ import polars as pl
 from scheduler.reading import hosts
 
 # Each of a run's nodes gets all of these.
-HOSTED = ("hosted_runs", "hosted_failed_runs", "hosted_node_failures")
+_HOSTED = ("hosted_runs", "hosted_failed_runs", "hosted_node_failures")
 # These describe a run as a whole, and go to its first node.
 _WHOLE = {
     *("runs", "failed_runs", "submitted_runs", "gpu_signs"),
@@ -26,7 +26,7 @@ class NodeShares:
         self._sizes = sizes.with_columns(hosts=lists.gather(sizes["list"]))
 
     def of(self, rows: pl.DataFrame, key: Sequence[str], sums: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """By `key` and `node`, from rows that each hold one run's `hosts` and sums."""
+        """Yield sums by `key` and `node`, from rows that each hold one run's `hosts` and sums."""
         rows = rows.select("hosts", *key, *sums).join(self._sizes, on="hosts").drop("hosts")
         totals: list[pl.DataFrame] = []
         for lot in rows.with_columns(lot=pl.col("size").cum_sum() // _ROWS_AT_ONCE).partition_by("lot"):
@@ -49,13 +49,13 @@ class NodeShares:
 
 def _share(name: str) -> pl.Expr:
     amount, low, whole = pl.col(name), pl.col("low"), pl.col("whole")
-    if name in HOSTED:
+    if name in _HOSTED:
         return amount
     if name in _WHOLE:
-        return amount * (low == 0)
+        return pl.when(low == 0).then(amount).otherwise(0)
 
     def up_to(edge: pl.Expr) -> pl.Expr:
-        """ceil(amount × edge ÷ whole), in steps that 64 bits can hold."""
+        """Compute ceil(amount × edge ÷ whole), in steps that 64 bits can hold."""
         return amount // whole * edge + (amount % whole * edge + whole - 1) // whole
 
     return up_to(low + pl.col("weight")) - up_to(low)

@@ -1,18 +1,23 @@
-"""What a cluster's nodes were like on each day, by its lists of nodes."""
+"""The size of a cluster's nodes on each day, as its lists of nodes give it."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import date
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, datetime
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
+from django.db.models import Q
 from django.utils import timezone
 
 from accounting.common.periods import Period
-from accounting.usage.models.inventory import Node, NodeList
+from accounting.usage.models import Node, NodeList
+from scheduler.models import Cluster
 
-ALWAYS = date(1970, 1, 2)
+Hardware = Literal["cores", "gpus"]
+_ALWAYS = date(1970, 1, 2)
+_AT_ONCE = 500
 
 
 class Size(NamedTuple):
@@ -24,15 +29,19 @@ class Size(NamedTuple):
 
 # Each size holds from its day until the next. None is a node that the lists lack.
 Timeline = tuple[tuple[date, Size | None], ...]
+_Steps = dict[datetime, Size | None]
 
 
 class NodeSizes:
-    """Like a capacity, a size holds from the start of its list's day. The first list also holds before it."""
+    """A cluster's nodes over time.
+
+    Like a capacity, a size holds from the start of its list's day. The first list also holds before it.
+    """
 
     def __init__(self, cluster_id: int, *, among: Iterable[str] | None = None) -> None:
         lists = NodeList.objects.filter(cluster=cluster_id).order_by("observed_at")
         first, zone = lists.values_list("observed_at", flat=True).first(), timezone.get_default_timezone()
-        self.first_date = first.astimezone(zone).date() if first else ALWAYS
+        self.first_date = first.astimezone(zone).date() if first else _ALWAYS
         rows = Node.objects.filter(cluster=cluster_id).order_by("observed_at")
         rows = rows if among is None else rows.filter(name__in=among)
         found: dict[str, dict[date, Size | None]] = defaultdict(dict)
@@ -40,10 +49,10 @@ class NodeSizes:
             "name", "observed_at", "replaced_at", *Size._fields
         ):
             day = since.astimezone(zone).date()
-            found[name][day if first and day > self.first_date else ALWAYS] = Size(*size)
+            found[name][day if first and day > self.first_date else _ALWAYS] = Size(*size)
             if until:
                 day = until.astimezone(zone).date()
-                found[name][day if day > self.first_date else ALWAYS] = None
+                found[name][day if day > self.first_date else _ALWAYS] = None
         self.timelines: dict[str, Timeline] = {name: tuple(days.items()) for name, days in found.items()}
 
     @cached_property
@@ -51,7 +60,7 @@ class NodeSizes:
         return sorted({day for timeline in self.timelines.values() for day, _ in timeline})
 
     def listed_name(self, name: str) -> str | None:
-        """Accounting and node lists may differ in whether they give a host's domain."""
+        """Return a node's name in the lists, which may differ from accounting in giving the domain."""
         return name if name in self.timelines else self._by_host.get(name.partition(".")[0])
 
     def of(self, name: str, day: date) -> Size | None:
@@ -60,7 +69,7 @@ class NodeSizes:
         return timeline[index - 1][1] if index else None
 
     def nearest(self, name: str, day: date) -> Size | None:
-        """For an event, which shows that the node was there although that day's list may lack it."""
+        """Return a node's size at an event, which shows that it existed even if that day's list lacks it."""
         known = [(since, size) for since, size in self.timelines.get(name, ()) if size]
         earlier = [size for since, size in known if since <= day]
         return earlier[-1] if earlier else known[0][1] if known else None
@@ -76,3 +85,59 @@ class NodeSizes:
     @cached_property
     def _by_host(self) -> dict[str, str]:
         return {name.partition(".")[0]: name for name in self.timelines}
+
+
+def next_list(cluster: Cluster, moment: datetime) -> datetime | None:
+    later = cluster.node_lists.filter(observed_at__gt=moment).order_by("observed_at")
+    return later.values_list("observed_at", flat=True).first()
+
+
+def store_list(cluster: Cluster, sizes: Mapping[str, Size], observed: datetime) -> Counter[str]:
+    """Store a list of nodes among the others, and count the new, updated and unchanged nodes.
+
+    The sizes hold until the next list, and replace those of a list of the same moment. So the order in which
+    lists are loaded makes no difference.
+    """
+    following = next_list(cluster, observed)
+    NodeList.objects.get_or_create(cluster=cluster, observed_at=observed)
+    near = cluster.nodes.filter(Q(replaced_at=None) | Q(replaced_at__gte=observed)).order_by("observed_at")
+    stored: dict[str, list[Node]] = defaultdict(list)
+    for node in near.filter(observed_at__lte=following) if following else near:
+        stored[node.name].append(node)
+    counts, outdated, fresh = Counter[str](), list[int](), list[Node]()
+    for name in sorted(stored.keys() | sizes.keys()):
+        steps = _steps(stored[name])
+        before, size = _at(steps, observed), sizes.get(name)
+        if size:
+            counts["unchanged" if size == before else "updated" if before else "new"] += 1
+        if size != before:
+            if following:
+                steps[following] = _at(steps, following)
+            outdated += [node.pk for node in stored[name]]
+            fresh += _rows(cluster, name, steps | {observed: size})
+    for start in range(0, len(outdated), _AT_ONCE):
+        Node.objects.filter(pk__in=outdated[start : start + _AT_ONCE]).delete()
+    Node.objects.bulk_create(fresh, _AT_ONCE)
+    return counts
+
+
+def _steps(rows: list[Node]) -> _Steps:
+    steps: _Steps = {}
+    for node in rows:
+        steps[node.observed_at] = Size(node.cores, node.gpus, node.gpu_type, node.queues)
+        if node.replaced_at:
+            steps[node.replaced_at] = None
+    return steps
+
+
+def _at(steps: _Steps, moment: datetime) -> Size | None:
+    earlier = [each for each in steps if each <= moment]
+    return steps[max(earlier)] if earlier else None
+
+
+def _rows(cluster: Cluster, name: str, steps: _Steps) -> Iterator[Node]:
+    moments = sorted(steps)
+    changes = [moments[0], *(later for earlier, later in pairwise(moments) if steps[later] != steps[earlier])]
+    for since, until in zip(changes, [*changes[1:], None], strict=True):
+        if size := steps[since]:
+            yield Node(cluster=cluster, name=name, observed_at=since, replaced_at=until, **size._asdict())

@@ -13,7 +13,7 @@ from scheduler.models import Cluster
 def set_capacity(
     *, cluster_name: str, queue: str, first_date: date, cores: int, gpus: int, availability: Decimal | str
 ) -> Capacity:
-    """Stores a capacity, in place of one of the same day, and any new cluster. Raises ValidationError."""
+    """Store a capacity in place of one of the same day, with any new cluster. Raise ValidationError."""
     identity = {"cluster": _cluster(cluster_name), "queue": queue, "first_date": first_date}
     capacity = Capacity.objects.filter(**identity).first() or Capacity(**identity)
     capacity.cores, capacity.gpus, capacity.availability = cores, gpus, availability
@@ -24,7 +24,7 @@ def set_capacity(
 
 @transaction.atomic
 def set_gpu_capacity(*, cluster_name: str, gpu_type: str, first_date: date, gpus: int) -> GpuCapacity:
-    """Like `set_capacity`, for one type of GPU."""
+    """Store a capacity for one type of GPU, as `set_capacity` does."""
     identity = {"cluster": _cluster(cluster_name), "gpu_type": gpu_type, "first_date": first_date}
     capacity = GpuCapacity.objects.filter(**identity).first() or GpuCapacity(**identity)
     capacity.gpus = gpus

@@ -1,37 +1,27 @@
-"""Where each group stands in the organization on a given day."""
+"""Each group's place in the organization over time, and the full names of units, groups and people."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date, tzinfo
 from functools import cached_property
 
 from django.db.models import Q
 
-from accounting.common.periods import Period, midnight
+from accounting.common.periods import Period
 from accounting.common.trees import beginnings, downwards
-from accounting.usage.grouping import NO_NAME, Grouping
+from accounting.usage.grouping import Grouping, counted_between
 from accounting.usage.known_names import KnownNames
+from accounting.usage.known_names import Spellings as Spellings  # MOVED
 from accounting.usage.models import FullName, OrgLevel, OrgUnit, Placement
-
-
-# MERGED: Matches the logins and groups in staff's files in any letter case, as Open XDMoD does.
-class Spellings:
-    def __init__(self, known: Iterable[str]) -> None:
-        self._by_lower: dict[str, set[str]] = defaultdict(set)
-        for name in known:
-            self._by_lower[name.lower()].add(name)
-
-    def of(self, name: str) -> list[str]:
-        """The known names that it can mean. Unix tells `geo` from `Geo`, so an exact one stands alone."""
-        found = self._by_lower.get(name.lower(), set())
-        return [name] if name in found else sorted(found)
-
+from accounting.usage.owners import NO_NAME
 
 LEVELS = {"org1": "School", "org2": "Department", "org3": "Institute"}
+# The dimensions whose values have full names.
+NAMED = ("user", "group", *LEVELS)
 
 
 def level_names() -> dict[str, str]:
-    """As staff have named them."""
+    """Return the names of the levels, as staff have set them."""
     return LEVELS | {f"org{depth}": name for depth, name in OrgLevel.objects.values_list("depth", "name")}
 
 
@@ -62,23 +52,23 @@ class Organization:
         return {first for places in self._places.values() for first, _ in places} - {date.min}
 
     def path(self, group: str, day: date) -> list[str]:
-        """The start of the way down to the group's unit, as in `paths`."""
+        """Return the start of the way down to the group's unit, as in `paths`."""
         return self.paths.get(self._unit(group, day), [])
 
     def _unit(self, group: str, day: date) -> str:
         return next((code for first, code in reversed(self._places.get(group, ())) if first <= day), "")
 
     def names(self, group: str, day: date) -> dict[str, str]:
-        """The value of each dimension in `LEVELS`."""
+        """Return the group's value for each dimension in `LEVELS`."""
         return dict(zip(LEVELS, [*self.path(group, day), *[NO_NAME] * len(LEVELS)], strict=False))
 
     def groups_in(self, codes: Collection[str], day: date) -> set[str]:
-        """Those of these units, and of the units below them."""
+        """Return the groups of these units, and of the units below them."""
         units = set(downwards(filter(None, codes), self._parents))
         return {group for group in self._places if self._unit(group, day) in units}
 
     def runs_in(self, wanted: Mapping[str, Collection[str]], *, groups: Collection[str], zone: tzinfo) -> Q:
-        """Of these groups' runs, those that were in the wanted units on the day that they count until."""
+        """Select these groups' runs that were in the wanted units on the day that they count until."""
         members, grouping = defaultdict(list), Grouping.load()
         for group in groups:
             for span in self._spans(group):
@@ -87,12 +77,9 @@ class Organization:
                     members[span].append(group)
         found = Q(pk__in=[])
         for span, own in members.items():
-            runs = grouping.runs_of(set(own), zone=zone)
-            if span.first_date > date.min:
-                runs &= Q(counted_until__gte=midnight(span.first_date, zone))
-            if span.end_date < date.max:
-                runs &= Q(counted_until__lt=midnight(span.end_date, zone))
-            found |= runs
+            found |= grouping.runs_of(set(own), zone=zone) & counted_between(
+                span.first_date, span.end_date, zone
+            )
         return found
 
     def _spans(self, group: str) -> Iterator[Period]:
@@ -100,12 +87,11 @@ class Organization:
         return map(Period, edges, edges[1:])
 
 
-# MERGED: The names that stand beside logins and codes.
-NAMED = ("user", "group", *LEVELS)
-
-
 class FullNames:
-    """Each kind is read when it is first needed: all of it, or only the names `among`."""
+    """The names that stand beside logins and codes.
+
+    Each kind is read when it is first needed: all of it, or only the names `among`.
+    """
 
     def __init__(self, among: Collection[str] | None = None) -> None:
         self._among = among

@@ -1,17 +1,17 @@
-"""Spreads runs over the site's days."""
+"""The sums that runs add to each of the site's days."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, time, timedelta
-from typing import Any
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import polars as pl
+from django.db.models.expressions import Combinable
 
 from accounting.common import bulk
-from accounting.usage.grains import DAILY, NODES
+from accounting.usage.grains import DAILY, NODES, SHAPES
 from accounting.usage.node_shares import NodeShares
 from accounting.usage.resources import FRACTIONS, Resource
-from accounting.usage.shapes import SHAPES
 from accounting.usage.weighing import Difference, Weighing
 from scheduler.outcomes import Outcome
 
@@ -29,6 +29,7 @@ _KEY = ("owner_id", "outcome", *SHAPES)
 _PLACE = ("cluster_id", "hosts")
 _FAILURES = [Outcome.FAILED, Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.NODE_FAILURE]
 _RUN_DAYS_AT_ONCE = 500_000
+Amount = TypeVar("Amount", int, pl.Expr, Combinable)
 
 
 def daily_rows(
@@ -40,16 +41,16 @@ def daily_rows(
 def pieces(
     runs: pl.DataFrame, zone: ZoneInfo, weighing: Weighing | None = None, *, by: str = "owner_id"
 ) -> list[pl.DataFrame]:
-    """What these runs add to each day, at the finest grain. Each frame has some of the sums.
+    """Return what these runs add to each day, at the finest grain. Each frame has some of the sums.
 
-    Times are Unix seconds, and dates are days since 1970. Only a `weighing` gives units.
-    With `by="id"`, each run is its own owner.
+    Times are Unix seconds, and dates are days since 1970. Only a `weighing` gives units. With `by="id"`, each
+    run is its own owner.
     """
     return [_by_owner(rows) for rows in _of_each_run(runs, zone, weighing, by)]
 
 
 def unit_pieces(runs: pl.DataFrame, zone: ZoneInfo, difference: Difference) -> list[pl.DataFrame]:
-    """Like `pieces`, with the units alone and only where they differ."""
+    """Return frames like those of `pieces`, with the units alone and only where they differ."""
     column = Resource.UNIT.column
     return [
         rows.select("date", "owner_id", "outcome", *SHAPES, column).filter(pl.col(column) != 0)
@@ -59,7 +60,7 @@ def unit_pieces(runs: pl.DataFrame, zone: ZoneInfo, difference: Difference) -> l
 
 
 def stored_pieces(runs: pl.DataFrame, zone: ZoneInfo, weighing: Weighing) -> list[pl.DataFrame]:
-    """`pieces`, and those for the table of nodes."""
+    """Return the frames of `pieces`, and those for the table of nodes."""
     found, shares = [], NodeShares(runs["hosts"].fill_null(""))
     for rows in _of_each_run(runs, zone, weighing, "owner_id"):
         found.append(_by_owner(rows))
@@ -72,7 +73,7 @@ def stored_pieces(runs: pl.DataFrame, zone: ZoneInfo, weighing: Weighing) -> lis
 def node_pieces(
     runs: pl.DataFrame, zone: ZoneInfo, weighing: Weighing, *, key: Sequence[str], sums: Sequence[str]
 ) -> list[pl.DataFrame]:
-    """Some of the sums of `pieces`, by `key` and node."""
+    """Return some of the sums of `pieces`, by `key` and node."""
     shares = NodeShares(runs["hosts"].fill_null(""))
     return [
         piece
@@ -124,8 +125,8 @@ def _of_each_run(
     yield from _queued(runs, days)
 
 
-def left_idle(column: Callable[[str], Any]) -> dict[Resource, Any]:
-    """By resource, the idle seconds in a row of sums: of a frame, a table or a mapping."""
+def left_idle(column: Callable[[str], Amount]) -> dict[Resource, Amount]:
+    """Return the idle seconds by resource. `column` reads a sum from a frame, a table or a mapping."""
     return {
         Resource.CORE: column("idle_core_seconds"),
         Resource.GPU: column("measured_gpu_seconds") - column("busy_gpu_seconds"),
@@ -134,7 +135,7 @@ def left_idle(column: Callable[[str], Any]) -> dict[Resource, Any]:
 
 
 def sums_at_the_end() -> dict[str, pl.Expr]:
-    """The sums that a run adds on its last day, such as its wait and CPU time. Null means unknown."""
+    """Return the sums that a run adds on its last day, such as its wait. Null means unknown."""
     elapsed, cpu, limit = map(pl.col, ("elapsed", "cpu_seconds", "time_limit"))
     wait = (pl.col("started_at") - pl.coalesce("eligible_at", "submitted_at")).clip(0)
     allocated, peak = elapsed * pl.col("cores"), pl.col("peak_memory")
@@ -176,7 +177,7 @@ def _spread(
     start, span = pl.col("started_at"), pl.col("counted_until") - pl.col("started_at")
 
     def used_by(moment: str, amount: str) -> pl.Expr:
-        """floor(amount × elapsed × share of the span), in steps that 64 bits can hold."""
+        """Compute floor(amount × elapsed × share of the span), in steps that 64 bits can hold."""
         scaled = pl.col("elapsed") * (pl.col(moment) - start).clip(0, span)
         return pl.col(amount) * (scaled // span) + pl.col(amount) * (scaled % span) // span
 
@@ -205,18 +206,14 @@ def _spread(
 def _queued(runs: pl.DataFrame, days: "_Days") -> Iterator[pl.DataFrame]:
     waited = runs.filter(pl.col("queued_at") < pl.col("started_at"))
     seconds = pl.min_horizontal("ends", "started_at") - pl.max_horizontal("begins", "queued_at")
-    for rows in days.between(
-        waited.select(*_KEY, *_PLACE, "cores", "gpus", "gpu_share", "queued_at", "started_at"),
-        "queued_at",
-        "started_at",
-    ):
+    has_gpus = pl.max_horizontal("gpus", "gpu_share") > 0
+    waited = waited.select(*_KEY, *_PLACE, "cores", "gpus", "gpu_share", "queued_at", "started_at")
+    for rows in days.between(waited, "queued_at", "started_at"):
         yield rows.select(
             *("date", *_KEY, *_PLACE),
             queued_core_seconds=seconds * pl.col("cores"),
             queued_gpu_seconds=_gpu_seconds(seconds),
-            queued_beside_gpu_seconds=seconds
-            * pl.col("cores")
-            * (pl.max_horizontal("gpus", "gpu_share") > 0),
+            queued_beside_gpu_seconds=pl.when(has_gpus).then(seconds * pl.col("cores")).otherwise(0),
         )
 
 
@@ -241,7 +238,7 @@ class _Days:
         return self._midnights.search_sorted(times, side="right").cast(pl.Int64) - 1 + self._first
 
     def between(self, runs: pl.DataFrame, start: str, end: str) -> Iterator[pl.DataFrame]:
-        """Each run once for each `date` between two of its times, with when that day `begins` and `ends`."""
+        """Repeat each run for each `date` between two of its times, with when the day `begins` and `ends`."""
         runs = runs.with_columns(first=self.of(runs[start]), last=self.of(runs[end] - 1))
         # Long runs make many rows, so they are taken a bounded number at a time.
         lot = (pl.col("last") - pl.col("first") + 1).cum_sum() // _RUN_DAYS_AT_ONCE

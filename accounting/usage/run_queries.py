@@ -1,14 +1,13 @@
-"""Ways to find runs that stay on an index."""
+"""Ways to select and sort runs, which stay on an index wherever there is one."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
-from django.db.models import DurationField, ExpressionWrapper, F, FloatField, Q, QuerySet
+from django.db.models import DurationField, ExpressionWrapper, F, FloatField, OrderBy, Q, QuerySet
 from django.db.models.functions import Coalesce, NullIf
 from django.utils import timezone
 
@@ -16,7 +15,8 @@ from accounting.common import bulk
 from accounting.common.periods import Period, midnight
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Owner, Run
-from accounting.usage.resources import gpu_counts
+from scheduler.gpu_types import gpu_counts
+from scheduler.models import Cluster
 from scheduler.reading import hosts
 
 PAGE_ROWS, _PROBED = 5_000, 20_000
@@ -32,17 +32,35 @@ _WITH_HOST = re.compile(
     r"[. ](?P<number>\d{1,18})(?P<step>\.\d+)?",
     re.ASCII | re.IGNORECASE,
 )
+# An index for each order would slow every load, so a sort reads all that it covers.
+MOST_SORTED = 1_000_000
+_USAGE = F("elapsed") * F("cores")
+_WAIT = ExpressionWrapper(F("started_at") - Coalesce("eligible_at", "submitted_at"), DurationField())
+_EFFICIENCY = ExpressionWrapper(F("cpu_seconds") / NullIf(_USAGE, 0), FloatField())
+# By name, a label and the order.
+SORTS: dict[str, tuple[str, OrderBy]] = {
+    "size": ("largest", F("cores").desc()),
+    "usage": ("heaviest", _USAGE.desc()),
+    "wait": ("longest waiting", _WAIT.desc(nulls_last=True)),
+    "efficiency": ("least efficient", _EFFICIENCY.asc(nulls_last=True)),
+}
 
 
 def runs_with_ids(ids: Iterable[int]) -> list[Run]:
-    """A page's runs. Sorting ids alone stays inside an index; sorting runs would read each that matches."""
+    """Return the runs with these ids, in the same order.
+
+    Pages sort ids alone, which stays inside an index. Sorting runs would read each one that matches.
+    """
     order = list(ids)
     runs = Run.objects.prefetch_related("cluster", "owner").in_bulk(order)
     return [runs[pk] for pk in order if pk in runs]
 
 
 def latest_ids(runs: QuerySet[Run], count: int) -> list[int]:
-    """It looks among the site's latest runs first, since no index holds a filter's runs in this order."""
+    """Return the ids of the latest of these runs.
+
+    No index holds a filter's runs in this order, so the site's latest runs are searched first.
+    """
     ids = runs.order_by("-counted_until", "-pk").values_list("pk", flat=True)
     times = Run.objects.order_by("-counted_until").values_list("counted_until", flat=True)
     edge = next(iter(times[_PROBED : _PROBED + 1]), None)
@@ -52,7 +70,10 @@ def latest_ids(runs: QuerySet[Run], count: int) -> list[int]:
 
 
 def next_ids(runs: QuerySet[Run], count: int, *, after: int, is_dated: bool) -> list[int]:
-    """By id. It looks just past `after` first. `is_dated` says that `runs` has a range of times."""
+    """Return the next ids above `after`, searching just past it first.
+
+    `is_dated` says that `runs` is filtered by a range of times.
+    """
     ids = runs.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)
     first = Run.objects.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True).first() or 0
     if len(found := list(ids.filter(pk__lt=first + _PROBED)[:count])) == count:
@@ -62,7 +83,7 @@ def next_ids(runs: QuerySet[Run], count: int, *, after: int, is_dated: bool) -> 
 
 
 def in_pages(runs: QuerySet[Run]) -> Iterator[list[Run]]:
-    """Any number of runs, by id, with a short query for each page."""
+    """Yield any number of runs in order of id, with a short query for each page."""
     ids, last = runs.order_by("pk").values_list("pk", flat=True), 0
     while page := list(ids.filter(pk__gt=last)[:PAGE_ROWS]):
         yield runs_with_ids(page)
@@ -70,7 +91,7 @@ def in_pages(runs: QuerySet[Run]) -> Iterator[list[Run]]:
 
 
 def job_condition(job_id: str) -> Q:
-    """The runs that any of the schedulers would print with this id. A Slurm step's id finds its job."""
+    """Select the runs that any scheduler would print with this id. A Slurm step's id finds its job."""
     ways = []
     if match := _JOB_ID.fullmatch(job_id):
         exact = Q(job_id=job_id) | Q(job_id__endswith=f".{job_id}") if match["task"] else Q()
@@ -90,8 +111,8 @@ def job_condition(job_id: str) -> Q:
     return Q(*ways, _connector=Q.OR)
 
 
-def run_named(job_id: str, *, cluster: Any = None, among: QuerySet[Run] | None = None) -> Run:
-    """The one run with this job id. Raises ValueError if there is none, or several."""
+def run_named(job_id: str, *, cluster: Cluster | None = None, among: QuerySet[Run] | None = None) -> Run:
+    """Return the one run with this job id. Raise ValueError if there is none, or several."""
     runs = (Run.objects if among is None else among).filter(job_condition(job_id)).prefetch_related("cluster")
     runs = runs.filter(cluster=cluster) if cluster else runs
     found = list(runs.filter(job_id=job_id)[:6] or runs[:6])
@@ -110,7 +131,7 @@ def run_named(job_id: str, *, cluster: Any = None, among: QuerySet[Run] | None =
 
 
 def search_runs(runs: QuerySet[Run], *, text: str) -> QuerySet[Run]:
-    """The runs of the job with this id, else of the user, else of the group with exactly this name."""
+    """Return the runs of the job with this id, else of the user, else of the group with this exact name."""
     with suppress(ValueError):
         if Run.objects.filter(job := job_condition(text)).exists():
             return runs.filter(job)
@@ -126,7 +147,7 @@ def with_gpu_types(names: Collection[str]) -> Q:
 
 
 def on_nodes(runs: QuerySet[Run], names: Collection[str]) -> QuerySet[Run]:
-    """No index holds nodes, so it takes as long as there are runs to look through."""
+    """Keep the runs that used one of these nodes. No index holds nodes, so every run is read."""
     several = runs.filter(Q(hosts__contains=",") | Q(hosts__contains="[")).order_by()
     rows, found = several.values_list("hosts", flat=True).iterator(), set(names)
     while page := set(islice(rows, 20 * PAGE_ROWS)):
@@ -134,26 +155,12 @@ def on_nodes(runs: QuerySet[Run], names: Collection[str]) -> QuerySet[Run]:
     return runs.filter(hosts__in=found)
 
 
-# MERGED: Sorts runs. An index for each order would slow every load, so a sort reads all that it covers.
-MOST_SORTED = 1_000_000
-USAGE = F("elapsed") * F("cores")
-WAIT = ExpressionWrapper(F("started_at") - Coalesce("eligible_at", "submitted_at"), DurationField())
-EFFICIENCY = ExpressionWrapper(F("cpu_seconds") / NullIf(USAGE, 0), FloatField())
-# By name, a label and the order.
-SORTS: dict[str, tuple[str, Any]] = {
-    "size": ("largest", F("cores").desc()),
-    "usage": ("heaviest", USAGE.desc()),
-    "wait": ("longest waiting", WAIT.desc(nulls_last=True)),
-    "efficiency": ("least efficient", EFFICIENCY.asc(nulls_last=True)),
-}
-
-
 class TooManyToSort(ValueError):
     pass
 
 
 def check_sortable(runs: QuerySet[Run]) -> None:
-    """For lists that have filters. Raises `TooManyToSort`."""
+    """Raise `TooManyToSort` if a filtered list has too many runs to sort."""
     if list(runs.order_by().values_list("pk")[MOST_SORTED : MOST_SORTED + 1]):
         raise TooManyToSort(
             f"These are over {MOST_SORTED:,} runs, which is too many to sort. "
@@ -165,13 +172,12 @@ def sorted_runs(runs: QuerySet[Run], name: str) -> QuerySet[Run]:
     return runs.order_by(SORTS[name][1], "-pk")
 
 
-# MERGED: The SQL conditions with which `bulk` reads some of the runs.
 def of_owners(owners: Collection[int]) -> list[str]:
-    """The conditions for their runs."""
+    """Return SQL conditions with which `bulk` reads these owners' runs."""
     return bulk.among(Run, "owner_id", pl.Series(sorted(owners), dtype=pl.Int64))
 
 
 def overlapping(days: Period, zone: ZoneInfo) -> str:
-    """The condition for runs that may have usage on these days."""
+    """Return the SQL condition for runs that may have usage on these days."""
     first, end = (bulk.literal(midnight(day, zone)) for day in (days.first_date, days.end_date))
     return f"counted_until >= {first} AND started_at < {end}"

@@ -1,4 +1,4 @@
-"""What part of a GPU a run's shards or MPS were, by the lists of its nodes."""
+"""The part of a GPU that a run's shards or MPS were, according to the lists of its nodes."""
 
 import json
 from bisect import bisect_right
@@ -36,12 +36,13 @@ def unsized_message(cluster: object) -> str:
 
 
 def unsized_hints(cluster_ids: Collection[int], days: Period | None = None) -> list[str]:
-    """For those of these clusters that have such runs, on these days or on any."""
+    """Warn of each cluster that has runs with shards of unknown size, on these days or on any."""
     owners = Owner.objects.filter(cluster__in=cluster_ids, gpu_type=UNSIZED_SHARDS)
     if not (names := dict(owners.values_list("pk", "cluster__name"))):
         return []
     used = MonthlyUsage.objects.filter(owner__in=owners, core_seconds__gt=0)
-    used = used.filter(date__range=(days.first_date.replace(day=1), days.last_date)) if days else used
+    if days:
+        used = used.filter(date__range=(days.first_date.replace(day=1), days.last_date))
     return [
         unsized_message(name)
         for name in sorted({names[pk] for pk in used.values_list("owner_id", flat=True)})
@@ -49,16 +50,12 @@ def unsized_hints(cluster_ids: Collection[int], days: Period | None = None) -> l
 
 
 def store_divisions(cluster: Cluster, nodes: pl.DataFrame) -> bool:
-    """Keeps what a list of nodes says of shared GPUs. Gives whether any of it is news."""
+    """Store what a list of nodes says of shared GPUs, and return whether any of it is new."""
     if not len(listed := nodes.drop_nulls("gpu_parts")):
         return False
-    observed, entries = (
-        datetime.fromtimestamp(nodes["observed_at"][0], UTC),
-        SharedGpus.objects.filter(cluster=cluster),
-    )
-    held = dict(
-        entries.filter(observed_at__lte=observed).order_by("observed_at", "pk").values_list("node", "parts")
-    )
+    observed = datetime.fromtimestamp(nodes["observed_at"][0], UTC)
+    earlier = SharedGpus.objects.filter(cluster=cluster, observed_at__lte=observed)
+    held = dict(earlier.order_by("observed_at", "pk").values_list("node", "parts"))
     news = [
         SharedGpus(cluster=cluster, node=name, observed_at=observed, parts=parts)
         for name, text in listed.select("name", "gpu_parts").iter_rows()
@@ -69,8 +66,11 @@ def store_divisions(cluster: Cluster, nodes: pl.DataFrame) -> bool:
 
 
 def runs_to_recount(io: bulk.Bulk, cluster: Cluster, *, after_news: bool) -> Iterator[pl.Series]:
-    """The ids of the stored runs whose share of a GPU may have changed, perhaps by news of their nodes."""
-    conditions = [f"cluster_id = {cluster.pk} AND gpu_share IS NOT NULL"] * after_news
+    """Yield the ids of the stored runs whose share of a GPU may have changed.
+
+    `after_news` says that a list of nodes has just brought new divisions.
+    """
+    conditions = [f"cluster_id = {cluster.pk} AND gpu_share IS NOT NULL"] if after_news else []
     if after_news or cluster.shards_per_gpu:
         unsized = f"cluster_id = {cluster.pk} AND gpu_type = {bulk.text(UNSIZED_SHARDS)}"
         conditions += of_owners(io.read(Owner, [unsized], ["id"])["id"].to_list())
@@ -80,7 +80,7 @@ def runs_to_recount(io: bulk.Bulk, cluster: Cluster, *, after_news: bool) -> Ite
 
 
 def sized(runs: pl.DataFrame, io: bulk.Bulk, cluster_id: int) -> pl.DataFrame:
-    """Neutral runs, with the share and type of GPU that their nodes give, in place of the counts of parts."""
+    """Replace the runs' counts of shards or MPS with the share and type of GPU that their nodes give."""
     kind = pl.coalesce(pl.when(pl.col(name) > 0).then(pl.lit(name)) for name in GPU_PARTS)
     runs = runs.with_columns(kind=kind, parts=pl.coalesce(pl.when(pl.col(n) > 0).then(n) for n in GPU_PARTS))
     if runs["kind"].count():
@@ -110,7 +110,7 @@ def sized(runs: pl.DataFrame, io: bulk.Bulk, cluster_id: int) -> pl.DataFrame:
 
 
 def _names(lists: pl.Series) -> dict[str, list[str]]:
-    """The nodes in each of these distinct lists."""
+    """Return the nodes in each of these distinct host lists."""
     each = hosts.ranges(lists).with_columns(place=pl.int_ranges("count")).explode("place")
     named = each.group_by("list").agg(name=hosts.name(pl.col("first") + pl.col("place")))
     return {lists[place]: names for place, names in named.iter_rows()}
@@ -128,7 +128,10 @@ class _Nodes:
                 self._entries[node, kind].append((bisect_right(self.changes, observed), division))
 
     def part(self, names: list[str], kind: str, gpu_type: str, era: int) -> tuple[float, str] | None:
-        """The GPUs that one part is, and their type. Slurm gives a job as many parts on each of its nodes."""
+        """Return how many GPUs one part is, and their type.
+
+        Slurm gives a job the same number of parts on each of its nodes.
+        """
         gpus = defaultdict[str, Fraction](Fraction)
         for name in names:
             if not (entries := self._entries.get((name, kind))):

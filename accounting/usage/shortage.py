@@ -1,4 +1,4 @@
-"""Tells the waits that more hardware would have shortened from those beside free cores or GPUs."""
+"""The waits that more hardware would have shortened, as opposed to those beside free cores or GPUs."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -12,21 +12,23 @@ from django.db.models import F, Sum
 from accounting.common.periods import DAY, Interval, Period
 from accounting.usage import stamps
 from accounting.usage.availability import Pool, stored_availability
-from accounting.usage.downtime import Resource
-from accounting.usage.grouping import NO_NAME
+from accounting.usage.capacity.parts import PartAvailability
 from accounting.usage.models import DailyUsage, RollupZone
-from accounting.usage.part_availability import PartAvailability
+from accounting.usage.node_sizes import Hardware
+from accounting.usage.owners import NO_NAME
 from scheduler.gpu_types import gpu_counts
 
 # A scheduler never fills every gap, so from this share of a day's capacity on, the rest is no free room.
 FULL_PERCENT = 80
+# A date, cluster, queue and GPU type, and the four sums of `_read`.
+_Day = tuple[Any, ...]
 
 
 class Part(NamedTuple):
     """The cores or GPUs of a cluster or, with a `dimension`, of one of its queues or GPU types."""
 
     cluster_id: int
-    resource: Resource
+    resource: Hardware
     dimension: str = ""
     name: str = ""
 
@@ -34,7 +36,7 @@ class Part(NamedTuple):
 def queued_while_full(
     span: Period, *, filters: Mapping[str, Collection[str]], now: datetime
 ) -> dict[tuple[Part, date], int]:
-    """The seconds that were queued for each part on the days on which it, or its whole cluster, was full.
+    """Return the seconds queued for each part on the days on which it, or its whole cluster, was full.
 
     All usage fills a part. The `filters` on queue and GPU type choose whose waits count.
     """
@@ -44,7 +46,8 @@ def queued_while_full(
         for part in (whole, *(whole._replace(dimension=key, name=name) for key, name in names.items())):
             used[part, day] += in_use
             queued[part, day] += waiting
-            chosen[part, day] += waiting * is_chosen
+            if is_chosen:
+                chosen[part, day] += waiting
     availability = stored_availability(span, zone=RollupZone.current(), now=now)
     parts = PartAvailability(availability)
 
@@ -66,30 +69,29 @@ def queued_while_full(
 
 
 def _amounts(span: Period) -> Iterator[tuple[date, Part, dict[str, str], int, int]]:
-    """For a day, resource and its names, the seconds that were used and queued."""
+    """Yield the seconds used and queued for each day, resource, queue and GPU type."""
     for day, cluster_id, queue, gpu_type, *seconds in _days(span):
         cores, queued_cores, gpus, queued_gpus = map(int, seconds)
         names, counts = {"queue": queue or NO_NAME}, gpu_counts(gpu_type)
         yield day, Part(cluster_id, "cores"), names, cores, queued_cores
-        for name, count in counts.items() if gpus or queued_gpus else ():
+        if not (gpus or queued_gpus):
+            continue
+        for name, count in counts.items():
             share = Fraction(count, sum(counts.values()) or 1)
             typed = names | {"gpu_type": name or NO_NAME}
             yield day, Part(cluster_id, "gpus"), typed, round(gpus * share), round(queued_gpus * share)
 
 
-def _days(span: Period) -> Iterator[tuple[Any, ...]]:
-    """Each month's daily sums are read once, and kept until they change."""
-    marks = stamps.current()
-    for month, mark in marks.items():
-        days = Interval.MONTH.around(month)
-        if days.first_date < span.end_date and span.first_date < days.end_date:
-            if (rows := stamps.recall(key := stamps.key_of("days by queue and type", month, mark))) is None:
-                stamps.keep({key: (rows := _read(days))}, read_at=marks)
-            yield from (row for row in rows if span.first_date <= row[0] < span.end_date)
+def _days(span: Period) -> Iterator[_Day]:
+    """Yield the days' sums. Each month is read once, and remembered until it changes."""
+    months = stamps.remembered_by_month(
+        "days by queue and type", [span], lambda changed: {month: _read(month) for month in changed}
+    )
+    return (row for rows in months.values() for row in rows if span.first_date <= row[0] < span.end_date)
 
 
-def _read(days: Period) -> list[tuple[Any, ...]]:
-    rows = DailyUsage.objects.filter(date__gte=days.first_date, date__lt=days.end_date)
+def _read(month: date) -> list[_Day]:
+    rows = DailyUsage.objects.filter(date__gte=month, date__lt=Interval.MONTH.around(month).end_date)
     return list(
         rows.values_list("date", "owner__cluster_id", "owner__queue", "owner__gpu_type").annotate(
             cores=Sum("core_seconds"),

@@ -1,4 +1,4 @@
-"""What a change of weights does to the stored units. It reads only the runs that the change touches."""
+"""The effect of a change of weights on the stored units."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -12,20 +12,12 @@ from accounting.common.periods import Period
 from accounting.usage import rollup
 from accounting.usage.formulas import WEIGHED, Weights
 from accounting.usage.models import Owner, Run
+from accounting.usage.owners import Scope
 from accounting.usage.run_queries import of_owners, overlapping
-from accounting.usage.weighing import Difference, Scope, Weighing
+from accounting.usage.weighing import Difference, Weighing
 
-_NEEDED = (
-    "id",
-    "owner_id",
-    "outcome",
-    "started_at",
-    "ended_at",
-    "counted_until",
-    "elapsed",
-    "cores",
-    "gpu_share",
-)
+_TIMES = ("started_at", "ended_at", "counted_until", "elapsed")
+_NEEDED = ("id", "owner_id", "outcome", *_TIMES, "cores", "gpu_share")
 _EVER = Period(date(1970, 1, 2), date(9000, 1, 1))
 
 
@@ -39,7 +31,10 @@ def unit_changes(
     within: Period = _EVER,
     owners: Collection[int] | None = None,
 ) -> Iterator[tuple[int, list[pl.DataFrame]]]:
-    """For each page of runs, their number and the differences, as frames like those of `rollup.pieces`."""
+    """Read only the runs that the change touches, and yield each page's size and differences.
+
+    The differences are frames like those of `rollup.pieces`.
+    """
     before, after = Weighing(io, old), Weighing(io, new)
     rows = io.read(Owner, [f"cluster_id = {cluster_id}"], ("id", *Scope._fields))
     by_scope = defaultdict(list)
@@ -61,10 +56,12 @@ def unit_changes(
     columns = list(dict.fromkeys([*_NEEDED, *weighed]))
     unread = {name: pl.lit(None, kind) for name, kind in bulk.schema(Run).items() if name not in columns}
     for days, ids in touched.items():
+        if days.first_date >= days.end_date:
+            continue
         during = overlapping(days, zone)
         # An index on owners would only get in the way where all of them are wanted.
         whose = [f"cluster_id = {cluster_id}"] if len(ids) == len(rows) else of_owners(ids)
-        for condition in whose if days.first_date < days.end_date else ():
+        for condition in whose:
             for runs in io.pages(Run, f"{condition} AND {during}", columns):
                 whole = runs.with_columns(**unread)
                 yield len(runs), rollup.unit_pieces(whole, zone, Difference(before, after))

@@ -1,4 +1,4 @@
-"""Keeps out the weights and runs that would give more service units than can be counted."""
+"""The checks that keep out weights and runs that would give more service units than can be counted."""
 
 from collections.abc import Collection
 from math import prod
@@ -26,7 +26,7 @@ _LONGEST_DAY = 25 * 3600
 
 
 def check_entry(entry: Weight) -> None:
-    """Raises ValidationError if a stored run would reach the limit once the entry is saved."""
+    """Raise ValidationError if a stored run would reach the limit once the entry is saved."""
     others = Weight.objects.exclude(pk=entry.pk)
     weights = [*map(WeightValue.of, others), WeightValue.of(entry)]
     at_most, largest = _most_per_amount(weights), stamps.remembered("largest runs", _largest)
@@ -51,7 +51,7 @@ def check_entry(entry: Weight) -> None:
 
 
 class LoadCheck:
-    """For the runs of an import."""
+    """A check of an import's runs, which raises `Refused` if one would reach the limit."""
 
     def __init__(self, io: bulk.Bulk, cluster_id: int) -> None:
         io.wait()
@@ -73,7 +73,10 @@ class LoadCheck:
 
 
 def reached(cluster_ids: Collection[int], days: Period) -> list[str]:
-    """A message if stored units were cut off, as by an earlier release or once a small factor is deleted."""
+    """Return a warning if stored units were cut off at the limit.
+
+    That can happen in an earlier release's data, or once a small factor is deleted.
+    """
     large = {f"{_UNITS}__gte": MOST_UNITS}
 
     def suspects() -> list[int]:
@@ -101,13 +104,13 @@ def _reaching(runs: pl.DataFrame, days: pl.DataFrame) -> list[dict[str, Any]]:
     return runs.join(ids, on="id", how="semi").to_dicts()
 
 
-def _largest() -> dict[str, Any]:
+def _largest() -> dict[str, float | None]:
     found = Run.objects.aggregate(*(Max(name) for name in _FIELDS))
     return {name: found[f"{name}__max"] for name in _FIELDS}
 
 
 def _most_per_amount(weights: Weights) -> dict[str, float]:
-    """By field of a run, a bound on the stored units that 1 of it gives on one day."""
+    """Return, by field of a run, a bound on the stored units that 1 of it gives on one day."""
     factors: dict[tuple[bool, ...], float] = {}
     for entry in weights:
         kind = tuple(map(bool, (entry.cluster_id, entry.queue, entry.qos)))
@@ -116,7 +119,8 @@ def _most_per_amount(weights: Weights) -> dict[str, float]:
     found = {}
     for each in WEIGHED:
         given = [getattr(entry, each.value) or 0 for entry in weights]
-        given += [weight for entry in weights for weight in entry.gpu_types.values() if each == Resource.GPU]
+        if each == Resource.GPU:
+            given += [weight for entry in weights for weight in entry.gpu_types.values()]
         per_second = float(max(1, *given)) * Resource.UNIT.per_hour / each.per_hour
         found[each.field] = per_second * prod(factors.values()) * seconds
     return found | {"gpu_share": found[Resource.GPU.field]}

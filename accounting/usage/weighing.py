@@ -1,4 +1,4 @@
-"""Applies the formulas for service units to frames of runs."""
+"""The formulas for service units, applied to frames of runs."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -25,7 +25,7 @@ MOST_UNITS = 2**55
 
 
 class Weighing:
-    """Gives rows of resource-seconds their units, under each cluster's weights."""
+    """Each cluster's weights, which turn rows of resource-seconds into service units."""
 
     def __init__(self, io: bulk.Bulk, weights: Mapping[int, Weights]) -> None:
         self._io, self._weights = io, weights
@@ -36,7 +36,7 @@ class Weighing:
 
     @classmethod
     def applied(cls, io: bulk.Bulk) -> "Weighing":
-        """The one that the stored sums follow."""
+        """Return the weighing that the stored sums follow."""
         io.wait()
         return cls(io, formulas.applied_weights())
 
@@ -44,7 +44,7 @@ class Weighing:
         return formulas.formula_for(self._weights.get(scope.cluster_id, ()), scope, day)
 
     def units(self, days: pl.DataFrame) -> pl.Series:
-        """For rows that each hold one run's resource-seconds of one `date`, with its `owner`."""
+        """Return the units of rows that each hold one run's resource-seconds, `date` and `owner`."""
         if not self._weights:
             return days[Resource.CORE.column] * (Resource.UNIT.per_hour // Resource.CORE.per_hour)
         return (
@@ -52,7 +52,7 @@ class Weighing:
         )
 
     def top_ups(self, runs: pl.DataFrame) -> pl.Series:
-        """For runs that ended on their `date`: the units of what they fell short of the minimum."""
+        """Return the units that runs, which ended on their `date`, owe for falling short of the minimum."""
         if runs.is_empty() or not any(each.minimum_seconds for own in self._weights.values() for each in own):
             return pl.zeros(len(runs), pl.Int64, eager=True)
         short = (pl.col("minimum") - pl.col("elapsed")).clip(0)
@@ -74,7 +74,7 @@ class Weighing:
         return rows.hstack(table[place].rename({each.value: f"per_{each.value}" for each in WEIGHED}))
 
     def _timeline(self, scope: Scope) -> list[tuple[float | int, ...]]:
-        """A row of `_TERMS` for each era."""
+        """Return a row of `_TERMS` for each era."""
         rows = []
         for formula in (self.formula(scope, day) for day in self.eras):
             rows.append((*formula.per_second(), formula.largest, formula.adds_gpus, formula.minimum_seconds))
@@ -82,7 +82,7 @@ class Weighing:
 
 
 class Difference(NamedTuple):
-    """In place of a `Weighing`: what one gives more than another."""
+    """A stand-in for a `Weighing`, whose units are what one weighing gives more than another."""
 
     before: Weighing
     after: Weighing
@@ -95,7 +95,7 @@ class Difference(NamedTuple):
 
 
 def _units(seconds: Mapping[Resource, pl.Expr]) -> pl.Expr:
-    """Rounded for each run and day, so that the same run always adds, and takes away, the same."""
+    """Weigh one run's day, and round there, so that the same run always adds and takes away the same."""
     terms = {each: used.fill_null(0) * pl.col(f"per_{each.value}") for each, used in seconds.items()}
     first, *rest = terms.values()
     others = pl.max_horizontal(term for each, term in terms.items() if each != Resource.GPU)

@@ -84,7 +84,7 @@ def traces():
 @pytest.mark.parametrize("files", [slurm_files, grid_engine_files])
 @pytest.mark.full
 def test_the_site_is_one_that_loaded_the_other_files_only(file, monkeypatch, files, seed):
-    monkeypatch.setattr("accounting.imports.replaying._RECORDS_AT_ONCE", 8)
+    monkeypatch.setattr("accounting.imports.replaying.RECORDS_AT_ONCE", 8)
     chance = random.Random(seed)
     paths = [file(text) for text in files(chance)]
     order = chance.sample(paths, 3)

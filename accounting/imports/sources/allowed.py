@@ -1,4 +1,7 @@
-"""What a source may touch. Settings decide, so that an admin login is not a shell on the server."""
+"""The limits on what a source may touch.
+
+Settings decide, so that an admin login is no shell on the server.
+"""
 
 import os
 import re
@@ -9,7 +12,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from accounting.imports.sources.errors import Failed, NotAllowed
+from accounting.imports.sources.output import Failed, NotAllowed
 
 _URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/\w[\w.-]*)*/?", re.ASCII)
 
@@ -25,7 +28,7 @@ class Address(NamedTuple):
 
 
 def program(name: str, chosen: str) -> str:
-    """Always an entry of the setting itself, so no link that staff name is followed."""
+    """Return the program's entry in the setting itself, so that no link that staff name is followed."""
     listed = [path for path in settings.SOURCE_PROGRAMS if Path(path).name == name]
     if not listed or (chosen and chosen not in listed):
         raise NotAllowed(
@@ -37,7 +40,7 @@ def program(name: str, chosen: str) -> str:
 
 
 def path(name: str | Path, *, field: str = "path") -> Path:
-    """The path without links, if it lies in an allowed folder."""
+    """Return the path without links, or raise `NotAllowed` unless it lies in an allowed folder."""
     if not Path(name).is_absolute() or "\0" in str(name):
         raise NotAllowed(field, "Give the full path, from /.")
     real = Path(os.path.realpath(name))
@@ -73,7 +76,7 @@ def address(url: str) -> Address:
 
 
 def word(text: str, *, field: str, shape: str = r"\w[\w.-]*", example: str) -> str:
-    """Text that cannot pass for an option, a list or a further header."""
+    """Refuse text that could pass for an option, a list or a further header."""
     if not re.fullmatch(shape, text, re.ASCII):
         raise NotAllowed(field, f"The {field.replace('_', ' ')} must look like {example}.")
     return text

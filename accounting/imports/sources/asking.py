@@ -1,4 +1,4 @@
-"""Puts one question to a source's program or service."""
+"""Single questions to a source's program or service."""
 
 import re
 import tempfile
@@ -7,17 +7,16 @@ from datetime import datetime
 from typing import IO
 
 from accounting.imports.files import SourceFile
+from accounting.imports.operations import import_collected
 from accounting.imports.options import ImportOptions
 from accounting.imports.sources import programs, services
-from accounting.imports.sources.errors import Failed, NotFound
 from accounting.imports.sources.models import Source
-from accounting.imports.sources.output import short_text
-from accounting.imports.sources.progress import load, remember
+from accounting.imports.sources.output import Failed, NotFound, short_text
 from scheduler.collecting import Collector, Endpoint, Lookup, Program, Question
 
 
 def ask(*, source: Source, collector: Collector, question: Question, now: datetime) -> int:
-    """Loads the answer, and gives its number of records."""
+    """Load the answer to a question, and return its number of records."""
     if collector.versions and not source.api_version:
         _choose_version(source, collector.versions)
     try:
@@ -37,12 +36,12 @@ def look_up(*, source: Source, lookup: Lookup) -> list[str]:
 
 
 def _choose_version(source: Source, versions: Lookup) -> bool:
-    """Whether the source lacked a version that the server has. It then gets the newest."""
+    """Give the source the server's newest version if it has none on offer, and return whether it changed."""
     if not (offered := look_up(source=source, lookup=versions)):
         raise Failed(f"{source.url} offers no version of the API that this kind of source needs.")
     if source.api_version in offered:
         return False
-    remember(source, api_version=offered[-1])
+    source.record(api_version=offered[-1])
     return True
 
 
@@ -62,7 +61,9 @@ def _load_answer(source: Source, collector: Collector, question: Question, now: 
                 return 0
             if not text.strip():
                 raise Failed("The answer was empty.")
-        entry = load(source, name=name, file=SourceFile(output, modified_at=observed), options=options)
+        entry = import_collected(
+            source, name=name, file=SourceFile(output, modified_at=observed), options=options
+        )
     if collector.moot_warnings:
         entry.warnings = [text for text in entry.warnings if not re.search(collector.moot_warnings, text)]
         entry.save(update_fields=["warnings"])

@@ -1,7 +1,6 @@
 """Text that the database, and so a backup, holds only encrypted. The key comes from `SECRET_KEY`."""
 
 import base64
-from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.db import models
@@ -13,7 +12,7 @@ def encrypt(text: str) -> str:
 
 
 def decrypt(stored: str) -> str:
-    """Empty if it was encrypted with another key."""
+    """Return the plain text, or "" if it was encrypted with another key."""
     try:
         return _cipher().decrypt(stored).decode()
     except InvalidToken:
@@ -21,10 +20,10 @@ def decrypt(stored: str) -> str:
 
 
 class EncryptedTextField(models.TextField[str, str]):
-    def get_prep_value(self, value: Any) -> str:
+    def get_prep_value(self, value: object) -> str:
         return encrypt(super().get_prep_value(value))
 
-    def from_db_value(self, value: str, expression: Any, connection: Any) -> str:
+    def from_db_value(self, value: str, expression: object, connection: object) -> str:
         return decrypt(value)
 
 

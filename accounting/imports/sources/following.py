@@ -1,4 +1,4 @@
-"""Follows a growing file with its rotated copies, or a folder."""
+"""The following of a growing file with its rotated copies, or of a folder."""
 
 import os
 import re
@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import IO
 
 from accounting.imports.files import SourceFile
+from accounting.imports.operations import import_collected
 from accounting.imports.options import ImportOptions
 from accounting.imports.sources import allowed, marks
-from accounting.imports.sources.errors import Failed
 from accounting.imports.sources.marks import Mark
 from accounting.imports.sources.models import Source
-from accounting.imports.sources.progress import load, remember
+from accounting.imports.sources.output import Failed
 from scheduler import registry
 from scheduler.limits import Refused
 from scheduler.reading import compression
@@ -29,7 +29,7 @@ _ROTATED = r"(?:[._-](?:\d[\w.:-]*|old))?(?:\.(?:gz|bz2|xz|zst|zip))?"
 
 
 def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
-    """Whether all has been read. One bad file does not hold up the others."""
+    """Load what is new, and return whether all has been read. One bad file does not hold up the others."""
     known = [Mark(*mark) for mark in source.marks]
     finished = {mark.stamp: mark for mark in known if not (mark.refusal and retry_refused)}
     listed = _listing(Path(source.path))
@@ -44,7 +44,7 @@ def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
                 mark = _read(source, path, known, now)
                 if mark not in known:
                     known.append(mark)
-                    remember(source, marks=known)
+                    source.record(marks=known)
             current.append(mark)
             if mark.refusal:
                 problems.append(f"{path}: {mark.refusal}")
@@ -55,7 +55,7 @@ def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
     # A rotation during the run may have carried unread lines to a name that was not listed.
     complete = complete and _inodes(_listing(Path(source.path))) == _inodes(listed)
     if complete and listed:
-        remember(source, marks=current)
+        source.record(marks=current)
     # Rotated copies are still read, but they say nothing of the jobs since.
     if not Path(source.path).exists():
         problems.insert(0, f"{source.path} does not exist.")
@@ -64,7 +64,7 @@ def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
     if problems:
         raise Failed("\n".join(problems[:10]))
     if complete:
-        remember(source, reported_until=now)
+        source.record(reported_until=now)
     return complete
 
 
@@ -77,7 +77,7 @@ class _BeingWritten(Exception):
 
 
 def _listing(given: Path) -> dict[Path, str]:
-    """Each file's stamp, oldest first, since the later load wins where two disagree."""
+    """Return each file's stamp, oldest first, since the later load wins where two disagree."""
     if allowed.path(given).is_dir():
         paths = list(_below(given))
     else:
@@ -93,8 +93,12 @@ def _listing(given: Path) -> dict[Path, str]:
 
 def _below(folder: Path) -> Iterator[Path]:
     for path in folder.iterdir():
-        if not path.name.startswith("."):
-            yield from _below(path) if path.is_dir() and not path.is_symlink() else [path]
+        if path.name.startswith("."):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _below(path)
+        else:
+            yield path
 
 
 def _read(source: Source, path: Path, known: list[Mark], now: datetime) -> Mark:
@@ -127,7 +131,7 @@ def _unpacked(stored: IO[bytes], settled: bool) -> Iterator[IO[bytes]]:
 def _read_new(
     source: Source, path: Path, plain: IO[bytes], file: SourceFile, known: list[Mark], settled: bool
 ) -> tuple[Mark, bool]:
-    """The new mark, and whether nothing is left to read."""
+    """Load the new part of a file, and return its new mark and whether nothing is left to read."""
     text, cluster = file.text(), source.cluster
     if not file.size or not (settled or "\n" in text.head or text.head.rstrip().endswith(("}", ">"))):
         return Mark(), not file.size
@@ -137,7 +141,7 @@ def _read_new(
     if not (format.resumable and text.seekable):
         checksum = file.checksums([])[file.size]
         if all(mark.digest != checksum for mark in known):
-            load(source, name=str(path), file=file, options=options)
+            import_collected(source, name=str(path), file=file, options=options)
         return Mark(digest=checksum), True
 
     mark = marks.furthest(known, plain, file.size)
@@ -150,5 +154,5 @@ def _read_new(
             marks.part(plain, mark.offset, until), modified_at=file.modified_at, first_line=mark.line
         )
         options = ImportOptions(cluster=cluster.name, format=format.name)
-        load(source, name=str(path), file=new, options=options)
+        import_collected(source, name=str(path), file=new, options=options)
     return reached, until == file.size

@@ -1,4 +1,4 @@
-"""Knows a file by its contents, so that it is found again under any name, copied or compressed."""
+"""Marks that know a file by its contents, so that it is found again under any name, copied or compressed."""
 
 import hashlib
 import io
@@ -12,7 +12,7 @@ _SAMPLE = 4096
 
 
 class Mark(NamedTuple):
-    """How far one file has been read."""
+    """The point up to which one file has been read."""
 
     stamp: str = ""  # the file's state when nothing was left to read
     offset: int = 0
@@ -26,7 +26,7 @@ def stamp(status: os.stat_result) -> str:
 
 
 def digest(file: IO[bytes], offset: int) -> str:
-    """Of the first bytes and those before the offset. Reading all would cost more as the file grows."""
+    """Hash the first bytes and those before the offset. Reading all would cost more as the file grows."""
     size = min(_SAMPLE, offset)
     samples = (os.pread(file.fileno(), size, start) for start in (0, offset - size))
     return hashlib.sha256(b"".join(samples)).hexdigest()
@@ -38,7 +38,7 @@ def furthest(marks: Iterable[Mark], file: IO[bytes], size: int) -> Mark:
 
 
 def whole_lines(file: IO[bytes], start: int, size: int) -> tuple[int, int]:
-    """Where the last whole line after `start` ends, and how many there are."""
+    """Return where the last whole line after `start` ends, and how many lines there are."""
     end, count = start, 0
     for at in range(start, size, limits.LINE_BYTES):
         piece = os.pread(file.fileno(), min(limits.LINE_BYTES, size - at), at)

@@ -1,3 +1,5 @@
+"""Scheduled sources, and the queries that find them and their imports."""
+
 from datetime import date, datetime, timedelta
 
 from django.core.exceptions import ValidationError
@@ -9,13 +11,15 @@ from django.utils import timezone
 from accounting.imports.models import Import
 from accounting.imports.sources import allowed
 from accounting.imports.sources.encryption import EncryptedTextField
-from accounting.imports.sources.errors import NotAllowed
+from accounting.imports.sources.output import NotAllowed
 from scheduler.collecting import Collector, Endpoint, Program
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField
 from scheduler.registry import COLLECTORS
 
 FILES = "files"
+# After a change to one of these, what was collected says nothing of what the source now stands for.
+SCOPE = ("first_date", "cluster_name", "url", "program", "path")
 _MINUTES_FOR_FILES = 5
 
 
@@ -28,7 +32,7 @@ def first_of_month() -> date:
 
 
 class Source(models.Model):
-    """Where a cluster's data comes from, and how far it has been collected."""
+    """A place that a cluster's data comes from, and how far it has been collected."""
 
     name = models.SlugField(max_length=100, unique=True, help_text="Such as orion-sacct.")
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="sources")
@@ -91,24 +95,24 @@ class Source(models.Model):
 
     @property
     def collector(self) -> Collector | None:
-        """None for files."""
+        """Return the collector of the source's kind, or None for files."""
         return None if self.kind == FILES else COLLECTORS[self.kind]
 
     @property
     def carries_accounting(self) -> bool:
-        """Whether a month is incomplete until `reported_until` has passed its end."""
+        """Return whether a month is incomplete until `reported_until` has passed its end."""
         return self.collector is None or self.collector.accounting
 
     @property
     def is_unconfirmed(self) -> bool:
-        """Whether it names a cluster that has yet to bring a job. A misspelt name never does."""
+        """Return whether the source names a cluster that has yet to bring a job, as a misspelt one does."""
         return bool(
             self.collector and self.collector.accounting and self.cluster_name and not self.delivered_at
         )
 
     @property
     def has_lost_token(self) -> bool:
-        """Whether a token is stored that this installation's secret key cannot decrypt."""
+        """Return whether a token is stored that this installation's secret key cannot decrypt."""
         return bool(self.token_address and not self.token)
 
     @property
@@ -123,8 +127,14 @@ class Source(models.Model):
         patience = max(3 * self.interval, timedelta(minutes=15))
         return self.enabled and now - (self.succeeded_at or self.created_at) > patience
 
+    def record(self, **values: object) -> None:
+        """Store a run's progress, unless staff have meanwhile changed what the source stands for."""
+        Source.objects.filter(pk=self.pk, **{name: getattr(self, name) for name in SCOPE}).update(**values)
+        for name, value in values.items():
+            setattr(self, name, value)
+
     def check_allowed(self) -> None:
-        """Raises `NotAllowed`. Settings and links change, so each run asks again."""
+        """Raise `NotAllowed` if the settings forbid this source. They and links change, so each run asks."""
         if self.collector is None:
             allowed.path(self.path)
             return
@@ -157,11 +167,13 @@ class Source(models.Model):
 
 
 def fields_of(kind: str) -> list[str]:
-    """The fields that only some kinds use."""
+    """Return the fields that a kind of source uses, beyond those that all kinds have."""
     if kind not in COLLECTORS:
         return ["path"]
     collector = COLLECTORS[kind]
-    names = ["first_date"] * collector.windows + ["cluster_name"] * collector.takes_cluster
+    names = ["first_date"] if collector.windows else []
+    if collector.takes_cluster:
+        names.append("cluster_name")
     if isinstance(collector.asks, Program):
         return [*names, "program"]
     return [*names, "url", "api_version", "user_name", "token_file", "new_token"]
@@ -176,7 +188,7 @@ def stale_sources(*, now: datetime) -> list[Source]:
 
 
 def sources_behind(*, moment: datetime) -> list[Source]:
-    """The enabled accounting sources that have yet to report up to the moment."""
+    """Return the enabled accounting sources that have yet to report up to the moment."""
     return [
         source
         for source in Source.objects.defer("marks").filter(enabled=True)
@@ -189,9 +201,8 @@ def sources_with_lost_tokens() -> list[Source]:
     return [source for source in Source.objects.defer("marks") if source.has_lost_token]
 
 
-# MERGED: Tells the imports that sources made from those that staff did.
 def collected_by(source: Source) -> Q:
-    """The condition for a source's imports, which are named after its file or its own name and window."""
+    """Select the imports that a source made: they are named after its file, or its own name and window."""
     if source.collector:
         named = Q(file_name=source.name) | Q(file_name__startswith=f"{source.name}, ")
     else:

@@ -1,4 +1,4 @@
-"""Running a source, and changing one."""
+"""The operations that run a source and change one."""
 
 import logging
 from collections.abc import Collection
@@ -10,9 +10,8 @@ from django.db import connection
 
 from accounting.common.locks import sole
 from accounting.imports.sources import following, polling
-from accounting.imports.sources.errors import Failed
-from accounting.imports.sources.models import Source
-from accounting.imports.sources.progress import SCOPE, remember
+from accounting.imports.sources.models import SCOPE, Source
+from accounting.imports.sources.output import Failed
 from scheduler.limits import Refused
 
 LONGEST_BACKOFF = timedelta(hours=1)
@@ -29,7 +28,7 @@ class Outcome(StrEnum):
 
 
 def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Outcome:
-    """Runs the source if it is due, and leaves the result on it. `force` runs it in any case."""
+    """Run the source if it is due, or in any case with `force`, and store the result on it."""
     with sole(f"source-{source.pk}") as is_sole:
         if not is_sole:
             return Outcome.BUSY
@@ -50,25 +49,28 @@ def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Out
             return Outcome.FAILED
         # Runs start on a tick each minute, and a few seconds too many would miss one.
         due = started.replace(second=0, microsecond=0) + source.interval if caught_up else started
-        remember(source, succeeded_at=clock(), failures=0, due_at=due)
+        source.record(succeeded_at=clock(), failures=0, due_at=due)
         return Outcome.COLLECTED if caught_up else Outcome.BEHIND
 
 
 def make_due(*, source: Source) -> None:
-    remember(source, due_at=None)
+    source.record(due_at=None)
 
 
 def start_again(*, source: Source) -> bool:
-    """Has the next run read all that the source can reach. False while it runs, which would undo that."""
+    """Make the next run read all that the source can reach.
+
+    Return False while the source runs, since that run would undo it.
+    """
     with sole(f"source-{source.pk}") as is_sole:
         if is_sole:
             source.refresh_from_db()
-            remember(source, marks=[], reported_until=None, swept_at=None, due_at=None)
+            source.record(marks=[], reported_until=None, swept_at=None, due_at=None)
         return is_sole
 
 
 def save_source(*, source: Source, changed: Collection[str]) -> None:
-    """Writes only the changed fields, since a run may be moving the others."""
+    """Save only the changed fields, since a run may be moving the others."""
     source.due_at, fields = None, {*changed, "due_at"}
     if fields.intersection(SCOPE):
         source.reported_until = source.swept_at = None
@@ -80,7 +82,7 @@ def save_source(*, source: Source, changed: Collection[str]) -> None:
 
 
 def _outlast_slow_calls() -> None:
-    """MySQL closes an idle connection, and the source's lock would end with it."""
+    """Keep MySQL from closing the idle connection, which would end the source's lock."""
     if connection.vendor == "mysql":
         with connection.cursor() as cursor:
             # A few calls can follow each other with no query between them.
@@ -97,4 +99,4 @@ def _fail(source: Source, error: Exception, clock: polling.Clock) -> None:
         message = f"{type(error).__name__}: {error}"
     now, wait = clock(), min(timedelta(minutes=2 ** min(source.failures, 10)), LONGEST_BACKOFF)
     message = message.encode(errors="replace").decode()[:4000]
-    remember(source, error=message, failed_at=now, failures=source.failures + 1, due_at=now + wait)
+    source.record(error=message, failed_at=now, failures=source.failures + 1, due_at=now + wait)

@@ -1,14 +1,28 @@
-"""The limits on what one call may cost."""
+"""The ways in which a call to a source can fail, and the limits on what one call may cost."""
 
 import time
 from typing import IO
 
 from django.conf import settings
 
-from accounting.imports.sources.errors import Failed
-
 MOST_BYTES = 2**31
 PIECE = 2**16
+
+
+class Failed(Exception):
+    """A source gave no usable answer. The message is for staff, and holds no secret."""
+
+
+class NotFound(Failed):
+    """A service does not have the path that was asked for."""
+
+
+class NotAllowed(Failed):
+    """A source's field asks for more than the settings allow."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 class Deadline:
@@ -16,7 +30,7 @@ class Deadline:
         self._end = time.monotonic() + settings.SOURCE_SECONDS
 
     def left(self) -> float:
-        """Seconds. Raises once there are none."""
+        """Return the seconds that are left, or raise `Failed` once there are none."""
         left = self._end - time.monotonic()
         if left <= 0:
             raise self.missed()
@@ -33,7 +47,7 @@ def append(output: IO[bytes], piece: bytes) -> None:
 
 
 def short_text(output: IO[bytes]) -> str | None:
-    """All of the output, unless it is long."""
+    """Return all of the output, or None if it is long."""
     output.seek(0)
     text = output.read(4097)
     return text.decode(errors="replace") if len(text) <= 4096 else None

@@ -1,4 +1,4 @@
-"""Asks a program or a service, window by window where it keeps a history."""
+"""The polling of a program or a service, window by window where it keeps a history."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,9 +8,8 @@ from datetime import UTC, datetime, time, timedelta
 from django.utils import timezone
 
 from accounting.imports.sources import asking
-from accounting.imports.sources.errors import Failed, NotAllowed
 from accounting.imports.sources.models import Source
-from accounting.imports.sources.progress import remember
+from accounting.imports.sources.output import Failed, NotAllowed
 from accounting.usage.models import Run
 from scheduler.collecting import Collector, Program, Question
 
@@ -29,12 +28,12 @@ _JOB_ID = re.compile(r"\d+(?:[_+]\d+)?", re.ASCII)
 
 
 def poll(*, source: Source, collector: Collector, clock: Clock) -> bool:
-    """Whether the source has caught up."""
+    """Collect what is new, and return whether the source has caught up."""
     now = clock().astimezone(UTC).replace(microsecond=0)
     scheduler = _Scheduler(source, collector, clock)
     if not collector.windows:
         scheduler.ask_for_the_present(now)
-        remember(source, reported_until=now)
+        source.record(reported_until=now)
         return True
 
     first = datetime.combine(source.first_date, time(), timezone.get_default_timezone()).astimezone(UTC)
@@ -43,12 +42,12 @@ def poll(*, source: Source, collector: Collector, clock: Clock) -> bool:
             return False
         scheduler.ask_for_window(max(first, start - OVERLAP), end)
         scheduler.ask_for_open_runs(seen_from=start - OVERLAP, seen_before=end)
-        remember(source, reported_until=end, swept_at=source.swept_at or now)
+        source.record(reported_until=end, swept_at=source.swept_at or now)
     if source.swept_at and now - source.swept_at >= SWEEP_EVERY:
         for start, end in _steps(max(first, now - SWEEP_BACK), now):
             scheduler.ask_for_window(start, end)
         scheduler.ask_for_open_runs(seen_from=datetime.fromtimestamp(0, UTC), seen_before=now)
-        remember(source, swept_at=now)
+        source.record(swept_at=now)
     if scheduler.doubt and source.is_unconfirmed:
         raise Failed(f"No job of the cluster {source.cluster_name} has ever come. {scheduler.doubt}")
     return True
@@ -84,7 +83,7 @@ class _Scheduler:
             self.ask_for_window(middle, end)
 
     def ask_for_open_runs(self, *, seen_from: datetime, seen_before: datetime) -> None:
-        """Those that have stopped appearing: a repair can put a run's end before every later window."""
+        """Ask by id for open runs that no longer appear: a repair can put an end before later windows."""
         if not (size := self._collector.ids_at_once):
             return
         runs = Run.objects.filter(

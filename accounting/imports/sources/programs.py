@@ -1,4 +1,4 @@
-"""Runs a scheduler's program: no shell, a time limit, and none of our own environment."""
+"""Calls of a scheduler's programs: with no shell, a time limit, and none of our own environment."""
 
 import os
 import re
@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from accounting.imports.sources import allowed
-from accounting.imports.sources.errors import Failed
 from accounting.imports.sources.models import Source
-from accounting.imports.sources.output import PIECE, Deadline, append
+from accounting.imports.sources.output import PIECE, Deadline, Failed, append
 from scheduler.collecting import Program, Question, random_delimiter
 
 _INHERITED = ("HOME", "LD_LIBRARY_PATH")
@@ -23,7 +22,7 @@ _HEARD, _QUOTED = 2**20, 1500
 
 
 def path_of(*, source: Source, program: Program) -> str:
-    """The source's own program, or another in its folder: one elsewhere may ask a different scheduler."""
+    """Return the source's own program, or another in its folder: one elsewhere may ask another scheduler."""
     assert source.collector and isinstance(source.collector.asks, Program)
     own = allowed.program(source.collector.asks.name, source.program)
     return allowed.program(program.name, own.removesuffix(Path(own).name) + program.name)
@@ -40,7 +39,7 @@ def run(*, source: Source, program: Program, question: Question, output: IO[byte
         # A line of a job's name could pass for a header, and so bring a delimiter of its own.
         for number, line in enumerate(printed):
             gap = b"\n" if question.delimiter.encode() in line else b" "
-            output.write(gap * bool(number) + line.removesuffix(b"\n"))
+            output.write((gap if number else b"") + line.removesuffix(b"\n"))
     output.write(b"\n")
 
 
@@ -50,7 +49,7 @@ def _run(source: Source, program: Program, question: Question, output: IO[bytes]
 
 
 def execute(*, path: str, program: Program, question: Question, zone: str, output: IO[bytes]) -> None:
-    """Raises `Failed`."""
+    """Run a program into `output`. Raise `Failed` if it fails, complains or passes a limit."""
     environment = {name: os.environ[name] for name in (*_INHERITED, *program.inherits) if name in os.environ}
     environment |= {"PATH": os.defpath, "LC_ALL": "C", "TZ": zone, **program.environment}
     deadline = Deadline()
@@ -83,7 +82,7 @@ def execute(*, path: str, program: Program, question: Question, zone: str, outpu
 
 
 def _drain(process: "subprocess.Popen[bytes]", output: IO[bytes], deadline: Deadline) -> str:
-    """Copies standard output, and gives the end of standard error."""
+    """Copy standard output, and return the end of standard error."""
     assert process.stdout and process.stderr
     said = b""
     with selectors.DefaultSelector() as pipes:

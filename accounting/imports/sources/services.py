@@ -1,4 +1,4 @@
-"""Asks a scheduler's web service. `http.client` follows no redirect and knows no proxy."""
+"""Requests to a scheduler's web service, by `http.client`, which follows no redirect and knows no proxy."""
 
 import http.client
 import mmap
@@ -7,9 +7,8 @@ from contextlib import closing
 from typing import IO
 
 from accounting.imports.sources import allowed
-from accounting.imports.sources.errors import Failed, NotFound
 from accounting.imports.sources.models import Source
-from accounting.imports.sources.output import PIECE, Deadline, append, short_text
+from accounting.imports.sources.output import PIECE, Deadline, Failed, NotFound, append, short_text
 from scheduler.collecting import Endpoint, Question
 
 # A JSON web token, perhaps as the variable that a scheduler prints. No other file's text is ever sent.
@@ -80,7 +79,7 @@ def _get(address: allowed.Address, target: str, headers: dict[str, str], output:
 
 
 def _blot_out(token: str, output: IO[bytes]) -> None:
-    """An error page or a job's command line may quote the token, and both would be stored."""
+    """Overwrite the token, since an error page or a job's command line may quote it and would be stored."""
     output.flush()
     if output.tell():
         with mmap.mmap(output.fileno(), 0) as body:

@@ -1,3 +1,6 @@
+"""The capacities of clusters, queues and GPU types, and their downtime."""
+
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
@@ -37,8 +40,8 @@ class Capacity(models.Model):
     def __str__(self) -> str:
         return f"{self.cluster} {self.queue}".strip() + f": {self.cores:,} cores from {self.first_date}"
 
-    def clean_fields(self, exclude: Any = None) -> None:
-        """The field's own checks would answer a percentage with a count of digits."""
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        """Explain a bad availability, since the field would answer a percentage with a count of digits."""
         try:
             super().clean_fields(exclude)
         except ValidationError as error:
@@ -49,7 +52,7 @@ class Capacity(models.Model):
 
 
 class GpuCapacity(models.Model):
-    """How many of a cluster's GPUs are of one type, from a day on, until its next entry."""
+    """The number of a cluster's GPUs of one type, from a day on, until its next entry."""
 
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="gpu_capacities")
     gpu_type = GpuTypeField("GPU type", help_text="As the scheduler names it, such as a100.")
@@ -88,11 +91,11 @@ class Downtime(models.Model):
         return f"{self.cluster} {self.node}".strip() + f" down from {self.started_at:%Y-%m-%d %H:%M %Z}"
 
     def identity(self) -> dict[str, Any]:
-        """What two entries for the same outage have in common."""
+        """Return the values that two entries for the same outage have in common."""
         names = ("cluster_id", "queue", "node", "started_at", "ended_at", "cores", "gpus")
         return {name: getattr(self, name) for name in names}
 
-    def validate_unique(self, exclude: Any = None) -> None:
+    def validate_unique(self, exclude: Collection[str] | None = None) -> None:
         # A constraint would refuse the duplicates that are stored, and never holds between empty ends.
         super().validate_unique(exclude)
         is_complete = not {"cluster", *self.identity()}.intersection(exclude or ())

@@ -1,6 +1,5 @@
 """Sums of the runs, at the grains that reports ask for. All of them can be rebuilt from the runs."""
 
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
@@ -12,7 +11,7 @@ from scheduler.models import Cluster
 from scheduler.models.fields import NameField, bulk_reference
 
 
-def _sum(help_text: str = "") -> Any:
+def _sum(help_text: str = "") -> "models.BigIntegerField[int, int]":
     return models.BigIntegerField(default=0, help_text=help_text)
 
 

@@ -1,3 +1,5 @@
+"""The nodes, shared GPUs and accounts that schedulers have listed."""
+
 from django.db import models
 
 from scheduler.models import Cluster
@@ -60,7 +62,7 @@ class Account(models.Model):
 
 
 class SharedGpus(models.Model):
-    """How a node's GPUs are divided, from a list of nodes on. Its first entry also holds for earlier runs."""
+    """The division of a node's GPUs, from a list of nodes on. The first entry also holds for earlier runs."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
     node = NameField()

@@ -35,7 +35,7 @@ class OrgUnit(models.Model):
 
 
 class OrgLevel(models.Model):
-    """What a site calls the units at one depth."""
+    """A site's name for the units at one depth."""
 
     depth = models.PositiveSmallIntegerField(unique=True, choices=[(1, "top"), (2, "second"), (3, "third")])
     name = NameField(max_length=40, help_text="Such as School, Department or Institute.")
@@ -66,11 +66,8 @@ class Placement(models.Model):
         return f"{self.group} in {self.unit}" + (f" from {self.first_date}" if self.first_date else "")
 
     def clean(self) -> None:
-        if (
-            Placement.objects.filter(group=self.group, first_date=self.first_date)
-            .exclude(pk=self.pk)
-            .exists()
-        ):
+        others = Placement.objects.exclude(pk=self.pk)
+        if others.filter(group=self.group, first_date=self.first_date).exists():
             raise ValidationError({"first_date": "The group has a place from that day already."})
 
 
@@ -96,7 +93,10 @@ class FullName(models.Model):
 
 
 class Pseudonym(models.Model):
-    """What stands for a forgotten login. All rows share one salt, so that a load hashes each name once."""
+    """The name that stands for a forgotten login.
+
+    All rows share one salt, so that a load hashes each name once.
+    """
 
     name = NameField(unique=True)
     salt = models.CharField(max_length=64)
@@ -126,7 +126,7 @@ class Pseudonym(models.Model):
 
     @classmethod
     def new(cls, login: str) -> "Pseudonym":
-        """It is not saved."""
+        """Make an unsaved pseudonym for a login."""
         salt = cls.objects.values_list("salt", flat=True).first() or secrets.token_hex(32)
         name = f"person-{secrets.token_hex(5)}"
         return cls(name=name, salt=salt, digest=cls.digest_of(salt, login), marks=[], has_group=None)

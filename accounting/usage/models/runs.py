@@ -1,3 +1,5 @@
+"""Runs, their earlier versions, and what staff attach to them."""
+
 from decimal import Decimal
 
 from django.db import models
@@ -61,7 +63,7 @@ class RunFields(models.Model):
 
     @property
     def gpus_held(self) -> Decimal | None:
-        """With parts of one. None while the size of its shards is unknown."""
+        """Return the run's GPUs with any fraction, or None while the size of its shards is unknown."""
         if self.owner.gpu_type == UNSIZED_SHARDS:
             return None
         return self.gpus + Decimal(str(self.gpu_share or 0))
@@ -98,7 +100,7 @@ class RunAttachment(models.Model):
 
     @property
     def stored_run(self) -> Run | None:
-        """None while it is withdrawn."""
+        """Return the run, or None while it is withdrawn."""
         try:
             return self.run
         except Run.DoesNotExist:

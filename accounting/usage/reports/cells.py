@@ -1,4 +1,4 @@
-"""Sorts stored sums into the rows of a report."""
+"""The sorting of stored sums into the rows of a report."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -16,6 +16,7 @@ from accounting.common.periods import Period
 from accounting.common.tables import TooManyRows
 from accounting.usage import grains
 from accounting.usage.availability import Pool
+from accounting.usage.grains import SHAPES
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import BASIC, Basis, Cell, Measure
@@ -24,15 +25,13 @@ from accounting.usage.reports.idling import (
     UNPRICED_GPUS,
     UNWEIGHED_GPUS,
     WASTED_UNITS,
-    WORKED_OUT,
     Idling,
     wasted,
 )
 from accounting.usage.reports.sums import Sums
 from accounting.usage.reports.targets import IDLE_WEIGHTS, Costing, Targets
-from accounting.usage.reports.targets import Names as Names
+from accounting.usage.reports.targets import Names as Names  # MOVED
 from accounting.usage.resources import COLUMNS
-from accounting.usage.shapes import SHAPES
 from scheduler.gpu_types import gpu_counts
 
 _PLACE = ("period", "row")
@@ -46,9 +45,10 @@ _PRICED: dict[str, Callable[[Mapping[str, pl.Expr]], Mapping[str, pl.Expr]]] = {
 
 
 class Cells:
-    """Cuts the periods into slices within which no alias, price or presence of capacity changes.
+    """The cells of a report, filled slice by slice.
 
-    Filters apply here and not in SQL, since everyone's usage decides where capacity is missing.
+    Within a slice of time no alias, price or presence of capacity changes. Filters apply here and not in SQL,
+    since everyone's usage decides where capacity is missing.
     """
 
     def __init__(
@@ -94,7 +94,8 @@ class Cells:
         )
         self._days = {bisect_right(eras, day): day for day in self._cuts[:-1]}
         self._splits = [name for name in ("outcome", *SHAPES) if name in needed]
-        self._splits += ["node"] * ("node" in needed or any(measure.of_nodes for measure in measures))
+        if "node" in needed or any(measure.of_nodes for measure in measures):
+            self._splits.append("node")
         fields = list(map(basis.field, self._names))
         of_clusters = (
             needed <= {"cluster", "node"}
@@ -102,7 +103,7 @@ class Cells:
             and grains.NODES.has(["node"], fields)
             and not (self._counts_users or any(measure.needs_waits for measure in measures))
         )
-        splits = list(dict.fromkeys([*self._splits, *["outcome"] * bool(self._costs)]))
+        splits = list(dict.fromkeys([*self._splits, "outcome"])) if self._costs else [*self._splits]
         self._sums = Sums(self._cuts, fields, splits, zone, "cluster_id" if of_clusters else "owner_id")
         self._owners = pl.DataFrame()
 
@@ -129,15 +130,18 @@ class Cells:
             rows = self._placed(rows, self._sums.splits)
             sums = [pl.concat([*sums, rows.select(*_PLACE, *map(_share, names))]).group_by(_PLACE).sum()]
             self.check_size(len(sums[0]))
-            users += [rows.select(*_PLACE, "user").unique()] if self._counts_users else []
-            priced += [self._by_price(rows)] if self._costs else []
+            if self._counts_users:
+                users.append(rows.select(*_PLACE, "user").unique())
+            if self._costs:
+                priced.append(self._by_price(rows))
         if not sums:
             return
         for cell, values in self._cells(sums[0], pl.col(names).sum()):
             # Counter's own `update` would count the pairs.
             dict.update(cell.sums, zip(names, values, strict=True))
-        for cell, (logins,) in self._cells(pl.concat(users), pl.col("user").unique()) if users else ():
-            cell.users = set(logins)
+        if users:
+            for cell, (logins,) in self._cells(pl.concat(users), pl.col("user").unique()):
+                cell.users = set(logins)
         if any(measure.needs_waits for measure in self._measures):
             self._add_waits()
         if priced:
@@ -170,8 +174,11 @@ class Cells:
             seconds = (runs.cast(pl.Float64) * pl.col("wait_seconds") / pl.col("waited_runs")).round()
             rows = self._placed(rows.filter(pl.col("waited_runs") > 0), self._splits, with_idle=False)
             parts.append(rows.select(*_PLACE, "wait_class", runs, wait_seconds=seconds.cast(pl.Int64)))
-        found = self._cells(pl.concat(parts), pl.col(_WAITS).sum(), by="wait_class") if parts else ()
-        for cell, (wait_class, *values) in found:
+        if not parts:
+            return
+        for cell, (wait_class, *values) in self._cells(
+            pl.concat(parts), pl.col(_WAITS).sum(), by="wait_class"
+        ):
             cell.waits[wait_class].update(dict(zip(_WAITS, values, strict=True)))
 
     def _waived(self) -> Iterator[pl.DataFrame]:
@@ -198,7 +205,7 @@ class Cells:
                 cell.costs[key] += sum(map(mul, short[number], quantities))
 
     def _cells(self, rows: pl.DataFrame, *totals: pl.Expr, by: str = "") -> Iterator[tuple[Cell, list[Any]]]:
-        """Each row's cell and each period's total, with the value of `by` and the totals."""
+        """Yield each row's cell and each period's total, with the value of `by` and the totals."""
         keys, more = list(self._targets.keys), [by] if by else []
         for period, row, *values in rows.group_by(*_PLACE, *more).agg(totals).iter_rows():
             yield self.rows[period][keys[row]], values
@@ -215,30 +222,30 @@ class Cells:
             yield rows.join(self._owners, on="owner_id").join(self._slices, on="slice")
 
     def _placed(self, rows: pl.DataFrame, splits: Sequence[str], *, with_idle: bool = True) -> pl.DataFrame:
-        """Each row of sums once for each of its targets."""
+        """Repeat each row of sums for each of its targets."""
         case = ["kind", "era", *splits]
         rows = rows.join(self._targets.of(rows.select(case).unique(), self._days), on=case)
         if self._idling and with_idle:
-            rows = rows.with_columns(pl.col(GPU_SUMS) * pl.col("measures_gpus"))
+            rows = rows.with_columns(pl.when("measures_gpus").then(pl.col(GPU_SUMS)).otherwise(0))
             idle = wasted({name: pl.col(name) for name in self._names})
             units = pl.sum_horizontal(
                 pl.col(weight) * idle[column] for weight, column in IDLE_WEIGHTS.items()
             )
             rows = rows.with_columns(
                 units.round().cast(pl.Int128).alias(WASTED_UNITS),
-                (idle["gpu_seconds"] * ~pl.col("prices_gpus")).alias(UNPRICED_GPUS),
-                (idle["gpu_seconds"] * (pl.col("per_gpu_seconds") == 0)).alias(UNWEIGHED_GPUS),
+                pl.when("prices_gpus").then(0).otherwise(idle["gpu_seconds"]).alias(UNPRICED_GPUS),
+                pl.when(per_gpu_seconds=0).then(idle["gpu_seconds"]).otherwise(0).alias(UNWEIGHED_GPUS),
             )
         return rows
 
     def _all_names(self) -> list[str]:
-        return [*self._names, *(WORKED_OUT if self._idling else ())]
+        return [*self._names, WASTED_UNITS, UNPRICED_GPUS, UNWEIGHED_GPUS] if self._idling else self._names
 
     def _new_cell(self) -> Cell:
         return Cell(money_places=self._costing.money_places if self._costing else 2)
 
 
 def _share(name: str) -> pl.Expr:
-    """A cost centre's or GPU type's part, in whole numbers that add up to the sum."""
+    """Return a cost centre's or GPU type's part, in whole numbers that add up to the sum."""
     amount, whole = pl.col(name).cast(pl.Int128), pl.col("whole")
     return amount * pl.col("high") // whole - amount * pl.col("low") // whole

@@ -14,6 +14,10 @@ from accounting.usage.reports.idling import GPU_SUMS, UNPRICED_GPUS, UNWEIGHED_G
 from accounting.usage.reports.utilization import percent
 from accounting.usage.resources import COLUMNS, Resource
 
+# The value of a measure, or None where it is unknown.
+Figure = int | Decimal | None
+Sums = Mapping[str, int | None]
+
 
 class Basis(StrEnum):
     RUN = auto()
@@ -34,7 +38,7 @@ OWNER_DIMENSIONS = {
     "qos": "QOS",
 }
 TREE_DIMENSIONS = {"top_account": "Top account", "parent_account": "Parent account"}
-# Those by which a single run can be selected.
+# The dimensions by which a single run can be selected.
 RUN_DIMENSIONS = {
     "cluster": "Cluster",
     "group": "Group",
@@ -66,7 +70,7 @@ class Cell:
 
 @dataclass(frozen=True, kw_only=True)
 class Measure(Column):
-    value: Callable[[Cell], Any]
+    value: Callable[[Cell], Figure]
     sums: tuple[str, ...] = ()  # the stored fields that it needs
     additive: bool = False  # rows add up to the total, so a chart may stack them
     by_submission: bool = False  # it has a meaning on that basis too
@@ -75,10 +79,10 @@ class Measure(Column):
     of_nodes: bool = False  # it counts a run once for each of its nodes
     is_decimal: bool = False  # like money, a string in JSON
     # Whether a row's sums show that a total of zero was measured, and is not just the sum of no values.
-    zero_is_known: Callable[[Mapping[str, Any]], bool] | None = None
+    zero_is_known: Callable[[Sums], bool] | None = None
 
-    def known(self, value: Any, sums: Mapping[str, Any]) -> Any:
-        """The value, unless it is a zero that only stands for unknown ones."""
+    def known(self, value: Figure, sums: Sums) -> Figure:
+        """Return the value, or None if it is a zero that only stands for unknown values."""
         return value if value or self.zero_is_known is None or self.zero_is_known(sums) else None
 
     @property
@@ -134,7 +138,7 @@ def _mean_wait(cell: Cell) -> int | None:
 
 def _wait_percentile(key: str, heading: str, share: Fraction) -> Measure:
     def value(cell: Cell) -> int | None:
-        """The mean wait of the class in which that rank lies."""
+        """Return the mean wait of the class in which that rank lies."""
         left = share * sum(waits["waited_runs"] for waits in cell.waits.values())
         for _, waits in sorted(cell.waits.items()):
             left -= waits["waited_runs"]
@@ -151,7 +155,7 @@ def _expansion(cell: Cell) -> Decimal | None:
 
 
 def service_units(stored: int | Fraction) -> Decimal:
-    """From the stored column: to six places, without trailing zeros."""
+    """Convert the stored column to service units, to six places and without trailing zeros."""
     millionths = round(Fraction(stored * 10**6, Resource.UNIT.per_hour))
     return Decimal(plain(Decimal(millionths).scaleb(-6)))
 
@@ -165,23 +169,23 @@ def _money(key: str, heading: str, sums: tuple[str, ...]) -> Measure:
     return Measure(key, heading, 2, value=value, sums=sums, additive=True, is_money=True, is_decimal=True)
 
 
-def _ran_nothing(sums: Mapping[str, Any]) -> bool:
+def _ran_nothing(sums: Sums) -> bool:
     return not (sums.get("runs") or sums.get("core_seconds") or sums.get("gpu_seconds"))
 
 
-def _has_cpu_time(sums: Mapping[str, Any]) -> bool:
+def _has_cpu_time(sums: Sums) -> bool:
     return bool(sums["cpu_core_seconds"]) or _ran_nothing(sums)
 
 
-def _has_gpu_figures(sums: Mapping[str, Any]) -> bool:
+def _has_gpu_figures(sums: Sums) -> bool:
     return bool(sums["measured_gpu_seconds"]) or not sums.get("gpu_seconds")
 
 
-def _known_if(is_known: Callable[[Mapping[str, Any]], bool], *needs: str) -> Callable[[Measure], Measure]:
-    """A sum leaves out the runs whose value is unknown. If that leaves nothing, it is unknown itself."""
+def _known_if(is_known: Callable[[Sums], bool], *needs: str) -> Callable[[Measure], Measure]:
+    """Make a sum unknown where it has left out every run, as it leaves out those with unknown values."""
 
     def change(measure: Measure) -> Measure:
-        def value(cell: Cell) -> Any:
+        def value(cell: Cell) -> Figure:
             return changed.known(measure.value(cell), cell.sums)
 
         changed = replace(measure, value=value, sums=(*measure.sums, *needs), zero_is_known=is_known)
@@ -307,12 +311,12 @@ AVAILABLE_GPUS = Column("available_gpu_seconds", "Available GPU-hours", places=1
 
 
 def dimension_labels() -> dict[str, str]:
-    """`DIMENSIONS`, with the site's own names for the levels of its organization."""
+    """Return `DIMENSIONS`, with the site's own names for the levels of its organization."""
     return DIMENSIONS | level_names()
 
 
 def dimension_choices() -> dict[str, str]:
-    """`dimension_labels` for a menu, where a scheduler's field must not pass for a level of that name."""
+    """Return the labels for a menu, where a scheduler's field must not pass for a level of that name."""
     labels = dimension_labels()
     levels = {labels[level] for level in LEVELS}
     return labels | {

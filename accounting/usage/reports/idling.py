@@ -1,4 +1,4 @@
-"""What runs left idle and are to blame for, and what that is in service units."""
+"""The resources that runs left idle and are to blame for, and their worth in service units."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -15,11 +15,10 @@ WASTE_SUMS = ("idle_core_seconds", "excused_core_seconds", "idle_memory_seconds"
 # No table has these sums: they are worked out from the others.
 WASTED_UNITS = "wasted_unit_milliseconds"
 UNPRICED_GPUS, UNWEIGHED_GPUS = "unpriced_idle_gpu_seconds", "unweighed_idle_gpu_seconds"
-WORKED_OUT = (WASTED_UNITS, UNPRICED_GPUS, UNWEIGHED_GPUS)
 
 
 def wasted(sums: Mapping[str, Any]) -> dict[str, Any]:
-    """As quantities that can be priced, from numbers or from a frame's columns."""
+    """Return the waste as quantities that can be priced, from numbers or from a frame's columns."""
 
     def known(name: str) -> Any:
         return 0 if sums.get(name) is None else sums[name]
@@ -31,6 +30,8 @@ def wasted(sums: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Idling:
+    """The weights of idle resources, and the days from which GPU figures count, read once."""
+
     def __init__(self) -> None:
         self._measured = MeasuredGpus()
         self._weights = formulas.applied_weights()
@@ -44,7 +45,7 @@ class Idling:
         return self._measured.since(owner.cluster_id, owner.gpu_type) <= day
 
     def completed(self, sums: dict[str, Any], owner: AnyOwner, day: date) -> dict[str, Any]:
-        """One owner's sums, without GPU figures that mean nothing, and with `WASTED_UNITS`."""
+        """Return one owner's sums without GPU figures that mean nothing, and with `WASTED_UNITS`."""
         if not self.measures_gpus(owner, day):
             sums = sums | dict.fromkeys(sums.keys() & GPU_SUMS)
         idle = wasted(sums)
@@ -54,7 +55,10 @@ class Idling:
         return sums | {WASTED_UNITS: round(units)}
 
     def units_per_second(self, owner: AnyOwner, day: date) -> dict[str, float]:
-        """By column, as stored. Each resource has its own weight, also where a formula takes the largest."""
+        """Return the stored units for one idle second, by column.
+
+        Each resource has its own weight, even where a formula takes the largest.
+        """
         return self._per_second(Scope(owner.cluster_id, owner.queue, owner.qos, owner.gpu_type), day)
 
     def _work_out(self, scope: Scope, day: date) -> dict[str, float]:

@@ -6,7 +6,6 @@ from datetime import date, datetime
 from fractions import Fraction
 from functools import cache
 from itertools import islice, product
-from pkgutil import resolve_name
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,26 +15,28 @@ from django.db.models import QuerySet
 from accounting.common.periods import Interval, Period
 from accounting.usage import formulas, shards, unit_limit
 from accounting.usage.availability import Availability, NominalAvailability, Pool, stored_availability
-from accounting.usage.downtime import Resource
-from accounting.usage.grouping import NO_NAME, Grouping, stored_names
-from accounting.usage.idle_parts import IdleParts
+from accounting.usage.capacity.parts import PartAvailability
+from accounting.usage.grains import SHAPES
+from accounting.usage.grouping import Grouping
 from accounting.usage.models import Capacity, GroupAlias, RollupZone
+from accounting.usage.node_sizes import Hardware
 from accounting.usage.organization import NAMED, FullNames
-from accounting.usage.part_availability import PartAvailability
+from accounting.usage.owners import NO_NAME, stored_names
 from accounting.usage.reports import columns, sums
-from accounting.usage.reports.cells import Cells, Names
+from accounting.usage.reports.cells import Cells
 from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Cell, Measure
-from accounting.usage.reports.targets import Costing
+from accounting.usage.reports.idle_parts import IdleParts
+from accounting.usage.reports.targets import Costing, Names
 from accounting.usage.reports.utilization import Denominators, Hint
-from accounting.usage.shapes import SHAPES
 from scheduler.models import Cluster
 
 MAX_PERIODS = 10_000
-# Of a bounded report. A row's names and its own memory count as so many values.
+# The most values in a bounded report. A row's names and its own memory count as so many values.
 MAX_VALUES, _VALUES_BESIDE = 1_000_000, 6
 _PARTS = frozenset({"node", "gpu_type"})
-_USED: dict[Resource, str] = {"cores": "core_seconds", "gpus": "gpu_seconds"}
+_USED: dict[Hardware, str] = {"cores": "core_seconds", "gpus": "gpu_seconds"}
 
+# The period and dimensions as text, and each measure's value. The query decides which keys it has.
 Row = dict[str, Any]
 
 
@@ -45,7 +46,10 @@ class TooManyPeriods(ValueError):
 
 @dataclass(frozen=True, kw_only=True)
 class UsageQuery:
-    """`end_date` is exclusive. `filters` maps a dimension to the names to keep, as reports show them."""
+    """A request for a usage report.
+
+    `end_date` is exclusive. `filters` maps a dimension to the names to keep, as reports show them.
+    """
 
     by: Names = ("group",)
     first_date: date | None = None
@@ -61,12 +65,12 @@ class UsageQuery:
     with_capacity: bool = False
     # A queue without a capacity of its own is measured against its cluster. Otherwise it is unknown.
     queues_borrow: bool = True
-    # It answers a request, and so must leave time and memory for others.
+    # The report answers a request, and so must leave time and memory for others.
     is_bounded: bool = False
 
     @property
     def name_keys(self) -> dict[str, str]:
-        """By dimension, the key of its full name in a row."""
+        """Return, by dimension, the key of its full name in a row."""
         return {each: f"{each}_name" for each in self.by if self.with_names and each in NAMED}
 
     @property
@@ -86,7 +90,10 @@ class UsageQuery:
 
 @dataclass(frozen=True, kw_only=True)
 class UsageReport:
-    """`totals` has one row for each period. `span` is None if neither the query nor any data gave one."""
+    """The answer to a `UsageQuery`.
+
+    `totals` has one row for each period. `span` is None if neither the query nor any data gave one.
+    """
 
     query: UsageQuery
     time_zone: str
@@ -98,21 +105,22 @@ class UsageReport:
 
 
 def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = None) -> UsageReport:
-    """Costs and cost centres need a `costing`, which `billing.costing.priced_report` passes."""
+    """Report usage and utilization.
+
+    Raise ValueError for costs or cost centres without a `costing`: `priced_report` gives those.
+    """
     if query.needs_costing and costing is None:
-        # Programs for the first release pass none.
-        costing = resolve_name("accounting.usage.reports.targets:current")()
+        raise ValueError("For costs and cost centres, call accounting.billing.costing.priced_report.")
     zone = RollupZone.current().key
-    hints = []
+    hints: list[str] = []
     if zone != settings.TIME_ZONE:
-        hints.append(
-            f"These are the days of {zone}. For those of {settings.TIME_ZONE}, run: hpcreport rebuildusage"
-        )
-    clusters = Cluster.objects.all()
+        text = f"These are the days of {zone}. For those of {settings.TIME_ZONE}, run"
+        hints.append(Hint(text, command="rebuildusage"))
     if {"units", "cost"}.intersection(query.measures) and formulas.outdated_clusters():
         hints.append(
-            "The units have yet to follow a change of weights. If this lasts, run: hpcreport reweigh"
+            Hint("The units have yet to follow a change of weights. If this lasts, run", command="reweigh")
         )
+    clusters = Cluster.objects.all()
     if "cluster" in query.filters:
         clusters = clusters.filter(name__in=query.filters["cluster"])
 
@@ -211,35 +219,35 @@ class _Calculation:
             use=cells.use,
             first_months=sums.first_months(before=self.periods[-1].end_date)
             if self.query.is_about_queues
-            else None,
+            else {},
         )
         cluster_ids = {name: pk for pk, name in self.cluster_names.items()}
 
-        def scope(cluster: str | None, queue: str | None) -> dict[str, Any]:
-            return {
-                "clusters": self.cluster_names if cluster is None else [cluster_ids[cluster]],
-                "queues": stored_names(self.query.filters.get("queue", ()) if queue is None else [queue]),
-            }
+        def scope(cluster: str | None, queue: str | None) -> tuple[Collection[int], set[str]]:
+            return (
+                self.cluster_names if cluster is None else [cluster_ids[cluster]],
+                stored_names(self.query.filters.get("queue", ()) if queue is None else [queue]),
+            )
 
         def is_measured(index: int, cluster: str | None, queue: str | None) -> bool:
             return self.query.queues_borrow or all(
                 self.availability.has_cores_during(Pool(*place), self.periods[index])
-                for place in product(*scope(cluster, queue).values())
+                for place in product(*scope(cluster, queue))
             )
 
         @cache
         def available(
-            index: int, cluster: str | None, queue: str | None, resource: Resource
+            index: int, cluster: str | None, queue: str | None, resource: Hardware
         ) -> Fraction | None:
             if not is_measured(index, cluster, queue):
                 return None
-            return denominators.available(index, **scope(cluster, queue), resource=resource)
+            return denominators.available(index, *scope(cluster, queue), resource=resource)
 
         @cache
         def share_of(index: int, cluster: str | None, queue: str | None) -> str | None:
             if not is_measured(index, cluster, queue):
                 return None
-            return denominators.named(index, **scope(cluster, queue))
+            return denominators.named(index, *scope(cluster, queue))
 
         def row(index: int, names: Mapping[str, str], cell: Cell) -> Row:
             place = index, names.get("cluster"), names.get("queue")
@@ -249,7 +257,7 @@ class _Calculation:
                 # Time before a part existed has no usage, and needs no hint.
                 hints = self.part_hints if columns.CORE_SECONDS.value(cell) else set()
                 cell.available |= self._available_to_parts(index, clusters, names, cell, hints)
-            values = {m.key: m.value(cell) for m in self.measures}
+            values: Row = {m.key: m.value(cell) for m in self.measures}
             if self.query.is_about_queues:
                 values[columns.SHARE_OF.key] = share_of(*place)
             if self.query.with_capacity or not names:
@@ -283,7 +291,7 @@ class _Calculation:
     def _available_to_parts(
         self, index: int, clusters: Collection[int], names: Mapping[str, str], cell: Cell, hints: set[str]
     ) -> dict[str, Fraction | None]:
-        """A node is measured against its own size, and the GPUs of a type against their own number."""
+        """Measure a node against its own size, and the GPUs of a type against their own number."""
         nodes, types = (
             [names[name]] if name in names else self.query.filters.get(name, ())
             for name in ("node", "gpu_type")
@@ -321,7 +329,7 @@ class _Calculation:
         return found
 
     def _add_idle_parts(self) -> None:
-        """In a report on everyone's use of the hardware, a part that ran nothing has a row too."""
+        """Give a row to each part that ran nothing, in a report on everyone's use of the hardware."""
         by, filters = self.query.by, self.query.filters
         dimension, *others = sorted({*by, *filters} - {"cluster"}) or [""]
         wanted = {"", "queue", *_PARTS} if self.query.with_capacity else _PARTS
@@ -331,7 +339,7 @@ class _Calculation:
             idle.add_rows(dimension, by=by, filters=filters, clusters=self.cluster_names)
             self.part_hints |= idle.hints
 
-    def _order(self, key: Names) -> list[Any]:
+    def _order(self, key: Names) -> list[int | str]:
         return [
             SHAPES[by].labels.index(name) if by in SHAPES else name
             for by, name in zip(self.query.by, key, strict=True)

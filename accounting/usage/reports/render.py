@@ -1,7 +1,6 @@
 """A usage report as tables, JSON or a file's content."""
 
 from decimal import Decimal
-from typing import Any
 
 from django.http import HttpResponse
 
@@ -40,7 +39,7 @@ def caption(report: UsageReport) -> str:
     return f"Usage{days} ({report.time_zone}){basis}"
 
 
-def as_data(report: UsageReport) -> dict[str, Any]:
+def as_data(report: UsageReport) -> dict[str, object]:
     return {
         "time_zone": report.time_zone,
         "from": report.span.first_date.isoformat() if report.span else None,
@@ -52,7 +51,7 @@ def as_data(report: UsageReport) -> dict[str, Any]:
 
 
 def _plain(row: Row) -> Row:
-    """Money and units are strings, so that no reader turns them into floats."""
+    """Turn money and units into strings, so that no reader makes floats of them."""
     return {
         key: (str if columns.MEASURES[key].is_decimal else float)(value)
         if isinstance(value, Decimal)

@@ -10,12 +10,12 @@ import polars as pl
 from accounting.common import bulk
 from accounting.usage import rollup
 from accounting.usage.models import Owner, RollupZone, Run
-from accounting.usage.reports.columns import MEASURES, Cell
+from accounting.usage.reports.columns import MEASURES, Cell, Figure
 from accounting.usage.reports.idling import GPU_SUMS, Idling
 
 
 def sums_of(run_ids: Iterable[int], idling: Idling | None = None) -> dict[int, dict[str, Any]]:
-    """By run, the sums that it adds at its end, with its `owner`, `outcome` and `day`."""
+    """Return, by run, the sums that it adds at its end, with its `owner`, `outcome` and `day`."""
     with bulk.Bulk() as io:
         runs = io.read(Run, bulk.among(Run, "id", pl.Series(list(run_ids))), rollup.RUN_COLUMNS)
     owners, zone = Owner.objects.in_bulk(runs["owner_id"].unique().to_list()), RollupZone.current()
@@ -23,21 +23,19 @@ def sums_of(run_ids: Iterable[int], idling: Idling | None = None) -> dict[int, d
     columns = {"gpu_seconds": pl.col("elapsed") * pl.col("gpus"), **rollup.sums_at_the_end()}
     for sums in runs.select("id", "owner_id", "outcome", "counted_until", **columns).to_dicts():
         owner, day = owners[sums["owner_id"]], datetime.fromtimestamp(sums["counted_until"] or 0, zone).date()
-        found[sums["id"]] = (idling.completed(sums, owner, day) if idling else sums) | {
-            "owner": owner,
-            "day": day,
-        }
+        known = idling.completed(sums, owner, day) if idling else sums
+        found[sums["id"]] = known | {"owner": owner, "day": day}
     return found
 
 
-def measures_in(sums: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    """One that the scheduler didn't measure is None."""
+def measures_in(sums: dict[str, Any], keys: Iterable[str]) -> dict[str, Figure]:
+    """Work out measures from one run's sums. A measure is None if the scheduler didn't record it."""
     cell = Cell(sums=Counter(sums))
     measures = (MEASURES[key] for key in keys)
     return {each.key: None if None in map(sums.get, each.sums) else each.value(cell) for each in measures}
 
 
-def measures_of(run_ids: Iterable[int], keys: Collection[str]) -> dict[int, dict[str, Any]]:
-    """By run, measures that reports take at a run's end."""
+def measures_of(run_ids: Iterable[int], keys: Collection[str]) -> dict[int, dict[str, Figure]]:
+    """Return, by run, measures that reports take at a run's end."""
     idling = Idling() if any(set(GPU_SUMS) & set(MEASURES[key].sums) for key in keys) else None
     return {pk: measures_in(sums, keys) for pk, sums in sums_of(run_ids, idling).items()}

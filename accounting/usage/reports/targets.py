@@ -1,4 +1,4 @@
-"""Which rows of a report each owner's usage goes to, and at which prices."""
+"""The rows of a report that each owner's usage goes to, and the prices at which it counts."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
@@ -10,17 +10,31 @@ from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
-from accounting.usage.grouping import NO_NAME, AccountTree, Grouping
+from accounting.usage.grains import SHAPES
+from accounting.usage.grouping import AccountTree, Grouping
 from accounting.usage.models import Owner
 from accounting.usage.organization import LEVELS, Organization
-from accounting.usage.owners import AnyOwner, OwnerRow, owner_rows
+from accounting.usage.owners import NO_NAME, AnyOwner, OwnerRow, owner_rows
 from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS
 from accounting.usage.reports.idling import Idling
-from accounting.usage.resources import COLUMNS, Resource, gpu_counts
-from accounting.usage.shapes import SHAPES
+from accounting.usage.resources import COLUMNS, Resource
+from scheduler.gpu_types import gpu_counts
+
+Names = tuple[str, ...]
+Prices = tuple[Decimal, ...]
+# A cost centre and GPU type, with the figures of their target.
+_Part = tuple[dict[str, str], tuple[object, ...]]
+# Shares are percentages with four places, so they are whole millionths.
+_WHOLE = 10**6
+_GPU, _UNIT = Resource.GPU.position, Resource.UNIT.position
+IDLE_WEIGHTS = {f"per_{each.column}": each.column for each in (Resource.CORE, Resource.GPU, Resource.MEMORY)}
+_COLUMNS: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys(("row", "low", "high", "whole", "prices"), pl.Int64),
+    **dict.fromkeys(("prices_gpus", "measures_gpus"), pl.Boolean),
+    **dict.fromkeys(IDLE_WEIGHTS, pl.Float64),
+}
 
 
-# MERGED: The interface through which a report gets prices. Usage can't import billing, so callers pass it in.
 class Payer(NamedTuple):
     """A cost centre, with its share of some usage and its part of that usage's tariff."""
 
@@ -35,38 +49,25 @@ class Payer(NamedTuple):
 
 
 class Costing(Protocol):
+    """The interface through which a report gets prices. Usage can't import billing, so callers pass it in."""
+
     currency: str
     money_places: int
     change_dates: Collection[date]
     waived_runs: Sequence[int]
-    # Those of an owner that funding depends on, besides its group.
+    # The fields of an owner that funding depends on, besides its group.
     owner_fields: Collection[str]
 
     def payers(self, owner: AnyOwner, outcome: str, day: date) -> Sequence[Payer]:
-        """Their shares add up to 1."""
-
-
-Names = tuple[str, ...]
-Prices = tuple[Decimal, ...]
-# A cost centre and GPU type, with the figures of their target.
-_Part = tuple[dict[str, str], tuple[Any, ...]]
-# Shares are percentages with four places, so they are whole millionths.
-_WHOLE = 10**6
-_GPU, _UNIT = Resource.GPU.position, Resource.UNIT.position
-_NOBODY = [Payer("", Fraction(1), None)]
-IDLE_WEIGHTS = {f"per_{each.column}": each.column for each in (Resource.CORE, Resource.GPU, Resource.MEMORY)}
-_COLUMNS: dict[str, Any] = {
-    **dict.fromkeys(("row", "low", "high", "whole", "prices"), pl.Int64),
-    **dict.fromkeys(("prices_gpus", "measures_gpus"), pl.Boolean),
-    **dict.fromkeys(IDLE_WEIGHTS, pl.Float64),
-}
+        """Return the cost centres that pay for this usage. Their shares add up to 1."""
 
 
 class Targets:
-    """Works each case out once: a kind of owner, an era in which no rule changes, and the other splits.
+    """The rows and prices of each case, worked out once.
 
-    A case's target has the `row` of its names in `keys`, its part from `low` to `high` of `whole`, and the
-    place of its `prices` in `price_lists`.
+    A case is a kind of owner, an era in which no rule changes, and the other splits. Its target has the `row`
+    of its names in `keys`, its part from `low` to `high` of `whole`, and the place of its `prices` in
+    `price_lists`.
     """
 
     def __init__(
@@ -95,24 +96,27 @@ class Targets:
         self.keys: dict[Names, int] = {}
         self.price_lists: dict[Prices, int] = {}
         self._kinds: dict[int, OwnerRow] = {}
-        self._parts: dict[tuple[Any, ...], list[_Part]] = {}
-        self._found: dict[tuple[Any, ...], list[tuple[Any, ...]]] = {}
+        self._parts: dict[tuple[object, date, str], list[_Part]] = {}
+        self._found: dict[tuple[object, ...], list[tuple[object, ...]]] = {}
 
     def owners(self, *, of_clusters: bool) -> pl.DataFrame:
-        """Each owner's `kind`, which is the id of the first that is alike in all that matters here."""
+        """Return the owners, each with its `kind`: the id of the first that is alike in all that matters."""
         if of_clusters:
             rows = [OwnerRow(id=pk, cluster_id=pk) for pk in self._cluster_names]
         else:
             rows = owner_rows(Owner.objects.filter(cluster__in=self._cluster_names).order_by("pk"))
         grouped = set(map(self._grouping.field, self._cluster_names))
         priced = {"cluster_id", *(self._needed & {"gpu_type"})}
-        priced |= {"queue", "qos", "gpu_type"} if self._costing or self._idling else set()
+        if self._costing or self._idling:
+            priced |= {"queue", "qos", "gpu_type"}
         if self._costing:
-            priced |= {*grouped, *getattr(self._costing, "owner_fields", OWNER_DIMENSIONS)}
+            priced |= {*grouped, *self._costing.owner_fields}
         self._priced_alike = attrgetter(*priced)
         fields = priced | (self._needed & {*OWNER_DIMENSIONS})
-        fields |= {"account"} if self._tree else set()
-        fields |= grouped if self._has_groups else set()
+        if self._tree:
+            fields.add("account")
+        if self._has_groups:
+            fields |= grouped
         alike, firsts = attrgetter(*fields), dict[object, OwnerRow]()
         kinds = [firsts.setdefault(alike(owner), owner).id for owner in rows]
         self._kinds |= {owner.id: owner for owner in firsts.values()}
@@ -121,19 +125,13 @@ class Targets:
                 (each.id, kind, each.cluster_id, each.queue, each.user, each.gpu_type)
                 for each, kind in zip(rows, kinds, strict=True)
             ],
-            {
-                "owner_id": pl.Int64,
-                "kind": pl.Int64,
-                "cluster": pl.Int64,
-                "queue": pl.String,
-                "user": pl.String,
-                "gpu_type": pl.String,
-            },
+            dict.fromkeys(("owner_id", "kind", "cluster"), pl.Int64)
+            | dict.fromkeys(("queue", "user", "gpu_type"), pl.String),
             orient="row",
         )
 
     def of(self, cases: pl.DataFrame, days: Mapping[int, date]) -> pl.DataFrame:
-        """The targets of distinct cases: `kind`, `era` and splits. `days` has a day of each era."""
+        """Return the targets of distinct cases (`kind`, `era` and splits). `days` has a day of each era."""
         rows, splits = [], cases.columns[2:]
         for case in cases.iter_rows():
             if (known := (*case, *splits)) not in self._found:
@@ -144,8 +142,8 @@ class Targets:
             rows += self._found[known]
         return pl.DataFrame(rows, dict(cases.schema) | _COLUMNS, orient="row")
 
-    def _work_out(self, owner: OwnerRow, day: date, split: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
-        """None if a filter leaves the usage out."""
+    def _work_out(self, owner: OwnerRow, day: date, split: Mapping[str, Any]) -> Iterator[tuple[object, ...]]:
+        """Yield the targets of one case, except those that a filter leaves out."""
         names = self._names(owner, split, day)
         if any(names[name] not in wanted for name, wanted in self._filters.items() if name in names):
             return
@@ -158,7 +156,9 @@ class Targets:
                 yield self.keys.setdefault(tuple(map(names.__getitem__, self._by)), len(self.keys)), *figures
 
     def _parts_of(self, owner: OwnerRow, day: date, outcome: str) -> Iterator[_Part]:
-        payers = self._costing.payers(owner, outcome, day) if self._costing else _NOBODY
+        payers = (
+            self._costing.payers(owner, outcome, day) if self._costing else [Payer("", Fraction(1), None)]
+        )
         parts: Sequence[tuple[str, int, Any]] = [("", _WHOLE, _together(payers))]
         if "cost_centre" in self._needed:
             parts = [(each.cost_centre, int(each.share * _WHOLE), each.prices) for each in payers]
@@ -186,11 +186,13 @@ class Targets:
         names |= {
             name: SHAPES[name].labels[value] if name in SHAPES else value for name, value in split.items()
         }
-        names |= self._tree.names(owner.cluster_id, owner.account) if self._tree else {}
+        if self._tree:
+            names |= self._tree.names(owner.cluster_id, owner.account)
         names["cluster"] = self._cluster_names[owner.cluster_id]
         if self._has_groups:
             names["group"] = self._grouping.group(owner, day)
-        names |= self._organization.names(names["group"], day) if self._organization else {}
+        if self._organization:
+            names |= self._organization.names(names["group"], day)
         return {dimension: name or NO_NAME for dimension, name in names.items()}
 
 

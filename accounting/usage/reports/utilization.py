@@ -1,40 +1,42 @@
-"""What a report's usage is measured against, and why that is sometimes unknown."""
+"""The capacity that a report's usage is measured against, and hints on why that is sometimes unknown."""
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 from accounting.common.periods import Period
 from accounting.common.tables import some
 from accounting.usage.availability import Availability, Pool
-from accounting.usage.downtime import Resource
-
-
-# MERGED: A report's hint that something has yet to be entered.
-class Hint(str):
-    """As text it ends with a command. Pages show `text` and a link to the `form` of that model."""
-
-    text: str
-    form: str
-    initial: Mapping[str, Any]
-
-    def __new__(
-        cls, text: str, *, command: str, form: str, initial: Mapping[str, Any] | None = None
-    ) -> "Hint":
-        hint = super().__new__(cls, f"{text} Set one with: hpcreport {command}")
-        hint.text, hint.form, hint.initial = text, form, initial or {}
-        return hint
-
+from accounting.usage.node_sizes import Hardware
 
 # The first day of each slice in which a cluster's queue used cores, whoever used them.
 Use = Mapping[Pool, Collection[date]]
 
 
+class Hint(str):
+    """A report's hint that ends with the command that mends it.
+
+    Pages show `text` instead, with a link to the `form` of that model where there is one.
+    """
+
+    text: str
+    command: str
+    form: str
+    initial: Mapping[str, object]
+
+    def __new__(
+        cls, text: str, *, command: str, form: str = "", initial: Mapping[str, object] | None = None
+    ) -> "Hint":
+        lead_in = f"{text} Set one with" if form else text
+        hint = super().__new__(cls, f"{lead_in}: hpcreport {command}")
+        hint.text, hint.command, hint.form, hint.initial = text, command, form, initial or {}
+        return hint
+
+
 def percent(used: int, available: Fraction | None) -> Decimal | None:
-    """To two places, half up."""
+    """Return the share in percent, rounded half up to two places."""
     if not available:
         return None
     top, bottom = used * 10_000 * available.denominator, available.numerator
@@ -42,6 +44,8 @@ def percent(used: int, available: Fraction | None) -> Decimal | None:
 
 
 class Denominators:
+    """The capacity of each period, for any choice of clusters and queues."""
+
     def __init__(
         self,
         *,
@@ -49,18 +53,18 @@ class Denominators:
         cluster_names: Mapping[int, str],
         periods: Sequence[Period],
         use: Sequence[Use],
-        first_months: Mapping[Pool, date] | None = None,
+        first_months: Mapping[Pool, date],
     ) -> None:
-        """`first_months` says from when a cluster has a queue, also in periods in which that is idle."""
-        self._first_months = first_months or {}
+        """Take from `first_months` since when a cluster has a queue, even while that is idle."""
+        self._first_months = first_months
         self._availability, self._names, self._periods, self._use = availability, cluster_names, periods, use
         self._missing: dict[Pool, date] = {}
         self._borrowing: set[Pool] = set()
 
     def available(
-        self, index: int, *, clusters: Collection[int], queues: Collection[str], resource: Resource = "cores"
+        self, index: int, clusters: Collection[int], queues: Collection[str], resource: Hardware
     ) -> Fraction | None:
-        """The resource-seconds of one period; None if some of its usage had no capacity."""
+        """Return the resource-seconds of one period, or None if some of its usage had no capacity."""
         pools = self._pools(index, clusters, queues)
         known = True
         for used, days in self._use[index].items():
@@ -76,12 +80,12 @@ class Denominators:
         period = self._periods[index]
         return sum((self._availability.seconds(pool, period, resource) for pool in pools), Fraction(0))
 
-    def named(self, index: int, *, clusters: Collection[int], queues: Collection[str]) -> str | None:
-        """Whose capacity `available` adds up."""
+    def named(self, index: int, clusters: Collection[int], queues: Collection[str]) -> str | None:
+        """Name the clusters and queues whose capacity `available` adds up."""
         return " + ".join(sorted(map(self._name, self._pools(index, clusters, queues)))) or None
 
     def hints(self) -> list[str]:
-        """One for each pool that made an answer of `available` unknown, and one for queues without a size."""
+        """Return a hint for each pool that made `available` unknown, and one for queues without a size."""
         hints: list[str] = []
         for pool, day in sorted(self._missing.items()):
             name, subject = self._names[pool.cluster_id], self._name(pool)

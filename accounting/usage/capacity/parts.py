@@ -1,4 +1,4 @@
-"""How many core- and GPU-seconds a node, or a cluster's GPUs of one type, had to give."""
+"""The core- and GPU-seconds that a node, or a cluster's GPUs of one type, had to give."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -10,9 +10,8 @@ from django.utils import timezone
 
 from accounting.common.periods import DAY, Period
 from accounting.usage.availability import Availability, Pool
-from accounting.usage.downtime import Resource
 from accounting.usage.models import Capacity, Downtime, GpuCapacity
-from accounting.usage.node_sizes import NodeSizes, Timeline
+from accounting.usage.node_sizes import Hardware, NodeSizes, Timeline
 from accounting.usage.resources import gpus_by_type
 
 
@@ -29,9 +28,9 @@ class PartAvailability:
                 self._down[entry.cluster_id, entry.node].append(entry)
 
     def of_nodes(
-        self, clusters: Collection[int], names: Iterable[str], period: Period, resource: Resource
+        self, clusters: Collection[int], names: Iterable[str], period: Period, resource: Hardware
     ) -> Fraction | None:
-        """None unless a node list has given the size of each."""
+        """Return the seconds that these nodes had, or None unless a node list gives the size of each."""
         seconds = []
         for name in names:
             if not (places := self._places(clusters, name)):
@@ -45,7 +44,7 @@ class PartAvailability:
         return sum(seconds[1:], seconds[0])
 
     def are_listed(self, clusters: Collection[int], names: Iterable[str], period: Period) -> bool:
-        """Whether lists give these nodes' sizes for every day of the period."""
+        """Return whether node lists give these nodes' sizes for every day of the period."""
         return all(
             self.nodes(pk).first_date <= period.first_date and all(self.nodes(pk).during(listed, period))
             for name in names
@@ -53,7 +52,7 @@ class PartAvailability:
         )
 
     def of_types(self, clusters: Collection[int], names: Iterable[str], period: Period) -> Fraction | None:
-        """None unless each has a capacity."""
+        """Return the seconds that GPUs of these types had, or None unless each type has a capacity."""
         seconds = [
             sum((self._of_type(pk, name).seconds(Pool(pk), period, "gpus") for pk in clusters), Fraction(0))
             for name in names
@@ -61,7 +60,7 @@ class PartAvailability:
         return sum(seconds, Fraction(0)) if all(seconds) else None
 
     def types_of(self, cluster_id: int) -> set[str]:
-        """Those that have had a capacity."""
+        """Return the cluster's GPU types that have had a capacity."""
         return {each.gpu_type for each in self._types if each.cluster_id == cluster_id}
 
     def has_type(self, cluster_id: int, name: str, day: date) -> bool:
@@ -69,7 +68,7 @@ class PartAvailability:
         return bool(entries and entries[-1].gpus)
 
     def type_change_dates(self) -> set[date]:
-        """The days on which `has_type` changes for some type."""
+        """Return the days on which `has_type` changes for some type."""
         return {
             each.first_date
             for each in self._types
@@ -87,7 +86,7 @@ class PartAvailability:
         return list(GpuCapacity.objects.order_by("first_date"))
 
     def _seconds_of_node(
-        self, cluster_id: int, name: str, timeline: Timeline, period: Period, resource: Resource
+        self, cluster_id: int, name: str, timeline: Timeline, period: Period, resource: Hardware
     ) -> Fraction:
         return self._of_node(cluster_id, name, timeline).seconds(Pool(cluster_id), period, resource)
 

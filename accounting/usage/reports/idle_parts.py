@@ -1,4 +1,4 @@
-"""Gives a report's rows to the nodes, GPU types, queues and clusters that were there, but ran nothing."""
+"""A report's rows for the nodes, GPU types, queues and clusters that were there, but ran nothing."""
 
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
@@ -6,9 +6,10 @@ from fractions import Fraction
 from accounting.common.periods import Period
 from accounting.common.tables import some
 from accounting.usage.availability import Availability, Pool
-from accounting.usage.part_availability import PartAvailability
-from accounting.usage.reports.cells import Cells, Names
+from accounting.usage.capacity.parts import PartAvailability
+from accounting.usage.reports.cells import Cells
 from accounting.usage.reports.columns import Cell
+from accounting.usage.reports.targets import Names
 
 
 class IdleParts:
@@ -26,7 +27,7 @@ class IdleParts:
         filters: Mapping[str, Collection[str]],
         clusters: Mapping[int, str],
     ) -> None:
-        """The dimension is `node`, `gpu_type`, `queue`, or empty for whole clusters."""
+        """Add the empty rows for `node`, `gpu_type` or `queue`. An empty dimension means whole clusters."""
         rows = self._cells.rows
         count, nodes = sum(map(len, rows)), list[str]()
         if dimension == "node":
@@ -68,7 +69,10 @@ class IdleParts:
         return []
 
     def _types(self, cluster_id: int, cluster: str, index: int) -> list[str]:
-        """None is known to be idle if runs without a type used more than the GPUs without one could give."""
+        """Return the GPU types that had a capacity, if they can be known to be idle.
+
+        They can't if runs without a type used more than the GPUs without one could give.
+        """
         period, use = self._periods[index], self._cells.gpu_use[index]
         sizes = {
             name: seconds

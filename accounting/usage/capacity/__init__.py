@@ -1,0 +1,1 @@
+"""The hardware that was there to be used: nodes, capacities and downtime."""

@@ -1,0 +1,1 @@
+"""The groups that usage is booked to, the organization above them, and their names."""

@@ -1,0 +1,1 @@
+"""Single runs: finding them, sizing their shared GPUs, and keeping what staff attach to them."""
