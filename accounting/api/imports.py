@@ -106,7 +106,7 @@ class ImportViewSet(ListViewSet):
 
     @extend_schema(request=UploadSerializer, responses={202: ImportSerializer})
     def create(self, request: Request) -> Response:
-        """Queues a file. Follow `Location` until `status` is neither `queued` nor `running`.
+        """Queue a file. Follow `Location` until `status` is neither `queued` nor `running`.
 
         A file of several clusters is done when that also holds for one of `other_imports` for each of
         `other_clusters`.
@@ -176,12 +176,12 @@ class WithdrawalView(views.APIView):
 
     @extend_schema(responses=WithdrawalSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        """Shows what withdrawing the import would do."""
+        """Show what withdrawing the import would do."""
         return Response(WithdrawalSerializer(preview(get_object_or_404(Import, pk=pk))).data)
 
     @extend_schema(request=WithdrawalConfirmationSerializer, responses=WithdrawalSerializer)
     def post(self, request: Request, pk: int) -> Response:
-        """Withdraws the import. If that moves closed months, it needs the preview's `confirmation`."""
+        """Withdraw the import. If that moves closed months, it needs the preview's `confirmation`."""
         given = WithdrawalConfirmationSerializer(data=request.data)
         given.is_valid(raise_exception=True)
         entry = get_object_or_404(Import, pk=pk)

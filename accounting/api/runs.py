@@ -157,7 +157,7 @@ class RunViewSet(SortedRunViewSet):
         permission_classes=[requires("accounting.add_waiver", "accounting.view_run")],
     )
     def waive(self, request: Request) -> Response:
-        """Waives all the runs that the filters select."""
+        """Waive all the runs that the filters select."""
         dry_run, given = is_dry_run(request, RunFilterSet.base_filters), checked(WaiveSerializer, request)
         data = request.query_params.copy()
         data.pop("dry_run", None)
@@ -194,7 +194,7 @@ class RunEndView(APIView):
 
     @extend_schema(request=EndSerializer, responses=RunSerializer)
     def post(self, request: Request, pk: int) -> Response:
-        """States when a PBS attempt ended, where its log doesn't. Withdraw the run's `import` to undo it."""
+        """State when a PBS attempt ended, where its log doesn't. Withdraw the run's `import` to undo it."""
         only(request.query_params, [])
         run = get_object_or_404(Visibility.of(request.user).runs(Run.objects.all()), pk=pk)
         form = EndForm(checked(EndSerializer, request), run=run)

@@ -27,6 +27,8 @@ _turns: dict[int | None, threading.Lock] = defaultdict(threading.Lock)
 _waiting: Counter[int | None] = Counter()
 logger = logging.getLogger(__name__)
 
+Handler = Callable[[HttpRequest], HttpResponse]
+
 
 class TooManyReports(Exception):
     pass
@@ -51,7 +53,7 @@ def turn_of(user: AnyUser) -> Iterator[None]:
 
 
 class BusyMiddleware:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+    def __init__(self, get_response: Handler) -> None:
         self._get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
