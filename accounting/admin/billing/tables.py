@@ -4,12 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
 from django.utils import timezone
 
 from accounting.admin.base import address
-from accounting.admin.tables import shown
+from accounting.admin.tables import Shown, shown, texts
 from accounting.billing import money
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, Statement, StatementLine
@@ -30,21 +29,17 @@ def _amount_column(currency: str) -> Column:
     return Column("amount", f"Amount ({currency})", money.places(currency))
 
 
-def _texts(**headings: str) -> list[Column]:
-    return [Column(key, heading) for key, heading in headings.items()]
-
-
 def _price_column(prices: Iterable[Decimal | None]) -> Column:
     return Column("price", "Price", places_needed(prices, least=2))
 
 
-def proof(seconds: Mapping[str, int]) -> dict[str, Any]:
+def proof(seconds: Mapping[str, int]) -> Shown:
     columns = [Column("part", "Part"), Column("n", "Core-hours", 2, 3600), Column("n", "Core-seconds", 0)]
     return shown(Table("Proof", columns, [{"part": text, "n": seconds[key]} for key, text in _PROOF.items()]))
 
 
-def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]) -> dict[str, Any]:
-    columns = _texts(number="Statement", code="Cost centre", name="Name", email="E-mail")
+def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]) -> Shown:
+    columns = texts(number="Statement", code="Cost centre", name="Name", email="E-mail")
     # Today's, since those are where mail goes.
     addresses = dict(CostCentre.objects.values_list("pk", "email"))
     columns += [Column("line_count", "Lines", 0), _amount_column(currency)]
@@ -59,8 +54,8 @@ def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]
     return table | {"total": columns[-1].show(sum(row.total for row in rows))}
 
 
-def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: bool) -> dict[str, Any]:
-    columns = _texts(kind="Kind", month="Month", group="Group", cluster_name="Cluster", description="For")
+def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: bool) -> Shown:
+    columns = texts(kind="Kind", month="Month", group="Group", cluster_name="Cluster", description="For")
     columns += [
         Column("share", "Share (%)", 2),
         Column("quantity", quantity_heading(rows), max(3, quantity_places(rows))),
@@ -84,7 +79,7 @@ def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: b
     return shown(Table(title, columns, values), links) | {"total": total}
 
 
-def parts(traced: Sequence[Traced], *, currency: str) -> dict[str, Any]:
+def parts(traced: Sequence[Traced], *, currency: str) -> Shown:
     """Show what is behind a line that is not for runs, with a column for each fact that its source gives."""
     columns = [Column(key, key.replace("_", " ").capitalize()) for key in (traced[0].facts if traced else ())]
     if any(each.quantity for each in traced):
@@ -94,7 +89,7 @@ def parts(traced: Sequence[Traced], *, currency: str) -> dict[str, Any]:
 
 
 def runs(rows: Sequence[TracedRun], *, currency: str) -> Table:
-    columns = _texts(job_id="Job", user="User", outcome="Outcome", started_at="Started", ended_at="Ended")
+    columns = texts(job_id="Job", user="User", outcome="Outcome", started_at="Started", ended_at="Ended")
     columns += [Column("cores", "Cores", 0), Column("gpus", "GPUs", 0), Column("quantity", "Quantity", 3)]
     columns += [_price_column({run.price for run in rows}), _amount_column(currency)]
     columns += [Column("file", "File"), Column("line", "Line", 0)]
@@ -108,12 +103,12 @@ def _local(moment: datetime | None) -> str | None:
     return None if moment is None else timezone.localtime(moment).isoformat(" ")
 
 
-def rules(used: Rules) -> list[dict[str, Any]]:
+def rules(used: Rules) -> list[Shown]:
     """Show the rules from the closing's own copy. Nothing here is read from today's rows."""
     clusters: dict[int | None, str] = {None: "any"} | {each.pk: each.name for each in used.clusters}
     centres = {centre.pk: centre.code for centre in used.centres}
     start, share = Column("first_date", "From"), Column("share", "Share (%)", 4)
-    rates = [*_texts(description="Per", cluster="Cluster"), start, Column("last_date", "Until")]
+    rates = [*texts(description="Per", cluster="Cluster"), start, Column("last_date", "Until")]
     tables = [
         Table(
             "Rates",
@@ -126,7 +121,7 @@ def rules(used: Rules) -> list[dict[str, Any]]:
         Table("Policy", [Column("outcome", "Outcome"), start, share], list(map(vars, used.policies))),
         Table(
             "Funding",
-            [*_texts(group="Group", part="For", cluster="Cluster", centre="Cost centre"), start, share],
+            [*texts(group="Group", part="For", cluster="Cluster", centre="Cost centre"), start, share],
             [
                 vars(row)
                 | {
@@ -146,7 +141,7 @@ def rules(used: Rules) -> list[dict[str, Any]]:
         tables.append(
             Table(
                 "Service units",
-                [start, *_texts(cluster="Cluster", queue="Queue", qos="QOS", formula="Units an hour")],
+                [start, *texts(cluster="Cluster", queue="Queue", qos="QOS", formula="Units an hour")],
                 rows,
             )
         )
@@ -155,7 +150,7 @@ def rules(used: Rules) -> list[dict[str, Any]]:
             vars(each) | {"holder": each.group or centres.get(each.cost_centre_id or 0, "every group")}
             for each in used.allocations
         ]
-        days = [start, *_texts(last_date="Until", every="Renews every", unit="Unit")]
+        days = [start, *texts(last_date="Until", every="Renews every", unit="Unit")]
         tables.append(
             Table("Allocations", [Column("holder", "For"), *days, Column("amount", "Amount", 2)], rows)
         )

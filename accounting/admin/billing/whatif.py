@@ -44,7 +44,7 @@ def what_if_page(model_admin: PagesAdmin, request: HttpRequest) -> HttpResponse:
     )
 
 
-def _shown(result: recovering.Recovery | whatif.Comparison) -> dict[str, Any]:
+def _shown(result: recovering.Recovery | whatif.Comparison) -> dict[str, object]:
     if isinstance(result, recovering.Recovery):
         revenue = [shown(table) | {"total": f"{result.total:,}"} for table in result.revenue]
         return {"table": shown(result.rates), "revenue": revenue}

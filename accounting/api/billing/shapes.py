@@ -33,18 +33,18 @@ class LineSerializer(serializers.Serializer[StatementLine]):
     corrects = serializers.CharField(required=False, allow_null=True, help_text="That statement's number.")
     old_price = serializers.CharField(required=False, allow_null=True)
 
-    def to_representation(self, instance: StatementLine) -> dict[str, Any]:
+    def to_representation(self, instance: StatementLine) -> dict[str, object]:
         return data.line_data(instance)
 
 
 class AdjustmentSerializer(LineSerializer):
     statement = serializers.IntegerField(help_text="The id of the statement that it is on.")
 
-    def to_representation(self, instance: StatementLine) -> dict[str, Any]:
+    def to_representation(self, instance: StatementLine) -> dict[str, object]:
         return data.line_data(instance) | {"statement": instance.statement_id}
 
 
-class StatementSerializer(serializers.Serializer[Any]):
+class StatementSerializer(serializers.Serializer[Statement | Draft]):
     id = serializers.IntegerField(allow_null=True, help_text="Counts from 1 without gaps. Null in a preview.")
     number = serializers.CharField()
     period = serializers.CharField()
@@ -63,7 +63,7 @@ class StatementSerializer(serializers.Serializer[Any]):
         names = (name for name in (*Statement.RECIPIENT, *Statement.ISSUER) if name != "code")
         return super().get_fields() | {name: serializers.CharField(allow_blank=True) for name in names}
 
-    def to_representation(self, instance: Statement | Draft) -> dict[str, Any]:
+    def to_representation(self, instance: Statement | Draft) -> dict[str, object]:
         return data.statement_data(
             instance if isinstance(instance, Draft) else Draft(instance, list(instance.lines.all()))
         )
@@ -79,7 +79,7 @@ class IssuedSerializer(StatementSerializer):
     delivery_status = serializers.CharField(allow_null=True, help_text="Of its latest e-mail, if it has one.")
     deliveries = DeliverySerializer(many=True, help_text="The latest first.")
 
-    def to_representation(self, instance: Any) -> dict[str, Any]:
+    def to_representation(self, instance: Any) -> dict[str, object]:
         sent: Any = DeliverySerializer(instance.deliveries.all(), many=True).data
         status = sent[0]["status"] if sent else None
         return super().to_representation(instance) | {"delivery_status": status, "deliveries": sent}

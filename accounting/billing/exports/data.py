@@ -2,7 +2,6 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Any
 
 from django.utils import timezone
 
@@ -13,12 +12,12 @@ from accounting.billing.models import Statement, StatementLine
 from accounting.common.tables import plain
 
 
-def statement_data(draft: Draft) -> dict[str, Any]:
+def statement_data(draft: Draft) -> dict[str, object]:
     corrects = {"corrects": draft.corrects} if draft.corrects else {}
     return heading_data(draft.statement) | corrects | {"lines": [line_data(line) for line in draft.lines]}
 
 
-def correction_data(plan: correcting.Preview, *, refusals: list[str], is_dry_run: bool) -> dict[str, Any]:
+def correction_data(plan: correcting.Preview, *, refusals: list[str], is_dry_run: bool) -> dict[str, object]:
     done = "would_correct" if is_dry_run else "corrected"
     return {
         "status": "refused" if refusals else done if plan.drafts else "nothing_to_adjust",
@@ -34,7 +33,7 @@ def comparison_data(plan: Preview) -> list[dict[str, str | None]]:
     return [{key: None if value is None else str(value) for key, value in row.items()} for row in rows]
 
 
-def heading_data(statement: Statement) -> dict[str, Any]:
+def heading_data(statement: Statement) -> dict[str, object]:
     return {
         "id": statement.pk,
         "number": statement.number,
@@ -50,7 +49,7 @@ def heading_data(statement: Statement) -> dict[str, Any]:
     }
 
 
-def line_data(line: StatementLine) -> dict[str, Any]:
+def line_data(line: StatementLine) -> dict[str, object]:
     return {
         "id": line.pk,
         "position": line.position,
@@ -72,7 +71,7 @@ def line_data(line: StatementLine) -> dict[str, Any]:
     }
 
 
-def _why(line: StatementLine) -> dict[str, Any]:
+def _why(line: StatementLine) -> dict[str, object]:
     return {
         "cause": ", ".join(line.causes),
         "reason": line.reason or None,

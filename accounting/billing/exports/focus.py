@@ -1,7 +1,6 @@
 """Statement lines in the FinOps Open Cost and Usage Specification (FOCUS), version 1.2."""
 
 from datetime import UTC, date, timedelta
-from typing import Any
 
 from django.utils import timezone
 
@@ -36,7 +35,7 @@ def table(drafts: list[Draft]) -> Table:
     return table_of("FOCUS", columns, rows)
 
 
-def _account(statement: Statement) -> dict[str, Any]:
+def _account(statement: Statement) -> dict[str, object]:
     issuer = statement.issuer_name or "Computing centre"
     return {
         "BillingAccountId": statement.code,
@@ -50,7 +49,7 @@ def _account(statement: Statement) -> dict[str, Any]:
     }
 
 
-def _charge(line: StatementLine, statement: Statement) -> dict[str, Any]:
+def _charge(line: StatementLine, statement: Statement) -> dict[str, object]:
     labels = SOURCES[line.source].labels
     is_credit = line.is_credit or (is_one_off(line) and line.amount < 0)
     last_date = line.days[1] or Interval.MONTH.around(line.usage_month).last_date
@@ -76,8 +75,8 @@ def _charge(line: StatementLine, statement: Statement) -> dict[str, Any]:
     }
 
 
-def _prices(line: StatementLine) -> dict[str, Any]:
-    prices: dict[str, Any] = {"ListCost": line.amount, "ContractedCost": line.amount}
+def _prices(line: StatementLine) -> dict[str, object]:
+    prices: dict[str, object] = {"ListCost": line.amount, "ContractedCost": line.amount}
     if line.quantity is None or line.price is None or line.is_credit:
         return prices
     cost, price = line.price * line.quantity, plain(line.price)

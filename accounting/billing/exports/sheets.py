@@ -24,7 +24,7 @@ class _Number(Decimal):
 def table_of(title: str, columns: Sequence[Column], rows: Iterable[Mapping[str, Any]]) -> Table:
     """Build a table with numbers in its numeric columns, so that a minus sign isn't taken for a formula."""
 
-    def cell(column: Column, value: Any) -> Any:
+    def cell(column: Column, value: Any) -> object:
         return _Number(value) if column.numeric and value is not None else value
 
     cells = [{column.key: cell(column, row.get(column.key)) for column in columns} for row in rows]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from accounting.billing import money
@@ -55,7 +54,7 @@ def _table(draft: Draft, names: FullNames, sums: _Sums) -> Table:
     for line in draft.lines:
         if line.source == Compute.name and line.kind == StatementLine.Kind.USAGE:
             totals[line.group] += line.amount_minor
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[str, object]] = []
     for group, total in totals.items():
         users = sorted(
             sums[statement.cost_centre_id, group].items(), key=lambda item: (-item[1][-1], item[0])

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any
 
 from django import forms
 
@@ -47,8 +46,8 @@ class Recovery:
     total: Decimal
     notes: list[str]
 
-    def as_data(self) -> dict[str, Any]:
-        def rows(table: Table) -> list[dict[str, Any]]:
+    def as_data(self) -> dict[str, object]:
+        def rows(table: Table) -> list[dict[str, object]]:
             return [
                 {key: None if value is None else _text(value) for key, value in row.items()}
                 for row in table.rows

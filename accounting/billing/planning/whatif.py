@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 from django import forms
 from django.db.models import Sum
@@ -56,10 +55,10 @@ class DraftRateForm(forms.ModelForm[Rate]):
 @dataclass
 class Comparison:
     table: Table
-    totals: dict[str, Any]
+    totals: dict[str, object]
     notes: list[str]
 
-    def as_data(self) -> dict[str, Any]:
+    def as_data(self) -> dict[str, object]:
         """Return the comparison as JSON values, with decimals as strings."""
         *rows, totals = (
             {key: str(value) if isinstance(value, Decimal) else value for key, value in row.items()}
@@ -112,7 +111,7 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
             seconds[group] += priced.usage.core_seconds[group]
             units[group] += priced.usage.units[group]
 
-    def row(name: str, groups: Sequence[str]) -> dict[str, Any]:
+    def row(name: str, groups: Sequence[str]) -> dict[str, object]:
         minor = {key: sum(amounts[group] for group in groups) for key, amounts in sums.items()}
         minor["draft_less_billed"] = sum(comparable[group] for group in groups) - minor["billed"]
         minor["draft_less_current"] = minor["draft"] - minor["current"]
