@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -59,12 +59,13 @@ def orphans(attachments: QuerySet[Attachment]) -> Iterator[tuple[Attachment, Run
     return ((attachment, last[attachment.run_id]) for attachment in lost if attachment.run_id in last)
 
 
-def strays(attachments: QuerySet[RunAttachment]) -> Iterator[tuple[RunVersion, Run]]:
-    """Yield the withdrawn runs that another cluster or time zone seems to have, each with that bare copy.
+def strays(
+    lost: Sequence[RunVersion], attachments: QuerySet[RunAttachment]
+) -> Iterator[tuple[RunVersion, Run]]:
+    """Yield the `lost` runs that another cluster or time zone seems to have, each with that bare copy.
 
     Only staff can tell whether the attachment was meant for the job, or for its wrong copy alone.
     """
-    lost = [old for _, old in orphans(attachments)]
     for first in range(0, len(lost), _AT_ONCE):
         olds, by_id = lost[first : first + _AT_ONCE], defaultdict(list)
         prefetch_related_objects(olds, "owner")

@@ -32,7 +32,7 @@ def preview(*, reason: str, now: datetime, rules: Rules | None = None) -> Previe
         return Preview(warnings=["No month is closed."])
     pricing = RememberingPricing(rules or Rules.current())
     plan = issuing.plan(pricing, month=Interval.MONTH.around(last), now=now, reason=reason.strip())
-    plan.obstacles[:0] = obstacles.doubtful_usage()
+    plan.obstacles[:0] = obstacles.doubtful_usage(obstacles.lost_waived_runs())
     return Preview(**vars(plan))
 
 

@@ -60,13 +60,14 @@ def preview(*, month: Period, now: datetime, rules: Rules | None = None) -> Prev
     priced = pricing.month(month)
     plan = issuing.plan(pricing, month=month, now=now, own=priced)
     comparison = plausibility.compare(month=month, lines=priced.lines, rules=rules)
+    lost = obstacles.lost_waived_runs()
     plan.blockers[:0] = _untimely(month, now)
-    plan.obstacles[:0] = [*priced.gaps, *obstacles.obstacles(month=month, now=now)]
+    plan.obstacles[:0] = [*priced.gaps, *obstacles.obstacles(month=month, lost=lost, now=now)]
     plan.warnings[:0] = [
         *comparison.warnings,
         *plausibility.large_adjustments([line for draft in plan.drafts for line in draft.lines]),
         *obstacles.warnings(month=month, proof=priced.proof, now=now),
-        *obstacles.rule_warnings(month=month, proof=priced.proof, rules=rules),
+        *obstacles.rule_warnings(month=month, proof=priced.proof, rules=rules, lost=lost),
     ]
     return Preview(**vars(plan), month=month, rules=rules, proof=priced.proof, comparison=comparison.table)
 

@@ -19,15 +19,15 @@ from accounting.billing.rules.snapshots import Rules
 from accounting.billing.rules.values import RateValue
 from accounting.common.periods import DAY, Period, midnight
 from accounting.common.tables import some
+from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.pseudonyms import renamed_by_mistake
 from accounting.imports.sharing import shared_runs
 from accounting.imports.sources.models import sources_behind
-from accounting.imports.withdrawing import notice_interruptions
 from accounting.usage import unit_limit
 from accounting.usage.attachments import orphans, strays
 from accounting.usage.known_names import KnownNames
-from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, Run
+from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, Run, RunVersion
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.outcomes import Outcome
@@ -36,12 +36,17 @@ from scheduler.outcomes import Outcome
 _BUSY_SHARE = 0.8
 
 
-def obstacles(*, month: Period, now: datetime) -> list[str]:
+def lost_waived_runs() -> list[RunVersion]:
+    """Return the last versions of the waived runs that have been withdrawn."""
+    return [run for _, run in orphans(Waiver.objects.all())]
+
+
+def obstacles(*, month: Period, lost: list[RunVersion], now: datetime) -> list[str]:
     """Return the reasons, besides the gaps in its pricing, to refuse a closing unless it is forced."""
     end = midnight(month.end_date, timezone.get_default_timezone())
     return [
         *unit_limit.reached(list(Cluster.objects.values_list("pk", flat=True)), month),
-        *doubtful_usage(),
+        *doubtful_usage(lost),
         *_unreviewed_lines(),
         *_runaways(month, end, now),
         *_unended_attempts(end),
@@ -73,7 +78,7 @@ def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
             )
 
 
-def rule_warnings(*, month: Period, proof: Proof, rules: Rules) -> Iterator[str]:
+def rule_warnings(*, month: Period, proof: Proof, rules: Rules, lost: list[RunVersion]) -> Iterator[str]:
     """Name the places where rates and waivers don't meet the usage that they were probably meant for."""
     rates = [
         rate
@@ -101,8 +106,8 @@ def rule_warnings(*, month: Period, proof: Proof, rules: Rules) -> Iterator[str]
     for rate_class in sorted({centre.rate_class for centre in rules.centres}):
         yield from rate_class_warnings(rate_class)
     yield from _unshown(month, rates)
-    if lost := [str(run) for _, run in orphans(Waiver.objects.all())]:
-        yield f"These waived runs were withdrawn, and have not come back: {some(lost)}."
+    if lost:
+        yield f"These waived runs were withdrawn, and have not come back: {some(list(map(str, lost)))}."
 
 
 def missing_details(statements: list[Statement]) -> Iterator[str]:
@@ -132,9 +137,9 @@ def _unshown(month: Period, rates: list[RateValue]) -> Iterator[str]:
                 )
 
 
-def doubtful_usage() -> list[str]:
+def doubtful_usage(lost: list[RunVersion]) -> list[str]:
     """Return the obstacles that can move any month, and so stand in the way of a correction as well."""
-    return [*_unfinished_imports(), *shared_runs(), *_stray_waivers(), *renamed_by_mistake()]
+    return [*_unfinished_imports(), *shared_runs(), *_stray_waivers(lost), *renamed_by_mistake()]
 
 
 def _unfinished_imports() -> Iterator[str]:
@@ -146,8 +151,8 @@ def _unfinished_imports() -> Iterator[str]:
         yield f"These imports have not finished: {some(entries)}. Load them again, or withdraw them."
 
 
-def _stray_waivers() -> Iterator[str]:
-    if found := [f"{run} (waived on {old.cluster})" for old, run in strays(Waiver.objects.all())]:
+def _stray_waivers(lost: list[RunVersion]) -> Iterator[str]:
+    if found := [f"{run} (waived on {old.cluster})" for old, run in strays(lost, Waiver.objects.all())]:
         yield (
             "Waived runs were withdrawn, and seem to be back under another cluster or time zone, where they "
             f"would be billed: {some(found)}. Waive them again, or delete the old waivers."
