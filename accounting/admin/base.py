@@ -109,8 +109,9 @@ def with_remedies(hints: Iterable[str], user: AnyUser) -> list[str]:
 
 def _with_remedy(hint: str, user: AnyUser) -> str:
     if not isinstance(hint, Hint):
-        text, program, arguments = hint.partition(": hpcreport ")
-        return format_html("{}: <code>hpcreport {}</code>", text, arguments) if program else hint
+        return hint
+    if not hint.form:
+        return format_html("{}: <code>hpcreport {}</code>", hint.text, hint.command)
     name = apps.get_model("accounting", hint.form)._meta.verbose_name
     if not user.has_perm(f"accounting.add_{hint.form}"):
         return f"{hint.text} An operator can add a {name}."

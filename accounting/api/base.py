@@ -28,7 +28,7 @@ from accounting.common import memo
 from accounting.common.periods import Period
 from accounting.common.tables import Table, plain
 from accounting.operating.upkeep import KEYS_KEPT
-from accounting.usage.filter_fields import ParsedFilter
+from accounting.usage.filter_fields import NamesFilter, ParsedFilter
 from scheduler.web.api import CursorPagination, ListViewSet, StrictFilterSet, parameter_errors
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
@@ -36,6 +36,9 @@ PAGING = ("cursor", "page_size")
 DRY_RUN = OpenApiParameter(
     "dry_run", bool, description="Store nothing, and answer 200 with what it would do to closed months."
 )
+
+# The filter belongs to usage, which knows nothing of the schema.
+extend_schema_field({"type": "array", "items": {"type": "string"}})(NamesFilter)
 
 
 @extend_schema_field(OpenApiTypes.STR)

@@ -11,8 +11,8 @@ import pygal
 from accounting.common.periods import Period
 from accounting.common.tables import Column
 from accounting.usage.availability import Availability, Pool, stored_availability
-from accounting.usage.downtime import Resource
 from accounting.usage.models import Capacity
+from accounting.usage.node_sizes import Hardware
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, PERIOD, UTILIZATION, Measure
 from accounting.usage.reports.query import Row, UsageQuery, usage_report
@@ -24,7 +24,7 @@ CLUSTER, FLAG = Column("cluster", "Cluster"), Column("flag", "Flag")
 class Layout:
     """The columns for cores, or those for GPUs."""
 
-    def __init__(self, resource: Resource, used: Measure, utilization: Measure) -> None:
+    def __init__(self, resource: Hardware, used: Measure, utilization: Measure) -> None:
         self.resource, self.measure, self.utilization = resource, used, utilization
         names = ("used", "idle", "down", "set_aside", "excess", "total")
         hours = [Column(f"{name}_{used.key}", name.replace("_", " ").capitalize(), 1, 3600) for name in names]

@@ -13,8 +13,8 @@ import pygal
 
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table, some
-from accounting.usage.downtime import Resource
 from accounting.usage.grouping import NO_NAME
+from accounting.usage.node_sizes import Hardware
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import AVAILABLE_CORES, AVAILABLE_GPUS, MEASURES, PERIOD
 from accounting.usage.reports.query import Row, UsageQuery, usage_report
@@ -28,7 +28,7 @@ _KEYS = {
     "cores": ("core_seconds", "queued_cpu_only_core_seconds", AVAILABLE_CORES.key),
     "GPUs": ("gpu_seconds", "queued_gpu_seconds", AVAILABLE_GPUS.key),
 }
-_RESOURCES: dict[Resource, str] = {"cores": "cores", "gpus": "GPUs"}
+_RESOURCES: dict[Hardware, str] = {"cores": "cores", "gpus": "GPUs"}
 _MEASURES = ("queued_cpu_only_core_seconds", "queued_gpu_seconds", "gpu_utilization_percent")
 # Less than so much queued while a part was full, as a percentage of its capacity, is no shortage.
 _SHORT_PERCENT = 5
