@@ -36,7 +36,7 @@ def currency() -> str:
 
 
 def mail_server() -> dict[str, Any]:
-    """Django's `EMAIL_*` settings. The host is empty if there is no server."""
+    """Return Django's `EMAIL_*` settings. The host is empty if there is no server."""
     url, ports = setting("EMAIL_URL"), {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
     scheme = url.partition("://")[0]
     # The message leaves the URL out, since it may hold a password.
@@ -94,7 +94,7 @@ def data_dir() -> Path:
 
 
 def remembered(path: Path, first_value: Callable[[], str]) -> str:
-    """The text of a private file, which the first caller writes."""
+    """Return the text of a private file, which the first caller writes."""
     if not path.exists():
         with FileLock(path.with_name("setup.lock")):
             if not path.exists():
@@ -192,7 +192,7 @@ def openid() -> dict[str, str]:
 
 
 def directory_roles() -> list[tuple[str, str]]:
-    """Pairs of a role and a directory's group."""
+    """Return pairs of a role and a directory's group."""
     pairs = [entry.partition("=") for entry in setting("DIRECTORY_ROLES").split(";") if entry.strip()]
     if not all(role.strip() and group.strip() for role, _, group in pairs):
         raise ImproperlyConfigured(

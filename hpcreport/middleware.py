@@ -1,17 +1,16 @@
-from collections.abc import Callable
+"""The limit on the size of uploads."""
 
 from django.http import HttpRequest, HttpResponse
 
+from accounting.access.proxy import Handler
 from accounting.operating.busy import plain_answer
 
 MAX_UPLOAD_BYTES = 2 * 2**30
 _ROOM_FOR_FORM_FIELDS = 64 * 2**10
 
-Handler = Callable[[HttpRequest], HttpResponse]
-
 
 def limit_uploads(get_response: Handler) -> Handler:
-    """Refuses an oversized request by its declared length, before the CSRF check or a view reads it."""
+    """Refuse an oversized request by its declared length, before the CSRF check or a view reads it."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         length = request.headers.get("Content-Length", "")

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 from math import ceil
-from typing import Any
 
 import pygal
 from django.utils import timezone
 
 from accounting.backfill.jobs import PlannedJob
 from accounting.backfill.report import BackfillReport, Row
+from accounting.common.charts import MAX_BARS, Chart, axis_number, finished
 from accounting.common.tables import printable
-from accounting.usage.reports.chart import MAX_BARS, Chart, finished
 
-# MERGED: Round times of the site's clock, for an axis.
+_MOST_SERIES = 7
+_MOST_STEPS = 500
 MINUTE, HOUR, DAY = 60, 3600, 86400
 _STEPS = (
     *(1, 5, 15, 30),
@@ -23,7 +23,10 @@ _STEPS = (
 
 
 def time_ticks(first: float, last: float, *, most: int) -> list[tuple[int, str]]:
-    """Seconds since the epoch, each with its label. The first tick of a day names the day."""
+    """Return round times of the site's clock for an axis, as Unix seconds and labels.
+
+    The first tick of a day names the day.
+    """
     least = (last - first) / most
     step = next((step for step in _STEPS if step >= least), DAY * (int(least) // DAY + 1))
     zone = timezone.get_default_timezone()
@@ -45,10 +48,6 @@ def time_ticks(first: float, last: float, *, most: int) -> list[tuple[int, str]]
     return ticks
 
 
-_MOST_SERIES = 7
-_MOST_STEPS = 500
-
-
 def report_charts(report: BackfillReport) -> list[Chart]:
     charts = [
         _bars("Median start error (min)", report.partitions, "partition", "start_error_median", MINUTE),
@@ -58,7 +57,7 @@ def report_charts(report: BackfillReport) -> list[Chart]:
 
 
 def job_chart(job: PlannedJob) -> Chart | None:
-    """The planned start against the time at which it was seen."""
+    """Draw the planned start against the time at which it was seen."""
     plans = job.full_plans
     points = [
         (seen.timestamp(), plan.start_at.timestamp(), f"{timezone.localtime(plan.start_at):%Y-%m-%d %X}")
@@ -74,9 +73,9 @@ def job_chart(job: PlannedJob) -> Chart | None:
         series["Real start"] = [(start, start, f"{timezone.localtime(job.started_at):%Y-%m-%d %X}")]
     # From the first sighting on: pygal loses small differences between large numbers.
     origin = points[0][0]
-    options: dict[str, Any] = {}
+    options: dict[str, object] = {}
     for axis, (labels, limits) in enumerate([("x_labels", "xrange"), ("y_labels", "range")]):
-        values: list[Any] = [point[axis] for each in series.values() for point in each]
+        values = [(x, y)[axis] for each in series.values() for x, y, _ in each]
         margin = max(10, (max(values) - min(values)) / 15)
         first, last = min(values) - margin, max(values) + margin
         options[limits] = first - origin, last - origin
@@ -105,7 +104,7 @@ def _bars(title: str, rows: list[Row], by: str, key: str, per: int) -> Chart | N
         x_labels_major=periods[:: ceil(len(periods) / 8)],
         show_minor_x_labels=False,
         max_scale=6,
-        value_formatter=lambda value: f"{value:,.2f}".rstrip("0").rstrip("."),
+        value_formatter=axis_number,
     )
     for name in sorted(series, key=lambda name: (-sum(series[name].values()), name))[:_MOST_SERIES]:
         chart.add(printable(name), [series[name].get(period) for period in periods])

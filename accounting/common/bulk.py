@@ -3,20 +3,21 @@
 In a frame a time is Unix seconds, a date is days since 1970, and a column has its name in SQL.
 """
 
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from functools import cache, partial
 from itertools import chain
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import polars as pl
-from django.db import DataError, connection, models, transaction
+from django.db import connection, models, transaction
 
+from accounting.common import inserts
+from accounting.common.inserts import TEXT_PER_STATEMENT  # noqa: F401  # MOVED
 from accounting.common.threads import Pipeline
 
-_DTYPES: dict[str, Any] = {
+_DTYPES: dict[str, type[pl.DataType]] = {
     "CharField": pl.String,
     "TextField": pl.String,
     "JSONField": pl.String,
@@ -34,14 +35,8 @@ _SELECT = {
 _FROM_HEX = {"mysql": "_utf8mb4 x'{}'", "sqlite": "CAST(x'{}' AS TEXT)"}
 _VALUES_PER_QUERY = 20_000
 _ROWS_PER_PAGE = 100_000
-_ROWS_PER_SLICE = 1_000
-# SQLite takes 32,766 values, and the widest mirror has some 100 columns.
-_ROWS_PER_STATEMENT = 250
-# In bytes. Escaping can double them, and a server takes 16 MiB at once unless it is told otherwise.
-TEXT_PER_STATEMENT = 2**20
 _ROWS_FOR_STATISTICS = 10_000
 Model = type[models.Model]
-_Write = Callable[[], None]
 
 
 @cache
@@ -49,23 +44,23 @@ def column_types(model: Model) -> dict[str, str]:
     return {str(field.column): field.get_internal_type() for field in model._meta.concrete_fields}
 
 
-def schema(model: Model, columns: Sequence[str] = ()) -> dict[str, Any]:
+def schema(model: Model, columns: Sequence[str] = ()) -> dict[str, type[pl.DataType]]:
     types = column_types(model)
     return {name: _DTYPES.get(types[name], pl.Int64) for name in columns or types}
 
 
 def day_number(day: date) -> int:
-    """The date as a frame holds it."""
+    """Return the date as a frame holds it."""
     return (day - date(1970, 1, 1)).days
 
 
 def as_date(column: str = "date") -> pl.Expr:
-    """A frame's column of day numbers, as dates."""
+    """Turn a frame's column of day numbers into dates."""
     return pl.col(column).cast(pl.Int32).cast(pl.Date)
 
 
 def among(model: Model, column: str, values: pl.Series) -> list[str]:
-    """Conditions that together select the rows with these numbers, times or dates."""
+    """Return SQL conditions that together select the rows with these numbers, times or dates."""
     if values.is_empty():
         return []
     kind = column_types(model)[column]
@@ -82,17 +77,17 @@ def literal(moment: datetime) -> str:
 
 
 def text(value: str) -> str:
-    """Any text as a literal. In hexadecimal, it needs no escaping."""
+    """Spell any text as an SQL literal. In hexadecimal, it needs no escaping."""
     return _FROM_HEX[connection.vendor].format(value.encode().hex())
 
 
 def quote(name: str) -> str:
-    """SQLite takes MySQL's marks too."""
+    # SQLite takes MySQL's marks too.
     return f"`{name}`"
 
 
 class Bulk:
-    """Reads and writes inside the caller's transaction.
+    """A reader and writer of frames, inside the caller's transaction.
 
     Its statements run on another thread: `wait` must come before any other use of the connection.
     """
@@ -102,7 +97,11 @@ class Bulk:
         self._raw, self._vendor = connection.connection, connection.vendor
         self._errors = connection.wrap_database_errors
         self._pipeline, self._written = Pipeline(), Counter[str]()
-        self._loads_files = self._vendor == "mysql" and bool(self._query("SELECT @@local_infile")[0][0])
+        self._loads_files = (
+            self._vendor == "mysql"
+            and inserts.OPEN_FILES.is_dir()
+            and bool(self._query("SELECT @@local_infile")[0][0])
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -118,12 +117,12 @@ class Bulk:
         self._pipeline.wait()
 
     def read(self, model: Model, conditions: Iterable[str], columns: Sequence[str] = ()) -> pl.DataFrame:
-        """The rows that meet each of the conditions in turn."""
+        """Read the rows that meet each of the conditions in turn."""
         types, wanted = column_types(model), schema(model, columns)
         listed = ", ".join(
             _SELECT.get((self._vendor, types[name]), "{}").format(quote(name)) for name in wanted
         )
-        flat: list[Any] = []
+        flat: list[object] = []
         for condition in conditions:
             flat += chain.from_iterable(self._select(model, listed, condition))
         if not flat:
@@ -136,7 +135,7 @@ class Bulk:
         return pl.DataFrame(found).cast(wanted)  # type: ignore[arg-type]
 
     def pages(self, model: Model, condition: str, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
-        """Any number of rows in bounded frames, by `id`, which must be among the columns."""
+        """Read any number of rows in bounded frames, by `id`, which must be among the columns."""
         last = 0
         while len(
             rows := self.read(
@@ -154,7 +153,7 @@ class Bulk:
         return found
 
     def span(self, model: Model, start: str, end: str, condition: str) -> tuple[int, int]:
-        """The earliest of one time and the latest of another, in rows of which there are some."""
+        """Return the earliest `start` and the latest `end` of the rows that meet a condition. Some must."""
         seconds = _SELECT[self._vendor, "DateTimeField"].format
         both = f"{seconds(f'MIN({quote(start)})')}, {seconds(f'MAX({quote(end)})')}"
         first, last = self._select(model, both, condition)[0]
@@ -166,7 +165,7 @@ class Bulk:
             self._pipeline.write(table, partial(self._query, f"DELETE FROM {table} WHERE {condition}"))
 
     def write(self, model: Model, rows: pl.DataFrame, *, replace: bool = False) -> None:
-        """Inserts rows; with `replace`, in place of those with the same primary key."""
+        """Insert rows; with `replace`, in place of those with the same primary key."""
         if rows.is_empty():
             return
         types, table = column_types(model), quote(model._meta.db_table)
@@ -180,11 +179,11 @@ class Bulk:
             for column in rows.get_columns()[1:]
             if column.dtype.is_integer() and not column.has_nulls() and column.min() == column.max()
         }
-        prepare = self._prepare_load if self._loads_files else self._prepare_insert
-        self._pipeline.write(table, prepare(table, rows.drop(fixed), fixed, replace))
+        prepare = inserts.by_load_data if self._loads_files else inserts.by_insert
+        self._pipeline.write(table, self._errors(prepare(table, rows.drop(fixed), fixed, replace=replace)))
 
     def add(self, model: Model, rows: pl.DataFrame) -> None:
-        """Adds the last column to the stored rows that have the other columns as their primary key."""
+        """Add the last column to the stored rows that have the other columns as their primary key."""
         types, table = column_types(model), quote(model._meta.db_table)
         *key, last = map(quote, rows.columns)
         values = {name: _literals(name, types[name], self._vendor) for name in rows.columns}
@@ -198,71 +197,22 @@ class Bulk:
         start = f"{verb} INTO {table} ({', '.join(map(quote, values))}) VALUES"
         texts = rows.select(row=pl.concat_str(values.values(), separator=","))
         statements = [
-            f"{start} ({'),('.join(part['row'])}) {ending}" for part in texts.iter_slices(_ROWS_PER_SLICE)
+            f"{start} ({'),('.join(part['row'])}) {ending}"
+            for part in texts.iter_slices(inserts.ROWS_PER_SLICE)
         ]
         self._pipeline.write(table, lambda: list(map(self._query, statements)))
 
-    def _prepare_load(self, table: str, rows: pl.DataFrame, fixed: dict[str, str], replace: bool) -> _Write:
-        file = tempfile.NamedTemporaryFile(prefix="hpcreport-", suffix=".csv")  # noqa: SIM115
-        rows.write_csv(file.name, include_header=False, null_value="NULL", quote_style="non_numeric")
-        settings = ", ".join(f"{name} = {value}" for name, value in fixed.items())
-        columns = f"({', '.join(rows.columns)}) {'SET' * bool(fixed)} {settings}"
-        return partial(self._load, file, f"{'REPLACE' * replace} INTO TABLE {table}", columns, len(rows))
-
-    def _prepare_insert(self, table: str, rows: pl.DataFrame, fixed: dict[str, str], replace: bool) -> _Write:
-        # A failure undoes the whole transaction, so SQLite need keep no journal for each statement.
-        verb = "REPLACE" if replace else "INSERT OR FAIL" if self._vendor == "sqlite" else "INSERT"
-        start = f"{verb} INTO {table} ({', '.join([*rows.columns, *fixed])})"
-        values = ", ".join(["%s" if self._vendor == "mysql" else "?"] * rows.width + [*fixed.values()])
-        return partial(self._insert, start, f"({values})", rows)
-
-    def _select(self, model: Model, columns: str, condition: str) -> Any:
+    def _select(self, model: Model, columns: str, condition: str) -> list[Any]:
         table = quote(model._meta.db_table)
         return self._pipeline.read(
             table, partial(self._query, f"SELECT {columns} FROM {table} WHERE {condition}")
         )
-
-    def _load(self, file: IO[bytes], target: str, columns: str, count: int) -> None:
-        with file, self._errors:
-            cursor = self._raw.cursor()
-            cursor.execute(
-                f"LOAD DATA LOCAL INFILE %s {target} CHARACTER SET utf8mb4 "
-                f"FIELDS TERMINATED BY ',' ENCLOSED BY '\"' ESCAPED BY '' {columns}",
-                [file.name],
-            )
-            # With LOCAL, the server turns errors into warnings and carries on.
-            if self._raw.warning_count() or cursor.rowcount < count:
-                raise DataError(f"The database altered or dropped rows: {self._query('SHOW WARNINGS')[:3]}")
-
-    def _insert(self, start: str, values: str, rows: pl.DataFrame) -> None:
-        """Many rows to a statement: after each one, this thread has to win Python's lock back."""
-        with self._errors:
-            cursor = self._raw.cursor()
-            for part in _packets(rows) if self._vendor == "mysql" else rows.iter_slices(_ROWS_PER_SLICE):
-                flat: list[Any] = [None] * (len(part) * part.width)
-                for index, column in enumerate(part):
-                    flat[index :: part.width] = column.to_list()
-                step = _ROWS_PER_STATEMENT * part.width
-                for at in range(0, len(flat), step):
-                    some = flat[at : at + step]
-                    cursor.execute(f"{start} VALUES {', '.join([values] * (len(some) // part.width))}", some)
 
     def _query(self, statement: str) -> list[Any]:
         with self._errors:
             cursor = self._raw.cursor()
             cursor.execute(statement)
             return list(cursor.fetchall())
-
-
-def _packets(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Slices that each fit a statement, however long their texts."""
-    for part in rows.iter_slices(_ROWS_PER_SLICE):
-        size = pl.sum_horizontal(pl.repeat(0, pl.len(), dtype=pl.Int64), pl.col(pl.String).str.len_bytes())
-        lots = part.select((size.cum_sum() // TEXT_PER_STATEMENT).alias("lot"))["lot"]
-        at = 0
-        for count in lots.unique_counts():
-            yield part.slice(at, count)
-            at += count
 
 
 @cache
@@ -285,7 +235,7 @@ def _literals(name: str, kind: str, vendor: str) -> pl.Expr:
 
 
 def _for_mysql(name: str, kind: str) -> pl.Expr:
-    """It takes a time as the number 20260301120000, which is quicker to write and to read."""
+    """Spell a column for MySQL, with a time as the number 20260301120000, which is quicker to load."""
     if kind != "DateTimeField":
         return _for_sql(name, kind)
     time = (pl.col(name) * 1000).cast(pl.Datetime("ms")).dt

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
@@ -26,14 +26,17 @@ FILE_TYPES = {
 }
 
 
-def as_json(data: Any) -> str:
+def as_json(data: object) -> str:
     return json.dumps(data, indent=2) + "\n"
 
 
 def as_format(
-    format: str, first: Table, *more: Table, data: Callable[[], Any] = dict, caption: str = ""
+    format: str, first: Table, *more: Table, data: Callable[[], object] = dict, caption: str = ""
 ) -> str | bytes:
-    """CSV holds the first table, and JSON what `data` gives. On a terminal, `caption` is the first title."""
+    """Render tables in one of the formats.
+
+    CSV holds the first table, and JSON what `data` gives. On a terminal, `caption` is the first title.
+    """
     if format == "json":
         return as_json(data())
     if format == "csv":

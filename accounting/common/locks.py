@@ -1,18 +1,22 @@
-"""Locks that end with their process or connection, so that a killed holder leaves none behind."""
+"""Locks, and how long to wait for them and for the database's own.
+
+A lock ends with its process or connection, so a killed holder leaves none behind. A request waits briefly;
+commands and tasks wait for as long as it takes.
+"""
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 from django.db import Error, OperationalError, connection
+from django.http import HttpRequest, HttpResponse
 from filelock import FileLock, Timeout
 
 from scheduler.models import Cluster
 
-# MERGED: How long a request waits for a lock. Commands and tasks wait for as long as it takes.
 REQUEST_SECONDS = 2.0
 # MySQL's codes for a lock that was not had in time, and for a deadlock.
 _BUSY_CODES = (1205, 1213)
@@ -20,11 +24,7 @@ _seconds: ContextVar[float | None] = ContextVar("seconds", default=None)
 
 
 class Busy(Exception):
-    pass
-
-
-def seconds() -> float | None:
-    return _seconds.get()
+    """A lock was not had in time."""
 
 
 def is_busy(error: BaseException) -> bool:
@@ -36,18 +36,33 @@ def is_busy(error: BaseException) -> bool:
 
 @contextmanager
 def at_most(limit: float | None) -> Iterator[None]:
+    """Wait no longer than `limit` seconds for any lock, or without a limit if that is None."""
     token = _seconds.set(limit)
-    _apply()
+    _tell_the_database()
     try:
         yield
     finally:
         _seconds.reset(token)
-        _apply()
+        _tell_the_database()
+
+
+def answer_promptly(respond: Callable[[HttpRequest], HttpResponse], request: HttpRequest) -> HttpResponse:
+    """Answer a request, and wait no longer than `REQUEST_SECONDS` for any lock."""
+    token = _seconds.set(REQUEST_SECONDS)
+    _tell_the_database()
+    try:
+        response = respond(request)
+    finally:
+        _seconds.reset(token)
+    # Lifting the limit takes a trip to MySQL, and only a download goes on using the connection.
+    if response.streaming or connection.vendor == "sqlite":
+        _tell_the_database()
+    return response
 
 
 @contextmanager
 def unless_busy() -> Iterator[None]:
-    """For a write that may be left out."""
+    """Leave the enclosed write out if the database is busy."""
     try:
         with at_most(0.1):
             yield
@@ -56,11 +71,11 @@ def unless_busy() -> Iterator[None]:
             raise
 
 
-def _apply() -> None:
+def _tell_the_database() -> None:
     # A database that can't be reached fails again, and better, where it is used.
     with suppress(Error), connection.wrap_database_errors:
         connection.ensure_connection()
-        limit = seconds()
+        limit = _seconds.get()
         if connection.vendor == "sqlite":
             limit = limit or connection.settings_dict["OPTIONS"]["timeout"]
             connection.connection.execute(f"PRAGMA busy_timeout = {int(limit * 1000)}")
@@ -70,25 +85,25 @@ def _apply() -> None:
 
 
 def cluster_lock(name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
-    """Makes the writers of one cluster wait their turn."""
+    """Make the writers of one cluster wait their turn."""
     # SQLite has one writer anyway.
     return _lock("writer" if connection.vendor == "sqlite" else f"cluster-{name}", wait=wait)
 
 
-def sole(work: str) -> AbstractContextManager[bool]:
-    """Whether nobody else is at this work. It doesn't wait."""
+def try_lock(work: str) -> AbstractContextManager[bool]:
+    """Take the lock for some work without waiting, and tell whether that succeeded."""
     return _lock(work, wait=False, reentrant=False)
 
 
 def forget(work: str) -> None:
-    """Removes the lock file of work that is done for good."""
+    """Remove the lock file of work that is done for good."""
     if connection.vendor == "sqlite":
         Path(_path(work)).unlink(missing_ok=True)
 
 
 @contextmanager
 def all_clusters_locked() -> Iterator[set[int]]:
-    """Waits for every import, and for whoever else holds all clusters. Gives their ids."""
+    """Wait for every import, and for whoever else holds all clusters. Yield the clusters' ids."""
     with ExitStack() as locks:
         # No cluster has the empty name, so this lock exists even before the first cluster does.
         locks.enter_context(cluster_lock(""))
@@ -106,11 +121,11 @@ def _lock(name: str, *, wait: bool, reentrant: bool = True) -> Iterator[bool]:
             is_held = False
             with suppress(Timeout):
                 lock = FileLock(path, is_singleton=reentrant)
-                is_held = bool(held.enter_context(lock.acquire(seconds(), blocking=wait)))
+                is_held = bool(held.enter_context(lock.acquire(_seconds.get(), blocking=wait)))
         else:
             # Lock names are short, and shared by all databases of the server.
             key = hashlib.sha256(path.encode()).hexdigest()[:48]
-            limit = seconds() if wait else 0
+            limit = _seconds.get() if wait else 0
             call = f"GET_LOCK(%s, {60 if limit is None else math.ceil(limit)})"
             while not (is_held := _succeeds(call, key)) and limit is None:
                 pass
@@ -134,3 +149,6 @@ def _succeeds(call: str, key: str) -> bool:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {call}", [key])
         return cursor.fetchone() == (1,)
+
+
+from accounting.common.locks import try_lock as sole  # noqa: E402, F401  # MOVED

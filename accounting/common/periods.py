@@ -21,23 +21,23 @@ def midnight(day: date, zone: tzinfo) -> datetime:
 
 
 def months_later(day: date, months: int) -> date:
-    """The first of that month."""
+    """Return the first day of the month that is so many months after the day's."""
     year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
     return date(year, month + 1, 1)
 
 
 def end_after(last_date: date | None) -> date:
-    """The `end_date` of days that last until then, or for ever."""
+    """Return the `end_date` of days that last until `last_date`, or for ever if that is None."""
     return last_date + DAY if last_date and last_date < date.max else date.max
 
 
 def fiscal_month(day: date) -> int:
-    """The number of the day's month in its fiscal year, from 1."""
+    """Return the number of the day's month in its fiscal year, from 1."""
     return (day.month - settings.FISCAL_YEAR_FIRST_MONTH) % 12 + 1
 
 
 def fiscal_year(day: date) -> "Period":
-    """The one that holds the day. It is named after the calendar year in which it ends."""
+    """Return the fiscal year that holds the day. It is named after the calendar year in which it ends."""
     first = months_later(day, 1 - fiscal_month(day))
     return Period(first, months_later(first, 12))
 
@@ -85,7 +85,7 @@ class Period:
         return Period(*(day - relativedelta(years=1) for day in (self.first_date, self.end_date)))
 
     def split(self, interval: "Interval") -> Iterator["Period"]:
-        """The calendar's intervals, with the first and the last cut to this period."""
+        """Yield the calendar's intervals, with the first and the last cut to this period."""
         day = self.first_date
         while day < self.end_date:
             part = Period(day, min(interval.around(day).end_date, self.end_date))

@@ -56,17 +56,18 @@ class Table:
 
 
 def plain(number: Decimal) -> str:
-    """A decimal as text, without trailing zeros or an exponent."""
+    """Spell a decimal without trailing zeros or an exponent."""
     return f"{number.normalize():f}"
 
 
 def some(names: Sequence[object], most: int = 5) -> str:
-    """The first of a list, for a message."""
-    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
+    """List the first few names for a message, and count the rest."""
+    first = ", ".join(map(str, names[:most]))
+    return f"{first} and {len(names) - most:,} more" if len(names) > most else first
 
 
 def printable(text: str) -> str:
-    """Spells out the characters that a terminal would act on."""
+    """Spell out the characters that a terminal would act on."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -94,21 +95,21 @@ def as_csv(table: Table) -> str:
     return "".join(csv_pieces([column.key for column in table.columns if column.in_csv], [table.rows]))
 
 
-def csv_pieces(keys: Sequence[str], pages: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[str]:
-    """The header, and then each page of rows as it comes."""
+def csv_pieces(keys: Sequence[str], pages: Iterable[Iterable[Mapping[str, object]]]) -> Iterator[str]:
+    """Yield the header, and then each page of rows as it comes."""
     yield _csv([keys])
     for rows in pages:
         yield _csv([_inert(row[key]) for key in keys] for row in rows)
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> str:
+def _csv(rows: Iterable[Iterable[object]]) -> str:
     output = io.StringIO()
     # With CRLF as the line end, the writer quotes a lone CR as well as a lone LF.
     csv.writer(output, lineterminator="\r\n").writerows(rows)
     return output.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     if not isinstance(value, str):
         return value
     # CSV is also printed to terminals.
@@ -117,7 +118,7 @@ def _inert(value: Any) -> Any:
 
 
 def as_xlsx(*tables: Table) -> bytes:
-    """One sheet for each table, named by its title."""
+    """Return a workbook with one sheet for each table, named by its title."""
     for table in tables:
         if len(table.rows) >= XLSX_ROWS:
             raise TooManyRows(f"{len(table.rows):,} rows and a heading don't fit an XLSX sheet. Use CSV.")

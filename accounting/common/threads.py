@@ -8,13 +8,11 @@ from typing import Any, TypeVar
 
 # About a batch and a half. More would only take memory.
 _MOST_WAITING = 4
-
-
 T = TypeVar("T")
 
 
 def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """Makes the next item while the caller has the last."""
+    """Make the next item while the caller has the last."""
     with ThreadPoolExecutor(max_workers=1) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:
@@ -23,20 +21,23 @@ def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
 
 
 class Pipeline:
-    """Writes keep their order. A read overtakes those of other tables, which then keep the database busy."""
+    """A thread that runs the database's statements.
+
+    Writes keep their order. A read overtakes those of other tables, which then keep the database busy.
+    """
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(max_workers=1)
-        self._waiting: list[tuple[str, Callable[[], Any], Future[Any]]] = []
+        self._waiting: list[tuple[str, Callable[[], object], Future[Any]]] = []
         self._lock = threading.Lock()
-        self._writes: deque[Future[Any]] = deque()
+        self._writes: deque[Future[object]] = deque()
         self._failure: BaseException | None = None
 
-    def write(self, table: str, statement: Callable[[], Any]) -> None:
+    def write(self, table: str, statement: Callable[[], object]) -> None:
         self.wait(leaving=_MOST_WAITING)
         self._writes.append(self._add(table, statement, overtakes=False))
 
-    def read(self, table: str, statement: Callable[[], Any]) -> Any:
+    def read(self, table: str, statement: Callable[[], T]) -> T:
         return self._add(table, statement, overtakes=True).result()
 
     def wait(self, *, leaving: int = 0) -> None:
@@ -48,8 +49,8 @@ class Pipeline:
         if not abandon:
             self.wait()
 
-    def _add(self, table: str, statement: Callable[[], Any], *, overtakes: bool) -> Future[Any]:
-        result: Future[Any] = Future()
+    def _add(self, table: str, statement: Callable[[], T], *, overtakes: bool) -> Future[T]:
+        result: Future[T] = Future()
         with self._lock:
             at = len(self._waiting)
             while overtakes and at and self._waiting[at - 1][0] != table:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 
 def upwards(name: str, parents: Mapping[str, str]) -> list[str]:
-    """The name, and then each one above it. In a circle, it stops before a name would come again."""
+    """Return the name, and then each one above it. In a circle, stop before a name would come again."""
     path = {name: None}
     while (name := parents.get(name, "")) and name not in path:
         path[name] = None
@@ -13,7 +13,7 @@ def upwards(name: str, parents: Mapping[str, str]) -> list[str]:
 
 
 def downwards(names: Iterable[str], parents: Mapping[str, str]) -> list[str]:
-    """These names and all below them, each after the one through which it was reached."""
+    """Return these names and all below them, each after the one through which it was reached."""
     children = defaultdict(list)
     for child, parent in parents.items():
         children[parent].append(child)
@@ -25,13 +25,13 @@ def downwards(names: Iterable[str], parents: Mapping[str, str]) -> list[str]:
 
 
 def from_the_top(parents: Mapping[str, str]) -> list[str]:
-    """Each name after its parent. Those in or below a circle have no top, and are left out."""
+    """Return each name after its parent. Those in or below a circle have no top, and are left out."""
     names = (*parents, *filter(None, parents.values()))
     return downwards((name for name in names if not parents.get(name)), parents)
 
 
 def beginnings(parents: Mapping[str, str], length: int) -> dict[str, list[str]]:
-    """For each name that has a top, the first `length` names on the way from there down to it."""
+    """Map each name that has a top to the first `length` names on the way from there down to it."""
     found: dict[str, list[str]] = {}
     for name in from_the_top(parents):
         found[name] = [*found.get(parents.get(name, ""), ()), name][:length]

@@ -1,17 +1,21 @@
+"""Budgets in the admin, and what their pages share with those of allocations."""
+
 from typing import Any, ClassVar, Literal
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.html import format_html
 
 from accounting.access.visibility import Visibility
 from accounting.admin.base import ConfinedAdmin
 from accounting.admin.rules.base import AuditedAdmin
-from accounting.billing import budgets, mail
+from accounting.billing import budgets
 from accounting.billing.models import Budget, BudgetAlert
+from accounting.billing.models.budgets import Watched
+from accounting.common import mail
 from accounting.common.periods import fiscal_year
 
 _FIGURES = ("spent", "left", "used", "outlook")
@@ -20,7 +24,7 @@ _FIGURES = ("spent", "left", "used", "outlook")
 class StateFilter(admin.SimpleListFilter):
     title = parameter_name = "state"
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+    def lookups(self, request: HttpRequest, model_admin: object) -> list[tuple[str, str]]:
         return [("running", "Running"), ("at_risk", "Running and at risk")]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Budget]) -> QuerySet[Budget]:
@@ -39,44 +43,46 @@ class AlertInline(admin.TabularInline[Any, Any]):
     fields: ClassVar[Any] = ("occasion", "sent_at", "confirmed")
     readonly_fields: ClassVar[Any] = fields
 
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_add_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
 
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return self.admin_site.get_model_admin(self.parent_model).has_view_permission(request)
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return self.admin_site.get_model_admin(self.parent_model).has_change_permission(request)
 
 
 class WatchedAdmin(ConfinedAdmin, AuditedAdmin):
-    """For budgets and allocations, which send e-mails and which leaders may see."""
+    """The base for budgets and allocations, which send e-mails and which leaders may see."""
 
     change_form_template = "admin/accounting/billing/watched_form.html"
 
-    def history_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+    def history_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         _refuse_leaders(request)
         return super().history_view(request, *args, **kwargs)
 
-    def history_form_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+    def history_form_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         _refuse_leaders(request)
         return super().history_form_view(request, *args, **kwargs)
 
-    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         context["confined"] = Visibility.of(request.user).is_limited
         errors = context["original"].alert_error.splitlines() if context["original"] else []
         if context["confined"]:
             # The causes name cost centres' addresses and the site's settings.
-            context["notes"] = [f"An e-mail about this {self.opts.verbose_name} could not be sent."] * bool(
-                errors
+            context["notes"] = (
+                [f"An e-mail about this {self.opts.verbose_name} could not be sent."] if errors else []
             )
         else:
             context["notes"] = errors or mail.missing_settings()
         return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description="e-mail")
-    def mailing(self, budget: Any) -> str:
-        return "failed" if budget.alert_error else ""
+    def mailing(self, watched: Watched) -> str:
+        return "failed" if watched.alert_error else ""
 
 
 @admin.register(Budget)
@@ -105,7 +111,9 @@ class BudgetAdmin(WatchedAdmin):
     def get_inlines(self, request: HttpRequest, obj: Budget | None) -> Any:
         return [AlertInline] if obj else []
 
-    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+    def get_object(
+        self, request: HttpRequest, object_id: str, from_field: str | None = None
+    ) -> Budget | None:
         # Before a form puts values that may be invalid into it.
         if budget := super().get_object(request, object_id, from_field):
             _status(budget)
@@ -144,7 +152,7 @@ class BudgetAdmin(WatchedAdmin):
 
 
 def _refuse_leaders(request: HttpRequest) -> None:
-    """A row may once have been another group's, and an old version's form lists every cost centre."""
+    # A row may once have been another group's, and an old version's form lists every cost centre.
     if Visibility.of(request.user).is_limited:
         raise PermissionDenied
 

@@ -1,3 +1,5 @@
+"""Budgets in the API."""
+
 from typing import Any
 
 from django.utils import timezone

@@ -33,7 +33,7 @@ class Status:
 
     @property
     def percent(self) -> Decimal:
-        """Rounded down, so that it shows a threshold only once that is reached."""
+        """Return the share spent, rounded down, so that it shows a threshold only once that is reached."""
         return (100 * self.spent / self.limit).quantize(Decimal("0.1"), ROUND_DOWN)
 
     @property
@@ -55,7 +55,7 @@ class Status:
 
 
 def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
-    """In the order of `budgets`. A month that several of them cover is priced once."""
+    """Return each budget's status, in order. A month that several of them cover is priced once."""
     if not (budgets := list(budgets)):
         return []
     spending = _Spending(today=timezone.localdate(now))
@@ -79,14 +79,14 @@ def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
 
 
 def current(now: datetime, *, grace_days: int = 0) -> list[Budget]:
-    """The budgets that have begun, and did not end more than `grace_days` ago."""
+    """Return the budgets that have begun, and did not end more than `grace_days` ago."""
     today = timezone.localdate(now)
     budgets = Budget.objects.filter(first_date__lte=today, last_date__gte=today - grace_days * DAY)
     return list(budgets.select_related("cost_centre").prefetch_related("alerts"))
 
 
 def _runs_out(budget: Budget, spent: Decimal, now: datetime) -> date | None:
-    """At the average pace since its first day."""
+    """Return the day on which a budget runs out, at its average pace since its first day."""
     if not 0 < spent < budget.limit:
         return None
     elapsed = timezone.localtime(now) - midnight(budget.first_date, timezone.get_current_timezone())
@@ -103,7 +103,7 @@ class _Spending:
         self._parts, self._uncosted = cache(self._figures), cache(self._holders_uncosted)
 
     def of(self, budget: Budget) -> Fraction:
-        """In minor units of money, core-seconds or stored units."""
+        """Return what is spent of a budget, in minor units of money, core-seconds or stored units."""
         who = holder(budget.group, budget.cost_centre_id)
         values = (part[who] for part in self._parts(self._days(budget), budget.unit) if who in part)
         return Fraction(sum(each if isinstance(each, int) else Fraction(each) for each in values))

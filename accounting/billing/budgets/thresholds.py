@@ -1,4 +1,4 @@
-"""One e-mail for each threshold that the spending of a limit reaches. It knows nothing of budgets."""
+"""One e-mail for each threshold that the spending of any limit reaches."""
 
 import logging
 import re
@@ -6,13 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
 
 from django.db import transaction
 
-from accounting.billing.mail import NotSent, send_message
 from accounting.billing.models.budgets import Alert, Watched
-from accounting.common.mail import OutcomeUnknown, PartlySent
+from accounting.common.mail import NotSent, OutcomeUnknown, PartlySent, send_message
 from accounting.common.tables import printable
 
 logger = logging.getLogger(__name__)
@@ -29,12 +27,12 @@ class Watch:
     subject: str  # "has reached 80%" is added
     body: str
     # The fields of its alerts, where one row has several limits: an allocation's group and span.
-    scope: Mapping[str, Any] = field(default_factory=dict)
+    scope: Mapping[str, object] = field(default_factory=dict)
     lapses_on: date | None = None  # given once that is near
 
 
 def send_due_alerts(watch: Watch, *, now: datetime) -> tuple[int, list[str]]:
-    """Gives the number sent, and the errors. The next call tries those again."""
+    """Send the e-mails that are due. Return their number, and the errors, which the next call retries."""
     watched, sent, errors = watch.watched, 0, []
     thresholds = set(map(int, re.findall("[0-9]+", watched.thresholds)))
     due = {each for each in thresholds if _reaches(watch.spent, each, watch.limit)}
@@ -47,7 +45,7 @@ def send_due_alerts(watch: Watch, *, now: datetime) -> tuple[int, list[str]]:
 
 
 def note_errors(watched: Watched, errors: list[str]) -> None:
-    """Keeps a check's first errors for the row's page, and logs them."""
+    """Log a check's errors, and keep the first ones for the row's page."""
     for error in errors:
         logger.warning(printable(f"{watched}: {error}"))
     if (text := "\n".join(errors[:10])) != watched.alert_error:
@@ -59,7 +57,7 @@ def _reaches(spent: Decimal, threshold: int, limit: Decimal) -> bool:
 
 
 def _settled(watch: Watch) -> set[int]:
-    """The thresholds that need no e-mail. One is re-armed once what it reported no longer reaches it."""
+    """Return the thresholds that need no e-mail, and re-arm those that the sum reported no longer reaches."""
     settled = set()
     for alert in watch.watched.alerts.all():
         if any(getattr(alert, name) != value for name, value in watch.scope.items()):
@@ -77,7 +75,10 @@ def _settled(watch: Watch) -> set[int]:
 
 
 def _send_once(watch: Watch, threshold: int, now: datetime) -> bool:
-    """Another process waits at the unique row. If nothing goes out or the process dies, the row goes."""
+    """Send a threshold's e-mail unless another process has, and tell whether one went out.
+
+    Others wait at the alert's unique row, which is rolled back if nothing goes out or this process dies.
+    """
     if not (recipients := watch.recipients()):
         raise NotSent("There is no address to send it to.")
     problem: OSError | None = None

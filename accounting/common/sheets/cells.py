@@ -16,28 +16,6 @@ from scheduler.limits import Refused
 from scheduler.reading.decoding import Decoder
 
 MOST_ERRORS = 100
-
-
-class BadFile(Exception):
-    """Each of `errors` reads `FILE:LINE: reason`. Nothing was loaded."""
-
-    def __init__(self, errors: list[str]) -> None:
-        super().__init__("\n".join(errors))
-        self.errors = errors
-
-
-def located(name: str, notes: list[tuple[int, str]]) -> list[str]:
-    """Each as `FILE:LINE: text`, in the order of their lines."""
-    return [f"{name}:{line}: {text}" for line, text in sorted(notes)]
-
-
-def refusal(name: str, problems: list[tuple[int, str]]) -> BadFile:
-    errors = located(name, problems)
-    if rest := errors[MOST_ERRORS:]:
-        errors[MOST_ERRORS:] = [f"{rest[0]} ({len(rest) - 1:,} more errors follow it.)"]
-    return BadFile(errors)
-
-
 MOST_BYTES = 10 * 2**20
 MOST_UNPACKED_BYTES = 50 * 2**20
 MOST_ROWS = 20_000
@@ -49,6 +27,26 @@ _TOO_MANY_CELLS = "The workbook passes the limit of {:,} {}, empty ones included
 Rows = Iterator[tuple[int, list[str]]]
 
 
+class BadFile(Exception):
+    """A file of which nothing was loaded. Each of its `errors` reads `FILE:LINE: reason`."""
+
+    def __init__(self, errors: list[str]) -> None:
+        super().__init__("\n".join(errors))
+        self.errors = errors
+
+
+def located(name: str, notes: list[tuple[int, str]]) -> list[str]:
+    """Spell each note as `FILE:LINE: text`, in the order of their lines."""
+    return [f"{name}:{line}: {text}" for line, text in sorted(notes)]
+
+
+def refusal(name: str, problems: list[tuple[int, str]]) -> BadFile:
+    errors = located(name, problems)
+    if rest := errors[MOST_ERRORS:]:
+        errors[MOST_ERRORS:] = [f"{rest[0]} ({len(rest) - 1:,} more errors follow it.)"]
+    return BadFile(errors)
+
+
 class Unreadable(Exception):
     def __init__(self, reason: str, line: int = 1) -> None:
         super().__init__(reason)
@@ -56,7 +54,7 @@ class Unreadable(Exception):
 
 
 def readings(file: IO[bytes]) -> list[Rows]:
-    """A workbook's visible sheets, or a text split by each separator. Empty rows are left out."""
+    """Return each way to read a file: a workbook's visible sheets, or a text split by each separator."""
     data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise Unreadable(f"The file is larger than the limit of {MOST_BYTES >> 20} MiB.")

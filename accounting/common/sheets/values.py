@@ -28,7 +28,7 @@ def percent(text: str) -> Decimal:
 
 
 def number(text: str) -> Decimal:
-    """With either decimal mark, and with or without thousands grouped."""
+    """Read a number with either decimal mark, and with or without thousands grouped."""
     if _SCIENTIFIC.fullmatch(text):
         return _scientific(text)
     digits = re.sub(r"(?<=\d)[ '’\u202f](?=\d{3}\b)", "", text.removeprefix("+"))
@@ -43,14 +43,14 @@ def number(text: str) -> Decimal:
 
 
 def rounding(text: str) -> str:
-    """What to tell of a cell that a spreadsheet may have rounded, and that was read all the same."""
+    """Return a warning if a spreadsheet may have rounded a cell that was read all the same."""
     if not (_SCIENTIFIC.fullmatch(text) and _lacks_digits(shown := Decimal(text.replace(",", ".")))):
         return ""
     return f"{text} is read as exactly {shown:f}. If a spreadsheet has rounded it, write it in full."
 
 
 def _scientific(text: str) -> Decimal:
-    """CSV holds a cell as it was shown, so 1234567 comes as 1.23E+06. Only a round number is trusted."""
+    """Read a round number only: CSV holds a cell as it was shown, so 1234567 comes as 1.23E+06."""
     shown = Decimal(text.replace(",", "."))
     if _lacks_digits(shown) and len(shown.normalize().as_tuple().digits) > 2:
         raise ValueError(
