@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from kombu.exceptions import OperationalError
 
-from accounting.billing.closing.months import Draft
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import export_one
 from accounting.billing.models import Delivery, Statement
 from accounting.billing.models.funding import addresses_in

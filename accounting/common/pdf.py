@@ -50,10 +50,6 @@ def register() -> None:
         pdfmetrics.registerFont(font)
 
 
-def needs_viewer_fonts(text: str) -> bool:
-    return False
-
-
 def frame() -> Frame:
     return Frame(MARGIN, FOOT, WIDTH, HEIGHT, 0, 0, 0, 0)
 

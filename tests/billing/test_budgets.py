@@ -72,8 +72,8 @@ def test_a_locked_month_counts_as_billed():
 
 
 def test_budgets_share_one_pricing(monkeypatch):
-    months, period = [], Pricing.period
-    monkeypatch.setattr(Pricing, "period", lambda self, days: months.append(days) or period(self, days))
+    months, month = [], Pricing.month
+    monkeypatch.setattr(Pricing, "month", lambda self, days: months.append(days) or month(self, days))
 
     budgets.statuses([budget(limit) for limit in range(1, 20)], now=on("2026-04-15"))
 
@@ -102,6 +102,14 @@ def test_one_email_a_threshold_and_a_failure_is_tried_again(mailoutbox, monkeypa
         (["a@example.org"], "100%"),
     ]
     assert "50.00 USD (62.5%)" in mailoutbox[0].body
+
+
+def test_an_alert_gives_bounds_where_some_usage_has_no_rate(mailoutbox):
+    Rate.objects.update(first_date=date(2026, 3, 5))
+    budget(35)
+    budgets.send_alerts(now=on("2026-03-11"))
+    (mail,) = mailoutbox
+    assert "at least 30.00 USD" in mail.body and "at most 5.00 USD" in mail.body
 
 
 @pytest.mark.mysql

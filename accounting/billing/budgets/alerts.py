@@ -10,11 +10,11 @@ from django.utils import timezone
 
 from accounting.access.models import GroupLeader
 from accounting.access.standing import Standing
-from accounting.billing.allocations.balances import Balance, balances
-from accounting.billing.allocations.outlook import PACE_DAYS, run_out_dates
+from accounting.billing.allocations.balances import PACE_DAYS, Balance, balances
+from accounting.billing.allocations.outlook import run_out_dates
 from accounting.billing.budgets.spending import Status, current, statuses
 from accounting.billing.budgets.thresholds import Watch, note_errors, send_due_alerts
-from accounting.billing.charges.tariffs import Tariffs
+from accounting.billing.funding import Payers
 from accounting.billing.models import Allocation, Budget
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY
@@ -35,17 +35,17 @@ class Alerts:
 def send_alerts(*, now: datetime) -> Alerts:
     """Send the e-mails that are due. A failure is logged and shown, and the next call retries."""
     result = Alerts(statuses(current(now, grace_days=GRACE_DAYS), now=now))
-    tariffs = cache(lambda: Tariffs(Rules.current()))
+    payers = cache(lambda: Payers(Rules.current()))
     for status in result.statuses:
-        sent, errors = send_due_alerts(_budget_watch(status, timezone.localdate(now), tariffs), now=now)
+        sent, errors = send_due_alerts(_budget_watch(status, timezone.localdate(now), payers), now=now)
         result.sent += sent
         result.failed += len(errors)
         note_errors(status.budget, errors)
-    _send_allocation_alerts(result, now, tariffs)
+    _send_allocation_alerts(result, now, payers)
     return result
 
 
-def _send_allocation_alerts(result: Alerts, now: datetime, tariffs: Callable[[], Tariffs]) -> None:
+def _send_allocation_alerts(result: Alerts, now: datetime, payers: Callable[[], Payers]) -> None:
     if not (rows := Allocation.objects.prefetch_related("alerts").in_bulk()):
         return
     today, errors = timezone.localdate(now), defaultdict[int, list[str]](list)
@@ -53,7 +53,7 @@ def _send_allocation_alerts(result: Alerts, now: datetime, tariffs: Callable[[],
     dates = run_out_dates(found, on=today)
     for balance in found:
         if (row := rows.get(balance.pot.allocation.pk)) and today < balance.pot.span.end_date:
-            watch = _allocation_watch(row, balance, dates.get(balance.pot), today, tariffs)
+            watch = _allocation_watch(row, balance, dates.get(balance.pot), today, payers)
             sent, failures = send_due_alerts(watch, now=now)
             result.sent += sent
             result.failed += len(failures)
@@ -64,14 +64,14 @@ def _send_allocation_alerts(result: Alerts, now: datetime, tariffs: Callable[[],
         note_errors(row, errors[row.pk])
 
 
-def _budget_watch(status: Status, today: date, tariffs: Callable[[], Tariffs]) -> Watch:
+def _budget_watch(status: Status, today: date, payers: Callable[[], Payers]) -> Watch:
     budget = status.budget
     holder = printable(f"group {budget.group}" if budget.group else f"cost centre {budget.cost_centre}")
     return Watch(
         watched=budget,
         limit=status.limit,
         spent=status.spent,
-        recipients=lambda: _budget_recipients(budget, min(today, budget.last_date), tariffs()),
+        recipients=lambda: _budget_recipients(budget, min(today, budget.last_date), payers()),
         subject=f"The computing budget of {holder}",
         body=(
             f"The budget of {holder}, from {budget.first_date} to {budget.last_date}:\n\n"
@@ -84,15 +84,15 @@ def _budget_watch(status: Status, today: date, tariffs: Callable[[], Tariffs]) -
     )
 
 
-def _budget_recipients(budget: Budget, day: date, tariffs: Tariffs) -> list[str]:
+def _budget_recipients(budget: Budget, day: date, payers: Payers) -> list[str]:
     if budget.email:
         return [budget.email]
-    funders = {budget.cost_centre_id} if budget.cost_centre_id else tariffs.funders(budget.group, day)
-    return tariffs.addresses(funders)
+    funders = {budget.cost_centre_id} if budget.cost_centre_id else payers.funders(budget.group, day)
+    return payers.addresses(funders)
 
 
 def _allocation_watch(
-    row: Allocation, balance: Balance, runs_out: date | None, today: date, tariffs: Callable[[], Tariffs]
+    row: Allocation, balance: Balance, runs_out: date | None, today: date, payers: Callable[[], Payers]
 ) -> Watch:
     pot, last = balance.pot, balance.pot.last_date
     holder = printable(f"group {pot.group}" if pot.group else f"cost centre {balance.cost_centre}")
@@ -103,9 +103,9 @@ def _allocation_watch(
         if row.email:
             return [row.email]
         leaders = GroupLeader.objects.filter(group=pot.group, user__is_active=True).exclude(user__email="")
-        payers = tariffs().funders(pot.group, today) if pot.group else {row.cost_centre_id}
+        funders = payers().funders(pot.group, today) if pot.group else {row.cost_centre_id}
         present = (each.user for each in leaders.select_related("user") if not Standing.of(each.user).is_gone)
-        return sorted({*(user.email for user in present), *tariffs().addresses(payers)})
+        return sorted({*(user.email for user in present), *payers().addresses(funders)})
 
     return Watch(
         watched=row,

@@ -12,10 +12,11 @@ from django.utils import timezone
 
 from accounting.billing import money
 from accounting.billing.closing import adjustments
-from accounting.billing.models import Budget, Resource
+from accounting.billing.models import Budget
 from accounting.billing.pricing.summaries import RememberingPricing, amounts_of, holder
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period, midnight
+from accounting.usage.resources import Resource
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,7 @@ def _runs_out(budget: Budget, spent: Decimal, now: datetime) -> date | None:
 class _Spending:
     def __init__(self, *, today: date) -> None:
         self.pricing, self._today = RememberingPricing(Rules.current(), cached=True), today
-        days = [entry.entry_date for entry in self.pricing.rules.manual_entries]
-        self._earliest = min([*days, self.pricing.source.first_date, today]).replace(day=1)
+        self._earliest = min(self.pricing.first_date, today).replace(day=1)
         self._parts, self._uncosted = cache(self._figures), cache(self._holders_uncosted)
 
     def of(self, budget: Budget) -> Fraction:
@@ -124,14 +124,11 @@ class _Spending:
         return month in self.pricing.rules.locked_months and days == Interval.MONTH.around(month)
 
     def _figures(self, days: Period, unit: str) -> list[Mapping[str, int | str]]:
-        months, rules = list(days.split(Interval.MONTH)), self.pricing.rules
+        months = list(days.split(Interval.MONTH))
         if unit != Budget.Unit.MONEY:
             summaries = map(self.pricing.summary, months)
             return [each.units if unit == Budget.Unit.UNITS else each.core_seconds for each in summaries]
-        entries = (
-            each for each in rules.manual_entries if days.first_date <= each.entry_date < days.end_date
-        )
-        return [*map(self._amounts, months), amounts_of(self.pricing.manual_lines(entries))]
+        return [*map(self._amounts, months), amounts_of(self.pricing.one_offs(days))]
 
     def _amounts(self, days: Period) -> Mapping[str, int]:
         rules, month = self.pricing.rules, days.first_date
