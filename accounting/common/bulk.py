@@ -12,12 +12,13 @@ from typing import Any, Self
 
 import polars as pl
 from django.db import connection, models, transaction
+from polars.datatypes import DataTypeClass
 
 from accounting.common import inserts
 from accounting.common.inserts import TEXT_PER_STATEMENT  # noqa: F401  # MOVED
 from accounting.common.threads import Pipeline
 
-_DTYPES: dict[str, type[pl.DataType]] = {
+_DTYPES: dict[str, DataTypeClass] = {
     "CharField": pl.String,
     "TextField": pl.String,
     "JSONField": pl.String,
@@ -44,7 +45,7 @@ def column_types(model: Model) -> dict[str, str]:
     return {str(field.column): field.get_internal_type() for field in model._meta.concrete_fields}
 
 
-def schema(model: Model, columns: Sequence[str] = ()) -> dict[str, type[pl.DataType]]:
+def schema(model: Model, columns: Sequence[str] = ()) -> dict[str, DataTypeClass]:
     types = column_types(model)
     return {name: _DTYPES.get(types[name], pl.Int64) for name in columns or types}
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import uuid4
 
 from accounting.common import memo
@@ -59,16 +59,3 @@ def _remember(
 ) -> dict[memo.K, T]:
     # An import that has ended meanwhile may be in the results only in part.
     return memo.remember(inputs, work_out, keep_if=lambda: current() == marks)
-
-
-# Until the last callers use the functions above.
-def lock_for(key: str) -> Any:
-    return memo._locks.setdefault(f"outer {key}", memo.threading.Lock())
-
-
-def recall(key: str) -> Any:
-    return memo.remember({0: key}, lambda _: {}, keep_if=bool).get(0)
-
-
-def keep(values: dict[str, Any], *, read_at: dict[date, str]) -> None:
-    _remember({key: key for key in values}, lambda _: values, read_at)

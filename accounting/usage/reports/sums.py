@@ -173,7 +173,7 @@ class Sums:
         # The ORM's converters would take a sixth of the report's time.
         with connection.cursor() as cursor:
             cursor.execute(*rows.query.sql_with_params())
-            schema = {"slice": pl.Int64, **bulk.schema(grain.model, (*key[1:], *self.fields))}
+            schema = pl.Schema({"slice": pl.Int64, **bulk.schema(grain.model, (*key[1:], *self.fields))})
             frame = pl.DataFrame(list(cursor.fetchall()), schema=schema, orient="row")
         return frame.group_by(key).sum() if grain.monthly else frame
 
