@@ -38,6 +38,7 @@ class JobRecord(NamedTuple):
     job_id: int | None = None
     job_state: str | None = None
     other_submit_time: datetime | None = None
+    is_slurms: bool = False  # `id` is that of a `SlurmJob`
 
 
 @dataclass
@@ -146,7 +147,8 @@ def _records(cluster: Cluster, numbers: list[int]) -> dict[str | None, list[JobR
     # Two queries, as MariaDB uses neither index for an OR.
     for column in ("job_number", "job_id"):
         rows = SlurmJob.objects.filter(cluster=cluster, **{f"{column}__in": numbers})
-        for record in map(JobRecord._make, rows.values_list(*JobRecord._fields)):
+        for row in rows.values_list(*JobRecord._fields[:-1]):
+            record = JobRecord._make((*row, True))
             found[record.printed_id][record.id] = found[str(record.job_id)][record.id] = record
     if rest := [number for number in numbers if str(number) not in found]:
         for record in _neutral_records(cluster, rest):

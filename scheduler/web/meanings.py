@@ -35,7 +35,7 @@ def code(description: str, words: Callable[[Any], str | None]) -> Meaning:
     return Meaning(description, lambda value: _beside(value, words(value) or "a code that is not known here"))
 
 
-def listed(description: str, words: Mapping[int, str]) -> Meaning:
+def listed(description: str, words: Mapping[int, str] | Mapping[str, str]) -> Meaning:
     return code(description, words.get)
 
 
