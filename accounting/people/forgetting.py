@@ -148,6 +148,6 @@ def _join_equal_owners() -> bool:
         for model in (Run, RunVersion):
             model.objects.filter(owner=pk).update(owner=kept)
         for grain in (grain for grain in GRAINS if grain.whose == "owner_id"):
-            grain.model.objects.filter(owner=pk).delete()
+            grain.model.objects.filter(**{grain.whose: pk}).delete()
         Owner.objects.filter(pk=pk).delete()
     return bool(twins)

@@ -280,7 +280,7 @@ class _Search(_Ranking):
         payers = [p for p in self.prices.payers(owner, sums["outcome"], day) if p.prices]
         for key, amounts in (
             (COST.key, wasted(sums)),
-            ("idle_cost", {"core_seconds": row["idle_core_seconds"] or 0}),
+            ("idle_cost", {"core_seconds": int(row["idle_core_seconds"] or 0)}),
         ):
             cost = sum(
                 (p.cost(amounts) for p in payers if sums["id"] not in self.prices.waived_runs), Decimal(0)
