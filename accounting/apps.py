@@ -16,9 +16,9 @@ class AccountingConfig(AppConfig):
         import_module("accounting.tasks")
 
         from accounting.access.logins import note_last_login
-        from accounting.access.roles import complete_roles
         from accounting.billing import currency
         from accounting.imports.rebuilding import rebuild_after_upgrade
+        from accounting.people.roles import complete_roles
 
         # This app is ready before Django's own, whose receiver of the same id is then left out.
         user_logged_in.connect(note_last_login, dispatch_uid="update_last_login")

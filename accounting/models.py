@@ -1,123 +1,21 @@
-"""Django looks for an app's models here; each lives with its subject."""
+"""Every model of the app, by its name. Django looks for them here, and each lives with its subject."""
 
-from accounting.access.models import ApiToken, DirectoryAccount, GroupLeader, IdempotencyKey, UnitHead
-from accounting.backfill.models import HeldCores, Plan, Snapshot
-from accounting.billing.models import (
-    Allocation,
-    AllocationAlert,
-    Budget,
-    BudgetAlert,
-    Closing,
-    Correction,
-    CostCentre,
-    Delivery,
-    Funding,
-    GroupRename,
-    Issuer,
-    ManualEntry,
-    MonthLock,
-    Policy,
-    Rate,
-    Statement,
-    StatementLine,
-    Waiver,
-)
-from accounting.billing.models.statements import SettledMonth
-from accounting.imports.models import Import, RecordVersion, RejectedLine, SharedRun, Sighting, SumsFormat
-from accounting.imports.sources.models import Source
-from accounting.reporting.models import ScheduledReport
-from accounting.slurm.models import LimitChange, LimitedGroup
-from accounting.usage.models import (
-    Account,
-    AppliedWeights,
-    Capacity,
-    DailyUsage,
-    Downtime,
-    FullName,
-    GpuCapacity,
-    GroupAlias,
-    IdleRun,
-    MonthlyNode,
-    MonthlyShape,
-    MonthlyUsage,
-    MonthlyWait,
-    Node,
-    OrgLevel,
-    OrgUnit,
-    Owner,
-    Placement,
-    Pseudonym,
-    RollupZone,
-    Run,
-    RunVersion,
-    SharedGpus,
-    Weight,
-)
-from accounting.usage.models.daily import UsageStamp
-from accounting.usage.models.inventory import NodeList
+from importlib import import_module
 
-__all__ = [
-    "Account",
-    "Allocation",
-    "AllocationAlert",
-    "ApiToken",
-    "AppliedWeights",
-    "Budget",
-    "BudgetAlert",
-    "Capacity",
-    "Closing",
-    "Correction",
-    "CostCentre",
-    "DailyUsage",
-    "Delivery",
-    "DirectoryAccount",
-    "Downtime",
-    "FullName",
-    "Funding",
-    "GpuCapacity",
-    "GroupAlias",
-    "GroupLeader",
-    "GroupRename",
-    "HeldCores",
-    "IdempotencyKey",
-    "IdleRun",
-    "Import",
-    "Issuer",
-    "LimitChange",
-    "LimitedGroup",
-    "ManualEntry",
-    "MonthLock",
-    "MonthlyNode",
-    "MonthlyShape",
-    "MonthlyUsage",
-    "MonthlyWait",
-    "Node",
-    "NodeList",
-    "OrgLevel",
-    "OrgUnit",
-    "Owner",
-    "Placement",
-    "Plan",
-    "Policy",
-    "Pseudonym",
-    "Rate",
-    "RecordVersion",
-    "RejectedLine",
-    "RollupZone",
-    "Run",
-    "RunVersion",
-    "ScheduledReport",
-    "SettledMonth",
-    "SharedGpus",
-    "SharedRun",
-    "Sighting",
-    "Snapshot",
-    "Source",
-    "Statement",
-    "StatementLine",
-    "SumsFormat",
-    "UnitHead",
-    "UsageStamp",
-    "Waiver",
-    "Weight",
-]
+from django.apps import apps
+
+for _subject in (
+    "access",
+    "backfill",
+    "billing",
+    "imports",
+    "imports.sources",
+    "reporting",
+    "slurm",
+    "usage",
+):
+    import_module(f"accounting.{_subject}.models")
+
+_MODELS = {model.__name__: model for model in apps.all_models["accounting"].values()}
+globals().update(_MODELS)
+__all__ = sorted(_MODELS)

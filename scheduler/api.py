@@ -1,4 +1,4 @@
-"""The API's lists of clusters and mirrors."""
+"""The API's lists of mirrors."""
 
 from typing import Any
 
@@ -6,22 +6,8 @@ from django_filters import rest_framework as filters
 from rest_framework import routers, serializers
 
 from scheduler.filters import ClusterFilter, StrictFilterSet, check_year
-from scheduler.models import Cluster
 from scheduler.web.api import IntegerFilter, ListViewSet
 from scheduler.web.mirrors import MirrorList, mirror_lists, naming_host
-
-
-class ClusterSerializer(serializers.ModelSerializer[Cluster]):
-    class Meta:
-        model = Cluster
-        fields = ["id", "name", "description", "time_zone", "group_field"]
-
-
-class ClusterViewSet(ListViewSet):
-    """The clusters that have been loaded or set up."""
-
-    queryset = Cluster.objects.all()
-    serializer_class = ClusterSerializer
 
 
 def _filterset(mirror: MirrorList) -> type:
@@ -75,7 +61,6 @@ def _viewset(mirror: MirrorList) -> type[ListViewSet]:
 
 
 router = routers.SimpleRouter()
-router.register("clusters", ClusterViewSet)
 for mirror in mirror_lists():
     router.register(mirror.route, _viewset(mirror))
 urlpatterns = router.urls

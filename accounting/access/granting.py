@@ -32,13 +32,23 @@ def roles_given_by(manager: AnyUser) -> QuerySet[Group]:
 def users_changed_by(manager: AnyUser) -> QuerySet[User]:
     if manager.is_superuser:
         return User.objects.all()
-    others = User.objects.filter(is_superuser=False).exclude(pk=manager.pk)
+    others = User.objects.filter(is_superuser=False).exclude(pk=manager.pk or 0)
     lacking = _lacking(manager)
     return others.exclude(user_permissions__in=lacking).exclude(groups__permissions__in=lacking)
 
 
 def may_change(manager: AnyUser, user_id: int) -> bool:
     return users_changed_by(manager).filter(pk=user_id).exists()
+
+
+def may_appoint(manager: AnyUser, action: str, leader: GroupLeader | UnitHead | None) -> bool:
+    """Tell whether someone may view, add, change or delete leaders, or this one. A leader gains a role."""
+    if not manager.has_perm("auth.change_user"):
+        return False
+    if action == "view":
+        return True
+    gives_role = manager.is_superuser or roles_given_by(manager).filter(name=LEADER_ROLE).exists()
+    return gives_role and (leader is None or may_change(manager, leader.user_id))
 
 
 @transaction.atomic

@@ -1,3 +1,5 @@
+"""Who leads which group, and what people and programs sign in with."""
+
 from typing import Any
 
 from django.conf import settings
@@ -13,7 +15,7 @@ from scheduler.models.fields import FreeTextField, NameField
 
 
 class GroupLeader(models.Model):
-    """Lets a user see one group."""
+    """A user's right to see one group."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="led_groups")
     group = NameField(help_text="Its name as reports show it.")
@@ -29,7 +31,7 @@ class GroupLeader(models.Model):
 
 
 class UnitHead(models.Model):
-    """Lets a user see, as their leader would, the groups that a unit and those below it have today."""
+    """A user's right to see, as their leader would, today's groups of a unit and of those below it."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="headed_units")
     unit = models.ForeignKey(OrgUnit, models.PROTECT, related_name="heads")
@@ -45,7 +47,7 @@ class UnitHead(models.Model):
 
 
 class DirectoryAccount(models.Model):
-    """Whom a user stands for in LDAP or at the OpenID provider, so that nobody else gets in by that name."""
+    """A user's identity in LDAP or at the OpenID provider, so that nobody else gets in by that name."""
 
     class Source(models.TextChoices):
         LDAP = "ldap", "LDAP"
@@ -93,7 +95,7 @@ class ApiToken(AuthToken):
 
 @receiver(pre_save, sender=settings.AUTH_USER_MODEL)
 def _revoke_for_good(*, instance: Any, update_fields: Any, **signal: Any) -> None:
-    """Also when a user is activated again, in case they were deactivated by an update that sent no signal."""
+    """Delete a user's tokens as they are deactivated, and on their return, in case that sent no signal."""
     if instance.pk and (update_fields is None or "is_active" in update_fields):
         tokens = AuthToken.objects.filter(user_id=instance.pk)
         (tokens.filter(user__is_active=False) if instance.is_active else tokens).delete()

@@ -8,10 +8,10 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html_join
 
+from accounting.admin.rules.base import RuleAdmin
 from accounting.usage.availability import Availability
-from accounting.usage.known_names import KnownNames
 from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity, Node
-from scheduler.web.admin import HistoryAdmin, ReadOnlyAdmin
+from scheduler.web.admin import ReadOnlyAdmin
 
 _RULES = {
     "No queue and no cores": "the whole cluster is down, with all its queues.",
@@ -24,27 +24,21 @@ _RULES = {
 
 
 @admin.register(Capacity)
-class CapacityAdmin(HistoryAdmin):
+class CapacityAdmin(RuleAdmin):
     list_display = ["cluster", "queue", "first_date", "cores", "gpus", "availability"]
     list_filter = ["cluster"]
     # The model checks the availability, and says what is wrong in better words.
     formfield_overrides = {models.DecimalField: {"max_digits": None}}
 
-    def warnings(self, request: HttpRequest, obj: Capacity) -> list[str]:
-        return KnownNames().check(cluster_id=obj.cluster_id, queue=obj.queue)
-
 
 @admin.register(GpuCapacity)
-class GpuCapacityAdmin(HistoryAdmin):
+class GpuCapacityAdmin(RuleAdmin):
     list_display = ["cluster", "gpu_type", "first_date", "gpus"]
     list_filter = ["cluster"]
 
-    def warnings(self, request: HttpRequest, obj: GpuCapacity) -> list[str]:
-        return KnownNames().check(cluster_id=obj.cluster_id, gpu_type=obj.gpu_type)
-
 
 @admin.register(Downtime)
-class DowntimeAdmin(HistoryAdmin):
+class DowntimeAdmin(RuleAdmin):
     list_display = ["cluster", "queue", "node", "started_at", "ended_at", "cores", "gpus", "reason"]
     list_filter = ["cluster", "started_at"]
     search_fields = ["node", "queue", "reason"]
@@ -74,9 +68,6 @@ class DowntimeAdmin(HistoryAdmin):
     def save_model(self, request: HttpRequest, obj: Downtime, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         self.message_user(request, self.effect(obj))
-
-    def warnings(self, request: HttpRequest, obj: Downtime) -> list[str]:
-        return KnownNames().check(cluster_id=obj.cluster_id, queue=obj.queue)
 
 
 @admin.register(Node)

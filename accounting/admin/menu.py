@@ -1,13 +1,14 @@
 """The admin's menu: daily work first, and the rest folded away."""
 
+from functools import cache
 from typing import Any
 
 from django.apps import apps
 from django.urls import reverse
 
+from accounting.billing.rules.kinds import KINDS, Section
 from scheduler.registry import MIRROR_NAMES, SCHEDULERS
 
-REPORTS_PERMISSION = "accounting.view_dailyusage"
 _REPORTS = {
     "own": "Your usage",
     "explorer": "Explorer",
@@ -17,28 +18,29 @@ _REPORTS = {
     "waste": "Waste",
     "annual": "Annual report",
 }
-# Models by their lower-case names, and reports by "report-" and their route's name.
+# Models by their lower-case names, and reports by "report-" and their route's name. A star stands for the
+# section's kinds of rule that are not named.
 _DAILY = {
     "Reports": """report-own report-explorer utilization report-capacity report-demand report-nodes
         report-waste run report-annual""",
-    "Billing": "allocation budget closing statement statementline",
+    Section.BILLING: "* closing statement statementline",
     "Data": "import rejectedline",
 }
 _SECTIONS = _DAILY | {
     "Backfill": "plan snapshot",
-    "Corrections and mail": "waiver manualentry monthlock grouprename delivery scheduledreport",
-    "Prices and funding": "rate weight policy costcentre funding issuer",
-    "Clusters": "cluster source capacity gpucapacity downtime node account limitedgroup limitchange",
-    "People and groups": "orgunit orglevel placement fullname groupalias",
+    Section.CORRECTIONS: "* delivery scheduledreport",
+    Section.PRICES: "*",
+    Section.CLUSTERS: "cluster source * node account limitedgroup limitchange",
+    Section.PEOPLE: "*",
     "Scheduler records": " ".join(MIRROR_NAMES),
-    "Access": "user group groupleader unithead apitoken accessattempt accesslog accessfailurelog",
+    Section.ACCESS: "user group * apitoken accessattempt accesslog accessfailurelog",
 }
 # Everywhere else, a group is a group of researchers.
 _RENAMED = {"group": "Roles"}
 
 
 def by_task(apps: list[dict[str, Any]], *, reports: list[str], path: str = "") -> list[dict[str, Any]]:
-    """Regroups Django's list of apps, which holds only what the user may open, and keeps its shape."""
+    """Regroup Django's list of apps, which holds only what the user may open, and keeps its shape."""
     entries = [model | {"key": model["object_name"].lower()} for app in apps for model in app["models"]]
     if any(entry["key"] in MIRROR_NAMES for entry in entries):
         unused = _unused_mirrors()
@@ -51,10 +53,10 @@ def by_task(apps: list[dict[str, Any]], *, reports: list[str], path: str = "") -
         entry["name"] = _RENAMED.get(entry["key"], entry["name"])
         entry["is_current"] = bool(entry.get("admin_url")) and path.startswith(entry["admin_url"])
     sections = {
-        title: [entry for key in keys.split() for entry in entries if entry["key"] == key]
-        for title, keys in _SECTIONS.items()
+        title: [entry for key in _keys(title) for entry in entries if entry["key"] == key]
+        for title in _SECTIONS
     }
-    known = " ".join(_SECTIONS.values()).split()
+    known = {key for title in _SECTIONS for key in _keys(title)}
     sections["Other"] = [entry for entry in entries if entry["key"] not in known]
     return [
         {
@@ -65,6 +67,13 @@ def by_task(apps: list[dict[str, Any]], *, reports: list[str], path: str = "") -
         for title, models in sections.items()
         if models
     ]
+
+
+@cache
+def _keys(title: str) -> list[str]:
+    named = _SECTIONS[title].split()
+    rules = (str(kind.model._meta.model_name) for kind in KINDS if kind.section == title)
+    return _SECTIONS[title].replace("*", " ".join(key for key in rules if key not in named)).split()
 
 
 def _unused_mirrors() -> set[str]:

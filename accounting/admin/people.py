@@ -4,20 +4,14 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.http import HttpRequest
 
-from accounting.admin.rules.base import AuditedAdmin
+from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.common.sheets.storing import Loaded
 from accounting.people.names import load_names
 from accounting.people.organization import load_organization
 from accounting.usage.models import FullName, OrgLevel, OrgUnit, Placement
-from scheduler.web.api import check_year
-
-
-class _PlainUploadingAdmin(UploadingAdmin):
-    def confirm(self, *args: Any, **kwargs: Any) -> None:
-        """Ask nothing, since none of this moves money."""
+from scheduler.filters import check_year
 
 
 class _OrganizationForm(FileForm):
@@ -34,14 +28,12 @@ class _OrganizationForm(FileForm):
     )
 
 
-class _OrganizationAdmin(_PlainUploadingAdmin):
+class _OrganizationAdmin(UploadingAdmin):
     upload_form = _OrganizationForm
     upload_needs = ("add_orgunit", "change_orgunit", "add_placement", "change_placement")
 
-    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Loaded:
-        return load_organization(
-            contents=[(name, content)], first_date=given["first_date"], user=request.user
-        )
+    def load(self, content: bytes, name: str, given: dict[str, Any]) -> Loaded:
+        return load_organization(contents=[(name, content)], first_date=given["first_date"])
 
 
 @admin.register(OrgUnit)
@@ -61,7 +53,7 @@ class PlacementAdmin(_OrganizationAdmin):
 
 
 @admin.register(OrgLevel)
-class OrgLevelAdmin(AuditedAdmin):
+class OrgLevelAdmin(RuleAdmin):
     list_display = ["name", "depth"]
 
 
@@ -72,10 +64,10 @@ class _NamesForm(FileForm):
 
 
 @admin.register(FullName)
-class FullNameAdmin(_PlainUploadingAdmin):
+class FullNameAdmin(UploadingAdmin):
     list_display = ["login", "name", "email", "institution"]
     search_fields = ["login", "name", "email", "institution"]
     upload_form, upload_needs = _NamesForm, ("add_fullname", "change_fullname")
 
-    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Loaded:
-        return load_names(content=content, name=name, user=request.user)
+    def load(self, content: bytes, name: str, given: dict[str, Any]) -> Loaded:
+        return load_names(content=content, name=name)

@@ -1,13 +1,23 @@
 """Every route of the API."""
 
+from importlib import import_module
+from pkgutil import walk_packages
+
 from django.urls import URLPattern, URLResolver, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
+import accounting.api
 import scheduler.api
-from accounting.api import annual, backfill, imports, monitoring, own, people, runs, usage
-from accounting.api.billing import budgets, charges, periods, statements
-from accounting.api.rules import allocations, funding, groups, prices
+from accounting.api import backfill, imports, monitoring, own, runs, usage
+from accounting.api.billing import charges, periods, statements
+from accounting.api.rules import allocations
+from accounting.api.rules.base import viewset_of
+from accounting.billing.rules.kinds import KINDS
+
+# Importing a module makes its subclasses of `RuleViewSet` known.
+for _module in walk_packages(accounting.api.__path__, "accounting.api."):
+    import_module(_module.name)
 
 _by_pattern = SimpleRouter()
 _by_pattern.register("runs", runs.RunViewSet)
@@ -16,28 +26,15 @@ _by_pattern.register("backfill/plans", backfill.PlanViewSet)
 _by_pattern.register("backfill/snapshots", backfill.SnapshotViewSet)
 
 _router = SimpleRouter(use_regex_path=False)
-_router.register("aliases", groups.AliasViewSet)
-_router.register("renames", groups.RenameViewSet)
-_router.register("org-units", people.OrgUnitViewSet)
-_router.register("placements", people.PlacementViewSet)
-_router.register("names", people.FullNameViewSet)
-_router.register("capacities", groups.CapacityViewSet)
-_router.register("gpu-capacities", groups.GpuCapacityViewSet)
-_router.register("rates", prices.RateViewSet)
-_router.register("cost-centres", funding.CostCentreViewSet)
-_router.register("funding", funding.FundingViewSet)
-_router.register("weights", prices.WeightViewSet)
-_router.register("allocations", allocations.AllocationViewSet)
-_router.register("manual-entries", prices.ManualEntryViewSet)
-_router.register("waivers", prices.WaiverViewSet)
+for _kind in KINDS:
+    _router.register(_kind.route, viewset_of(_kind))
 _router.register("statements", statements.StatementViewSet)
 _router.register("statement-lines", statements.StatementLineViewSet)
-_router.register("budgets", budgets.BudgetViewSet)
 _router.register("periods", periods.PeriodViewSet)
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("usage/", usage.UsageView.as_view(), name="usage"),
-    path("annual-report/", annual.AnnualReportView.as_view(), name="annual-report"),
+    path("annual-report/", usage.AnnualReportView.as_view(), name="annual-report"),
     path("me/", own.OwnUsageView.as_view(), name="own-usage"),
     path("me/runs/", own.OwnRunViewSet.as_view({"get": "list"}), name="own-runs"),
     path("runs/<int:pk>/end/", runs.RunEndView.as_view(), name="run-end"),

@@ -1,32 +1,35 @@
-"""Checks a funding file's rows against each other, and stores them."""
+"""Reads a funding file, checks its rows against each other, and stores them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import cache, partial
 from typing import IO, Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 
-from accounting.billing import money
+from accounting.billing.changes.applying import recorded
 from accounting.billing.models import CostCentre, Funding
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import located, refusal
 from accounting.common.sheets.tables import Contents
+from accounting.common.tables import plain
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.usage.known_names import KnownNames, cluster_named
+from scheduler.models import Cluster
 
-# MERGED: The columns of a funding file.
-REQUIRED = ("group", "cost_centre", "share", "from")
+_REQUIRED = ("group", "cost_centre", "share", "from")
 # By column, the field of the cost centre.
-CENTRE_FIELDS = {
+_CENTRE_FIELDS = {
     **{name: name for name in ("email", "name", "department", "address")},
     **{name: name for name in ("order_reference", "ledger_code", "rate_class")},
     "cost_centre_ends": "last_date",
 }
 _SPELLINGS = {
-    **dict.fromkeys(("cluster", *Funding.PARTS, *CENTRE_FIELDS), ""),
+    **dict.fromkeys(("cluster", *Funding.PARTS, *_CENTRE_FIELDS), ""),
     "group": "groupname",
     "cost_centre": "costcentrecode",
     "share": "sharepercent shareinpercent sharein percent percentage",
@@ -48,14 +51,18 @@ class Row:
     first_date: date
     code: str
     share: Decimal
-    centre: dict[str, Any]  # the fields that the row fills in
-    parts: tuple[str, ...] = ("",) * len(Funding.PARTS)
+    centre: dict[str, object]  # the fields that the row fills in
+    parts: tuple[str, ...]
+
+
+# By group, cluster, first day and `Funding.PARTS`, and then by the cost centre's code.
+_Sets = dict[tuple[str, int | None, date, tuple[str, ...]], dict[str, Row]]
 
 
 def read(file: IO[bytes], name: str) -> Contents:
-    """Raises `BadFunding` where the file as a whole is at fault."""
+    """Read the rows of a funding file. Raise `BadFile` where the file as a whole is at fault."""
     layout = tables.Layout(
-        "funding", _SPELLINGS, REQUIRED, partial(_value, cache(cluster_named), Pseudonyms())
+        "funding", _SPELLINGS, _REQUIRED, partial(_value, cache(cluster_named), Pseudonyms())
     )
     contents = tables.read(file, name, layout)
     contents.rows = [_row(line, found) for line, found in contents.rows]
@@ -63,19 +70,13 @@ def read(file: IO[bytes], name: str) -> Contents:
 
 
 def _row(line: int, found: dict[str, Any]) -> Row:
-    centre = {field: found[column] for column, field in CENTRE_FIELDS.items() if column in found}
+    centre = {field: found[column] for column, field in _CENTRE_FIELDS.items() if column in found}
     place = found["group"], found.get("cluster"), found["from"]
-    return Row(
-        line,
-        *place,
-        found["cost_centre"],
-        found["share"],
-        centre,
-        tuple(found.get(name, "") for name in Funding.PARTS),
-    )
+    parts = tuple(found.get(name, "") for name in Funding.PARTS)
+    return Row(line, *place, found["cost_centre"], found["share"], centre, parts)
 
 
-def _value(clusters: Any, forgotten: Pseudonyms, column: str, text: str) -> Any:
+def _value(clusters: Callable[[str], Cluster], forgotten: Pseudonyms, column: str, text: str) -> object:
     if column == "address":
         return forgotten.named(column, "\n".join(text.splitlines()))
     if column == "to":
@@ -94,10 +95,6 @@ def _value(clusters: Any, forgotten: Pseudonyms, column: str, text: str) -> Any:
     )
     field.run_validators(values.name(text))
     return forgotten.named(column, text)
-
-
-# By group, cluster, first day and `Funding.PARTS`, and then by the cost centre's code.
-_Sets = dict[tuple[str, int | None, date, tuple[str, ...]], dict[str, Row]]
 
 
 @dataclass
@@ -122,16 +119,15 @@ class LoadedFunding:
         return "\n".join([self.summary, *self.warnings])
 
 
-def load_funding(*, file: IO[bytes], name: str, user: Any = None, reason: str = "") -> LoadedFunding:
-    """Replaces the shares of each group, cluster and day that the file names. Raises `BadFunding`."""
+def load_funding(*, file: IO[bytes], name: str, user: User | None = None, reason: str = "") -> LoadedFunding:
+    """Replace the shares of each group, cluster and day that the file names. Raise `BadFile`."""
     contents = read(file, name)
     sets, details = _sets(contents), _centre_details(contents)
     if contents.problems:
         raise refusal(name, contents.problems)
     _warn_of_unknown_groups(contents)
-    result = LoadedFunding()
-    history = storing.history(name, user) | ({"_change_reason": reason} if reason else {})
-    with transaction.atomic():
+    result, history = LoadedFunding(), storing.history(name)
+    with transaction.atomic(), recorded(user=user, reason=reason):
         # Two loads at once would each add their shares.
         centres = {centre.code: centre for centre in CostCentre.objects.select_for_update()}
         _warn_of_lookalikes(contents, centres)
@@ -153,7 +149,7 @@ def _sets(contents: Contents) -> _Sets:
     for (group, _, day, parts), rows in sets.items():
         total, line = sum(row.share for row in rows.values()), max(row.line for row in rows.values())
         whose = ", ".join(filter(None, (group, *parts)))
-        text = f"The shares of {whose} from {day} add up to {money.plain(Decimal(total))}%."
+        text = f"The shares of {whose} from {day} add up to {plain(Decimal(total))}%."
         if total > 100:
             contents.problems.append((line, text))
         elif total < 100:
@@ -162,12 +158,12 @@ def _sets(contents: Contents) -> _Sets:
     return sets
 
 
-def _named(parts: tuple[str, ...]) -> dict[str, Any]:
+def _named(parts: tuple[str, ...]) -> dict[str, str]:
     return dict(zip(Funding.PARTS, parts, strict=True))
 
 
-def _centre_details(contents: Contents) -> dict[str, dict[str, Any]]:
-    details: dict[str, dict[str, Any]] = defaultdict(dict)
+def _centre_details(contents: Contents) -> dict[str, dict[str, object]]:
+    details: dict[str, dict[str, object]] = defaultdict(dict)
     for row in contents.rows:
         known = details[row.code]
         for name, value in row.centre.items():
@@ -186,7 +182,7 @@ def _warn_of_unknown_groups(contents: Contents) -> None:
 
 
 def _warn_of_lookalikes(contents: Contents, centres: dict[str, CostCentre]) -> None:
-    """A spreadsheet drops leading zeros when it opens a CSV file."""
+    """Warn of a new code that resembles a stored one, since a spreadsheet drops leading zeros."""
     known = {code.lstrip("0").casefold(): code for code in centres}
     for row in {row.code: row for row in reversed(contents.rows)}.values():
         if row.code not in centres and (other := known.get(row.code.lstrip("0").casefold())):
@@ -194,10 +190,10 @@ def _warn_of_lookalikes(contents: Contents, centres: dict[str, CostCentre]) -> N
 
 
 def _store_centres(
-    details: dict[str, dict[str, Any]],
+    details: dict[str, dict[str, object]],
     centres: dict[str, CostCentre],
     result: LoadedFunding,
-    history: dict[str, Any],
+    history: dict[str, object],
 ) -> None:
     for code, fields in details.items():
         centre = centres.setdefault(code, CostCentre(code=code))
@@ -212,7 +208,7 @@ def _store_centres(
 
 
 def _store_shares(
-    sets: _Sets, centres: dict[str, CostCentre], result: LoadedFunding, history: dict[str, Any]
+    sets: _Sets, centres: dict[str, CostCentre], result: LoadedFunding, history: dict[str, object]
 ) -> None:
     stored = {}
     for old in Funding.objects.select_related("cost_centre"):

@@ -1,4 +1,4 @@
-"""Changes to rates, weights and allocations."""
+"""The changes to rules that commands and scripts describe by names. Each raises ValidationError."""
 
 from datetime import date
 from decimal import Decimal
@@ -7,8 +7,9 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from accounting.billing.changes.checks import endable_rates
-from accounting.billing.models import Allocation, CostCentre, Rate
+from accounting.billing.changes.applying import recorded, replace, store
+from accounting.billing.models import Allocation, CostCentre, GroupRename, Rate
+from accounting.billing.rules.checks import endable_rates
 from accounting.common.periods import DAY
 from accounting.usage.known_names import cluster_named
 from accounting.usage.models import Weight
@@ -26,66 +27,48 @@ def set_rate(
     reason: str = "",
     **scope: str,
 ) -> Rate:
-    """Stores a rate, in place of one with the same scope and first day. Raises ValidationError."""
-    rate = Rate(cluster=_cluster(cluster_name), first_date=first_date, **scope)
-    rate = Rate.objects.filter(**rate.scope, first_date=first_date).first() or rate
-    before = (rate.price, rate.last_date)
-    rate.price, rate.last_date = price, last_date
-    rate.full_clean()
-    if (rate.price, rate.last_date) != before:
-        vars(rate)["_change_reason"] = reason or None
-        rate.save()
-    if end_others:
-        end_other_rates(rate)
+    """Store a rate, in place of one with the same scope and first day."""
+    rate = Rate(
+        price=price, first_date=first_date, last_date=last_date, cluster=_cluster(cluster_name), **scope
+    )
+    with recorded(reason=reason):
+        replace(rate)
+        if end_others:
+            end_other_rates(rate)
     return rate
 
 
 def end_other_rates(rate: Rate) -> None:
-    """Ends, on the day before a rate per unit, the rates that it would add to. Later ones are deleted."""
+    """End, on the day before a rate per unit, the rates that it would add to. Delete later ones."""
     for other in endable_rates(rate):
         if other.first_date < rate.first_date:
             other.last_date = rate.first_date - DAY
-            other.save()
+            store(other, is_checked=True)
         else:
             other.delete()
 
 
 @transaction.atomic
-def set_weights(
-    *,
-    first_date: date,
-    cluster_name: str | None = None,
-    queue: str = "",
-    qos: str = "",
-    reason: str = "",
-    **formula: Any,
-) -> Weight:
-    """Stores a formula for service units, in place of one with the same scope and first day.
+def set_weights(*, cluster_name: str | None = None, **fields: Any) -> Weight:
+    """Store a formula for service units, in place of one with the same scope and first day.
 
-    It takes the fields of `Weight`, and raises ValidationError. The stored sums follow at `reweigh`.
+    It takes the fields of `Weight`. The stored sums follow at `reweigh`.
     """
-    entry = Weight(cluster=_cluster(cluster_name), queue=queue, qos=qos, first_date=first_date, **formula)
-    stored = Weight.objects.filter(**entry.scope, first_date=first_date).first()
-    if stored:
-        entry.pk, entry._state.adding = stored.pk, False
-    entry.full_clean()
-    if not stored or any(
-        getattr(stored, f.attname) != getattr(entry, f.attname) for f in Weight._meta.fields
-    ):
-        vars(entry)["_change_reason"] = reason or None
-        entry.save()
-    return entry
+    return replace(Weight(cluster=_cluster(cluster_name), **fields))
 
 
 def allocate(*, cluster_name: str | None = None, cost_centre: str | None = None, **fields: Any) -> Allocation:
-    """Adds an allocation from its fields, with a cost centre by its code. Raises ValidationError."""
+    """Add an allocation from its fields, with a cost centre by its code."""
     centre = CostCentre.objects.filter(code=cost_centre).first() if cost_centre else None
     if cost_centre and not centre:
         raise ValidationError({"cost_centre": f"No cost centre has the code {cost_centre!r}."})
-    allocation = Allocation(cluster=_cluster(cluster_name), cost_centre=centre, **fields)
-    allocation.full_clean()
-    allocation.save()
-    return allocation
+    return store(Allocation(cluster=_cluster(cluster_name), cost_centre=centre, **fields))
+
+
+@transaction.atomic
+def rename_group(*, old_name: str, new_name: str) -> GroupRename:
+    """Rename a group: all that names it follows, and no money moves. `apply` takes the lock for it."""
+    return store(GroupRename(old_name=old_name, new_name=new_name))
 
 
 def _cluster(name: str | None) -> Cluster | None:

@@ -2,21 +2,23 @@
 
 import getpass
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.core.management.base import BaseCommand, CommandError
-from django.db import transaction
+from django.core.management.base import CommandError
 
-from accounting.billing.changes.effects import REASON_LENGTH, effect_on_closed_months
+from accounting.billing.changes import applying
+from accounting.billing.changes.applying import Change
+from accounting.billing.changes.effects import effect_on_closed_months
+from accounting.billing.rules.reasons import REASON_LENGTH
 from accounting.common.periods import parse_date
 from accounting.common.sheets.cells import MOST_BYTES, BadFile
-from accounting.common.tables import as_text, printable
-from accounting.management.output import warn
+from accounting.common.tables import Table, as_text, printable
+from accounting.management.base import SiteCommand
 
 T = TypeVar("T")
 
@@ -37,26 +39,33 @@ def add_reason(parser: ArgumentParser) -> None:
     parser.add_argument("--reason", default="", type=reason, help="Printed with the adjustments that follow.")
 
 
-def show_effect(command: BaseCommand, change: Callable[[], object]) -> None:
-    if (effect := effect_on_closed_months(change)).rows:
-        command.stdout.write(as_text(effect) + "\n")
+def show_effect(command: SiteCommand, change: Callable[[], object]) -> None:
+    _print(command, effect_on_closed_months(change))
 
 
-def apply(command: BaseCommand, change: Callable[[], T], *, dry_run: bool, moves_money: bool = True) -> T:
-    """Prints the change's effect on closed months before it is made."""
-    if moves_money:
-        show_effect(command, change)
-    with transaction.atomic():
-        result = change()
-        transaction.set_rollback(dry_run)
+def apply(command: SiteCommand, change: Change[T], *, dry_run: bool = False, reason: str = "") -> T:
+    """Apply a change, and print its effect on closed months and its warnings."""
+    try:
+        # A command does what must follow by itself, where its user sees the progress.
+        outcome = applying.apply(change, reason=reason, dry_run=dry_run, with_effect=True, follow_up=False)
+    except BadFile as error:
+        command.stderr.write("\n".join(map(printable, error.errors)))
+        raise CommandError("Nothing was loaded.") from error
+    _print(command, outcome.effect)
     if dry_run:
         command.stdout.write("Dry run: nothing was stored.")
-    return result
+    command.warn(outcome.warnings)
+    return outcome.result
+
+
+def _print(command: SiteCommand, effect: Table) -> None:
+    if effect.rows:
+        command.stdout.write(as_text(effect) + "\n")
 
 
 @contextmanager
 def naming_options(**options: str) -> Iterator[None]:
-    """Turns a ValidationError into a command's error. `options` names those that differ from their fields."""
+    """Turn a ValidationError into a command's error. `options` names those that differ from their fields."""
     options = {"first_date": "from", "last_date": "to", NON_FIELD_ERRORS: "from"} | options
     try:
         yield
@@ -69,12 +78,12 @@ def naming_options(**options: str) -> Iterator[None]:
 
 
 def _as_typed(name: str) -> str:
-    """A name in capitals is that of a positional argument."""
+    """Spell a field as its option. A name in capitals is that of a positional argument."""
     return name.lower() if name.isupper() else f"--{name.replace('_', '-')}"
 
 
-def day(options: dict[str, Any], name: str) -> Any:
-    """The date that an option gives, if any."""
+def day(options: Mapping[str, Any], name: str) -> Any:
+    """Return the date that an option gives, if any."""
     try:
         return None if options[name] is None else parse_date(options[name])
     except ValueError as error:
@@ -82,7 +91,7 @@ def day(options: dict[str, Any], name: str) -> Any:
 
 
 def content_of(name: str) -> bytes:
-    """A change is made twice, and a pipe can be read only once."""
+    """Read a file of rules, up to one byte past the limit of its size."""
     try:
         with Path(name).open("rb") as file:
             return file.read(MOST_BYTES + 1)
@@ -90,19 +99,8 @@ def content_of(name: str) -> bytes:
         raise CommandError(printable(f"{name}: {error.strerror}.")) from error
 
 
-def load(command: BaseCommand, change: Callable[[], Any], *, dry_run: bool, moves_money: bool = True) -> None:
-    """`apply` for a change that loads a file, and gives a `summary` and `warnings`."""
-    try:
-        result = apply(command, change, dry_run=dry_run, moves_money=moves_money)
-    except BadFile as error:
-        command.stderr.write("\n".join(map(printable, error.errors)))
-        raise CommandError("Nothing was loaded.") from error
-    warn(command, result.warnings)
-    command.stdout.write(printable(result.summary))
-
-
 def login() -> str:
-    """Who runs the command. A container's user may have no name."""
+    """Return who runs the command. A container's user may have no name."""
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return ""

@@ -5,13 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from inspect import get_annotations
 from typing import Any
 
 from django.apps import apps
 from django.db import IntegrityError, models, transaction
 from django.db.models import QuerySet
 
+from accounting.billing.charges.compute import Compute
 from accounting.billing.models.statements import Final
+from accounting.billing.rules.kinds import BILLED, KINDS, VALUES
 from accounting.imports.pseudonyms import GROUP_FIELDS
 from accounting.people.stored_records import TABLES
 from accounting.usage.grains import GRAINS
@@ -31,7 +34,7 @@ class Role(Enum):
 
 _KEYS = {
     Role.USER: "user username closed_by issued_by run_by",
-    Role.GROUP: "group unix_group account project default_group old_name new_name parent login",
+    Role.GROUP: "unix_group account project default_group old_name new_name parent",
     Role.PART: "part",
     Role.VIEW: "view",
     Role.ADDRESSES: "email issuer_email recipients partly_sent_to",
@@ -39,9 +42,22 @@ _KEYS = {
     Role.CODE: "code ledger_code revenue_code issuer_revenue_code",
     Role.TEXT: "name reason description address department order_reference warnings",
     Role.FIXED: """digest checksum fingerprint mirror currency format number upload cluster_name options facts
-        other_clusters unshown thresholds corrects causes job_id printed_id object_id gpu_types""",
+        other_clusters unshown thresholds corrects causes job_id printed_id object_id gpu_types source""",
 }
-_ROLES = {key: role for role, keys in _KEYS.items() for key in keys.split()}
+_TEXTS = models.CharField | models.TextField
+# Unless its key says otherwise, whatever staff type into a rule is text in a closing's snapshot as well.
+_ROLES = {
+    **{
+        each.name: Role.TEXT
+        for kind, billing in BILLED
+        for each in kind.model._meta.fields
+        if isinstance(each, _TEXTS)
+        and not each.choices
+        and each.name in get_annotations(VALUES[billing.field])
+    },
+    **{kind.group.name: Role.GROUP for kind in KINDS if kind.group},
+    **{key: role for role, keys in _KEYS.items() for key in keys.split()},
+}
 _JSON_AS_TEXT = {"rules", "answer"}
 _APPS = ("accounting", "scheduler", "admin", "axes")
 _SKIPPED = {
@@ -57,9 +73,9 @@ _ROWS_AT_ONCE = 2_000
 
 @dataclass(frozen=True)
 class Cell:
-    """Where a value stands. In JSON, `key` is the innermost one."""
+    """The place of a value. In JSON, `key` is the innermost one."""
 
-    model: Any
+    model: type[models.Model]
     row: Mapping[str, Any]
     key: str
     role: Role
@@ -69,7 +85,7 @@ Change = Callable[[str, Cell], str]
 
 
 def rewrite_rows(change: Change) -> Counter[str]:
-    """Gives the number of changed rows by kind."""
+    """Pass every value through `change`, and return the number of changed rows by kind."""
     counts: Counter[str] = Counter()
     for model in (model for label in _APPS for model in apps.get_app_config(label).get_models()):
         if model._meta.managed and not model._meta.proxy and model._meta.model_name not in _SKIPPED:
@@ -78,7 +94,7 @@ def rewrite_rows(change: Change) -> Counter[str]:
 
 
 def _rewrite(model: Any, change: Change) -> int:
-    kinds, fields = models.CharField | models.TextField | models.JSONField, model._meta.local_concrete_fields
+    kinds, fields = _TEXTS | models.JSONField, model._meta.local_concrete_fields
     texts = {each.name: each.max_length for each in fields if isinstance(each, kinds) and not each.choices}
     if model._meta.model_name == "source":
         texts = dict.fromkeys(_SOURCE_CODES)
@@ -128,18 +144,14 @@ def _column(model: Any, row: Mapping[str, Any], name: str, change: Change) -> An
 
 
 def _role(key: str, beside: Mapping[str, Any], *, is_column: bool) -> Role:
-    """Some keys mean different things in different tables, which the keys beside them tell apart."""
+    """Return what a key stands for. Some mean different things, which the keys beside them tell apart."""
     if key == "name" and "queues" in beside:
         return Role.PLACE
     if (key == "name" and ("group" in beside or "parent" in beside)) or (
         key in GROUP_FIELDS and "qos" in beside
     ):
         return Role.GROUP
-    if (
-        key == "description"
-        and "manual_id" in beside
-        and not (beside["manual_id"] or beside["allocation_id"])
-    ):
+    if key == "description" and beside.get("source") == Compute.name and not beside["allocation_id"]:
         return Role.PLACE
     if key == "reason" and "printed_id" in beside:
         return Role.FIXED
@@ -158,7 +170,7 @@ def _new_seal(model: Any, pk: int, changes: dict[str, Any]) -> dict[str, str]:
 
 
 def _update(model: Any, ids: list[Any], changes: dict[str, Any]) -> None:
-    """A row whose new name another has already, as an account may, gives way to that one."""
+    """Write the changes. A row whose new name another has already, as an account may, is deleted."""
     rows: Any = QuerySet(model).filter(pk__in=ids)
     try:
         with transaction.atomic():

@@ -13,6 +13,7 @@ from accounting.imports.sources import allowed, programs
 from accounting.imports.sources.errors import Failed, NotAllowed
 from accounting.slurm import planning
 from accounting.slurm.models import LimitChange, LimitedGroup
+from accounting.usage.known_names import KnownNames
 from scheduler.collecting import Program, Question
 from scheduler.models import Cluster, SlurmJob
 from scheduler.slurm import limits
@@ -116,3 +117,12 @@ class _Sacctmgr:
         )
         programs.execute(path=self.path, program=program, question=Question(), zone=self._zone, output=output)
         return output.getvalue().decode(errors="replace")
+
+
+def holding_warnings(row: LimitedGroup, known: KnownNames) -> list[str]:
+    """Warn of each cluster on which a group that is opted in will be held back at once."""
+    return [
+        f"{row.group} has no units left on {cluster}, so its new jobs there will be held back."
+        for cluster in slurm_clusters()
+        if row.group in planning.stopped_groups(cluster, today=timezone.localdate())
+    ]

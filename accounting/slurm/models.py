@@ -1,3 +1,5 @@
+"""The groups that Slurm holds back, and the record of what was written to it."""
+
 from django.db import models
 from simple_history.models import HistoricalRecords
 

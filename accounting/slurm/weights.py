@@ -10,16 +10,16 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from accounting.billing.changes.checks import warnings_for
 from accounting.billing.operations import set_weights
+from accounting.billing.rules.kinds import kind_of
 from accounting.common.sheets.cells import BadFile
 from accounting.common.sheets.storing import Loaded
 from accounting.common.tables import plain, some
 from accounting.usage import formulas
 from accounting.usage.formulas import WEIGHED, WeightValue
 from accounting.usage.known_names import KnownNames, cluster_named
-from accounting.usage.models import Owner
-from accounting.usage.weighing import Scope
+from accounting.usage.models import Owner, Weight
+from accounting.usage.owners import Scope
 from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.reading.text import Text
@@ -36,11 +36,10 @@ def load_weights(
     name: str,
     cluster_name: str,
     first_date: date,
-    reason: str = "",
     minimum_seconds: int | str | None = None,
     force: bool = False,
 ) -> Loaded:
-    """Sets a formula for each partition, and a factor for each QOS that needs one. Raises `BadFile`."""
+    """Set a formula for each partition, and a factor for each QOS that needs one. Raise `BadFile`."""
     try:
         found = weights.read(Text(io.BytesIO(content), size=len(content)))
         site = _Site(cluster_named(cluster_name), first_date)
@@ -54,9 +53,7 @@ def load_weights(
     entries = []
     for fields in [*wanted, *site.qos_entries(found.factors or {})]:
         try:
-            entries.append(
-                set_weights(cluster_name=cluster_name, first_date=first_date, reason=reason, **fields)
-            )
+            entries.append(set_weights(cluster_name=cluster_name, first_date=first_date, **fields))
         except ValidationError as error:
             where = f"QOS {fields['qos']}" if "qos" in fields else f"partition {fields['queue']}"
             problems = error.message_dict.items()
@@ -69,7 +66,7 @@ def load_weights(
         [
             *doubts,
             *site.warnings,
-            *(text for entry in entries for text in warnings_for(entry, known=known)),
+            *(text for entry in entries for text in kind_of(Weight).warnings(entry, known)),
         ],
     )
 

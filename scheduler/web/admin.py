@@ -5,13 +5,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from simple_history.admin import SimpleHistoryAdmin
 
 from scheduler.web.mirrors import MirrorList, naming_host
 
@@ -135,45 +133,3 @@ class MirrorAdmin(BigTableAdmin):
         with suppress(ValueError):
             page = max(int(request.GET.get(PAGE_VAR, 1)), 1)
         return min((page + 2) * self.list_per_page, CappedPaginator.cap)
-
-
-def keep_first_version(row: Any) -> None:
-    """Record a row's stored values before a save, if an earlier release left it with no history."""
-    model = type(row)
-    if row.pk and not model.history.filter(id=row.pk).exists():
-        for stored in model.objects.filter(pk=row.pk):
-            stored._history_user = None
-            reason = "As it was before its first change"
-            model.history.bulk_history_create([stored], default_change_reason=reason)
-
-
-class HistoryAdmin(SimpleHistoryAdmin):
-    """An admin that keeps who changed what, and warns of an allowed entry that is probably a mistake."""
-
-    def warnings(self, request: HttpRequest, obj: Any) -> list[str]:
-        """Return the warnings to show once the row has been added, changed or reverted."""
-        return []
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        keep_first_version(obj)
-        super().save_model(request, obj, form, change)
-
-    def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kwargs: Any) -> Any:
-        self._warn(request, obj)
-        return super().response_add(request, obj, *args, **kwargs)
-
-    def response_change(self, request: HttpRequest, obj: Any) -> Any:
-        self._warn(request, obj)
-        return super().response_change(request, obj)
-
-    def _warn(self, request: HttpRequest, obj: Any) -> None:
-        for warning in self.warnings(request, obj):
-            self.message_user(request, warning, messages.WARNING)
-
-    def history_form_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
-        if request.method == "POST":
-            # The library lets anyone revert who may view. Reverting a deleted row adds it again.
-            exists = self.get_object(request, object_id) is not None
-            if not (self.has_change_permission(request) and (exists or self.has_add_permission(request))):
-                raise PermissionDenied
-        return super().history_form_view(request, object_id, *args, **kwargs)

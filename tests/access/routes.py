@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 from django.apps import apps
 from django.urls import URLResolver, get_resolver
 
+from accounting.billing.rules.kinds import KINDS
 from scheduler.registry import MIRROR_NAMES
 from tests.access.world import OWN, name
 
@@ -37,11 +38,7 @@ _MODELS = {
     "accessattempt accesslog accessfailurelog": ("S", "", "S", "S"),
 }
 MODELS = {model: rights for models, rights in _MODELS.items() for model in models.split()}
-WRITABLE = {
-    *("rate", "weight", "allocation", "costcentre", "funding"),
-    *("budget", "manualentry", "waiver", "groupalias", "capacity", "gpucapacity", "grouprename"),
-    *("orgunit", "placement", "fullname"),
-}
+WRITABLE = {kind.model._meta.model_name for kind in KINDS}
 FILES = [f"format={format}" for format in ("csv", "xlsx")]
 DOWNLOADS = [*FILES, "format=svg"]
 _EXPLORED = ("group", "user", "org1")
@@ -52,10 +49,10 @@ STATEMENT_FILES = [f"format={format}" for format in ("pdf", "pdf-detail", "csv",
 class Rule:
     readers: str
     writers: str = ""
-    methods = ("POST",)  # those that write
     model: str = ""  # whose row the address names
     queries: tuple = ("",)
     status: int = 200
+    methods: tuple = ("POST",)  # those that write
 
 
 def _report(readers, *queries):
@@ -127,6 +124,10 @@ NAMED = {
     "import-rejected-lines": Rule("ORS", "", "import"),
     "import-withdrawal": Rule("OS", "OS", "import"),
     "import-list": Rule(STAFF, "OS"),
+    "cluster-list": Rule(STAFF),
+    "cluster-detail": Rule(STAFF, "OS", "cluster", methods=("PATCH",)),
+    "issuer-list": Rule("FRS", "FS"),
+    "issuer-detail": Rule("FRS", "FS", "issuer", methods=("PATCH",)),
     "closing-preview": Rule("FRS", status=409),
     "closing-close": Rule("FS", "FS", status=405),
     "statement-download": Rule("FRS", "", "statement", STATEMENT_FILES),
@@ -151,8 +152,8 @@ def rule_of(route):
         "delete": (delete, delete),
         "change": (view, change),
         "simple_history": (view, change),
-        "list": (view, add * (model in WRITABLE)),
-        "detail": (view, change * (model in WRITABLE)),
+        "list": (view, add if model in WRITABLE else ""),
+        "detail": (view, change if model in WRITABLE else ""),
     }.get(usual[2], (view, ""))
     rule = Rule(readers, writers, "" if usual[2] in ("changelist", "list", "add") else model)
     if usual[2] == "detail":
@@ -161,7 +162,7 @@ def rule_of(route):
 
 
 def routes(patterns=None, prefix="/"):
-    """Each route's name and pattern, but for Django's redirects and its catch-all."""
+    """Yield each route's name and pattern, but for Django's redirects and its catch-all."""
     for entry in get_resolver().url_patterns if patterns is None else patterns:
         pattern = prefix + str(entry.pattern).strip("^$")
         if isinstance(entry, URLResolver):
@@ -204,7 +205,7 @@ def address(pattern, row):
 
 
 def walk(user):
-    """Each route's name, rule, row and addresses."""
+    """Yield each route's name, rule, row and addresses."""
     for route, pattern in routes():
         rule = rule_of(route)
         row = own_row(rule.model, user) if rule.model else None

@@ -7,12 +7,12 @@ from django.contrib.auth.models import Group
 
 from accounting.models import CostCentre, GroupAlias, ManualEntry, MonthLock, Rate, RollupZone
 from scheduler.models import Cluster
-from tests.admin.test_billing import ROOT, confirm, moves, rows
+from tests.admin.support import ROOT, confirm, moves, rows
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.support import load, sacct
 from tests.usage.rows import command
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 DELETE = {"post": "yes"}
 

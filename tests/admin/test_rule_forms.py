@@ -8,7 +8,7 @@ from django.contrib.auth.models import Group
 from django.core.management import call_command
 
 from accounting.models import Budget, CostCentre, GroupAlias, GroupLeader, ManualEntry, ScheduledReport
-from tests.admin.test_billing import ROOT
+from tests.admin.support import ROOT
 from tests.billing.support import fund, rate
 from tests.usage.rows import alias, cluster, owner
 
@@ -34,6 +34,7 @@ def add(client, model, **data):
     return client.post(f"{ROOT}{model}/add/", data, follow=True)
 
 
+@pytest.mark.both
 def test_forms_warn_of_a_name_that_matches_nothing(admin_client, admin_user, centre):
     rate(1, rate_class="external")
     budget = {
@@ -114,6 +115,7 @@ def test_an_alias_to_itself_or_in_a_chain_is_refused(admin_client, new, refusal)
         ("KWD", "10.005", 1),
     ],
 )
+@pytest.mark.both
 def test_a_manual_charge_has_the_currencys_places(admin_client, settings, centre, currency, amount, stored):
     settings.CURRENCY = currency
     add(
@@ -127,6 +129,7 @@ def test_a_manual_charge_has_the_currencys_places(admin_client, settings, centre
     assert ManualEntry.objects.count() == stored
 
 
+@pytest.mark.both
 def test_joining_a_name_lists_what_stays_behind(admin_client, admin_user, client, django_user_model):
     leader, operator = (django_user_model.objects.create_user(name, is_staff=True) for name in ("ada", "op"))
     leader.groups.add(Group.objects.get(name="Group leader"))

@@ -14,7 +14,7 @@ from accounting.models import Allocation, Rate, Run, Statement, Weight
 from tests.billing.support import allocate, close, fund, job, rate, weigh
 from tests.imports.support import SLURM, load, report, sacct
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture

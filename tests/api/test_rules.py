@@ -51,6 +51,7 @@ def api(file):
 
 
 @pytest.mark.parametrize("route", ROWS)
+@pytest.mark.both
 def test_a_row_is_added_changed_and_deleted(api, route):
     new, change = ROWS[route]
     before = api("get", f"{route}/")
@@ -70,6 +71,7 @@ def test_a_row_is_added_changed_and_deleted(api, route):
     assert (api("delete", path)[0], api("get", f"{route}/")) == (204, before)
 
 
+@pytest.mark.both
 def test_a_dry_run_shows_the_effect_on_closed_months(api):
     def effect(method, path, data=None):
         rows = api(method, f"{path}?dry_run=true", data)[1]["effect"]
@@ -135,6 +137,7 @@ def test_a_cost_centre_with_statements_stays(api):
     assert (status, "statements" in answer["detail"]) == (409, True)
 
 
+@pytest.mark.both
 def test_a_repeated_key_gets_the_first_answer(api):
     row, key = ROWS["allocations"][0], {"Idempotency-Key": "order-7"}
     assert api("post", "allocations/", row | {"amount": "-1"}, **key)[0] == 400
@@ -159,6 +162,7 @@ def test_simultaneous_repeats_store_one_row(api):
     assert (Allocation.objects.count(), answers) == (1, [answers[0]] * 4)
 
 
+@pytest.mark.both
 def test_balances(api):
     api("post", "allocations/", {"group": "geo", "amount": "1000", "last_date": "2026-12-31", **DAY})
     (row,) = api("get", "balances/?group=geo&on=2026-03-31")[1]["rows"]

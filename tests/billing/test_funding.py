@@ -43,7 +43,6 @@ def command(*arguments):
     return " ".join(out.getvalue().split())
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     "content",
     [
@@ -71,7 +70,6 @@ def test_files_as_people_save_them(content):
     assert shares() == SHARES
 
 
-@pytest.mark.sqlite
 def test_a_no_break_space_makes_no_second_cost_centre():
     upload(HEADER + "geo,A 1,100,2026-01-01\nbio,A\xa01,100,2026-01-01")
     assert CostCentre.objects.get().code == "A 1"
@@ -95,7 +93,6 @@ def test_a_workbook_is_read_as_it_is_shown():
     assert shares() == SHARES
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
@@ -117,7 +114,6 @@ def test_one_bad_row_refuses_the_file(row, reason):
     assert reason in found
 
 
-@pytest.mark.sqlite
 def test_files_that_are_refused():
     bomb = io.BytesIO()
     with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -134,6 +130,7 @@ def test_files_that_are_refused():
     assert "another name" in errors(f"{header},name\ng,A,100,2026-01-01,x\nh,A,100,2026-01-01,y")
 
 
+@pytest.mark.both
 def test_only_named_sets_are_replaced_and_history_keeps_who(admin_user):
     fund("geo", {"A": 50, "B": 50})
     fund("geo", {"B": 100}, first="2026-05-01")
@@ -186,7 +183,6 @@ def test_backdated_changes_show_their_effect_first(file):
     assert Funding.objects.count() == 2
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     "option",
     [

@@ -17,7 +17,7 @@ from tests.billing.support import billed, close, fund, rate, weigh
 from tests.imports.support import load, sacct
 from tests.usage.gpus import SAMPLES, holding, measured, set_weights
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 TWO_TYPES = ("--core=1", "--memory=0.25", "--gpu=a100=32", "--gpu=1g.10gb=4", "--combine=max")
 
 

@@ -1,0 +1,1 @@
+"""The admin of the kinds of rule."""

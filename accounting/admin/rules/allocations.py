@@ -1,6 +1,5 @@
 """Allocations and their balances."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -18,20 +17,20 @@ from accounting.admin.base import address, csv_download
 from accounting.admin.billing.budgets import AlertInline, WatchedAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.admin.tables import shown
-from accounting.billing import money
-from accounting.billing.allocations.balances import Balance, balances
-from accounting.billing.allocations.outlook import PACE_DAYS, balances_table, burndown
-from accounting.billing.changes.allocation_files import load_allocations
+from accounting.billing.allocations.balances import PACE_DAYS, Balance, balances
+from accounting.billing.allocations.burndown import burndown
+from accounting.billing.allocations.outlook import balances_table
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Allocation, AllocationAlert
 from accounting.common.periods import DAY
+from accounting.common.tables import plain
 from accounting.usage.reports import chart
 
 
 def shown_balances(
     found: Sequence[Balance], *, on: date, visibility: Visibility, charts: bool = True
 ) -> dict[str, Any]:
-    """For `balances.html`: a table without its empty columns, and a chart for each unit."""
+    """Return the context of `balances.html`: a table without its empty columns, and a chart for each unit."""
     table = balances_table(found, on=on)
     rows = [{**row, "unit": each.unit} for row, each in zip(table.rows, found, strict=True)]
     columns = [column for column in table.columns if any(row[column.key] is not None for row in rows)]
@@ -85,9 +84,6 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     ]
     upload_form, upload_needs = _UploadForm, ("add_allocation", "change_allocation")
 
-    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
-        return load_allocations(file=io.BytesIO(content), name=name, user=request.user)
-
     def get_urls(self) -> list[URLPattern]:
         return [self.route("balances/", self.balances_view, "balances"), *super().get_urls()]
 
@@ -131,4 +127,4 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     @admin.display(description="amount", ordering="amount")
     def allocated(self, row: Allocation) -> str:
         unit = vars(row)["currency"] if row.unit == Allocation.Unit.MONEY else "units"
-        return f"{row.amount:,.{len(money.plain(row.amount).partition('.')[2])}f} {unit}"
+        return f"{row.amount:,.{len(plain(row.amount).partition('.')[2])}f} {unit}"

@@ -1,96 +1,82 @@
-"""Admin classes that keep who changed what, and that ask before a change moves closed months."""
+"""The admin of any kind of rule. It applies each change, and asks first if that moves closed months."""
 
-import copy
-import hashlib
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, TypeVar
 
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
+from django.forms import ModelForm
 from django.http import HttpRequest, HttpResponse, QueryDict
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+from simple_history.admin import SimpleHistoryAdmin
 
-from accounting.admin.base import PagesAdmin
+from accounting.admin.base import PagesAdmin, address
 from accounting.admin.tables import shown
-from accounting.billing.changes.checks import warnings_for
-from accounting.billing.changes.effects import REASON_LENGTH, effect_on_closed_months
-from accounting.common.tables import Table, as_csv
-from scheduler.web.admin import HistoryAdmin
-from scheduler.web.api import MAX_PAGE_SIZE
+from accounting.billing.changes.applying import (
+    Change,
+    Outcome,
+    Unconfirmed,
+    apply,
+    deleting,
+    lock_for,
+    saving,
+)
+from accounting.billing.rules.kinds import KINDS, Action, Kind, kind_of
+from accounting.billing.rules.reasons import REASON_LENGTH
+from scheduler.filters import MAX_PAGE_SIZE
 
-_CONFIRMED = "_confirmed_effect"
-
-
-class Unconfirmed(Exception):
-    def __init__(self, effect: Table, later: Sequence[str] = ()) -> None:
-        self.effect, self.later = effect, later
-        self.warnings: list[str] = []
-        self.fingerprint = hashlib.sha256("".join([as_csv(effect), *later]).encode()).hexdigest()
-
-
-def require_confirmation(
-    request: HttpRequest, change: Callable[[], object], *, later: Sequence[str] = ()
-) -> None:
-    """Raises `Unconfirmed` unless the change moves nothing, or the user has accepted this very effect.
-
-    `later` describes effects that have no figure yet.
-    """
-    question = Unconfirmed(effect_on_closed_months(change), later)
-    if (question.effect.rows or later) and request.POST.get(_CONFIRMED) != question.fingerprint:
-        raise question
+T = TypeVar("T")
+_CONFIRMED, _REASON = "_confirmed_effect", "_reason"
+_WARNINGS_SHOWN = 10
 
 
-def given_reason(request: HttpRequest) -> str:
-    """What staff typed on the confirming page."""
-    return request.POST.get("_reason", "").replace("\0", "").strip()[:REASON_LENGTH]
+class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
+    """The pages of one kind of rule. `Unconfirmed` undoes the whole request, log entry and all."""
 
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.model)
 
-class AuditedAdmin(PagesAdmin, HistoryAdmin):
-    """Keeps who changed what, and when."""
-
-    def warnings(self, request: HttpRequest, obj: Any) -> list[str]:
-        return warnings_for(obj)
-
-
-class ConfirmingAdmin(AuditedAdmin):
-    """Each write is tried on a copy first. `Unconfirmed` then undoes the request, log entry and all."""
-
-    def may_move_money(self, obj: Any) -> bool:
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        """Leave it to the other permissions, which may be those of another app."""
         return True
 
-    def later_effects(self, obj: Any) -> list[str]:
-        """What saving the row will do to closed months afterwards, which no trial can show."""
-        return []
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.kind.permits(request.user, "view") or self.kind.permits(request.user, "change")
 
-    def confirm(self, request: HttpRequest, change: Callable[[], object], saved: Any = None) -> None:
-        """`saved` is the row that the change saves, or None for a deletion."""
-        try:
-            require_confirmation(request, change, later=self.later_effects(saved) if saved else ())
-        except Unconfirmed as question:
-            question.warnings += self.warnings(request, saved) if saved else ()
-            raise
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self._allows(request, "add")
 
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if self.may_move_money(obj):
-            self.confirm(request, lambda: self._try(copy.copy(obj), form), obj)
-        obj._change_reason = given_reason(request) or getattr(obj, "_change_reason", None)
-        super().save_model(request, obj, form, change)
-        self.also_change(obj, form)
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self._allows(request, "change", obj)
 
-    def also_change(self, obj: Any, form: Any) -> None:
-        """Whatever else the form asks for, once its row is saved."""
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self._allows(request, "delete", obj)
 
-    def _try(self, obj: Any, form: Any) -> None:
-        obj.save()
-        self.also_change(obj, form)
+    def save_model(self, request: HttpRequest, obj: Model, form: ModelForm[Any], change: bool) -> None:
+        self.apply(request, saving(obj, is_checked=True, then=lambda row: self.also_change(row, form)))
 
-    def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        self.confirm(request, lambda: copy.copy(obj).delete())
-        obj._change_reason = given_reason(request) or None
-        super().delete_model(request, obj)
+    def also_change(self, obj: Any, form: ModelForm[Any]) -> None:
+        """Do whatever else the form asks for, once its row is saved."""
+
+    def delete_model(self, request: HttpRequest, obj: Model) -> None:
+        self.delete_queryset(request, self.model._default_manager.filter(pk=obj.pk))
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        self.confirm(request, lambda: queryset.all().delete())
-        super().delete_queryset(request, queryset)
+        self.apply(request, deleting(queryset))
+
+    def apply(self, request: HttpRequest, change: Change[T]) -> T:
+        """Apply a change with what the user gave on the confirming page, and show its warnings."""
+        reason = request.POST.get(_REASON, "").replace("\0", "").strip()[:REASON_LENGTH]
+        outcome = apply(change, user=request.user, reason=reason, accepted=request.POST.get(_CONFIRMED, ""))
+        for warning in _warnings(outcome):
+            self.message_user(request, warning, messages.WARNING)
+        return outcome.result
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return self._asking(super().changeform_view, request, *args, **kwargs)
@@ -98,34 +84,76 @@ class ConfirmingAdmin(AuditedAdmin):
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return self._asking(super().delete_view, request, *args, **kwargs)
 
-    def history_form_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._asking(super().history_form_view, request, *args, **kwargs)
+    def history_form_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        if request.method == "POST":
+            # The library lets anyone revert who may view. Reverting a deleted row adds it again.
+            stored = self.get_object(request, object_id)
+            if not (
+                self.has_change_permission(request, stored) and (stored or self.has_add_permission(request))
+            ):
+                raise PermissionDenied
+        return self._asking(super().history_form_view, request, object_id, *args, **kwargs)
 
     def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return self._asking(super().response_action, request, *args, **kwargs)
 
-    def _asking(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        if request.method != "POST":
-            return view(request, *args, **kwargs)
-        try:
-            with transaction.atomic():
-                return view(request, *args, **kwargs)
-        except Unconfirmed as question:
-            return self.ask(request, question, request.POST)
-
-    def ask(self, request: HttpRequest, question: Unconfirmed, data: QueryDict) -> HttpResponse:
-        """Its button posts `data` to the same address again."""
-        again, effect = data.copy(), question.effect
-        again[_CONFIRMED] = question.fingerprint
+    def ask(self, request: HttpRequest, outcome: Outcome[Any], data: QueryDict) -> HttpResponse:
+        """Render the confirming page, whose button posts `data` to the same address again."""
+        again, billing = data.copy(), self.kind.billing
+        again[_CONFIRMED] = outcome.fingerprint
         again.pop("csrfmiddlewaretoken", None)
-        again.pop("_reason", None)
+        again.pop(_REASON, None)
+        # A new row with a reason of its own has that printed.
+        has_reason = "reason" in data and request.path.endswith("/add/")
         return self.page(
             request,
             "confirm",
-            title=f"This change {'moves' if effect.rows else 'can move'} closed months",
-            reason_length=self.opts.model_name in ("rate", "funding", "groupalias", "weight")
-            and REASON_LENGTH,
-            notes=[*question.later, *question.warnings],
-            table=shown(effect, limit=MAX_PAGE_SIZE),
+            title=f"This change {'moves' if outcome.effect.rows else 'can move'} closed months",
+            reason_length=REASON_LENGTH if billing and billing.cause and not has_reason else None,
+            notes=[*outcome.later, *_warnings(outcome)],
+            table=shown(outcome.effect, limit=MAX_PAGE_SIZE),
             fields=[(name, value) for name, values in again.lists() for value in values],
         )
+
+    def _allows(self, request: HttpRequest, action: Action, row: Model | None = None) -> bool:
+        return action in self.kind.actions and self.kind.permits(request.user, action, row)
+
+    def _asking(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if request.method != "POST":
+            return view(request, *args, **kwargs)
+        may_write = any(self.kind.permits(request.user, action) for action in self.kind.actions)
+        try:
+            with lock_for([self.model]) if may_write else nullcontext(), transaction.atomic():
+                return view(request, *args, **kwargs)
+        except Unconfirmed as question:
+            return self.ask(request, question.outcome, request.POST)
+
+
+def register_remaining_kinds() -> None:
+    """Give each kind that has no admin class of its own a list of its fields, and a form of them."""
+    for kind in KINDS:
+        if not admin.site.is_registered(kind.model):
+            fields = [each for each in kind.model._meta.fields if not each.primary_key]
+            admin.site.register(
+                kind.model,
+                RuleAdmin,
+                list_display=[each.name for each in fields],
+                list_select_related=[each.name for each in fields if each.is_relation],
+                search_fields=[kind.group.name] if kind.group else [],
+            )
+
+
+def _warnings(outcome: Outcome[Any]) -> list[str]:
+    """Link the stranded rows, and cut short the warnings of a file, which can be thousands."""
+    warnings = outcome.warnings[:_WARNINGS_SHOWN]
+    if more := len(outcome.warnings[_WARNINGS_SHOWN:]):
+        warnings.append(f"There are {more:,} more warnings.")
+    return [*(mark_safe(each.describe(_link)) for each in outcome.stranded), *warnings]
+
+
+def _link(row: Model) -> str:
+    return format_html('<a href="{}">{}</a>', address(str(row._meta.model_name), row.pk), row)
+
+
+from accounting.admin.rules.base import RuleAdmin as AuditedAdmin  # noqa: E402, F401  # MOVED
+from accounting.admin.rules.base import RuleAdmin as ConfirmingAdmin  # noqa: E402, F401  # MOVED

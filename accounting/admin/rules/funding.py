@@ -8,25 +8,22 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from accounting.admin.rules.base import AuditedAdmin, ConfirmingAdmin, given_reason
+from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.billing import funding_files
 from accounting.billing.models import CostCentre, Funding, Issuer
 
 
 @admin.register(Issuer)
-class IssuerAdmin(AuditedAdmin):
+class IssuerAdmin(RuleAdmin):
     list_display = ["name", "email", "revenue_code"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return super().has_add_permission(request) and not Issuer.objects.exists()
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
 
 class FundingInline(admin.TabularInline[Funding, CostCentre]):
-    """Only a list: a share is checked against its group's other shares, on its own page."""
+    """A mere list, since a share is checked against its group's other shares, on its own page."""
 
     model = Funding
     fields = readonly_fields = ("group", *Funding.PARTS, "cluster", "share", "first_date")
@@ -45,7 +42,7 @@ class FundingInline(admin.TabularInline[Funding, CostCentre]):
 
 
 @admin.register(CostCentre)
-class CostCentreAdmin(ConfirmingAdmin):
+class CostCentreAdmin(RuleAdmin):
     change_form_template = "admin/accounting/billing/cost_centre_form.html"
     list_display = ["code", "name", "department", "email", "rate_class", "last_date"]
     list_filter = ["rate_class"]
@@ -54,12 +51,8 @@ class CostCentreAdmin(ConfirmingAdmin):
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         return [FundingInline] if obj else []
 
-    def may_move_money(self, obj: CostCentre) -> bool:
-        stored = CostCentre.objects.filter(pk=obj.pk).values_list("rate_class", "last_date").first()
-        return stored not in (None, (obj.rate_class, obj.last_date))
 
-
-class UploadForm(FileForm):
+class _UploadForm(FileForm):
     file = forms.FileField(
         help_text="CSV or XLSX of at most 1 MiB, with the columns group, cost_centre, share (percent) and "
         "from, and optionally cluster, project, account, user and email. It replaces only the "
@@ -73,10 +66,8 @@ class FundingAdmin(UploadingAdmin):
     list_filter = ["cluster"]
     list_select_related = ["cluster", "cost_centre"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name"]
-    upload_form = UploadForm
+    upload_form = _UploadForm
     upload_needs = ("add_funding", "change_funding", "delete_funding", "add_costcentre", "change_costcentre")
 
-    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
-        return funding_files.load_funding(
-            file=io.BytesIO(content), name=name, user=request.user, reason=given_reason(request)
-        )
+    def load(self, content: bytes, name: str, given: dict[str, Any]) -> funding_files.LoadedFunding:
+        return funding_files.load_funding(file=io.BytesIO(content), name=name)

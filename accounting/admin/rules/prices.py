@@ -1,4 +1,4 @@
-"""Rates, policy, waivers and manual entries."""
+"""Rates, waivers and manual entries."""
 
 from contextlib import suppress
 from typing import Any, ClassVar
@@ -12,10 +12,10 @@ from django.urls import URLPattern
 
 from accounting.admin.base import address
 from accounting.admin.billing.whatif import what_if_page
-from accounting.admin.rules.base import ConfirmingAdmin
-from accounting.billing import money
-from accounting.billing.models import ManualEntry, Policy, Rate, Waiver
+from accounting.admin.rules.base import RuleAdmin
+from accounting.billing.models import ManualEntry, Rate, Waiver
 from accounting.billing.operations import end_other_rates
+from accounting.common.tables import plain
 from accounting.usage.models import Run
 from accounting.usage.run_queries import run_named
 from scheduler.models import Cluster
@@ -34,7 +34,7 @@ class _EndingForm(forms.ModelForm[Rate]):
 
 
 @admin.register(Rate)
-class RateAdmin(ConfirmingAdmin):
+class RateAdmin(RuleAdmin):
     change_list_template = "admin/accounting/billing/rate_list.html"
     list_display = ["per_hour", "per", "cluster", "first_date", "last_date"]
     list_filter = ["cluster", "resource"]
@@ -56,7 +56,7 @@ class RateAdmin(ConfirmingAdmin):
     def what_if_view(self, request: HttpRequest) -> HttpResponse:
         return what_if_page(self, request)
 
-    def also_change(self, obj: Rate, form: Any) -> None:
+    def also_change(self, obj: Rate, form: forms.ModelForm[Rate]) -> None:
         if form.cleaned_data.get("end_others"):
             end_other_rates(obj)
 
@@ -71,16 +71,11 @@ class RateAdmin(ConfirmingAdmin):
 
     @admin.display(description="price", ordering="price")
     def per_hour(self, rate: Rate) -> str:
-        return money.plain(rate.price)
+        return plain(rate.price)
 
     @admin.display(ordering="resource")
     def per(self, rate: Rate) -> str:
         return rate.description
-
-
-@admin.register(Policy)
-class PolicyAdmin(ConfirmingAdmin):
-    list_display = ["outcome", "share", "first_date"]
 
 
 class _NewWaiverForm(forms.ModelForm[Waiver]):
@@ -108,7 +103,7 @@ class _NewWaiverForm(forms.ModelForm[Waiver]):
 
 
 @admin.register(Waiver)
-class WaiverAdmin(ConfirmingAdmin):
+class WaiverAdmin(RuleAdmin):
     list_display = ["run", "reason"]
     # With a join, MySQL may start from the runs.
     list_select_related = ()
@@ -127,7 +122,7 @@ class WaiverAdmin(ConfirmingAdmin):
         return super().get_form(request, obj, change, **kwargs | ({} if obj else {"form": _NewWaiverForm}))
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        """A run's page links here without knowing whether the run is waived."""
+        """Lead to the stored waiver, if any. A run's page links here without knowing whether it has one."""
         run = request.GET.get("run", "")
         is_link = request.method == "GET" and run.isdecimal() and len(run) < 19
         waiver = self.get_queryset(request).filter(run_id=int(run)).first() if is_link else None
@@ -137,6 +132,6 @@ class WaiverAdmin(ConfirmingAdmin):
 
 
 @admin.register(ManualEntry)
-class ManualEntryAdmin(ConfirmingAdmin):
+class ManualEntryAdmin(RuleAdmin):
     list_display = ["entry_date", "cost_centre", "group", "amount", "reason"]
     search_fields = ["cost_centre__code", "cost_centre__name", "group", "reason"]

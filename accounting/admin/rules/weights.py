@@ -4,18 +4,16 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from accounting.admin.rules.base import given_reason
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
-from accounting.imports.reweighing import reweigh_soon
+from accounting.common.sheets.storing import Loaded
 from accounting.slurm.weights import load_weights
 from accounting.usage import formulas
 from accounting.usage.models import Weight
+from scheduler.filters import check_year
 from scheduler.models import Cluster
 from scheduler.slurm.weights import COMMANDS
-from scheduler.web.api import check_year
 
 
 class _GpuTypesField(forms.CharField):
@@ -88,24 +86,9 @@ class WeightAdmin(UploadingAdmin):
     def units_an_hour(self, entry: Weight) -> str:
         return entry.formula
 
-    def load(self, request: HttpRequest, content: bytes, name: str, given: dict[str, Any]) -> Any:
+    def load(self, content: bytes, name: str, given: dict[str, Any]) -> Loaded:
         scope = {"cluster_name": given["cluster"].name, "first_date": given["first_date"]}
-        result = load_weights(
-            content=content, name=name, reason=given_reason(request), force=given["force"], **scope
-        )
-        reweigh_soon()
-        return result
-
-    def also_change(self, obj: Weight, form: Any) -> None:
-        reweigh_soon()
-
-    def delete_model(self, request: HttpRequest, obj: Weight) -> None:
-        super().delete_model(request, obj)
-        reweigh_soon()
-
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Weight]) -> None:
-        super().delete_queryset(request, queryset)
-        reweigh_soon()
+        return load_weights(content=content, name=name, force=given["force"], **scope)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         names = ", ".join(map(str, formulas.outdated_clusters()))

@@ -1,3 +1,5 @@
+"""Allocations and their balances."""
+
 from typing import Any
 
 from django.utils import timezone
@@ -7,12 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import CentreFilterSet, only
+from accounting.api.base import only
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing.allocations import outlook
 from accounting.billing.allocations.balances import balances
 from accounting.billing.models import Allocation
-from scheduler.web.api import HasModelPermission, check_year
+from scheduler.filters import check_year
+from scheduler.web.api import HasModelPermission
 
 
 class AllocationSerializer(RuleSerializer):
@@ -32,10 +35,6 @@ class AllocationViewSet(RuleViewSet):
 
     queryset = Allocation.objects.select_related("cluster", "cost_centre")
     serializer_class = AllocationSerializer
-    filterset_class = CentreFilterSet
-
-    def get_queryset(self) -> Any:
-        return Visibility.of(self.request.user).by_group(super().get_queryset())
 
 
 class BalanceQuerySerializer(serializers.Serializer[Any]):

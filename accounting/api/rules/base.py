@@ -1,37 +1,57 @@
-"""The base of the routes that write rules, with the admin's checks, warnings and history."""
+"""The route of any kind of rule, with the admin's rights, checks, warnings and history."""
 
-import copy
-from collections.abc import Callable
+import inspect
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
+from django.contrib.auth.models import User
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.db import models, transaction
+from django.db import models
+from django.utils.text import capfirst
+from django_filters import rest_framework as filters
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import exceptions, serializers, status
+from rest_framework import exceptions, permissions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounting.access import idempotency
-from accounting.api.base import DRY_RUN, effect_data, is_dry_run, only
-from accounting.billing import money
-from accounting.billing.changes.checks import warnings_for
-from accounting.billing.changes.effects import effect_on_closed_months
+from accounting.access.visibility import Visibility
+from accounting.api.base import DRY_RUN, IDEMPOTENCY_HEADER, effect_data, is_dry_run, once, only
+from accounting.billing.changes.applying import Change, apply, deleting, lock_for, saving
 from accounting.billing.currency import site_currency
 from accounting.billing.models import CostCentre
+from accounting.billing.rules.kinds import Action, Kind
+from accounting.billing.rules.reasons import REASON_LENGTH
+from accounting.common.tables import plain
+from accounting.usage.models import OrgUnit
+from scheduler.filters import LARGEST, ClusterFilter, StrictFilterSet, check_year
 from scheduler.models import Cluster
-from scheduler.web.admin import keep_first_version
-from scheduler.web.api import LARGEST, ListViewSet, check_year
+from scheduler.web.api import ListViewSet
 
+# The field by which a row is named where another refers to it. Any other goes by its id.
+_NAMED_BY: dict[type[models.Model], str] = {
+    Cluster: "name",
+    CostCentre: "code",
+    OrgUnit: "code",
+    User: "username",
+}
+_ACTIONS: dict[str, Action] = {"POST": "add", "PUT": "change", "PATCH": "change", "DELETE": "delete"}
+_WHY = "Why it is changed. The history keeps this, and the adjustments that follow print it."
+_REASON = OpenApiParameter("reason", str, description=f"{_WHY} For a DELETE, or a row with its own `reason`.")
 _KEY = OpenApiParameter(
-    idempotency.HEADER, str, OpenApiParameter.HEADER, description="A repeat gets the first answer."
+    IDEMPOTENCY_HEADER, str, OpenApiParameter.HEADER, description="A repeat gets the first answer."
 )
 
 
 class _Number(serializers.DecimalField):
-    def to_representation(self, value: Any) -> str:
-        return money.plain(Decimal(value))
+    def to_representation(self, value: Decimal) -> str:
+        return plain(Decimal(value))
+
+
+class _Reason(serializers.Serializer[Any]):
+    reason = serializers.CharField(
+        max_length=REASON_LENGTH, required=False, allow_blank=True, write_only=True, help_text=_WHY
+    )
 
 
 class RuleSerializer(serializers.ModelSerializer[Any]):
@@ -45,10 +65,21 @@ class RuleSerializer(serializers.ModelSerializer[Any]):
     def _currency(self) -> str:
         return site_currency()
 
+    def get_field_names(self, declared_fields: Any, info: Any) -> list[str]:
+        """Take the fields of the admin's form, unless `Meta` names others."""
+        if hasattr(self.Meta, "fields"):
+            return super().get_field_names(declared_fields, info)
+        model: Any = self.Meta.model
+        return [each.name for each in model._meta.fields if each.editable]
+
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        return fields if "reason" in fields else fields | _Reason().get_fields()
+
     def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
         _, options = super().build_relational_field(field_name, relation_info)
-        slugs: dict[Any, str] = {Cluster: "name", CostCentre: "code"}
-        return serializers.SlugRelatedField, options | {"slug_field": slugs[relation_info.related_model]}
+        slug = _NAMED_BY.get(relation_info.related_model, "pk")
+        return serializers.SlugRelatedField, options | {"slug_field": slug}
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         kind, options = super().build_standard_field(field_name, model_field)
@@ -61,21 +92,24 @@ class RuleSerializer(serializers.ModelSerializer[Any]):
     def get_unique_together_constraints(self, model: Any) -> Any:
         return ()
 
-    def checked_row(self) -> Any:
-        """The row as it would be saved."""
+    def row_and_reason(self) -> tuple[models.Model, str]:
+        """Return the unsaved row with the values that were given, and the reason for that change."""
         self.is_valid(raise_exception=True)
         only(self.initial_data, self.fields)
         model: Any = self.Meta.model
-        row = self.instance or model()
-        for name, value in self.validated_data.items():
+        row, given = self.instance or model(), dict(self.validated_data)
+        reason = given.pop("reason", "") if self.fields["reason"].write_only else ""
+        for name, value in given.items():
             setattr(row, name, value)
-        try:
-            row.full_clean()
-        except ValidationError as error:
-            errors = error.message_dict.items()
-            named = {"non_field_errors" if name == NON_FIELD_ERRORS else name: each for name, each in errors}
-            raise exceptions.ValidationError(named) from error
-        return row
+        return row, reason
+
+
+class _HasRights(permissions.BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return self.has_object_permission(request, view, None)
+
+    def has_object_permission(self, request: Request, view: Any, obj: models.Model | None) -> bool:
+        return view.kind.permits(request.user, _ACTIONS.get(str(request.method), "view"), obj)
 
 
 class _InUse(exceptions.APIException):
@@ -83,57 +117,92 @@ class _InUse(exceptions.APIException):
 
 
 class RuleViewSet(ListViewSet):
-    def warnings(self, row: Any) -> list[str]:
-        return warnings_for(row)
+    # A kind's own subclass has a `queryset`, and whatever else differs from what `viewset_of` derives.
+    kind: ClassVar[Kind]
+    permission_classes = [_HasRights]
 
-    def store(self, row: Any) -> None:
-        row.save()
-
-    def changed(self) -> None:
-        """Whatever must follow a write."""
-
-    @extend_schema(parameters=[DRY_RUN, _KEY])
-    def create(self, request: Request) -> Response:
-        """Adds a row. The answer also has `warnings`."""
-        if is_dry_run(self.request):
-            return Response(self._save(None))
-        return Response(idempotency.once(request, lambda: self._save(None)), status.HTTP_201_CREATED)
-
-    @extend_schema(parameters=[DRY_RUN])
-    def partial_update(self, request: Request, pk: str) -> Response:
-        """Changes the fields that are given. The answer also has `warnings`."""
-        return Response(self._save(self.get_object()))
-
-    @extend_schema(parameters=[DRY_RUN])
-    def destroy(self, request: Request, pk: str) -> Response:
-        """Deletes the row, unless others refer to it: 409."""
-        row = self.get_object()
-        try:
-            effect = self._carry_out(lambda: copy.copy(row).delete())
-        except models.ProtectedError as error:
-            kinds = sorted({str(each._meta.verbose_name_plural) for each in error.protected_objects})
-            raise _InUse(f"It can't be deleted while it has {', '.join(kinds)}.") from error
-        return Response(effect) if effect else Response(status=status.HTTP_204_NO_CONTENT)
+    def get_queryset(self) -> Any:
+        rows = super().get_queryset()
+        return Visibility.of(self.request.user).by_group(rows) if hasattr(rows.model, "group") else rows
 
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action in ("list", "retrieve") else queryset
 
-    def _save(self, stored: Any) -> dict[str, Any]:
+    @extend_schema(parameters=[DRY_RUN, _REASON, _KEY])
+    def create(self, request: Request) -> Response:
+        """Adds a row. The answer also has `warnings`."""
+        if self._is_dry_run:
+            return Response(self._save(None))
+        with lock_for([self.kind.model]):
+            return Response(once(request, lambda: self._save(None)), status.HTTP_201_CREATED)
+
+    @extend_schema(parameters=[DRY_RUN, _REASON])
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Changes the fields that are given. The answer also has `warnings`."""
+        return Response(self._save(self.get_object()))
+
+    @extend_schema(parameters=[DRY_RUN, _REASON])
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Deletes the row, unless others refer to it: 409."""
+        answer = self._apply(deleting(self.kind.model._default_manager.filter(pk=self.get_object().pk)))
+        return Response(answer) if self._is_dry_run else Response(status=status.HTTP_204_NO_CONTENT)
+
+    @cached_property
+    def _is_dry_run(self) -> bool:
+        return is_dry_run(self.request, ["reason"])
+
+    def _save(self, stored: models.Model | None) -> dict[str, Any]:
         serializer: Any = self.get_serializer(stored, data=self.request.data, partial=stored is not None)
-        row = serializer.checked_row()
+        row, reason = serializer.row_and_reason()
+        answer = self._apply(saving(row), reason)
+        if self._is_dry_run and stored is None:
+            row.pk = None
+        return {**self.get_serializer(row).data, **answer}
 
-        def save() -> None:
-            keep_first_version(row)
-            self.store(copy.copy(row) if is_dry_run(self.request) else row)
+    def _apply(self, change: Change[Any], reason: str = "") -> dict[str, Any]:
+        dry_run, query = self._is_dry_run, _Reason(data=self.request.query_params)
+        query.is_valid(raise_exception=True)
+        reason = reason or query.validated_data.get("reason", "")
+        try:
+            outcome = apply(
+                change, user=self.request.user, reason=reason, dry_run=dry_run, with_effect=dry_run
+            )
+        except ValidationError as error:
+            errors = error.message_dict.items()
+            named = {"non_field_errors" if name == NON_FIELD_ERRORS else name: each for name, each in errors}
+            raise exceptions.ValidationError(named) from error
+        except models.ProtectedError as error:
+            kinds = sorted({str(each._meta.verbose_name_plural) for each in error.protected_objects})
+            raise _InUse(f"It can't be deleted while it has {', '.join(kinds)}.") from error
+        warnings = [*outcome.later, *outcome.warnings, *(each.describe() for each in outcome.stranded)]
+        return {"warnings": warnings, **({"effect": effect_data(outcome.effect)} if dry_run else {})}
 
-        effect = self._carry_out(save)
-        return {**self.get_serializer(row).data, "warnings": self.warnings(row), **effect}
 
-    def _carry_out(self, change: Callable[[], object]) -> dict[str, Any]:
-        with transaction.atomic():
-            change()
-            self.changed()
-            transaction.set_rollback(is_dry_run(self.request))
-        if not is_dry_run(self.request):
-            return {}
-        return {"effect": effect_data(effect_on_closed_months(change))}
+def viewset_of(kind: Kind) -> type[RuleViewSet]:
+    """Return a kind's views: its subclass of `RuleViewSet`, if it has one, completed from the model."""
+    model, subclasses = kind.model, RuleViewSet.__subclasses__()
+    own = next((each for each in subclasses if each.queryset.model is model), RuleViewSet)
+    relations = [each.name for each in model._meta.fields if each.is_relation]
+    meta = type("Meta", (), {"model": model})
+    methods = [method.lower() for method, action in _ACTIONS.items() if action in kind.actions]
+    # Django makes up a docstring of the fields for a model that has none.
+    described = not str(model.__doc__).startswith(f"{model.__name__}(")
+    derived = {
+        "kind": kind,
+        "queryset": model._default_manager.select_related(*relations),
+        "serializer_class": type(f"{model.__name__}Serializer", (RuleSerializer,), {"Meta": meta}),
+        "filterset_class": _filterset_of(kind),
+        "http_method_names": ["get", "head", "options", *methods],
+        "__doc__": inspect.getdoc(model) if described else f"{capfirst(model._meta.verbose_name_plural)}.",
+    }
+    given = {name: each for name, each in vars(own).items() if name in derived and each is not None}
+    return type(f"{model.__name__}ViewSet", (own,), derived | given)
+
+
+def _filterset_of(kind: Kind) -> type[StrictFilterSet]:
+    declared: dict[str, filters.Filter] = {kind.group.name: filters.CharFilter()} if kind.group else {}
+    if hasattr(kind.model, "cluster"):
+        declared["cluster"] = ClusterFilter()
+    if hasattr(kind.model, "cost_centre"):
+        declared["cost_centre"] = filters.CharFilter("cost_centre__code", help_text="Its code.")
+    return type(f"{kind.model.__name__}FilterSet", (StrictFilterSet,), declared)

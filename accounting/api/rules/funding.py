@@ -7,16 +7,14 @@ from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from accounting.api.base import CentreFilterSet
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing.models import CostCentre, Funding, Statement
-from scheduler.web.api import StrictFilterSet
+from scheduler.filters import StrictFilterSet
 
 
 class FundingSerializer(RuleSerializer):
     class Meta:
         model = Funding
-        fields = ["id", "group", "cluster", *Funding.PARTS, "cost_centre", "share", "first_date"]
         extra_kwargs = {"share": {"help_text": "In percent, until the group's next shares."}}
 
 
@@ -25,7 +23,6 @@ class FundingViewSet(RuleViewSet):
 
     queryset = Funding.objects.select_related("cluster", "cost_centre")
     serializer_class = FundingSerializer
-    filterset_class = CentreFilterSet
 
 
 class CostCentreSerializer(RuleSerializer):

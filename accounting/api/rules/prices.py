@@ -1,23 +1,20 @@
-"""Rates, weights, waivers and manual entries."""
+"""Rates, weights, waivers, manual entries and locked months."""
 
 from typing import Any
 
 from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from accounting.api.base import CentreFilterSet
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing import money
-from accounting.billing.models import ManualEntry, Rate, Resource, Waiver
-from accounting.imports.reweighing import reweigh_soon
+from accounting.billing.closing.months import parse_month
+from accounting.billing.models import Closing, ManualEntry, MonthLock, Rate, Waiver
 from accounting.usage.models import Run, Weight
+from accounting.usage.resources import Resource
 from accounting.usage.run_queries import run_named
+from scheduler.filters import ClusterFilter, StrictFilterSet
 from scheduler.models import Cluster
-from scheduler.web.api import ClusterFilter, StrictFilterSet
-
-
-class ClusterFilterSet(StrictFilterSet):
-    cluster = ClusterFilter()
 
 
 class RateSerializer(RuleSerializer):
@@ -40,7 +37,8 @@ class RateSerializer(RuleSerializer):
         return attrs
 
 
-class RateFilterSet(ClusterFilterSet):
+class RateFilterSet(StrictFilterSet):
+    cluster = ClusterFilter()
     resource = filters.ChoiceFilter(choices=Resource.choices)
 
 
@@ -57,10 +55,6 @@ class WeightSerializer(RuleSerializer):
 
     class Meta:
         model = Weight
-        fields = [
-            *("id", "cluster", "queue", "qos", "first_date", "core", "memory", "gpu", "gpu_types", "node"),
-            *("combine", "minimum_seconds", "factor"),
-        ]
 
 
 class WeightViewSet(RuleViewSet):
@@ -68,10 +62,6 @@ class WeightViewSet(RuleViewSet):
 
     queryset = Weight.objects.select_related("cluster")
     serializer_class = WeightSerializer
-    filterset_class = ClusterFilterSet
-
-    def changed(self) -> None:
-        reweigh_soon()
 
 
 class WaiverSerializer(RuleSerializer):
@@ -116,7 +106,6 @@ class WaiverViewSet(RuleViewSet):
 class ManualEntrySerializer(RuleSerializer):
     class Meta:
         model = ManualEntry
-        fields = ["id", "cost_centre", "group", "entry_date", "amount", "reason"]
 
     def to_representation(self, instance: ManualEntry) -> dict[str, Any]:
         amount = money.from_minor(money.to_minor(instance.amount, self._currency), self._currency)
@@ -128,4 +117,29 @@ class ManualEntryViewSet(RuleViewSet):
 
     queryset = ManualEntry.objects.select_related("cost_centre")
     serializer_class = ManualEntrySerializer
-    filterset_class = CentreFilterSet
+
+
+@extend_schema_field(str)
+class _ClosedMonth(serializers.SlugRelatedField[Closing]):
+    def to_internal_value(self, data: object) -> Closing:
+        try:
+            return super().to_internal_value(str(parse_month(str(data)).first_date))
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from error
+
+    def to_representation(self, obj: Closing) -> str:
+        return str(obj)
+
+
+class MonthLockSerializer(RuleSerializer):
+    closing = _ClosedMonth(
+        "month", queryset=Closing.objects.all(), help_text="A closed month, such as 2026-03."
+    )
+
+    class Meta:
+        model = MonthLock
+
+
+class MonthLockViewSet(RuleViewSet):
+    queryset = MonthLock.objects.select_related("closing").defer("closing__rules")
+    serializer_class = MonthLockSerializer

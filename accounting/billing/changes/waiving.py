@@ -1,15 +1,14 @@
 """Waives many runs with one reason."""
 
-import hashlib
 from dataclasses import dataclass
-from typing import Any
 
-from django.db import transaction
 from django.db.models import QuerySet
 
-from accounting.billing.changes.effects import effect_on_closed_months
+from accounting.access.visibility import AnyUser
+from accounting.billing.changes import effects
+from accounting.billing.changes.applying import Change, apply
 from accounting.billing.models import Waiver
-from accounting.common.tables import Table, as_csv
+from accounting.common.tables import Table
 from accounting.usage.models import Run
 
 MOST_RUNS = 20_000
@@ -29,7 +28,7 @@ class Waiving:
 
     @classmethod
     def of(cls, runs: QuerySet[Run]) -> "Waiving":
-        """Raises `TooManyRuns`."""
+        """Pick the runs that are due, or raise `TooManyRuns`."""
         due = runs.filter(started_at__isnull=False).exclude(pk__in=Waiver.objects.values("run_id")).order_by()
         rows = sorted(due.values_list("pk", "elapsed", "cores", "gpus", "gpu_share")[: MOST_RUNS + 1])
         if len(rows) > MOST_RUNS:
@@ -44,13 +43,18 @@ class Waiving:
         return f"Runs to waive: {len(self.run_ids):,}, with {hours}."
 
     def effect(self) -> Table:
-        return effect_on_closed_months(lambda: self.carry_out(reason="A trial"))
+        return effects.effect_on_closed_months(self.change(reason="A trial").make)
 
     def fingerprint(self, effect: Table) -> str:
-        return hashlib.sha256(f"{self.run_ids}{as_csv(effect)}".encode()).hexdigest()
+        return effects.fingerprint(effect, str(self.run_ids))
 
-    @transaction.atomic
-    def carry_out(self, *, reason: str, user: Any = None) -> None:
+    def change(self, *, reason: str, user: AnyUser | None = None) -> Change[None]:
+        return Change([Waiver], lambda: self._store(reason, user))
+
+    def carry_out(self, *, reason: str, user: AnyUser | None = None) -> None:
+        apply(self.change(reason=reason, user=user), user=user)
+
+    def _store(self, reason: str, user: AnyUser | None) -> None:
         waived = set(Waiver.objects.select_for_update().values_list("run_id", flat=True))
         rows = [Waiver(run_id=pk, reason=reason) for pk in self.run_ids if pk not in waived]
         Waiver.objects.bulk_create(rows, batch_size=500)

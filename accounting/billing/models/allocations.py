@@ -1,3 +1,7 @@
+"""Allocations, and the record of the warnings that they have sent."""
+
+from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 
 from django.conf import settings
@@ -9,6 +13,7 @@ from simple_history.models import HistoricalRecords
 from accounting.billing import money
 from accounting.billing.models.budgets import Alert, Watched
 from accounting.billing.models.funding import CostCentre
+from accounting.common.tables import plain
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
 
@@ -56,7 +61,7 @@ class Allocation(Watched):
         ordering = ["group", "first_date", "pk"]
 
     def __str__(self) -> str:
-        amount = f"{money.plain(self.amount)} {'units' if self.unit == self.Unit.SU else 'in money'}"
+        amount = f"{plain(self.amount)} {'units' if self.unit == self.Unit.SU else 'in money'}"
         renewal = f" every {self.every}" if self.every else ""
         days = f"from {self.first_date}" + (f" to {self.last_date}" if self.last_date else "")
         return f"{amount}{renewal} for {self.holder}, {days}"
@@ -80,6 +85,29 @@ class Allocation(Watched):
             errors["last_date"] = "This is before the first day."
         if errors:
             raise ValidationError(errors)
+
+
+@dataclass(frozen=True)
+class AllocationValue:
+    pk: int
+    group: str
+    every_group: bool
+    cost_centre_id: int | None
+    amount: Decimal
+    unit: str
+    first_date: date
+    last_date: date | None
+    every: str
+    cluster_id: int | None
+    queue: str
+    reason: str
+
+    def __hash__(self) -> int:
+        return self.pk
+
+    @property
+    def title(self) -> str:
+        return f"Allocation {self.pk}" + (f" ({self.reason})" if self.reason else "")
 
 
 class AllocationAlert(Alert):

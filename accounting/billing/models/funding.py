@@ -1,6 +1,8 @@
 """Who bills and who pays: the issuer, cost centres and their shares of groups."""
 
 import re
+from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 
 from django.core.exceptions import ValidationError
@@ -34,12 +36,12 @@ class FundedPart:
 
     @property
     def part(self) -> str:
-        """Such as `project p7`. It is empty for all of the group."""
+        """Name the part, such as `project p7`. The name is empty for all of the group."""
         return next((f"{name} {getattr(self, name)}" for name in self.PARTS if getattr(self, name)), "")
 
 
 class Issuer(models.Model):
-    """Who sends the statements. There is one."""
+    """The sender of the statements, of which a site has one."""
 
     name = NameField()
     address = FreeTextField(blank=True)
@@ -49,6 +51,10 @@ class Issuer(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if not self.pk and Issuer.objects.exists():
+            raise ValidationError("The site has its issuer already. Change that one.")
 
 
 class CostCentre(models.Model):
@@ -76,6 +82,23 @@ class CostCentre(models.Model):
 
     def __str__(self) -> str:
         return f"{self.code} {self.name}".strip()
+
+
+@dataclass(frozen=True)
+class CentreValue:
+    # The fields that pricing reads. The code orders the shares of a charge as it is rounded.
+    DECISIVE = ("code", "rate_class", "last_date")
+
+    pk: int
+    code: str
+    name: str
+    department: str
+    address: str
+    email: str
+    order_reference: str
+    ledger_code: str
+    rate_class: str
+    last_date: date | None
 
 
 class Funding(FundedPart, models.Model):
@@ -126,6 +149,19 @@ class Funding(FundedPart, models.Model):
             )
 
 
+@dataclass(frozen=True)
+class FundingValue(FundedPart):
+    pk: int
+    group: str
+    cluster_id: int | None
+    cost_centre_id: int
+    share: Decimal
+    first_date: date
+    project: str = ""
+    account: str = ""
+    user: str = ""
+
+
 class GroupRename(models.Model):
     """A group's change of name. What was billed to the old name counts as billed to the new."""
 
@@ -159,3 +195,10 @@ class GroupRename(models.Model):
             raise ValidationError({"new_name": reason})
         if alias := GroupAlias.objects.filter(name=new).exclude(group__in=[old, new]).first():
             raise ValidationError({"new_name": f"The alias {alias} books that name to another group."})
+
+
+@dataclass(frozen=True)
+class RenameValue:
+    old_name: str
+    new_name: str
+    last_statement: int

@@ -1,5 +1,9 @@
-"""What usage costs: rates, the charging policy, waivers and manual entries."""
+"""What usage costs: rates, the charging policy, waivers and manual entries.
 
+Beside each model that pricing reads stands its frozen value, with the fields that a closing stores as JSON.
+"""
+
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -12,10 +16,29 @@ from simple_history.models import HistoricalRecords
 
 from accounting.billing import money
 from accounting.billing.models.funding import PERCENT, CostCentre
+from accounting.common.tables import plain
 from accounting.usage.models.runs import OUTCOME_CHOICES, RunAttachment
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, GpuTypeField, NameField
+
+
+class Cause(models.TextChoices):
+    """Why an amount has changed. Issued lines store these, so none is ever removed.
+
+    A month is priced again after the rules of each cause in turn. Old weights are the slowest to price with.
+    """
+
+    USAGE = "late_jobs", "late jobs or corrected records"
+    WEIGHTS = "weights", "changed weights"
+    WAIVER = "waiver", "a waiver"
+    POLICY = "policy", "a changed charging policy"
+    RATE = "rate", "a changed rate"
+    GROUPING = "grouping", "regrouped usage"
+    FUNDING = "funding", "moved funding"
+    ALLOCATION = "allocation", "a changed allocation"
+    MANUAL = "manual", "a changed manual entry"
+    UNLOCKED = "unlocked", "an unlocked month"
 
 
 class RateScope:
@@ -29,18 +52,10 @@ class RateScope:
 
     @property
     def description(self) -> str:
-        """The unit, and all of the scope but the cluster."""
+        """Name the unit, and all of the scope but the cluster."""
         scope, labels = self.scope, {"gpu_type": "", "queue": "queue ", "qos": "QOS ", "rate_class": "class "}
         details = ", ".join(label + scope[name] for name, label in labels.items() if scope[name])
         return Resource(scope["resource"]).label + (f" ({details})" if details else "")
-
-
-class InMonth:
-    entry_date: Any
-
-    @property
-    def month(self) -> date:
-        return self.entry_date.replace(day=1)
 
 
 class Rate(RateScope, models.Model):
@@ -71,7 +86,7 @@ class Rate(RateScope, models.Model):
 
     def __str__(self) -> str:
         where = f" on {self.cluster}" if self.cluster_id else ""
-        return f"{money.plain(self.price)} per {self.description}{where} from {self.first_date}"
+        return f"{plain(self.price)} per {self.description}{where} from {self.first_date}"
 
     def clean(self) -> None:
         if self.gpu_type and self.resource != Resource.GPU:
@@ -83,6 +98,20 @@ class Rate(RateScope, models.Model):
             and Rate.objects.filter(**self.scope, first_date=self.first_date).exclude(pk=self.pk).exists()
         ):
             raise ValidationError("A rate with this scope starts on that day already.")
+
+
+@dataclass(frozen=True)
+class RateValue(RateScope):
+    pk: int
+    resource: str
+    price: Decimal
+    first_date: date
+    last_date: date | None
+    cluster_id: int | None
+    queue: str
+    qos: str
+    gpu_type: str
+    rate_class: str
 
 
 class Policy(models.Model):
@@ -100,11 +129,19 @@ class Policy(models.Model):
         constraints = [models.UniqueConstraint(fields=["outcome", "first_date"], name="one_policy_a_day")]
 
     def __str__(self) -> str:
-        return f"{self.get_outcome_display()}: {money.plain(self.share)}% from {self.first_date}"
+        return f"{self.get_outcome_display()}: {plain(self.share)}% from {self.first_date}"
+
+
+@dataclass(frozen=True)
+class PolicyValue:
+    pk: int
+    outcome: str
+    share: Decimal
+    first_date: date
 
 
 class Waiver(RunAttachment):
-    """Makes one run free."""
+    """A decision that one run is free."""
 
     reason = FreeTextField()
     history = HistoricalRecords()
@@ -113,7 +150,7 @@ class Waiver(RunAttachment):
         return f"Waiver of run {self.run_id}"
 
 
-class ManualEntry(InMonth, models.Model):
+class ManualEntry(models.Model):
     """A charge or credit that no run gives rise to."""
 
     cost_centre = models.ForeignKey(CostCentre, models.PROTECT, related_name="+")
@@ -131,10 +168,24 @@ class ManualEntry(InMonth, models.Model):
         ordering = ["-entry_date"]
 
     def __str__(self) -> str:
-        return f"{money.plain(self.amount)} for {self.cost_centre.code}: {self.reason[:60]}"
+        return f"{plain(self.amount)} for {self.cost_centre.code}: {self.reason[:60]}"
 
     def clean(self) -> None:
         try:
             money.check_places(self.amount or Decimal(0), settings.CURRENCY)
         except ValueError as error:
             raise ValidationError({"amount": str(error)}) from error
+
+
+@dataclass(frozen=True)
+class EntryValue:
+    pk: int
+    cost_centre_id: int
+    group: str
+    entry_date: date
+    amount: Decimal
+    reason: str
+
+    @property
+    def month(self) -> date:
+        return self.entry_date.replace(day=1)

@@ -1,11 +1,7 @@
 """A digest of all that a month's pricing depends on. While it stays the same, so does the result."""
 
 import hashlib
-from datetime import date
 from functools import cache
-from typing import Any
-
-import msgspec
 
 from accounting.billing.allocations import pots
 from accounting.billing.charges.usage import Source
@@ -20,20 +16,7 @@ _PRICING_VERSION = 2
 class MonthKeys:
     def __init__(self, rules: Rules, source: Source) -> None:
         self._rules, self._source, self.stamps = rules, source, stamps.current()
-        centres = {each.pk: (each.code, each.rate_class, each.last_date) for each in rules.centres}
-        dated: list[Any] = [*rules.rates, *rules.policies, *rules.aliases, *rules.weights, *rules.allocations]
-        # Each rule's first and last day, and its text.
-        self._rows = sorted(
-            (
-                row.first_date or date.min,
-                getattr(row, "last_date", None) or date.max,
-                msgspec.json.encode(whole),
-            )
-            for row, whole in [
-                *((row, (type(row).__name__, row)) for row in dated),
-                *((row, (row, centres[row.cost_centre_id])) for row in rules.funding),
-            ]
-        )
+        self._rows = sorted(rules.dated_texts())
         self.of = cache(self._work_out)
 
     def _work_out(self, days: Period) -> str:
@@ -45,7 +28,7 @@ class MonthKeys:
         carries = first > self._source.first_date and pots.carry_into(rules.allocations, first)
         return stamps.key_of(
             *(_PRICING_VERSION, days, self.stamps.get(month), rules.currency, rules.zone),
-            *(rules.clusters, rules.renames),
+            *rules.undated(),
             hashlib.sha256(valid).digest(),
             sorted(use for use in self._source.waived(days) if any(use.amounts)),
             carries and self.of(Period((first - DAY).replace(day=1), first)),

@@ -1,0 +1,1 @@
+"""The rules that staff set: their kinds, checks and snapshots, all below pricing."""

@@ -1,93 +1,48 @@
 """The set of rules that decides what usage costs and who pays. Each closing stores a snapshot of it."""
 
 import json
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from functools import cache
+from graphlib import TopologicalSorter
 from typing import Any
 
 import msgspec
 from django.db.models import Max
 
 from accounting.billing.currency import site_currency
-from accounting.billing.models import (
-    Allocation,
-    Closing,
-    Correction,
-    CostCentre,
-    Funding,
-    GroupRename,
-    ManualEntry,
-    MonthLock,
-    Policy,
-    Rate,
-    Waiver,
-)
-from accounting.billing.rules import values
+from accounting.billing.models import Closing, Correction
+from accounting.billing.rules.kinds import BILLED, VALUES, Billing, Kind, RuleRows
+from accounting.common.periods import DAY
 from accounting.imports.models import Import
 from accounting.usage import formulas
-from accounting.usage.models import GroupAlias, RollupZone
-from scheduler.models import Cluster
+from accounting.usage.models import RollupZone
+from accounting.usage.models.owners import AliasValue
 
-# Of a snapshot. Version 1 has no number, and holds its rows as Django serializes them.
+# The format of a snapshot. Version 1 has no number, and holds its rows as Django serializes them.
 VERSION = 3
-_TABLES: dict[str, tuple[Any, Any]] = {
-    "clusters": (Cluster, values.ClusterValue),
-    "aliases": (GroupAlias, values.AliasValue),
-    "rates": (Rate, values.RateValue),
-    "policies": (Policy, values.PolicyValue),
-    "centres": (CostCentre, values.CentreValue),
-    "funding": (Funding, values.FundingValue),
-    "manual_entries": (ManualEntry, values.EntryValue),
-    "allocations": (Allocation, values.AllocationValue),
-    "renames": (GroupRename, values.RenameValue),
-}
 
 
-@dataclass(frozen=True)
-class Rules:
+@dataclass(frozen=True, kw_only=True)
+class Rules(RuleRows):
     """All rules as of one moment: today's from `current`, a closing's from `from_json`."""
 
     currency: str
     zone: str
-    clusters: list[values.ClusterValue]
-    aliases: list[values.AliasValue]
-    rates: list[values.RateValue]
-    policies: list[values.PolicyValue]
-    centres: list[values.CentreValue]
-    funding: list[values.FundingValue]
-    manual_entries: list[values.EntryValue]
-    waived_runs: list[int]
-    locked_months: list[date]
     # By cluster, the `turn` of its last import.
     last_turns: dict[int, int] = field(default_factory=dict)
-    weights: list[formulas.WeightValue] = field(default_factory=list)
-    allocations: list[values.AllocationValue] = field(default_factory=list)
-    renames: list[values.RenameValue] = field(default_factory=list)
-
-    @property
-    def weights_by_cluster(self) -> dict[int, formulas.Weights]:
-        return formulas.by_cluster(self.weights, (cluster.pk for cluster in self.clusters))
 
     @classmethod
     def current(cls) -> "Rules":
+        rows = {billing.field: _read(kind, billing) for kind, billing in _reading_order()}
         imports = Import.objects.filter(status=Import.Status.FINISHED).order_by()
-        # Read last to first, so that whatever a row refers to is read after it.
-        rows = {
-            name: [value(*row) for row in model.objects.values_list(*(each.name for each in fields(value)))]
-            for name, (model, value) in reversed(_TABLES.items())
-        }
         return cls(
             currency=site_currency(),
             zone=RollupZone.current().key,
-            weights=formulas.current_weights(),
-            waived_runs=sorted(Waiver.objects.values_list("run_id", flat=True)),
-            locked_months=sorted(MonthLock.objects.values_list("closing__month", flat=True)),
             last_turns=dict(imports.values_list("cluster").annotate(Max("turn"))),
             **rows,
         )
-
-    def to_json(self) -> str:
-        return json.dumps({"version": VERSION, **msgspec.to_builtins(self)})
 
     @classmethod
     def from_json(cls, text: str) -> "Rules":
@@ -95,17 +50,103 @@ class Rules:
         version = stored.pop("version", 1)
         if version > VERSION:
             raise ValueError(f"This closing was written by a later release: its format is {version}.")
+        if version == VERSION and (unknown := stored.keys() - {each.name for each in fields(cls)}):
+            raise ValueError(f"This closing was written by a later release: it has {min(unknown)}.")
         if version == 1:
-            stored |= {name: list(map(_flat, stored[name])) for name in _TABLES if name in stored}
+            stored |= {name: list(map(_flat, stored[name])) for name in VALUES if name in stored}
         return msgspec.convert(stored, cls, str_keys=True)
+
+    def to_json(self) -> str:
+        return json.dumps({"version": VERSION, **msgspec.to_builtins(self)})
+
+    @property
+    def weights_by_cluster(self) -> dict[int, formulas.Weights]:
+        return formulas.by_cluster(self.weights, (cluster.pk for cluster in self.clusters))
+
+    def change_days(self) -> list[date]:
+        """Return, in order, the days on which a tariff may differ from that of the day before."""
+        days = set()
+        for _, billing in BILLED:
+            for row in getattr(self, billing.field) if billing.cuts_tariffs and _is_dated(billing) else ():
+                first, last = _days(row)
+                days.update([first, last + DAY] if last < date.max else [first])
+        return sorted(days - {date.min})
+
+    def dated_texts(self) -> Iterator[tuple[date, date, bytes]]:
+        """Yield, for the keys of months, the first day, the last day and the text of each dated rule."""
+        payers = {each.pk: [getattr(each, name) for name in each.DECISIVE] for each in self.centres}
+        for _, billing in BILLED:
+            for row in getattr(self, billing.field) if billing.in_key and _is_dated(billing) else ():
+                payer = payers.get(getattr(row, "cost_centre_id", 0))
+                yield *_days(row), msgspec.json.encode((row, payer) if payer else (type(row).__name__, row))
+
+    def undated(self) -> list[list[object]]:
+        """Return, kind by kind, the rules that belong in the key of every month."""
+        return [getattr(self, each.field) for _, each in BILLED if each.in_key and not _is_dated(each)]
+
+    def continued(self, eve: date) -> "Rules":
+        """Return the rules of that day, as if none had begun or ended since."""
+        held: dict[str, Any] = {
+            billing.field: [
+                replace(row, last_date=None) if eve <= _days(row)[1] < date.max else row
+                for row in getattr(self, billing.field)
+                if _days(row)[0] <= eve
+            ]
+            for _, billing in BILLED
+            if _is_dated(billing)
+        }
+        return replace(self, **held)
+
+    def renamed(self, old: str, new: str) -> "Rules":
+        """Return these rules as they would be after a group's rename."""
+        rows: dict[str, Any] = {
+            billing.field: [
+                replace(row, **{kind.group.name: new}) if getattr(row, kind.group.name) == old else row
+                for row in getattr(self, billing.field)
+            ]
+            for kind, billing in BILLED
+            if kind.group
+        }
+        rows["aliases"].append(AliasValue(0, old, new, None, None, None))
+        return replace(self, **rows)
 
 
 def last_issue() -> Closing | Correction | None:
-    """The latest of either. All that is billed, but for locked months, follows its rules."""
+    """Return the latest closing or correction. All that is billed, bar locked months, follows its rules."""
     closing = Closing.objects.first()
     return closing and (closing.corrections.first() or closing)
 
 
-def _flat(row: dict[str, Any]) -> dict[str, Any]:
+@cache
+def _reading_order() -> list[tuple[Kind, Billing]]:
+    """Order the kinds so that whatever a row refers to is read after it, and so is never missing."""
+    kinds = {kind.model: (kind, billing) for kind, billing in BILLED}
+    refers_to: dict[Any, list[Any]] = {
+        model: [each.related_model for each in model._meta.fields] for model in kinds
+    }
+    return [kinds[model] for model in TopologicalSorter(refers_to).static_order() if model in kinds][::-1]
+
+
+def _read(kind: Kind, billing: Billing) -> list[Any]:
+    if billing.read:
+        return billing.read()
+    value = VALUES[billing.field]
+    rows = kind.model._default_manager.values_list(*(each.name for each in fields(value)))
+    return [value(*row) for row in rows]
+
+
+def _is_dated(billing: Billing) -> bool:
+    names = getattr(VALUES[billing.field], "__dataclass_fields__", ())
+    return "first_date" in names or "last_date" in names
+
+
+def _days(row: object) -> tuple[date, date]:
+    return getattr(row, "first_date", None) or date.min, getattr(row, "last_date", None) or date.max
+
+
+def _flat(row: Any) -> Any:
+    """Turn a row of version 1 into the fields of its value. Waived runs and locked months are no rows."""
+    if not isinstance(row, dict):
+        return row
     renamed = {"cluster": "cluster_id", "cost_centre": "cost_centre_id"}
     return {"pk": row["pk"]} | {renamed.get(name, name): value for name, value in row["fields"].items()}

@@ -1,9 +1,22 @@
 """Stores a file's rows with their history, and says what that changed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
+
+from django.db.models import Model
 
 LOADED_FROM = "Loaded from"
+
+
+class Summarized(Protocol):
+    """The result of loading a file."""
+
+    @property
+    def summary(self) -> str: ...
+
+    @property
+    def warnings(self) -> list[str]: ...
 
 
 @dataclass
@@ -12,17 +25,17 @@ class Loaded:
     warnings: list[str]
 
 
-def history(name: str, user: Any) -> dict[str, Any]:
-    """The attributes that tell a row's history which file it came from."""
+def history(name: str, user: object = None) -> dict[str, object]:
+    """Return the attributes that tell a row's history which file it came from."""
     return {"_change_reason": f"{LOADED_FROM} {ascii(name)[1:-1]}"[:100], "_history_user": user}
 
 
-def store(row: Any, fields: dict[str, Any], history: dict[str, Any]) -> str:
-    """Saves the row if that changes it. Gives `new`, `changed` or `unchanged`."""
+def store(row: Model, fields: Mapping[str, object], history: Mapping[str, object]) -> str:
+    """Save the row if that changes it. Return `new`, `changed` or `unchanged`."""
     if row.pk and all(getattr(row, key) == value for key, value in fields.items()):
         return "unchanged"
     state = "changed" if row.pk else "new"
-    vars(row).update(fields | history)
+    vars(row).update({**fields, **history})
     row.save()
     return state
 

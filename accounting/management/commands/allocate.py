@@ -2,19 +2,18 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
-from django.core.management.base import BaseCommand
-
-from accounting.billing.changes.checks import warnings_for
+from accounting.billing.changes.applying import Change
 from accounting.billing.models import Allocation
 from accounting.billing.operations import allocate
-from accounting.common.tables import printable
 from accounting.management import rule_changes
-from accounting.management.output import warn
+from accounting.management.base import Job, Needs, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Gives a group or cost centre so many service units, or so much money, for a span of days."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.PRICE
+    summary = "Give a group or cost centre service units or money."
+    help = "An allocation holds for a span of days."
+    needs = Needs.TABLES
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("group", nargs="?", default="")
@@ -35,9 +34,9 @@ class Command(BaseCommand):
         parser.add_argument("--email", default="", help="For warnings; by default, leaders and cost centres.")
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: Any) -> None:
         same = ("group", "every_group", "cost_centre", "amount", "queue", "every", "reason", "email")
-        change = partial(
+        make = partial(
             allocate,
             cluster_name=options["cluster"],
             unit=options["unit"] or ("money" if options["cost_centre"] else "su"),
@@ -46,6 +45,5 @@ class Command(BaseCommand):
             **{name: options[name] for name in same},
         )
         with rule_changes.naming_options():
-            allocation = rule_changes.apply(self, change, dry_run=options["dry_run"])
-        warn(self, warnings_for(allocation))
-        self.stdout.write(printable(f"{allocation}."))
+            allocation = rule_changes.apply(self, Change([Allocation], make), dry_run=options["dry_run"])
+        self.say(f"{allocation}.")

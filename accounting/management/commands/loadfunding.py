@@ -2,24 +2,25 @@ import io
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand
-
+from accounting.billing.changes.applying import Change
 from accounting.billing.funding_files import load_funding
+from accounting.billing.models import Funding
 from accounting.management import rule_changes
+from accounting.management.base import Job, Needs, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Loads cost centres and their shares of groups from a CSV or XLSX file: all rows, or none."
+class Command(SiteCommand):
+    job = Job.PRICE
+    summary = "Load cost centres and their shares of groups."
+    help = "One bad row refuses the file."
+    needs = Needs.TABLES
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", help="Columns: group, cost_centre, share, from [, project, email…].")
         rule_changes.add_reason(parser)
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        name, content = options["file"], rule_changes.content_of(options["file"])
-        rule_changes.load(
-            self,
-            lambda: load_funding(file=io.BytesIO(content), name=name, reason=options["reason"]),
-            dry_run=options["dry_run"],
-        )
+    def handle(self, *, file: str, dry_run: bool, reason: str, **options: Any) -> None:
+        content = rule_changes.content_of(file)
+        change = Change([Funding], lambda: load_funding(file=io.BytesIO(content), name=file))
+        self.say(rule_changes.apply(self, change, dry_run=dry_run, reason=reason).summary)

@@ -2,9 +2,11 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
+from accounting.billing.changes.applying import Change
 from accounting.management import rule_changes
 from accounting.management.base import Job, Needs, SiteCommand
 from accounting.people.names import load_names
+from accounting.usage.models import FullName
 
 
 class Command(SiteCommand):
@@ -18,5 +20,5 @@ class Command(SiteCommand):
         rule_changes.add_dry_run(parser)
 
     def handle(self, *, file: str, dry_run: bool, **options: Any) -> None:
-        change = partial(load_names, content=rule_changes.content_of(file), name=file)
-        rule_changes.load(self, change, dry_run=dry_run, moves_money=False)
+        make = partial(load_names, content=rule_changes.content_of(file), name=file)
+        self.say(rule_changes.apply(self, Change([FullName], make), dry_run=dry_run).summary)

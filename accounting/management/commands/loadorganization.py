@@ -2,9 +2,11 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
+from accounting.billing.changes.applying import Change
 from accounting.management import rule_changes
 from accounting.management.base import Job, Needs, SiteCommand
 from accounting.people.organization import load_organization
+from accounting.usage.models import OrgUnit, Placement
 
 
 class Command(SiteCommand):
@@ -25,5 +27,5 @@ class Command(SiteCommand):
 
     def handle(self, *, files: list[str], dry_run: bool, **options: Any) -> None:
         contents = [(name, rule_changes.content_of(name)) for name in files]
-        change = partial(load_organization, contents=contents, first_date=rule_changes.day(options, "from"))
-        rule_changes.load(self, change, dry_run=dry_run, moves_money=False)
+        make = partial(load_organization, contents=contents, first_date=rule_changes.day(options, "from"))
+        self.say(rule_changes.apply(self, Change([OrgUnit, Placement], make), dry_run=dry_run).summary)

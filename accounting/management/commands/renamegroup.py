@@ -1,31 +1,30 @@
 from argparse import ArgumentParser
-from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
-from accounting.common.locks import all_clusters_locked
+from accounting.billing.changes.applying import saving
+from accounting.billing.models import GroupRename
 from accounting.common.tables import printable
 from accounting.management import rule_changes
-from accounting.people.renaming import rename_group
+from accounting.management.base import Job, SiteCommand
 
 
-class Command(BaseCommand):
-    help = "Carries a group's usage, funding, budgets, allocations and leaders to a new name."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.PEOPLE
+    summary = "Rename a group, and move no money."
+    help = "Its usage, funding, budgets, allocations, leaders and display name follow."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("old")
         parser.add_argument("new")
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, old: str, new: str, dry_run: bool, **options: Any) -> None:
+    def handle(self, *, old: str, new: str, dry_run: bool, **options: Any) -> None:
+        change = saving(GroupRename(old_name=old, new_name=new))
         try:
-            with all_clusters_locked():
-                rename = rule_changes.apply(
-                    self, partial(rename_group, old_name=old, new_name=new), dry_run=dry_run
-                )
+            rename = rule_changes.apply(self, change, dry_run=dry_run)
         except ValidationError as error:
             raise CommandError(printable(" ".join(error.messages))) from error
-        self.stdout.write(printable(f"{'Would rename' if dry_run else 'Renamed'} {rename}."))
+        self.say(f"{'Would rename' if dry_run else 'Renamed'} {rename}.")

@@ -3,9 +3,10 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
+from accounting.billing.changes.applying import Change
 from accounting.management.base import Job, Needs, SiteCommand
-from accounting.management.rule_changes import day, naming_options
-from accounting.usage.known_names import KnownNames
+from accounting.management.rule_changes import apply, day, naming_options
+from accounting.usage.models import Capacity, GpuCapacity
 from accounting.usage.operations import set_capacity, set_gpu_capacity
 from scheduler.models import Cluster
 
@@ -38,17 +39,14 @@ class Command(SiteCommand):
         }
         if options["cores"] is None and (options["queue"] or options["availability"] != "1"):
             raise CommandError("A GPU type has no queue, and has its cluster's availability.")
-        names: dict[str, Any]
         is_new = not Cluster.objects.filter(name=options["cluster"]).exists()
         with naming_options(name="CLUSTER"):
             if options["cores"] is None:
-                typed = set_gpu_capacity(gpu_type=options["gpu_type"], **given)
-                text, names = f"{typed}.", {"cluster_id": typed.cluster_id, "gpu_type": typed.gpu_type}
+                given["gpu_type"] = options["gpu_type"]
+                self.say(f"{apply(self, Change([GpuCapacity], lambda: set_gpu_capacity(**given)))}.")
             else:
-                entry = set_capacity(
-                    **given, **{key: options[key] for key in ("queue", "cores", "availability")}
-                )
-                text = f"{entry}, {entry.gpus:,} GPUs, availability {entry.availability}."
-                names = {"cluster_id": entry.cluster_id, "queue": entry.queue}
-        self.say(text)
-        self.warn([f"The cluster {options['cluster']} is new."] if is_new else KnownNames().check(**names))
+                given |= {key: options[key] for key in ("queue", "cores", "availability")}
+                entry = apply(self, Change([Capacity], lambda: set_capacity(**given)))
+                self.say(f"{entry}, {entry.gpus:,} GPUs, availability {entry.availability}.")
+        if is_new:
+            self.warn([f"The cluster {options['cluster']} is new."])

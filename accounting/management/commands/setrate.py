@@ -2,18 +2,21 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
-from django.core.management.base import BaseCommand
-
-from accounting.billing.changes.checks import warnings_for
-from accounting.billing.models import Resource
+from accounting.billing.changes.applying import Change
+from accounting.billing.models import Rate
 from accounting.billing.operations import set_rate
-from accounting.common.tables import printable
 from accounting.management import rule_changes
-from accounting.management.output import warn
+from accounting.management.base import Job, Needs, SiteCommand
+from accounting.usage.resources import Resource
+
+_AS_GIVEN = ("resource", "price", "queue", "qos", "gpu_type", "rate_class", "end_others")
 
 
-class Command(BaseCommand):
-    help = "Sets a price from a day on. It replaces a rate of the same scope and day."
+class Command(SiteCommand):
+    job = Job.PRICE
+    summary = "Set a price from a day on."
+    help = "It replaces a rate of the same scope and day."
+    needs = Needs.TABLES
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--resource", required=True, choices=Resource.values, help="Memory is in GiB.")
@@ -39,18 +42,14 @@ class Command(BaseCommand):
         rule_changes.add_reason(parser)
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        values = {
-            n: options[n] for n in ("resource", "price", "queue", "qos", "gpu_type", "rate_class", "reason")
-        }
-        values |= {
-            "first_date": rule_changes.day(options, "from"),
-            "last_date": rule_changes.day(options, "to"),
-        }
-        change = partial(
-            set_rate, cluster_name=options["cluster"], end_others=options["end_others"], **values
+    def handle(self, *, dry_run: bool, reason: str, **options: Any) -> None:
+        make = partial(
+            set_rate,
+            cluster_name=options["cluster"],
+            first_date=rule_changes.day(options, "from"),
+            last_date=rule_changes.day(options, "to"),
+            **{name: options[name] for name in _AS_GIVEN},
         )
         with rule_changes.naming_options(rate_class="class"):
-            rate = rule_changes.apply(self, change, dry_run=options["dry_run"])
-        warn(self, warnings_for(rate))
-        self.stdout.write(printable(f"{rate} to {rate.last_date}." if rate.last_date else f"{rate}."))
+            rate = rule_changes.apply(self, Change([Rate], make), dry_run=dry_run, reason=reason)
+        self.say(f"{rate} to {rate.last_date}." if rate.last_date else f"{rate}.")

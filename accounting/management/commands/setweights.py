@@ -3,13 +3,12 @@ from functools import partial
 from typing import Any
 
 from django.core.management import call_command
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
-from accounting.billing.changes.checks import warnings_for
+from accounting.billing.changes.applying import Change
 from accounting.billing.operations import set_weights
-from accounting.common.tables import printable
 from accounting.management import rule_changes
-from accounting.management.output import warn
+from accounting.management.base import Job, Needs, SiteCommand
 from accounting.slurm.weights import load_weights
 from accounting.usage.models import Weight
 from scheduler.slurm.weights import COMMANDS
@@ -17,9 +16,11 @@ from scheduler.slurm.weights import COMMANDS
 _FORMULA = ("queue", "qos", "core", "memory", "node", "combine", "minimum_seconds", "factor")
 
 
-class Command(BaseCommand):
-    help = "Sets the formula for service units from a day on. It replaces one of the same scope and day."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.PRICE
+    summary = "Set the formula for service units from a day on."
+    help = "It replaces one of the same scope and day."
+    needs = Needs.TABLES
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--cluster", help="Only on this cluster.")
@@ -45,30 +46,23 @@ class Command(BaseCommand):
         rule_changes.add_reason(parser)
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, dry_run: bool, from_slurm: str | None, **options: Any) -> None:
+    def handle(self, *, dry_run: bool, from_slurm: str | None, **options: Any) -> None:
         scope = {"cluster_name": options["cluster"], "first_date": rule_changes.day(options, "from")}
-        scope["reason"] = options["reason"]
-        given = {name: options[name] for name in _FORMULA if options[name] is not None} | _gpus(
-            options["gpu"]
-        )
+        apply = partial(rule_changes.apply, self, dry_run=dry_run, reason=options["reason"])
+        given = {name: options[name] for name in _FORMULA if options[name] is not None}
+        given |= _gpus(options["gpu"])
         if from_slurm:
             if given.keys() - {"minimum_seconds"} or not options["cluster"]:
                 raise CommandError(
                     "--from-slurm needs --cluster, and takes no weights, factor, queue or QOS."
                 )
             content = rule_changes.content_of(from_slurm)
-            rule_changes.load(
-                self,
-                partial(
-                    load_weights, content=content, name=from_slurm, force=options["force"], **scope, **given
-                ),
-                dry_run=dry_run,
-            )
+            file = {"content": content, "name": from_slurm, "force": options["force"]}
+            self.say(apply(Change([Weight], lambda: load_weights(**file, **scope, **given))).summary)
         else:
             with rule_changes.naming_options(gpu_types="gpu"):
-                entry = rule_changes.apply(self, partial(set_weights, **scope, **given), dry_run=dry_run)
-            warn(self, warnings_for(entry))
-            self.stdout.write(printable(f"{entry}: {entry.formula}."))
+                entry = apply(Change([Weight], lambda: set_weights(**scope, **given)))
+            self.say(f"{entry}: {entry.formula}.")
         if not dry_run:
             call_command("reweigh", stdout=self.stdout._out, stderr=self.stderr._out)
 

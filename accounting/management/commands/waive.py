@@ -1,30 +1,32 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from accounting.billing.changes.waiving import Waiving
 from accounting.common.tables import printable
-from accounting.management import filter_options, rule_changes
+from accounting.management import rule_changes
+from accounting.management.base import Job, SiteCommand
+from accounting.management.options import add_filters, chosen_filters
 from accounting.usage.filters import RunFilterSet
 from accounting.usage.models import Run
 from accounting.usage.run_queries import run_named
 
 
-class Command(BaseCommand):
-    help = "Makes one run free, or all that the filters select."
-    requires_system_checks = []
+class Command(SiteCommand):
+    job = Job.BILL
+    summary = "Make one run free, or all that the filters select."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
             "job", nargs="?", help="One run's job id. --job-id takes all its tasks and attempts."
         )
         parser.add_argument("--reason", required=True, help="Printed with the adjustments that follow.")
-        filter_options.add_options(parser, RunFilterSet)
+        add_filters(parser, RunFilterSet)
         rule_changes.add_dry_run(parser)
 
-    def handle(self, *args: Any, job: str | None, reason: str, dry_run: bool, **options: Any) -> None:
-        filters = filter_options.validated(RunFilterSet, options, Run.objects.all())
+    def handle(self, *, job: str | None, reason: str, dry_run: bool, **options: Any) -> None:
+        filters = chosen_filters(RunFilterSet, options, Run.objects.all())
         if not reason.strip():
             raise CommandError("--reason: Give one.")
         if not (job or filters.data):
@@ -35,4 +37,4 @@ class Command(BaseCommand):
         except ValueError as error:
             raise CommandError(printable(str(error))) from error
         self.stdout.write(str(waiving))
-        rule_changes.apply(self, lambda: waiving.carry_out(reason=reason.strip()), dry_run=dry_run)
+        rule_changes.apply(self, waiving.change(reason=reason.strip()), dry_run=dry_run)

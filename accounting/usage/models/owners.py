@@ -1,3 +1,6 @@
+"""Whom usage is booked to: owners, and the aliases that regroup them."""
+
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -27,6 +30,15 @@ class Owner(models.Model):
         return f"{self.user} ({self.default_group})"
 
 
+@dataclass(frozen=True)
+class ClusterValue:
+    """What decides the groups of a cluster's owners, as a closing stores it."""
+
+    pk: int
+    name: str
+    group_field: str
+
+
 class AliasDays:
     """The days on which an alias holds, for the model and for a closing's frozen value alike."""
 
@@ -38,7 +50,7 @@ class AliasDays:
 
 
 class GroupAlias(AliasDays, models.Model):
-    """Books a scheduler's name for a group to another name, for a span of days."""
+    """A rule that books a scheduler's name for a group to another name, for a span of days."""
 
     name = NameField(help_text="The name as the scheduler gives it.")
     group = NameField(help_text="The group that it belongs to in reports.")
@@ -100,8 +112,18 @@ class GroupAlias(AliasDays, models.Model):
             )
 
 
+@dataclass(frozen=True)
+class AliasValue(AliasDays):
+    pk: int
+    name: str
+    group: str
+    cluster_id: int | None
+    first_date: date | None
+    last_date: date | None
+
+
 class Utilization(Owner):
-    """Gives the report its entry in the admin, which can't register DailyUsage with its composite key."""
+    """The report's entry in the admin, which can't register DailyUsage with its composite key."""
 
     class Meta:
         proxy = True

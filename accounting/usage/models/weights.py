@@ -1,3 +1,5 @@
+"""The formulas for service units."""
+
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -21,7 +23,7 @@ def _weight(label: str, **options: Any) -> Any:
 
 
 def spelt(terms: Sequence[tuple[str, str]], *, largest: bool, adds_gpus: bool, factor: Decimal) -> str:
-    """A formula as text, from each term's figures and name."""
+    """Write a formula as text, from each term's figures and name."""
     rivals, added = list[str](), list[str]()
     for figures, name in terms:
         is_added = not largest or (adds_gpus and name.endswith("GPUs"))
@@ -81,7 +83,7 @@ class Weight(models.Model):
 
     @property
     def formula(self) -> str:
-        """Such as `max(0.8 × cores, 8 × a100 GPUs) × 0.5`."""
+        """Spell the formula, such as `max(0.8 × cores, 8 × a100 GPUs) × 0.5`."""
         gpus = {f"{name} GPUs": weight for name, weight in self.gpu_types.items()}
         rest = "other GPUs" if gpus and self.combine != self.Combine.MAX_TRES else "GPUs"
         weights = {"cores": self.core, "GiB": self.memory, **gpus, rest: self.gpu}
@@ -101,9 +103,9 @@ class Weight(models.Model):
             if has_weights
             else f"× {plain(Decimal(self.factor))}"
         )
-        return text + f", for at least {self.minimum_seconds:,} s" * bool(
-            self.minimum_seconds and has_weights
-        )
+        if self.minimum_seconds and has_weights:
+            text += f", for at least {self.minimum_seconds:,} s"
+        return text
 
     def clean(self) -> None:
         self.gpu_types = self._checked_gpu_types()

@@ -9,7 +9,7 @@ from tests.billing.issued import must
 from tests.billing.support import job
 from tests.imports.support import load, sacct
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 FAULT = {"node": "n1", "running_from": "2026-03-31T22:00", "running_to": "2026-03-31T23:00"}
 
 

@@ -18,7 +18,7 @@ from accounting.models import Closing, CostCentre, Funding, GroupAlias, Import, 
 from tests.billing.support import LATER, billed, close, fund, job, rate
 from tests.imports.support import MARCH_1, ge_line, load, sacct
 
-pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
+pytestmark = pytest.mark.django_db
 JOBS = job(1, "2026-03-02T00:00", 10), job(2, "2026-03-03T00:00", 4)
 
 

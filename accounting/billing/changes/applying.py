@@ -1,0 +1,196 @@
+"""The one operation that changes rules, for the admin, the API, commands and uploads alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import Model, QuerySet
+from django.dispatch import receiver
+from simple_history.signals import pre_create_historical_record
+from simple_history.utils import get_history_manager_for_model
+
+from accounting.access.visibility import AnyUser
+from accounting.billing.changes import effects, regrouping
+from accounting.billing.models import GroupRename
+from accounting.billing.rules.kinds import kind_of
+from accounting.common.locks import all_clusters_locked
+from accounting.common.tables import Table
+from accounting.usage.known_names import KnownNames
+
+T = TypeVar("T")
+Row = TypeVar("Row", bound=Model)
+# Who makes the change that is under way, and why.
+_author: ContextVar[tuple[AnyUser | None, str]] = ContextVar("author", default=(None, ""))
+
+
+@dataclass(frozen=True)
+class Change(Generic[T]):
+    """A change that is yet to be made to rules of these models."""
+
+    models: Sequence[type[Model]]
+    # Checks and writes. It returns the row that it has stored, something with `warnings`, or anything else.
+    make: Callable[[], T]
+    # It is known to leave every amount as it is, so nothing need be priced.
+    is_neutral: bool = False
+    # What it will do to closed months later, which has no figure yet.
+    later: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    """What a change did, or would have done."""
+
+    result: T
+    effect: Table
+    later: Sequence[str]
+    warnings: list[str]
+    stranded: list[regrouping.Stranded]
+
+    @property
+    def fingerprint(self) -> str:
+        return effects.fingerprint(self.effect, *self.later)
+
+
+class Unconfirmed(Exception):
+    """The change moves closed months in a way that its author has not accepted, and was not stored."""
+
+    def __init__(self, outcome: Outcome[Any]) -> None:
+        self.outcome = outcome
+
+
+def apply(
+    change: Change[T],
+    *,
+    user: AnyUser | None = None,
+    reason: str = "",
+    dry_run: bool = False,
+    with_effect: bool = False,
+    accepted: str | None = None,
+    follow_up: bool = True,
+) -> Outcome[T]:
+    """Check a change, and store all of it with who made it, when and why, or else nothing.
+
+    Its effect on closed months takes pricing, so that is worked out only `with_effect`, or where `accepted`
+    is given. Unless that is the outcome's fingerprint, a change with an effect raises `Unconfirmed`. A caller
+    that clears `follow_up` does itself what the kinds have for that.
+    """
+    kinds = list(map(kind_of, change.models))
+    moves = any(kind.billing for kind in kinds) and not change.is_neutral
+    with lock_for(change.models):
+        before = effects.Unbilled.now() if moves and (with_effect or accepted is not None) else None
+        groups = KnownNames().groups() if moves and any(kind.regroups for kind in kinds) else None
+        with transaction.atomic(), recorded(user=user, reason=reason):
+            result, known = change.make(), KnownNames()
+            warnings, stranded = _warnings(result, known), []
+            if groups is not None:
+                warnings += regrouping.new_group_warnings(result, before=groups)
+                stranded = regrouping.stranded(result, lost=groups - known.groups(), user=user)
+            effect = before.effect_since() if before else effects.NO_EFFECT
+            outcome = Outcome(result, effect, change.later, warnings, stranded)
+            if accepted is not None and (effect.rows or change.later) and accepted != outcome.fingerprint:
+                raise Unconfirmed(outcome)
+            for kind in kinds:
+                if follow_up and kind.follow_up:
+                    kind.follow_up()
+            transaction.set_rollback(dry_run)
+    return outcome
+
+
+def saving(row: Row, *, is_checked: bool = False, then: Callable[[Row], None] | None = None) -> Change[Row]:
+    """Describe the change that stores a new or edited row, and `then` does whatever goes with that."""
+
+    def make() -> Row:
+        store(row, is_checked=is_checked)
+        if then:
+            then(row)
+        return row
+
+    model, billing = type(row), kind_of(type(row)).billing
+    is_neutral = False
+    if billing and billing.decisive:
+        stored = model._default_manager.filter(pk=row.pk).values_list(*billing.decisive).first()
+        is_neutral = stored in (None, tuple(getattr(row, name) for name in billing.decisive))
+    return Change(
+        [model], make, is_neutral, billing.later(row) if billing and billing.later and row.pk else ()
+    )
+
+
+def deleting(rows: QuerySet[Any]) -> Change[object]:
+    return Change([rows.model], rows.delete)
+
+
+def lock_for(models: Sequence[type[Model]]) -> AbstractContextManager[object]:
+    """Return the lock that a change needs. A caller with a transaction of its own takes it before that."""
+    # No closing may issue a group's old name after its rename.
+    return all_clusters_locked() if GroupRename in models else nullcontext()
+
+
+def store(row: Row, *, is_checked: bool = False) -> Row:
+    """Check one row and save it, as a step of a change. Raise ValidationError or PermissionDenied."""
+    kind, (user, _) = kind_of(type(row)), _author.get()
+    # These rights depend on the row, so the interfaces can't know them before it is filled in.
+    if kind.rights and user and not kind.rights(user, "change", row):
+        raise PermissionDenied
+    if not is_checked:
+        row.full_clean()
+    _keep_first_version(row)
+    if kind.store:
+        kind.store(row)
+    else:
+        row.save()
+    if isinstance(row, GroupRename):
+        regrouping.carry(row)
+    return row
+
+
+def replace(row: Row) -> Row:
+    """Store a new row in place of the one with its kind's identity. An equal one is left as it is."""
+    identity = {name: getattr(row, name) for name in kind_of(type(row)).identity}
+    if stored := type(row)._default_manager.filter(**identity).first():
+        row.pk, row._state.adding = stored.pk, False
+    row.full_clean()
+    if stored and all(
+        each.value_from_object(stored) == each.value_from_object(row) for each in row._meta.fields
+    ):
+        return row
+    return store(row, is_checked=True)
+
+
+@contextmanager
+def recorded(*, user: AnyUser | None = None, reason: str = "") -> Iterator[None]:
+    """Put an author and a reason in the history of every row that is saved or deleted meanwhile."""
+    outer_user, outer_reason = _author.get()
+    token = _author.set((user or outer_user, reason or outer_reason))
+    try:
+        yield
+    finally:
+        _author.reset(token)
+
+
+@receiver(pre_create_historical_record)
+def _sign(*, history_instance: Any, **signal: Any) -> None:
+    user, reason = _author.get()
+    if user:
+        history_instance.history_user = user
+    if reason:
+        history_instance.history_change_reason = reason
+
+
+def _keep_first_version(row: Model) -> None:
+    """Record the stored values of a row from an earlier release, which has no history to keep them."""
+    history = get_history_manager_for_model(type(row))
+    if row.pk and not history.filter(id=row.pk).exists():
+        stored = type(row)._default_manager.filter(pk=row.pk)
+        for each in stored:
+            vars(each)["_history_user"] = None
+        history.bulk_history_create(stored, default_change_reason="As it was before its first change")
+
+
+def _warnings(result: object, known: KnownNames) -> list[str]:
+    if isinstance(result, Model):
+        return kind_of(type(result)).warnings(result, known)
+    return list(getattr(result, "warnings", ()))

@@ -1,0 +1,94 @@
+"""Changes to whose usage is whose: a rename carries all that names the group, and an alias strands it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from django.apps import apps
+from django.db.models import Model
+
+from accounting.access.visibility import AnyUser
+from accounting.billing.models import Funding, GroupRename, Statement
+from accounting.billing.rules.kinds import BY_LABEL, GROUP_FIELDS
+from accounting.common.periods import DAY
+from accounting.usage.known_names import nearest
+from accounting.usage.models import GroupAlias
+
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Stranded:
+    """The rows of one model that name a group whose usage has gone to another."""
+
+    model: type[Model]
+    visible: list[Model]
+    hidden: int
+
+    def describe(self, show: Callable[[Model], str] = str) -> str:
+        """Return the warning. All text that users have typed passes through `show`."""
+        parts = list(map(show, self.visible[:_LISTED]))
+        if more := len(self.visible[_LISTED:]):
+            parts.append(f"{more:,} more")
+        if self.hidden:
+            parts.append(f"{self.hidden:,} that you may not open")
+        kind = self.model._meta.verbose_name_plural
+        return f"These {kind} stay with the old group, and don’t follow its usage: {'; '.join(parts)}."
+
+
+def stranded(saved: object, *, lost: set[str], user: AnyUser | None) -> list[Stranded]:
+    """Find what names the groups that have lost their usage. Rows that the user may not open are counted."""
+    # An alias for some days or one cluster takes only part of the name's usage away.
+    if isinstance(saved, GroupAlias) and saved.name != saved.group:
+        lost = lost | {saved.name}
+    found = []
+    for label, field in GROUP_FIELDS.items():
+        model = apps.get_model(label)
+        if lost and field.is_stranded and (rows := field.rows(model, lost)):
+            visible = [row for row in rows if user is None or _may_open(user, row)]
+            found.append(Stranded(model, visible, len(rows) - len(visible)))
+    return found
+
+
+def new_group_warnings(saved: object, *, before: Collection[str]) -> list[str]:
+    """Warn if an alias has made a group whose name is near another's. `before` are those that had jobs."""
+    if not isinstance(saved, GroupAlias) or saved.name == saved.group:
+        return []
+    known = {*before, *Funding.objects.values_list("group", flat=True)}
+    offer = "" if saved.group in known else nearest(saved.group, known - {saved.name})
+    return [f"{saved.group!r} is a new group.{offer}"] if offer else []
+
+
+def carry(rename: GroupRename) -> None:
+    """Move everything to the name of a rename that has just been saved, in the same transaction."""
+    last = Statement.objects.values_list("pk", flat=True).last() or 0
+    GroupRename.objects.filter(pk=rename.pk).update(last_statement=last)
+    for label, field in GROUP_FIELDS.items():
+        field.rename(apps.get_model(label), rename.old_name, rename.new_name)
+    _redirect(rename.old_name, rename.new_name)
+
+
+def _may_open(user: AnyUser, row: Any) -> bool:
+    if kind := BY_LABEL.get(row._meta.label):
+        return kind.permits(user, "view")
+    # What is no rule, such as a scheduled report, is its owner's.
+    return user.is_superuser or row.owner_id == user.pk
+
+
+def _redirect(old: str, new: str) -> None:
+    """Book the scheduler's name to the new one, on all days that no other alias claims."""
+    if not GroupAlias.objects.filter(name=new).exclude(group=new).exists():
+        GroupAlias.objects.filter(name=new).delete()
+    day: date | None = date.min
+    claimed = GroupAlias.objects.filter(name=old, cluster=None)
+    for first, last in sorted((each.first_date or date.min, each.last_date) for each in claimed):
+        if day and day < first:
+            GroupAlias.objects.create(name=old, group=new, first_date=_unless_min(day), last_date=first - DAY)
+        day = last and last + DAY
+    if day:
+        GroupAlias.objects.create(name=old, group=new, first_date=_unless_min(day))
+
+
+def _unless_min(day: date) -> date | None:
+    return None if day == date.min else day

@@ -1,0 +1,202 @@
+"""Warnings for rules that are allowed, but probably mistakes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import date
+from decimal import Decimal
+
+from django.db.models import Model, Q, QuerySet, Sum
+
+from accounting.billing import money
+from accounting.billing.currency import site_currency
+from accounting.billing.models import Allocation, Closing, CostCentre, Funding, Rate, StatementLine
+from accounting.billing.models.prices import RateValue
+from accounting.common.periods import Period
+from accounting.common.tables import plain, some
+from accounting.usage import formulas
+from accounting.usage.known_names import KnownNames, nearest
+from accounting.usage.models import GroupAlias, MonthlyUsage, Owner, Weight
+from accounting.usage.owners import Scope
+from accounting.usage.resources import Resource
+from scheduler.models import Cluster
+
+# A price that is this many times the one that it replaces, or that much smaller, may be mistyped.
+_FAR = 3
+_NAMES_OF_JOBS = ("queue", "qos", "gpu_type", *Funding.PARTS)
+
+
+def unknown_names(row: Model, known: KnownNames) -> list[str]:
+    """Warn of each group, queue or other name in the row that no job has."""
+    fields = vars(row)
+    cluster_id, names = fields.get("cluster_id"), {name: fields.get(name, "") for name in _NAMES_OF_JOBS}
+    warnings = known.check_group(fields["group"], cluster_id=cluster_id) if fields.get("group") else []
+    return warnings + known.check(cluster_id=cluster_id, **names)
+
+
+def check_alias(alias: GroupAlias, known: KnownNames) -> list[str]:
+    return known.check_native_group(alias.name, cluster_id=alias.cluster_id)
+
+
+def check_cost_centre(centre: CostCentre, known: KnownNames) -> list[str]:
+    return rate_class_warnings(centre.rate_class)
+
+
+def check_rate(rate: Rate, known: KnownNames) -> list[str]:
+    return [*rate_warnings(rate, known=known), *double_charges(rate), *_far_price(rate)]
+
+
+def rate_warnings(rate: Rate | RateValue, *, known: KnownNames | None = None) -> list[str]:
+    """Warn of each part of the rate's scope that matches nothing. Several rates can share one `known`."""
+    warnings = (known or KnownNames()).check(
+        cluster_id=rate.cluster_id, queue=rate.queue, qos=rate.qos, gpu_type=rate.gpu_type
+    )
+    if rate.rate_class:
+        classes = set(CostCentre.objects.order_by().values_list("rate_class", flat=True).distinct())
+        if classes and rate.rate_class not in classes:
+            offer = nearest(rate.rate_class, classes)
+            warnings.append(f"No cost centre has the rate class {rate.rate_class!r}.{offer}")
+    return warnings
+
+
+def far_from_replaced(rate: Rate | RateValue, others: Iterable[Rate | RateValue]) -> Iterator[str]:
+    """Warn if the rate's price is far from that of the latest of the others with its scope."""
+    earlier = [each for each in others if each.scope == rate.scope and each.first_date < rate.first_date]
+    if earlier:
+        yield from _far(rate, max(earlier, key=lambda each: each.first_date).price)
+
+
+def _far_price(rate: Rate) -> Iterator[str]:
+    """Warn if a stored rate's price is far from that of the rate before it, or from its own last one."""
+    if found := list(far_from_replaced(rate, Rate.objects.filter(**rate.scope).exclude(pk=rate.pk))):
+        yield from found
+    else:
+        prices = Rate.history.filter(id=rate.pk)[:2]
+        yield from _far(rate, next((each.price for each in prices if each.price != rate.price), rate.price))
+
+
+def _far(rate: Rate | RateValue, old: Decimal) -> Iterator[str]:
+    low, high = sorted([old, rate.price])
+    if low and high >= _FAR * low:
+        change = f"{high / low:,.0f} times " + ("more" if rate.price > old else "less")
+        yield (
+            f"The rate of {plain(rate.price)} per {rate.description} is {change} than the "
+            f"{plain(old)} that it replaces."
+        )
+
+
+def rate_class_warnings(rate_class: str) -> list[str]:
+    """Warn if no rate has a cost centre's class. The default class needs none."""
+    classes = set(Rate.objects.exclude(rate_class="").values_list("rate_class", flat=True))
+    default = CostCentre().rate_class
+    if rate_class == default or rate_class in classes:
+        return []
+    offer = nearest(rate_class, {default, *classes})
+    return [f"No rate has the class {rate_class!r}, so the rates without a class apply.{offer}"]
+
+
+def double_charges(rate: Rate | RateValue, *, days: Period | None = None) -> Iterator[str]:
+    """Warn where a rate per unit and one per core, GPU, GiB or node price the same usage."""
+    if met := _met_rates(rate, days):
+        advice = (
+            "To end those, add --end-others to `setrate`, or tick “End other rates” on this rate's page."
+            if endable_rates(rate)
+            else "If that is not meant, end one of them, or give it a price of 0 in this scope."
+        )
+        yield f"The rate per {rate.description} adds to: {some(list(map(str, met)))}. {advice}"
+
+
+def endable_rates(rate: Rate | RateValue) -> list[Rate]:
+    """Return the rates that a rate per unit adds to, and that price nothing outside its scope or days."""
+    if rate.resource != Resource.UNIT or rate.last_date:
+        return []
+    own = {name: value for name, value in rate.scope.items() if value and name != "resource"}
+    return [other for other in _met_rates(rate) if own.items() <= other.scope.items()]
+
+
+def _met_rates(rate: Rate | RateValue, days: Period | None = None) -> list[Rate]:
+    if not rate.price or rate.resource not in (Resource.UNIT, *formulas.WEIGHED):
+        return []
+    first, last = rate.first_date, rate.last_date or date.max
+    first, last = (max(first, days.first_date), min(last, days.last_date)) if days else (first, last)
+    others = Rate.objects.filter(
+        Q(last_date=None) | Q(last_date__gte=first),
+        resource__in=formulas.WEIGHED if rate.resource == Resource.UNIT else [Resource.UNIT],
+        first_date__lte=last,
+    )
+    shared = ("cluster_id", "queue", "qos", "rate_class")
+    found = [
+        other
+        for other in others.select_related("cluster")
+        if all(len({rate.scope[name], other.scope[name]} - {None, ""}) < 2 for name in shared)
+    ]
+    # A price of 0 for all of this rate's scope and days switches the resource off there.
+    free = {
+        other.resource
+        for other in found
+        if not other.price
+        and other.first_date <= first
+        and (other.last_date or date.max) >= last
+        and all(other.scope[name] == rate.scope[name] for name in shared)
+    }
+    return [other for other in found if other.price and other.resource not in free]
+
+
+def check_weight(entry: Weight, known: KnownNames) -> Iterator[str]:
+    for name in entry.gpu_types:
+        yield from known.check(cluster_id=entry.cluster_id, gpu_type=name)
+    own = formulas.WeightValue.of(entry)
+    if entry.minimum_seconds and not own.has_weights:
+        yield "The minimum has no effect: it comes from the entry that gives the weights, and this has none."
+    owners = Owner.objects.filter(**{name: value for name, value in entry.scope.items() if value})
+    if own.has_weights:
+        yield from weightless_gpus(formulas.current_weights(), day=entry.first_date, owners=owners)
+
+
+def weightless_gpus(
+    weights: formulas.Weights, *, day: date, owners: QuerySet[Owner] | None = None, **when: date
+) -> Iterator[str]:
+    """Warn if runs have GPUs that add no units on that day. `when` narrows the months of those runs."""
+    used = MonthlyUsage.objects.filter(gpu_seconds__gt=0, **when).values("owner_id")
+    found = (Owner.objects.all() if owners is None else owners).filter(pk__in=used)
+    rows = found.values_list("cluster__name", *Scope._fields).distinct()
+    places = {
+        f"type {scope.gpu_type or '(none)'} in queue {scope.queue or '(none)'} on {cluster}"
+        for cluster, scope in ((row[0], Scope._make(row[1:])) for row in rows)
+        if not formulas.formula_for(weights, scope, day).weights[formulas.WEIGHED.index(Resource.GPU)]
+    }
+    if places:
+        yield f"Runs have GPUs that weigh nothing in service units: {some(sorted(places))}."
+
+
+def effect_of_next_load(after: Cluster) -> list[str]:
+    """Say what a cluster's unsaved settings will do to closed months. Stored runs change only at a load."""
+    before, changes = Cluster.objects.get(pk=after.pk), []
+    if before.zone.key != after.zone.key:
+        changes.append(
+            f"times without an offset are read in {after.zone.key}, so usage can move between months"
+        )
+    old, new = asdict(before.settings), asdict(after.settings)
+    if any(old[name] != new[name] for name in old.keys() - {"keep_environment"}):
+        changes.append("GPUs are counted by the new settings")
+    used = MonthlyUsage.objects.filter(owner__cluster=before, date__in=Closing.objects.values("month"))
+    if not changes or not (months := sorted(used.values_list("date", flat=True).distinct())):
+        return []
+    lines, currency = StatementLine.objects.filter(cluster=before).order_by(), site_currency()
+    billed = dict(lines.values_list("resource").annotate(total=Sum("amount_minor")))
+    total, gpus = (money.from_minor(n, currency) for n in (sum(billed.values()), billed.get(Resource.GPU, 0)))
+    span = " to ".join(dict.fromkeys(f"{month:%Y-%m}" for month in (months[0], months[-1])))
+    return [
+        f"Stored runs stay as they are until their file is loaded again. Then {', and '.join(changes)}. "
+        f"The cluster {before} has usage in closed months, {span}, for which {total:,} {currency} was "
+        f"billed, {gpus:,} of it for GPUs. The closing after such a load bills or refunds any difference."
+    ]
+
+
+def units_in_use() -> bool:
+    """Tell whether the site has weights, or rates or allocations in units. If not, pages omit units."""
+    rows = (
+        Weight.objects.all(),
+        Rate.objects.filter(resource=Resource.UNIT),
+        Allocation.objects.filter(unit="su"),
+    )
+    return any(each.exists() for each in rows)

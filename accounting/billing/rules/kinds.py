@@ -1,0 +1,328 @@
+"""The one table of the kinds of rule.
+
+Snapshots, the keys of months, causes and reasons, renaming, forgetting, the roles, the menu, the admin, the
+API's routes and the files of rules all follow from it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from datetime import date
+from enum import StrEnum
+from typing import Any, Literal, get_args
+
+from django.apps import apps
+from django.db.models import Model
+from django.utils.module_loading import import_string
+
+from accounting.access import granting
+from accounting.access.visibility import AnyUser
+from accounting.billing.models import MonthLock, Rate, Waiver
+from accounting.billing.models.allocations import AllocationValue
+from accounting.billing.models.funding import CentreValue, FundingValue, RenameValue
+from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
+from accounting.billing.rules import checks
+from accounting.billing.rules.naming import GroupField, GroupOrUser, GroupsInView
+from accounting.imports.reweighing import reweigh_soon
+from accounting.usage import formulas
+from accounting.usage.known_names import KnownNames
+from accounting.usage.models import Weight
+from accounting.usage.models.owners import AliasValue, ClusterValue
+
+# The roles that edit rules.
+OPERATOR, FINANCE = "Operator", "Finance"
+Action = Literal["view", "add", "change", "delete"]
+# A check takes a stored row. One that lives above billing is given by its dotted path.
+Check = Callable[[Any, KnownNames], Iterable[str]] | str
+
+
+class Section(StrEnum):
+    """The headings in the admin's menu under which rules stand."""
+
+    BILLING = "Billing"
+    CORRECTIONS = "Corrections and mail"
+    PRICES = "Prices and funding"
+    CLUSTERS = "Clusters"
+    PEOPLE = "People and groups"
+    ACCESS = "Access"
+
+
+@dataclass(frozen=True)
+class Billing:
+    """How a kind of rule enters a bill. A value's `first_date` and `last_date`, if any, are its days."""
+
+    # The field of `RuleRows` that holds the kind's frozen values.
+    field: str
+    # What an adjustment names when these rules have changed. None if that moves no money by itself.
+    cause: Cause | None
+    # By field of the model, the field of a line that must agree for a change's reason to be printed there.
+    # An empty field agrees with any. By default these are the group, the cluster and the cost centre.
+    explains: Mapping[str, str] | None = None
+    # Clear this only if a month's key changes with these rules in some other way, or need not.
+    in_key: bool = True
+    # A tariff can change on a rule's first day, and on the day after its last.
+    cuts_tariffs: bool = True
+    # If these are given, only a change to one of them in a stored row can move money.
+    decisive: tuple[str, ...] = ()
+    # Reads the values, where they are not simply the model's fields.
+    read: Callable[[], list[Any]] | None = None
+    # Says what an unsaved change to a stored row will do later, which no trial can show.
+    later: Callable[[Any], list[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A model whose rows staff set. Its history keeps who changed what, when and why."""
+
+    # The model, by its label, since some live above billing.
+    label: str
+    route: str
+    section: Section
+    billing: Billing | None = None
+    group: GroupField | None = None
+    checks: tuple[Check, ...] = (checks.unknown_names,)
+    # A row of a command or a file corrects the stored row that agrees with it in these fields.
+    identity: tuple[str, ...] = ()
+    actions: tuple[Action, ...] = ("add", "change", "delete")
+    # The roles that edit it, and those that only read it. Read-only staff read all that a role edits.
+    editors: tuple[str, ...] = (FINANCE,)
+    readers: tuple[str, ...] = ()
+    # Decides in place of the model's permissions.
+    rights: Callable[[AnyUser, Action, Any], bool] | None = None
+    # A change can move usage from one group to another.
+    regroups: bool = False
+    # Stores a row in place of its `save`.
+    store: Callable[[Any], None] | None = None
+    # Follows every change, in its transaction.
+    follow_up: Callable[[], None] | None = None
+
+    @property
+    def model(self) -> type[Model]:
+        return apps.get_model(self.label)
+
+    def permits(self, user: AnyUser, action: Action, row: Model | None = None) -> bool:
+        return self.rights(user, action, row) if self.rights else user.has_perm(self.permission(action))
+
+    def permission(self, action: str) -> str:
+        app, name = self.label.lower().split(".")
+        return f"{app}.{action}_{name}"
+
+    def warnings(self, row: Model, known: KnownNames) -> list[str]:
+        """Return what is allowed in a stored row, but probably a mistake. Rows can share one `known`."""
+        found = (import_string(check) if isinstance(check, str) else check for check in self.checks)
+        return [warning for check in found for warning in check(row, known)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleRows:
+    """The frozen values of each kind that enters a bill.
+
+    Closings store these as JSON, so no later change of a model can alter an old bill. A new field of a value
+    needs a default that prices as before, and a new `snapshots.VERSION`.
+    """
+
+    clusters: list[ClusterValue] = field(default_factory=list)
+    aliases: list[AliasValue] = field(default_factory=list)
+    rates: list[RateValue] = field(default_factory=list)
+    weights: list[formulas.WeightValue] = field(default_factory=list)
+    policies: list[PolicyValue] = field(default_factory=list)
+    centres: list[CentreValue] = field(default_factory=list)
+    funding: list[FundingValue] = field(default_factory=list)
+    allocations: list[AllocationValue] = field(default_factory=list)
+    manual_entries: list[EntryValue] = field(default_factory=list)
+    waived_runs: list[int] = field(default_factory=list)
+    locked_months: list[date] = field(default_factory=list)
+    renames: list[RenameValue] = field(default_factory=list)
+
+
+# By field of `RuleRows`, the class of its values.
+VALUES: dict[str, Any] = {each.name: get_args(each.type)[0] for each in fields(RuleRows)}
+
+# The menu has them in this order.
+KINDS = (
+    Kind(
+        "accounting.Rate",
+        "rates",
+        Section.PRICES,
+        Billing("rates", Cause.RATE, explains={"resource": "resource"}),
+        checks=(checks.check_rate,),
+        identity=(*Rate.SCOPE, "first_date"),
+    ),
+    Kind(
+        "accounting.Weight",
+        "weights",
+        Section.PRICES,
+        # The sums of usage hold the units of each day.
+        Billing("weights", Cause.WEIGHTS, cuts_tariffs=False, read=formulas.current_weights),
+        checks=(checks.unknown_names, checks.check_weight),
+        identity=(*Weight.SCOPE, "first_date"),
+        follow_up=reweigh_soon,
+    ),
+    Kind(
+        "accounting.Policy",
+        "policies",
+        Section.PRICES,
+        Billing("policies", Cause.POLICY),
+        identity=("outcome", "first_date"),
+    ),
+    Kind(
+        "accounting.CostCentre",
+        "cost-centres",
+        Section.PRICES,
+        # A month's key has each cost centre along with the rules that name it.
+        Billing(
+            "centres",
+            Cause.FUNDING,
+            explains={"id": "cost_centre_id"},
+            in_key=False,
+            decisive=CentreValue.DECISIVE,
+        ),
+        checks=(checks.check_cost_centre,),
+    ),
+    Kind(
+        "accounting.Funding",
+        "funding",
+        Section.PRICES,
+        Billing("funding", Cause.FUNDING, explains={"group": "group"}),
+        GroupField(),
+    ),
+    Kind("accounting.Issuer", "issuer", Section.PRICES, actions=("add", "change")),
+    Kind(
+        "accounting.Allocation",
+        "allocations",
+        Section.BILLING,
+        # Allocations are drawn day by day.
+        Billing("allocations", Cause.ALLOCATION, cuts_tariffs=False),
+        GroupField(),
+        identity=(
+            *("group", "every_group", "cost_centre_id", "unit", "first_date"),
+            *("every", "cluster_id", "queue", "reason"),
+        ),
+    ),
+    Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField()),
+    Kind(
+        "accounting.Waiver",
+        "waivers",
+        Section.CORRECTIONS,
+        # A month's key has the usage that is waived in it.
+        Billing(
+            "waived_runs",
+            Cause.WAIVER,
+            in_key=False,
+            read=lambda: sorted(Waiver.objects.values_list("run_id", flat=True)),
+        ),
+    ),
+    Kind(
+        "accounting.ManualEntry",
+        "manual-entries",
+        Section.CORRECTIONS,
+        # Every closing compares all entries with what was billed for them.
+        Billing("manual_entries", Cause.MANUAL, explains={"id": "item_id"}, in_key=False),
+        GroupField(is_stranded=False),
+    ),
+    Kind(
+        "accounting.MonthLock",
+        "month-locks",
+        Section.CORRECTIONS,
+        # A lock decides whether a difference is billed, and not what a month costs.
+        Billing(
+            "locked_months",
+            Cause.UNLOCKED,
+            explains={"closing__month": "usage_month"},
+            in_key=False,
+            read=lambda: sorted(MonthLock.objects.values_list("closing__month", flat=True)),
+        ),
+    ),
+    Kind(
+        "scheduler.Cluster",
+        "clusters",
+        Section.CLUSTERS,
+        Billing(
+            "clusters",
+            Cause.GROUPING,
+            explains={"id": "cluster_id"},
+            decisive=("group_field",),
+            later=checks.effect_of_next_load,
+        ),
+        editors=(OPERATOR,),
+        readers=(FINANCE,),
+        regroups=True,
+    ),
+    Kind(
+        "accounting.GroupRename",
+        "renames",
+        Section.CORRECTIONS,
+        Billing("renames", cause=None),
+        actions=("add",),
+        editors=(OPERATOR, FINANCE),
+    ),
+    Kind("accounting.Capacity", "capacities", Section.CLUSTERS, editors=(OPERATOR,)),
+    Kind("accounting.GpuCapacity", "gpu-capacities", Section.CLUSTERS, editors=(OPERATOR,)),
+    Kind("accounting.Downtime", "downtimes", Section.CLUSTERS, checks=(), editors=(OPERATOR,)),
+    Kind(
+        "accounting.LimitedGroup",
+        "limited-groups",
+        Section.CLUSTERS,
+        group=GroupField(unique_with=()),
+        checks=(checks.unknown_names, "accounting.slurm.limits.holding_warnings"),
+        editors=(OPERATOR,),
+        readers=(FINANCE,),
+    ),
+    Kind("accounting.OrgUnit", "org-units", Section.PEOPLE, editors=(OPERATOR,)),
+    Kind("accounting.OrgLevel", "org-levels", Section.PEOPLE, editors=(OPERATOR,)),
+    Kind(
+        "accounting.Placement",
+        "placements",
+        Section.PEOPLE,
+        group=GroupField(unique_with=("first_date",)),
+        editors=(OPERATOR,),
+    ),
+    Kind(
+        "accounting.FullName",
+        "names",
+        Section.PEOPLE,
+        group=GroupOrUser("login", unique_with=(), is_stranded=False),
+        editors=(OPERATOR,),
+    ),
+    Kind(
+        "accounting.GroupAlias",
+        "aliases",
+        Section.PEOPLE,
+        Billing("aliases", Cause.GROUPING, explains={"group": "group"}),
+        GroupField(is_stranded=False),
+        checks=(checks.check_alias,),
+        editors=(OPERATOR,),
+        readers=(FINANCE,),
+        regroups=True,
+    ),
+    Kind(
+        "accounting.GroupLeader",
+        "leaders",
+        Section.ACCESS,
+        group=GroupField(unique_with=("user_id",)),
+        editors=(),
+        rights=granting.may_appoint,
+        store=lambda row: granting.appoint(leader=row),
+    ),
+    Kind(
+        "accounting.UnitHead",
+        "unit-heads",
+        Section.ACCESS,
+        editors=(),
+        rights=granting.may_appoint,
+        store=lambda row: granting.appoint(leader=row),
+    ),
+)
+BY_LABEL = {kind.label: kind for kind in KINDS}
+BILLED = [(kind, kind.billing) for kind in KINDS if kind.billing]
+# By label, every model that follows a rename. The last two are no rules.
+GROUP_FIELDS: dict[str, GroupField] = {
+    **{kind.label: kind.group for kind in KINDS if kind.group},
+    "accounting.ScheduledReport": GroupsInView("view"),
+    "accounting.AllocationAlert": GroupField(
+        unique_with=("allocation_id", "first_date", "threshold"), is_stranded=False
+    ),
+}
+
+
+def kind_of(model: type[Model]) -> Kind:
+    return BY_LABEL[model._meta.label]

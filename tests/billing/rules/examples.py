@@ -1,0 +1,90 @@
+"""An example of each kind of rule, and the synthetic site to which it is applied."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from accounting.billing.closing.months import close_month, parse_month
+from accounting.models import Closing, CostCentre, ManualEntry, MonthLock, OrgUnit, Rate
+from scheduler.models import Cluster
+from tests.billing.support import fund, job, rate
+from tests.imports.support import load, sacct
+
+
+def set_up_site(file):
+    """Close January. A unit is a core-hour and costs 1.00, or 3.00 for the class `external`.
+
+    A pays for `geo`, which used 10 units on the 2nd and 6 on the 20th, and has a manual charge of 5.00.
+    B pays for `bio`, which used 4 in a failed job on the 20th. C pays for `staff`, everybody's Unix group.
+    """
+    jobs = (
+        job(1, "2026-01-02T00:00", 10, Group="staff"),
+        job(2, "2026-01-20T00:00", 6, Group="staff"),
+        job(3, "2026-01-20T00:00", 4, Group="staff", Account="bio", State="FAILED"),
+        job(4, "2026-02-10T00:00", 8, Group="staff"),
+    )
+    load(file(sacct(*jobs)))
+    rate(1, resource="unit"), rate(3, resource="unit", rate_class="external")
+    fund("geo", {"A": 100}), fund("bio", {"B": 100}), fund("staff", {"C": 100})
+    ManualEntry.objects.create(
+        cost_centre=centre_a(), group="geo", entry_date=date(2026, 1, 9), amount=5, reason="Disk"
+    )
+    OrgUnit.objects.create(code="science"), User.objects.create_user("pi")
+    close("2026-01")
+
+
+def close(month):
+    """Close it now, since only the reasons of later changes are printed."""
+    close_month(month=parse_month(month), now=timezone.now())
+
+
+def centre_a():
+    return CostCentre.objects.get(code="A")
+
+
+def lock_with_a_difference():
+    lock = MonthLock.objects.create(closing=Closing.objects.get())
+    Rate.objects.update(price=2)
+    close("2026-02")
+    return lock
+
+
+class Example(NamedTuple):
+    # A new row, as the API takes it. If it names a group, that is `geo`.
+    fields: dict
+    # By cost centre, what it adds to January's bill, worked out by hand.
+    amounts: dict = {}
+    # If this gives a row, `fields` change that one. With no fields, it is deleted.
+    stored: Callable | None = None
+
+
+MID = {"first_date": "2026-01-15"}
+EXAMPLES = {
+    "Rate": Example({"resource": "unit", "price": "2", **MID}, {"A": 6, "B": 4}),
+    "Weight": Example({"core": "3", **MID}, {"A": 12, "B": 8}),
+    "Policy": Example({"outcome": "failed", "share": "25", **MID}, {"B": -3}),
+    "CostCentre": Example({"rate_class": "external"}, {"A": 32}, centre_a),
+    "Funding": Example({"group": "geo", "cost_centre": "B", **MID}, {"A": -6, "B": 6}),
+    "Issuer": Example({"name": "Example Computing"}),
+    "Allocation": Example({"group": "geo", "amount": "100", **MID}, {"A": -6}),
+    "Budget": Example({"group": "geo", "limit": "9.00", "last_date": "2026-12-31", **MID}),
+    "Waiver": Example({"job_id": "1", "reason": "As agreed"}, {"A": -10}),
+    "ManualEntry": Example({"amount": "7.00"}, {"A": 2}, ManualEntry.objects.get),
+    "MonthLock": Example({}, {"A": 16, "B": 4}, lock_with_a_difference),
+    "Cluster": Example({"group_field": "unix_group"}, {"A": -16, "B": -4, "C": 20}, Cluster.objects.get),
+    "GroupRename": Example({"old_name": "bio", "new_name": "life"}),
+    "Capacity": Example({"cluster": "default", "cores": 64, **MID}),
+    "GpuCapacity": Example({"cluster": "default", "gpu_type": "a100", "gpus": 4, **MID}),
+    "Downtime": Example({"cluster": "default", "started_at": "2026-01-15T08:00"}),
+    "LimitedGroup": Example({"group": "geo"}),
+    "OrgUnit": Example({"code": "earth", "parent": "science"}),
+    "OrgLevel": Example({"depth": 1, "name": "School"}),
+    "Placement": Example({"group": "geo", "unit": "science", **MID}),
+    "FullName": Example({"login": "geo", "name": "Geology"}),
+    "GroupAlias": Example({"name": "bio", "group": "geo", **MID}, {"A": 4, "B": -4}),
+    "GroupLeader": Example({"user": "pi", "group": "geo"}),
+    "UnitHead": Example({"user": "pi", "unit": "science"}),
+}
