@@ -1,4 +1,4 @@
-"""Every process registers these, so what only a few of them need is imported where it is used."""
+"""Celery's tasks. Every process registers them, so what few need is imported where it is used."""
 
 import logging
 
@@ -34,7 +34,7 @@ def start_due_sources() -> None:
 
 @shared_task
 def collect_source(source_id: int) -> None:
-    """Does nothing unless the source is still due, so copies that pile up behind a busy worker are cheap."""
+    """Collect the source if it is still due, so that copies which pile up behind a busy worker are cheap."""
     if source := Source.objects.filter(pk=source_id).first():
         operations.collect(source=source, clock=timezone.now)
 
@@ -47,10 +47,11 @@ def prune_plans() -> None:
 @shared_task(bind=True, max_retries=10, default_retry_delay=60)
 def deliver_statement(task: Task, delivery_id: int, attempts: int) -> None:
     from accounting.billing import mail
+    from accounting.common.mail import NotSent
 
     try:
         mail.deliver(delivery_id=delivery_id, attempts=attempts, now=timezone.now())
-    except mail.NotSent:
+    except NotSent:
         # Without a broker nothing can wait, so `sendstatements` does the retrying.
         if not task.request.is_eager and task.request.retries < task.max_retries:
             pause = task.default_retry_delay * 2**task.request.retries

@@ -14,11 +14,11 @@ from accounting.admin.rules.allocations import shown_balances
 from accounting.admin.tables import (
     Shown,
     budgets_table,
-    charts,
     latest_runs,
     runs_table,
     shown,
     texts,
+    usage_charts,
 )
 from accounting.billing import budgets
 from accounting.billing.allocations.balances import PACE_DAYS, balances
@@ -91,7 +91,7 @@ def _usage(request: HttpRequest, name: str, now: datetime) -> dict[str, object]:
         return found
     return found | {
         "figures": summary.figures(),
-        "charts": charts(summary.monthly, CORE_SECONDS.key),
+        "charts": usage_charts(summary.monthly, CORE_SECONDS.key),
         "months": shown(summary.by_month()),
         "users": with_runs(summary.users(), "user"),
         "queues": with_runs(summary.queues(), "queue"),

@@ -11,8 +11,8 @@ from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, link, may_view, with_remedies
 from accounting.admin.tables import (
     budgets_table,
-    charts,
     shown,
+    usage_charts,
 )
 from accounting.billing import budgets
 from accounting.billing.models import Budget, Closing, Funding, Rate
@@ -97,7 +97,7 @@ def _usage(request: HttpRequest, now: datetime) -> dict[str, object]:
             for name, month in summary.quiet_clusters().items()
         ],
         "hints": with_remedies(summary.monthly.hints, request.user),
-        "charts": charts(summary.monthly, summary.measure.key),
+        "charts": usage_charts(summary.monthly, summary.measure.key),
         "months": shown(summary.by_month()),
         "groups": shown(summary.top_groups(), {"group": lambda row: link("group", name=row["group"])}),
         "waits": shown(summary.waits()),

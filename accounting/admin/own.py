@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 
 from accounting.admin.base import page
-from accounting.admin.tables import charts, shown
+from accounting.admin.tables import shown, usage_charts
 from accounting.billing.allocations.balances import Balance
 from accounting.billing.allocations.outlook import balances_table
 from accounting.people import own
@@ -48,7 +48,7 @@ def own_page(request: HttpRequest) -> HttpResponse:
         clusters=own.open_clusters(),
         span=found.whole.span,
         figures=figures(found.whole.totals[0], keys) if found.whole.rows else [],
-        charts=charts(found.monthly, CORE_SECONDS.key),
+        charts=usage_charts(found.monthly, CORE_SECONDS.key),
         months=shown(usage_by_month(found.monthly, amounts)),
         balances=_balances(found.balances, on=timezone.localdate(now)),
         page=paged,

@@ -12,6 +12,7 @@ from django.utils import timezone
 from accounting.access.visibility import Visibility
 from accounting.admin.base import address
 from accounting.billing import budgets
+from accounting.common import charts
 from accounting.common.tables import Column, Table
 from accounting.usage.models import Run
 from accounting.usage.organization import NAMED, FullNames
@@ -54,9 +55,9 @@ def shown(table: Table, links: Links | None = None, *, bars: str = "", limit: in
     return {"title": table.title, "columns": table.columns, "rows": cells, "count": len(table.rows)}
 
 
-def charts(report: UsageReport, measure: str) -> list[chart.Chart | None]:
+def usage_charts(report: UsageReport, measure: str) -> list[charts.Chart | None]:
     """Return a chart that leaves room for its table, and one for a phone."""
-    looks = replace(chart.PAGE, width=620, labels=6), chart.PHONE
+    looks = replace(charts.PAGE, width=620, labels=6), charts.PHONE
     return [chart.series_chart(report, measure, look=look) for look in looks]
 
 

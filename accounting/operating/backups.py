@@ -18,7 +18,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from accounting.common.bulk import quote
-from accounting.common.locks import sole
+from accounting.common.locks import try_lock
 
 _MANIFEST = "manifest.json"
 # This table exists from the start of a restore to its end.
@@ -96,8 +96,8 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 @contextmanager
 def _restoring() -> Iterator[None]:
     """Mark the database as unfinished until the block succeeds, since MySQL can't roll tables back."""
-    with sole("restore") as is_sole:
-        if not is_sole:
+    with try_lock("restore") as is_free:
+        if not is_free:
             raise BadBackup("Another process is restoring this database.")
         present = connection.introspection.table_names()
         if present and _UNFINISHED not in present:

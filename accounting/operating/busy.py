@@ -57,8 +57,7 @@ class BusyMiddleware:
         self._get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        with locks.at_most(locks.REQUEST_SECONDS):
-            return self._get_response(request)
+        return locks.answer_promptly(self._get_response, request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, TooManyReports):

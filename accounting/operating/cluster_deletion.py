@@ -1,13 +1,10 @@
 """Deletes a cluster that has no runs left, with all that its imports stored."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from django.contrib import admin, messages
 from django.db import models, transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest
-from django.shortcuts import redirect
 
 from accounting.backfill.models import Plan, Snapshot
 from accounting.billing.models import Closing, StatementLine
@@ -77,39 +74,6 @@ def delete_cluster(*, cluster: Cluster) -> None:
         for model in _GO_WITH_IT:
             _rows(model, cluster).delete()
         cluster.delete()
-
-
-class ClusterDeletionAdmin(admin.ModelAdmin[Cluster]):
-    """Such a cluster has no usage and no statement, so deleting it changes no bill."""
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        counts = {"clusters": len(objs)}
-        if not (reasons := [reason for cluster in objs for reason in obstacles(cluster)]):
-            for model in _GO_WITH_IT:
-                if count := sum(_rows(model, cluster).count() for cluster in objs):
-                    title = "backfill plans" if model is Plan else str(model._meta.verbose_name_plural)
-                    counts[title] = count
-        return [str(cluster) for cluster in objs], counts, set(), reasons
-
-    def delete_model(self, request: HttpRequest, obj: Cluster) -> None:
-        delete_cluster(cluster=obj)
-
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        for cluster in queryset:
-            self.delete_model(request, cluster)
-
-    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._explaining(super().delete_view, request, *args, **kwargs)
-
-    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._explaining(super().response_action, request, *args, **kwargs)
-
-    def _explaining(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return view(request, *args, **kwargs)
-        except CannotDelete as error:
-            self.message_user(request, f"Nothing was deleted. {error}", messages.ERROR)
-            return redirect("admin:scheduler_cluster_changelist")
 
 
 def _rows(model: type[models.Model], cluster: Cluster) -> QuerySet[Any]:

@@ -9,8 +9,7 @@ from django.urls import reverse
 from accounting.access import standing
 from accounting.access.models import ApiToken, IdempotencyKey
 from accounting.access.tokens import ending_soon, expiry_notice
-from accounting.billing.mail import NotSent, missing_settings, send_message
-from accounting.common.mail import OutcomeUnknown, PartlySent
+from accounting.common.mail import NotSent, OutcomeUnknown, PartlySent, missing_settings, send_message
 from accounting.common.tables import printable
 
 KEYS_KEPT = timedelta(days=30)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from accounting.access.visibility import AnyUser
-from accounting.admin.rules.base import Unconfirmed
-from accounting.billing.changes.effects import effect_on_closed_months
+from accounting.billing.changes.effects import effect_on_closed_months, fingerprint
 from accounting.common.tables import Table
 from accounting.imports.models import Import
 from accounting.imports.withdrawing import Withdrawal, lock_of, take_back, withdraw
@@ -21,7 +20,7 @@ class Preview(NamedTuple):
     @property
     def confirmation(self) -> str:
         """Return the text that accepts this very effect. It is empty if no closed month moves."""
-        return Unconfirmed(self.effect).fingerprint if self.effect.rows else ""
+        return fingerprint(self.effect) if self.effect.rows else ""
 
 
 def preview(entry: Import) -> Preview:

@@ -6,7 +6,6 @@ import re
 from django.core.validators import MaxLengthValidator, validate_email
 from django.db import transaction
 
-from accounting.access.visibility import AnyUser
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
@@ -40,7 +39,7 @@ _FOREIGN = re.compile(
 
 
 @transaction.atomic
-def load_names(*, content: bytes, name: str, user: AnyUser | None = None) -> storing.Loaded:
+def load_names(*, content: bytes, name: str) -> storing.Loaded:
     """Load Open XDMoD's names.csv, or a table with a header. Raises `BadFile`."""
     users, groups = set(Owner.objects.values_list("user", flat=True).distinct()), KnownNames().groups()
     known = Spellings(users | groups)
@@ -69,7 +68,7 @@ def load_names(*, content: bytes, name: str, user: AnyUser | None = None) -> sto
             contents.warnings.append((line, "This person has been forgotten, and is left out."))
         else:
             row = stored.get(login) or FullName(login=login)
-            states.append(storing.store(row, kept, storing.history(name, user)))
+            states.append(storing.store(row, kept, storing.history(name)))
     return storing.Loaded(f"Names: {storing.counted(states)}.", located(name, contents.warnings))
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from django.db import transaction
 
-from accounting.access.visibility import AnyUser
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import BadFile, located
 from accounting.common.trees import downwards, from_the_top, upwards
@@ -81,7 +80,7 @@ class _Given:
 
 @transaction.atomic
 def load_organization(
-    *, contents: Sequence[tuple[str, bytes]], first_date: date | None = None, user: AnyUser | None = None
+    *, contents: Sequence[tuple[str, bytes]], first_date: date | None = None
 ) -> storing.Loaded:
     """Load the files, given as names and bytes in any order. Raises `BadFile`."""
     given, units = _Given(), {unit.code: unit for unit in OrgUnit.objects.select_for_update()}
@@ -92,7 +91,7 @@ def load_organization(
     _place(given, set(codes), known.groups(), {group for group, _ in stored})
     if given.problems:
         raise BadFile(given.problems[:100])
-    history, placed = storing.history(contents[0][0], user), []
+    history, placed = storing.history(contents[0][0]), []
     made = [_store_unit(code, given, units, history) for code in codes if code in given.parents]
     for (group, day), (code, where) in given.places.items():
         row = stored.get((group, day), Placement(group=group, first_date=day))

@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 
 import pygal
 
+from accounting.common import charts
 from accounting.common.periods import Period
 from accounting.common.tables import Column
 from accounting.usage.availability import Availability, Pool, stored_availability
 from accounting.usage.models import Capacity
 from accounting.usage.node_sizes import Hardware
-from accounting.usage.reports import chart
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, PERIOD, UTILIZATION, Measure
 from accounting.usage.reports.query import Row, UsageQuery, usage_report
 from scheduler.models import Cluster
@@ -110,11 +110,11 @@ def _flag(used: int, available: int, planned: int, total: int, *, known: bool) -
     return f"Over 100%. Likely cause: {cause}"
 
 
-def capacity_chart(rows: list[Row], *, look: chart.Look, layout: Layout = CORES) -> chart.Chart | None:
-    if len(rows) > chart.MAX_BARS:
+def capacity_chart(rows: list[Row], *, look: charts.Look, layout: Layout = CORES) -> charts.Chart | None:
+    if len(rows) > charts.MAX_BARS:
         return None
     bars, excess = (
-        chart.over_time(pygal.StackedBar, [row[PERIOD.key] for row in rows], look=look),
+        charts.over_time(pygal.StackedBar, [row[PERIOD.key] for row in rows], look=look),
         layout.excess,
     )
     for part in layout.parts:
@@ -123,4 +123,4 @@ def capacity_chart(rows: list[Row], *, look: chart.Look, layout: Layout = CORES)
         bars.add(part.heading, [value and value / part.per for value in values])
     if any(row[excess.key] for row in rows):
         bars.add("Used in excess", [row[excess.key] and row[excess.key] / excess.per for row in rows])
-    return chart.finished(layout.measure.heading, bars, height=280, look=look)
+    return charts.finished(layout.measure.heading, bars, height=280, look=look)

@@ -11,11 +11,11 @@ from itertools import dropwhile
 
 import pygal
 
+from accounting.common import charts
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table, some
 from accounting.usage.grouping import NO_NAME
 from accounting.usage.node_sizes import Hardware
-from accounting.usage.reports import chart
 from accounting.usage.reports.columns import AVAILABLE_CORES, AVAILABLE_GPUS, MEASURES, PERIOD
 from accounting.usage.reports.query import Row, UsageQuery, usage_report
 from accounting.usage.reports.utilization import percent
@@ -97,20 +97,20 @@ class Demand:
         )
         return {column.key: value for column, value in zip(COLUMNS, values, strict=True)} | {"demand": self}
 
-    def chart(self, look: chart.Look) -> chart.Chart | None:
-        if len(self.periods) > chart.MAX_BARS:
+    def chart(self, look: charts.Look) -> charts.Chart | None:
+        if len(self.periods) > charts.MAX_BARS:
             return None
         keys = _KEYS[self.resource]
         periods = list(dropwhile(lambda row: not any(row[key] for key in keys), self.periods))
         used, queued, available = ([row[key] for row in periods] for key in keys)
-        lines = chart.over_time(pygal.Line, [row[PERIOD.key] for row in periods], look=look)
+        lines = charts.over_time(pygal.Line, [row[PERIOD.key] for row in periods], look=look)
         for name, values in (
             ("Used", used),
             ("Used and queued", (None if b is None else a + b for a, b in zip(used, queued, strict=True))),
             ("Capacity", available),
         ):
             lines.add(name, [None if value is None else value / 3600 for value in values])
-        return chart.finished(f"Hours of {self.what}", lines, height=240, look=look)
+        return charts.finished(f"Hours of {self.what}", lines, height=240, look=look)
 
     def _share(self, which: int, periods: list[Row]) -> Decimal | None:
         known = self._known(which, periods)

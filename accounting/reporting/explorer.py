@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from accounting.access.visibility import Visibility
 from accounting.billing.costing import heading, priced_report
-from accounting.common import tables
+from accounting.common import charts, tables
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.reporting.loaded import Loaded, only_in_part
@@ -174,7 +174,7 @@ class Exploration:
             return tables.as_csv(self.comparison() if ranking else self.by_period())
         if format == "xlsx":
             return self.xlsx()
-        look, names = replace(chart.FILE, caption=self.caption()), FullNames()
+        look, names = replace(charts.FILE, caption=self.caption()), FullNames()
         if not ranking:
             picture = chart.series_chart(self.series, self.measure.key, look=look)
             return picture.svg if picture else None

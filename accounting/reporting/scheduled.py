@@ -11,9 +11,8 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, Visibility
-from accounting.billing.mail import NotSent, missing_settings, send_message
 from accounting.common.files import FILE_TYPES
-from accounting.common.mail import OutcomeUnknown, PartlySent
+from accounting.common.mail import NotSent, OutcomeUnknown, PartlySent, missing_settings, send_message
 from accounting.common.periods import DAY, Interval, Period
 from accounting.common.tables import printable
 from accounting.reporting.explorer import Exploration, days, file_name

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from accounting.admin.base import PagesAdmin
-from accounting.billing.mail import NotSent
+from accounting.common.mail import NotSent
 from accounting.common.periods import DAY
 from accounting.reporting.explorer import days
 from accounting.reporting.models import ScheduledReport

@@ -11,6 +11,7 @@ from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import PagesAdmin, with_remedies
 from accounting.admin.tables import shown
 from accounting.billing.costing import priced_report
+from accounting.common import charts
 from accounting.common.tables import TooManyRows
 from accounting.operating.busy import turn_of
 from accounting.reporting.selection import error_texts
@@ -72,7 +73,7 @@ def _report_context(report: UsageReport) -> dict[str, object]:
         "report": report,
         "caption": render.caption(report),
         "chart": chart.usage_chart(report),
-        "max_bars": chart.MAX_BARS,
+        "max_bars": charts.MAX_BARS,
         "tables": [
             shown(table(report), limit=MAX_PAGE_SIZE) for table in (render.totals_table, render.usage_table)
         ],

@@ -15,6 +15,7 @@ from accounting.admin.base import address, link, page, with_remedies
 from accounting.admin.reports.drilling import Drill
 from accounting.admin.tables import shown
 from accounting.billing.costing import heading
+from accounting.common import charts
 from accounting.common.files import FILE_TYPES, as_format, attachment, file_response
 from accounting.common.periods import Interval
 from accounting.common.tables import Table, TooManyRows
@@ -43,8 +44,8 @@ from scheduler.web.api import MAX_PAGE_SIZE
 
 Context = dict[str, Any]
 Answer = Callable[[Selection, AnyUser], Context | str | bytes]
-_LOOKS = (chart.PAGE, chart.PHONE)
-_HALVES = (replace(chart.PAGE, width=500, labels=4), chart.PHONE)
+_LOOKS = (charts.PAGE, charts.PHONE)
+_HALVES = (replace(charts.PAGE, width=500, labels=4), charts.PHONE)
 _MOST_CHARTS = 24
 
 
@@ -168,7 +169,9 @@ def _explorer(selection: Selection, user: AnyUser) -> Context | str | bytes:
     found = Exploration(selection=selection, visibility=Visibility.of(user), now=timezone.now())
     if selection.format:
         if (content := found.file(selection.format)) is None:
-            raise ValidationError(f"There is no chart: it needs usage, and at most {chart.MAX_BARS} periods.")
+            raise ValidationError(
+                f"There is no chart: it needs usage, and at most {charts.MAX_BARS} periods."
+            )
         return content
     drill, key, view = Drill(selection=selection, user=user), selection.measure.key, selection.view
     links, total, comparison = {selection.by: drill.into}, found.total(), found.comparison()

@@ -1,1 +1,0 @@
-from accounting.api.usage import AnnualReportView  # noqa: F401  # MOVED
