@@ -75,7 +75,7 @@ _ROWS_AT_ONCE = 2_000
 class Cell:
     """The place of a value. In JSON, `key` is the innermost one."""
 
-    model: type[models.Model]
+    model: Any
     row: Mapping[str, Any]
     key: str
     role: Role

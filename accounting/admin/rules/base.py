@@ -58,13 +58,13 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return self._allows(request, "delete", obj)
 
-    def save_model(self, request: HttpRequest, obj: Model, form: ModelForm[Any], change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Any, form: ModelForm[Any], change: bool) -> None:
         self.apply(request, saving(obj, is_checked=True, then=lambda row: self.also_change(row, form)))
 
     def also_change(self, obj: Any, form: ModelForm[Any]) -> None:
         """Do whatever else the form asks for, once its row is saved."""
 
-    def delete_model(self, request: HttpRequest, obj: Model) -> None:
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
         self.delete_queryset(request, self.model._default_manager.filter(pk=obj.pk))
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:

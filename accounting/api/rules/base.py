@@ -11,7 +11,7 @@ from django.db import models
 from django.utils.text import capfirst
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import exceptions, permissions, serializers, status
+from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -26,7 +26,7 @@ from accounting.common.tables import plain
 from accounting.usage.models import OrgUnit
 from scheduler.filters import LARGEST, ClusterFilter, StrictFilterSet, check_year
 from scheduler.models import Cluster
-from scheduler.web.api import ListViewSet
+from scheduler.web.api import HasModelPermission, ListViewSet
 
 # The field by which a row is named where another refers to it. Any other goes by its id.
 _NAMED_BY: dict[type[models.Model], str] = {
@@ -104,7 +104,7 @@ class RuleSerializer(serializers.ModelSerializer[Any]):
         return row, reason
 
 
-class _HasRights(permissions.BasePermission):
+class _HasRights(HasModelPermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         return self.has_object_permission(request, view, None)
 
@@ -119,6 +119,7 @@ class _InUse(exceptions.APIException):
 class RuleViewSet(ListViewSet):
     # A kind's own subclass has a `queryset`, and whatever else differs from what `viewset_of` derives.
     kind: ClassVar[Kind]
+    queryset: models.QuerySet[Any]
     permission_classes = [_HasRights]
 
     def get_queryset(self) -> Any:

@@ -127,7 +127,7 @@ class _ClosedMonth(serializers.SlugRelatedField[Closing]):
         except ValueError as error:
             raise serializers.ValidationError(str(error)) from error
 
-    def to_representation(self, obj: Closing) -> str:
+    def to_representation(self, obj: object) -> str:
         return str(obj)
 
 

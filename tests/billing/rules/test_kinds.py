@@ -71,7 +71,8 @@ def totals(drafts):
 def check_correction(kind, example):
     drafts = correcting.correct(reason="Corrected", now=LATER).drafts
     assert totals(drafts) == example.amounts
-    if kind.billing and kind.billing.cause:
+    assert bool(drafts) == bool(kind.billing and kind.billing.cause)
+    if drafts:
         lines = [line for draft in drafts for line in draft.lines]
         assert {tuple(line.causes) for line in lines} == {(kind.billing.cause,)}
         assert f"Corrected; {REASON}" in {line.reason for line in lines}
