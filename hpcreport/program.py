@@ -6,7 +6,13 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import BaseCommand, ManagementUtility, call_command, get_commands
+from django.core.management import (
+    BaseCommand,
+    ManagementUtility,
+    call_command,
+    get_commands,
+    load_command_class,
+)
 from django.db import connection
 from filelock import FileLock
 
@@ -29,7 +35,6 @@ _DJANGO_NEEDS = {
     **dict.fromkeys(("makemigrations", "sqlmigrate"), Needs.NOTHING),
     **dict.fromkeys(("check", "migrate", "showmigrations"), Needs.DATABASE),
     **dict.fromkeys(("createsuperuser", "loaddata", "runserver", "shell"), Needs.TABLES),
-    **dict.fromkeys(("allocate", "loadallocations", "loadfunding", "setrate", "setweights"), Needs.TABLES),
 }
 _ELSEWHERE = "For a site that is elsewhere, set HPCREPORT_DATA_DIR or HPCREPORT_DATABASE_URL."
 
@@ -40,10 +45,9 @@ class Program(ManagementUtility):
     def main_help_text(self, commands_only: bool = False) -> str:
         if commands_only:
             return super().main_help_text(commands_only)
-        ours = {name: self.fetch_command(name) for name in _our_names()}
-        listed = {
-            name: (each.job, each.summary) for name, each in ours.items() if isinstance(each, SiteCommand)
-        }
+        # A command of ours that names no job or summary fails here, so none can be left out.
+        ours = {name: load_command_class("accounting", name) for name in _our_names()}
+        listed = {name: (command.job, command.summary) for name, command in ours.items()}
         listed |= _DJANGO_SUMMARIES
         width = max(map(len, listed))
         lines = [f"usage: {self.prog_name} COMMAND [OPTIONS]"]
@@ -64,9 +68,8 @@ class Program(ManagementUtility):
         if subcommand in get_commands():
             return super().fetch_command(subcommand)
         listed = [*_our_names(), *_DJANGO_SUMMARIES]
-        likely = [name for name in listed if name.startswith(subcommand)] or get_close_matches(
-            subcommand, listed, 1
-        )
+        likely = [name for name in listed if name.startswith(subcommand)]
+        likely += get_close_matches(subcommand, listed)
         guess = f" Did you mean {likely[0]}?" if likely else ""
         sys.exit(f"Unknown command: {subcommand!r}.{guess} `{self.prog_name} --help` lists the commands.")
 
