@@ -35,13 +35,13 @@ _SETTLED = (Import.Status.FINISHED, Import.Status.WITHDRAWN)
 
 
 def import_file(*, path: Path, options: ImportOptions) -> list[Import]:
-    """Load a file, and return one log entry for each cluster in it. Raise `Refused`."""
+    """Load a file, and return one log entry for each cluster in it, or raise `Refused`."""
     with opened(path) as file:
         return run_import(entry=new_entry(name=str(path), options=options), file=file)
 
 
 def import_collected(source: Source, *, name: str, file: SourceFile, options: ImportOptions) -> Import:
-    """Load what a source has brought, and note the import on the source. Raise `Refused`."""
+    """Load what a source has brought, and note the import on the source even if it is refused."""
     entry = new_entry(name=name, options=options)
     try:
         run_import(entry=entry, file=file, collected=True)

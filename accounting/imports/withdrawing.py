@@ -75,7 +75,7 @@ def lock_of(entry: Import) -> AbstractContextManager[bool]:
 
 
 def withdraw(*, entry: Import, user: object = None) -> Withdrawal:
-    """Leave the cluster as if it had loaded its other files only. Raise `CannotWithdraw`."""
+    """Leave the cluster as if it had loaded its other files only, or raise `CannotWithdraw`."""
     with lock_of(entry):
         upload = Import.objects.get(pk=entry.pk).upload
         result = take_back(entry=entry, user=user)

@@ -13,7 +13,7 @@ from scheduler.models import Cluster
 def set_capacity(
     *, cluster_name: str, queue: str, first_date: date, cores: int, gpus: int, availability: Decimal | str
 ) -> Capacity:
-    """Store a capacity in place of one of the same day, with any new cluster. Raise ValidationError."""
+    """Store a capacity in place of one of the same day, with any new cluster, or raise ValidationError."""
     identity = {"cluster": _cluster(cluster_name), "queue": queue, "first_date": first_date}
     capacity = Capacity.objects.filter(**identity).first() or Capacity(**identity)
     capacity.cores, capacity.gpus, capacity.availability = cores, gpus, availability

@@ -16,7 +16,7 @@ from accounting.usage.resources import gpus_by_type
 
 
 class PartAvailability:
-    """Each part is worked out as a small cluster of its own, with the availability of the real one."""
+    """Nodes and GPU types, each worked out as a small cluster with the availability of the real one."""
 
     def __init__(self, whole: Availability) -> None:
         self._whole, self.nodes = whole, cache(NodeSizes)

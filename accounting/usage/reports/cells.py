@@ -176,9 +176,8 @@ class Cells:
             parts.append(rows.select(*_PLACE, "wait_class", runs, wait_seconds=seconds.cast(pl.Int64)))
         if not parts:
             return
-        for cell, (wait_class, *values) in self._cells(
-            pl.concat(parts), pl.col(_WAITS).sum(), by="wait_class"
-        ):
+        found = self._cells(pl.concat(parts), pl.col(_WAITS).sum(), by="wait_class")
+        for cell, (wait_class, *values) in found:
             cell.waits[wait_class].update(dict(zip(_WAITS, values, strict=True)))
 
     def _waived(self) -> Iterator[pl.DataFrame]:
