@@ -7,7 +7,6 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
 from django_filters import rest_framework as filters
-from drf_spectacular.utils import extend_schema_field
 
 
 class _ParsedField(forms.CharField):
@@ -51,7 +50,6 @@ class _NamesField(forms.Field):
             ProhibitNullCharactersValidator()(name)
 
 
-@extend_schema_field({"type": "array", "items": {"type": "string"}})
 class NamesFilter(filters.Filter):
     """A filter for exact names. It is repeated for several, since a name may hold a comma."""
 
