@@ -6,14 +6,9 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import (
-    BaseCommand,
-    ManagementUtility,
-    call_command,
-    get_commands,
-    load_command_class,
-)
+from django.core.management import BaseCommand, ManagementUtility, call_command, get_commands
 from django.db import connection
+from django.utils.module_loading import import_string
 from filelock import FileLock
 
 from accounting.imports.rebuilding import finish_upgrade, lacks_migrations
@@ -46,7 +41,9 @@ class Program(ManagementUtility):
         if commands_only:
             return super().main_help_text(commands_only)
         # A command of ours that names no job or summary fails here, so none can be left out.
-        ours = {name: load_command_class("accounting", name) for name in _our_names()}
+        ours = {
+            name: import_string(f"accounting.management.commands.{name}.Command") for name in _our_names()
+        }
         listed = {name: (command.job, command.summary) for name, command in ours.items()}
         listed |= _DJANGO_SUMMARIES
         width = max(map(len, listed))
