@@ -18,7 +18,6 @@ from accounting.common.locks import cluster_lock
 from accounting.common.tables import Column, Table, some
 from accounting.imports import repeats, sharing
 from accounting.imports.history import History
-from accounting.imports.log import notice_interruptions as notice_interruptions  # MOVED
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import parse_instant
 from accounting.imports.rebuilding import require_rollup_zone

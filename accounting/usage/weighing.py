@@ -11,7 +11,7 @@ from accounting.common import bulk
 from accounting.usage import formulas
 from accounting.usage.formulas import WEIGHED, Formula, Weights
 from accounting.usage.models import Owner
-from accounting.usage.owners import Scope  # MOVED
+from accounting.usage.owners import Scope
 from accounting.usage.resources import Resource
 
 _TERMS = {
