@@ -30,7 +30,7 @@ class Payers:
         for share in rules.funding:
             self._funding[share.group][share.part].append(share)
         ends = {end_after(centre.last_date) for centre in rules.centres} - {date.max}
-        self.changes = sorted({*(share.first_date for share in rules.funding), *ends})
+        self._changes = sorted({*(share.first_date for share in rules.funding), *ends})
         self.shares, self.spans = cache(self._shares), cache(self._spans)
 
     def parts(self, group: str) -> Collection[str]:
@@ -51,7 +51,7 @@ class Payers:
         """Return the month's stretches in which the group's shares stay the same."""
         end_date = Interval.MONTH.around(month).end_date
         starts = {month: (current := self.shares(cluster_id, group, part, month))}
-        for day in self.changes:
+        for day in self._changes:
             if month < day < end_date and (shares := self.shares(cluster_id, group, part, day)) != current:
                 starts[day] = current = shares
         return [(Period(first, end), starts[first]) for first, end in pairwise([*starts, end_date])]
@@ -114,7 +114,7 @@ def rounded(charges: Iterable[Charge], payers: Payers, currency: str) -> Lines:
     wholes: dict[LineKey, dict[LineKey, list[Charge]]] = defaultdict(lambda: defaultdict(list))
     for charge in sorted(funded, key=lambda charge: payers.centres[charge.key.cost_centre_id].code):
         wholes[charge.key.charge][charge.key].append(charge)
-    lines = {}
+    lines: Lines = {}
     for stretches in wholes.values():
         parts = list(map(_joined, stretches.values()))
         exact = sum((part.amount for part in parts[1:]), parts[0].amount)

@@ -31,10 +31,6 @@ class LineKey(NamedTuple):
     part: str = ""  # of the group, if that has its own funding
 
     @property
-    def manual_id(self) -> int | None:  # SHIM
-        return self.item_id
-
-    @property
     def is_credit(self) -> bool:
         return self.allocation_id is not None
 

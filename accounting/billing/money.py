@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-from accounting.common.tables import plain as plain
-
 # The currencies of ISO 4217 that don't have two decimal places.
 _PLACES = {
     0: "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF",

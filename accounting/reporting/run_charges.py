@@ -62,7 +62,7 @@ def billed(run: Run, visibility: Visibility | None = None) -> list[tuple[Stateme
         cluster=run.cluster_id, usage_month__range=((min(dates) - DAY).replace(day=1), max(dates) + DAY)
     )
     issues = set(lines.order_by().values_list("statement__closing", "statement__correction").distinct())
-    parts = {
+    parts: dict[tuple[int, int | None], dict[LineKey, Fraction]] = {
         (closing, correction): _parts_at(
             run, Correction.objects.get(pk=correction) if correction else Closing.objects.get(pk=closing)
         )

@@ -58,8 +58,6 @@ def rules(currency="USD", **rows):
         for code, pk in CENTRES.items()
     ]
     clusters = [ClusterValue(1, "orion", "account")]
-    rows = {n: [] for n in ["aliases", "rates", "policies", "funding", "manual_entries"]} | rows  # SHIM
-    rows |= {"waived_runs": [], "locked_months": []}  # SHIM
     return Rules(currency=currency, zone="UTC", clusters=clusters, centres=centres, **rows)
 
 

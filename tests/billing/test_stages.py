@@ -9,8 +9,7 @@ from accounting.billing import funding
 from accounting.billing.charges.base import Charged
 from accounting.billing.lines import NOBODY, Charge, LineKey
 from accounting.billing.pricing import credits
-from accounting.billing.pricing.keys import _PRICING_VERSION as PRICING_VERSION  # SHIM
-from accounting.billing.pricing.summaries import Summary
+from accounting.billing.pricing.summaries import PRICING_VERSION, Summary
 from accounting.billing.rules.values import EntryValue, PolicyValue
 from accounting.common.periods import Period
 from tests.billing.plain import CENTRES, MARCH, allocation, day, fund, minor, pricing, rate, rules, used

@@ -14,7 +14,7 @@ from django.utils import timezone
 from accounting.admin.base import address
 from accounting.admin.billing import tables
 from accounting.admin.billing.statements import IssuedAdmin, SendingAdmin, statements_download
-from accounting.admin.rules.base import ConfirmingAdmin
+from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.tables import shown
 from accounting.billing import exports
 from accounting.billing.closing import correcting, months
@@ -186,6 +186,6 @@ def _label(month: Period) -> str:
 
 
 @admin.register(MonthLock)
-class MonthLockAdmin(ConfirmingAdmin):
+class MonthLockAdmin(RuleAdmin):
     list_display = ["closing", "reason"]
     ordering = ["-closing__month"]

@@ -1,11 +1,9 @@
-"""Balances as tables and as a chart, with the day on which each will run out."""
+"""Balances as people and programs see them, with the day on which each will run out."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 from fractions import Fraction
-
-import pygal
 
 from accounting.billing import money
 from accounting.billing.allocations.balances import PACE_DAYS, Balance
@@ -13,12 +11,9 @@ from accounting.billing.currency import site_currency
 from accounting.billing.pricing.pots import Pot
 from accounting.common.periods import DAY, Period
 from accounting.common.tables import Column, Table
-from accounting.usage.reports import chart
 from scheduler.models import Cluster
 
 FIGURES = ("allocated", "used", "left", "lapsed")
-# How far the chart reaches.
-_DAYS_BACK, _DAYS_AHEAD = 366, 183
 
 
 def run_out_dates(found: Sequence[Balance], *, on: date) -> dict[Pot, date]:
@@ -80,27 +75,3 @@ def as_data(table: Table) -> dict[str, list[dict[str, object]]]:
             for row in table.rows
         ]
     }
-
-
-def burndown(found: Sequence[Balance], *, on: date, look: chart.Look) -> chart.Chart:
-    """Chart what is left, day by day, of balances in one unit, and on to the last day that one runs out."""
-    dates = run_out_dates(found, on=on)
-    first = max(min(each.pot.span.first_date for each in found), on - _DAYS_BACK * DAY)
-    last = min(max([on, *dates.values()]), on + _DAYS_AHEAD * DAY)
-    days = [first + offset * DAY for offset in range((last - first).days + 1)]
-    past = dict.fromkeys((day for day in days if day <= on), 0.0)
-    for each in found:
-        used = each.used_by_day()
-        left = float(each.allocated) - sum(amount for day, amount in used.items() if day < first)
-        for day in past:
-            if each.pot.span.first_date <= day < each.pot.span.end_date:
-                left -= used.get(day, 0)
-                past[day] += max(left, 0)
-    lines = chart.over_time(pygal.Line, list(map(str, days)), look=look)
-    lines.config.show_dots = len(days) < 3
-    lines.add("left", list(past.values()))
-    if dates:
-        going = sum(float(each.left) for each in found if each.pot in dates) / (max(dates.values()) - on).days
-        ahead = [None if day < on else max(past[on] - going * (day - on).days, 0) for day in days]
-        lines.add("at this pace", ahead, stroke_style={"dasharray": "6, 6", "width": 2})
-    return chart.finished(f"Left of the allocations ({found[0].unit})", lines, height=260, look=look)

@@ -93,12 +93,9 @@ class Tariffs:
         self._rate_changes = {
             day for rate in rules.rates for day in (rate.first_date, end_after(rate.last_date)) if day.day > 1
         }
-        starts = (row.first_date for rows in (rules.rates, rules.policies) for row in rows)
-        ends = {end_after(rate.last_date) for rate in rules.rates} - {date.max}
-        self.changes = sorted({*starts, *ends, *self.payers.changes, *self.grouping.change_dates()})
+        self.changes = rules.change_days()
         self._tariff, self._rates_on = cache(self._work_out), cache(self._in_force)
         self._terms, self._since = cache(self._work_out_terms), cache(self._unchanged_since)
-        self.funders, self.addresses = self.payers.funders, self.payers.addresses  # SHIM
 
     def cuts(self, days: Period) -> list[date]:
         """Return the edges of the stretches, within one month, in which no rule changes."""

@@ -68,9 +68,6 @@ class Usage(Protocol):
         """Return the part of the usage that belongs to waived runs."""
 
 
-Source = Usage  # SHIM
-
-
 class Stored:
     """Today's usage, from the tables of sums: everybody's, or that of some owners."""
 

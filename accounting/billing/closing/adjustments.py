@@ -91,14 +91,12 @@ def between(before: Rows, now: Lines, currency: str) -> Rows:
     return adjustments
 
 
-def differences(
-    pricing: Pricing, *, before: date = date.min, manual_until: date = date.min
-) -> Differences:  # SHIM
-    """Return what the closed months cost today less what was billed, and so for one-offs `before` a day.
+def differences(pricing: Pricing, *, before: date) -> Differences:
+    """Return what each closed month costs today, less what was billed for it.
 
-    A `RememberingPricing` passes over the months in which nothing has changed.
+    One-off charges count from any month up to `before`. A `RememberingPricing` passes over the months in
+    which nothing has changed.
     """
-    before = max(before, manual_until)  # SHIM
     found, rules = Differences(), pricing.rules
     for month in closed_months():
         days, is_locked = Interval.MONTH.around(month), month in rules.locked_months

@@ -53,7 +53,9 @@ def compare(*, month: Period, lines: Lines, rules: Rules) -> Comparison:
         and abs(now[pk] - usual[pk]) >= _LEAST_SHARE * usual[_ALL]
     ]
     parts: dict[str, Counter[int]] = {kind: Counter() for kind in _MADE_BY}
-    old, before = _continued(Rules.from_json(last.rules), month), usual
+    # The rules of the month's eve, as if nothing had begun or ended since.
+    old = replace(Rules.from_json(last.rules).continued(month.first_date - DAY), allocations=[])
+    before = usual
     for cause, pricing in causes.stages(old, replace(rules, allocations=[])) if large else ():
         after = _by_centre(pricing.month(month).lines)
         parts[_KINDS.get(cause, "rates")].update({pk: after[pk] - before[pk] for pk in (_ALL, *large)})
@@ -103,22 +105,6 @@ def _by_centre(lines: Lines) -> Counter[int]:
         if not (key.is_credit or is_one_off(key)):
             sums.update({key.cost_centre_id: line.amount_minor, _ALL: line.amount_minor})
     return sums
-
-
-def _continued(rules: Rules, month: Period) -> Rules:
-    """The rules of the day before the month, as if nothing had begun or ended since."""
-    eve = month.first_date - DAY
-
-    def held(rows: list[Any]) -> list[Any]:
-        begun = (each for each in rows if (getattr(each, "first_date", None) or eve) <= eve)
-        return [
-            replace(each, last_date=None) if (getattr(each, "last_date", None) or eve - DAY) >= eve else each
-            for each in begun
-        ]
-
-    dated = ("rates", "weights", "policies", "funding", "centres", "aliases")
-    kept: dict[str, Any] = {name: held(getattr(rules, name)) for name in dated}
-    return replace(rules, allocations=[], **kept)
 
 
 def _warning(row: dict[str, Any], is_total: bool, rules: Rules, old: Rules, month: Period) -> str:

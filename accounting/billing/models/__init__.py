@@ -1,9 +1,10 @@
+"""Billing's models: its rules, and what closings issue."""
+
 from accounting.billing.models.allocations import Allocation, AllocationAlert
 from accounting.billing.models.budgets import Budget, BudgetAlert
 from accounting.billing.models.funding import CostCentre, Funding, GroupRename, Issuer
-from accounting.billing.models.prices import ManualEntry, Policy, Rate, Resource, Waiver
+from accounting.billing.models.prices import Cause, ManualEntry, Policy, Rate, Resource, Waiver
 from accounting.billing.models.statements import (
-    Cause,
     Closing,
     Correction,
     Delivery,

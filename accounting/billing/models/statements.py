@@ -12,6 +12,7 @@ from simple_history.models import HistoricalRecords
 
 from accounting.billing import money
 from accounting.billing.models.funding import CostCentre
+from accounting.billing.models.prices import Cause
 from accounting.common.tables import plain
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
@@ -214,19 +215,6 @@ class Statement(Final):
         return money.from_minor(self.total_minor, self.currency)
 
 
-class Cause(models.TextChoices):
-    USAGE = "late_jobs", "late jobs or corrected records"
-    WEIGHTS = "weights", "changed weights"
-    WAIVER = "waiver", "a waiver"
-    POLICY = "policy", "a changed charging policy"
-    RATE = "rate", "a changed rate"
-    GROUPING = "grouping", "regrouped usage"
-    FUNDING = "funding", "moved funding"
-    ALLOCATION = "allocation", "a changed allocation"
-    MANUAL = "manual", "a changed manual entry"
-    UNLOCKED = "unlocked", "an unlocked month"
-
-
 class StatementLine(Final):
     class Kind(models.TextChoices):
         USAGE = "usage"
@@ -287,10 +275,6 @@ class StatementLine(Final):
 
     def __str__(self) -> str:
         return f"Statement {self.statement.number}, line {self.position}"
-
-    @property
-    def manual_id(self) -> int | None:  # SHIM
-        return self.item_id
 
     @property
     def is_credit(self) -> bool:

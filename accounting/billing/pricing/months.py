@@ -53,11 +53,6 @@ class Pricing:
         assert isinstance(compute, Compute)
         self.compute, self.payers = compute, compute.tariffs.payers
         self._drawn: dict[date, Drawn] = {}
-        self.source, self.by_run = compute.usage, compute.by_run  # SHIM
-
-    def manual_lines(self, entries):  # type: ignore  # SHIM
-        manual = SOURCES["manual"](replace(self.rules, manual_entries=list(entries)))
-        return Pricing(self.rules, manual).one_offs(Period(date.min, date.max))
 
     @classmethod
     def as_issued(cls, rules: Rules, groups: Collection[str] | None = None) -> "Pricing":

@@ -1,23 +1,26 @@
 """What closings, budgets and balances need of a priced month, kept so that it is not priced again."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from datetime import date
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 
 import msgspec
 
 from accounting.billing.lines import Line, LineKey
 from accounting.billing.models import SettledMonth, StatementLine
 from accounting.billing.pricing import pots
-from accounting.billing.pricing.keys import MonthKeys
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.pricing.pots import Pot
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import memo
 from accounting.common.periods import DAY, Interval, Period
 
+# Settled months stay in the database across updates, under keys that hold this number. Raise it when the same
+# data and rules come to other amounts, or when `Summary` changes its meaning.
+PRICING_VERSION = 2
 # A fraction's two parts, as text.
 _Exact = str
 
@@ -80,7 +83,7 @@ class RememberingPricing(Pricing):
     def __init__(self, rules: Rules, *, cached: bool = False) -> None:
         super().__init__(rules)
         self._stamps, self._cached = self._read_stamps(), cached
-        self._keys = MonthKeys(rules, self.compute.usage)
+        self._texts, self._key = sorted(rules.dated_texts()), cache(self._work_out_key)
         self._summaries: dict[Period, Summary] = {}
 
     @cached_property
@@ -88,13 +91,13 @@ class RememberingPricing(Pricing):
         return dict(SettledMonth.objects.values_list("key", "summary"))
 
     def is_settled(self, month: date) -> bool:
-        return self._keys.of(Interval.MONTH.around(month)) in self._settled
+        return self._key(Interval.MONTH.around(month)) in self._settled
 
     def settled(self, month: date) -> SettledMonth:
         """Return the row to save along with the statements that bill the month's last difference."""
         days = Interval.MONTH.around(month)
         return SettledMonth(
-            month=month, key=self._keys.of(days), summary=msgspec.json.encode(self.summary(days)).decode()
+            month=month, key=self._key(days), summary=msgspec.json.encode(self.summary(days)).decode()
         )
 
     def summary(self, days: Period) -> Summary:
@@ -118,7 +121,7 @@ class RememberingPricing(Pricing):
             return days.first_date.replace(day=1) in self._stamps and self._stamps == self._read_stamps()
 
         if days not in self._summaries:
-            key = self._keys.of(days)
+            key = self._key(days)
             if text := self._settled.get(key):
                 self._summaries[days] = msgspec.json.decode(text, type=Summary)
             elif self._cached:
@@ -127,6 +130,21 @@ class RememberingPricing(Pricing):
             else:
                 self._summaries |= otherwise()
         return self._summaries.get(days)
+
+    def _work_out_key(self, days: Period) -> str:
+        """Digest all that some days of a month depend on, with the days before if a balance carries over."""
+        rules, first, month = self.rules, days.first_date, days.first_date.replace(day=1)
+        valid = b"".join(
+            text for begins, ends, text in self._texts if begins < days.end_date and ends >= month
+        )
+        carries = first > self.first_date and pots.carry_into(rules.allocations, first)
+        return memo.digest(
+            *(PRICING_VERSION, days, self._stamps.get(month), rules.currency, rules.zone),
+            *rules.undated(),
+            hashlib.sha256(valid).digest(),
+            sorted(use for use in self.compute.usage.waived(days) if any(use.amounts)),
+            carries and self._key(Period((first - DAY).replace(day=1), first)),
+        )
 
     def _read_stamps(self) -> dict[date, str]:
         stamps: dict[date, str] = {}

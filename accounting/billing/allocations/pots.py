@@ -1,1 +1,0 @@
-from accounting.billing.pricing.pots import carry_into  # noqa: F401  # MOVED
