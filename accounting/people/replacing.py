@@ -102,7 +102,7 @@ class Replacing:
             new = self._pseudonym
         if new != text and cell.role in (Role.USER, Role.GROUP):
             live = getattr(cell.model, "instance_type", cell.model)
-            self._renamed[live._meta.model_name].add(str(cell.row.get("id")))
+            self._renamed[str(live._meta.model_name)].add(str(cell.row.get("id")))
         if cell.role is not Role.VIEW and cell.model is not LogEntry:
             self._left.check(cell.model, cell.key, cell.row["pk"], new)
         return new
