@@ -11,15 +11,7 @@ from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, link, may_view, page
 from accounting.admin.billing import tables
 from accounting.admin.rules.allocations import shown_balances
-from accounting.admin.tables import (
-    Shown,
-    budgets_table,
-    latest_runs,
-    runs_table,
-    shown,
-    texts,
-    usage_charts,
-)
+from accounting.admin.tables import Shown, budgets_table, latest_runs, runs_table, shown, texts, usage_charts
 from accounting.billing import budgets
 from accounting.billing.allocations.balances import PACE_DAYS, balances
 from accounting.billing.models import Allocation, Budget, Funding, StatementLine
@@ -27,9 +19,7 @@ from accounting.billing.rules.former_names import lines_of
 from accounting.common.periods import DAY
 from accounting.common.tables import Column, Table
 from accounting.reporting import names
-from accounting.reporting.summaries import (
-    GroupSummary,
-)
+from accounting.reporting.summaries import GroupSummary
 from accounting.slurm.models import LimitChange
 from accounting.usage.grouping import Grouping
 from accounting.usage.models import GroupAlias, Run

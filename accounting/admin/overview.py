@@ -9,18 +9,12 @@ from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, link, may_view, with_remedies
-from accounting.admin.tables import (
-    budgets_table,
-    shown,
-    usage_charts,
-)
+from accounting.admin.tables import budgets_table, shown, usage_charts
 from accounting.billing import budgets
 from accounting.billing.models import Budget, Closing, Funding, Rate
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source, stale_sources
-from accounting.reporting.summaries import (
-    SiteSummary,
-)
+from accounting.reporting.summaries import SiteSummary
 from accounting.usage.models import Capacity, Run
 
 _STEPS: list[tuple[type[Model], str, str, str, str]] = [

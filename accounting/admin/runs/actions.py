@@ -7,11 +7,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, reverse
 
 from accounting.admin.base import PagesAdmin, address
-from accounting.admin.tables import (
-    latest_runs,
-    runs_table,
-    shown,
-)
+from accounting.admin.tables import latest_runs, runs_table, shown
 from accounting.billing.changes.waiving import TooManyRuns, Waiving
 from accounting.operating.stated_ends import PERMISSIONS, EndForm, latest_end
 from scheduler.limits import Refused

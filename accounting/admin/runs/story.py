@@ -10,14 +10,7 @@ from django.utils.text import Truncator
 
 from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import address, link, may_view
-from accounting.admin.tables import (
-    Shown,
-    latest_runs,
-    local_time,
-    runs_table,
-    shown,
-    texts,
-)
+from accounting.admin.tables import Shown, latest_runs, local_time, runs_table, shown, texts
 from accounting.billing import money
 from accounting.billing.currency import site_currency
 from accounting.billing.models import StatementLine, Waiver
@@ -26,10 +19,7 @@ from accounting.imports.models import Import
 from accounting.operating.stated_ends import can_be_ended
 from accounting.reporting import run_charges
 from accounting.reporting.run_units import units_table
-from accounting.reporting.summaries import (
-    measure_columns,
-    unit_measures,
-)
+from accounting.reporting.summaries import measure_columns, unit_measures
 from accounting.usage.grouping import NO_NAME, Grouping
 from accounting.usage.models import Run
 from accounting.usage.organization import FullNames
