@@ -29,7 +29,7 @@ _TEMPLATE = b"""
 #set page(width: auto, height: auto, margin: margin * 1pt, fill: none)
 #set par(leading: 0pt)
 #set text(font: "Noto Sans", size: size * 1pt, weight: weight, fill: rgb(colour), overhang: false)
-#set text(top-edge: size * 1pt, bottom-edge: (size - leading) * 1pt)
+#set text(top-edge: size * 1pt, bottom-edge: (size - leading) * 1pt, cjk-latin-spacing: none)
 #context {
   let fitted(word) = if measure(word).width > width * 1pt { word.clusters().join("\\u{200b}") } else { word }
   let body = align(if right { end } else { start }, words.map(fitted).join(" "))

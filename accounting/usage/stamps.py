@@ -7,7 +7,6 @@ from typing import TypeVar
 from uuid import uuid4
 
 from accounting.common import memo
-from accounting.common.memo import digest as key_of  # noqa: F401  # MOVED
 from accounting.common.periods import Period
 from accounting.usage.models import UsageStamp
 

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 
 from accounting.access.visibility import Visibility
 from accounting.admin.base import ConfinedAdmin
-from accounting.admin.rules.base import AuditedAdmin
+from accounting.admin.rules.base import RuleAdmin
 from accounting.billing import budgets
 from accounting.billing.models import Budget, BudgetAlert
 from accounting.billing.models.budgets import Watched
@@ -53,7 +53,7 @@ class AlertInline(admin.TabularInline[Any, Any]):
         return self.admin_site.get_model_admin(self.parent_model).has_change_permission(request)
 
 
-class WatchedAdmin(ConfinedAdmin, AuditedAdmin):
+class WatchedAdmin(ConfinedAdmin, RuleAdmin):
     """The base for budgets and allocations, which send e-mails and which leaders may see."""
 
     change_form_template = "admin/accounting/billing/watched_form.html"

@@ -5,8 +5,7 @@ from typing import Any
 from django.utils import timezone
 from rest_framework import serializers
 
-from accounting.access.visibility import Visibility
-from accounting.api.base import CentreFilterSet, Exact
+from accounting.api.base import Exact
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing.budgets import Status, statuses
 from accounting.billing.currency import site_currency
@@ -53,10 +52,6 @@ class BudgetViewSet(RuleViewSet):
 
     queryset = Budget.objects.select_related("cost_centre")
     serializer_class = BudgetSerializer
-    filterset_class = CentreFilterSet
-
-    def get_queryset(self) -> Any:
-        return Visibility.of(self.request.user).by_group(super().get_queryset())
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
         return statuses(super().paginate_queryset(queryset) or (), now=timezone.now())

@@ -9,16 +9,12 @@ import pygal
 from django.conf import settings
 
 from accounting.common import charts
-from accounting.common.charts import (
-    FILE,  # noqa: F401  # MOVED
-    MAX_BARS,  # noqa: F401  # MOVED
-    PAGE,  # noqa: F401  # MOVED
-    PHONE,  # noqa: F401  # MOVED
-    Chart,  # noqa: F401  # MOVED
-    Look,  # noqa: F401  # MOVED
-    finished,  # noqa: F401  # MOVED
-    over_time,  # noqa: F401  # MOVED
-)
+from accounting.common.charts import PAGE as PAGE  # MOVED
+from accounting.common.charts import PHONE as PHONE  # MOVED
+from accounting.common.charts import Chart as Chart  # MOVED
+from accounting.common.charts import Look as Look  # MOVED
+from accounting.common.charts import finished as finished  # MOVED
+from accounting.common.charts import over_time as over_time  # MOVED
 from accounting.common.tables import printable
 from accounting.usage.organization import FullNames
 from accounting.usage.reports.columns import (

@@ -42,6 +42,15 @@ def test_mixed_text_is_the_same_wherever_blocks_end(monkeypatch, start):
     assert "".join(resumed.chunks()) == expected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_long_text_with_no_ascii_is_whole_across_blocks(monkeypatch, encoding):
+    expected = "物理🙂" * 1500 + "\n"
+    data = f"\ufeff{expected * 3}".encode(encoding)
+    monkeypatch.setattr(text, "HEAD_BYTES", 1001)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 7001)
+    assert "".join(text.Text(io.BytesIO(data), size=len(data)).chunks()) == expected * 3
+
+
 @pytest.mark.parametrize(
     ("dump", "seconds"),
     [
@@ -71,8 +80,12 @@ def test_columns_line_up_in_either_encoding(file, encoding, width):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(sacct({}).encode("utf-16")[:-1], "cut short"), (sacct({}).encode("utf-16-le"), "no byte order mark")],
-    ids=["cut", "unmarked"],
+    [
+        (sacct({}).encode("utf-16")[:-1], "cut short"),
+        (sacct({}).encode("utf-16-le"), "no byte order mark"),
+        (sacct({}).encode("utf-32"), "UTF-32"),
+    ],
+    ids=["cut", "unmarked", "UTF-32"],
 )
 def test_utf_16_that_cannot_be_read_is_named(file, content, cause):
     result = load(file(content))
