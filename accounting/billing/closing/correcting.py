@@ -3,7 +3,7 @@
 import copy
 from datetime import datetime
 
-from accounting.billing.closing import issuing, obstacles
+from accounting.billing.closing import adjustments, issuing, obstacles
 from accounting.billing.models import Closing, Correction
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
@@ -30,8 +30,9 @@ class Preview(issuing.Plan):
 def preview(*, reason: str, now: datetime, rules: Rules | None = None) -> Preview:
     if not (last := Closing.objects.values_list("month", flat=True).first()):
         return Preview(warnings=["No month is closed."])
-    pricing = RememberingPricing(rules or Rules.current())
-    plan = issuing.plan(pricing, month=Interval.MONTH.around(last), now=now, reason=reason.strip())
+    pricing, month = RememberingPricing(rules or Rules.current()), Interval.MONTH.around(last)
+    earlier = adjustments.differences(pricing, before=month.end_date)
+    plan = issuing.plan(pricing, earlier, month=month, now=now, reason=reason.strip())
     plan.obstacles[:0] = obstacles.doubtful_usage(obstacles.lost_waived_runs())
     return Preview(**vars(plan))
 

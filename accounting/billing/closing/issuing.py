@@ -13,7 +13,7 @@ from accounting.billing import currency, money
 from accounting.billing.allocations.balances import on_statement
 from accounting.billing.charges import SOURCES, is_one_off
 from accounting.billing.closing import adjustments, causes, obstacles, refunds
-from accounting.billing.closing.adjustments import Rows
+from accounting.billing.closing.adjustments import Differences, Rows
 from accounting.billing.models import Closing, Correction, Issuer, SettledMonth, Statement, StatementLine
 from accounting.billing.pricing.drawing import Draw
 from accounting.billing.pricing.months import Priced, Pricing
@@ -79,11 +79,16 @@ class Plan:
 
 
 def plan(
-    pricing: RememberingPricing, *, month: Period, now: datetime, own: Priced | None = None, reason: str = ""
+    pricing: RememberingPricing,
+    earlier: Differences,
+    own: Priced | None = None,
+    *,
+    month: Period,
+    now: datetime,
+    reason: str = "",
 ) -> Plan:
-    """Draft a month's statements: its `own` lines, if it is being closed, and all that is outstanding."""
+    """Draft a month's statements from the earlier differences, and its `own` lines if it is being closed."""
     rules = pricing.rules
-    earlier = adjustments.differences(pricing, before=month.first_date if own else month.end_date)
     causes.explain(earlier.billable, rules=rules, reason=reason)
     rows = {
         key: adjustments.as_row(key, line, rules.currency)

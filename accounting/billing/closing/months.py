@@ -7,7 +7,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from accounting.billing.charges.compute import Proof
-from accounting.billing.closing import issuing, obstacles, plausibility
+from accounting.billing.closing import adjustments, issuing, obstacles, plausibility
 from accounting.billing.closing.issuing import Draft  # noqa: F401  # MOVED
 from accounting.billing.models import Closing
 from accounting.billing.pricing.summaries import RememberingPricing
@@ -57,8 +57,10 @@ def preview(*, month: Period, now: datetime, rules: Rules | None = None) -> Prev
     if closing := Closing.objects.filter(month=month.first_date).first():
         raise AlreadyClosed(closing)
     pricing = RememberingPricing(rules := rules or Rules.current())
+    # The earlier months go first, or a balance that carries over would have them priced twice.
+    earlier = adjustments.differences(pricing, before=month.first_date)
     priced = pricing.month(month)
-    plan = issuing.plan(pricing, month=month, now=now, own=priced)
+    plan = issuing.plan(pricing, earlier, priced, month=month, now=now)
     comparison = plausibility.compare(month=month, lines=priced.lines, rules=rules)
     lost = obstacles.lost_waived_runs()
     plan.blockers[:0] = _untimely(month, now)
