@@ -17,6 +17,7 @@ class ClusterViewSet(RuleViewSet):
 
     queryset = Cluster.objects.all()
     serializer_class = ClusterSerializer
+    lookup_value_converter = "int"
     # A load makes a cluster, and the admin says what its deletion would take along.
     http_method_names = ["get", "head", "options", "patch"]
 
