@@ -41,7 +41,8 @@ set_up_development() {
     PATH=$PATH:/usr/sbin
     command -v mariadbd >/dev/null || missing+=(mariadb-server)
     command -v redis-server >/dev/null || missing+=(redis-server)
-    command -v chromium >/dev/null || command -v chromium-browser >/dev/null || missing+=(chromium)
+    command -v chromium-headless-shell >/dev/null || command -v chromium-browser >/dev/null ||
+        missing+=(chromium-headless-shell)
     command -v git >/dev/null || missing+=(git)
     command -v perl >/dev/null || missing+=(perl)
     command -v ip >/dev/null || missing+=(iproute2)

@@ -21,6 +21,9 @@ def test_nothing_answers_without_a_login(client, method):
     assert {"/api/v1/ge-jobs/1/", "/api/v1/schema/", "/admin/accounting/import/add/"} < paths
 
     for path in paths:
+        response = getattr(client, method)(path)
+        if response.get("Location", "").startswith("/admin/login/") and not path.startswith("/api/"):
+            continue
         response = getattr(client, method)(path, follow=True)
         if path.startswith("/api/"):
             assert response.status_code == 401, path

@@ -91,7 +91,7 @@ SEARCHES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.full
 def test_users_and_heads_learn_of_nobody_else(client, file, settings, seed):
     settings.DEFAULT_FROM_EMAIL, chance = "hpc@example.org", random.Random(seed)

@@ -2,8 +2,8 @@ import pytest
 from django.contrib.auth.models import Group, Permission, User
 from django.core.management import call_command
 
-from accounting.access.roles import ROLES
 from accounting.models import GroupLeader
+from accounting.people.roles import ROLES
 from tests.access.signing_in import save_user
 from tests.access.world import person
 from tests.billing.support import job

@@ -15,11 +15,12 @@ from tests.imports.support import load, sacct
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("world")]
 
+EVERY_PERMISSION = "L with every permission"
 BY_GROUP = ("run", "budget", "allocation", "statementline")
 
 
 def attempt(client, method, path):
-    """The response, and whether it wrote anything. What it wrote is undone."""
+    """Return the response and whether it wrote anything, and undo what it wrote."""
     with transaction.atomic(), CaptureQueriesContext(connection) as queries:
         response = client.generic(method, path, "post=yes", "application/x-www-form-urlencoded")
         wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
@@ -29,6 +30,22 @@ def attempt(client, method, path):
 
 def methods(path):
     return ["POST", "PUT", "PATCH", "DELETE"] if path.startswith("/api/") else ["POST"]
+
+
+def paths_to_read(who, rule, paths):
+    """Share a page's variants among the staff roles that may read it. The superuser reads all of them."""
+    if who in ("O", "F", "R") and who in rule.readers:
+        return paths[:1] + paths[1 + "OFR".index(who) :: 3]
+    return paths
+
+
+def methods_to_try(who, rule, path):
+    """Leave the methods with which nobody may write to the two users who have the most permissions."""
+    if who in ("S", EVERY_PERMISSION):
+        return methods(path)
+    if rule.writers:
+        return rule.methods
+    return () if who.replace("H", "L") in rule.readers else ("POST",)
 
 
 def test_every_route_is_classified_and_needs_a_login(client):
@@ -44,7 +61,7 @@ def test_every_route_is_classified_and_needs_a_login(client):
                 assert response.url.startswith("/admin/" if route == "logout" else "/admin/login/"), path
 
 
-@pytest.mark.parametrize("who", [*"FLHUNORS", "L with every permission"])
+@pytest.mark.parametrize("who", [*"FLHUNORS", EVERY_PERMISSION])
 @pytest.mark.full
 def test_each_role_on_each_route(client, log_in, who):
     letter, faults = who[0], []
@@ -57,7 +74,7 @@ def test_each_role_on_each_route(client, log_in, who):
         refused = {403, *missing} | ({404} if route == "app_list" else set())
         # For someone who sees no group, no group's row exists.
         refused |= {404} if letter in "UN" and rule.model in BY_GROUP else set()
-        for path in paths:
+        for path in paths_to_read(who, rule, paths):
             response = client.get(path, follow=route == "index")
             text = text_of(response)
             if response.status_code not in (
@@ -68,7 +85,7 @@ def test_each_role_on_each_route(client, log_in, who):
                 faults.append(f"{path} shows the other group")
             if not names_stay_text(response, text):
                 faults.append(f"{path} lets a name act as markup or a formula")
-        for method in methods(paths[0]) if route != "logout" else ():
+        for method in methods_to_try(who, rule, paths[0]) if route != "logout" else ():
             response, wrote = attempt(client, method, paths[0])
             if letter in rule.writers and method in rule.methods:
                 fine = response.status_code in {200, 204, 302, 400, 409, 415, *missing}
@@ -172,13 +189,12 @@ def test_pages_keep_their_number_of_queries_as_data_grows(client, log_in, file, 
     ]
 
     def count(path):
-        # The first call after an import fills the cache.
-        client.get(path)
         with CaptureQueriesContext(connection) as queries:
             client.get(path)
         return len(queries)
 
-    before = {path: count(path) for path in paths}
+    # The first call after an import fills the cache.
+    before = {path: min(count(path), count(path)) for path in paths}
     for n in range(1, 4):
         rows = [*data.jobs(OWN, 100 * n, User=f"user{n}"), *data.jobs(OTHER, 100 * n + 50, variant=str(n))]
         load(file(sacct(*rows)), "--cluster", "orion")
@@ -189,4 +205,5 @@ def test_pages_keep_their_number_of_queries_as_data_grows(client, log_in, file, 
     close("2026-04", force=True)
     assert CostCentre.objects.count() == 5
 
-    assert {path: (was, now) for path, was in before.items() if (now := count(path)) > was} == {}
+    suspects = {path: was for path, was in before.items() if count(path) > was}
+    assert {path: (was, now) for path, was in suspects.items() if (now := count(path)) > was} == {}

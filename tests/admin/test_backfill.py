@@ -1,7 +1,8 @@
 import csv
 import io
 import re
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 from itertools import combinations
 
 import pytest
@@ -9,33 +10,20 @@ from django.contrib.auth.models import Permission
 from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from playwright.sync_api import expect
 
 from accounting.backfill.charts import time_ticks
 from accounting.backfill.picture import View, draw
-from accounting.models import Node, Plan, Run, Snapshot
-from tests.backfill.support import TIMES, report
-from tests.imports.support import MARCH_1, SLURM, load
+from accounting.models import Node, Plan, Run
+from tests.backfill.support import TIMES, load_queue, queued, report
+from tests.imports.support import SLURM, load
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
 REPORT, SNAPSHOTS, API = "/admin/accounting/plan/", "/admin/accounting/snapshot/", "/api/v1/backfill/"
 
 
-def job(number, nodes, start, end, *, running=False, partition="batch", user="ada"):
-    """Times are minutes of 1 March."""
-    place = f"RUNNING||{nodes}" if running else f"PENDING|{nodes}|"
-    return f"{number}|{place}|{MARCH_1 + 60 * start}|{MARCH_1 + 60 * end}|{partition}|{user}|4"
-
-
 @pytest.fixture
 def queue(file):
-    def load_at(minute, *jobs):
-        header = "JOBID|STATE|SCHEDNODES|NODELIST|START_TIME|END_TIME|PARTITION|USER|CPUS"
-        result = load(file("\n".join([header, *jobs, ""])), "--observed-at", MARCH_1 + 60 * minute)
-        assert result.status == 0, result.messages
-        return Snapshot.objects.get(observed_at=datetime.fromtimestamp(MARCH_1 + 60 * minute, UTC))
-
-    return load_at
+    return partial(load_queue, file)
 
 
 @pytest.fixture
@@ -54,7 +42,10 @@ def drawn(snapshot, **view):
 
 def test_rows_are_in_natural_order_and_boxes_to_scale(queue):
     snapshot = queue(
-        0, job(1, "n[1-2,10]", -600, 30, running=True), job(2, "n[1-2]", 30, 45), job(3, "n1", 90, 99)
+        0,
+        queued(1, "n[1-2,10]", -600, 30, running=True),
+        queued(2, "n[1-2]", 30, 45),
+        queued(3, "n1", 90, 99),
     )
     Node.objects.create(
         cluster=snapshot.cluster, name="n9", cores=4, gpus=0, observed_at=snapshot.observed_at
@@ -70,8 +61,8 @@ def test_rows_are_in_natural_order_and_boxes_to_scale(queue):
 
 
 def test_jobs_that_share_a_node_do_not_cover_each_other(queue):
-    jobs = [job(n, "n[1-2]" if n % 2 else "n1", 5 * n, 5 * n + 17) for n in range(1, 9)]
-    _, shapes = drawn(queue(0, *jobs, job(9, "n1", 5, 22)))
+    jobs = [queued(n, "n[1-2]" if n % 2 else "n1", 5 * n, 5 * n + 17) for n in range(1, 9)]
+    _, shapes = drawn(queue(0, *jobs, queued(9, "n1", 5, 22)))
 
     assert len(shapes) == 9
     for a, b in combinations([box for shape in shapes.values() for box in shape.boxes], 2):
@@ -82,7 +73,7 @@ def test_jobs_that_share_a_node_do_not_cover_each_other(queue):
 
 def test_many_nodes_are_folded_and_can_be_zoomed_into(queue):
     snapshot = queue(
-        0, job(1, "n[0001-2000]", 0, 9, running=True), job(2, "n[0021-0030]", 9, 20, partition="gpu")
+        0, queued(1, "n[0001-2000]", 0, 9, running=True), queued(2, "n[0021-0030]", 9, 20, partition="gpu")
     )
     picture, shapes = drawn(snapshot)
     assert (len(picture.bands), picture.bands[1].label, len(shapes["1"].boxes)) == (100, "n[0021-0040]", 1)
@@ -97,13 +88,13 @@ def test_many_nodes_are_folded_and_can_be_zoomed_into(queue):
 
 def test_huge_and_unexpandable_lists_stay_as_text(queue):
     lists = ["bg[000x011]", "m[1-60000]", "n[1-999999999]"]
-    picture, shapes = drawn(queue(0, *(job(n, nodes, 1, 2) for n, nodes in enumerate(lists, 1))))
+    picture, shapes = drawn(queue(0, *(queued(n, nodes, 1, 2) for n, nodes in enumerate(lists, 1))))
     assert ([band.label for band in picture.bands], len(shapes)) == (lists, 3)
 
 
 def test_the_smallest_jobs_give_way_and_are_counted(queue, monkeypatch):
     monkeypatch.setattr("accounting.backfill.picture.MOST_BOXES", 2)
-    picture, shapes = drawn(queue(0, job(1, "n1", 1, 9), job(2, "n2", 1, 2), job(3, "n3", 1, 8)))
+    picture, shapes = drawn(queue(0, queued(1, "n1", 1, 9), queued(2, "n2", 1, 2), queued(3, "n3", 1, 8)))
     assert (list(shapes), picture.left_out) == (["1", "3"], 1)
 
 
@@ -118,7 +109,7 @@ def test_ticks_follow_the_site_clock_through_the_repeated_hour(settings):
 def test_an_earlier_snapshot_shows_the_plan_of_its_time(queue, admin_client, settings):
     settings.TIME_ZONE = "UTC"
     first, middle, last = (
-        queue(minute, job(7, nodes, 30, 40)) for minute, nodes in enumerate(["n1", "n2", "n3"])
+        queue(minute, queued(7, nodes, 30, 40)) for minute, nodes in enumerate(["n1", "n2", "n3"])
     )
 
     page = admin_client.get(f"{SNAPSHOTS}{last.pk}/?at=2026-03-01T00:01:30&horizon=3600", follow=True)
@@ -160,10 +151,10 @@ def test_the_real_series_in_pages_and_api(series, admin_client):
 def test_a_planned_node_matches_whole_names(queue, admin_client):
     queue(
         0,
-        job(1, "n[1-3]", 5, 9),
-        job(2, "n10", 5, 9),
-        job(3, "n[9-11]", 9, 12),
-        job(4, "n1", 0, 5, running=True),
+        queued(1, "n[1-3]", 5, 9),
+        queued(2, "n10", 5, 9),
+        queued(3, "n[9-11]", 9, 12),
+        queued(4, "n1", 0, 5, running=True),
     )
 
     for node, numbers in {"n1": [1], "n2": [1], "n10": [2, 3], "n": []}.items():
@@ -179,8 +170,8 @@ def test_a_planned_node_matches_whole_names(queue, admin_client):
 
 
 def test_plans_at_a_snapshot_are_paged(queue, admin_client):
-    queue(0, job(1, "n1", 5, 9), job(2, "n2", 5, 9))
-    queue(1, job(1, "n3", 5, 9), job(2, "n2", 5, 9))
+    queue(0, queued(1, "n1", 5, 9), queued(2, "n2", 5, 9))
+    queue(1, queued(1, "n3", 5, 9), queued(2, "n2", 5, 9))
     at = admin_client.get(f"{API}snapshots/").json()["results"][1]["observed_at"]
 
     first = admin_client.get(f"{API}plans/", {"at": at, "page_size": 1}).json()
@@ -199,7 +190,7 @@ def addresses(snapshot):
 
 
 def test_view_plan_opens_everything(queue, client, django_user_model):
-    paths = addresses(queue(0, job(1, "n1", 5, 9)))
+    paths = addresses(queue(0, queued(1, "n1", 5, 9)))
     user = django_user_model.objects.create_user("clerk", is_staff=True)
     client.force_login(user)
     for codename, status in (("view_snapshot", 403), ("view_plan", 200)):
@@ -214,9 +205,9 @@ def test_query_counts_do_not_grow(queue, admin_client):
                 admin_client.get(path)
             yield len(queries)
 
-    few = list(counts(queue(0, job(1, "n1", 5, 9))))
+    few = list(counts(queue(0, queued(1, "n1", 5, 9))))
     for minute in (1, 2, 3):
-        snapshot = queue(minute, *(job(n, f"n{n}", 5 + minute, 20) for n in range(1, 40)))
+        snapshot = queue(minute, *(queued(n, f"n{n}", 5 + minute, 20) for n in range(1, 40)))
     assert list(counts(snapshot)) == few
 
 
@@ -224,29 +215,3 @@ def test_the_schema_has_no_warnings():
     out = io.StringIO()
     call_command("spectacular", "--fail-on-warn", "--validate", stdout=out)
     assert f"{API}plans/" in out.getvalue()
-
-
-def test_a_browser_goes_from_the_picture_to_a_job(page, live_server, admin_user, queue):
-    markup = "</svg><b/id=x>&amp;"
-    queue(0, job(7, "n1", 20, 50), job(8, "n[1-90]", 0, 9, running=True), job(9, "n2", 9, 50))
-    queue(1, job(7, "n[3-9]", 30, 50), job(8, "n[1-90]", 0, 9, running=True), job(9, "n2", 9, 50))
-    Plan.objects.filter(job_id="9").update(nodes=markup, user=markup, partition=markup, printed_id=markup)
-    page.goto(f"{live_server.url}{SNAPSHOTS}")
-    page.get_by_label("Username").fill("admin")
-    page.get_by_label("Password").fill("password")
-    page.keyboard.press("Enter")
-    page.locator("#result_list tbody a").first.click()
-    expect(page.locator("#picture .planned title").first).to_contain_text(
-        f"Job {markup}, planned on {markup}"
-    )
-    expect(page.locator("#x")).to_have_count(0)
-
-    page.locator("#picture .node text", has_text="n[2-3]").click()
-    expect(page.locator("#picture .node text")).to_have_text(["n2", "n3"])
-    page.locator("#picture .planned").click()
-    expect(page.locator("#content h1")).to_contain_text("Job 7")
-    expect(page.locator("#plans td.hosts")).to_have_text(["n1", "n[3-9]"])
-
-    page.get_by_role("link", name="Backfill report").first.click()
-    expect(page.locator("#first-plans")).to_contain_text(markup)
-    expect(page.locator("#x")).to_have_count(0)

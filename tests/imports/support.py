@@ -11,6 +11,7 @@ from django.core.management import call_command
 SAMPLES = Path(__file__).parent.parent / "samples"
 GRID_ENGINE, SLURM = SAMPLES / "gridengine", SAMPLES / "slurm"
 MARCH_1 = 1772323200  # 2026-03-01T00:00:00Z
+DAY = 86400
 
 
 @dataclass
@@ -110,3 +111,10 @@ def assert_slurm_truth():
     truth["cfd", "2026-10"] += misplaced
     assert found == truth
     assert total("runs") == 62
+
+
+def piece(day, state="RUNNING", elapsed=DAY):
+    """Return a dump that shows one day of a longer job."""
+    start = MARCH_1 + day * DAY
+    times = {"Submit": MARCH_1 - 7, "Start": start, "End": start + DAY, "ElapsedRaw": elapsed}
+    return sacct(times | {"State": state}, without=["Elapsed"])

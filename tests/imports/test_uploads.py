@@ -1,13 +1,12 @@
-import http.client
-import json
-
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
+from accounting.imports.operations import new_entry
+from accounting.imports.options import ImportOptions
+from accounting.imports.queueing import queue_again, run_queued
 from accounting.models import Import, RejectedLine
-from tests.support import servers
-from tests.support.site import GRID_ENGINE_SAMPLE, fetch
+from tests.support.site import GRID_ENGINE_SAMPLE
 
 SAMPLE = GRID_ENGINE_SAMPLE.read_bytes()
 LINES = SAMPLE.count(b"\n")
@@ -62,37 +61,32 @@ def test_a_bad_line_is_reviewed_from_its_import(admin_client):
     assert RejectedLine.objects.get(reviewed=True).found_by.cluster.name == "ge"
 
 
-def test_a_celery_worker_imports_an_upload(site):
-    token = {"Authorization": f"Token {site.superuser_token()}"}
-    form = {"data": encode_multipart(BOUNDARY, upload(cluster="ge")), "Content-Type": MULTIPART_CONTENT}
-    with servers.redis() as site.settings["BROKER_URL"], site.serving("serve") as (url, _):
-        status, body = fetch(f"{url}/api/v1/imports/", **form, **token)
-        uploads = site.folder / "data/files/uploads"
-        assert (status, json.loads(body)["status"], len(list(uploads.iterdir()))) == (202, "queued", 1)
+@pytest.mark.both
+def test_a_queued_import_says_that_its_file_is_missing_and_loads_once_it_is_back(transactional_db):
+    entry = new_entry(name="accounting", options=ImportOptions())
+    entry.upload = "uploads/elsewhere"
+    entry.save()
+    queue_again()
+    entry.refresh_from_db()
+    assert entry.status == "interrupted"
+    assert "uploads/elsewhere: No such file" in entry.error and "HPCREPORT_FILES_DIR" in entry.error
 
-        def entry():
-            return json.loads(fetch(f"{url}/api/v1/imports/{json.loads(body)['id']}/", **token)[1])
-
-        with site.worker() as process:
-            # The worker deletes the upload last, after it has logged the import as finished.
-            process.wait_until(lambda: not any(uploads.iterdir()))
-
-        assert (entry()["status"], entry()["new"]) == ("finished", RECORDS)
+    entry.upload.storage.save("uploads/elsewhere", ContentFile(GRID_ENGINE_SAMPLE.read_bytes()))
+    queue_again()
+    entry.refresh_from_db()
+    assert (entry.status, entry.error) == ("finished", "")
 
 
-def test_a_server_refuses_what_it_cannot_take(site):
-    token = {"Authorization": f"Token {site.superuser_token()}"}
-    site.settings["BROKER_URL"] = f"redis+socket://{site.folder}/stopped-redis"
-    with site.serving("serve", host="127.0.0.2") as (url, _):
-        for path in ("/api/v1/imports/", "/admin/accounting/import/add/"):
-            # The body is never sent, so only an answer from the headers can arrive.
-            client = http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)
-            client.request("POST", path, headers={"Content-Length": 2**31 + 2**20, **token})
-            response = client.getresponse()
-            assert (response.status, b"2 GiB" in response.read()) == (413, True)
-            client.close()
+def test_an_upload_that_always_stops_its_worker_says_so_after_twenty_tries(transactional_db, monkeypatch):
+    entry = new_entry(name="accounting", options=ImportOptions())
+    entry.upload.save("fatal", ContentFile(GRID_ENGINE_SAMPLE.read_bytes()))
+    monkeypatch.setattr("scheduler.registry.choose", lambda *arguments: 1 / 0)
+    for _ in range(20):
+        with pytest.raises(ZeroDivisionError):
+            run_queued(import_id=entry.pk)
 
-        form = {"data": encode_multipart(BOUNDARY, upload()), "Content-Type": MULTIPART_CONTENT}
-        assert fetch(f"{url}/api/v1/imports/", **form, **token)[0] == 503
-        assert fetch(f"{url}/admin/login/", Host="elsewhere.example")[0] == 400
-        assert "Choose another" in site.run("serve", "--bind", url.removeprefix("http://"), status=1).stderr
+    queue_again()
+
+    entry.refresh_from_db()
+    assert (entry.status, entry.deliveries) == ("interrupted", 20)
+    assert "20 times" in entry.error

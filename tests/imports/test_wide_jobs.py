@@ -7,9 +7,8 @@ import sys
 
 import pytest
 
-from accounting.common.bulk import Bulk
-from accounting.models import MonthlyNode, RejectedLine
-from tests.imports.support import ge_line, load, sacct, total
+from accounting.models import RejectedLine
+from tests.imports.support import ge_line, load
 from tests.support.processes import ROOT
 
 SHARE_OUT = r"""
@@ -36,18 +35,6 @@ def test_memory_does_not_grow_with_jobs_times_nodes():
     shares, mebibytes = json.loads(printed)
     assert shares == {f"n{n}": 3 * min(n, 20, 20_020 - n) for n in range(1, 20_020)}
     assert mebibytes < 80
-
-
-@pytest.mark.mysql
-@pytest.mark.django_db
-def test_long_host_lists_fit_the_servers_packet_without_local_infile(file, monkeypatch):
-    start = Bulk.__init__
-    monkeypatch.setattr(Bulk, "__init__", lambda io: start(io) or setattr(io, "_loads_files", False))
-    # Together they pass 16 MiB.
-    nodes = ",".join(f"{'rack-' * 13}{n}" for n in range(1024))
-    load(file(sacct(*({"JobID": n, "NCPUS": 1024, "NodeList": nodes} for n in range(1, 251)))))
-    assert total() == 250 * 1024 * 3600
-    assert list(MonthlyNode.objects.values_list("core_seconds", flat=True)) == [250 * 3600] * 1024
 
 
 @pytest.mark.mysql

@@ -27,8 +27,17 @@ from accounting.models import (
 from scheduler.models import Cluster, SlurmJob
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.sources.support import run
-from tests.imports.support import GRID_ENGINE, MARCH_1, SLURM, assert_slurm_truth, ge_line, load, sacct, total
-from tests.scheduler.slurm.test_attempts import piece
+from tests.imports.support import (
+    GRID_ENGINE,
+    MARCH_1,
+    SLURM,
+    assert_slurm_truth,
+    ge_line,
+    load,
+    piece,
+    sacct,
+    total,
+)
 
 pytestmark = pytest.mark.django_db
 KEPT = (

@@ -2,19 +2,32 @@
 
 import gzip
 import json
-from contextlib import suppress
+import sqlite3
+import zipfile
+from contextlib import closing, suppress
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
+from tests.imports.sources.support import TOKEN
 from tests.releases.record import MISCOUNTED
+from tests.support.databases import by_turns
 from tests.support.servers import run_script
 from tests.support.template import unmigrated
-from tests.system.support import column, run_all, started
+from tests.system.support import column, started
 
 pytestmark = [pytest.mark.full, pytest.mark.django_db(transaction=True)]
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
+PLAIN_TOKEN = """
+INSERT INTO accounting_source (
+    token, name, kind, enabled, cluster_id, first_date, created_at, marks, failures, token_address,
+    path, program, cluster_name, url, api_version, user_name, token_file, error
+) VALUES (
+    ?, 'rest', 'slurmrestd-queue', 0, 1, '2026-01-01', '2026-01-01 00:00:00', '{}', 0, 'https://a:443',
+    '', '', '', '', '', '', '', ''
+)
+"""
 LOAD_AGAIN = """
 from pathlib import Path
 from accounting.imports.operations import import_file
@@ -38,36 +51,49 @@ def open_database(site, release):
     else:
         (site.folder / "data").mkdir()
         (site.folder / "data/hpcreport.sqlite3").write_bytes(unpacked(release / "hpcreport.sqlite3.gz"))
+        if release == RELEASES[0]:
+            upgrade_with_a_plain_token(site)
+
+
+def upgrade_with_a_plain_token(site):
+    """Check that a source's token, which the first release stored as text, works and reaches no backup."""
+    with closing(sqlite3.connect(site.folder / "data/hpcreport.sqlite3")) as database, database:
+        database.execute(PLAIN_TOKEN, [TOKEN])
+    assert site.run("shell", "-v0", "-c", "print(Source.objects.get().token)").stdout.strip() == TOKEN
+    site.run("backup", "backup.zip")
+    with zipfile.ZipFile(site.folder / "backup.zip") as backup:
+        assert len(json.loads(backup.read("accounting_source.jsonl"))) == 1
+        contents = b"".join(map(backup.read, backup.namelist())).decode()
+    assert TOKEN not in contents
+    assert (site.folder / "data/secret-key").read_text().strip() not in contents
 
 
 def restore_backup(site, release):
-    if release == RELEASES[-1]:
-        kill_a_restore(site, release)
+    kill_a_restore(site, release)
     site.run("restore", release / "backup.zip")
 
 
 def kill_a_restore(site, release):
-    """What is left must not pass for an empty site, nor stand in the way of the next restore."""
+    """Check that a killed restore neither passes for an empty site nor stands in the way of the next one."""
 
     def has_begun():
         with suppress(Exception):
             return column(site, "SELECT COUNT(*) FROM django_migrations")[0]
 
     with started(site, "restore", release / "backup.zip") as restore:
-        restore.wait_until(has_begun, seconds=300)
+        restore.wait_until(has_begun, seconds=300, pause=0.2)
         restore.process.kill()
     for command in ("check", "reconcile"):
         assert "Run `hpcreport restore` again" in site.run(command, status=1).stderr
 
 
 def put_right_what_was_miscounted(site):
-    """By the changelog's steps: load the same files again, but withdraw one with forged records first."""
+    """Follow the changelog: load the same files again, but withdraw one with forged records first."""
     (forged,) = column(site, "SELECT id FROM accounting_import WHERE file_name LIKE '%record-in-a-name.txt'")
     script = LOAD_AGAIN.format(
         forged=forged, files={name: [*map(str, each)] for name, each in MISCOUNTED.items()}
     )
-    report, *_ = run_all(
-        site,
+    report, *_ = site.run_all(
         ["shell", "--verbosity=0", "--command", script],
         ["usagereport", "--by=cluster,group", "--interval=total", "--format=json"],
         ["correct", "--reason=Counted again", "--force"],
@@ -85,7 +111,7 @@ def put_right_what_was_miscounted(site):
 
 
 def part(found, like):
-    """`found` with only the keys of `like`, since later releases may add some, and no time of issue."""
+    """Return `found` with only the keys of `like`, as later releases may add some, and no time of issue."""
     if isinstance(like, dict):
         return {key: part(found[key], like[key]) for key in like if key != "issued_at"}
     if isinstance(like, list):
@@ -97,9 +123,8 @@ def part(found, like):
     ("start", "release"),
     [
         *(pytest.param(open_database, release, marks=pytest.mark.both) for release in RELEASES),
-        # A restore of an older backup goes on as that release's database does.
-        *((restore_backup, release) for release in RELEASES[:-1]),
-        pytest.param(restore_backup, RELEASES[-1], marks=pytest.mark.both),
+        # A backup is the same for either database, and a restored one goes on as its release's database does.
+        *by_turns(*((restore_backup, release) for release in RELEASES)),
     ],
     ids=lambda each: getattr(each, "name", None),
 )
@@ -107,8 +132,7 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
     expected = json.loads(unpacked(release / "statements.json.gz"))
     with unmigrated(tmp_path) as site:
         start(site, release)
-        *_, statements, _ = run_all(
-            site,
+        *_, statements, _ = site.run_all(
             ["reconcile"],
             ["closeperiod", "2026-03", "--force"],
             ["statements", "--period=2026", "--format=json"],
@@ -129,7 +153,7 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
 
 
 def take_out_orions_march(document):
-    """Gives the sum of those lines, and drops what else depends on them."""
+    """Remove orion's lines of March and what depends on them, and return their sum."""
     amount = 0
     for statement in (each for each in document["statements"] if each["period"] == "2026-03"):
         taken = sum(Decimal(line["amount"]) for line in statement["lines"] if line["cluster"] == "orion")

@@ -12,10 +12,12 @@ from django.test.utils import CaptureQueriesContext
 from accounting.access.models import GroupLeader
 from tests.billing.support import job
 from tests.imports.support import load, sacct
+from tests.support.databases import built_once
 
 MARKUP = "=1+</svg><b id=x>"
 
 
+@built_once
 def load_spring(file):
     """Core-hours in February: geo 4. In March: geo 8 (ada) and 1 (bo), bio 100 (cy)."""
     jobs = [
@@ -27,6 +29,7 @@ def load_spring(file):
     assert load(file(sacct(*jobs))).status == 0
 
 
+@built_once
 def load_crowd(file, count=30):
     """User n has n core-hours and group g<n>, and used a minute of CPU."""
     jobs = [

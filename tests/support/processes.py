@@ -1,6 +1,7 @@
 """Starting programs, waiting for them and stopping them again."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def clean_environment(**settings):
-    """This process's environment, with the given `HPCREPORT_*` settings in place of its own."""
+    """Return this process's environment, with the given `HPCREPORT_*` settings in place of its own."""
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -29,7 +30,7 @@ def free_port():
 
 
 def accepts(address, host="127.0.0.1"):
-    """Whether a server listens on this loopback port or Unix socket."""
+    """Say whether a server listens on this loopback port or Unix socket."""
     is_port = isinstance(address, int)
     with socket.socket(socket.AF_INET if is_port else socket.AF_UNIX) as client:
         return client.connect_ex((host, address) if is_port else str(address)) == 0
@@ -42,7 +43,7 @@ class Background:
         self._ended = False
 
     def end(self):
-        """Kills the process group, once: afterwards its id may be another's."""
+        """Kill the process group, once: afterwards its id may be another's."""
         if not self._ended:
             self._ended = True
             with suppress(ProcessLookupError):
@@ -63,7 +64,7 @@ class Background:
 
 @contextmanager
 def background(command, **options):
-    """Runs a command in a process group of its own, and ends that group afterwards."""
+    """Run a command in a process group of its own, and end that group afterwards."""
     with tempfile.NamedTemporaryFile("ab") as log:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **options
@@ -73,3 +74,10 @@ def background(command, **options):
             yield job
         finally:
             job.end()
+
+
+def chromium():
+    """Return Chromium's path. Its headless shell is the same engine without windows, and takes less time."""
+    found = [*filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"]))]
+    assert found, "Chromium is not on PATH. bin/test --all installs it."
+    return found[0]

@@ -2,7 +2,6 @@
 
 import io
 import secrets
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.processes import chromium
 from tests.support.site import Site
 
 PICTURES = {
@@ -20,8 +20,7 @@ PICTURES = {
 
 def take_pictures(address, password, folder):
     with sync_playwright() as playwright:
-        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page = playwright.chromium.launch(executable_path=chromium()).new_page()
         page.set_viewport_size({"width": 1366, "height": 900})
         page.goto(address)
         page.get_by_label("Username").fill("admin")

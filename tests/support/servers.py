@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 from tests.support.processes import ROOT, accepts, background
 
 MYSQLD = ROOT / ".mysql84/bin/mysqld"
+# They lose the last second in a crash, and keep all tables in one file.
+UNSAFE_AND_QUICK = ("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0")
 
 
 def connect(socket, database=""):
@@ -32,7 +34,7 @@ def run_script(url, script):
 
 
 class Server(ExitStack):
-    """`close` kills it, and `start` brings it back on the same files."""
+    """A server that `close` kills, and that `start` brings back on the same files."""
 
     def __init__(self, command, socket):
         super().__init__()
@@ -52,7 +54,7 @@ class Database(Server):
         return connect(self.socket, database)
 
     def create_database(self, name, charset=""):
-        """Returns its URL."""
+        """Create a database, and return its URL."""
         with self.connect() as connection:
             connection.query(f"CREATE DATABASE `{name}`" + (charset and f" CHARACTER SET {charset}"))
         return f"mysql://root@localhost/{name}?unix_socket={self.socket}"
@@ -83,7 +85,7 @@ def mysql(*options):
 
 @contextmanager
 def redis_server():
-    """It saves nothing, so a restart loses every task."""
+    """Yield a Redis server and its URL. The server saves nothing, so a restart loses every task."""
     with tempfile.TemporaryDirectory(prefix="hpcreport-redis-") as folder:
         socket = Path(folder, "socket")
         with Server(["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""], socket) as server:
@@ -93,6 +95,6 @@ def redis_server():
 
 @contextmanager
 def redis():
-    """Yields the URL for Celery."""
+    """Start Redis, and yield the URL for Celery."""
     with redis_server() as (_, url):
         yield url

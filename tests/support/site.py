@@ -1,5 +1,6 @@
 """An installation of hpcreport that tests drive from outside, as an administrator would."""
 
+import json
 import subprocess
 import sys
 import urllib.error
@@ -9,6 +10,15 @@ from contextlib import contextmanager
 from tests.support.processes import ROOT, accepts, background, clean_environment, free_port
 
 GRID_ENGINE_SAMPLE = ROOT / "tests/samples/gridengine/accounting"
+_RUN_ALL = """
+import io, json
+from django.core.management import call_command
+outputs = []
+for command in {commands!r}:
+    call_command(*command, stdout=(output := io.StringIO()))
+    outputs.append(output.getvalue())
+print(json.dumps(outputs))
+"""
 
 
 class Site:
@@ -34,13 +44,18 @@ class Site:
             raise RuntimeError(f"{arguments} exited with {result.returncode}:\n{result.stderr}")
         return result
 
+    def run_all(self, *commands):
+        """Return the commands' outputs. One process runs them, as starting it takes longer than most do."""
+        script = _RUN_ALL.format(commands=[list(map(str, command)) for command in commands])
+        return json.loads(self.run("shell", "--verbosity=0", "--command", script).stdout)
+
     def superuser_token(self):
-        self.run("createsuperuser", "--no-input", "--username=root", "--email=root@example.org")
-        return self.run("createtoken", "root").stdout.removesuffix("\n")
+        create = ["createsuperuser", "--no-input", "--username=root", "--email=root@example.org"]
+        return self.run_all(create, ["createtoken", "root"])[1].removesuffix("\n")
 
     @contextmanager
     def serving(self, *arguments, host="127.0.0.1"):
-        """Yields the server's address and its process."""
+        """Yield the server's address and its process."""
         port = free_port()
         command = [*self.program, *arguments, "--bind", f"{host}:{port}"]
         with background(command, env=self.environment, cwd=self.folder) as server:
@@ -62,7 +77,7 @@ class Site:
 
 
 def fetch(url, data=None, **headers):
-    """The status and body, from a server on this machine."""
+    """Return the status and body of an answer from a server on this machine."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         with opener.open(urllib.request.Request(url, data, headers), timeout=60) as response:

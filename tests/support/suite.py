@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.support.processes import background, clean_environment
-from tests.support.servers import mariadb
+from tests.support.servers import UNSAFE_AND_QUICK, mariadb
 
 CHECKS = [
     "ruff check",
@@ -29,7 +29,7 @@ def start(running, command, **settings):
 
 
 def finish(title, job):
-    """Shows the job's output as it comes. That of the others waits in their files."""
+    """Show the job's output as it comes. That of the others waits in their files."""
     print(f"\n### {title}", flush=True)
     shown = 0
     while True:
@@ -44,7 +44,7 @@ def finish(title, job):
 
 
 def interrupt(processes):
-    """Lets pytest stop the servers that its tests started."""
+    """Let pytest stop the servers that its tests started."""
     for process in processes:
         process.send_signal(signal.SIGINT)
     for process in processes:
@@ -62,9 +62,7 @@ def main(arguments):
         tests = {"tests on SQLite": start(running, command)}
         if everything:
             scratch = running.enter_context(tempfile.TemporaryDirectory(prefix="hpcreport-suite-"))
-            server = running.enter_context(
-                mariadb("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0")
-            )
+            server = running.enter_context(mariadb(*UNSAFE_AND_QUICK))
             # Two passes would overwrite each other's record of failed tests.
             command = [*command, "-o", f"cache_dir={scratch}"]
             tests["tests on MariaDB"] = start(

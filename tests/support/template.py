@@ -21,8 +21,14 @@ from tests.support.site import Site
 
 
 def _kept(suffix, make):
-    """A file that is kept until something changes that shapes the database."""
-    inputs = [*ROOT.glob("*/migrations/*.py"), ROOT / "accounting/access/roles.py", ROOT / "requirements.txt"]
+    """Return a file that is kept until something changes that shapes the database."""
+    patterns = [
+        "*/migrations/*.py",
+        "accounting/*/roles.py",
+        "accounting/billing/rules/kinds.py",
+        "requirements.txt",
+    ]
+    inputs = [path for pattern in patterns for path in ROOT.glob(pattern)]
     content = b"".join(path.read_bytes() for path in sorted(inputs)) + bytes(SUMS_FORMAT)
     (folder := ROOT / ".database_cache").mkdir(exist_ok=True)
     path = folder / f"{hashlib.sha256(content).hexdigest()}.{suffix}"
@@ -46,7 +52,7 @@ def migrated_sqlite():
 @cache
 def _migrated_mariadb():
     def make(folder):
-        with servers.mariadb("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0") as server:
+        with servers.mariadb(*servers.UNSAFE_AND_QUICK) as server:
             Site(folder, DATABASE_URL=(url := server.create_database("site", "utf8mb4"))).run("migrate")
             (folder / "dump").write_bytes(servers.dump(url))
         return folder / "dump"
@@ -55,7 +61,7 @@ def _migrated_mariadb():
 
 
 def as_if_migrated(site):
-    """Gives the site's empty database a copy of the tables, since migrating takes longer than most tests."""
+    """Give the site's empty database a copy of the tables, since migrating takes longer than most tests."""
     if url := site.settings.get("DATABASE_URL"):
         fill_mariadb(url)
     else:
@@ -82,7 +88,7 @@ def unmigrated(folder):
 
 
 def _empty_site(folder):
-    """With the name of its database on the server, if it has one."""
+    """Return a site and the name of its database on the server, if it has one."""
     if connection.vendor == "sqlite":
         return Site(folder), None
     name = f"test_site_{uuid.uuid4().hex}"
@@ -90,7 +96,7 @@ def _empty_site(folder):
 
 
 def new_database(name):
-    """Gives its URL, on the server under test."""
+    """Create a database on the server under test, and return its URL."""
     with connection._nodb_cursor() as cursor:
         cursor.execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
     return urlsplit(os.environ["HPCREPORT_DATABASE_URL"])._replace(path=name).geturl()

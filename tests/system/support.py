@@ -10,25 +10,9 @@ from tests.imports.support import MARCH_1, ge_line
 from tests.support.processes import background
 from tests.support.servers import connect
 
-# One process, since starting one takes longer than most commands.
-_RUN_ALL = """
-import io, json
-from django.core.management import call_command
-outputs = []
-for command in {commands!r}:
-    call_command(*command, stdout=(output := io.StringIO()))
-    outputs.append(output.getvalue())
-print(json.dumps(outputs))
-"""
-
-
-def run_all(site, *commands):
-    script = _RUN_ALL.format(commands=[list(map(str, command)) for command in commands])
-    return json.loads(site.run("shell", "--verbosity=0", "--command", script).stdout)
-
 
 def jobs(numbers):
-    """Synthetic jobs of March: job n has n % 7 + 1 cores for n % 5000 + 1 seconds."""
+    """Return synthetic jobs of March: job n has n % 7 + 1 cores for n % 5000 + 1 seconds."""
     return "".join(
         ge_line(
             n, start=(start := MARCH_1 + 10 * n), end=start + n % 5000 + 1, slots=n % 7 + 1, group=f"g{n % 3}"
@@ -43,7 +27,7 @@ def assert_exact(site, numbers):
         expected.update(
             {(f"g{n % 3}", "runs"): 1, (f"g{n % 3}", "core_seconds"): (n % 7 + 1) * (n % 5000 + 1)}
         )
-    report, _ = run_all(site, ["usagereport", "--format=json"], ["reconcile"])
+    report, _ = site.run_all(["usagereport", "--format=json"], ["reconcile"])
     for row in json.loads(report)["rows"]:
         found.update({(row["group"], name): row[name] for name in ("runs", "core_seconds")})
     assert found == expected

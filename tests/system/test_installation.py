@@ -17,30 +17,54 @@ def run(*command, cwd=None):
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-@pytest.fixture(autouse=True)
-def compiling_what_is_used(monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("PIP_COMPILE", "false")
+@pytest.fixture(scope="module", autouse=True)
+def compiling_what_is_used():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("PIP_COMPILE", "false")
+        yield
+
+
+def source_files():
+    names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    return [name for name in names.split("\0") if (ROOT / name).is_file()]
+
+
+def copy_of_the_checkout(folder):
+    copy = folder / "a checkout"
+    for name in source_files():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy / name)
+    return copy
 
 
 @pytest.fixture(scope="module")
-def venv(tmp_path_factory):
-    """Two tests share it, so that the dependencies are installed once."""
-    folder = tmp_path_factory.mktemp("venv")
-    run(sys.executable, "-m", "venv", "--without-pip", folder)
-    return folder
-
-
-@pytest.fixture
-def checkout(tmp_path):
-    copy = tmp_path / "a checkout"
-    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split(
-        "\0"
-    ):
-        if (ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
+def checkout(tmp_path_factory):
+    """Return a checkout in which `bin/start` has installed the dependencies."""
+    copy = copy_of_the_checkout(tmp_path_factory.mktemp("start"))
+    Site(copy.parent, program=[copy / "bin/start"]).run("--help")
     return copy
+
+
+def install(source, folder, checkout):
+    """Install hpcreport into a new environment, check that no file is missing, and return its program.
+
+    The environment borrows the dependencies of `checkout`, since installing them takes half a minute.
+    """
+    run(sys.executable, "-m", "venv", "--without-pip", venv := folder / "venv")
+    (packages,), (dependencies,) = (
+        each.glob("lib/*/site-packages") for each in (venv, checkout / ".venv-start")
+    )
+    (packages / "dependencies.pth").write_text(str(dependencies))
+    copy = copy_of_the_checkout(folder)
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    run(*pip, "install", "--force-reinstall", "--no-deps", source(copy))
+    run(*pip, "check")
+    shutil.rmtree(copy)
+    names = (re.sub("^templates/", "hpcreport/templates/", name) for name in source_files())
+    wanted = [name for name in names if name.startswith(("hpcreport/", "accounting/", "scheduler/"))]
+    assert [name for name in wanted if not (packages / name).exists()] == []
+    return venv / "bin/hpcreport"
 
 
 def wheel(checkout):
@@ -67,15 +91,15 @@ def password_in(server):
     return re.search("Password: (.*)", server.output)[1]
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_loads_a_file_and_serves_its_pages(source, checkout, venv, tmp_path, page):
-    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
-    run(*pip, "uninstall", "--yes", "hpcreport")
-    run(*pip, "install", "--constraint", ROOT / "requirements.txt", source(checkout))
-    shutil.rmtree(checkout)
-    site = Site(tmp_path, program=[venv / "bin/hpcreport"])
-    if source is not wheel:
-        as_if_migrated(site)
+@pytest.mark.full
+def test_a_copy_from_a_git_url_is_whole_and_loads_a_file(checkout, tmp_path):
+    site = as_if_migrated(Site(tmp_path, program=[install(git_url, tmp_path, checkout)]))
+    site.run("loadaccounting", GRID_ENGINE_SAMPLE)
+    assert "ökologie" in site.run("usagereport").stdout
+
+
+def test_an_installed_copy_loads_a_file_and_serves_its_pages(checkout, tmp_path, page):
+    site = as_if_migrated(Site(tmp_path, program=[install(wheel, tmp_path, checkout)]))
     site.run("loadaccounting", GRID_ENGINE_SAMPLE)
     responses = []
     page.on("response", lambda response: responses.append(response))
@@ -96,6 +120,7 @@ def test_bin_start_keeps_the_example_apart_from_real_files(checkout, tmp_path, p
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
     site = Site(tmp_path, program=[checkout / "bin/start"], DATA_DIR="")
     as_if_migrated(Site(tmp_path, DATA_DIR=tmp_path / "home/hpcreport"))
+    as_if_migrated(Site(tmp_path, DATA_DIR=checkout / ".example-data"))
     (tmp_path / "damaged").write_bytes(GRID_ENGINE_SAMPLE.read_bytes() + b"not a record\n")
 
     with site.serving() as (url, server):

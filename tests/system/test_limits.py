@@ -30,7 +30,7 @@ def peak_bytes(process):
 
 
 def capped(site, *arguments):
-    """The exit status and the output. A limit on address space would stop polars, which reserves far more."""
+    """Return the exit status and the output. A cap on address space would stop polars."""
     output, deadline = site.folder / "output", time.monotonic() + MOST_SECONDS
     command = [*site.program, *arguments]
     with (
@@ -49,7 +49,7 @@ def capped(site, *arguments):
 
 
 def endless(start, repeated):
-    """16 GiB once it is unpacked."""
+    """Return gzip data that unpacks to 16 GiB."""
     return gzip.compress(start.encode()) + gzip.compress(repeated.encode() * (2**23 // len(repeated))) * 2**11
 
 
@@ -85,13 +85,22 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_a_file_past_a_limit(site, file, case):
-    content, reason = CASES[case]
-    status, output = capped(site, "loadaccounting", file(content()))
+# These come near the caps. The others share a process and its caps, since most take less than its start.
+HEAVY = ["endless bad lines", "endless JSON value", "endless JSON strings", "endless JSON array"]
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [*([case] for case in HEAVY), [case for case in CASES if case not in HEAVY]],
+    ids=[*HEAVY, "the others"],
+)
+def test_a_file_past_a_limit(site, file, cases):
+    reasons = {file(CASES[case][0](), case): CASES[case][1] for case in cases}
+    status, output = capped(site, "loadaccounting", *reasons)
 
     assert status != 0
-    assert reason in output
+    for path, reason in reasons.items():
+        assert any(line.startswith(f"{path}:") and reason in line for line in output.splitlines()), output
 
 
 @pytest.mark.parametrize(
@@ -151,9 +160,11 @@ def test_a_host_list_past_the_limit_is_not_expanded(site, file):
 
 
 def test_a_page_past_the_limit(site):
-    script = f"""
+    script = """
+from django.contrib.auth.models import User
 from django.test import Client
-client = Client(headers={{"Authorization": "Token {site.superuser_token()}", "Host": "localhost"}})
+client = Client(headers={"Host": "localhost"})
+client.force_login(User.objects.create_superuser("root"))
 response = client.get("/api/v1/runs/?page_size=1000000000")
 print(response.status_code, response.json())
 """

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support import servers
-from tests.system.support import assert_exact, column, jobs, run_all, started, statuses
+from tests.system.support import assert_exact, column, jobs, started, statuses
 
 # Three files of one cluster that overlap, and one of another.
 FILES = [
@@ -22,7 +22,7 @@ DELIVER_AGAIN = "from accounting.tasks import run_import\nfor pk in (1, 1, 2, 3,
 def test_overlapping_loads_and_a_closing_all_succeed_and_bill_each_second_once(site, file):
     funding = file("group,cost_centre,share,from\n" + "".join(f"g{n},1,100,2026-01-01\n" for n in range(3)))
     # One core-second costs a cent, so nothing is rounded.
-    run_all(site, ["setrate", "--resource=core", "--price=36", "--from=2026-01-01"], ["loadfunding", funding])
+    site.run_all(["setrate", "--resource=core", "--price=36", "--from=2026-01-01"], ["loadfunding", funding])
     loads = [("loadaccounting", "--cluster", cluster, file(jobs(numbers))) for cluster, numbers in FILES]
 
     with ExitStack() as running:
@@ -31,8 +31,7 @@ def test_overlapping_loads_and_a_closing_all_succeed_and_bill_each_second_once(s
         racers.append(running.enter_context(started(site, "closeperiod", "2026-03", "--force")))
         assert [racer.process.wait() for racer in racers] == [0] * 5, [racer.output for racer in racers]
 
-    _, *months = run_all(
-        site,
+    _, *months = site.run_all(
         ["closeperiod", "2026-04", "--force"],
         *(["statements", "--format=json", "--period", month] for month in ("2026-03", "2026-04")),
     )
@@ -44,8 +43,7 @@ def test_overlapping_loads_and_a_closing_all_succeed_and_bill_each_second_once(s
 @pytest.mark.mysql
 def test_workers_share_files_and_clusters_and_a_second_delivery_changes_nothing(site, file):
     with servers.redis() as site.settings["BROKER_URL"]:
-        run_all(
-            site,
+        site.run_all(
             *(
                 ["loadaccounting", "--queue", "--cluster", name, file(jobs(numbers))]
                 for name, numbers in FILES[:1]

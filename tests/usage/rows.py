@@ -9,7 +9,9 @@ from zoneinfo import ZoneInfo
 from django.core.management import call_command
 from django.db.models import F
 
+from accounting.common.periods import Period
 from accounting.models import Capacity, DailyUsage, Downtime, GroupAlias, Import, MonthlyUsage, Owner, Run
+from accounting.usage.availability import Availability, Pool
 from accounting.usage.models import UsageStamp
 from scheduler.models import Cluster
 
@@ -89,3 +91,10 @@ def report(arguments=""):
 
 def pick(rows, *keys):
     return [tuple(row[key] for key in keys) if keys[1:] else row[keys[0]] for row in rows]
+
+
+def hours(period, *, queue="", resource="cores", now="2030-01-01"):
+    availability = Availability(
+        capacities=Capacity.objects.all(), downtimes=Downtime.objects.all(), zone=BERLIN, now=at(now)
+    )
+    return availability.seconds(Pool(cluster().pk, queue), Period.parse(period), resource) / HOUR

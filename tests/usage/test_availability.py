@@ -6,19 +6,10 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
-from accounting.common.periods import Period
 from accounting.models import Capacity, Downtime
-from accounting.usage.availability import Availability, Pool
-from tests.usage.rows import BERLIN, HOUR, at, capacity, cluster, command, downtime, usage
+from tests.usage.rows import at, capacity, cluster, command, downtime, hours, usage
 
 pytestmark = pytest.mark.django_db
-
-
-def hours(period, *, queue="", resource="cores", now="2030-01-01"):
-    availability = Availability(
-        capacities=Capacity.objects.all(), downtimes=Downtime.objects.all(), zone=BERLIN, now=at(now)
-    )
-    return availability.seconds(Pool(cluster().pk, queue), Period.parse(period), resource) / HOUR
 
 
 def test_months_have_their_real_length():

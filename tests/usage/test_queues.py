@@ -3,8 +3,7 @@
 import pytest
 
 from accounting.models import Downtime, Node
-from tests.usage.rows import HOUR, at, capacity, cluster, command, downtime, pick, report, usage
-from tests.usage.test_availability import hours
+from tests.usage.rows import HOUR, at, capacity, cluster, command, downtime, hours, pick, report, usage
 
 pytestmark = pytest.mark.django_db
 SHARE, OF = "utilization_percent", "utilization_of"

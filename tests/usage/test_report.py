@@ -7,7 +7,8 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
-from accounting.models import GroupAlias, RollupZone
+from accounting.models import GroupAlias, Owner, RollupZone
+from accounting.usage.owners import OwnerRow
 from accounting.usage.reports.query import UsageQuery, usage_report
 from scheduler.models import Cluster
 from tests.usage.rows import HOUR, alias, at, capacity, cluster, downtime, pick, report, usage
@@ -221,3 +222,13 @@ def test_a_bad_parameter_is_named(arguments, message):
     cluster()
     with pytest.raises(CommandError, match=message):
         report(arguments)
+
+
+@pytest.mark.parametrize("asked", [{"measures": ("cost",)}, {"by": ("cost_centre",)}])
+def test_a_report_without_prices_names_the_one_that_has_them(asked):
+    with pytest.raises(ValueError, match="priced_report"):
+        usage_report(query=UsageQuery(**asked), now=at("2025-06-02 12:00"))
+
+
+def test_an_owners_row_has_every_field_of_the_model():
+    assert OwnerRow._fields == tuple(field.attname for field in Owner._meta.concrete_fields)

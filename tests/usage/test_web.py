@@ -1,11 +1,9 @@
 import csv
-from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import Permission
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from playwright.sync_api import expect
 
 from accounting.models import Capacity, Import, Run, RunVersion
 from tests.usage.rows import HOUR, alias, capacity, cluster, pick, report, run, usage
@@ -177,34 +175,3 @@ def test_more_data_takes_no_more_queries(admin_client, address):
             assert admin_client.get(address).status_code == 200
         counts.append(len(queries))
     assert len(set(counts)) == 1
-
-
-@pytest.mark.django_db(transaction=True)
-def test_a_browser_logs_in_filters_and_downloads(page, live_server, admin_user):
-    markup = "</svg><b id=x>=1"
-    capacity("2025-01-01", 10)
-    usage("2025-06-01", 1800 * HOUR)
-    usage("2025-06-01", 720 * HOUR, group=markup)
-    usage("2025-07-01", 5 * HOUR)
-    page.goto(live_server.url)
-    page.get_by_label("Username").fill("admin")
-    page.get_by_label("Password").fill("password")
-    page.get_by_role("button", name="Log in").click()
-    page.get_by_role("link", name="Utilization", exact=True).first.click()
-    expect(page.locator("#usage tbody tr")).to_have_count(3)
-    expect(page.locator("figure .legend button")).to_have_text(["physics", markup])
-    expect(page.locator("#x, figure script")).to_have_count(0)
-
-    page.locator("#id_period").fill("2025-Q2")
-    page.locator("#id_group_0").fill("physics")
-    page.get_by_role("checkbox", name="User").check()
-    page.get_by_role("button", name="Show").click()
-    expect(page.locator("#usage tbody td")).to_have_text(
-        ["2025-06", "physics", "ada", "1", "1,800.0", "0.0", "25.00"]
-    )
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download CSV").click()
-    assert download.value.suggested_filename == "usage_2025-04-01_2025-06-30.csv"
-    assert Path(download.value.path()).read_text().splitlines()[1:] == [
-        "2025-06,physics,ada,1,6480000,0,25.00"
-    ]

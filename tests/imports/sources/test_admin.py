@@ -1,9 +1,6 @@
-from datetime import timedelta
-
 import pytest
 from django.contrib.auth.models import Permission
 from django.utils import timezone
-from playwright.sync_api import expect
 
 from accounting.models import Source
 from scheduler.models import Cluster
@@ -103,30 +100,3 @@ def test_an_earlier_first_day_starts_collection_again(post):
     post(f"{Source.objects.get().pk}/change/", first_date="2026-01-01")
 
     assert Source.objects.get().reported_until is None
-
-
-def test_staff_add_a_source_and_see_a_stale_one(page, live_server, admin_user, source, folder):
-    long_ago = timezone.now() - timedelta(hours=5)
-    source("sacct", succeeded_at=long_ago, failures=3, error="sacct: error: <b>Connection refused</b>")
-    source("squeue", succeeded_at=timezone.now())
-    source("qhost", succeeded_at=long_ago, enabled=False)
-    page.goto(live_server.url)
-    page.get_by_label("Username").fill("admin")
-    page.get_by_label("Password").fill("password")
-    page.get_by_role("button", name="Log in").click()
-
-    (notice,) = page.locator("#stale-sources").inner_text().splitlines()
-    assert "sacct is stale" in notice
-    assert "<b>Connection refused</b>" in notice
-
-    page.goto(f"{live_server.url}{LIST}add/")
-    page.locator("#id_kind").select_option("slurmrestd-accounting")
-    page.locator("#id_kind").select_option("files")
-    expect(page.locator("#id_url")).to_be_hidden()
-    page.locator("#id_name").fill("log")
-    page.locator("#id_cluster").select_option(label="orion")
-    page.locator("#id_path").fill(str(folder))
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator(".field-state")).to_have_text(["not run yet", "off", "stale", "no records yet"])
-    page.get_by_role("link", name="sacct", exact=True).click()
-    expect(page.locator(".field-error")).to_contain_text("Connection refused")

@@ -172,20 +172,3 @@ def test_links_and_pipes_are_not_read(source, folder, tmp_path):
     assert (run(everything), Import.objects.count()) == ("failed", 0)
     assert "HPCREPORT_SOURCE_FOLDERS" in everything.error
     assert "not a regular file" in everything.error
-
-
-def test_the_command_needs_no_broker_and_reports_a_failure(site, log):
-    site.settings["SOURCE_FOLDERS"] = log.parent
-    site.run(
-        "shell",
-        "-c",
-        "c = Cluster.objects.create(name='ge')\n"
-        f"Source.objects.create(name='log', kind='files', cluster=c, path={str(log)!r})\n"
-        "Source.objects.create(name='hosts', kind='qhost', cluster=c)",
-    )
-    first = site.run("collect", status=1)
-
-    assert first.stdout == "log: collected\n"
-    assert first.stderr.startswith("hosts: This kind runs qhost, and HPCREPORT_SOURCE_PROGRAMS")
-    assert site.run("collect").stdout == ""
-    assert site.run("collect", "log").stdout == "log: collected\n"

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from accounting.billing.funding_files import values
+from accounting.common.sheets import values
 from accounting.models import Run
 from tests.imports.support import load, sacct, total
 

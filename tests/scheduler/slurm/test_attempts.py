@@ -4,10 +4,10 @@ import pytest
 
 from accounting.imports.withdrawing import withdraw
 from accounting.models import Import, Run
-from tests.imports.support import MARCH_1, SLURM, load, sacct, total, usage
+from tests.imports.support import DAY, MARCH_1, SLURM, load, piece, sacct, total, usage
 
 pytestmark = pytest.mark.django_db
-HOUR, DAY = 3600, 86400
+HOUR = 3600
 JANUARY, FEBRUARY, FIRST, SECOND = (
     SLURM / f"synthetic/{name}.txt"
     for name in ("truncated-january", "truncated-february", "requeued-first-dump", "requeued-second-dump")
@@ -19,12 +19,6 @@ def attempt(submit, hours, **changes):
     start = MARCH_1 + int(submit * HOUR)
     times = {"Submit": start, "Start": start, "End": start + hours * HOUR, "ElapsedRaw": hours * HOUR}
     return sacct(times | changes, without=["Elapsed"])
-
-
-def piece(day, state="RUNNING", elapsed=DAY):
-    start = MARCH_1 + day * DAY
-    times = {"Submit": MARCH_1 - 7, "Start": start, "End": start + DAY, "ElapsedRaw": elapsed}
-    return sacct(times | {"State": state}, without=["Elapsed"])
 
 
 @pytest.mark.parametrize("paths", [(JANUARY, FEBRUARY), (FEBRUARY, JANUARY)])

@@ -29,6 +29,8 @@ FORGED_NAME = (
 FORGED_WAITING = "x\nJOBID|USER|ST\n998|carol|PD"
 # These run at every tick; the other kinds once.
 FREQUENT = ("sacct", "squeue", "slurmrestd-queue")
+# Each look starts a program or a query.
+PAUSE = 0.4
 APART = "slurmrestd-accounting"
 
 
@@ -97,7 +99,7 @@ class Scenario:
         """Waits until each of these sources has reported on the present, or failed."""
         moment = timezone.now()
         waiting = self.sources.filter(name__in=names, failures=0).exclude(reported_until__gt=moment)
-        worker.wait_until(lambda: not waiting.exists())
+        worker.wait_until(lambda: not waiting.exists(), pause=PAUSE)
 
     def play(self):
         slurm("scontrol", "update", "node=cn04", "state=down", "reason=broken fan")
@@ -106,11 +108,13 @@ class Scenario:
                 self.before_the_outage(worker)
             self.facts["runs_before_outage"] = self.runs.filter(cluster__name="orion").count()
             self.during_the_outage()
-            beat.wait_until(has_settled)
+            beat.wait_until(has_settled, pause=PAUSE)
             self.facts["runs_after_outage"] = self.runs.filter(cluster__name="orion").count()
             with celery("worker", "--concurrency=2") as worker:
                 self.collected(worker)
-                worker.wait_until(lambda: not self.sources.filter(succeeded_at=None, failures=0).exists())
+                worker.wait_until(
+                    lambda: not self.sources.filter(succeeded_at=None, failures=0).exists(), pause=PAUSE
+                )
         self.in_the_copy("collect", APART)
         self.facts["rest_report"] = self.in_the_copy("usagereport", "--interval=total", "--format=json")
         self.facts["jobs"] = accounted("JobIDRaw,State,NodeList")
@@ -127,9 +131,9 @@ class Scenario:
         submit("alice", 1, "-n4", "-J", FORGED_NAME)
         submit("carol", 1, "--array=1-3", "-n2")
         self.blocker = submit("bob", 300, "-N3", "--exclusive", "-A", "cfd", "-t5")
-        worker.wait_until(lambda: slurm("squeue", "-hj", self.blocker, "-o%T") == "RUNNING")
+        worker.wait_until(lambda: slurm("squeue", "-hj", self.blocker, "-o%T") == "RUNNING", pause=PAUSE)
         planned = submit("dave", 2, "-N2", "--exclusive", "-J", FORGED_WAITING)
-        worker.wait_until(lambda: slurm("squeue", "-hj", planned, "-o%Y") != "(null)")
+        worker.wait_until(lambda: slurm("squeue", "-hj", planned, "-o%Y") != "(null)", pause=PAUSE)
         self.facts["planned"] = {"job_id": planned, "nodes": slurm("squeue", "-hj", planned, "-o%Y")}
         self.facts["queue"] = shown("docs/operators/backfill.md", "squeue")
         self.collected(worker)

@@ -54,7 +54,7 @@ class Provider:
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     port, file = free_port(), tmp_path_factory.mktemp("provider") / "state.json"
-    with background(["node", ROOT / "tests/access/provider.mjs", str(port), file]) as process:
+    with background(["node", ROOT / "tests/system/provider.mjs", str(port), file]) as process:
         process.wait_until(lambda: accepts(port))
         yield Provider(port, file)
 

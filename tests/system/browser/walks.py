@@ -1,4 +1,4 @@
-"""Chromium does three tasks on the example. The expected figures are summed here, from the runs."""
+"""Three tasks that a browser does on the example. The expected figures are summed here, from the runs."""
 
 import re
 from collections import Counter
@@ -9,7 +9,6 @@ from django.contrib.auth.models import Group, User
 from playwright.sync_api import expect
 
 from accounting.access.models import GroupLeader
-from accounting.example.operations import load_example
 from accounting.models import Budget, Run, StatementLine
 
 ZONE = ZoneInfo("Europe/Berlin")
@@ -22,7 +21,7 @@ def at(year, month):
 
 
 def core_seconds(run, first, end):
-    """No run of the example is ever suspended."""
+    """Return the run's usage between two times. No run of the example is ever suspended."""
     overlap = min(run.counted_until, end).timestamp() - max(run.started_at, first).timestamp()
     return run.cores * max(0, int(overlap))
 
@@ -56,7 +55,7 @@ class Walker:
         self.page.keyboard.press("Enter")
 
     def reaches(self, heading):
-        """And the page fits a phone."""
+        """Wait for the heading, and check that its page fits a phone."""
         found = self.page.locator("#content").get_by_role("heading", name=heading).first
         expect(found).to_be_visible()
         self.page.wait_for_load_state()
@@ -141,16 +140,3 @@ def check_a_budget_as_a_leader(walker):
     walker.search(others[0].group)
     walker.reaches("Search")
     expect(walker.page.locator("#content")).to_contain_text("Nothing was found")
-
-
-def test_three_tasks(page, live_server, monkeypatch, settings):
-    """One test, since loading the example takes longer than all the walks."""
-    monkeypatch.setattr("django.utils.timezone.now", lambda: NOW.astimezone(ZoneInfo("UTC")))
-    # The browser has the real clock, by which a dated cookie may have expired.
-    settings.SESSION_EXPIRE_AT_BROWSER_CLOSE = True
-    load_example(now=NOW)
-    walker = Walker(page, live_server.url)
-
-    find_the_heaviest_group_and_its_most_wasteful_user(walker)
-    explain_a_statement_line_down_to_a_job(walker)
-    check_a_budget_as_a_leader(walker)
