@@ -15,6 +15,7 @@ from scheduler.models import Cluster
 from tests.billing.support import close, fund, job, rate
 from tests.imports.support import load, sacct
 from tests.reporting.support import queries
+from tests.support.databases import built_once
 
 MARKUP = "<b>bio&=1"
 
@@ -25,6 +26,7 @@ def in_may(monkeypatch):
 
 
 @pytest.fixture
+@built_once
 def loaded(db, file):
     """Job 1 has 8 core-hours in April and 12 in May; job 2, of another group, has 100 in April."""
     first = job(1, "2026-04-30T20:00", 10, cores=2, Submit="2026-04-30T19:30:00", TotalCPU="05:00:00")

@@ -12,6 +12,7 @@ from scheduler.models import Cluster
 from tests.billing.issued import must, run
 from tests.billing.support import job
 from tests.imports.support import load, report, sacct
+from tests.support.databases import built_once
 
 pytestmark = pytest.mark.django_db
 HIERARCHY = (
@@ -23,6 +24,7 @@ NAMES = '"user1","Ádá","Synthetic"\n"geo","","Geology Lab","Example University
 
 
 @pytest.fixture
+@built_once
 def loaded(file):
     """geo has 20 core-hours in March and 30 in May, and 10 a year earlier; bio has 4, and other 1."""
     rows = [

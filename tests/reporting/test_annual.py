@@ -13,6 +13,7 @@ from tests.billing.issued import must, run
 from tests.billing.support import job, rate, weigh
 from tests.imports.support import load, sacct
 from tests.reporting.support import leader
+from tests.support.databases import built_once
 from tests.support.pdf import pages
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
@@ -97,6 +98,7 @@ def test_a_cluster_that_lacks_the_year_before_is_named(admin_client, file):
 
 
 @pytest.fixture
+@built_once
 def school(file):
     """geo has 24 core-hours and bio 240. che has 2,400, and leaves the school at the end of March."""
     groups = {"geo": 1, "bio": 10, "che": 100}

@@ -6,6 +6,7 @@ from tests.billing.issued import must
 from tests.billing.support import job
 from tests.imports.support import ge_line, load, report, sacct
 from tests.reporting.support import csv_rows, leader
+from tests.support.databases import built_once
 from tests.usage.rows import report as whole_report
 
 pytestmark = pytest.mark.django_db
@@ -14,6 +15,7 @@ DAYS = 28
 
 
 @pytest.fixture(autouse=True)
+@built_once
 def nodes(file):
     lines = (
         "NodeName=h1 CPUTot=8 Gres=gpu:h100:4 State=IDLE Partitions=gpu\n"

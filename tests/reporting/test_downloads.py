@@ -17,6 +17,7 @@ from scheduler.models import Cluster
 from tests.billing.support import job, rate
 from tests.imports.support import load, sacct
 from tests.reporting.support import csv_rows
+from tests.support.databases import built_once
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
 EXPLORED = [
@@ -39,10 +40,15 @@ REPORTS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def loaded(file, monkeypatch):
-    """The queue `old` ran only in the first quarter, and `short` has a tenth of its cluster's cores."""
+@pytest.fixture
+def in_july(monkeypatch):
     monkeypatch.setattr("django.utils.timezone.now", lambda: datetime(2026, 7, 20, tzinfo=UTC))
+
+
+@pytest.fixture(autouse=True)
+@built_once
+def loaded(db, file, in_july):
+    """The queue `old` ran only in the first quarter, and `short` has a tenth of its cluster's cores."""
     places = [
         ("short", "geo", "admin", range(1, 8)),
         ("long", "bio", "bo", (1, 3, 4, 6)),

@@ -16,7 +16,7 @@ def by_turns(*cases):
 
 
 def built_once(build):
-    """Decorate a function that only fills the database, so that later calls copy the rows that it wrote.
+    """Decorate a function or fixture that only fills the database, so that later calls copy its rows.
 
     The copy is made only on SQLite, for the same arguments, day and time zone, and into a database that holds
     what it held before the first call. Arguments that are functions, such as the fixture `file`, don't count,
@@ -25,18 +25,18 @@ def built_once(build):
     builds = {}
 
     @wraps(build)
-    def build_or_copy(*arguments):
+    def build_or_copy(*arguments, **fixtures):
         if connection.vendor != "sqlite":
-            build(*arguments)
+            build(*arguments, **fixtures)
             return
-        values = tuple(each for each in arguments if not callable(each))
+        values = tuple(each for each in (*arguments, *fixtures.values()) if not callable(each))
         known = builds.setdefault((values, timezone.localdate(), timezone.get_default_timezone_name()), [])
         present = _rows()
         for before, written in known:
             if all(present[table] == rows for table, rows in before.items()):
                 _replace(written)
                 return
-        build(*arguments)
+        build(*arguments, **fixtures)
         written = {table: rows for table, rows in _rows().items() if rows != present[table]}
         if "auth_user" not in written:
             del present["auth_user"]

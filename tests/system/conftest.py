@@ -1,6 +1,5 @@
 """One browser for all tests here."""
 
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
