@@ -6,7 +6,7 @@ from tests.access.world import build, person
 
 @pytest.fixture(scope="module")
 def world(django_db_setup, django_db_blocker, tmp_path_factory):
-    """Built once, in a transaction around those of the module's tests."""
+    """Build the world once, in a transaction around those of the module's tests."""
 
     def file(text, name="file"):
         (path := tmp_path_factory.mktemp("world") / name).write_text(text)

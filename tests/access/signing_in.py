@@ -29,7 +29,7 @@ def configure(monkeypatch, settings, **variables):
 
 
 def signed_in(client):
-    """Their name and roles."""
+    """Return the signed-in user's name and roles."""
     user = User.objects.filter(pk=client.session.get("_auth_user_id")).first()
     return user and (user.username, sorted(user.groups.values_list("name", flat=True)))
 
@@ -42,7 +42,7 @@ def later(**span):
 
 @contextmanager
 def importing():
-    """Holds SQLite's write lock, as an import does."""
+    """Hold SQLite's write lock, as an import does."""
     with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
         other.execute("BEGIN IMMEDIATE")
         yield
@@ -55,7 +55,7 @@ def as_superuser():
 
 
 def save_user(name, *, roles=(), **fields):
-    """Posts the user's page in the admin."""
+    """Post the user's page in the admin."""
     form = {"username": name, "date_joined_0": "2026-01-01", "date_joined_1": "00:00", "is_active": "on"}
     form["groups"] = list(Group.objects.filter(name__in=roles).values_list("pk", flat=True))
     address = f"/admin/auth/user/{User.objects.get(username=name).pk}/change/"

@@ -7,7 +7,7 @@ pytestmark = pytest.mark.django_db
 
 
 def every_path(patterns=None, prefix="/"):
-    """An address for each route, with 1 for each of its parameters."""
+    """Yield an address for each route, with 1 for each of its parameters."""
     for entry in get_resolver().url_patterns if patterns is None else patterns:
         part = re.sub(r"\(\?P<app_label>.*?\)", "accounting", str(entry.pattern))
         path = prefix + re.sub(r"\(\?P<\w+>.*?\)|<.*?>", "1", part).strip("^$")

@@ -26,7 +26,7 @@ MARKER = re.compile(r"zz[a-z]+\d+q")
 
 
 def invent(chance, file):
-    """Gives the jobs, and each group's units from the top down."""
+    """Load random jobs and units. Return the jobs, and each group's units from the top down."""
     start = timezone.localdate().replace(day=1) - timedelta(20)
     jobs = [
         job(

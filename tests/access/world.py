@@ -22,7 +22,7 @@ def name(side, kind):
 
 
 def jobs(side, first, *, count=2, variant="", **changes):
-    """Of 10 hours each, on 2 cores for the own group and on 7 for the other: in March, and lately."""
+    """Return 10-hour jobs in March and lately, on 2 cores for the own group and on 7 for the other."""
     kinds = {"Account": "group", "User": "user", "JobName": "job", "Partition": "queue", "QOS": "qos"}
     fields = {title: name(side, kind + variant) for title, kind in kinds.items()}
     fields |= {"TotalCPU": "01:00:00", "Timelimit": "12:00:00", **changes}
@@ -93,7 +93,7 @@ def add_own_things(user):
 
 
 def person(letter):
-    """One of ROLES, or H for a head, N for staff without a role, or S for a superuser."""
+    """Create a user by a letter of ROLES, or H for a head, N for staff without a role, S for a superuser."""
     user = User.objects.create_user(
         name(OWN, "user") if letter == "U" else f"person-{letter}",
         is_staff=letter != "L",

@@ -69,7 +69,7 @@ def forms_of(address, page):
 
 
 def forms_under(client, changelist):
-    """Those of the list, of its first row, and of the pages that it links to, such as the one for adding."""
+    """Yield the forms of a list, of its first row, and of the other pages that it links to."""
     page = client.get(changelist)
     links = [urljoin(changelist, link) for link in re.findall(r'href="([^"?#]+)"', page.text)]
     links = [link for link in dict.fromkeys(links) if link.startswith(changelist) and link != changelist]

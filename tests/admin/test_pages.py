@@ -28,7 +28,7 @@ def in_may(monkeypatch):
 @pytest.fixture
 @built_once
 def loaded(db, file):
-    """Job 1 has 8 core-hours in April and 12 in May; job 2, of another group, has 100 in April."""
+    """Load job 1, with 8 core-hours in April and 12 in May, and another group's job 2, with 100 in April."""
     first = job(1, "2026-04-30T20:00", 10, cores=2, Submit="2026-04-30T19:30:00", TotalCPU="05:00:00")
     second = job(2, "2026-04-02T00:00", 10, cores=10, Account=MARKUP, User="stranger")
     load(file(sacct(first, second)), "--cluster", "alpha")

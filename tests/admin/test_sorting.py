@@ -12,7 +12,7 @@ pytestmark = pytest.mark.django_db
 
 @pytest.fixture(autouse=True)
 def runs(file, monkeypatch):
-    """The earlier a run, the heavier."""
+    """Store runs of which the earlier are the heavier."""
     load(file(sacct(*(job(n, f"2026-0{n}-02T10:00", 1, 10 - n, User="admin") for n in range(1, 6)))))
     monkeypatch.setattr(run_queries, "MOST_SORTED", 3)
 

@@ -19,7 +19,7 @@ EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 3))
 
 @pytest.fixture
 def open_connection():
-    """A request would close the connection that holds the test's transaction."""
+    """Keep requests from closing the connection that holds the test's transaction."""
     for signal in (request_started, request_finished):
         signal.disconnect(close_old_connections)
     yield

@@ -21,7 +21,7 @@ def seconds(text):
 
 @pytest.fixture
 def snapshot(file):
-    """Loads a queue at a minute of 1 March. A job is id|state|start|planned nodes|nodes|cpus|account."""
+    """Return a function that loads a queue at a minute of 1 March. A job has the header's fields."""
 
     def load_at(minute, *jobs, header="JOBID|STATE|START_TIME|SCHEDNODES|NODELIST|CPUS|ACCOUNT"):
         result = load(file("\n".join([header, *jobs, ""])), "--observed-at", str(MARCH_1 + 60 * minute))

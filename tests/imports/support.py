@@ -39,7 +39,7 @@ def report(*arguments):
 
 
 def usage(*keys, measure="core_seconds", interval="month"):
-    """Non-zero sums of a measure by `period` and dimensions."""
+    """Return the non-zero sums of a measure by `period` and dimensions."""
     by = ",".join(key for key in keys if key != "period") or "cluster"
     sums = Counter()
     for row in report("--by", by, "--interval", interval):
@@ -82,7 +82,7 @@ JOB = {
 
 
 def sacct(*rows, without=(), delimiter="|"):
-    """A dump whose rows differ from `JOB` as given."""
+    """Return a dump whose rows differ from `JOB` as given."""
     titles = [
         title for title in dict.fromkeys([*JOB, *(t for row in rows for t in row)]) if title not in without
     ]
@@ -91,7 +91,7 @@ def sacct(*rows, without=(), delimiter="|"):
 
 
 def slurm_truth(measure="core_seconds"):
-    """Slurm's own figures by account and month, less the resize that it counts twice."""
+    """Return Slurm's own figures by account and month, less the resize that it counts twice."""
     expected = json.loads((SLURM / "expected.json").read_text())
     truth = {
         (account, month): figures[f"{measure}_excl_suspended"]

@@ -54,7 +54,7 @@ def scenarios(draw):
 
 
 def by_day(runs, zone):
-    """Walks through each run a quarter of an hour at a time; every zone's midnight falls on one."""
+    """Walk through each run a quarter of an hour at a time; every zone's midnight falls on one."""
     days = Counter()
     for run in runs:
         at = run["start"]

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.django_db
 
 
 def as_if_misread_by_0_2():
-    """Leaves the runs with half their cores, and the imports with the fingerprint that 0.2.0 gave them."""
+    """Leave the runs with half their cores, and the imports with the fingerprint that 0.2.0 gave them."""
     settings = {
         "gpu_consumable": "",
         "gpus_per_slot": True,

@@ -20,7 +20,7 @@ TABLES = "Run DailyUsage MonthlyUsage MonthlyShape MonthlyWait GEJob GETask Slur
 
 
 def stored():
-    """Every row, with names in place of the ids that depend on what else was ever loaded."""
+    """Return every row, with names in place of the ids that depend on what else was ever loaded."""
     owners = {owner.pop("id"): owner for owner in Owner.objects.values("id", *OWNER)}
     files = dict(Import.objects.values_list("pk", "checksum"))
     found = []
@@ -63,7 +63,7 @@ def slurm_files(chance):
 
 
 def grid_engine_files(chance):
-    """Some are an earlier one that has grown."""
+    """Return files, of which some are an earlier one that has grown."""
     lines = {}
     for number in range(5):
         lines = lines if chance.random() < 0.5 else {}

@@ -57,7 +57,7 @@ def forget(*options):
 
 
 def holding(pattern):
-    """The models that have such text anywhere."""
+    """Return the models that have such text anywhere."""
     stored = {
         model.__name__: list(QuerySet(model).values_list())
         for model in apps.get_models()
@@ -238,7 +238,7 @@ def test_each_column_of_free_text_is_cleared_or_known_to_name_nobody():
 
 
 def forgotten_by_an_earlier_release(file):
-    """What 0.2.0 left: the pseudonym for the user and the queue alike, and a digest of only the login."""
+    """Store what 0.2.0 left: one pseudonym for the user and the queue, and a digest of only the login."""
     person = apps.get_model("accounting", "Pseudonym").new("long")
     name, person.marks, person.has_group = person.name, None, True
     person.save()

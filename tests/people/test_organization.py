@@ -26,7 +26,7 @@ NAMES = '"user1","Ádá","Synthetic"\n"geo","","Geology Lab","Example University
 @pytest.fixture
 @built_once
 def loaded(file):
-    """geo has 20 core-hours in March and 30 in May, and 10 a year earlier; bio has 4, and other 1."""
+    """Load 20 core-hours of geo in March, 30 in May and 10 a year earlier; 4 of bio, and 1 of other."""
     rows = [
         job(1, "2026-03-02T00:00", 10, 2),
         job(2, "2026-05-02T00:00", 10, 3),

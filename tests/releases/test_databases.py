@@ -4,7 +4,7 @@ import gzip
 import json
 import sqlite3
 import zipfile
-from contextlib import closing, suppress
+from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,10 +12,9 @@ import pytest
 
 from tests.imports.sources.support import TOKEN
 from tests.releases.record import MISCOUNTED
-from tests.support.databases import by_turns
 from tests.support.servers import run_script
 from tests.support.template import unmigrated
-from tests.system.support import column, started
+from tests.system.support import column, kill_a_restore
 
 pytestmark = [pytest.mark.full, pytest.mark.django_db(transaction=True)]
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
@@ -69,22 +68,9 @@ def upgrade_with_a_plain_token(site):
 
 
 def restore_backup(site, release):
-    kill_a_restore(site, release)
+    if release == RELEASES[-1]:
+        kill_a_restore(site, release / "backup.zip")
     site.run("restore", release / "backup.zip")
-
-
-def kill_a_restore(site, release):
-    """Check that a killed restore neither passes for an empty site nor stands in the way of the next one."""
-
-    def has_begun():
-        with suppress(Exception):
-            return column(site, "SELECT COUNT(*) FROM django_migrations")[0]
-
-    with started(site, "restore", release / "backup.zip") as restore:
-        restore.wait_until(has_begun, seconds=300, pause=0.2)
-        restore.process.kill()
-    for command in ("check", "reconcile"):
-        assert "Run `hpcreport restore` again" in site.run(command, status=1).stderr
 
 
 def put_right_what_was_miscounted(site):
@@ -123,8 +109,8 @@ def part(found, like):
     ("start", "release"),
     [
         *(pytest.param(open_database, release, marks=pytest.mark.both) for release in RELEASES),
-        # A backup is the same for either database, and a restored one goes on as its release's database does.
-        *by_turns(*((restore_backup, release) for release in RELEASES)),
+        # A restored backup goes on as its release's database does. test_servers.py restores to servers.
+        *((restore_backup, release) for release in RELEASES),
     ],
     ids=lambda each: getattr(each, "name", None),
 )

@@ -19,7 +19,7 @@ MARKUP = "=1+</svg><b id=x>"
 
 @built_once
 def load_spring(file):
-    """Core-hours in February: geo 4. In March: geo 8 (ada) and 1 (bo), bio 100 (cy)."""
+    """Load these core-hours. In February: geo 4. In March: geo 8 (ada) and 1 (bo), bio 100 (cy)."""
     jobs = [
         job(1, "2026-02-10T10:00", 1, 4, Account="geo", User="ada", TotalCPU="03:00:00"),
         job(2, "2026-03-02T10:00", 2, 4, Account="geo", User="ada", TotalCPU="06:00:00"),
@@ -31,7 +31,7 @@ def load_spring(file):
 
 @built_once
 def load_crowd(file, count=30):
-    """User n has n core-hours and group g<n>, and used a minute of CPU."""
+    """Load a job for each user n, with n core-hours, the group g<n> and a minute of CPU."""
     jobs = [
         job(
             100 + n,
@@ -68,7 +68,7 @@ def csv_rows(response):
 
 
 def sheets(content):
-    """The cells of each sheet as text. A formula fails the test."""
+    """Return the cells of each sheet as text. A formula fails the test."""
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         names = sorted(name for name in book.namelist() if name.startswith("xl/worksheets/sheet"))
         roots = [ElementTree.fromstring(book.read(name)) for name in names]
@@ -77,7 +77,7 @@ def sheets(content):
 
 
 def queries(client, address):
-    """Of a second call, when the months' sums are in the cache."""
+    """Count the queries of a second call, when the months' sums are in the cache."""
     client.get(address)
     with CaptureQueriesContext(connection) as captured:
         assert client.get(address).status_code == 200

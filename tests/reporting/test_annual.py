@@ -25,7 +25,7 @@ def on_new_years_eve(monkeypatch):
 
 
 def year_of(year, cores, months=range(1, 13), first=0, **more):
-    """An hour on the first and on the 28th of each month."""
+    """Return jobs of an hour on the first and on the 28th of each month."""
     days = [(month, day) for month in months for day in (1, 28)]
     return [
         job(first + year * 10_000 + m * 100 + d, f"{year}-{m:02}-{d:02}T10:00", 1, cores, **more)
@@ -100,7 +100,7 @@ def test_a_cluster_that_lacks_the_year_before_is_named(admin_client, file):
 @pytest.fixture
 @built_once
 def school(file):
-    """geo has 24 core-hours and bio 240. che has 2,400, and leaves the school at the end of March."""
+    """Load 24 core-hours of geo, 240 of bio, and 2,400 of che, which leaves the school after March."""
     groups = {"geo": 1, "bio": 10, "che": 100}
     rows = [
         row

@@ -27,7 +27,7 @@ def nodes(file):
 
 
 def run(number, day, days, *, since=None, gpus="", cores=1, **more):
-    """It runs from a day of February, and has waited since another."""
+    """Return a job that runs from a day of February, and has waited since another."""
     tres = f"cpu={cores},node=1"
     if gpus:
         kind, _, count = gpus.rpartition("=")

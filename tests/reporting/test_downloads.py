@@ -48,7 +48,7 @@ def in_july(monkeypatch):
 @pytest.fixture(autouse=True)
 @built_once
 def loaded(db, file, in_july):
-    """The queue `old` ran only in the first quarter, and `short` has a tenth of its cluster's cores."""
+    """Load two clusters. The queue `old` ran only in the first quarter; `short` has a tenth of the cores."""
     places = [
         ("short", "geo", "admin", range(1, 8)),
         ("long", "bio", "bo", (1, 3, 4, 6)),
@@ -77,7 +77,7 @@ def loaded(db, file, in_july):
 
 
 def tables_in(value):
-    """Those that a template was given, at any depth."""
+    """Find the tables that a template was given, at any depth."""
     if isinstance(value, dict) and {"title", "columns", "rows"} <= value.keys():
         return [value]
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
@@ -89,7 +89,7 @@ def number(text):
 
 
 def marks(text):
-    """Each bar or dot as its chart's title, its series, its place on the axis and its value."""
+    """List each bar or dot as its chart's title, its series, its place on the axis and its value."""
     found = []
     for chart in text.split("<figcaption>")[1:] if "<figcaption>" in text else [f"<{text}"]:
         titles = re.findall(
@@ -100,7 +100,7 @@ def marks(text):
 
 
 def is_in(tables, series, at, value):
-    """Whether a cell has that value, with the mark's names in its row or heading."""
+    """Say whether a cell has that value, with the mark's names in its row or heading."""
     return any(
         abs(number(cell["text"]) - value) <= 0.55 * 10**-column.places
         for table in tables
@@ -117,7 +117,7 @@ def sheets_of(content):
 
 
 def check_workbook(tables, sheets):
-    """Each row of each table is a row of a sheet. Columns that only a chart has are checked against that."""
+    """Check that each table's rows are in a sheet, and the columns that only a chart has against it."""
     for table in (each for each in tables if "0" not in [column.key for column in each["columns"]]):
         columns = [each for each in table["columns"] if each.numeric]
         shown = Counter(tuple(c["text"] for c in row if c["numeric"]) for row in table["rows"])
@@ -140,7 +140,7 @@ def check_csv(rows, sheets):
 
 
 def check_sums(query, tables, sheets):
-    """The explorer's rows by period add up to its figures for the whole period, name by name."""
+    """Check that the explorer's rows by period add up to its figures for the whole period, name by name."""
     (name, now, before, *_), (whole, by_period, _) = tables[0]["columns"], sheets
     for column in [now, before][: 1 + ("compare" in query)] if "percent" not in query else ():
         for row in whole:

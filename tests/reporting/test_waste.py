@@ -95,7 +95,7 @@ def test_queries_do_not_grow(admin_client, file):
 
 
 def load_idle_gpus(file):
-    """8 H100s idle for 198 hours on h1, and a little on l1. Others leave 1,000 and 10 core-hours idle."""
+    """Load 8 H100s that idle for 198 hours on h1, a little on l1, and 1,000 and 10 idle core-hours."""
 
     def with_gpus(number, hours, gpus, percent, node):
         tres = f"cpu=1,gres/gpu={gpus.partition('=')[2]},gres/gpu:{gpus},node=1"

@@ -47,7 +47,7 @@ def mutated(text, seed):
 
 
 def _replace(pattern, text, chance):
-    """One match, or every match that is spelt like it, so that a whole column can go wrong."""
+    """Replace one match, or all that are spelt like it, so that a whole column can go wrong."""
     found = list(re.finditer(pattern, text))
     if not found:
         return text

@@ -17,7 +17,7 @@ TITLES = ("JobID", "User", "Account", "State", "Submit", "Start", "End", "Elapse
 
 
 def job(number, *, at=None, hours=1, **changes):
-    """Submitted ten minutes after the id before it, unless `at` gives another id's time."""
+    """Return a job submitted ten minutes after the id before it, unless `at` gives another id's time."""
     submit = MARCH_1 + 7 + 600 * (number if at is None else at)
     times = (submit, submit, submit + hours * HOUR, hours * HOUR)
     return dict(zip(TITLES, (number, "user1", "geo", "COMPLETED", *times, 1, "j"), strict=True)) | changes
@@ -99,7 +99,7 @@ def test_a_forgery_is_found_at_the_edge_of_a_block(file, small_blocks, host):
 
 
 def honest_jobs():
-    """With a long job, a requeue whose first attempt is not shown, and one user's single job."""
+    """Return jobs with a long one, a requeue whose first attempt is not shown, and one user's single job."""
     jobs = [job(n) for n in range(1, 31)]
     jobs[2], jobs[28], jobs[9] = job(3, hours=9), job(29, at=40), job(10, User="Zoe", Account="bio")
     return sorted(jobs, key=lambda each: each["Submit"])

@@ -28,7 +28,7 @@ else:
 
 @pytest.fixture
 def slurm(file, program):
-    """geo has used 10 units. It sets accounts as (parent, limit), and gives those that have a limit."""
+    """Let geo use 10 units. Return a function that sets accounts as (parent, limit) and lists the limited."""
     load(
         file(sacct(job(1, "2026-03-02T00:00", 10), job(2, "2026-03-02T00:00", 1, Account="bio"))),
         "--cluster=orion",

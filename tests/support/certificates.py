@@ -2,7 +2,7 @@ import subprocess
 
 
 def loopback_certificate(folder):
-    """The paths of a self-signed certificate for 127.0.0.1 and of its key."""
+    """Return the paths of a self-signed certificate for 127.0.0.1 and of its key."""
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]

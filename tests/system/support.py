@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 from tests.imports.support import MARCH_1, ge_line
@@ -51,3 +51,17 @@ def statuses(site):
 
 def started(site, *arguments):
     return background([*site.program, *arguments], env=site.environment, cwd=site.folder)
+
+
+def kill_a_restore(site, path):
+    """Check that a killed restore neither passes for an empty site nor stands in the way of the next one."""
+
+    def has_begun():
+        with suppress(Exception):
+            return column(site, "SELECT COUNT(*) FROM django_migrations")[0]
+
+    with started(site, "restore", path) as restore:
+        restore.wait_until(has_begun, seconds=300, pause=0.2)
+        restore.process.kill()
+    for command in ("check", "reconcile"):
+        assert "Run `hpcreport restore` again" in site.run(command, status=1).stderr

@@ -32,7 +32,7 @@ class Provider:
         self._file.write_text(json.dumps(self._state))
 
     def answer(self, client, subject, *, wanted="/admin/search/", **claims):
-        """The address to which it sends the browser back."""
+        """Return the address to which the provider sends the browser back."""
         self.set(accounts={subject: claims})
         browser, url = requests.Session(), client.get("/sign-in/", {"next": wanted}).url
         while not url.startswith("http://testserver/"):

@@ -9,7 +9,7 @@ from tests.imports.support import GRID_ENGINE, SLURM, sacct, slurm_truth
 from tests.support import servers
 from tests.support.site import Site
 from tests.support.template import as_if_migrated
-from tests.system.support import column
+from tests.system.support import column, kill_a_restore
 
 pytestmark = [pytest.mark.mysql, pytest.mark.full]
 GROUPS = json.loads((GRID_ENGINE / "expected.json").read_text())["groups"]
@@ -26,7 +26,8 @@ ADD_A_SOURCE = f"""
 from accounting.models import Source
 from scheduler.models import Cluster
 idle = Cluster.objects.create(name="idle")
-Source.objects.create(name="rest", cluster=idle, enabled=False, token="{TOKEN}")
+Source.objects.create(name="rest", cluster=idle, token="{TOKEN}", token_address="https://a:443",
+    enabled=False)
 """
 
 
@@ -113,6 +114,8 @@ def test_a_site_moves_between_databases_with_nothing_lost_and_works_on_each(tmp_
             root.query("CREATE USER staff@localhost IDENTIFIED BY 'secret'")
             root.query("GRANT ALL ON site.* TO staff@localhost")
             site = Site(tmp_path, DATABASE_URL=url, SECRET_KEY=KEY)
+            if start is servers.mariadb:
+                kill_a_restore(site, "backup.zip")
             site.run("restore", "backup.zip")
             assert contents(site) == held
             assert "not empty" in site.run("restore", "backup.zip", status=1).stderr

@@ -6,7 +6,7 @@ SAMPLES = SLURM / "gpus"
 
 
 def holding(number, resources, *, start="2026-03-02T10:00", hours=1, cores=1, **more):
-    """A row for `sacct()`."""
+    """Return a row for `sacct()`."""
     return job(number, start, hours, cores, AllocTRES=f"cpu={cores},node=1,{resources}", **more)
 
 

@@ -35,7 +35,7 @@ def gpu_job(number, percent, *, hours=1, gpus="gres/gpu=4,gres/gpu:h100=4", star
 
 
 def midnights(first, last):
-    """Each day's label, start and end in Unix seconds."""
+    """List each day's label, start and end in Unix seconds."""
     day = timezone.localdate(first)
     while day <= timezone.localdate(last):
         edges = (datetime.combine(day + timedelta(n), datetime.min.time()) for n in (0, 1))

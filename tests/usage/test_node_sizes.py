@@ -28,7 +28,7 @@ def listed(file):
 
 
 def available(selection, resource="core"):
-    """By month, how many cores or GPUs there were on average."""
+    """Return how many cores or GPUs there were on average in each month."""
     totals = whole_report(f"--from 2026-01-01 --to 2026-04-30 {selection}")["totals"]
     return [(row[f"available_{resource}_seconds"] or 0) / HOUR / HOURS[row["period"]] for row in totals]
 

@@ -17,7 +17,7 @@ SLURM = ROOT / "tests/samples/slurm"
 
 
 def records(first, last):
-    """Copies of one real record, as the jobs with these numbers."""
+    """Return copies of one real record, as the jobs with these numbers."""
     fields = _LINES[4].split(b":")
     return b"".join(b":".join([*fields[:5], b"%d" % n, *fields[6:]]) for n in range(first, last + 1))
 

@@ -32,7 +32,7 @@ class Sacct:
         )
 
     def windows(self):
-        """Those asked for since the last look."""
+        """Return the windows of time that were asked for since the last look."""
         log = self.path.with_suffix(".calls")
         calls = [line.split() for line in log.read_text().splitlines()]
         log.write_text("")

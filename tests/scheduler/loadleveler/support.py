@@ -35,7 +35,7 @@ def _labelled(fields, changes):
 
 
 def llq(*, tasks=4, **changes):
-    """One step on the hosts n1 and n2."""
+    """Return the listing of one step on the hosts n1 and n2."""
     lines = [
         f"===== Job Step {changes.get('job_step_id', STEP['Job Step Id'])} =====",
         *_labelled(STEP, changes),

@@ -14,7 +14,7 @@ PRO = {"exec_host": "a/0*4", "exec_vnode": "(a:ncpus=4:mem=8gb)", "run_count": 1
 
 
 def pbs(kind, number=1, start=MARCH_1, seconds=HOUR, *, offset=HOUR, **changes):
-    """`offset` is that of the server's zone. A change to None leaves a key out."""
+    """Return a record. `offset` is that of the server's zone. A change to None leaves a key out."""
     pairs = {"user": "user1", "group": "geo", "jobname": "job", "queue": "batch", "ctime": MARCH_1 - 60}
     pairs |= {
         "etime": MARCH_1 - 60,
@@ -36,7 +36,7 @@ def stamped(moment, kind, number, message="", *, offset=HOUR):
 
 
 def lsf(number=1, start=MARCH_1, seconds=HOUR, *, hosts=("a", "a"), slots=(), ran=None, **changes):
-    """A record of version 10.1."""
+    """Return a record of version 10.1."""
     values = {"idx": 0, "status": 64, "reason": 0, "request": "", "project": "geo", "name": "job"}
     values |= {"user": "user1", "queue": "normal", "submitted": MARCH_1 - 60} | changes
     fields = [
@@ -114,7 +114,7 @@ def lsf(number=1, start=MARCH_1, seconds=HOUR, *, hosts=("a", "a"), slots=(), ra
 
 
 def qstat(at, **jobs):
-    """`qstat -f -F json`, for the jobs `j1`, `j2` and so on."""
+    """Return what `qstat -f -F json` prints for the jobs `j1`, `j2` and so on."""
     common = {"Job_Owner": "user1@login", "egroup": "geo", "queue": "batch", "ctime": printed(MARCH_1 - 60)}
     common |= {"Resource_List": {"ncpus": 2, "nodect": 1, "walltime": "10:00:00"}}
     listed = {
@@ -146,7 +146,7 @@ n2
 
 
 def _run_model():
-    """The benchmarks import this module without setting Django up."""
+    """Import the model late, since the benchmarks import this module without setting Django up."""
     return apps.get_model("accounting", "Run")
 
 
@@ -155,14 +155,14 @@ def runs(*names):
 
 
 def state():
-    """All that loading decides about the runs."""
+    """Return all that loading decides about the runs."""
     fields = [field.name for field in _run_model()._meta.fields]
     own = set(fields) - {"id", "owner", "imported_by", "line", "cluster"}
     return runs(*sorted(own), "owner__user", "owner__queue", "owner__gpu_type")
 
 
 def state_of(path):
-    """`state` if this file were loaded too."""
+    """Return what `state` would be if this file were loaded too."""
     with transaction.atomic():
         load(path)
         found = state()

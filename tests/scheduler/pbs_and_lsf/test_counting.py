@@ -80,7 +80,7 @@ def test_what_an_lsf_job_held(file):
 
 
 def invented_log(random):
-    """Its lines in order of time, and the core-seconds of the attempts that ended."""
+    """Return a log's lines in order of time, and the core-seconds of the attempts that ended."""
     events, expected = [], 0
     for number in range(1, 9):
         is_pro, start = number % 2, MARCH_1 + random.randrange(3 * DAY)

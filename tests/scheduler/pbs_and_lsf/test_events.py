@@ -43,7 +43,7 @@ def parts(number=1):
 
 
 def all_synthetic():
-    """The logs' lines in order of time, with a job number for each log."""
+    """Return the logs' lines in order of time, with a job number for each log."""
     lines = [
         line.replace(";1.srv;", f";{number}.srv;")
         for number, name in enumerate(EXPECTED, 1)

@@ -11,7 +11,7 @@ TIMES = f"ctime={MARCH_1} qtime={MARCH_1} etime={MARCH_1} start={MARCH_1}"
 
 
 def torque(number, *, name="job", software="x", kind="E"):
-    """In the server's own order."""
+    """Return a record of Torque, with its fields in the server's own order."""
     message = (
         f"user=ann group=geo jobname={name} queue=batch {TIMES} owner=ann@login exec_host=a/0-7 "
         f"Resource_List.nodes=1:ppn=8:gpus=1 Resource_List.software={software} "

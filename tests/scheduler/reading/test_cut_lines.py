@@ -14,7 +14,7 @@ pytestmark = pytest.mark.django_db
 
 
 def ending_in(title, value, **others):
-    """Two jobs, with this as the last column."""
+    """Return a dump of two jobs with the given last column."""
     row = {name: each for name, each in (JOB | others).items() if name != title} | {title: value}
     return "".join("|".join(cells) + "\n" for cells in (row, row.values(), (row | {"JobID": "2"}).values()))
 

@@ -183,7 +183,7 @@ def test_headerless_needs_columns(file, name):
 
 
 def in_columns(**widths):
-    """The real dump, printed as sacct does without -P."""
+    """Return the real dump, printed as sacct does without -P."""
     text = (SLURM / "late/sacct-narrow-delimiter.txt").read_text().replace("one\nline", "one\rline")
     titles, *rows = (line.replace("\r", "\n").split("^|^") for line in text.split("\n")[:-1])
     sizes = [widths.get(title, 80 if "TRES" in title else 20) for title in titles]

@@ -23,7 +23,7 @@ def wait_until(condition):
 
 
 def make_runaway(job):
-    """As if the job had started 20 days ago, and slurmdbd had never heard of its end."""
+    """Make it as if the job had started 20 days ago, and slurmdbd had never heard of its end."""
     earlier = ", ".join(
         f"time_{name} = {int(time.time()) - 20 * 86400}" for name in ("submit", "eligible", "start")
     )

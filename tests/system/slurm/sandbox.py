@@ -8,7 +8,7 @@ from tests.support.processes import ROOT
 
 
 def play_in_sandbox(module, *, site, folder, **variables):
-    """Gives the JSON that the module writes to the file that its argument names."""
+    """Return the JSON that the module writes to the file that its argument names."""
     sandbox = [ROOT / "tests/samples/slurm/slurm-sandbox", folder / "sandbox", "--"]
     facts = folder / "facts.json"
     subprocess.run(

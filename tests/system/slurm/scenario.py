@@ -48,7 +48,7 @@ def accounted(fields):
 
 
 def shown(page, program):
-    """The output of the command for that program that a page of the manual shows."""
+    """Return the output of the command for that program that a page of the manual shows."""
     pattern = rf"^(?:format=.*\n)?SLURM_TIME_FORMAT=%s {program} (?:.*\\\n)*.*"
     command = re.search(pattern, (ROOT / page).read_text(), re.MULTILINE)[0]
     return slurm("sh", "-c", command.partition("| hpcreport")[0]) + "\n"
@@ -96,7 +96,7 @@ class Scenario:
         return slurm("env", f"HPCREPORT_DATA_DIR={self.copy}", sys.executable, ROOT / "manage.py", *arguments)
 
     def collected(self, worker, names=FREQUENT):
-        """Waits until each of these sources has reported on the present, or failed."""
+        """Wait until each of these sources has reported on the present, or failed."""
         moment = timezone.now()
         waiting = self.sources.filter(name__in=names, failures=0).exclude(reported_until__gt=moment)
         worker.wait_until(lambda: not waiting.exists(), pause=PAUSE)
@@ -127,7 +127,7 @@ class Scenario:
         return {**self.facts, "core_seconds": totals}
 
     def before_the_outage(self, worker):
-        """Leaves one job running on all nodes, and one that backfill has planned behind it."""
+        """Leave one job running on all nodes, and one that backfill has planned behind it."""
         submit("alice", 1, "-n4", "-J", FORGED_NAME)
         submit("carol", 1, "--array=1-3", "-n2")
         self.blocker = submit("bob", 300, "-N3", "--exclusive", "-A", "cfd", "-t5")

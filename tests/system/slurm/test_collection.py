@@ -16,7 +16,7 @@ from tests.system.slurm.scenario import FORGED_NAME, FORGED_WAITING
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory, site_template):
-    """`site` is the installation afterwards, and `slurm` what the scenario wrote down."""
+    """Play the scenario. `site` is the installation afterwards, and `slurm` what the scenario wrote down."""
     folder = tmp_path_factory.mktemp("slurm")
     with site_template(folder) as site:
         site.settings |= {
