@@ -9,7 +9,6 @@ from django.utils import timezone
 from tests.manual import scenes
 from tests.manual.reader import Reader
 from tests.support.manual import examples_of
-from tests.support.processes import ROOT
 from tests.support.template import migrated_sqlite
 
 TODAY = datetime(2026, 4, 10, 10, tzinfo=UTC)
@@ -26,15 +25,10 @@ def _put_back(copy):
     copy.backup(connection.connection)
 
 
-def lay_out_a_checkout(folder):
-    for name in ("docs", "tests"):
-        (folder / name).symlink_to(ROOT / name)
-
-
 @pytest.fixture(scope="session")
 def stages(django_db_setup, django_db_blocker, tmp_path_factory):
     """Copies of the database before each step of the tour, by the step's command, and at its end."""
-    lay_out_a_checkout(folder := tmp_path_factory.mktemp("tour"))
+    scenes.lay_out_a_checkout(folder := tmp_path_factory.mktemp("tour"))
     with django_db_blocker.unblock(), chdir(folder), pytest.MonkeyPatch.context() as patch:
         patch.setattr(timezone, "now", lambda: TODAY)
         before, copies = _copy(), {}
@@ -60,7 +54,7 @@ def start_at(stages, django_db_blocker, tmp_path, monkeypatch, settings):
     def refuse(address):
         pytest.fail("This command needs a server. List it in ELSEWHERE, with the test that runs it.")
 
-    lay_out_a_checkout(tmp_path)
+    scenes.lay_out_a_checkout(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(timezone, "now", lambda: TODAY)
     monkeypatch.setattr("accounting.management.server.require_free", refuse)

@@ -28,6 +28,11 @@ PIPED = Path("piped")
 _QUEUE = "JOBID|STATE|SUBMIT_TIME|START_TIME|SCHEDNODES|PARTITION|ACCOUNT|USER|CPUS\n"
 
 
+def lay_out_a_checkout(folder):
+    for name in ("docs", "tests"):
+        (folder / name).symlink_to(ROOT / name)
+
+
 def add_users():
     """Add the superuser that `quickstart` makes, and the leader of physics."""
     User.objects.create_superuser("admin")

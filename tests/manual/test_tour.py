@@ -6,8 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.manual.conftest import lay_out_a_checkout
-from tests.manual.scenes import TOUR_JOBS
+from tests.manual.scenes import TOUR_JOBS, lay_out_a_checkout
 from tests.support.manual import assert_shown, examples_of, text_of
 from tests.support.processes import clean_environment
 from tests.support.site import Site, fetch
