@@ -77,7 +77,8 @@ class Rules(RuleRows):
         payers = {each.pk: [getattr(each, name) for name in each.DECISIVE] for each in self.centres}
         for _, billing in BILLED:
             for row in getattr(self, billing.field) if billing.in_key and _is_dated(billing) else ():
-                payer = payers.get(getattr(row, "cost_centre_id", 0))
+                # An allocation's holder matters only through its funding, and settled months have such keys.
+                payer = billing.field != "allocations" and payers.get(getattr(row, "cost_centre_id", 0))
                 yield *_days(row), msgspec.json.encode((row, payer) if payer else (type(row).__name__, row))
 
     def undated(self) -> list[list[object]]:
