@@ -30,7 +30,7 @@ class AccountingConfig(AppConfig):
 
 
 class AdminConfig(apps.SimpleAdminConfig):
-    """The URL list finds the admin's pages. That is a third of a start, which most commands can skip."""
+    """An admin whose pages are found by the URL list, so that most commands start a third faster."""
 
     default = False
     default_site = "accounting.admin.site.AdminSite"

@@ -5,11 +5,12 @@ from datetime import date
 import pytest
 from django.contrib.auth.models import Group
 
-from accounting.models import CostCentre, GroupAlias, ManualEntry, MonthLock, Rate, RollupZone
+from accounting.models import Closing, CostCentre, GroupAlias, ManualEntry, MonthLock, Rate, RollupZone
 from scheduler.models import Cluster
 from tests.admin.support import ROOT, confirm, moves, rows
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.support import load, sacct
+from tests.support.databases import built_once
 from tests.usage.rows import command
 
 pytestmark = pytest.mark.django_db
@@ -18,6 +19,7 @@ DELETE = {"post": "yes"}
 
 
 @pytest.fixture
+@built_once
 def closed(file):
     """January: 16 core-hours of `geo` and a manual 5.00 for c, and 4 of `bio`, joined to `life`, for d."""
     jobs = (
@@ -29,7 +31,7 @@ def closed(file):
     GroupAlias.objects.create(name="bio", group="life")
     centre = CostCentre.objects.get(code="c")
     ManualEntry.objects.create(cost_centre=centre, entry_date=date(2026, 1, 9), amount=5, reason="Disk")
-    return close("2026-01")
+    close("2026-01")
 
 
 def at(model, page):
@@ -122,7 +124,7 @@ def test_locking_and_unlocking_show_what_is_held_back(closed, admin_client, in_b
     Rate.objects.update(price=2)
     differences = [["2026-01", "c", "geo", "16.00"], ["2026-01", "d", "life", "4.00"]]
 
-    question = admin_client.post(ROOT + "monthlock/add/", {"closing": closed.pk})
+    question = admin_client.post(ROOT + "monthlock/add/", {"closing": Closing.objects.get().pk})
     assert question.status_code == 200
     assert rows(question, "table") == [[*row, "no: the month is locked"] for row in differences]
     confirm(admin_client, question)

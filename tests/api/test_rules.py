@@ -11,6 +11,7 @@ from accounting.access.tokens import issue_token
 from accounting.models import Allocation, Budget, CostCentre, Rate, Run, Weight
 from tests.billing.support import close, fund, job, rate
 from tests.imports.support import load, report, sacct
+from tests.support.databases import built_once
 
 pytestmark = pytest.mark.django_db
 DAY = {"first_date": "2026-01-01"}
@@ -35,11 +36,16 @@ ROWS = {
 }
 
 
-@pytest.fixture
-def api(file):
+@built_once
+def close_march(file):
     """March is closed: 100 core-hours at 0.50."""
     load(file(sacct(job(1, "2026-03-02T08:00", 10, cores=10))))
     rate("0.50"), fund("geo", {"A": 100}), close("2026-03")
+
+
+@pytest.fixture
+def api(file):
+    close_march(file)
     client, user = APIClient(), User.objects.create_superuser("portal")
     client.credentials(HTTP_AUTHORIZATION=f"Token {issue_token(user=user, name='portal')[1]}")
 

@@ -43,7 +43,7 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
         return kind_of(self.model)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        """Leave it to the other permissions, which may be those of another app."""
+        """Leave the menu to the kind's own permissions, which may be those of another app."""
         return True
 
     def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:

@@ -42,7 +42,7 @@ class Change(Generic[T]):
 
 @dataclass(frozen=True)
 class Outcome(Generic[T]):
-    """What a change did, or would have done."""
+    """The result and the effects of a change, stored or only tried."""
 
     result: T
     effect: Table
@@ -101,7 +101,7 @@ def apply(
 
 
 def saving(row: Row, *, is_checked: bool = False, then: Callable[[Row], None] | None = None) -> Change[Row]:
-    """Describe the change that stores a new or edited row, and `then` does whatever goes with that."""
+    """Return the change that stores a new or edited row. `then` does whatever goes with that."""
 
     def make() -> Row:
         store(row, is_checked=is_checked)

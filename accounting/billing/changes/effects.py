@@ -24,7 +24,7 @@ _Place = tuple[date, int, str, bool]
 
 @dataclass(frozen=True)
 class Unbilled:
-    """What the closed months cost under the rules of one moment, less what was billed for them."""
+    """The cost of the closed months under the rules of one moment, less what was billed for them."""
 
     until: date
     rules: Rules
@@ -32,7 +32,7 @@ class Unbilled:
 
     @classmethod
     def now(cls) -> "Unbilled | None":
-        """Work it out under today's rules. Return None while no month is closed."""
+        """Return what is unbilled under today's rules, or None while no month is closed."""
         return cls._before(month.first_date) if (month := next_month()) else None
 
     @classmethod

@@ -70,7 +70,7 @@ def load_rules(model: type[models.Model], *, content: bytes, name: str) -> stori
 
 
 class _Sheet:
-    """How the cells of one kind's file become its rows."""
+    """The columns of one kind's file, and the reading of their cells."""
 
     def __init__(self, kind: Kind) -> None:
         if not kind.identity:

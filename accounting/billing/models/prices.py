@@ -24,7 +24,7 @@ from scheduler.models.fields import FreeTextField, GpuTypeField, NameField
 
 
 class Cause(models.TextChoices):
-    """Why an amount has changed. Issued lines store these, so none is ever removed.
+    """A cause of an adjustment. Issued lines store these, so none is ever removed.
 
     A month is priced again after the rules of each cause in turn. Old weights are the slowest to price with.
     """
@@ -42,7 +42,7 @@ class Cause(models.TextChoices):
 
 
 class RateScope:
-    """What a rate applies to, for the model and for its frozen value alike."""
+    """The usage that a rate applies to, for the model and for its frozen value alike."""
 
     SCOPE = ("resource", "cluster_id", "queue", "qos", "gpu_type", "rate_class")
 
@@ -115,7 +115,7 @@ class RateValue(RateScope):
 
 
 class Policy(models.Model):
-    """How much of a run with this outcome is charged. Without an entry: node failures nothing, others all."""
+    """The charged share of a run with this outcome. By default it is all, or 0 for a node failure."""
 
     outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
     share = models.DecimalField("charged (%)", max_digits=7, decimal_places=4, validators=PERCENT)

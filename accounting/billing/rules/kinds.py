@@ -48,7 +48,7 @@ class Section(StrEnum):
 
 @dataclass(frozen=True)
 class Billing:
-    """How a kind of rule enters a bill. A value's `first_date` and `last_date`, if any, are its days."""
+    """The way in which a kind enters a bill. A value's `first_date` and `last_date`, if any, are its days."""
 
     # The field of `RuleRows` that holds the kind's frozen values.
     field: str

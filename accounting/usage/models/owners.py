@@ -32,7 +32,7 @@ class Owner(models.Model):
 
 @dataclass(frozen=True)
 class ClusterValue:
-    """What decides the groups of a cluster's owners, as a closing stores it."""
+    """A cluster with the field that names its groups, as a closing stores it."""
 
     pk: int
     name: str

@@ -12,8 +12,10 @@ from accounting.models import Closing, CostCentre, ManualEntry, MonthLock, OrgUn
 from scheduler.models import Cluster
 from tests.billing.support import fund, job, rate
 from tests.imports.support import load, sacct
+from tests.support.databases import built_once
 
 
+@built_once
 def set_up_site(file):
     """Close January. A unit is a core-hour and costs 1.00, or 3.00 for the class `external`.
 

@@ -90,7 +90,13 @@ def check_rename(kind):
     assert totals(months.preview(month=months.next_month(), now=LATER).drafts) == before
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.model.__name__)
+def case(kind):
+    # A rename takes locks, and writes in bulk.
+    name = kind.model.__name__
+    return pytest.param(kind, id=name, marks=[pytest.mark.both] if name == "GroupRename" else [])
+
+
+@pytest.mark.parametrize("kind", [case(kind) for kind in KINDS])
 def test_a_backdated_rule_is_recorded_billed_and_explained_and_follows_a_rename(kind, file, client):
     example = EXAMPLES[kind.model.__name__]
     set_up_site(file)
