@@ -19,7 +19,7 @@ from accounting.billing.closing import adjustments
 from accounting.billing.lines import LineKey
 from accounting.billing.models import GroupRename, StatementLine
 from accounting.billing.pricing.months import Pricing
-from accounting.billing.rules.former_names import lines_of, name_now
+from accounting.billing.rules.naming import lines_of, name_now
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval
 from accounting.imports.models import Import

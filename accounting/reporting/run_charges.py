@@ -16,7 +16,7 @@ from accounting.billing.charges.compute import Compute
 from accounting.billing.closing import adjustments
 from accounting.billing.lines import LineKey
 from accounting.billing.models import Closing, Correction, GroupRename, StatementLine
-from accounting.billing.rules.former_names import name_now, visible_lines
+from accounting.billing.rules.naming import name_now, visible_lines
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import bulk
 from accounting.common.periods import DAY

@@ -23,7 +23,7 @@ from accounting.billing.charges.compute import Compute
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import sheets
 from accounting.billing.models import Delivery, Statement, StatementLine
-from accounting.billing.rules.former_names import visible_lines
+from accounting.billing.rules.naming import visible_lines
 from accounting.common.files import attachment
 from accounting.common.tables import plain
 from scheduler.web.admin import ReadOnlyAdmin

@@ -18,7 +18,7 @@ from accounting.api.base import ComputedPagination, PagingViewSet, PeriodFilter,
 from accounting.api.billing import shapes
 from accounting.billing import exports, tracing
 from accounting.billing.models import Closing, Statement, StatementLine
-from accounting.billing.rules.former_names import visible_lines
+from accounting.billing.rules.naming import visible_lines
 from accounting.common.files import attachment
 from accounting.common.periods import Period
 from accounting.common.tables import TooManyRows

@@ -13,7 +13,7 @@ from accounting.billing.lines import Line, LineKey, Lines
 from accounting.billing.models import Closing, StatementLine
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.summaries import RememberingPricing
-from accounting.billing.rules.former_names import name_now
+from accounting.billing.rules.naming import name_now
 from accounting.billing.rules.values import RenameValue
 from accounting.common.periods import Interval, Period
 

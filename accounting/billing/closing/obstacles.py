@@ -6,15 +6,15 @@ from datetime import date, datetime, timedelta
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
-from accounting.billing.changes.checks import (
+from accounting.billing.charges.compute import Proof, listed
+from accounting.billing.models import Statement, Waiver
+from accounting.billing.rules.checks import (
     double_charges,
     far_from_replaced,
     rate_class_warnings,
     rate_warnings,
     weightless_gpus,
 )
-from accounting.billing.charges.compute import Proof, listed
-from accounting.billing.models import Statement, Waiver
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.rules.values import RateValue
 from accounting.common.periods import DAY, Period, midnight

@@ -11,11 +11,11 @@ from django import forms
 from django.db.models import Sum
 
 from accounting.billing import money
-from accounting.billing.changes.checks import rate_warnings, units_in_use
 from accounting.billing.closing import adjustments
 from accounting.billing.models import Rate
 from accounting.billing.pricing.months import Priced, Pricing
-from accounting.billing.rules.former_names import name_now
+from accounting.billing.rules.checks import rate_warnings, units_in_use
+from accounting.billing.rules.naming import name_now
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.rules.values import RateValue
 from accounting.common.periods import Interval, Period
