@@ -27,6 +27,7 @@ from accounting.models import (
 from tests.admin.support import ROOT, confirm, moves, rows
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.support import load, sacct
+from tests.support.databases import built_once
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
 
@@ -41,6 +42,7 @@ def log_in(request):
 
 
 @pytest.fixture
+@built_once
 def january(file):
     """16 core-hours at 1.00, still open."""
     load(file(sacct(job(1, "2026-01-02T00:00", 10), job(2, "2026-01-20T00:00", 6))))

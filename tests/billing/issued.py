@@ -9,10 +9,12 @@ from django.core.management import CommandError, call_command
 from accounting.models import CostCentre, Issuer, ManualEntry, Rate
 from tests.billing.support import close, fund, job, rate
 from tests.imports.support import load, sacct
+from tests.support.databases import built_once
 
 NAME = "=Ωμέγα <b>&amp; Физика 物理 물리"
 
 
+@built_once
 def prepare_march(file):
     """10 hours × 3 cores at 0.0333 are 1.00: 0.60 for 0042, and 0.40 for B."""
     load(file(sacct(job(1, "2026-03-02T00:00", 10, cores=3))))
@@ -22,6 +24,7 @@ def prepare_march(file):
     CostCentre.objects.filter(code="B").update(email="b@example.org", ledger_code="0555")
 
 
+@built_once
 def close_two_months(file):
     """April halves March's price (-0.30 and -0.20), and charges 0042 another 5.00."""
     prepare_march(file)

@@ -10,11 +10,13 @@ from accounting.billing.tracing import traced_runs
 from accounting.models import CostCentre, Policy, Run, Statement, StatementLine, Waiver
 from tests.billing.support import allocate, billed, close, fund, job, rate, weigh
 from tests.imports.support import load, sacct, usage
+from tests.support.databases import built_once
 
 pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture
+@built_once
 def jobs(file):
     """geo uses 100 core-hours on each of March 2, 3 and 4 and on April 2; bio 50 on March 3."""
     rows = [

@@ -233,6 +233,7 @@ def latest(days, day):
     return max((since for since in days if since <= day), default=None)
 
 
+@pytest.mark.full
 @pytest.mark.django_db
 @pytest.mark.parametrize("seed", by_turns(*range(6)))
 def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings):

@@ -33,6 +33,7 @@ from accounting.models import (
 from tests.billing.issued import must, run
 from tests.billing.support import LATER, allocate, billed, close, fund, job, rate
 from tests.imports.support import ge_line, load, sacct, usage
+from tests.support.databases import built_once
 from tests.support.manual import examples
 from tests.support.pdf import pages
 from tests.support.processes import ROOT
@@ -49,6 +50,7 @@ def lab_job(number, day, **more):
 
 
 @pytest.fixture
+@built_once
 def lab(file):
     """A job costs 10.00 + 4.50. January and February have one each, March two."""
     jobs = [lab_job(1, "01-05"), lab_job(2, "02-05"), lab_job(3, "03-05"), lab_job(4711, "03-20", User="ada")]
@@ -62,6 +64,7 @@ def pdf_text(content):
 
 
 @pytest.mark.both
+@pytest.mark.full
 def test_the_manuals_walk(lab, tmp_path, monkeypatch, settings):
     monkeypatch.chdir(tmp_path)
     settings.FISCAL_YEAR_FIRST_MONTH = 3
@@ -225,6 +228,7 @@ def test_funding_follows_project_then_account_then_user(file):
 
 
 @pytest.mark.both
+@pytest.mark.full
 def test_a_rename_carries_everything_and_a_leader_keeps_the_old_lines(lab, client, file):
     Budget.objects.create(group="smith", limit=5, first_date="2026-01-01", last_date="2026-12-31")
     allocate(5, group="smith"), GroupAlias.objects.create(name="older", group="smith")
@@ -247,6 +251,7 @@ def test_a_rename_carries_everything_and_a_leader_keeps_the_old_lines(lab, clien
     assert list(usage("group")) == ["smith"]
 
 
+@pytest.mark.full
 def test_correcting_renaming_and_waiving_in_the_admin(lab, admin_client):
     def confirmed(path, **data):
         return admin_client.post(path, data | {"fingerprint": fingerprint(path)}, follow=True).text
@@ -277,6 +282,7 @@ def test_correcting_renaming_and_waiving_in_the_admin(lab, admin_client):
     )
 
 
+@pytest.mark.full
 def test_the_same_through_the_api(lab, admin_client, settings):
     def post(path, **body):
         return admin_client.post(f"/api/v1/{path}", body, "application/json")

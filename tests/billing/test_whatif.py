@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 from accounting.models import CostCentre, ManualEntry, Rate
 from tests.billing.support import close, fund, job, rate
 from tests.imports.support import load, sacct
+from tests.support.databases import built_once
 
 pytestmark = pytest.mark.django_db
 
@@ -14,6 +15,7 @@ PAGE = "/admin/accounting/rate/what-if/"
 
 
 @pytest.fixture(autouse=True)
+@built_once
 def quarter(file):
     """January was billed at 1.00, with one late hour adjusted in February. Today's rate for it is 2.00."""
     jobs = [job(1, "2026-01-02T00:00", 10), job(2, "2026-01-20T00:00", 4, Account="bio", Partition="long")]

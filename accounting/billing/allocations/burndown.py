@@ -7,13 +7,13 @@ import pygal
 
 from accounting.billing.allocations.balances import Balance
 from accounting.billing.allocations.outlook import run_out_dates
+from accounting.common import charts
 from accounting.common.periods import DAY
-from accounting.usage.reports import chart
 
 _DAYS_BACK, _DAYS_AHEAD = 366, 183
 
 
-def burndown(found: Sequence[Balance], *, on: date, look: chart.Look) -> chart.Chart:
+def burndown(found: Sequence[Balance], *, on: date, look: charts.Look) -> charts.Chart:
     """Chart what is left, day by day, of balances in one unit, and on to the last day that one runs out."""
     dates = run_out_dates(found, on=on)
     first = max(min(each.pot.span.first_date for each in found), on - _DAYS_BACK * DAY)
@@ -27,11 +27,11 @@ def burndown(found: Sequence[Balance], *, on: date, look: chart.Look) -> chart.C
             if each.pot.span.first_date <= day < each.pot.span.end_date:
                 left -= used.get(day, 0)
                 past[day] += max(left, 0)
-    lines = chart.over_time(pygal.Line, list(map(str, days)), look=look)
+    lines = charts.over_time(pygal.Line, list(map(str, days)), look=look)
     lines.config.show_dots = len(days) < 3
     lines.add("left", list(past.values()))
     if dates:
         going = sum(float(each.left) for each in found if each.pot in dates) / (max(dates.values()) - on).days
         ahead = [None if day < on else max(past[on] - going * (day - on).days, 0) for day in days]
         lines.add("at this pace", ahead, stroke_style={"dasharray": "6, 6", "width": 2})
-    return chart.finished(f"Left of the allocations ({found[0].unit})", lines, height=260, look=look)
+    return charts.finished(f"Left of the allocations ({found[0].unit})", lines, height=260, look=look)
