@@ -1,7 +1,7 @@
 """The classic home-made loader: a table keyed by job number, `LOAD DATA`, and an `UPDATE` for times."""
 
-from scheduler.columns import Kind
 from scheduler.gridengine.fields import HEAD, TAIL
+from scheduler.tables import Kind
 
 _FIELDS = HEAD | TAIL
 _TIMES = [name for name, kind in _FIELDS.items() if kind is Kind.TIME]

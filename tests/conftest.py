@@ -16,10 +16,6 @@ def _databases(item):
     return {"mysql", "sqlite"} if item.get_closest_marker("both") else {"sqlite"}
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "both: runs on SQLite and on MariaDB")
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:

@@ -8,8 +8,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounting.access.models import GroupLeader, UnitHead
-from accounting.usage.grouping import Grouping
-from accounting.usage.organization import Organization
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.organization import Organization
 from accounting.usage.reports.query import UsageQuery
 
 LEADER_ROLE = "Group leader"

@@ -22,8 +22,8 @@ from accounting.admin.base import PagesAdmin
 from accounting.admin.tables import Shown, shown
 from accounting.backfill import charts, render
 from accounting.backfill.filters import BackfillFilterSet
-from accounting.backfill.jobs import first_plan_of, job_of, neighbours, snapshot_at
-from accounting.backfill.models import Plan, Snapshot
+from accounting.backfill.jobs import first_plan_of, job_of
+from accounting.backfill.models import Plan, Snapshot, neighbours, snapshot_at
 from accounting.backfill.picture import HORIZONS, Shape, View, draw
 from accounting.backfill.render import download
 from accounting.backfill.report import MOST_ON_A_PAGE, backfill_report, bounded_report
@@ -31,9 +31,9 @@ from accounting.common.periods import DAY, Interval
 from accounting.common.tables import Column, Table, printable
 from accounting.reporting.selection import error_texts
 from accounting.usage.filters import without_blanks
+from scheduler.filters import MAX_PAGE_SIZE, check_year
 from scheduler.models import SlurmJob
 from scheduler.web.admin import BigTableAdmin
-from scheduler.web.api import MAX_PAGE_SIZE, check_year
 
 _PAGE_SIZE, _MOST_LISTED = 100, 200
 

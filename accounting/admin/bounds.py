@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 from rangefilter.filters import DateRangeFilter
 
-from scheduler.web.api import LARGEST, check_year
+from scheduler.filters import LARGEST, check_year
 
 
 def _bound(field: forms.Field | None) -> None:

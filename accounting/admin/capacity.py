@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.html import format_html_join
 
 from accounting.admin.rules.base import RuleAdmin
-from accounting.usage.availability import Availability
+from accounting.usage.capacity.availability import Availability
 from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity, Node
 from scheduler.web.admin import ReadOnlyAdmin
 

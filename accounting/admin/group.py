@@ -15,15 +15,15 @@ from accounting.admin.tables import Shown, budgets_table, latest_runs, runs_tabl
 from accounting.billing import budgets
 from accounting.billing.allocations.balances import PACE_DAYS, balances
 from accounting.billing.models import Allocation, Budget, Funding, StatementLine
-from accounting.billing.rules.former_names import lines_of
+from accounting.billing.rules.naming import lines_of
 from accounting.common.periods import DAY
 from accounting.common.tables import Column, Table
 from accounting.reporting import names
 from accounting.reporting.summaries import GroupSummary
 from accounting.slurm.models import LimitChange
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.organization import LEVELS, FullNames, Organization
 from accounting.usage.models import GroupAlias, Run
-from accounting.usage.organization import LEVELS, FullNames, Organization
 from accounting.usage.reports.columns import CORE_SECONDS
 
 LATEST = 10

@@ -19,15 +19,15 @@ from rangefilter.filters import DateRangeFilter
 from accounting.admin.base import PagesAdmin
 from accounting.admin.tables import shown
 from accounting.imports.explaining import creation, note
-from accounting.imports.interruptions import notice_interruptions
+from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptionsForm
 from accounting.imports.queueing import NotQueued, queue_import
 from accounting.imports.sources.models import Source, collected_by
 from accounting.imports.withdrawing import CannotWithdraw
 from accounting.operating.withdrawing import PERMISSIONS, preview, withdraw_if_confirmed
+from scheduler.filters import MAX_PAGE_SIZE
 from scheduler.web.admin import BigTableAdmin, ReadOnlyAdmin
-from scheduler.web.api import MAX_PAGE_SIZE
 
 _LINES_SHOWN = 20
 

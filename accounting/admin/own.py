@@ -15,7 +15,7 @@ from accounting.people import own
 from accounting.reporting.summaries import figures, usage_by_month
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import CORE_SECONDS
-from accounting.usage.run_queries import SORTS, runs_with_ids, sorted_runs
+from accounting.usage.runs.queries import SORTS, runs_with_ids, sorted_runs
 
 _RUNS_A_PAGE = 25
 

@@ -10,9 +10,9 @@ from accounting.admin.base import address, link, may_view, page
 from accounting.admin.tables import latest_runs, runs_table
 from accounting.people import own
 from accounting.reporting import names
+from accounting.usage.groups.organization import LEVELS, level_names
 from accounting.usage.models import Run
-from accounting.usage.organization import LEVELS, level_names
-from accounting.usage.run_queries import job_condition
+from accounting.usage.runs.queries import job_condition
 
 MAX_HITS, _OFFERED = 50, 20
 

@@ -11,8 +11,8 @@ from django.template.defaultfilters import truncatechars
 from django.utils import timezone
 
 from accounting.imports.sources import allowed, operations, services
-from accounting.imports.sources.errors import NotAllowed
 from accounting.imports.sources.models import Source, fields_of, kinds
+from accounting.imports.sources.output import NotAllowed
 
 
 class SourceForm(forms.ModelForm[Source]):

@@ -14,12 +14,12 @@ from accounting.admin.base import address
 from accounting.billing import budgets
 from accounting.common import charts
 from accounting.common.tables import Column, Table
+from accounting.usage.groups.organization import NAMED, FullNames
 from accounting.usage.models import Run
-from accounting.usage.organization import NAMED, FullNames
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import CORE_SECONDS
 from accounting.usage.reports.query import UsageReport
-from accounting.usage.run_queries import latest_ids, runs_with_ids
+from accounting.usage.runs.queries import latest_ids, runs_with_ids
 
 _FEW = 500
 Shown = dict[str, object]

@@ -14,20 +14,12 @@ from rest_framework.response import Response
 from accounting.api.base import requires
 from accounting.backfill import render
 from accounting.backfill.filters import BackfillFilterSet
-from accounting.backfill.jobs import seen_at
-from accounting.backfill.models import Plan, Snapshot
+from accounting.backfill.models import Plan, Snapshot, seen_at
 from accounting.backfill.render import download
 from accounting.backfill.report import BackfillReport, bounded_report
 from accounting.common.tables import Column
-from scheduler.filters import form_errors
-from scheduler.web.api import (
-    ClusterFilter,
-    IntegerFilter,
-    ListViewSet,
-    StrictFilterBackend,
-    StrictFilterSet,
-    check_year,
-)
+from scheduler.filters import ClusterFilter, StrictFilterSet, check_year, form_errors
+from scheduler.web.api import IntegerFilter, ListViewSet, StrictFilterBackend
 from scheduler.web.mirrors import naming_host
 
 CanViewPlans = requires("accounting.view_plan")

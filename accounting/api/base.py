@@ -29,7 +29,8 @@ from accounting.common.periods import Period
 from accounting.common.tables import Table, plain
 from accounting.operating.upkeep import KEYS_KEPT
 from accounting.usage.filter_fields import NamesFilter, ParsedFilter
-from scheduler.web.api import CursorPagination, ListViewSet, StrictFilterSet, parameter_errors
+from scheduler.filters import StrictFilterSet, parameter_errors
+from scheduler.web.api import CursorPagination, ListViewSet
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 PAGING = ("cursor", "page_size")

@@ -12,13 +12,14 @@ from rest_framework.response import Response
 
 from accounting.api.base import requires
 from accounting.imports.explaining import note
-from accounting.imports.interruptions import notice_interruptions
+from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import ImportOptionsForm
 from accounting.imports.queueing import NotQueued, queue_import
 from accounting.imports.withdrawing import CannotWithdraw
 from accounting.operating.withdrawing import PERMISSIONS, preview, withdraw_if_confirmed
-from scheduler.web.api import ClusterFilter, ListViewSet, StrictFilterSet, form_errors, parameter_errors
+from scheduler.filters import ClusterFilter, StrictFilterSet, form_errors, parameter_errors
+from scheduler.web.api import ListViewSet
 
 
 class ImportResultSerializer(serializers.ModelSerializer[Import]):

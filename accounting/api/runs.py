@@ -30,10 +30,10 @@ from accounting.billing.changes.waiving import TooManyRuns, Waiving
 from accounting.common.tables import csv_pieces
 from accounting.operating.stated_ends import PERMISSIONS, EndForm
 from accounting.usage.filters import RunFilterSet
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from accounting.usage.run_queries import (
+from accounting.usage.runs.queries import (
     MOST_SORTED,
     SORTS,
     TooManyToSort,
@@ -43,8 +43,9 @@ from accounting.usage.run_queries import (
     runs_with_ids,
     sorted_runs,
 )
+from scheduler.filters import form_errors
 from scheduler.limits import Refused
-from scheduler.web.api import ListViewSet, form_errors
+from scheduler.web.api import ListViewSet
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):

@@ -18,8 +18,8 @@ from accounting.operating.busy import turn_of
 from accounting.reporting.annual.figures import Question
 from accounting.reporting.annual.readers import Reader
 from accounting.usage.filters import UsageFilterSet
+from accounting.usage.groups.organization import NAMED
 from accounting.usage.models import DailyUsage
-from accounting.usage.organization import NAMED
 from accounting.usage.reports import columns
 from accounting.usage.reports.query import TooManyPeriods
 from accounting.usage.reports.render import FORMATS, as_data, download

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from accounting.backfill.models import neighbours, seen_at, snapshot_at  # noqa: F401  # isort: skip  # MOVED
 from accounting.backfill.models import Plan
 from accounting.usage.models import Run
 from scheduler.models import Cluster, SlurmJob

@@ -12,7 +12,7 @@ from django.utils import timezone
 from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.backfill.spans import Moment, place_all, remove
 from accounting.common import bulk
-from accounting.usage.node_sizes import NodeSizes
+from accounting.usage.capacity.node_sizes import NodeSizes
 from scheduler.models import Cluster
 from scheduler.reading import frames, hostlist
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounting.backfill.charts import DAY, HOUR, MINUTE, time_ticks
 from accounting.backfill.models import Plan, Snapshot, seen_at
-from accounting.usage.node_sizes import NodeSizes
+from accounting.usage.capacity.node_sizes import NodeSizes
 from scheduler.reading import hostlist
 
 HORIZONS = {

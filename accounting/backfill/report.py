@@ -16,7 +16,8 @@ from accounting.backfill.jobs import PlannedJob, planned_jobs
 from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.common.tables import TooManyRows
-from accounting.usage.grouping import NO_NAME, Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Owner, Run
 from scheduler.models import Cluster, SlurmJob
 from scheduler.reading import hostlist

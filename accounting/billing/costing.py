@@ -9,7 +9,7 @@ from accounting.billing.charges.tariffs import Tariff, Tariffs
 from accounting.billing.currency import site_currency
 from accounting.billing.lines import NOBODY
 from accounting.billing.rules.snapshots import Rules
-from accounting.usage.owners import AnyOwner
+from accounting.usage.groups.owners import AnyOwner
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import Measure
 from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report

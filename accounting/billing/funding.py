@@ -10,9 +10,8 @@ from itertools import pairwise
 
 from accounting.billing import money
 from accounting.billing.lines import NOBODY, Charge, Line, LineKey, Lines
-from accounting.billing.models.funding import addresses_in
+from accounting.billing.models.funding import FundingValue, addresses_in
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.rules.values import FundingValue
 from accounting.common.periods import Interval, Period, end_after
 from accounting.common.tables import some
 

@@ -18,7 +18,7 @@ from accounting.common.sheets.cells import located, refusal
 from accounting.common.sheets.tables import Contents
 from accounting.common.tables import plain
 from accounting.imports.pseudonyms import Pseudonyms
-from accounting.usage.known_names import KnownNames, cluster_named
+from accounting.usage.groups.known_names import KnownNames, cluster_named
 from scheduler.models import Cluster
 
 _REQUIRED = ("group", "cost_centre", "share", "from")

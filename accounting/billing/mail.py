@@ -13,7 +13,6 @@ from accounting.billing.exports import export_one
 from accounting.billing.models import Delivery, Statement
 from accounting.billing.models.funding import addresses_in
 from accounting.common import mail
-from accounting.common.mail import NotSent as NotSent  # MOVED
 from accounting.common.tables import printable
 
 TASK = "accounting.tasks.deliver_statement"

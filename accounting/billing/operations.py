@@ -11,7 +11,7 @@ from accounting.billing.changes.applying import recorded, replace, store
 from accounting.billing.models import Allocation, CostCentre, GroupRename, Rate
 from accounting.billing.rules.checks import endable_rates
 from accounting.common.periods import DAY
-from accounting.usage.known_names import cluster_named
+from accounting.usage.groups.known_names import cluster_named
 from accounting.usage.models import Weight
 from scheduler.models import Cluster
 

@@ -17,10 +17,10 @@ from accounting.billing.rules.snapshots import Rules, last_issue
 from accounting.common import bulk
 from accounting.common.locks import all_clusters_locked
 from accounting.common.periods import Interval
-from accounting.usage import rollup
-from accounting.usage.grains import GRAINS, Grain
 from accounting.usage.models import Run
-from accounting.usage.weighing import Weighing
+from accounting.usage.sums import rollup
+from accounting.usage.sums.grains import GRAINS, Grain
+from accounting.usage.sums.weighing import Weighing
 
 
 def disagreements() -> list[str]:

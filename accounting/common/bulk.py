@@ -15,7 +15,6 @@ from django.db import connection, models, transaction
 from polars.datatypes import DataTypeClass
 
 from accounting.common import inserts
-from accounting.common.inserts import TEXT_PER_STATEMENT  # noqa: F401  # MOVED
 from accounting.common.threads import Pipeline
 
 _DTYPES: dict[str, DataTypeClass] = {

@@ -149,6 +149,3 @@ def _succeeds(call: str, key: str) -> bool:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {call}", [key])
         return cursor.fetchone() == (1,)
-
-
-from accounting.common.locks import try_lock as sole  # noqa: E402, F401  # MOVED

@@ -7,8 +7,8 @@ from functools import lru_cache
 from accounting.example.backfill import Queue
 from accounting.example.workload import Job, Machine
 from scheduler.gridengine.fields import HEAD, TAIL
-from scheduler.outcomes import Outcome
 from scheduler.reading import hostlist
+from scheduler.runs import Outcome
 
 # Grid Engine's `failed` and `exit_status`, then Slurm's State and ExitCode.
 _ENDINGS = {

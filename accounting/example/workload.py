@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from scheduler.outcomes import Outcome
+from scheduler.runs import Outcome
 
 _DAY = 86_400
 _GROUPS = [

@@ -8,11 +8,11 @@ import polars as pl
 from django.conf import settings
 
 from accounting.common import bulk
-from accounting.usage import rollup
-from accounting.usage.grains import GRAINS, Grain
 from accounting.usage.models import UsageStamp
 from accounting.usage.resources import Resource
-from accounting.usage.weighing import Weighing
+from accounting.usage.sums import rollup
+from accounting.usage.sums.grains import GRAINS, Grain
+from accounting.usage.sums.weighing import Weighing
 
 _MOST_WAITING_ROWS = 300_000
 _ROWS_AT_ONCE = 50_000

@@ -11,8 +11,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounting.common.periods import DAY, midnight
+from accounting.usage.capacity.node_sizes import NodeSizes, Size, next_list, store_list
 from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity
-from accounting.usage.node_sizes import NodeSizes, Size, next_list, store_list
 from accounting.usage.resources import gpus_by_type
 from scheduler import facts
 from scheduler.models import Cluster

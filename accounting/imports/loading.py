@@ -14,7 +14,7 @@ from accounting.imports.models import Import
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.imports.records import RecordStore
 from accounting.imports.runs import RunWriter
-from accounting.usage import shards
+from accounting.usage.runs import shards
 from scheduler.facts import NODES, QUEUE
 from scheduler.limits import Refused
 from scheduler.models import Cluster

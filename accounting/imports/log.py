@@ -6,7 +6,7 @@ from django.db import Error
 from django.db.models import Q
 from django.utils import timezone
 
-from accounting.common.bulk import TEXT_PER_STATEMENT
+from accounting.common.inserts import TEXT_PER_STATEMENT
 from accounting.common.locks import cluster_lock
 from accounting.imports import mending
 from accounting.imports.models import Import, RejectedLine

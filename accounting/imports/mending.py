@@ -15,8 +15,8 @@ from accounting.imports.files import SourceFile
 from accounting.imports.models import Import, RejectedLine
 from accounting.usage.models import Run
 from scheduler import bad_lines, limits
-from scheduler.outcomes import Outcome
 from scheduler.reading.batches import Reject
+from scheduler.runs import Outcome
 
 _MOST_LINES, _CHUNK = 1_000, 500
 _NUMBER = re.compile(r"(?<!\d)\d{1,18}(?!\d)", re.ASCII)

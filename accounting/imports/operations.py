@@ -20,13 +20,13 @@ from accounting.imports.options import ImportOptions, parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.reweighing import reweigh_cluster
 from accounting.imports.sources.models import Source
-from accounting.usage.attachments import reattach
+from accounting.usage.runs.attachments import reattach
 from scheduler import registry
-from scheduler.columns import CLUSTER_LENGTH
 from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
+from scheduler.tables import CLUSTER_LENGTH
 
 Progress = Callable[[int], None]
 Report = Callable[[Import, list[Reject]], None]

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 from django import forms
 
 from scheduler import limits
-from scheduler.columns import CLUSTER_LENGTH
 from scheduler.models.cluster import validate_zone
 from scheduler.registry import FORMATS
+from scheduler.tables import CLUSTER_LENGTH
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 from django.db.models import Q
 
-from accounting.usage.mentions import PSEUDONYM, Mark, Mentions
+from accounting.usage.groups.mentions import PSEUDONYM, Mark, Mentions
 from accounting.usage.models import Owner, Pseudonym
 from scheduler import facts, personal
 from scheduler.personal import JOB_LINKS, PERSONAL, Personal

@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
-from accounting.common.locks import forget, sole
+from accounting.common.locks import forget, try_lock
 from accounting.imports import files, operations
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import
@@ -72,7 +72,7 @@ def queue_again() -> None:
 def run_queued(*, import_id: int) -> None:
     """Load an uploaded file. A finished or running import is left alone; an interrupted one restarts."""
     waiting, work = Import.objects.filter(pk=import_id, upload__gt=""), f"import-{import_id}"
-    with sole(work) as is_sole:
+    with try_lock(work) as is_sole:
         if is_sole and waiting.filter(deliveries__lt=MOST_DELIVERIES).update(deliveries=F("deliveries") + 1):
             _deliver(Import.objects.get(pk=import_id), waiting)
     if not waiting.exists():

@@ -15,9 +15,9 @@ from accounting.imports.daily import DailyWriter
 from accounting.imports.models import SumsFormat
 from accounting.imports.records import RECORDS_AT_ONCE, RecordStore
 from accounting.imports.reweighing import note_applied
-from accounting.usage import formulas, rollup, stamps
-from accounting.usage.grains import GRAINS
 from accounting.usage.models import DailyUsage, RollupZone, Run
+from accounting.usage.sums import formulas, rollup, stamps
+from accounting.usage.sums.grains import GRAINS
 from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.registry import SCHEDULERS

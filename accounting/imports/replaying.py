@@ -15,7 +15,7 @@ from accounting.imports import records
 from accounting.imports.history import History
 from accounting.imports.records import RECORDS_AT_ONCE, RecordStore, mirror
 from accounting.imports.runs import Restated, RunWriter
-from accounting.usage import rollup
+from accounting.usage.sums import rollup
 from scheduler.models import Cluster
 from scheduler.schedulers import Scheduler
 from scheduler.tables import Table

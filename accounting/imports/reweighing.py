@@ -15,10 +15,10 @@ from accounting.common.bulk import Bulk
 from accounting.common.locks import cluster_lock
 from accounting.common.threads import read_ahead
 from accounting.imports.daily import DailyWriter
-from accounting.usage import formulas
-from accounting.usage.grains import DAILY
 from accounting.usage.models import AppliedWeights, RollupZone
-from accounting.usage.unit_changes import unit_changes
+from accounting.usage.sums import formulas
+from accounting.usage.sums.grains import DAILY
+from accounting.usage.sums.unit_changes import unit_changes
 from scheduler.models import Cluster
 
 TASK = "accounting.tasks.follow_weights"

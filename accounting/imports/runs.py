@@ -7,8 +7,9 @@ import polars as pl
 
 from accounting.common import bulk
 from accounting.imports.daily import DailyWriter
-from accounting.usage import shards, unit_limit
 from accounting.usage.models import Owner, Run, RunVersion
+from accounting.usage.runs import shards
+from accounting.usage.sums import unit_limit
 from scheduler.runs import FACTS, OWNER
 
 _COMPARED = ("owner_id", *FACTS)

@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from accounting.imports.interruptions import notice_interruptions
+from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source
 from accounting.operating.readiness import require_ready

@@ -16,11 +16,11 @@ from accounting.people.repairing import restore_names
 from accounting.people.replacing import Replacing
 from accounting.people.traces import Leftovers, Traces
 from accounting.reporting.models import ScheduledReport
-from accounting.usage import stamps
-from accounting.usage.grains import GRAINS
-from accounting.usage.known_names import nearest
-from accounting.usage.mentions import Mark, mark
+from accounting.usage.groups.known_names import nearest
+from accounting.usage.groups.mentions import Mark, mark
 from accounting.usage.models import FullName, Owner, Pseudonym, Run, RunVersion
+from accounting.usage.sums import stamps
+from accounting.usage.sums.grains import GRAINS
 from scheduler.models import Cluster
 from scheduler.runs import OWNER
 

@@ -9,10 +9,9 @@ from django.db import transaction
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
-from accounting.usage.known_names import KnownNames
-from accounting.usage.mentions import Mark
+from accounting.usage.groups.known_names import KnownNames, Spellings
+from accounting.usage.groups.mentions import Mark
 from accounting.usage.models import FullName, Owner
-from accounting.usage.organization import Spellings
 from scheduler.reading.text import plain
 
 

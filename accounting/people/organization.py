@@ -15,9 +15,9 @@ from accounting.common.sheets.cells import BadFile, located
 from accounting.common.trees import downwards, from_the_top, upwards
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.people import names
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames, Spellings
+from accounting.usage.groups.organization import LEVELS
 from accounting.usage.models import OrgUnit, Placement
-from accounting.usage.organization import LEVELS, Spellings
 from scheduler.reading import text as headings
 
 _SPELLINGS = {

@@ -11,7 +11,7 @@ from accounting.access.visibility import AnyUser
 from accounting.billing.allocations.balances import Balance, balances
 from accounting.common.periods import Interval, Period, months_later
 from accounting.reporting.summaries import unit_measures
-from accounting.usage.grouping import NO_NAME
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Owner, Run
 from accounting.usage.reports.query import Row, UsageQuery, UsageReport, usage_report
 from accounting.usage.reports.single_runs import measures_of

@@ -17,7 +17,7 @@ from accounting.billing.models.statements import Final
 from accounting.billing.rules.kinds import BILLED, KINDS, VALUES
 from accounting.imports.pseudonyms import GROUP_FIELDS
 from accounting.people.stored_records import TABLES
-from accounting.usage.grains import GRAINS
+from accounting.usage.sums.grains import GRAINS
 
 
 class Role(Enum):

@@ -14,7 +14,7 @@ from accounting.backfill.models import Plan
 from accounting.billing.models import Funding
 from accounting.imports.pseudonyms import GROUP_FIELDS
 from accounting.imports.records import mirror
-from accounting.usage.mentions import Mark, folded_words, marks_of
+from accounting.usage.groups.mentions import Mark, folded_words, marks_of
 from accounting.usage.models import FullName, GroupAlias, Node, Owner
 from scheduler.models import Cluster
 from scheduler.personal import PERSONAL

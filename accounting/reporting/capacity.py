@@ -11,9 +11,9 @@ import pygal
 from accounting.common import charts
 from accounting.common.periods import Period
 from accounting.common.tables import Column
-from accounting.usage.availability import Availability, Pool, stored_availability
+from accounting.usage.capacity.availability import Availability, Pool, stored_availability
+from accounting.usage.capacity.node_sizes import Hardware
 from accounting.usage.models import Capacity
-from accounting.usage.node_sizes import Hardware
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, PERIOD, UTILIZATION, Measure
 from accounting.usage.reports.query import Row, UsageQuery, usage_report
 from scheduler.models import Cluster

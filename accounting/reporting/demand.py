@@ -14,13 +14,13 @@ import pygal
 from accounting.common import charts
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table, some
-from accounting.usage.grouping import NO_NAME
-from accounting.usage.node_sizes import Hardware
+from accounting.usage.capacity.node_sizes import Hardware
+from accounting.usage.capacity.shortage import queued_while_full
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.columns import AVAILABLE_CORES, AVAILABLE_GPUS, MEASURES, PERIOD
 from accounting.usage.reports.query import Row, UsageQuery, usage_report
 from accounting.usage.reports.utilization import percent
 from accounting.usage.resources import UNSIZED_SHARDS
-from accounting.usage.shortage import queued_while_full
 from scheduler.models import Cluster
 
 # Used, queued and available. The cores that wait along with GPUs would not start on more cores.

@@ -17,11 +17,11 @@ from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.reporting.loaded import Loaded, only_in_part
 from accounting.reporting.selection import Selection
-from accounting.usage.organization import FullNames
+from accounting.usage.groups.organization import FullNames
 from accounting.usage.reports import chart, sums
 from accounting.usage.reports.columns import PERIOD, SHARE_OF, UTILIZATION, dimension_labels
 from accounting.usage.reports.query import Row, UsageReport
-from accounting.usage.shapes import SHAPES
+from accounting.usage.sums.grains import SHAPES
 
 _RANKED_IN_A_PICTURE = 25
 _HEADINGS = {"": "Previous period", "previous": "Previous period", "year": "A year earlier"}

@@ -14,9 +14,9 @@ from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.common.tables import some
 from accounting.imports.models import Import
 from accounting.imports.sources.models import Source, sources_behind
-from accounting.usage import stamps
 from accounting.usage.models import Capacity, DailyUsage, Owner
 from accounting.usage.reports.query import UsageQuery, usage_report
+from accounting.usage.sums import stamps
 from scheduler.models import Cluster
 
 # So few of a period's days, or so small a cluster, hardly move a sum. A holiday is then no gap.

@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from accounting.access.visibility import Visibility
 from accounting.billing.models import Budget, Funding, StatementLine
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.organization import LEVELS, FullNames, Organization
+from accounting.usage.groups.owners import owner_rows
 from accounting.usage.models import GroupAlias, Owner, Run
-from accounting.usage.organization import LEVELS, FullNames, Organization
-from accounting.usage.owners import owner_rows
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from scheduler.gpu_types import gpu_counts
 from scheduler.models import Cluster
+from scheduler.runs import gpu_counts
 
 
 def groups(visibility: Visibility) -> set[str]:

@@ -10,13 +10,13 @@ import polars as pl
 from accounting.billing import money
 from accounting.common import bulk
 from accounting.common.tables import Column, Table, plain
-from accounting.usage import formulas, rollup
-from accounting.usage.formulas import WEIGHED, Formula
 from accounting.usage.models import RollupZone, Run
 from accounting.usage.models.weights import spelt
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
-from accounting.usage.weighing import Weighing
+from accounting.usage.sums import formulas, rollup
+from accounting.usage.sums.formulas import WEIGHED, Formula
+from accounting.usage.sums.weighing import Weighing
 
 _NAMES = ("cores", "GiB", "GPUs", "nodes")
 

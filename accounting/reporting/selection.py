@@ -12,8 +12,8 @@ from accounting.access.visibility import Visibility
 from accounting.common.periods import DAY, Interval, Period, fiscal_year, months_later, parse_date
 from accounting.reporting import names
 from accounting.usage.filters import UsageFilterSet, without_blanks
+from accounting.usage.groups.organization import NAMED, FullNames
 from accounting.usage.models import Utilization
-from accounting.usage.organization import NAMED, FullNames
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, Measure, dimension_labels
 from accounting.usage.reports.query import UsageQuery
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from accounting.access.visibility import Visibility
-from accounting.billing.changes.checks import units_in_use
 from accounting.billing.costing import heading, priced_report
+from accounting.billing.rules.checks import units_in_use
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.usage.reports import sums

@@ -16,17 +16,18 @@ from accounting.billing.costing import CurrentCosting, priced_report
 from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.common.tables import Column, Table
 from accounting.reporting.summaries import measure_columns
-from accounting.usage import rollup
-from accounting.usage.grouping import Grouping, stored_names
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.owners import stored_names
 from accounting.usage.models import DailyUsage, IdleRun, Owner, Run
-from accounting.usage.reports.cells import Names
 from accounting.usage.reports.columns import MEASURES, UNVALUED, Measure, service_units
 from accounting.usage.reports.idling import UNPRICED_GPUS, UNWEIGHED_GPUS, WASTED_UNITS, Idling, wasted
 from accounting.usage.reports.query import Row, UsageQuery, UsageReport
 from accounting.usage.reports.single_runs import measures_in, sums_of
+from accounting.usage.reports.targets import Names
 from accounting.usage.resources import Resource
-from accounting.usage.run_queries import on_nodes, runs_with_ids
-from scheduler.gpu_types import gpu_counts
+from accounting.usage.runs.queries import on_nodes, runs_with_ids
+from accounting.usage.sums import rollup
+from scheduler.runs import gpu_counts
 
 TOP = 20
 CANDIDATES = 1_000

@@ -8,12 +8,12 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from accounting.common.locks import sole
+from accounting.common.locks import try_lock
 from accounting.imports.sources import allowed, programs
-from accounting.imports.sources.errors import Failed, NotAllowed
+from accounting.imports.sources.output import Failed, NotAllowed
 from accounting.slurm import planning
 from accounting.slurm.models import LimitChange, LimitedGroup
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 from scheduler.collecting import Program, Question
 from scheduler.models import Cluster, SlurmJob
 from scheduler.slurm import limits
@@ -38,7 +38,7 @@ def update_limits(*, cluster: Cluster, now: datetime, apply: bool, run_by: str =
         raise CannotLimit(
             f"The limits of {cluster} stay as they are, since the data is stale. {' '.join(reasons)}"
         )
-    with sole(f"limits-{cluster.pk}") as is_sole:
+    with try_lock(f"limits-{cluster.pk}") as is_sole:
         if not is_sole:
             raise CannotLimit(f"Another process is setting the limits of {cluster}.")
         try:

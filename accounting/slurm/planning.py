@@ -10,11 +10,11 @@ from django.db.models import Max
 
 from accounting.billing.allocations.balances import balances
 from accounting.common.trees import downwards
-from accounting.imports.interruptions import notice_interruptions
+from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import
 from accounting.imports.sources.models import stale_sources
 from accounting.slurm.models import LimitChange, LimitedGroup
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
 from accounting.usage.models import Account, Owner
 from scheduler.models import Cluster
 from scheduler.slurm.limits import HELD, Association

@@ -15,11 +15,11 @@ from accounting.billing.rules.kinds import kind_of
 from accounting.common.sheets.cells import BadFile
 from accounting.common.sheets.storing import Loaded
 from accounting.common.tables import plain, some
-from accounting.usage import formulas
-from accounting.usage.formulas import WEIGHED, WeightValue
-from accounting.usage.known_names import KnownNames, cluster_named
+from accounting.usage.groups.known_names import KnownNames, cluster_named
+from accounting.usage.groups.owners import Scope
 from accounting.usage.models import Owner, Weight
-from accounting.usage.owners import Scope
+from accounting.usage.sums import formulas
+from accounting.usage.sums.formulas import WEIGHED, WeightValue
 from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.reading.text import Text

@@ -14,13 +14,12 @@ from django_filters import rest_framework as filters
 
 from accounting.common.periods import DAY, Interval, Period, midnight, parse_date
 from accounting.usage.filter_fields import DimensionBoxes, NamesFilter, ParsedFilter
-from accounting.usage.grains import SHAPES
-from accounting.usage.grouping import AccountTree, Grouping
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.grouping import AccountTree, Grouping
+from accounting.usage.groups.known_names import KnownNames
+from accounting.usage.groups.organization import LEVELS, Organization
+from accounting.usage.groups.owners import stored_names
 from accounting.usage.models import Owner, Run
 from accounting.usage.models.runs import OUTCOME_CHOICES
-from accounting.usage.organization import LEVELS, Organization
-from accounting.usage.owners import stored_names
 from accounting.usage.reports.columns import (
     DIMENSIONS,
     MEASURES,
@@ -32,7 +31,8 @@ from accounting.usage.reports.columns import (
 )
 from accounting.usage.reports.query import UsageQuery
 from accounting.usage.reports.render import FORMATS
-from accounting.usage.run_queries import job_condition, on_nodes, with_gpu_types
+from accounting.usage.runs.queries import job_condition, on_nodes, with_gpu_types
+from accounting.usage.sums.grains import SHAPES
 from scheduler.filters import StrictFilterSet
 from scheduler.models import Cluster
 

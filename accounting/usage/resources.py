@@ -4,7 +4,7 @@ from typing import Self
 
 from django.db import models
 
-from scheduler.gpu_types import gpu_counts
+from scheduler.runs import gpu_counts
 
 
 class Resource(models.TextChoices):

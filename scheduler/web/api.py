@@ -12,15 +12,6 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from scheduler import filters
-from scheduler.filters import (  # noqa: F401  # MOVED
-    LARGEST,
-    MAX_PAGE_SIZE,
-    ClusterFilter,
-    StrictFilterSet,
-    check_year,
-    form_errors,
-    parameter_errors,
-)
 
 extend_schema_field(str)(filters.ClusterFilter)
 

@@ -11,7 +11,7 @@ from django.test import Client
 from django.utils import timezone
 
 from accounting.access.tokens import issue_token
-from accounting.billing.mail import NotSent
+from accounting.common.mail import NotSent
 from accounting.models import ScheduledReport
 from accounting.reporting.scheduled import send_now
 from hpcreport import environment

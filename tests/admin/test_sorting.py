@@ -2,7 +2,7 @@
 
 import pytest
 
-from accounting.usage import run_queries
+from accounting.usage.runs import queries as run_queries
 from scheduler.models import Cluster
 from tests.billing.support import job
 from tests.imports.support import load, sacct

@@ -8,17 +8,14 @@ from itertools import count
 
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.usage import Use
+from accounting.billing.models.allocations import AllocationValue
+from accounting.billing.models.funding import CentreValue, FundingValue
+from accounting.billing.models.prices import RateValue
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.rules.values import (
-    AllocationValue,
-    CentreValue,
-    ClusterValue,
-    FundingValue,
-    RateValue,
-)
 from accounting.common.periods import Period
-from accounting.usage.owners import OwnerRow
+from accounting.usage.groups.owners import OwnerRow
+from accounting.usage.models.owners import ClusterValue
 from accounting.usage.resources import Resource
 
 MARCH = Period.parse("2026-03")

@@ -10,13 +10,12 @@ import pytest
 
 from accounting.billing.allocations.balances import balances
 from accounting.billing.closing.correcting import correct
-from accounting.billing.operations import set_weights
+from accounting.billing.operations import rename_group, set_weights
 from accounting.billing.reconciling import disagreements
 from accounting.billing.tracing import traced_runs
 from accounting.imports.reweighing import reweigh
 from accounting.imports.withdrawing import withdraw
 from accounting.models import GroupAlias, Import, Policy, Rate, Run, Statement, StatementLine, Waiver
-from accounting.people.renaming import rename_group
 from tests.billing.support import LATER, allocate, close, fund, rate
 from tests.imports.support import load, sacct
 from tests.support.databases import by_turns

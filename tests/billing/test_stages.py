@@ -6,11 +6,11 @@ from fractions import Fraction
 import pytest
 
 from accounting.billing import funding
-from accounting.billing.charges.base import Charged
+from accounting.billing.charges.base import Charged, Source
 from accounting.billing.lines import NOBODY, Charge, LineKey
+from accounting.billing.models.prices import EntryValue, PolicyValue
 from accounting.billing.pricing import credits
 from accounting.billing.pricing.summaries import PRICING_VERSION, Summary
-from accounting.billing.rules.values import EntryValue, PolicyValue
 from accounting.common.periods import Period
 from tests.billing.plain import CENTRES, MARCH, allocation, day, fund, minor, pricing, rate, rules, used
 
@@ -158,6 +158,23 @@ def test_money_covers_a_charge_of_any_source_day_by_day_and_units_do_not():
     )
     assert minor(lines, "code", "allocation_id") == {("a", pots[-1].pk): -1000}
     assert [draw.used for draw in draws] == [0, 0, 10]
+
+
+def test_by_default_a_line_traces_to_its_charges_by_their_days():
+    class Nodes(Source):
+        first_date = MARCH.first_date
+
+        def charges(self, days, *, by_day=False):
+            return Charged([charge(10, "03-01", "03-11"), charge(30, "03-01", "03-11"), charge(8, "03-28")])
+
+    source = Nodes(rules(funding=fund("geo", a=25, b=75)))
+    key = charge(0).key._replace(cost_centre_id=CENTRES["a"], first_date=MARCH.first_date)
+
+    def amounts(billed):
+        return [(part.facts["to"], part.amount) for part in source.trace(key, billed).values()]
+
+    assert amounts(lambda origin, on: 1) == [(day("03-10"), 10), (day("03-31"), 2)]
+    assert amounts(lambda origin, on: -1 if on.day <= 3 else 0) == [(day("03-10"), -3), (day("03-31"), 0)]
 
 
 def test_a_manual_entry_is_among_its_months_lines_and_no_allocation_covers_it():

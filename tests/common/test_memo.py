@@ -13,8 +13,8 @@ import pytest
 
 from accounting.common import memo
 from accounting.common.periods import Period
-from accounting.usage import stamps
 from accounting.usage.models import UsageStamp
+from accounting.usage.sums import stamps
 
 JANUARY, FEBRUARY, MARCH = (date(2026, month, 1) for month in (1, 2, 3))
 

@@ -13,7 +13,7 @@ from tests.support.processes import ROOT
 
 SHARE_OUT = r"""
 import json, re, polars as pl
-from accounting.usage.node_shares import NodeShares
+from accounting.usage.sums.node_shares import NodeShares
 
 def shared(nodes):
     lists = pl.Series("hosts", [f"n[{job + 1}-{job + nodes}]" for job in range(20)])

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from accounting.models import Account, Allocation, FullName, OrgUnit, Placement
-from accounting.usage.grouping import AccountTree
+from accounting.usage.groups.grouping import AccountTree
 from scheduler.models import Cluster
 from tests.billing.issued import must, run
 from tests.billing.support import job

@@ -29,10 +29,10 @@ from accounting.models import (
     StatementLine,
 )
 from accounting.reporting.scheduled import send_now
-from scheduler.columns import Kind
 from scheduler.models import SlurmJob, SlurmStep
 from scheduler.personal import PERSONAL, Personal
 from scheduler.registry import SCHEDULERS
+from scheduler.tables import Kind
 from tests.billing.issued import must, run
 from tests.billing.support import billed, close, fund, job, rate
 from tests.imports.support import ge_line, load, sacct, usage
@@ -285,7 +285,7 @@ def test_the_first_import_of_a_new_cluster_during_the_forgetting(file, monkeypat
             thread = threading.Thread(target=load_elsewhere)
             thread.start(), thread.join(60)
 
-    monkeypatch.setattr("accounting.usage.stamps.forget_all", before_the_commit)
+    monkeypatch.setattr("accounting.usage.sums.stamps.forget_all", before_the_commit)
     pseudonym = forget()
     assert (usage("user", "cluster"), holding("secret")) == (
         {(pseudonym, "default"): 7200, (pseudonym, "new"): 3600},

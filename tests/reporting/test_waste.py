@@ -4,7 +4,7 @@ import pytest
 
 from accounting.models import CostCentre, Run, Waiver
 from accounting.usage.resources import Resource
-from accounting.usage.rollup import NOTABLY_IDLE
+from accounting.usage.sums.rollup import NOTABLY_IDLE
 from tests.billing.support import fund, job, rate
 from tests.imports.support import load, sacct
 from tests.reporting.support import (

@@ -10,7 +10,7 @@ from accounting.billing.closing.months import close_month, parse_month
 from accounting.billing.reconciling import disagreements
 from accounting.models import Closing, Run, Weight
 from accounting.reporting.run_units import units_table
-from accounting.usage import formulas
+from accounting.usage.sums import formulas
 from scheduler.models import Cluster
 from tests.billing.issued import must, run
 from tests.billing.support import billed, close, fund, rate, weigh

@@ -11,7 +11,7 @@ from django.db.models import F
 
 from accounting.common.periods import Period
 from accounting.models import Capacity, DailyUsage, Downtime, GroupAlias, Import, MonthlyUsage, Owner, Run
-from accounting.usage.availability import Availability, Pool
+from accounting.usage.capacity.availability import Availability, Pool
 from accounting.usage.models import UsageStamp
 from scheduler.models import Cluster
 

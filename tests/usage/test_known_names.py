@@ -1,6 +1,6 @@
 import pytest
 
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 from tests.usage.rows import alias, cluster, owner
 
 pytestmark = [pytest.mark.django_db, pytest.mark.both]

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
 from accounting.models import GroupAlias, Owner, RollupZone
-from accounting.usage.owners import OwnerRow
+from accounting.usage.groups.owners import OwnerRow
 from accounting.usage.reports.query import UsageQuery, usage_report
 from scheduler.models import Cluster
 from tests.usage.rows import HOUR, alias, at, capacity, cluster, downtime, pick, report, usage

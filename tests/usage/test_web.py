@@ -24,7 +24,7 @@ def runs():
 
 @pytest.mark.both
 def test_runs_download_a_page_at_a_time(admin_client, runs, monkeypatch, django_assert_max_num_queries):
-    monkeypatch.setattr("accounting.usage.run_queries.PAGE_ROWS", 2)
+    monkeypatch.setattr("accounting.usage.runs.queries.PAGE_ROWS", 2)
     pieces = admin_client.get("/api/v1/runs/download/?period=2025-07").streaming_content
 
     with django_assert_max_num_queries(0):

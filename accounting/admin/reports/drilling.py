@@ -12,8 +12,8 @@ from accounting.access.visibility import AnyUser
 from accounting.admin.runs.listing import SelectionFilter
 from accounting.common.periods import Period
 from accounting.reporting.selection import Selection, period_parameters
+from accounting.usage.groups.organization import LEVELS
 from accounting.usage.models import OrgUnit
-from accounting.usage.organization import LEVELS
 from accounting.usage.reports.columns import DIMENSIONS, PERIOD
 from accounting.usage.reports.query import Row
 from scheduler.models import Cluster

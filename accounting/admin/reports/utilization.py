@@ -20,8 +20,8 @@ from accounting.usage.models import Utilization
 from accounting.usage.reports import chart, render
 from accounting.usage.reports.query import TooManyPeriods, UsageQuery, UsageReport
 from accounting.usage.reports.render import download
+from scheduler.filters import MAX_PAGE_SIZE
 from scheduler.web.admin import ReadOnlyAdmin
-from scheduler.web.api import MAX_PAGE_SIZE
 
 _MAIN_FILTERS = ["period", "from", "to", "interval", "cluster", "group", "user"]
 

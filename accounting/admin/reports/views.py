@@ -40,7 +40,7 @@ from accounting.usage.reports.columns import (
     dimension_labels,
 )
 from accounting.usage.reports.query import Row, TooManyPeriods
-from scheduler.web.api import MAX_PAGE_SIZE
+from scheduler.filters import MAX_PAGE_SIZE
 
 Context = dict[str, Any]
 Answer = Callable[[Selection, AnyUser], Context | str | bytes]

@@ -22,9 +22,9 @@ from accounting.billing.allocations.burndown import burndown
 from accounting.billing.allocations.outlook import balances_table
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Allocation, AllocationAlert
+from accounting.common.charts import PAGE, PHONE
 from accounting.common.periods import DAY
 from accounting.common.tables import plain
-from accounting.usage.reports import chart
 
 
 def shown_balances(
@@ -38,7 +38,7 @@ def shown_balances(
         {"allocation": address("allocation", given.pk)} if visibility.allows(given.group) else {}
         for given in (each.pot.allocation for each in found)
     ]
-    looks = replace(chart.PAGE, width=760, labels=5), replace(chart.PHONE, labels=3)
+    looks = replace(PAGE, width=760, labels=5), replace(PHONE, labels=3)
     return {
         "table": shown(replace(table, rows=rows, columns=columns or table.columns), links),
         "charts": [

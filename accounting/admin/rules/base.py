@@ -153,7 +153,3 @@ def _warnings(outcome: Outcome[Any]) -> list[str]:
 
 def _link(row: Model) -> str:
     return format_html('<a href="{}">{}</a>', address(str(row._meta.model_name), row.pk), row)
-
-
-from accounting.admin.rules.base import RuleAdmin as AuditedAdmin  # noqa: E402, F401  # MOVED
-from accounting.admin.rules.base import RuleAdmin as ConfirmingAdmin  # noqa: E402, F401  # MOVED

@@ -17,7 +17,7 @@ from accounting.billing.models import ManualEntry, Rate, Waiver
 from accounting.billing.operations import end_other_rates
 from accounting.common.tables import plain
 from accounting.usage.models import Run
-from accounting.usage.run_queries import run_named
+from accounting.usage.runs.queries import run_named
 from scheduler.models import Cluster
 
 

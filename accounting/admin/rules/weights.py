@@ -9,8 +9,8 @@ from django.http import HttpRequest
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.common.sheets.storing import Loaded
 from accounting.slurm.weights import load_weights
-from accounting.usage import formulas
 from accounting.usage.models import Weight
+from accounting.usage.sums import formulas
 from scheduler.filters import check_year
 from scheduler.models import Cluster
 from scheduler.slurm.weights import COMMANDS

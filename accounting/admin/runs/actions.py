@@ -10,8 +10,8 @@ from accounting.admin.base import PagesAdmin, address
 from accounting.admin.tables import latest_runs, runs_table, shown
 from accounting.billing.changes.waiving import TooManyRuns, Waiving
 from accounting.operating.stated_ends import PERMISSIONS, EndForm, latest_end
+from scheduler.filters import MAX_PAGE_SIZE
 from scheduler.limits import Refused
-from scheduler.web.api import MAX_PAGE_SIZE
 
 _LISTED = 20
 

@@ -20,12 +20,12 @@ from accounting.admin.runs.actions import RunActionsAdmin
 from accounting.admin.runs.story import story
 from accounting.admin.tables import local_time
 from accounting.usage.filters import RunFilterSet, without_blanks
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.organization import FullNames
 from accounting.usage.models import Run
-from accounting.usage.organization import FullNames
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, OWNER_DIMENSIONS, RUN_DIMENSIONS
 from accounting.usage.reports.single_runs import measures_of
-from accounting.usage.run_queries import (
+from accounting.usage.runs.queries import (
     SORTS,
     TooManyToSort,
     check_sortable,

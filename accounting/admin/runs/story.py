@@ -20,9 +20,10 @@ from accounting.operating.stated_ends import can_be_ended
 from accounting.reporting import run_charges
 from accounting.reporting.run_units import units_table
 from accounting.reporting.summaries import measure_columns, unit_measures
-from accounting.usage.grouping import NO_NAME, Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.organization import FullNames
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Run
-from accounting.usage.organization import FullNames
 from accounting.usage.reports.columns import CORE_SECONDS
 from accounting.usage.reports.single_runs import measures_of
 from scheduler.models import SlurmJob

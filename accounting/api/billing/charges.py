@@ -19,7 +19,8 @@ from accounting.billing.models import Closing, CostCentre
 from accounting.billing.planning import recovering, whatif
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
-from scheduler.web.api import StrictFilterBackend, StrictFilterSet, form_errors, parameter_errors
+from scheduler.filters import StrictFilterSet, form_errors, parameter_errors
+from scheduler.web.api import StrictFilterBackend
 
 
 class ChargeSerializer(shapes.LineSerializer):

@@ -22,7 +22,8 @@ from accounting.billing.rules.naming import visible_lines
 from accounting.common.files import attachment
 from accounting.common.periods import Period
 from accounting.common.tables import TooManyRows
-from scheduler.web.api import IntegerFilter, StrictFilterSet
+from scheduler.filters import StrictFilterSet
+from scheduler.web.api import IntegerFilter
 
 _FILE = {(200, "*/*"): OpenApiTypes.BINARY}
 _LINE = [OpenApiParameter("line", int, OpenApiParameter.PATH, description="The line's id.")]

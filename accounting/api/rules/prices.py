@@ -12,7 +12,7 @@ from accounting.billing.closing.months import parse_month
 from accounting.billing.models import Closing, ManualEntry, MonthLock, Rate, Waiver
 from accounting.usage.models import Run, Weight
 from accounting.usage.resources import Resource
-from accounting.usage.run_queries import run_named
+from accounting.usage.runs.queries import run_named
 from scheduler.filters import ClusterFilter, StrictFilterSet
 from scheduler.models import Cluster
 

@@ -16,7 +16,7 @@ from accounting.billing.pricing.pots import Pot, pots
 from accounting.billing.pricing.summaries import RememberingPricing, pot_name
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period
-from accounting.usage.owners import NO_NAME
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
 

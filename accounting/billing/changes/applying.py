@@ -19,7 +19,7 @@ from accounting.billing.models import GroupRename
 from accounting.billing.rules.kinds import kind_of
 from accounting.common.locks import all_clusters_locked
 from accounting.common.tables import Table
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound=Model)

@@ -12,7 +12,7 @@ from accounting.access.visibility import AnyUser
 from accounting.billing.models import Funding, GroupRename, Statement
 from accounting.billing.rules.kinds import BY_LABEL, GROUP_FIELDS
 from accounting.common.periods import DAY
-from accounting.usage.known_names import nearest
+from accounting.usage.groups.known_names import nearest
 from accounting.usage.models import GroupAlias
 
 _LISTED = 10

@@ -13,7 +13,7 @@ from accounting.billing.rules.kinds import Kind, kind_of
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
-from accounting.usage.known_names import KnownNames, cluster_named
+from accounting.usage.groups.known_names import KnownNames, cluster_named
 
 EVERY_GROUP = "*"
 # By field, the columns that have another name.

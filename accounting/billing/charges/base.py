@@ -95,11 +95,15 @@ class Source(ABC):
 
     def trace(self, key: LineKey, billed: Billed) -> Mapping[Any, Part]:
         """Return what is behind a line as the rules saw it, by sortable ids: by default, its charges."""
-        charged, parts = self.charges(Interval.MONTH.around(key.usage_month)), {}
+        charged = self.charges(Interval.MONTH.around(key.usage_month))
+        parts: dict[tuple[date, date], Part] = {}
         for charge in funding.split(charged.charges, funding.Payers(self.rules)):
             if charge.key == key and charge.days:
                 days = [day.first_date for day in charge.days.split(Interval.DAY)]
                 share = Fraction(sum(billed(charge, day) for day in days), len(days))
-                facts = {"from": days[0], "to": days[-1]}
-                parts[days[0]] = Part(facts, share * (charge.quantity or 0), share * charge.amount)
+                span = days[0], days[-1]
+                facts, quantity, amount = parts.get(span, ({"from": span[0], "to": span[1]}, 0, 0))
+                parts[span] = Part(
+                    facts, quantity + share * (charge.quantity or 0), amount + share * charge.amount
+                )
         return parts

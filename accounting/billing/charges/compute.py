@@ -30,10 +30,11 @@ from accounting.billing.rules.snapshots import Rules
 from accounting.common import bulk
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import some
-from accounting.usage import rollup, shards, stamps
 from accounting.usage.resources import COLUMNS, UNSIZED_SHARDS, Resource
-from accounting.usage.run_queries import of_owners, overlapping
-from accounting.usage.weighing import Weighing
+from accounting.usage.runs import shards
+from accounting.usage.runs.queries import of_owners, overlapping
+from accounting.usage.sums import rollup, stamps
+from accounting.usage.sums.weighing import Weighing
 
 # A cluster's name, with that of a queue, a group or a type of GPU.
 Place = tuple[str, str]

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from accounting.billing.charges.base import Charged, Labels, Source
 from accounting.billing.lines import Charge, LineKey
-from accounting.billing.rules.values import EntryValue
+from accounting.billing.models.prices import EntryValue
 from accounting.common.periods import Period
 
 

@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 from accounting.billing.funding import Payers, Shares
 from accounting.billing.lines import NOBODY, LineKey
+from accounting.billing.models.funding import FundingValue
+from accounting.billing.models.prices import RateValue
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.rules.values import FundingValue, RateValue
 from accounting.common.periods import Interval, Period, end_after
-from accounting.usage.formulas import entries_for, specificity
-from accounting.usage.grouping import Grouping
-from accounting.usage.owners import AnyOwner, Scope
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.owners import AnyOwner, Scope
 from accounting.usage.resources import UNSIZED_SHARDS, Resource
-from scheduler.gpu_types import gpu_counts
-from scheduler.outcomes import Outcome
+from accounting.usage.sums.formulas import entries_for, specificity
+from scheduler.runs import Outcome, gpu_counts
 
 # The name of the source whose charges tariffs book.
 COMPUTE = "compute"

@@ -14,15 +14,15 @@ from accounting.billing.rules.snapshots import Rules
 from accounting.common import bulk
 from accounting.common.periods import Interval, Period
 from accounting.imports.models import Import
-from accounting.usage import formulas, rollup
-from accounting.usage.grains import DAILY
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.owners import OwnerRow, owner_rows, stored_names
 from accounting.usage.models import MonthlyUsage, Owner, Run, RunVersion
-from accounting.usage.owners import OwnerRow, owner_rows, stored_names
 from accounting.usage.reports.sums import sums_between
 from accounting.usage.resources import COLUMNS
-from accounting.usage.unit_changes import unit_changes
-from accounting.usage.weighing import Weighing
+from accounting.usage.sums import formulas, rollup
+from accounting.usage.sums.grains import DAILY
+from accounting.usage.sums.unit_changes import unit_changes
+from accounting.usage.sums.weighing import Weighing
 
 _FEW_OWNERS = 200
 

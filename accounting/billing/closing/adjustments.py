@@ -11,10 +11,10 @@ from accounting.billing.charges import ONE_OFF, is_one_off
 from accounting.billing.charges.compute import Proof
 from accounting.billing.lines import Line, LineKey, Lines
 from accounting.billing.models import Closing, StatementLine
+from accounting.billing.models.funding import RenameValue
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.naming import name_now
-from accounting.billing.rules.values import RenameValue
 from accounting.common.periods import Interval, Period
 
 # Lines as a statement holds them, saved or not.

@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from accounting.billing.charges.compute import Proof
 from accounting.billing.closing import adjustments, issuing, obstacles, plausibility
-from accounting.billing.closing.issuing import Draft  # noqa: F401  # MOVED
 from accounting.billing.models import Closing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounting.billing.charges.compute import Proof, listed
 from accounting.billing.models import Statement, Waiver
+from accounting.billing.models.prices import RateValue
 from accounting.billing.rules.checks import (
     double_charges,
     far_from_replaced,
@@ -16,7 +17,6 @@ from accounting.billing.rules.checks import (
     weightless_gpus,
 )
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.rules.values import RateValue
 from accounting.common.periods import DAY, Period, midnight
 from accounting.common.tables import some
 from accounting.imports.log import notice_interruptions
@@ -24,13 +24,13 @@ from accounting.imports.models import Import, RejectedLine
 from accounting.imports.pseudonyms import renamed_by_mistake
 from accounting.imports.sharing import shared_runs
 from accounting.imports.sources.models import sources_behind
-from accounting.usage import unit_limit
-from accounting.usage.attachments import orphans, strays
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, Run, RunVersion
 from accounting.usage.resources import Resource
+from accounting.usage.runs.attachments import orphans, strays
+from accounting.usage.sums import unit_limit
 from scheduler.models import Cluster
-from scheduler.outcomes import Outcome
+from scheduler.runs import Outcome
 
 # A cluster is normally busy if it has usage on this share of the month's days and of the 60 before.
 _BUSY_SHARE = 0.8

@@ -13,7 +13,7 @@ from accounting.billing.closing.adjustments import Differences
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.snapshots import Rules, last_issue
 from accounting.common.periods import Interval, Period
-from accounting.usage.run_queries import overlapping
+from accounting.usage.runs.queries import overlapping
 
 
 def unintended(pricing: Pricing, differences: Differences) -> Iterator[str]:

@@ -14,10 +14,10 @@ from accounting.billing.models import Closing, StatementLine
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
-from accounting.usage.organization import FullNames
-from accounting.usage.owners import NO_NAME
+from accounting.usage.groups.organization import FullNames
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.resources import Resource
-from accounting.usage.run_queries import overlapping
+from accounting.usage.runs.queries import overlapping
 
 _SHOWN = {Resource.CORE: "Core-hours", Resource.GPU: "GPU-hours"}
 # By cost centre and group, and by user: the seconds of `_SHOWN`, and the exact money.

@@ -11,7 +11,7 @@ from django.db import models
 from simple_history.models import HistoricalRecords
 
 from accounting.common.tables import plain
-from accounting.usage.known_names import KnownNames, nearest
+from accounting.usage.groups.known_names import KnownNames, nearest
 from accounting.usage.models import GroupAlias
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField

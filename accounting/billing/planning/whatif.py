@@ -13,14 +13,14 @@ from django.db.models import Sum
 from accounting.billing import money
 from accounting.billing.closing import adjustments
 from accounting.billing.models import Rate
+from accounting.billing.models.prices import RateValue
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.checks import rate_warnings, units_in_use
 from accounting.billing.rules.naming import name_now
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.rules.values import RateValue
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster

@@ -9,9 +9,9 @@ from dateutil.relativedelta import relativedelta
 
 from accounting.billing.lines import Accrual
 from accounting.billing.models import Allocation
-from accounting.billing.rules.values import AllocationValue
+from accounting.billing.models.allocations import AllocationValue
 from accounting.common.periods import DAY, Period, end_after
-from accounting.usage.formulas import specificity
+from accounting.usage.sums.formulas import specificity
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 

@@ -13,11 +13,11 @@ from accounting.billing.models import Allocation, Closing, CostCentre, Funding, 
 from accounting.billing.models.prices import RateValue
 from accounting.common.periods import Period
 from accounting.common.tables import plain, some
-from accounting.usage import formulas
-from accounting.usage.known_names import KnownNames, nearest
+from accounting.usage.groups.known_names import KnownNames, nearest
+from accounting.usage.groups.owners import Scope
 from accounting.usage.models import GroupAlias, MonthlyUsage, Owner, Weight
-from accounting.usage.owners import Scope
 from accounting.usage.resources import Resource
+from accounting.usage.sums import formulas
 from scheduler.models import Cluster
 
 # A price that is this many times the one that it replaces, or that much smaller, may be mistyped.

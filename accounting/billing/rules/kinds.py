@@ -23,10 +23,10 @@ from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, Rat
 from accounting.billing.rules import checks
 from accounting.billing.rules.naming import GroupField, GroupOrUser, GroupsInView
 from accounting.imports.reweighing import reweigh_soon
-from accounting.usage import formulas
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.models import Weight
 from accounting.usage.models.owners import AliasValue, ClusterValue
+from accounting.usage.sums import formulas
 
 # The roles that edit rules.
 OPERATOR, FINANCE = "Operator", "Finance"

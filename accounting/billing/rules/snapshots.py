@@ -16,9 +16,9 @@ from accounting.billing.models import Closing, Correction
 from accounting.billing.rules.kinds import BILLED, VALUES, Billing, Kind, RuleRows
 from accounting.common.periods import DAY
 from accounting.imports.models import Import
-from accounting.usage import formulas
 from accounting.usage.models import RollupZone
 from accounting.usage.models.owners import AliasValue
+from accounting.usage.sums import formulas
 
 # The format of a snapshot. Version 1 has no number, and holds its rows as Django serializes them.
 VERSION = 3

@@ -8,7 +8,7 @@ from enum import StrEnum
 from django.conf import settings
 from django.db import connection
 
-from accounting.common.locks import sole
+from accounting.common.locks import try_lock
 from accounting.imports.sources import following, polling
 from accounting.imports.sources.models import SCOPE, Source
 from accounting.imports.sources.output import Failed
@@ -29,7 +29,7 @@ class Outcome(StrEnum):
 
 def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Outcome:
     """Run the source if it is due, or in any case with `force`, and store the result on it."""
-    with sole(f"source-{source.pk}") as is_sole:
+    with try_lock(f"source-{source.pk}") as is_sole:
         if not is_sole:
             return Outcome.BUSY
         source.refresh_from_db()
@@ -62,7 +62,7 @@ def start_again(*, source: Source) -> bool:
 
     Return False while the source runs, since that run would undo it.
     """
-    with sole(f"source-{source.pk}") as is_sole:
+    with try_lock(f"source-{source.pk}") as is_sole:
         if is_sole:
             source.refresh_from_db()
             source.record(marks=[], reported_until=None, swept_at=None, due_at=None)

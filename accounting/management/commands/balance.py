@@ -8,7 +8,7 @@ from accounting.billing.allocations.balances import balances
 from accounting.common.files import as_format
 from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import day
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 
 
 class Command(SiteCommand):

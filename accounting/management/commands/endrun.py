@@ -11,7 +11,7 @@ from accounting.management import rule_changes
 from accounting.management.base import Job, SiteCommand
 from accounting.operating.stated_ends import ENDABLE, EndForm, latest_end
 from accounting.usage.models import Run
-from accounting.usage.run_queries import job_condition
+from accounting.usage.runs.queries import job_condition
 from scheduler.limits import Refused
 
 

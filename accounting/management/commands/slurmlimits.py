@@ -9,7 +9,7 @@ from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import login
 from accounting.slurm import limits
 from accounting.slurm.models import LimitedGroup
-from accounting.usage.known_names import KnownNames
+from accounting.usage.groups.known_names import KnownNames
 
 
 class Command(SiteCommand):

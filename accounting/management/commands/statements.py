@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from accounting.billing import exports
-from accounting.billing.closing.months import Draft
+from accounting.billing.closing.issuing import Draft
 from accounting.common.tables import TooManyRows
 from accounting.management.base import Job, SiteCommand, chosen_format
 from accounting.management.options import (

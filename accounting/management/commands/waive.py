@@ -10,7 +10,7 @@ from accounting.management.base import Job, SiteCommand
 from accounting.management.options import add_filters, chosen_filters
 from accounting.usage.filters import RunFilterSet
 from accounting.usage.models import Run
-from accounting.usage.run_queries import run_named
+from accounting.usage.runs.queries import run_named
 
 
 class Command(SiteCommand):

@@ -17,8 +17,8 @@ from accounting.reporting.annual.readers import Reader
 from accounting.reporting.explorer import Change
 from accounting.reporting.loaded import Loaded, only_in_part
 from accounting.reporting.summaries import unit_measures
-from accounting.usage.grouping import NO_NAME
-from accounting.usage.organization import LEVELS, FullNames
+from accounting.usage.groups.organization import LEVELS, FullNames
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.columns import MEASURES, dimension_labels
 from accounting.usage.reports.query import Row, UsageQuery, UsageReport
 

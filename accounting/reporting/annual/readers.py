@@ -8,7 +8,7 @@ from django.utils import timezone
 from accounting.access.models import UnitHead
 from accounting.access.visibility import AnyUser, Visibility
 from accounting.reporting import names
-from accounting.usage.organization import LEVELS, FullNames, Organization
+from accounting.usage.groups.organization import LEVELS, FullNames, Organization
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from functools import cache, cached_property
 from django.utils import timezone
 
 from accounting.common.periods import DAY, Period
-from accounting.usage.availability import Availability, Pool
+from accounting.usage.capacity.availability import Availability, Pool
+from accounting.usage.capacity.node_sizes import Hardware, NodeSizes, Timeline
 from accounting.usage.models import Capacity, Downtime, GpuCapacity
-from accounting.usage.node_sizes import Hardware, NodeSizes, Timeline
 from accounting.usage.resources import gpus_by_type
 
 

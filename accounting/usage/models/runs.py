@@ -8,7 +8,7 @@ from accounting.usage.models.owners import Owner
 from accounting.usage.resources import UNSIZED_SHARDS
 from scheduler.models import Cluster
 from scheduler.models.fields import NameField, RecordIdField, bulk_reference
-from scheduler.outcomes import Outcome
+from scheduler.runs import Outcome
 
 OUTCOME_CHOICES = [(outcome.value, outcome.value.replace("_", " ")) for outcome in Outcome]
 

@@ -118,7 +118,7 @@ class Weight(models.Model):
         except ValidationError:
             return  # Those errors are reported with their fields.
         # The check weighs runs, which needs this model.
-        from accounting.usage.unit_limit import check_entry
+        from accounting.usage.sums.unit_limit import check_entry
 
         check_entry(self)
 

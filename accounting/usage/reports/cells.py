@@ -14,10 +14,8 @@ import polars as pl
 from accounting.common import bulk
 from accounting.common.periods import Period
 from accounting.common.tables import TooManyRows
-from accounting.usage import grains
-from accounting.usage.availability import Pool
-from accounting.usage.grains import SHAPES
-from accounting.usage.grouping import Grouping
+from accounting.usage.capacity.availability import Pool
+from accounting.usage.groups.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import BASIC, Basis, Cell, Measure
 from accounting.usage.reports.idling import (
@@ -29,10 +27,11 @@ from accounting.usage.reports.idling import (
     wasted,
 )
 from accounting.usage.reports.sums import Sums
-from accounting.usage.reports.targets import IDLE_WEIGHTS, Costing, Targets
-from accounting.usage.reports.targets import Names as Names  # MOVED
+from accounting.usage.reports.targets import IDLE_WEIGHTS, Costing, Names, Targets
 from accounting.usage.resources import COLUMNS
-from scheduler.gpu_types import gpu_counts
+from accounting.usage.sums import grains
+from accounting.usage.sums.grains import SHAPES
+from scheduler.runs import gpu_counts
 
 _PLACE = ("period", "row")
 _WAITS = ("waited_runs", "wait_seconds")

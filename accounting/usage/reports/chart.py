@@ -9,14 +9,8 @@ import pygal
 from django.conf import settings
 
 from accounting.common import charts
-from accounting.common.charts import PAGE as PAGE  # MOVED
-from accounting.common.charts import PHONE as PHONE  # MOVED
-from accounting.common.charts import Chart as Chart  # MOVED
-from accounting.common.charts import Look as Look  # MOVED
-from accounting.common.charts import finished as finished  # MOVED
-from accounting.common.charts import over_time as over_time  # MOVED
 from accounting.common.tables import printable
-from accounting.usage.organization import FullNames
+from accounting.usage.groups.organization import FullNames
 from accounting.usage.reports.columns import (
     AVAILABLE_CORES,
     CORE_SECONDS,

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from accounting.common.tables import Column, plain
-from accounting.usage.organization import LEVELS, level_names
+from accounting.usage.groups.organization import LEVELS, level_names
 from accounting.usage.reports.idling import GPU_SUMS, UNPRICED_GPUS, UNWEIGHED_GPUS, WASTE_SUMS, WASTED_UNITS
 from accounting.usage.reports.utilization import percent
 from accounting.usage.resources import COLUMNS, Resource

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from accounting.common.periods import Period
 from accounting.common.tables import some
-from accounting.usage.availability import Availability, Pool
+from accounting.usage.capacity.availability import Availability, Pool
 from accounting.usage.capacity.parts import PartAvailability
 from accounting.usage.reports.cells import Cells
 from accounting.usage.reports.columns import Cell

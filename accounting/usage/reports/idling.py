@@ -5,10 +5,10 @@ from datetime import date
 from functools import cache
 from typing import Any
 
-from accounting.usage import formulas, rollup
-from accounting.usage.measured_gpus import MeasuredGpus
-from accounting.usage.owners import AnyOwner, Scope
+from accounting.usage.groups.owners import AnyOwner, Scope
 from accounting.usage.resources import Resource
+from accounting.usage.runs.measured_gpus import MeasuredGpus
+from accounting.usage.sums import formulas, rollup
 
 GPU_SUMS = ("measured_gpu_seconds", "busy_gpu_seconds")
 WASTE_SUMS = ("idle_core_seconds", "excused_core_seconds", "idle_memory_seconds", *GPU_SUMS)

@@ -13,21 +13,27 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from accounting.common.periods import Interval, Period
-from accounting.usage import formulas, shards, unit_limit
-from accounting.usage.availability import Availability, NominalAvailability, Pool, stored_availability
+from accounting.usage.capacity.availability import (
+    Availability,
+    NominalAvailability,
+    Pool,
+    stored_availability,
+)
+from accounting.usage.capacity.node_sizes import Hardware
 from accounting.usage.capacity.parts import PartAvailability
-from accounting.usage.grains import SHAPES
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.organization import NAMED, FullNames
+from accounting.usage.groups.owners import NO_NAME, stored_names
 from accounting.usage.models import Capacity, GroupAlias, RollupZone
-from accounting.usage.node_sizes import Hardware
-from accounting.usage.organization import NAMED, FullNames
-from accounting.usage.owners import NO_NAME, stored_names
 from accounting.usage.reports import columns, sums
 from accounting.usage.reports.cells import Cells
 from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Cell, Measure
 from accounting.usage.reports.idle_parts import IdleParts
 from accounting.usage.reports.targets import Costing, Names
 from accounting.usage.reports.utilization import Denominators, Hint
+from accounting.usage.runs import shards
+from accounting.usage.sums import formulas, unit_limit
+from accounting.usage.sums.grains import SHAPES
 from scheduler.models import Cluster
 
 MAX_PERIODS = 10_000

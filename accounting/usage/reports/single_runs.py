@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from accounting.common import bulk
-from accounting.usage import rollup
 from accounting.usage.models import Owner, RollupZone, Run
 from accounting.usage.reports.columns import MEASURES, Cell, Figure
 from accounting.usage.reports.idling import GPU_SUMS, Idling
+from accounting.usage.sums import rollup
 
 
 def sums_of(run_ids: Iterable[int], idling: Idling | None = None) -> dict[int, dict[str, Any]]:

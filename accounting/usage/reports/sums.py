@@ -16,10 +16,10 @@ from django.db.models.functions import Cast
 
 from accounting.common import bulk
 from accounting.common.periods import Interval, Period, midnight
-from accounting.usage import grains, rollup, stamps
-from accounting.usage.availability import Pool
+from accounting.usage.capacity.availability import Pool
 from accounting.usage.models import MonthlyUsage, Owner, Run
-from accounting.usage.weighing import Weighing
+from accounting.usage.sums import grains, rollup, stamps
+from accounting.usage.sums.weighing import Weighing
 
 # A report by day is read in parts, so that one that is too large is refused before it fills the memory.
 _SLICES_AT_ONCE = 62

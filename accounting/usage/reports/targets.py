@@ -10,15 +10,15 @@ from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
-from accounting.usage.grains import SHAPES
-from accounting.usage.grouping import AccountTree, Grouping
+from accounting.usage.groups.grouping import AccountTree, Grouping
+from accounting.usage.groups.organization import LEVELS, Organization
+from accounting.usage.groups.owners import NO_NAME, AnyOwner, OwnerRow, owner_rows
 from accounting.usage.models import Owner
-from accounting.usage.organization import LEVELS, Organization
-from accounting.usage.owners import NO_NAME, AnyOwner, OwnerRow, owner_rows
 from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS
 from accounting.usage.reports.idling import Idling
 from accounting.usage.resources import COLUMNS, Resource
-from scheduler.gpu_types import gpu_counts
+from accounting.usage.sums.grains import SHAPES
+from scheduler.runs import gpu_counts
 
 Names = tuple[str, ...]
 Prices = tuple[Decimal, ...]

@@ -8,8 +8,8 @@ from fractions import Fraction
 
 from accounting.common.periods import Period
 from accounting.common.tables import some
-from accounting.usage.availability import Availability, Pool
-from accounting.usage.node_sizes import Hardware
+from accounting.usage.capacity.availability import Availability, Pool
+from accounting.usage.capacity.node_sizes import Hardware
 
 # The first day of each slice in which a cluster's queue used cores, whoever used them.
 Use = Mapping[Pool, Collection[date]]

@@ -10,9 +10,8 @@ from functools import cache, cached_property, lru_cache
 from django.utils import timezone
 
 from accounting.common.periods import midnight
+from accounting.usage.capacity.node_sizes import Hardware, NodeSizes, Size
 from accounting.usage.models import Capacity, Downtime, Node, Owner
-from accounting.usage.node_sizes import Hardware, NodeSizes, Size
-from accounting.usage.node_sizes import Hardware as Resource  # noqa: F401  # MOVED
 
 
 class Layout:

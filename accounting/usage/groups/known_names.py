@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Owner
-from accounting.usage.owners import NO_NAME
-from scheduler.gpu_types import gpu_counts
 from scheduler.models import Cluster
+from scheduler.runs import gpu_counts
 
 _LABELS = {"qos": "QOS", "gpu_type": "GPU type"}
 # Each search compares with every name, and a file may hold thousands of unknown ones.

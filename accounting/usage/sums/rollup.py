@@ -9,11 +9,11 @@ import polars as pl
 from django.db.models.expressions import Combinable
 
 from accounting.common import bulk
-from accounting.usage.grains import DAILY, NODES, SHAPES
-from accounting.usage.node_shares import NodeShares
 from accounting.usage.resources import FRACTIONS, Resource
-from accounting.usage.weighing import Difference, Weighing
-from scheduler.outcomes import Outcome
+from accounting.usage.sums.grains import DAILY, NODES, SHAPES
+from accounting.usage.sums.node_shares import NodeShares
+from accounting.usage.sums.weighing import Difference, Weighing
+from scheduler.runs import Outcome
 
 _RESOURCES = {resource.column: resource.field for resource in Resource if resource.field}
 RUN_COLUMNS = (

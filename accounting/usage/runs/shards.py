@@ -14,12 +14,11 @@ from accounting.common import bulk
 from accounting.common.periods import Period
 from accounting.usage.models import MonthlyUsage, Owner, Run, SharedGpus
 from accounting.usage.resources import UNSIZED_SHARDS
-from accounting.usage.run_queries import of_owners
-from scheduler import gpu_types
-from scheduler.columns import NAME_LENGTH
+from accounting.usage.runs.queries import of_owners
 from scheduler.models import Cluster
 from scheduler.reading import hosts
-from scheduler.runs import GPU_PARTS
+from scheduler.runs import GPU_PARTS, gpu_counts, spell_gpu_types
+from scheduler.tables import NAME_LENGTH
 
 # By GPU type: so many parts, on so many GPUs.
 Division = dict[str, list[int]]
@@ -140,9 +139,9 @@ class _Nodes:
             division = {gpu_type: division[gpu_type]} if gpu_type in division else division
             parts = sum(count for count, _ in division.values())
             for types, (_, count) in division.items():
-                counts = gpu_types.gpu_counts(types)
+                counts = gpu_counts(types)
                 for each, number in counts.items():
                     gpus[each] += Fraction(count * number, sum(counts.values()) * parts * len(names))
         whole = lcm(*(share.denominator for share in gpus.values()))
-        spelt = gpu_types.spelt(Counter({each: int(share * whole) for each, share in gpus.items()}))
+        spelt = spell_gpu_types(Counter({each: int(share * whole) for each, share in gpus.items()}))
         return float(sum(gpus.values())), spelt[:NAME_LENGTH]

@@ -9,11 +9,10 @@ from django.db.models import Q
 
 from accounting.common.periods import Period
 from accounting.common.trees import beginnings, downwards
-from accounting.usage.grouping import Grouping, counted_between
-from accounting.usage.known_names import KnownNames
-from accounting.usage.known_names import Spellings as Spellings  # MOVED
+from accounting.usage.groups.grouping import Grouping, counted_between
+from accounting.usage.groups.known_names import KnownNames, Spellings
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import FullName, OrgLevel, OrgUnit, Placement
-from accounting.usage.owners import NO_NAME
 
 LEVELS = {"org1": "School", "org2": "Department", "org3": "Institute"}
 # The dimensions whose values have full names.

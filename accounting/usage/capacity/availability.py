@@ -10,9 +10,9 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from accounting.common.periods import Period, midnight
-from accounting.usage.downtime import Layout, Outage, concerns, following_their_nodes, needs_layout
+from accounting.usage.capacity.downtime import Layout, Outage, concerns, following_their_nodes, needs_layout
+from accounting.usage.capacity.node_sizes import Hardware
 from accounting.usage.models import Capacity, Downtime
-from accounting.usage.node_sizes import Hardware
 
 
 class Pool(NamedTuple):

@@ -13,11 +13,11 @@ from django.utils import timezone
 
 from accounting.common import bulk
 from accounting.common.periods import Period, midnight
-from accounting.usage.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping
 from accounting.usage.models import Owner, Run
-from scheduler.gpu_types import gpu_counts
 from scheduler.models import Cluster
 from scheduler.reading import hosts
+from scheduler.runs import gpu_counts
 
 PAGE_ROWS, _PROBED = 5_000, 20_000
 _JOB_ID = re.compile(r"(?P<number>\d{1,18})(?P<task>[._+][\[\]\d,%:-]+)?", re.ASCII)

@@ -11,9 +11,9 @@ from django.db.models import Q
 
 from accounting.common.periods import DAY, midnight
 from accounting.common.trees import beginnings
+from accounting.usage.groups.owners import NO_NAME, AnyOwner, stored_names
 from accounting.usage.models import Account, GroupAlias, Owner
 from accounting.usage.models.runs import RunFields
-from accounting.usage.owners import NO_NAME, AnyOwner, stored_names  # MOVED
 from scheduler.models import Cluster
 
 

@@ -10,12 +10,12 @@ from django.db.models import Max
 
 from accounting.common import bulk
 from accounting.common.periods import Period
-from accounting.usage import formulas, rollup, stamps
-from accounting.usage.formulas import WEIGHED, Weights, WeightValue
 from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, RollupZone, Run, Weight
 from accounting.usage.resources import Resource
-from accounting.usage.run_queries import of_owners
-from accounting.usage.weighing import MOST_UNITS, Weighing
+from accounting.usage.runs.queries import of_owners
+from accounting.usage.sums import formulas, rollup, stamps
+from accounting.usage.sums.formulas import WEIGHED, Weights, WeightValue
+from accounting.usage.sums.weighing import MOST_UNITS, Weighing
 from scheduler.limits import Refused
 from scheduler.models import Cluster
 

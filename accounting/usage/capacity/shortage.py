@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from django.db.models import F, Sum
 
 from accounting.common.periods import DAY, Interval, Period
-from accounting.usage import stamps
-from accounting.usage.availability import Pool, stored_availability
+from accounting.usage.capacity.availability import Pool, stored_availability
+from accounting.usage.capacity.node_sizes import Hardware
 from accounting.usage.capacity.parts import PartAvailability
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import DailyUsage, RollupZone
-from accounting.usage.node_sizes import Hardware
-from accounting.usage.owners import NO_NAME
-from scheduler.gpu_types import gpu_counts
+from accounting.usage.sums import stamps
+from scheduler.runs import gpu_counts
 
 # A scheduler never fills every gap, so from this share of a day's capacity on, the rest is no free room.
 FULL_PERCENT = 80

@@ -5,9 +5,9 @@ from functools import cache
 
 from django.db.models import Min, Q
 
-from accounting.usage import stamps
 from accounting.usage.models import MonthlyUsage, Owner
-from scheduler.gpu_types import gpu_counts
+from accounting.usage.sums import stamps
+from scheduler.runs import gpu_counts
 
 
 class MeasuredGpus:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from accounting.common import bulk
-from accounting.usage import formulas
-from accounting.usage.formulas import WEIGHED, Formula, Weights
+from accounting.usage.groups.owners import Scope
 from accounting.usage.models import Owner
-from accounting.usage.owners import Scope
 from accounting.usage.resources import Resource
+from accounting.usage.sums import formulas
+from accounting.usage.sums.formulas import WEIGHED, Formula, Weights
 
 _TERMS = {
     **{each.value: pl.Float64 for each in WEIGHED},

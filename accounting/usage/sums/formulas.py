@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from accounting.usage.groups.owners import AnyOwner, Scope
 from accounting.usage.models import AppliedWeights, Weight
-from accounting.usage.owners import AnyOwner, Scope
 from accounting.usage.resources import Resource
-from scheduler.gpu_types import gpu_counts
 from scheduler.models import Cluster
+from scheduler.runs import gpu_counts
 
 WEIGHED = (Resource.CORE, Resource.MEMORY, Resource.GPU, Resource.NODE)
 

@@ -9,12 +9,12 @@ import polars as pl
 
 from accounting.common import bulk
 from accounting.common.periods import Period
-from accounting.usage import rollup
-from accounting.usage.formulas import WEIGHED, Weights
+from accounting.usage.groups.owners import Scope
 from accounting.usage.models import Owner, Run
-from accounting.usage.owners import Scope
-from accounting.usage.run_queries import of_owners, overlapping
-from accounting.usage.weighing import Difference, Weighing
+from accounting.usage.runs.queries import of_owners, overlapping
+from accounting.usage.sums import rollup
+from accounting.usage.sums.formulas import WEIGHED, Weights
+from accounting.usage.sums.weighing import Difference, Weighing
 
 _TIMES = ("started_at", "ended_at", "counted_until", "elapsed")
 _NEEDED = ("id", "owner_id", "outcome", *_TIMES, "cores", "gpu_share")

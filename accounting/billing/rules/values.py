@@ -1,9 +1,0 @@
-from accounting.billing.models.allocations import AllocationValue as AllocationValue  # MOVED
-from accounting.billing.models.funding import CentreValue as CentreValue  # MOVED
-from accounting.billing.models.funding import FundingValue as FundingValue  # MOVED
-from accounting.billing.models.funding import RenameValue as RenameValue  # MOVED
-from accounting.billing.models.prices import EntryValue as EntryValue  # MOVED
-from accounting.billing.models.prices import PolicyValue as PolicyValue  # MOVED
-from accounting.billing.models.prices import RateValue as RateValue  # MOVED
-from accounting.usage.models.owners import AliasValue as AliasValue  # MOVED
-from accounting.usage.models.owners import ClusterValue as ClusterValue  # MOVED

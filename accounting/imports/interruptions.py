@@ -1,1 +1,0 @@
-from accounting.imports.log import notice_interruptions  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from accounting.billing.operations import rename_group as rename_group  # MOVED

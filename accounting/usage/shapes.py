@@ -1,1 +1,0 @@
-from accounting.usage.grains import SHAPES  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from scheduler.runs import Outcome  # noqa: F401  # MOVED
