@@ -55,7 +55,6 @@ def test_jobs_never_need_more_cores_than_there_are():
     assert jobs[:100] == list(itertools.islice(finished_jobs(machine, start=0), 100))
 
 
-@pytest.mark.sqlite
 @pytest.mark.full
 def test_the_example_is_a_busy_year_with_plans_and_loads_once(db):
     imports = load_example(now=datetime(2025, 3, 31, 20, tzinfo=UTC))
