@@ -1,8 +1,8 @@
 """Reads a funding file, checks its rows against each other, and stores them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cache, partial
@@ -99,13 +99,13 @@ def _value(clusters: Callable[[str], Cluster], forgotten: Pseudonyms, column: st
 
 @dataclass
 class LoadedFunding:
+    warnings: list[str]
+    new_centres: int
+    changed_centres: int
     new: int = 0
     changed: int = 0
     unchanged: int = 0
     removed: int = 0
-    new_centres: int = 0
-    changed_centres: int = 0
-    warnings: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
@@ -126,15 +126,18 @@ def load_funding(*, file: IO[bytes], name: str, user: User | None = None, reason
     if contents.problems:
         raise refusal(name, contents.problems)
     _warn_of_unknown_groups(contents)
-    result, history = LoadedFunding(), storing.history(name)
+    history = storing.history(name)
     with transaction.atomic(), recorded(user=user, reason=reason):
         # Two loads at once would each add their shares.
         centres = {centre.code: centre for centre in CostCentre.objects.select_for_update()}
         _warn_of_lookalikes(contents, centres)
-        _store_centres(details, centres, result, history)
-        _store_shares(sets, centres, result, history)
-    result.warnings = located(name, contents.warnings)
-    return result
+        states = Counter(
+            storing.store(centres.setdefault(code, CostCentre(code=code)), fields, history)
+            for code, fields in details.items()
+        )
+        shares = _store_shares(sets, centres, history)
+    warnings = located(name, contents.warnings)
+    return LoadedFunding(warnings, states["new"], states["changed"], **shares)
 
 
 def _sets(contents: Contents) -> _Sets:
@@ -189,52 +192,22 @@ def _warn_of_lookalikes(contents: Contents, centres: dict[str, CostCentre]) -> N
             contents.warnings.append((row.line, f"{row.code} is a new cost centre, beside {other}."))
 
 
-def _store_centres(
-    details: dict[str, dict[str, object]],
-    centres: dict[str, CostCentre],
-    result: LoadedFunding,
-    history: dict[str, object],
-) -> None:
-    for code, fields in details.items():
-        centre = centres.setdefault(code, CostCentre(code=code))
-        if centre.pk is None:
-            result.new_centres += 1
-        elif any(getattr(centre, name) != value for name, value in fields.items()):
-            result.changed_centres += 1
-        else:
-            continue
-        vars(centre).update(fields | history)
-        centre.save()
-
-
-def _store_shares(
-    sets: _Sets, centres: dict[str, CostCentre], result: LoadedFunding, history: dict[str, object]
-) -> None:
-    stored = {}
+def _store_shares(sets: _Sets, centres: dict[str, CostCentre], history: dict[str, object]) -> Counter[str]:
+    """Store the sets in place of the stored ones, and count the shares by what became of them."""
+    stored, states = {}, Counter[str]()
     for old in Funding.objects.select_related("cost_centre"):
-        vars(old).update(history)
         key = (old.group, old.cluster_id, old.first_date, tuple(getattr(old, name) for name in Funding.PARTS))
         if key in sets and old.cost_centre.code not in sets[key]:
+            vars(old).update(history)
             old.delete()
-            result.removed += 1
+            states["removed"] += 1
         else:
             stored[key, old.cost_centre.code] = old
     for key, rows in sets.items():
+        group, cluster_id, day, parts = key
         for code, row in rows.items():
-            share = stored.get((key, code))
-            if share is None:
-                share = Funding(
-                    group=key[0],
-                    cluster_id=key[1],
-                    first_date=key[2],
-                    cost_centre=centres[code],
-                    **_named(key[3]),
-                )
-                result.new += 1
-            elif share.share == row.share:
-                result.unchanged += 1
-                continue
-            else:
-                result.changed += 1
-            vars(share).update(history, share=row.share)
-            share.save()
+            share = stored.get((key, code)) or Funding(
+                group=group, cluster_id=cluster_id, first_date=day, cost_centre=centres[code], **_named(parts)
+            )
+            states[storing.store(share, {"share": row.share}, history)] += 1
+    return states

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from accounting.billing.changes.applying import recorded, replace, store
-from accounting.billing.models import Allocation, CostCentre, GroupRename, Rate
+from accounting.billing.models import Allocation, CostCentre, Rate
 from accounting.billing.rules.checks import endable_rates
 from accounting.common.periods import DAY
 from accounting.usage.groups.known_names import cluster_named
@@ -63,12 +63,6 @@ def allocate(*, cluster_name: str | None = None, cost_centre: str | None = None,
     if cost_centre and not centre:
         raise ValidationError({"cost_centre": f"No cost centre has the code {cost_centre!r}."})
     return store(Allocation(cluster=_cluster(cluster_name), cost_centre=centre, **fields))
-
-
-@transaction.atomic
-def rename_group(*, old_name: str, new_name: str) -> GroupRename:
-    """Rename a group: all that names it follows, and no money moves. `apply` takes the lock for it."""
-    return store(GroupRename(old_name=old_name, new_name=new_name))
 
 
 def _cluster(name: str | None) -> Cluster | None:

@@ -9,13 +9,24 @@ from fractions import Fraction
 import pytest
 
 from accounting.billing.allocations.balances import balances
+from accounting.billing.changes.applying import apply, saving
 from accounting.billing.closing.correcting import correct
-from accounting.billing.operations import rename_group, set_weights
+from accounting.billing.operations import set_weights
 from accounting.billing.reconciling import disagreements
 from accounting.billing.tracing import traced_runs
 from accounting.imports.reweighing import reweigh
 from accounting.imports.withdrawing import withdraw
-from accounting.models import GroupAlias, Import, Policy, Rate, Run, Statement, StatementLine, Waiver
+from accounting.models import (
+    GroupAlias,
+    GroupRename,
+    Import,
+    Policy,
+    Rate,
+    Run,
+    Statement,
+    StatementLine,
+    Waiver,
+)
 from tests.billing.support import LATER, allocate, close, fund, rate
 from tests.imports.support import load, sacct
 from tests.support.databases import by_turns
@@ -97,7 +108,7 @@ class Site:
 
     def rename(self):
         group = self.chance.choice(sorted({group for group, _, _ in self.funding}))
-        rename_group(old_name=self.name(group), new_name=f"{self.name(group)}+")
+        apply(saving(GroupRename(old_name=self.name(group), new_name=f"{self.name(group)}+")))
         self.names[group] = f"{self.name(group)}+"
 
     def correct(self):

@@ -14,28 +14,3 @@ from accounting.billing.models.statements import (
     Statement,
     StatementLine,
 )
-
-__all__ = [
-    "Allocation",
-    "AllocationAlert",
-    "Budget",
-    "BudgetAlert",
-    "Cause",
-    "Closing",
-    "Correction",
-    "CostCentre",
-    "Delivery",
-    "Funding",
-    "GroupRename",
-    "Issued",
-    "Issuer",
-    "ManualEntry",
-    "MonthLock",
-    "Policy",
-    "Rate",
-    "Resource",
-    "SettledMonth",
-    "Statement",
-    "StatementLine",
-    "Waiver",
-]
