@@ -118,10 +118,8 @@ class Bulk:
 
     def read(self, model: Model, conditions: Iterable[str], columns: Sequence[str] = ()) -> pl.DataFrame:
         """Read the rows that meet each of the conditions in turn."""
-        types, wanted = column_types(model), schema(model, columns)
-        listed = ", ".join(
-            _SELECT.get((self._vendor, types[name]), "{}").format(quote(name)) for name in wanted
-        )
+        wanted = schema(model, columns)
+        listed = ", ".join(self._for_frame(model, name) for name in wanted)
         flat: list[object] = []
         for condition in conditions:
             flat += chain.from_iterable(self._select(model, listed, condition))
@@ -136,28 +134,20 @@ class Bulk:
 
     def pages(self, model: Model, condition: str, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """Read any number of rows in bounded frames, by `id`, which must be among the columns."""
-        last = 0
-        while len(
-            rows := self.read(
-                model, [f"{condition} AND id > {last} ORDER BY id LIMIT {_ROWS_PER_PAGE}"], columns
-            )
-        ):
+        page, last = f"ORDER BY id LIMIT {_ROWS_PER_PAGE}", 0
+        while len(rows := self.read(model, [f"{condition} AND id > {last} {page}"], columns)):
             yield rows
             if len(rows) < _ROWS_PER_PAGE:
                 return
             last = rows["id"][-1]
 
     def highest(self, model: Model, column: str, condition: str) -> int | None:
-        value = _SELECT.get((self._vendor, column_types(model)[column]), "{}").format(f"MAX({quote(column)})")
-        found: int | None = self._select(model, value, condition)[0][0]
-        return found
+        return self._select(model, self._for_frame(model, column, "MAX({})"), condition)[0][0]
 
     def span(self, model: Model, start: str, end: str, condition: str) -> tuple[int, int]:
         """Return the earliest `start` and the latest `end` of the rows that meet a condition. Some must."""
-        seconds = _SELECT[self._vendor, "DateTimeField"].format
-        both = f"{seconds(f'MIN({quote(start)})')}, {seconds(f'MAX({quote(end)})')}"
-        first, last = self._select(model, both, condition)[0]
-        return first, last
+        both = f"{self._for_frame(model, start, 'MIN({})')}, {self._for_frame(model, end, 'MAX({})')}"
+        return self._select(model, both, condition)[0]
 
     def delete(self, model: Model, conditions: Iterable[str]) -> None:
         table = quote(model._meta.db_table)
@@ -202,11 +192,15 @@ class Bulk:
         ]
         self._pipeline.write(table, lambda: list(map(self._query, statements)))
 
+    def _for_frame(self, model: Model, column: str, function: str = "{}") -> str:
+        """Return the SQL that gives a column, or a function of it, as a frame holds it."""
+        conversion = _SELECT.get((self._vendor, column_types(model)[column]), "{}")
+        return conversion.format(function.format(quote(column)))
+
     def _select(self, model: Model, columns: str, condition: str) -> list[Any]:
         table = quote(model._meta.db_table)
-        return self._pipeline.read(
-            table, partial(self._query, f"SELECT {columns} FROM {table} WHERE {condition}")
-        )
+        statement = f"SELECT {columns} FROM {table} WHERE {condition}"
+        return self._pipeline.read(table, partial(self._query, statement))
 
     def _query(self, statement: str) -> list[Any]:
         with self._errors:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count, cycle
 from math import ceil
 from xml.etree.ElementTree import Element
 
@@ -15,6 +16,7 @@ from pygal.style import Style
 MAX_BARS = 400
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Grey is for the rest.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
+_KEY = '<button type="button" aria-pressed="true" data-series="{}"><i style="background:{}"></i>{}</button>'
 
 
 def _style(*, background: str, text: str, line: str, hairline: str, font: str) -> Style:
@@ -96,12 +98,7 @@ def finished(title: str, chart: pygal.Graph, *, height: int, look: Look = PAGE) 
     svg = chart.render(is_unicode=True, js=[], **options)
     if look.style is FILE.style:
         return Chart(title, svg)
-    keys = ((number, COLOURS[number % len(COLOURS)], name) for number, name in enumerate(names))
-    legend = format_html_join(
-        "",
-        '<button type="button" aria-pressed="true" data-series="{}"><i style="background:{}"></i>{}</button>',
-        keys,
-    )
+    legend = format_html_join("", _KEY, zip(count(), cycle(COLOURS), names))
     kind = "chart stacked" if isinstance(chart, pygal.StackedBar) else "chart"
     return Chart(title, f'<div class="{kind}">{svg}<div class="legend">{legend}</div></div>')
 

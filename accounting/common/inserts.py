@@ -72,8 +72,5 @@ def _packets(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Yield slices that each fit a statement, however long their texts."""
     for part in rows.iter_slices(ROWS_PER_SLICE):
         size = pl.sum_horizontal(pl.repeat(0, pl.len(), dtype=pl.Int64), pl.col(pl.String).str.len_bytes())
-        lots = part.select((size.cum_sum() // TEXT_PER_STATEMENT).alias("lot"))["lot"]
-        at = 0
-        for count in lots.unique_counts():
-            yield part.slice(at, count)
-            at += count
+        lots = part.with_columns(lot=size.cum_sum() // TEXT_PER_STATEMENT)
+        yield from lots.partition_by("lot", include_key=False)

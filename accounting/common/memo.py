@@ -38,10 +38,7 @@ _CODE_VERSION = _code_version()
 
 
 def remember(
-    inputs: Mapping[K, object],
-    work_out: Callable[[list[K]], Mapping[K, V]],
-    *,
-    keep_if: Callable[[], bool],
+    inputs: Mapping[K, object], work_out: Callable[[list[K]], Mapping[K, V]], *, keep_if: Callable[[], bool]
 ) -> dict[K, V]:
     """Return the result for each name in `inputs`, and work out in one call those that are not yet kept.
 

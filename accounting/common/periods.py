@@ -81,6 +81,9 @@ class Period:
     def last_date(self) -> date:
         return self.end_date - DAY
 
+    def midnights(self, zone: tzinfo) -> tuple[datetime, datetime]:
+        return midnight(self.first_date, zone), midnight(self.end_date, zone)
+
     def a_year_earlier(self) -> "Period":
         return Period(*(day - relativedelta(years=1) for day in (self.first_date, self.end_date)))
 

@@ -33,14 +33,8 @@ class Layout:
 
     def fill(self, row: Row, usage: Row, total: int, planned: int, available: int) -> None:
         used = usage.get(self.measure.key, 0)
-        hours: tuple[int | None, ...] = (
-            used,
-            max(available - used, 0),
-            planned - available,
-            total - planned,
-            max(used - available, 0),
-            total,
-        )
+        idle, excess = max(available - used, 0), max(used - available, 0)
+        hours: tuple[int | None, ...] = (used, idle, planned - available, total - planned, excess, total)
         percent = usage.get(self.utilization.key, Decimal(0) if available else None)
         if used and not total:
             hours = (used, *[None] * (len(hours) - 1))
@@ -110,13 +104,11 @@ def _flag(used: int, available: int, planned: int, total: int, *, known: bool) -
     return f"Over 100%. Likely cause: {cause}"
 
 
-def capacity_chart(rows: list[Row], *, look: charts.Look, layout: Layout = CORES) -> charts.Chart | None:
+def capacity_chart(rows: list[Row], *, look: charts.Look, layout: Layout) -> charts.Chart | None:
     if len(rows) > charts.MAX_BARS:
         return None
-    bars, excess = (
-        charts.over_time(pygal.StackedBar, [row[PERIOD.key] for row in rows], look=look),
-        layout.excess,
-    )
+    bars = charts.over_time(pygal.StackedBar, [row[PERIOD.key] for row in rows], look=look)
+    excess = layout.excess
     for part in layout.parts:
         is_used = part is layout.parts[0]
         values = [row[part.key] - (row[excess.key] or 0) if is_used else row[part.key] for row in rows]

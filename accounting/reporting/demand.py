@@ -1,7 +1,7 @@
 """What was used and what was waited for, against what there is: of cores, of GPUs, and of each type."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
@@ -104,11 +104,8 @@ class Demand:
         periods = list(dropwhile(lambda row: not any(row[key] for key in keys), self.periods))
         used, queued, available = ([row[key] for row in periods] for key in keys)
         lines = charts.over_time(pygal.Line, [row[PERIOD.key] for row in periods], look=look)
-        for name, values in (
-            ("Used", used),
-            ("Used and queued", (None if b is None else a + b for a, b in zip(used, queued, strict=True))),
-            ("Capacity", available),
-        ):
+        both = [None if b is None else a + b for a, b in zip(used, queued, strict=True)]
+        for name, values in (("Used", used), ("Used and queued", both), ("Capacity", available)):
             lines.add(name, [None if value is None else value / 3600 for value in values])
         return charts.finished(f"Hours of {self.what}", lines, height=240, look=look)
 
@@ -169,9 +166,8 @@ def verdict(found: list[Demand]) -> str:
         alike[each.cluster, each.resource].append(each)
     short, beside_free, unknown = list[Demand](), list[Demand](), list[Demand]()
     for parts in alike.values():
-        if own := _above(parts, "short_percent") or _above(
-            [each.lately() for each in parts], "short_percent"
-        ):
+        lately = (each.lately() for each in parts)
+        if own := _above(parts, "short_percent") or _above(lately, "short_percent"):
             short += own
             continue
         beside_free += _above(parts, "queued_percent")
@@ -204,7 +200,7 @@ def verdict(found: list[Demand]) -> str:
     return " ".join(sentences)
 
 
-def _above(parts: list[Demand], key: str) -> list[Demand]:
+def _above(parts: Iterable[Demand], key: str) -> list[Demand]:
     """Return the parts in which this figure is high.
 
     Types say most about what to buy. Queues are named where the cluster as a whole has room.
@@ -219,13 +215,10 @@ def _is_unknown(demand: Demand) -> bool:
 
     A capacity is at least what was used, so a queue that is small beside that is no shortage.
     """
-    row = demand.row
-    if row["queued_seconds"] is None:
-        return bool(row["used_seconds"])
-    return (
-        row["short_percent"] is None
-        and 0 < row["queued_seconds"] * 100 >= row["used_seconds"] * _SHORT_PERCENT
-    )
+    used, queued = demand.row["used_seconds"], demand.row["queued_seconds"]
+    if queued is None:
+        return bool(used)
+    return demand.row["short_percent"] is None and 0 < queued * 100 >= used * _SHORT_PERCENT
 
 
 def _named(parts: list[Demand]) -> str:
@@ -235,9 +228,6 @@ def _named(parts: list[Demand]) -> str:
 def waits_table(query: UsageQuery, *, now: datetime) -> Table:
     keys = ("wait_mean_seconds", "queued_core_seconds", "queued_gpu_seconds")
     query = replace(query, by=("cluster", "size"), interval=Interval.TOTAL, measures=keys)
-    columns = [
-        Column("cluster", "Cluster"),
-        Column("size", "Cores"),
-        *(MEASURES[key] for key in ("runs", *keys)),
-    ]
+    columns = [Column("cluster", "Cluster"), Column("size", "Cores")]
+    columns += (MEASURES[key] for key in ("runs", *keys))
     return Table("Waits by job size", columns, usage_report(query=query, now=now).rows)

@@ -42,13 +42,10 @@ class Exploration:
         measure = self.measure = selection.measure
         self._name = Column(selection.by, dimension_labels()[selection.by])
         self.value = Column(measure.key, heading(measure), measure.places, measure.per)
+        other = _HEADINGS.get(selection.compare, "Other period")
         self.comparison_columns = [
             self.value,
-            replace(
-                self.value,
-                key=f"previous_{measure.key}",
-                heading=_HEADINGS.get(selection.compare, "Other period"),
-            ),
+            replace(self.value, key=f"previous_{measure.key}", heading=other),
             Change(f"change_{measure.key}", "Change", measure.places, measure.per),
             Change("change_percent", "Relative change %", 1),
         ]
@@ -91,10 +88,7 @@ class Exploration:
         return only_in_part(self._loaded.in_part(self.selection.period, self.before))
 
     def _report(self, period: Period, interval: Interval) -> UsageReport:
-        query = replace(
-            self._query, first_date=period.first_date, end_date=period.end_date, interval=interval
-        )
-        return priced_report(query=query, now=self._now)
+        return priced_report(query=replace(self._query.during(period), interval=interval), now=self._now)
 
     def total(self) -> Row:
         # Without usage a cost is zero; it is unknown only where usage has no price.
@@ -131,8 +125,7 @@ class Exploration:
         if not self.selection.compare:
             return Table("By period", columns, self.series.rows)
         interval, (_, earlier, *_) = self._query.interval, self.comparison_columns
-        reports = self.series, self._report(self.before, interval)
-        now, then = (_by_label(report, by) for report in reports)
+        now, then = _by_label(self.series, by), _by_label(self._report(self.before, interval), by)
         today, rows = timezone.localdate(self._now), []
         # Where one period has more parts than the other, those that are left over stand alone.
         for parts in zip_longest(self.selection.period.split(interval), self.before.split(interval)):
@@ -179,16 +172,11 @@ class Exploration:
             picture = chart.series_chart(self.series, self.measure.key, look=look)
             return picture.svg if picture else None
         table = self.comparison()
+        if not (rows := table.rows[:_RANKED_IN_A_PICTURE]):
+            return None
         name, now, before = (column.key for column in table.columns[:3])
-        values = [
-            (names.beside(name, row[name]), row[now], row[before])
-            for row in table.rows[:_RANKED_IN_A_PICTURE]
-        ]
-        return (
-            chart.ranking_chart(values, self.measure, look=look, currency=self.whole.currency).svg
-            if values
-            else None
-        )
+        values = [(names.beside(name, row[name]), row[now], row[before]) for row in rows]
+        return chart.ranking_chart(values, self.measure, look=look, currency=self.whole.currency).svg
 
     def xlsx(self) -> bytes:
         return tables.as_xlsx(self.comparison(), self.by_period(), self._about())

@@ -45,10 +45,9 @@ class Loaded:
         self._today = timezone.localdate(now)
         histories = stamps.remembered("loaded days", partial(_histories, now))
         chosen = Cluster.objects.filter(Q(name__in=clusters) if clusters else Q(), pk__in=histories)
-        least = NEGLIGIBLE * sum(histories[each.pk].heaviest_month for each in chosen)
-        self._histories = {
-            each: histories[each.pk] for each in chosen if histories[each.pk].heaviest_month >= least
-        } or {each: histories[each.pk] for each in chosen}
+        every = {each: histories[each.pk] for each in chosen}
+        least = NEGLIGIBLE * sum(history.heaviest_month for history in every.values())
+        self._histories = {each: own for each, own in every.items() if own.heaviest_month >= least} or every
 
     def cut(self, period: Period) -> Period:
         """Drop the days before the period's first usage and after its last, unless those are few or all."""
@@ -59,8 +58,11 @@ class Loaded:
         """Return a sentence on the missing days, unless they are few. Details tell of everyone's usage."""
         days, lacking = self._days(period, [period]), []
         missing = days - self._days(period, (part for h in self._histories.values() for part in h.stretches))
-        for cluster, expected in self._expected().items():
-            if own := self._days(period, expected) - self._days(period, self._histories[cluster].stretches):
+        capacities = list(Capacity.objects.filter(queue="").order_by("first_date"))
+        for cluster, history in self._histories.items():
+            sizes = [(each.first_date, each.cores) for each in capacities if each.cluster_id == cluster.pk]
+            sized = [Period(first, end) for (first, n), (end, _) in pairwise([*sizes, (date.max, 0)]) if n]
+            if own := self._days(period, [history.span, *sized]) - self._days(period, history.stretches):
                 missing |= own
                 lacking.append(cluster.name)
         if self._is_enough(period, days - missing):
@@ -79,15 +81,6 @@ class Loaded:
             if any(self._days(each, [history.span]) for each in periods)
             and not all(self._is_enough(each, self._days(each, [history.span])) for each in periods)
         ]
-
-    def _expected(self) -> dict[Cluster, list[Period]]:
-        capacities = list(Capacity.objects.filter(queue="").order_by("first_date"))
-        found = {}
-        for cluster, history in self._histories.items():
-            sizes = [(each.first_date, each.cores) for each in capacities if each.cluster_id == cluster.pk]
-            sized = [Period(first, end) for (first, n), (end, _) in pairwise([*sizes, (date.max, 0)]) if n]
-            found[cluster] = [history.span, *sized]
-        return found
 
     def _is_enough(self, period: Period, loaded: set[int]) -> bool:
         return len(loaded) >= (1 - NEGLIGIBLE) * len(self._days(period, [period]))
@@ -119,28 +112,22 @@ def _histories(now: datetime) -> dict[int, _History]:
             first = own.pop().first_date if own and own[-1].end_date == month.first_date else month.first_date
             own.append(Period(first, month.end_date))
             heaviest[cluster] = max(heaviest[cluster], row["core_seconds"])
-    found = {}
-    for cluster, own in months.items():
-        rows = DailyUsage.objects.filter(owner__in=Owner.objects.filter(cluster=cluster), core_seconds__gt=0)
-        found[cluster] = _History([_used_months(rows, each) for each in own], heaviest[cluster])
-    return found
+    return {
+        pk: _History([_used_months(pk, each) for each in own], heaviest[pk]) for pk, own in months.items()
+    }
 
 
-def _used_months(rows: QuerySet[DailyUsage], months: Period) -> Period:
+def _used_months(cluster_id: int, months: Period) -> Period:
     """Cut these months to their days with usage, reading only the first and the last, which have some."""
-    first, last = (
-        _used_part(rows, Interval.MONTH.around(day)) for day in (months.first_date, months.last_date)
-    )
-    return Period(first.first_date, last.end_date)
+    rows = DailyUsage.objects.filter(owner__in=Owner.objects.filter(cluster=cluster_id), core_seconds__gt=0)
+    first, last = map(Interval.MONTH.around, (months.first_date, months.last_date))
+    return Period(_used_part(rows, first).first_date, _used_part(rows, last).end_date)
 
 
 def _used_part(rows: QuerySet[DailyUsage], period: Period) -> Period:
     """Cut the period to its first and last day with a row. It stays whole if it has none."""
-    days = (
-        rows.filter(date__range=(period.first_date, period.last_date))
-        .order_by("date")
-        .values_list("date", flat=True)
-    )
+    inside = rows.filter(date__range=(period.first_date, period.last_date))
+    days = inside.order_by("date").values_list("date", flat=True)
     return Period(days.first() or period.first_date, (days.last() or period.last_date) + DAY)
 
 

@@ -22,12 +22,10 @@ def groups(visibility: Visibility) -> set[str]:
         return set(visibility.groups)
     grouping = Grouping.load()
     eras = {date.min, *grouping.change_dates()}
-    owners = owner_rows(Owner.objects.all())
-    names = {grouping.group(owner, day) for owner in owners for day in eras}
+    names = {grouping.group(owner, day) for owner in owner_rows(Owner.objects.all()) for day in eras}
     # The page of a name that has been joined to another group leads there.
     names.update(GroupAlias.objects.values_list("name", flat=True))
-    names.update(GroupAlias.objects.values_list("group", flat=True))
-    for model in (Funding, Budget, StatementLine):
+    for model in (GroupAlias, Funding, Budget, StatementLine):
         names.update(model.objects.order_by().values_list("group", flat=True).distinct())
     return names - {""}
 
@@ -41,11 +39,8 @@ def of_kind(dimension: str, visibility: Visibility) -> set[str]:
     if dimension in LEVELS:
         organization, depth = Organization(), list(LEVELS).index(dimension)
         own = (organization.path(group, timezone.localdate()) for group in visibility.groups or ())
-        return {
-            path[depth]
-            for path in (own if visibility.is_limited else organization.paths.values())
-            if path[depth:]
-        }
+        paths = own if visibility.is_limited else organization.paths.values()
+        return {path[depth] for path in paths if path[depth:]}
     if dimension not in (*OWNER_DIMENSIONS, "gpu_type"):
         return set()
     owners = Owner.objects.exclude(**{dimension: ""})

@@ -63,19 +63,13 @@ def billed(run: Run, visibility: Visibility | None = None) -> list[tuple[Stateme
     )
     issues = set(lines.order_by().values_list("statement__closing", "statement__correction").distinct())
     parts: dict[tuple[int, int | None], dict[LineKey, Fraction]] = {
-        (closing, correction): _parts_at(
-            run, Correction.objects.get(pk=correction) if correction else Closing.objects.get(pk=closing)
-        )
-        for closing, correction in issues
+        issue: _parts_at(run, *issue) for issue in issues
     }
     groups = {key.group for amounts in parts.values() for key in amounts}
     found, before, renames = [], defaultdict[LineKey, Fraction](Fraction), list(GroupRename.objects.all())
     groups |= {each.new_name for each in renames}
-    for line in (
-        visible_lines(lines, visibility or Visibility(None))
-        .filter(group__in=groups)
-        .select_related("statement")
-    ):
+    visible = visible_lines(lines, visibility or Visibility(None))
+    for line in visible.filter(group__in=groups).select_related("statement"):
         statement = line.statement
         key = adjustments.key_of(line, statement.cost_centre_id)
         amount = parts[statement.closing_id, statement.correction_id].get(key, Fraction(0))
@@ -86,8 +80,9 @@ def billed(run: Run, visibility: Visibility | None = None) -> list[tuple[Stateme
     return found
 
 
-def _parts_at(run: Run, closing: Closing | Correction) -> dict[LineKey, Fraction]:
-    rules = Rules.from_json(closing.rules)
+def _parts_at(run: Run, closing: int, correction: int | None) -> dict[LineKey, Fraction]:
+    issue = Correction.objects.get(pk=correction) if correction else Closing.objects.get(pk=closing)
+    rules = Rules.from_json(issue.rules)
     with bulk.Bulk() as io:
         pages = list(usage.runs_as_of(io, rules.last_turns, run_id=run.pk))
     amounts: dict[LineKey, Fraction] = defaultdict(Fraction)

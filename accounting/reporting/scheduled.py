@@ -1,7 +1,7 @@
 """E-mails each saved explorer view once for each month or week."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from django.conf import settings
@@ -35,7 +35,7 @@ _PROGRESS = ("sent_until", "sent_frequency", "partly_sent_to")
 class Outcome:
     sent: int
     failures: list[str]
-    waiting: list[str] = field(default_factory=list)
+    waiting: list[str]
 
 
 class _Waiting(Exception):

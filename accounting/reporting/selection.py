@@ -63,9 +63,8 @@ class Selection:
         return f"?{parameters.urlencode()}"
 
     def during(self, period: Period) -> "Selection":
-        query = replace(self.query, first_date=period.first_date, end_date=period.end_date)
         parameters = QueryDict(self.address(without=TIME, **period_parameters(period))[1:])
-        return replace(self, parameters=parameters, query=query, period=period)
+        return replace(self, parameters=parameters, query=self.query.during(period), period=period)
 
 
 def parse(
@@ -81,9 +80,8 @@ def parse(
         rest.pop("sort", None)
     filterset = UsageFilterSet(rest, Utilization.objects.none())
     errors = error_texts(filterset.errors)
-    errors += [
-        f"{name}: This page has no such parameter." for name in parameters if known and name not in known
-    ]
+    if known:
+        errors += (f"{name}: This page has no such parameter." for name in parameters if name not in known)
     for name, values, choices in (("view", views, VIEWS), ("format", formats_asked, formats)):
         if values[1:] or not set(values) <= set(choices):
             errors.append(f"{name}: Give one of: {', '.join(choices)}.")
@@ -100,15 +98,9 @@ def parse(
     except ValueError as error:
         reason = "compare: Give previous, year, a period such as 2025-Q1, or two days as FIRST..LAST."
         raise ValidationError(reason) from error
-    return Selection(
-        parameters,
-        replace(query, first_date=period.first_date, end_date=period.end_date),
-        period,
-        MEASURES[query.measures[0]] if query.measures else CORE_SECONDS,
-        views[0],
-        "".join(formats_asked),
-        compare,
-    )
+    measure = MEASURES[query.measures[0]] if query.measures else CORE_SECONDS
+    format = "".join(formats_asked)
+    return Selection(parameters, query.during(period), period, measure, views[0], format, compare)
 
 
 def error_texts(errors: ErrorDict) -> list[str]:

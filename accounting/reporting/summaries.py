@@ -66,9 +66,7 @@ class _Summary:
         self.span, self._units = _twelve_months(now), unit_measures()
 
     def _report(self, query: UsageQuery, span: Period | None = None) -> UsageReport:
-        span = span or self.span
-        query = replace(query, first_date=span.first_date, end_date=span.end_date)
-        return priced_report(query=self._visibility.usage(query), now=self._now)
+        return priced_report(query=self._visibility.usage(query.during(span or self.span)), now=self._now)
 
 
 class ClusterFigures(NamedTuple):
@@ -90,10 +88,8 @@ class SiteSummary(_Summary):
         # With a row for each month, the chart has the idle months that the table has.
         self.monthly = self._report(UsageQuery(by=("cluster",), with_capacity=True))
         # Without a capacity there is no utilization, and the page would be blank.
-        is_known = any(
-            row[CORE_SECONDS.key] and row[UTILIZATION.key] is not None for row in self.monthly.rows
-        )
-        self.measure = UTILIZATION if is_known else CORE_SECONDS
+        used = (row for row in self.monthly.rows if row[CORE_SECONDS.key])
+        self.measure = UTILIZATION if any(row[UTILIZATION.key] is not None for row in used) else CORE_SECONDS
 
     @cached_property
     def _whole(self) -> dict[str, Row]:
@@ -161,16 +157,12 @@ class SiteSummary(_Summary):
         return Table(f"Top groups, in {measure.heading.lower()}", columns, rows)
 
     def waits(self) -> Table:
-        headings = _WAITS | {"year": "Mean of 12 months"}
-        columns = [
-            Column("cluster", "Cluster"),
-            *(Column(key, text, 1, 60) for key, text in headings.items()),
-        ]
+        columns = [Column(key, text, 1, 60) for key, text in (*_WAITS.items(), ("year", "Mean of 12 months"))]
         rows = [
             {"cluster": name, "year": row[_MEAN]} | self._latest.get(name, dict.fromkeys(_WAITS))
             for name, row in self._whole.items()
         ]
-        return Table(f"Minutes of waiting in {self.month}", columns, rows)
+        return Table(f"Minutes of waiting in {self.month}", [Column("cluster", "Cluster"), *columns], rows)
 
 
 def _core_usage(row: Row | None) -> str:

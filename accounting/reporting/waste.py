@@ -1,6 +1,6 @@
 """The users and runs whose idle cores, GPUs and memory cost most."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Decimal
@@ -13,7 +13,7 @@ from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils.text import Truncator
 
 from accounting.billing.costing import CurrentCosting, priced_report
-from accounting.common.periods import DAY, Interval, Period, midnight
+from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.reporting.summaries import measure_columns
 from accounting.usage.groups.grouping import Grouping
@@ -25,9 +25,8 @@ from accounting.usage.reports.query import Row, UsageQuery, UsageReport
 from accounting.usage.reports.single_runs import measures_in, sums_of
 from accounting.usage.reports.targets import Names
 from accounting.usage.resources import Resource
-from accounting.usage.runs.queries import on_nodes, runs_with_ids
+from accounting.usage.runs.queries import on_nodes, runs_with_ids, with_gpu_types
 from accounting.usage.sums import rollup
-from scheduler.runs import gpu_counts
 
 TOP = 20
 CANDIDATES = 1_000
@@ -82,9 +81,8 @@ def types_table(report: UsageReport, *, now: datetime, in_file: bool = False) ->
         by_type = waste_report(query=report.query, now=now, by=("cluster", "gpu_type"))
         rows += (row for row in by_type.rows if row["gpu_seconds"] or row["idle_gpu_seconds"])
     rows.sort(key=lambda row: (row["idle_gpu_seconds"] is None, -(row["idle_gpu_seconds"] or 0)))
-    return Table(
-        "GPU types", [_TYPE, *columns_of(report, in_file=in_file), _CLUSTER, MEASURES["gpu_seconds"]], rows
-    )
+    columns = [_TYPE, *columns_of(report, in_file=in_file), _CLUSTER, MEASURES["gpu_seconds"]]
+    return Table("GPU types", columns, rows)
 
 
 def runs_table(report: UsageReport, *, period: Period, in_file: bool = False) -> Table:
@@ -98,13 +96,8 @@ def runs_table(report: UsageReport, *, period: Period, in_file: bool = False) ->
         group = search.grouping.group(run.owner, top[run.pk]["ended"])
         rows.append(top[run.pk] | about | {"user": run.owner.user, "group": group})
     more = [_GROUP, Column("cores", "Cores", 0), _CLUSTER, Column("ended", "Ended"), Column("name", "Name")]
-    columns = [
-        Column("job_id", "Job"),
-        *columns_of(report, in_file=in_file),
-        _USER,
-        *(more if in_file else ()),
-    ]
-    return Table("Runs", [*columns, _TYPE, Column("nodes", "Nodes")], rows)
+    columns = [Column("job_id", "Job"), *columns_of(report, in_file=in_file), _USER]
+    return Table("Runs", [*columns, *(more if in_file else ()), _TYPE, Column("nodes", "Nodes")], rows)
 
 
 def _unvalued(report: UsageReport) -> Measure:
@@ -164,11 +157,7 @@ class _Ranking:
         filters, owners = self._report.query.filters, Owner.objects.all()
         if "cluster" in filters:
             owners = owners.filter(cluster__name__in=filters["cluster"])
-        if "gpu_type" in filters:
-            types, stored = stored_names(filters["gpu_type"]), owners.values_list("gpu_type", flat=True)
-            fitting = [each for each in stored.distinct() if not gpu_counts(each).keys().isdisjoint(types)]
-            owners = owners.filter(gpu_type__in=fitting)
-        return owners
+        return with_gpu_types(owners, filters["gpu_type"]) if "gpu_type" in filters else owners
 
     @cached_property
     def grouping(self) -> Grouping:
@@ -184,13 +173,10 @@ class _Ranking:
 
     @cached_property
     def _eras(self) -> set[date]:
-        span = self._report.span
+        if not (span := self._report.span):
+            return set()
         changes = {*self.grouping.change_dates(), *self.prices.change_dates, *self.idling.change_dates()}
-        return (
-            {span.first_date, *(day for day in changes if span.first_date < day < span.end_date)}
-            if span
-            else set()
-        )
+        return {span.first_date, *(day for day in changes if span.first_date < day < span.end_date)}
 
 
 class _Search(_Ranking):
@@ -199,7 +185,7 @@ class _Search(_Ranking):
     def __init__(self, report: UsageReport, period: Period) -> None:
         super().__init__(report)
         self._zone, filters = ZoneInfo(report.time_zone), report.query.filters
-        first, end = (midnight(day, self._zone) for day in (period.first_date, period.end_date))
+        first, end = period.midnights(self._zone)
         self._runs = Run.objects.filter(
             started_at__isnull=False, ended_at__isnull=False, counted_until__gte=first, counted_until__lt=end
         )
@@ -231,9 +217,8 @@ class _Search(_Ranking):
             return self._worst(Q())  # No sums say where a node's worst runs are.
         notable = self._by_bound(IdleRun.objects).values_list("run_id", flat=True)[:CANDIDATES]
         top = self._worst(Q(pk__in=list(notable)))
-        if self._bar(top) < self._bound(rollup.NOTABLY_IDLE.__getitem__):
-            days = self._by_bound(DailyUsage.objects).filter(bound__gt=0)
-            places = days.values_list("owner_id", "date")
+        if self._bar(top) < self._bound(rollup.NOTABLY_IDLE):
+            places = self._by_bound(DailyUsage.objects).filter(bound__gt=0).values_list("owner_id", "date")
             top = self._worst(Q(pk__in=top) | self._on_days(list(places[:TOP])))
             reaching = places.filter(bound__gte=self._bar(top))
             few = list(reaching[: MOST_DAYS + 1])
@@ -241,8 +226,8 @@ class _Search(_Ranking):
             top = self._worst(Q(pk__in=top) | (self._on_days(few) if len(few) <= MOST_DAYS else others))
         return top
 
-    def _bound(self, idle: Callable[[Resource], Any]) -> Any:
-        first, *rest = (idle(resource) * price for resource, price in self._bounding.items() if price)
+    def _bound(self, idle: Mapping[Resource, Any]) -> Any:
+        first, *rest = (idle[resource] * price for resource, price in self._bounding.items() if price)
         return sum(rest, first)
 
     def _if_measured(self, idle: Mapping[Resource, Any]) -> dict[Resource, Any]:
@@ -251,9 +236,7 @@ class _Search(_Ranking):
         return {**idle, Resource.GPU: gpus}
 
     def _by_bound(self, sums: Manager[Any]) -> QuerySet[Any]:
-        bound = self._bound(
-            self._if_measured(rollup.left_idle(lambda name: Cast(name, FloatField()))).__getitem__
-        )
+        bound = self._bound(self._if_measured(rollup.left_idle(lambda name: Cast(name, FloatField()))))
         return sums.filter(self._wanted).annotate(bound=bound).order_by("-bound")
 
     def _bar(self, top: dict[int, Row]) -> float:
@@ -267,7 +250,7 @@ class _Search(_Ranking):
             Resource.MEMORY: seconds * (F("memory") - F("peak_memory") * F("nodes")),
         }
         known = {each: Greatest(Coalesce(seconds, 0.0), 0.0) for each, seconds in idle.items()}
-        bound = self._bound(self._if_measured(known).__getitem__)
+        bound = self._bound(self._if_measured(known))
         runs = self._runs.filter(selected).annotate(bound=bound).order_by("-bound", "pk")
         candidates, top = list(runs.values_list("pk", "bound")[:CANDIDATES]), dict[int, Row]()
         while candidates and candidates[0][1] >= self._bar(top):
@@ -279,14 +262,11 @@ class _Search(_Ranking):
     def _row(self, sums: dict[str, Any]) -> Row:
         row, owner, day = measures_in(sums, (*_SHOWN, "idle_core_seconds")), sums["owner"], sums["day"]
         payers = [p for p in self.prices.payers(owner, sums["outcome"], day) if p.prices]
-        for key, amounts in (
-            (COST.key, wasted(sums)),
-            ("idle_cost", {"core_seconds": int(row["idle_core_seconds"] or 0)}),
-        ):
-            cost = sum(
-                (p.cost(amounts) for p in payers if sums["id"] not in self.prices.waived_runs), Decimal(0)
-            )
-            unit = Decimal(1).scaleb(-self.prices.money_places)
+        charged = [] if sums["id"] in self.prices.waived_runs else payers
+        idle_cores = {"core_seconds": int(row["idle_core_seconds"] or 0)}
+        unit = Decimal(1).scaleb(-self.prices.money_places)
+        for key, amounts in ((COST.key, wasted(sums)), ("idle_cost", idle_cores)):
+            cost = sum((payer.cost(amounts) for payer in charged), Decimal(0))
             row[key] = MEASURES[key].known(cost.quantize(unit, ROUND_HALF_UP), sums) if payers else None
         row[UNITS.key] = UNITS.known(service_units(sums[WASTED_UNITS]), sums)
         is_valued = self.price(Resource.GPU, owner, day, sums["outcome"])
@@ -294,12 +274,6 @@ class _Search(_Ranking):
         return row | {"id": sums["id"], "ended": day}
 
     def _on_days(self, days: list[tuple[int, date]]) -> Q:
-        each = (
-            Q(
-                owner=owner,
-                counted_until__gte=midnight(day, self._zone),
-                counted_until__lt=midnight(day + DAY, self._zone),
-            )
-            for owner, day in days
-        )
+        spans = ((owner, *Interval.DAY.around(day).midnights(self._zone)) for owner, day in days)
+        each = (Q(owner=pk, counted_until__gte=first, counted_until__lt=end) for pk, first, end in spans)
         return Q(Q(pk__in=[]), *each, _connector=Q.OR)

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import asdict
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -56,19 +55,11 @@ def load_weights(
             entries.append(set_weights(cluster_name=cluster_name, first_date=first_date, **fields))
         except ValidationError as error:
             where = f"QOS {fields['qos']}" if "qos" in fields else f"partition {fields['queue']}"
-            problems = error.message_dict.items()
-            raise BadFile(
-                [f"{name}: {where}: {field}: {' '.join(texts)}" for field, texts in problems]
-            ) from error
-    known = KnownNames()
-    return Loaded(
-        " ".join(f"{entry}: {entry.formula}." for entry in entries) or "Nothing changes.",
-        [
-            *doubts,
-            *site.warnings,
-            *(text for entry in entries for text in kind_of(Weight).warnings(entry, known)),
-        ],
-    )
+            problems = (f"{field}: {' '.join(texts)}" for field, texts in error.message_dict.items())
+            raise BadFile([f"{name}: {where}: {each}" for each in problems]) from error
+    known, warnings = KnownNames(), [*doubts, *site.warnings]
+    warnings += (text for entry in entries for text in kind_of(Weight).warnings(entry, known))
+    return Loaded(" ".join(f"{entry}: {entry.formula}." for entry in entries) or "Nothing changes.", warnings)
 
 
 class _Site:
@@ -106,7 +97,7 @@ class _Site:
                         f"{plain(factor)} on this one, it comes to Slurm's {plain(slurms)}."
                     )
             if factor != (own.factor if own else 1):
-                kept = {name: asdict(own)[name] for name in _FORMULA} if own else {}
+                kept = {name: getattr(own, name) for name in _FORMULA} if own else {}
                 kept["gpu_types"] = {name: plain(each) for name, each in kept.get("gpu_types", {}).items()}
                 yield kept | {"qos": qos, "factor": factor}
 

@@ -15,7 +15,6 @@ from django_filters import rest_framework as filters
 from accounting.common.periods import DAY, Interval, Period, midnight, parse_date
 from accounting.usage.filter_fields import DimensionBoxes, NamesFilter, ParsedFilter
 from accounting.usage.groups.grouping import AccountTree, Grouping
-from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.groups.organization import LEVELS, Organization
 from accounting.usage.groups.owners import stored_names
 from accounting.usage.models import Owner, Run
@@ -119,27 +118,19 @@ class _SelectionFilterSet(PeriodFilterSet):
     @classmethod
     def get_filters(cls) -> dict[str, filters.Filter]:
         inherited = super().get_filters()
-        return {
-            **{name: inherited[name] for name in ("period", "from", "to")},
-            **{
-                name: NamesFilter(
-                    label=label, help_text=f"Only this {name.replace('_', ' ')}. May be repeated."
-                )
-                for name, label in cls.dimensions.items()
-            },
-            "outcome": filters.MultipleChoiceFilter(
-                help_text="Only this outcome. May be repeated.",
-                **_choice_options("Outcome", dict(OUTCOME_CHOICES)),
-            ),
-            **{
-                name: filters.MultipleChoiceFilter(
-                    help_text=f"Only this class: {', '.join(classes.labels)}. May be repeated.",
-                    **_choice_options(DIMENSIONS[name], classes.labels),
-                )
-                for name, classes in SHAPES.items()
-            },
-            **inherited,
-        }
+        found = {name: inherited[name] for name in ("period", "from", "to")}
+        for name, label in cls.dimensions.items():
+            hint = f"Only this {name.replace('_', ' ')}. May be repeated."
+            if name == "outcome":
+                choices = _choice_options(label, dict(OUTCOME_CHOICES))
+                found[name] = filters.MultipleChoiceFilter(help_text=hint, **choices)
+            elif name in SHAPES:
+                classes = SHAPES[name].labels
+                hint = f"Only this class: {', '.join(classes)}. May be repeated."
+                found[name] = filters.MultipleChoiceFilter(help_text=hint, **_choice_options(label, classes))
+            else:
+                found[name] = NamesFilter(label=label, help_text=hint)
+        return found | inherited
 
     def labelled_form(self) -> forms.Form:
         """Return the form for a page, with the site's own names for the levels of its organization."""
@@ -148,10 +139,9 @@ class _SelectionFilterSet(PeriodFilterSet):
             self.form.fields[name].label = labels[name]
         if by := self.form.fields.get("by"):
             by.choices = list(labels.items())
-        form: forms.Form = self.form
-        return form
+        return self.form
 
-    def names(self) -> dict[str, frozenset[str]]:
+    def chosen_names(self) -> dict[str, frozenset[str]]:
         values = dict(self.form.cleaned_data)
         values["gpu_type"] = [name.lower() for name in values.get("gpu_type") or ()]
         return {name: frozenset(values[name]) for name in self.dimensions if values[name]}
@@ -188,26 +178,18 @@ class UsageFilterSet(_SelectionFilterSet):
         **_choice_options("Basis", list(Basis)),
     )
     format = filters.ChoiceFilter(help_text="The form of the answer.", **_choice_options("Format", FORMATS))
-
-    @classmethod
-    def get_filters(cls) -> dict[str, filters.Filter]:
-        hint = "Add user_name, group_name and org1_name…"
-        choices = _choice_options("Names", ["true", "false"])
-        return super().get_filters() | {"names": filters.ChoiceFilter(help_text=hint, **choices)}
+    names = filters.ChoiceFilter(
+        help_text="Add user_name, group_name and org1_name…", **_choice_options("Names", ["true", "false"])
+    )
 
     @property
     def errors(self) -> ErrorDict:
         errors = super().errors
         if not errors and self.is_bound and self.form.cleaned_data["basis"] == Basis.SUBMISSION:
-            asked = [
-                key
-                for key in self.form.cleaned_data["measure"]
-                if key != "all" and not MEASURES[key].by_submission
-            ]
-            if asked:
-                errors["measure"] = self.form.error_class(
-                    [f"{asked[0]} has no meaning by day of submission."]
-                )
+            for key in self.form.cleaned_data["measure"]:
+                if key != "all" and not MEASURES[key].by_submission:
+                    errors["measure"] = self.form.error_class([f"{key} has no meaning by day of submission."])
+                    break
         return errors
 
     def query(self) -> UsageQuery:
@@ -229,7 +211,7 @@ class UsageFilterSet(_SelectionFilterSet):
             end_date=end_date,
             interval=Interval(values["interval"] or default.interval),
             basis=basis,
-            filters=self.names(),
+            filters=self.chosen_names(),
             with_names=values["names"] == "true",
         )
 
@@ -257,7 +239,7 @@ class RunFilterSet(_SelectionFilterSet):
     )
 
     def filter_queryset(self, queryset: QuerySet[Run]) -> QuerySet[Run]:
-        zone, names = timezone.get_default_timezone(), self.names()
+        zone, names = timezone.get_default_timezone(), self.chosen_names()
         queryset = queryset.filter(self._in_time(zone))
         if job := self.form.cleaned_data["job_id"]:
             queryset = queryset.filter(job)
@@ -273,13 +255,13 @@ class RunFilterSet(_SelectionFilterSet):
             classes = (Q(**{f"{field}__gte": low, f"{field}__lt": high}) for low, high in bounds)
             queryset = queryset.filter(Q(*classes, _connector=Q.OR))
         if units := {name: names[name] for name in LEVELS if name in names}:
-            queryset = queryset.filter(Organization().runs_in(units, groups=KnownNames().groups(), zone=zone))
+            queryset = queryset.filter(Organization().runs_in(units, zone=zone))
         if branches := {name: stored_names(names[name]) for name in TREE_DIMENSIONS if name in names}:
             queryset = queryset.filter(owner__in=AccountTree().owners(branches))
         if owner := {f"{name}__in": stored_names(names[name]) for name in OWNER_DIMENSIONS if name in names}:
             queryset = queryset.filter(owner__in=Owner.objects.filter(**owner))
         if "gpu_type" in names:
-            queryset = queryset.filter(with_gpu_types(stored_names(names["gpu_type"])))
+            queryset = queryset.filter(owner__in=with_gpu_types(Owner.objects.all(), names["gpu_type"]))
         return on_nodes(queryset, stored_names(names["node"])) if "node" in names else queryset
 
     def _in_time(self, zone: tzinfo) -> Q:

@@ -2,11 +2,14 @@
 
 from datetime import date
 from decimal import Decimal
+from typing import TypeVar
 
 from django.db import transaction
 
 from accounting.usage.models import Capacity, GpuCapacity
 from scheduler.models import Cluster
+
+Row = TypeVar("Row", Capacity, GpuCapacity, Cluster)
 
 
 @transaction.atomic
@@ -17,9 +20,7 @@ def set_capacity(
     identity = {"cluster": _cluster(cluster_name), "queue": queue, "first_date": first_date}
     capacity = Capacity.objects.filter(**identity).first() or Capacity(**identity)
     capacity.cores, capacity.gpus, capacity.availability = cores, gpus, availability
-    capacity.full_clean()
-    capacity.save()
-    return capacity
+    return _saved(capacity)
 
 
 @transaction.atomic
@@ -28,15 +29,14 @@ def set_gpu_capacity(*, cluster_name: str, gpu_type: str, first_date: date, gpus
     identity = {"cluster": _cluster(cluster_name), "gpu_type": gpu_type, "first_date": first_date}
     capacity = GpuCapacity.objects.filter(**identity).first() or GpuCapacity(**identity)
     capacity.gpus = gpus
-    capacity.full_clean()
-    capacity.save()
-    return capacity
+    return _saved(capacity)
 
 
 def _cluster(name: str) -> Cluster:
-    cluster = Cluster.objects.filter(name=name).first()
-    if cluster is None:
-        cluster = Cluster(name=name)
-        cluster.full_clean()
-        cluster.save()
-    return cluster
+    return Cluster.objects.filter(name=name).first() or _saved(Cluster(name=name))
+
+
+def _saved(row: Row) -> Row:
+    row.full_clean()
+    row.save()
+    return row

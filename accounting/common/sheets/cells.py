@@ -62,18 +62,13 @@ def readings(file: IO[bytes]) -> list[Rows]:
         raise Unreadable("This is an XLS file, or one with a password. Save it as plain XLSX or CSV.")
     if data.startswith(b"PK\x03\x04"):
         return list(map(iter, _sheets(data)))
-    text = _decoded(data)
-    return [_filled(_csv_rows(text, separator)) for separator in ",;\t|"]
-
-
-def _decoded(data: bytes) -> str:
     try:
         text = Decoder(data).decode(data, final=True)
     except Refused as error:
         raise Unreadable(str(error)) from error
     if "\0" in text:
         raise Unreadable("This is neither XLSX nor text in a known encoding. Save it as CSV in UTF-8.")
-    return text
+    return [_filled(_csv_rows(text, separator)) for separator in ",;\t|"]
 
 
 def _csv_rows(text: str, separator: str) -> Rows:

@@ -25,9 +25,9 @@ class Loaded:
     warnings: list[str]
 
 
-def history(name: str, user: object = None) -> dict[str, object]:
+def history(name: str) -> dict[str, object]:
     """Return the attributes that tell a row's history which file it came from."""
-    return {"_change_reason": f"{LOADED_FROM} {ascii(name)[1:-1]}"[:100], "_history_user": user}
+    return {"_change_reason": f"{LOADED_FROM} {ascii(name)[1:-1]}"[:100], "_history_user": None}
 
 
 def store(row: Model, fields: Mapping[str, object], history: Mapping[str, object]) -> str:

@@ -2,7 +2,7 @@
 
 import io
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -67,7 +67,7 @@ def read(file: IO[bytes], name: str, layout: Layout) -> Contents:
     """Read each row as its line and its values by column. Raise `BadFile` if the whole is at fault."""
     with refusing(name):
         header_line, headings, rows = _table(readings(file), layout)
-        contents = read_rows(rows, list(map(layout.column, headings)), layout)
+        contents = read_bare(rows, name, list(map(layout.column, headings)), layout)
     if not (contents.rows or contents.problems):
         contents.problems.append((header_line, "There are no rows under the header."))
     if unknown := [repr(heading) for heading in headings if heading and not layout.column(heading)]:
@@ -92,28 +92,24 @@ def bare_rows(content: bytes, name: str) -> list[tuple[int, list[str]]]:
     return best
 
 
-def read_bare(rows: list[tuple[int, list[str]]], name: str, columns: list[str], layout: Layout) -> Contents:
-    """Read the result of `bare_rows` as if it stood under these columns."""
-    with refusing(name):
-        return read_rows(iter(rows), columns, layout)
-
-
-def read_rows(rows: Rows, columns: list[str], layout: Layout) -> Contents:
+def read_bare(
+    rows: Iterable[tuple[int, list[str]]], name: str, columns: list[str], layout: Layout
+) -> Contents:
+    """Read rows without their header, such as those of `bare_rows`, as if they stood under these columns."""
     contents = Contents([], [], [])
     for line, cells in rows:
         if list(map(layout.column, cells)) == columns:
             continue  # the header again, where files were joined
         if len(contents.rows) + len(contents.problems) == MOST_ROWS:
-            raise Unreadable(f"The file has more than the limit of {MOST_ROWS:,} rows.", line)
+            raise refusal(name, [(line, f"The file has more than the limit of {MOST_ROWS:,} rows.")])
         try:
             if any(cells[len(columns) :]):
                 raise ValueError("There are more cells than headings. Is a comma not in quotes?")
             named = dict(zip(columns, cells, strict=False))
             contents.rows.append((line, found := _values(named, layout)))
-            numbers = (column for column, value in found.items() if isinstance(value, Decimal))
-            contents.warnings += [
-                (line, f"{each}: {note}") for each in numbers if (note := rounding(named[each]))
-            ]
+            for column, value in found.items():
+                if isinstance(value, Decimal) and (note := rounding(named[column])):
+                    contents.warnings.append((line, f"{column}: {note}"))
         except ValueError as error:
             contents.problems.append((line, str(error)))
     return contents
@@ -131,10 +127,8 @@ def _table(candidates: list[Rows], layout: Layout) -> tuple[int, list[str], Rows
                 break
             nearest = min(nearest, (missing, line), key=lambda found: len(found[0]))
     if not tables:
-        reason = (
-            f"The header lacks {', '.join(nearest[0])}. It needs the columns {', '.join(layout.required)}."
-        )
-        raise Unreadable(reason, nearest[1])
+        lacking, needed = ", ".join(nearest[0]), ", ".join(layout.required)
+        raise Unreadable(f"The header lacks {lacking}. It needs the columns {needed}.", nearest[1])
     if len(tables) > 1:
         raise Unreadable(f"Several sheets hold {layout.holds}. Hide or remove all but one.", tables[1][0])
     return tables[0]

@@ -23,8 +23,9 @@ from accounting.usage.reports.columns import MEASURES, dimension_labels
 from accounting.usage.reports.query import Row, UsageQuery, UsageReport
 
 _TOP = 12
-_WAITS = ("wait_median_seconds", "wait_p90_seconds")
-_RATIOS = ("cpu_efficiency_percent", "memory_efficiency_percent", "failure_percent")
+_MEDIAN_WAIT, _CPU = "wait_median_seconds", "cpu_efficiency_percent"
+_HOURS = ("core_seconds", "gpu_seconds")
+_QUALITY = (_MEDIAN_WAIT, "wait_p90_seconds", _CPU, "memory_efficiency_percent")
 _CHANGE = Change("change", "Change %", 0)
 
 
@@ -94,51 +95,29 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
 
     def reports(by: str, *measures: str, interval: Interval = Interval.TOTAL) -> list[UsageReport]:
         query = visibility.usage(UsageQuery(by=(by,), filters=filters, measures=measures, interval=interval))
-        this, earlier = (
-            priced_report(query=replace(query, first_date=each.first_date, end_date=each.end_date), now=now)
-            for each in (span, before)
-        )
+        this, earlier = (priced_report(query=query.during(each), now=now) for each in (span, before))
         return [this, replace(earlier, rows=[]) if gaps else earlier]
 
-    clusters = reports("cluster", *usage, "cost", "active_users", *_WAITS, *_RATIOS)
-    groups = reports("group", *usage, "cost", "active_users", "cpu_efficiency_percent")
+    clusters = reports("cluster", *usage, "cost", "active_users", *_QUALITY)
+    groups = reports("group", *usage, "cost", "active_users")
     totals = [
-        (each.totals[0] if each.rows else {}) | ({"groups": len(own.rows)} if each.rows else {})
+        each.totals[0] | {"groups": len(own.rows)} if each.rows else {}
         for each, own in zip(clusters, groups, strict=True)
     ]
     is_part = bool(org) or visibility.is_limited
-    keys = ("utilization_percent", "core_seconds", "gpu_seconds", *usage, "cost", "runs", "active_users")
-    shown = [
-        *_columns(keys, is_part),
-        Column("groups", "Active groups", 0),
-        *_columns((*_WAITS, *_RATIOS[:2]), is_part),
-    ]
-    amounts = ("core_seconds", "gpu_seconds", *usage, "cost")
+    keys = ("utilization_percent", *_HOURS, *usage, "cost", "runs", "active_users")
+    shown = [*_columns(keys, is_part), Column("groups", "Active groups", 0), *_columns(_QUALITY)]
+    of_clusters = _columns(("utilization_percent", *_HOURS, "runs", _MEDIAN_WAIT, _CPU), is_part)
+    of_groups = _columns((*_HOURS, *usage, "cost", "active_users"))
+    of_users = _columns((*_HOURS, *usage, "runs", _CPU))
     comparable = [row for row in clusters[1].rows if row["cluster"] not in in_part]
-    tables = [
-        _table(
-            "Clusters",
-            [clusters[0], replace(clusters[1], rows=comparable)],
-            ("utilization_percent", *amounts[:2], "runs", *_WAITS[:1], *_RATIOS[:1]),
-            is_part,
-        )
-    ]
+    tables = [_table("Clusters", [clusters[0], replace(clusters[1], rows=comparable)], of_clusters)]
     for below in list(LEVELS)[depth : depth + 2]:
         units = reports(below, *usage, "cost", "active_users")
         if any(row[below] != NO_NAME for row in units[0].rows):
-            tables.append(
-                _table(f"By {dimension_labels()[below].lower()}", units, (*amounts, "active_users"), is_part)
-            )
-    tables.append(_table("Groups", groups, (*amounts, "active_users"), is_part, top=_TOP))
-    tables.append(
-        _table(
-            "Users",
-            reports("user", *usage, *_RATIOS[:1]),
-            (*amounts[:-1], "runs", *_RATIOS[:1]),
-            is_part,
-            top=_TOP,
-        )
-    )
+            tables.append(_table(f"By {dimension_labels()[below].lower()}", units, of_groups))
+    tables.append(_table("Groups", groups, of_groups, top=_TOP))
+    tables.append(_table("Users", reports("user", *usage, _CPU), of_users, top=_TOP))
     monthly = reports("cluster", interval=Interval.MONTH)
     is_known = totals[0].get("utilization_percent") is not None
     (charted,) = _columns(["utilization_percent" if is_known else "core_seconds"], is_part)
@@ -154,15 +133,7 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
         span=span,
         before=before,
         summary=" ".join(filter(None, [_summary(*totals), *(caveats if totals[0] else ())])),
-        figures=[
-            (
-                each.heading,
-                each.show(totals[0][each.key]),
-                _against(each, *(total.get(each.key) for total in totals)),
-            )
-            for each in shown
-            if totals[0].get(each.key)
-        ],
+        figures=[_figure(each, *totals) for each in shown if totals[0].get(each.key)],
         chart_title=f"{charted.heading}, by month",
         months=[f"{each.first_date:%b}" for each in span.split(Interval.MONTH)],
         series={
@@ -186,32 +157,25 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
     )
 
 
-def _columns(keys: Iterable[str], is_part: bool) -> list[Column]:
+def _columns(keys: Iterable[str], is_part: bool = False) -> list[Column]:
     """Return the measures as columns, rounded as a reader wants them."""
     found = []
     for each in (MEASURES[key] for key in keys):
         text = "Share of capacity %" if is_part and each.key == "utilization_percent" else heading(each)
-        found.append(
-            Column(each.key, text, 1 if each.key.endswith("percent") or each.per == 60 else 0, each.per)
-        )
+        places = 1 if each.key.endswith("percent") or each.per == 60 else 0
+        found.append(Column(each.key, text, places, each.per))
     return found
 
 
-def _table(
-    title: str, reports: list[UsageReport], keys: tuple[str, ...], is_part: bool, *, top: int | None = None
-) -> Table:
+def _table(title: str, reports: list[UsageReport], figures: list[Column], *, top: int | None = None) -> Table:
     now, before = reports
     (by,), full = now.query.by, FullNames()
     earlier = {row[by]: row["core_seconds"] for row in before.rows}
-    rows = [
-        row
-        | {
-            "name": "Not assigned" if row[by] == NO_NAME else full.beside(by, row[by]),
-            "change": _change(row["core_seconds"], earlier.get(row[by])),
-        }
-        for row in sorted(now.rows, key=lambda row: (-row["core_seconds"], row[by]))[:top]
-    ]
-    columns = [each for each in (*_columns(keys, is_part), _CHANGE) if any(row[each.key] for row in rows)]
+    rows = []
+    for row in sorted(now.rows, key=lambda row: (-row["core_seconds"], row[by]))[:top]:
+        name = "Not assigned" if row[by] == NO_NAME else full.beside(by, row[by])
+        rows.append(row | {"name": name, "change": _change(row["core_seconds"], earlier.get(row[by]))})
+    columns = [each for each in (*figures, _CHANGE) if any(row[each.key] for row in rows)]
     if len(rows) < len(now.rows):
         title += f": the {len(rows)} heaviest of {len(now.rows):,}"
     return Table(title, [Column("name", dimension_labels()[by]), *columns], rows)
@@ -221,11 +185,12 @@ def _change(now: Decimal | int | None, before: Decimal | int | None) -> Decimal 
     return (Decimal(now) - before) * 100 / before if before and now is not None else None
 
 
-def _against(column: Column, now: Decimal | int | None, before: Decimal | int | None) -> str:
-    if (change := _change(now, before)) is None:
-        return ""
-    text = f"{column.show(before)} the year before"
-    return text if column.key.endswith("percent") else f"{text} ({change:+,.0f}%)"
+def _figure(column: Column, now: Row, before: Row) -> tuple[str, str, str]:
+    key, against = column.key, ""
+    if (change := _change(now[key], before.get(key))) is not None:
+        against = f"{column.show(before[key])} the year before"
+        against += "" if key.endswith("percent") else f" ({change:+,.0f}%)"
+    return column.heading, column.show(now[key]), against
 
 
 def _summary(now: Row, before: Row) -> str:

@@ -10,11 +10,13 @@ from reportlab.graphics.shapes import Drawing
 from reportlab.lib import colors
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.units import mm
+from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, CondPageBreak, Flowable, PageTemplate, Spacer, Table
 
 from accounting.common import pdf
 from accounting.common.pdf import ACCENT, GREY, paragraph
 from accounting.reporting.annual.figures import AnnualReport
+from accounting.reporting.explorer import days
 
 _ACROSS = 3
 _COLOURS = (ACCENT, colors.HexColor("#b9c6d0"))
@@ -23,7 +25,7 @@ _COLOURS = (ACCENT, colors.HexColor("#b9c6d0"))
 def as_pdf(report: AnnualReport) -> bytes:
     output, title = BytesIO(), f"Research computing in {report.label}"
 
-    def decorate(canvas: Any, document: BaseDocTemplate) -> None:
+    def decorate(canvas: Canvas, document: BaseDocTemplate) -> None:
         pdf.band_and_footer(canvas, f"{title} · {report.subject} · Page {document.page}")
 
     with pdf.LOCK:
@@ -31,9 +33,7 @@ def as_pdf(report: AnnualReport) -> bytes:
         story = [
             paragraph(report.issuer, size=11, bold=True, colour=GREY),
             paragraph(title, size=24, bold=True, colour=ACCENT),
-            paragraph(
-                f"{report.subject}, {report.span.first_date} to {report.span.last_date}", size=11, colour=GREY
-            ),
+            paragraph(f"{report.subject}, {days(report.span)}", size=11, colour=GREY),
             Spacer(0, 5 * mm),
             paragraph(report.summary, size=11),
             Spacer(0, 5 * mm),
@@ -41,10 +41,7 @@ def as_pdf(report: AnnualReport) -> bytes:
         if report.figures:
             story += [_tiles(report), *_heading(report.chart_title), _chart(report)]
         for table in report.tables:
-            story += [
-                *_heading(table.title),
-                pdf.grid(table, figure_width=22 * mm),
-            ]
+            story += [*_heading(table.title), pdf.grid(table, figure_width=22 * mm)]
         story += [*_heading("How to read this"), *(paragraph(note, colour=GREY) for note in report.notes)]
         pages = [PageTemplate(frames=pdf.frame(), onPage=decorate)]
         BaseDocTemplate(
@@ -85,11 +82,8 @@ def _tiles(report: AnnualReport) -> Table:
 
 
 def _chart(report: AnnualReport) -> Drawing:
-    drawing, bars, legend = (
-        Drawing(pdf.WIDTH, 55 * mm, initialFontName=pdf.REGULAR),
-        VerticalBarChart(),
-        Legend(),
-    )
+    drawing = Drawing(pdf.WIDTH, 55 * mm, initialFontName=pdf.REGULAR)
+    bars, legend = VerticalBarChart(), Legend()
     bars.x, bars.y, bars.width, bars.height = 16 * mm, 12 * mm, pdf.WIDTH - 16 * mm, 41 * mm
     bars.data, bars.categoryAxis.categoryNames = list(report.series.values()), report.months
     bars.valueAxis.valueMin, bars.valueAxis.labelTextFormat = 0, lambda value: f"{value:,.10g}"

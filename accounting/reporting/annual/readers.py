@@ -1,6 +1,6 @@
 """The reader of an annual report, who decides whose usage it holds and what it is called."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from django.utils import timezone
@@ -17,6 +17,7 @@ class Reader:
 
     visibility: Visibility
     headed: frozenset[str] = frozenset()
+    _names: FullNames = field(default_factory=FullNames)
 
     @classmethod
     def of(cls, user: AnyUser) -> "Reader":
@@ -41,10 +42,9 @@ class Reader:
         """Return the unit that the reader heads, if it has all that they see."""
         if self.visibility.groups is not None:
             for code in (each for each in self.units if each in self.headed):
-                has_groups = self.visibility.groups <= self._organization.groups_in(
-                    {code}, timezone.localdate()
-                )
-                if has_groups and all(code in self._organization.paths[each] for each in self.headed):
+                groups = self._organization.groups_in({code}, timezone.localdate())
+                is_top = all(code in self._organization.paths[each] for each in self.headed)
+                if is_top and self.visibility.groups <= groups:
                     return code
         return ""
 
@@ -58,10 +58,6 @@ class Reader:
             return "The whole site" if is_whole else "Your groups"
         name = self._names.beside(self.units[unit], unit)
         return name if is_whole else f"Your groups in {name}"
-
-    @cached_property
-    def _names(self) -> FullNames:
-        return FullNames()
 
     def _heads(self, unit: str) -> bool:
         return not self.headed.isdisjoint(self._organization.paths[unit])

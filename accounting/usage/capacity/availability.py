@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date, datetime, tzinfo
 from fractions import Fraction
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from django.db.models import Q
@@ -48,26 +50,17 @@ class Availability:
         self, *, capacities: Iterable[Capacity], downtimes: Iterable[Downtime], zone: tzinfo, now: datetime
     ) -> None:
         self._zone, self._now = zone, now
-        self._capacities: dict[Pool, list[Capacity]] = defaultdict(list)
+        self.capacities: dict[Pool, list[Capacity]] = {}
         for capacity in sorted(capacities, key=lambda capacity: capacity.first_date):
-            self._capacities[Pool(capacity.cluster_id, capacity.queue)].append(capacity)
+            self.capacities.setdefault(Pool(capacity.cluster_id, capacity.queue), []).append(capacity)
         self.downtimes = list(downtimes)
-        self._layouts = {pool.cluster_id: Layout(pool.cluster_id) for pool in self._capacities}
-        self._curves: dict[tuple[Pool, Hardware], _Curve] = {}
+        self._layout, self._curve = cache(Layout), cache(self._work_out_curve)
 
     def like(self, *, capacities: Iterable[Capacity], downtimes: Iterable[Downtime]) -> "Availability":
         return type(self)(capacities=capacities, downtimes=downtimes, zone=self._zone, now=self._now)
 
-    def pools(self) -> list[Pool]:
-        return list(self._capacities)
-
-    def capacities_of(self, pool: Pool) -> list[Capacity]:
-        return self._capacities.get(pool, [])
-
-    def seconds(self, pool: Pool, period: Period, resource: Hardware = "cores") -> Fraction:
-        if (pool, resource) not in self._curves:
-            self._curves[pool, resource] = self._curve(pool, resource)
-        curve = self._curves[pool, resource]
+    def seconds(self, pool: Pool, period: Period, resource: Hardware) -> Fraction:
+        curve = self._curve(pool, resource)
         return curve.total(self._limit(period.end_date)) - curve.total(self._limit(period.first_date))
 
     def has_cores(self, pool: Pool, day: date) -> bool:
@@ -81,14 +74,14 @@ class Availability:
     def has_cores_during(self, pool: Pool, period: Period) -> bool:
         return self.has_cores(pool, period.first_date) or any(
             entry.cores and period.first_date < entry.first_date < period.end_date
-            for entry in self._capacities.get(pool, [])
+            for entry in self.capacities.get(pool, [])
         )
 
     def change_dates(self) -> set[date]:
         """Return the days on which `has_cores` changes for some pool."""
         return {
             entry.first_date
-            for entries in self._capacities.values()
+            for entries in self.capacities.values()
             for before, entry in zip([0, *(entry.cores for entry in entries)], entries, strict=False)
             if bool(before) != bool(entry.cores)
         }
@@ -98,10 +91,10 @@ class Availability:
         day = downtime.started_at.astimezone(self._zone).date()
         current = {
             pool.queue: entry
-            for pool in sorted(self._capacities)
+            for pool in sorted(self.capacities)
             if pool.cluster_id == downtime.cluster_id and (entry := self._capacity(pool, day))
         }
-        layout = Layout(downtime.cluster_id)
+        layout = self._layout(downtime.cluster_id)
         outage = Outage(entries=[downtime], capacities=current, resource="cores", layout=layout, day=day)
         return {
             Pool(downtime.cluster_id, queue): (outage.lost(queue), entry.cores)
@@ -110,7 +103,7 @@ class Availability:
         }
 
     def _capacity(self, pool: Pool, day: date) -> Capacity | None:
-        entries = self._capacities.get(pool, [])
+        entries = self.capacities.get(pool, [])
         index = bisect_right(entries, day, key=lambda entry: entry.first_date)
         return entries[index - 1] if index else None
 
@@ -120,17 +113,16 @@ class Availability:
     def _limit(self, day: date) -> int:
         return min(self._second(day), int(self._now.timestamp()))
 
-    def _curve(self, pool: Pool, resource: Hardware) -> _Curve:
-        if pool not in self._capacities:
+    def _work_out_curve(self, pool: Pool, resource: Hardware) -> _Curve:
+        if pool not in self.capacities:
             return _Curve()
         resized: dict[int, list[Capacity]] = defaultdict(list)
-        for other, entries in self._capacities.items():
-            if other.cluster_id == pool.cluster_id:
-                for entry in entries:
-                    resized[self._second(entry.first_date)].append(entry)
+        for entry in chain.from_iterable(self.capacities.values()):
+            if entry.cluster_id == pool.cluster_id:
+                resized[self._second(entry.first_date)].append(entry)
         started: dict[int, set[Downtime]] = defaultdict(set)
         ended: dict[int, set[Downtime]] = defaultdict(set)
-        layout, moves = self._layouts[pool.cluster_id], False
+        layout, moves = self._layout(pool.cluster_id), False
         for downtime in self.downtimes:
             if downtime.cluster_id == pool.cluster_id and concerns(downtime, pool.queue):
                 moves |= needs_layout(downtime, pool.queue)
@@ -159,10 +151,8 @@ class Availability:
 
 def stored_availability(span: Period, *, zone: tzinfo, now: datetime) -> Availability:
     """Read the capacities and downtimes that bear on these days."""
-    downtimes = Downtime.objects.filter(
-        Q(ended_at=None) | Q(ended_at__gt=midnight(span.first_date, zone)),
-        started_at__lt=midnight(span.end_date, zone),
-    )
+    first, end = span.midnights(zone)
+    downtimes = Downtime.objects.filter(Q(ended_at=None) | Q(ended_at__gt=first), started_at__lt=end)
     capacities = Capacity.objects.filter(first_date__lt=span.end_date)
     return Availability(capacities=capacities, downtimes=following_their_nodes(downtimes), zone=zone, now=now)
 

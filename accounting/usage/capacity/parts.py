@@ -19,7 +19,7 @@ class PartAvailability:
     """Nodes and GPU types, each worked out as a small cluster with the availability of the real one."""
 
     def __init__(self, whole: Availability) -> None:
-        self._whole, self.nodes = whole, cache(NodeSizes)
+        self.whole, self.nodes = whole, cache(NodeSizes)
         self._node_seconds, self._of_node = cache(self._seconds_of_node), cache(self._node_as_cluster)
         self._of_type = cache(self._type_as_cluster)
         self._down: dict[tuple[int, str], list[Downtime]] = defaultdict(list)
@@ -38,9 +38,8 @@ class PartAvailability:
             for pk, listed in places:
                 # Most nodes are alike, and were never down.
                 own = listed if (pk, listed) in self._down else ""
-                seconds.append(
-                    self._node_seconds(pk, own, self.nodes(pk).timelines[listed], period, resource)
-                )
+                timeline = self.nodes(pk).timelines[listed]
+                seconds.append(self._node_seconds(pk, own, timeline, period, resource))
         return sum(seconds[1:], seconds[0])
 
     def are_listed(self, clusters: Collection[int], names: Iterable[str], period: Period) -> bool:
@@ -109,13 +108,12 @@ class PartAvailability:
     def _as_cluster(
         self, cluster_id: int, sizes: dict[date, tuple[int, int]], down: list[Downtime]
     ) -> Availability:
-        shares = {each.first_date: each.availability for each in self._whole.capacities_of(Pool(cluster_id))}
-        capacities, size, share = [], (0, 0), next(iter(shares.values()), 1)
+        whole = self.whole.capacities.get(Pool(cluster_id), [])
+        shares = {each.first_date: each.availability for each in whole}
+        capacities, cores, gpus, share = [], 0, 0, next(iter(shares.values()), 1)
         for day in sorted({*sizes, *shares}):
-            size, share = sizes.get(day, size), shares.get(day, share)
+            (cores, gpus), share = sizes.get(day, (cores, gpus)), shares.get(day, share)
             capacities.append(
-                Capacity(
-                    cluster_id=cluster_id, first_date=day, cores=size[0], gpus=size[1], availability=share
-                )
+                Capacity(cluster_id=cluster_id, first_date=day, cores=cores, gpus=gpus, availability=share)
             )
-        return self._whole.like(capacities=capacities, downtimes=down)
+        return self.whole.like(capacities=capacities, downtimes=down)

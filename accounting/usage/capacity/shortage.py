@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import date, datetime
 from fractions import Fraction
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from django.db.models import F, Sum
 
-from accounting.common.periods import DAY, Interval, Period
+from accounting.common.periods import DAY, Period, months_later
 from accounting.usage.capacity.availability import Pool, stored_availability
 from accounting.usage.capacity.node_sizes import Hardware
 from accounting.usage.capacity.parts import PartAvailability
@@ -20,8 +21,6 @@ from scheduler.runs import gpu_counts
 
 # A scheduler never fills every gap, so from this share of a day's capacity on, the rest is no free room.
 FULL_PERCENT = 80
-# A date, cluster, queue and GPU type, and the four sums of `_read`.
-_Day = tuple[Any, ...]
 
 
 class Part(NamedTuple):
@@ -70,7 +69,10 @@ def queued_while_full(
 
 def _amounts(span: Period) -> Iterator[tuple[date, Part, dict[str, str], int, int]]:
     """Yield the seconds used and queued for each day, resource, queue and GPU type."""
-    for day, cluster_id, queue, gpu_type, *seconds in _days(span):
+    months = stamps.remembered_by_month("days by queue and type", [span], _read)
+    for day, cluster_id, queue, gpu_type, *seconds in chain.from_iterable(months.values()):
+        if not span.first_date <= day < span.end_date:
+            continue
         cores, queued_cores, gpus, queued_gpus = map(int, seconds)
         names, counts = {"queue": queue or NO_NAME}, gpu_counts(gpu_type)
         yield day, Part(cluster_id, "cores"), names, cores, queued_cores
@@ -82,21 +84,13 @@ def _amounts(span: Period) -> Iterator[tuple[date, Part, dict[str, str], int, in
             yield day, Part(cluster_id, "gpus"), typed, round(gpus * share), round(queued_gpus * share)
 
 
-def _days(span: Period) -> Iterator[_Day]:
-    """Yield the days' sums. Each month is read once, and remembered until it changes."""
-    months = stamps.remembered_by_month(
-        "days by queue and type", [span], lambda changed: {month: _read(month) for month in changed}
+def _read(months: list[date]) -> dict[date, list[tuple[Any, ...]]]:
+    """Return each month's sums by date, cluster, queue and GPU type."""
+    days = DailyUsage.objects.values_list("date", "owner__cluster_id", "owner__queue", "owner__gpu_type")
+    sums = days.annotate(
+        cores=Sum("core_seconds"),
+        queued_cores=Sum(F("queued_core_seconds") - F("queued_beside_gpu_seconds")),
+        gpus=Sum("gpu_seconds"),
+        queued_gpus=Sum("queued_gpu_seconds"),
     )
-    return (row for rows in months.values() for row in rows if span.first_date <= row[0] < span.end_date)
-
-
-def _read(month: date) -> list[_Day]:
-    rows = DailyUsage.objects.filter(date__gte=month, date__lt=Interval.MONTH.around(month).end_date)
-    return list(
-        rows.values_list("date", "owner__cluster_id", "owner__queue", "owner__gpu_type").annotate(
-            cores=Sum("core_seconds"),
-            queued_cores=Sum(F("queued_core_seconds") - F("queued_beside_gpu_seconds")),
-            gpus=Sum("gpu_seconds"),
-            queued_gpus=Sum("queued_gpu_seconds"),
-        )
-    )
+    return {month: list(sums.filter(date__gte=month, date__lt=months_later(month, 1))) for month in months}

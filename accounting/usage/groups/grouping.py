@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import date, tzinfo
 from functools import cache
 from itertools import pairwise
-from typing import Protocol
 
 from django.db.models import Q
 
@@ -13,33 +12,9 @@ from accounting.common.periods import DAY, midnight
 from accounting.common.trees import beginnings
 from accounting.usage.groups.owners import NO_NAME, AnyOwner, stored_names
 from accounting.usage.models import Account, GroupAlias, Owner
+from accounting.usage.models.owners import AliasValue, ClusterValue
 from accounting.usage.models.runs import RunFields
 from scheduler.models import Cluster
-
-
-class _Cluster(Protocol):
-    """A `Cluster`, or a closing's frozen copy of one."""
-
-    @property
-    def pk(self) -> int: ...
-    @property
-    def group_field(self) -> str: ...
-
-
-class _Alias(Protocol):
-    """A `GroupAlias`, or a closing's frozen copy of one."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def group(self) -> str: ...
-    @property
-    def cluster_id(self) -> int | None: ...
-    @property
-    def first_date(self) -> date | None: ...
-    @property
-    def last_date(self) -> date | None: ...
-    def covers(self, day: date) -> bool: ...
 
 
 def counted_between(first_date: date, end_date: date, zone: tzinfo) -> Q:
@@ -55,9 +30,11 @@ def counted_between(first_date: date, end_date: date, zone: tzinfo) -> Q:
 class Grouping:
     """The clusters' group fields and the aliases, read once. Its answers need no further query."""
 
-    def __init__(self, *, clusters: Iterable[_Cluster], aliases: Iterable[_Alias]) -> None:
+    def __init__(
+        self, *, clusters: Iterable[Cluster | ClusterValue], aliases: Iterable[GroupAlias | AliasValue]
+    ) -> None:
         self._fields = {cluster.pk: cluster.group_field or "default_group" for cluster in clusters}
-        self._aliases: dict[str, list[_Alias]] = defaultdict(list)
+        self._aliases: dict[str, list[GroupAlias | AliasValue]] = defaultdict(list)
         # The first alias that applies wins, so a cluster's own come first.
         for alias in sorted(aliases, key=lambda alias: alias.cluster_id is None):
             self._aliases[alias.name].append(alias)
@@ -117,7 +94,8 @@ class Grouping:
 
     def _resolve(self, cluster_id: int, name: str, day: date) -> str:
         for alias in self._aliases.get(name, ()):
-            if alias.cluster_id in (None, cluster_id) and alias.covers(day):
+            first, last = alias.first_date or date.min, alias.last_date or date.max
+            if alias.cluster_id in (None, cluster_id) and first <= day <= last:
                 return alias.group
         return name
 

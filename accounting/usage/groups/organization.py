@@ -1,13 +1,13 @@
 """Each group's place in the organization over time, and the full names of units, groups and people."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from datetime import date, tzinfo
 from functools import cached_property
+from itertools import pairwise
 
 from django.db.models import Q
 
-from accounting.common.periods import Period
 from accounting.common.trees import beginnings, downwards
 from accounting.usage.groups.grouping import Grouping, counted_between
 from accounting.usage.groups.known_names import KnownNames, Spellings
@@ -36,7 +36,7 @@ class Organization:
         self.paths = {code: [code] for code in self._parents} | beginnings(self._parents, len(LEVELS) + 1)
 
     @cached_property
-    def _places(self) -> dict[str, list[tuple[date, str]]]:
+    def _places(self) -> dict[str, dict[date, str]]:
         places: dict[str, dict[date, str]] = defaultdict(dict)
         for group, first, unit in self._placements:
             places[group][first or date.min] = self._codes[unit]
@@ -45,17 +45,17 @@ class Organization:
         for group in sorted(places):
             if len(meant := known.of(group)) == 1:
                 places[meant[0]] = places[group] | places[meant[0]]
-        return {group: sorted(own.items()) for group, own in places.items()}
+        return {group: dict(sorted(own.items())) for group, own in places.items()}
 
     def change_dates(self) -> set[date]:
-        return {first for places in self._places.values() for first, _ in places} - {date.min}
+        return {first for places in self._places.values() for first in places} - {date.min}
 
     def path(self, group: str, day: date) -> list[str]:
         """Return the start of the way down to the group's unit, as in `paths`."""
         return self.paths.get(self._unit(group, day), [])
 
     def _unit(self, group: str, day: date) -> str:
-        return next((code for first, code in reversed(self._places.get(group, ())) if first <= day), "")
+        return next((code for at, code in reversed(self._places.get(group, {}).items()) if at <= day), "")
 
     def names(self, group: str, day: date) -> dict[str, str]:
         """Return the group's value for each dimension in `LEVELS`."""
@@ -66,24 +66,18 @@ class Organization:
         units = set(downwards(filter(None, codes), self._parents))
         return {group for group in self._places if self._unit(group, day) in units}
 
-    def runs_in(self, wanted: Mapping[str, Collection[str]], *, groups: Collection[str], zone: tzinfo) -> Q:
-        """Select these groups' runs that were in the wanted units on the day that they count until."""
-        members, grouping = defaultdict(list), Grouping.load()
-        for group in groups:
-            for span in self._spans(group):
-                names = self.names(group, span.first_date)
+    def runs_in(self, wanted: Mapping[str, Collection[str]], *, zone: tzinfo) -> Q:
+        """Select the runs that were in the wanted units on the day that they count until."""
+        members, grouping = defaultdict(set), Grouping.load()
+        for group in KnownNames().groups():
+            for first, end in pairwise(sorted({date.min, *self._places.get(group, ()), date.max})):
+                names = self.names(group, first)
                 if all(names[level] in codes for level, codes in wanted.items()):
-                    members[span].append(group)
+                    members[first, end].add(group)
         found = Q(pk__in=[])
-        for span, own in members.items():
-            found |= grouping.runs_of(set(own), zone=zone) & counted_between(
-                span.first_date, span.end_date, zone
-            )
+        for (first, end), groups in members.items():
+            found |= grouping.runs_of(groups, zone=zone) & counted_between(first, end, zone)
         return found
-
-    def _spans(self, group: str) -> Iterator[Period]:
-        edges = sorted({date.min, *(first for first, _ in self._places.get(group, ())), date.max})
-        return map(Period, edges, edges[1:])
 
 
 class FullNames:
@@ -97,10 +91,8 @@ class FullNames:
 
     @cached_property
     def _people(self) -> dict[str, str]:
-        rows = (
-            FullName.objects.all() if self._among is None else FullName.objects.filter(login__in=self._among)
-        )
-        return dict(rows.order_by().values_list("login", "name"))
+        wanted = Q() if self._among is None else Q(login__in=self._among)
+        return dict(FullName.objects.filter(wanted).order_by().values_list("login", "name"))
 
     @cached_property
     def _units(self) -> dict[str, str]:

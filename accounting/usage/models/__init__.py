@@ -1,5 +1,6 @@
 """The tables of runs, sums, owners, capacity and the organization."""
 
+# ruff: noqa: F401
 from accounting.usage.models.capacity import Capacity, Downtime, GpuCapacity
 from accounting.usage.models.daily import (
     DailyUsage,
@@ -16,33 +17,3 @@ from accounting.usage.models.owners import GroupAlias, Owner, Utilization
 from accounting.usage.models.people import FullName, OrgLevel, OrgUnit, Placement, Pseudonym
 from accounting.usage.models.runs import Run, RunVersion
 from accounting.usage.models.weights import AppliedWeights, Weight
-
-__all__ = [
-    "Account",
-    "AppliedWeights",
-    "Capacity",
-    "DailyUsage",
-    "Downtime",
-    "FullName",
-    "GpuCapacity",
-    "GroupAlias",
-    "IdleRun",
-    "MonthlyNode",
-    "MonthlyShape",
-    "MonthlyUsage",
-    "MonthlyWait",
-    "Node",
-    "NodeList",
-    "OrgLevel",
-    "OrgUnit",
-    "Owner",
-    "Placement",
-    "Pseudonym",
-    "RollupZone",
-    "Run",
-    "RunVersion",
-    "SharedGpus",
-    "UsageStamp",
-    "Utilization",
-    "Weight",
-]

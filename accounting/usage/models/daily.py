@@ -23,6 +23,7 @@ class OwnerDate(models.Model):
 
     class Meta:
         abstract = True
+        default_permissions = ()
 
     def __str__(self) -> str:
         return f"{self.date}: {self.owner}"
@@ -64,7 +65,7 @@ class Sums(OwnerDate):
     busy_gpu_seconds = _sum()
     gpu_signs = _sum("Runs with a GPU figure above zero, which shows that their cluster measures.")
 
-    class Meta:
+    class Meta(OwnerDate.Meta):
         abstract = True
 
 
@@ -82,17 +83,11 @@ class MonthlyUsage(Sums):
     pk = models.CompositePrimaryKey("date", "owner_id", "outcome")
     outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
 
-    class Meta:
-        default_permissions = ()
-
 
 class MonthlyShape(Sums):
     pk = models.CompositePrimaryKey("date", "owner_id", "size", "length")
     size = models.SmallIntegerField()
     length = models.SmallIntegerField()
-
-    class Meta:
-        default_permissions = ()
 
 
 class MonthlyWait(OwnerDate):
@@ -102,9 +97,6 @@ class MonthlyWait(OwnerDate):
     wait_class = models.SmallIntegerField()
     waited_runs = _sum()
     wait_seconds = _sum()
-
-    class Meta:
-        default_permissions = ()
 
 
 class IdleRun(OwnerDate):
@@ -116,9 +108,6 @@ class IdleRun(OwnerDate):
     idle_memory_seconds = _sum()
     measured_gpu_seconds = _sum()
     busy_gpu_seconds = _sum()
-
-    class Meta:
-        default_permissions = ()
 
 
 class MonthlyNode(models.Model):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -39,17 +38,7 @@ class ClusterValue:
     group_field: str
 
 
-class AliasDays:
-    """The days on which an alias holds, for the model and for a closing's frozen value alike."""
-
-    first_date: Any
-    last_date: Any
-
-    def covers(self, day: date) -> bool:
-        return (self.first_date or date.min) <= day <= (self.last_date or date.max)
-
-
-class GroupAlias(AliasDays, models.Model):
+class GroupAlias(models.Model):
     """A rule that books a scheduler's name for a group to another name, for a span of days."""
 
     name = NameField(help_text="The name as the scheduler gives it.")
@@ -99,21 +88,17 @@ class GroupAlias(AliasDays, models.Model):
 
     def _refuse_chains(self, others: list["GroupAlias"]) -> None:
         for other in others:
-            if other.name == other.group:
-                continue
-            if other.name == self.group:
-                advice = f"Give {other.group} here, or change that alias."
-            elif other.group == self.name:
-                advice = f"First give that alias the group {self.group}."
-            else:
-                continue
-            raise ValidationError(
-                {"group": f"Aliases don’t chain, and {other} covers some of these days. {advice}"}
-            )
+            if other.name != other.group and (other.name == self.group or other.group == self.name):
+                if other.name == self.group:
+                    advice = f"Give {other.group} here, or change that alias."
+                else:
+                    advice = f"First give that alias the group {self.group}."
+                reason = f"Aliases don’t chain, and {other} covers some of these days."
+                raise ValidationError({"group": f"{reason} {advice}"})
 
 
 @dataclass(frozen=True)
-class AliasValue(AliasDays):
+class AliasValue:
     pk: int
     name: str
     group: str

@@ -86,33 +86,22 @@ class Weight(models.Model):
         """Spell the formula, such as `max(0.8 × cores, 8 × a100 GPUs) × 0.5`."""
         gpus = {f"{name} GPUs": weight for name, weight in self.gpu_types.items()}
         rest = "other GPUs" if gpus and self.combine != self.Combine.MAX_TRES else "GPUs"
-        weights = {"cores": self.core, "GiB": self.memory, **gpus, rest: self.gpu}
-        terms = [
-            (f"{plain(Decimal(weight))} ×", name)
-            for name, weight in (weights | {"nodes": self.node}).items()
-            if weight
-        ]
-        has_weights = any(weight is not None for weight in (*weights.values(), self.node))
-        text = (
-            spelt(
-                terms,
-                largest=self.combine != self.Combine.SUM,
-                adds_gpus=self.combine == self.Combine.MAX_TRES_GRES,
-                factor=Decimal(self.factor),
-            )
-            if has_weights
-            else f"× {plain(Decimal(self.factor))}"
+        weights = {"cores": self.core, "GiB": self.memory, **gpus, rest: self.gpu, "nodes": self.node}
+        if all(weight is None for weight in weights.values()):
+            return f"× {plain(Decimal(self.factor))}"
+        text = spelt(
+            [(f"{plain(Decimal(weight))} ×", name) for name, weight in weights.items() if weight],
+            largest=self.combine != self.Combine.SUM,
+            adds_gpus=self.combine == self.Combine.MAX_TRES_GRES,
+            factor=Decimal(self.factor),
         )
-        if self.minimum_seconds and has_weights:
-            text += f", for at least {self.minimum_seconds:,} s"
-        return text
+        return f"{text}, for at least {self.minimum_seconds:,} s" if self.minimum_seconds else text
 
     def clean(self) -> None:
         self.gpu_types = self._checked_gpu_types()
-        if self.first_date:
-            rivals = Weight.objects.filter(**self.scope, first_date=self.first_date).exclude(pk=self.pk)
-            if rivals.exists():
-                raise ValidationError({"first_date": "An entry with this scope starts on that day already."})
+        others = Weight.objects.exclude(pk=self.pk)
+        if self.first_date and others.filter(**self.scope, first_date=self.first_date).exists():
+            raise ValidationError({"first_date": "An entry with this scope starts on that day already."})
         try:
             self.clean_fields()
         except ValidationError:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from operator import mul
@@ -15,19 +15,11 @@ from accounting.common import bulk
 from accounting.common.periods import Period
 from accounting.common.tables import TooManyRows
 from accounting.usage.capacity.availability import Pool
-from accounting.usage.groups.grouping import Grouping
 from accounting.usage.models import Run
-from accounting.usage.reports.columns import BASIC, Basis, Cell, Measure
-from accounting.usage.reports.idling import (
-    GPU_SUMS,
-    UNPRICED_GPUS,
-    UNWEIGHED_GPUS,
-    WASTED_UNITS,
-    Idling,
-    wasted,
-)
+from accounting.usage.reports.columns import Basis, Cell, Measure
+from accounting.usage.reports.idling import GPU_SUMS, UNPRICED_GPUS, UNWEIGHED_GPUS, WASTED_UNITS, wasted
 from accounting.usage.reports.sums import Sums
-from accounting.usage.reports.targets import IDLE_WEIGHTS, Costing, Names, Targets
+from accounting.usage.reports.targets import IDLE_WEIGHTS, Names, Targets
 from accounting.usage.resources import COLUMNS
 from accounting.usage.sums import grains
 from accounting.usage.sums.grains import SHAPES
@@ -52,46 +44,31 @@ class Cells:
 
     def __init__(
         self,
+        targets: Targets,
         *,
-        by: Names,
-        filters: Mapping[str, Collection[str]],
         measures: Sequence[Measure],
         basis: Basis,
         periods: Sequence[Period],
         changes: Iterable[date],
-        grouping: Grouping,
-        cluster_names: Mapping[int, str],
         zone: ZoneInfo,
-        costing: Costing | None = None,
-        most_rows: int | None = None,
+        most_rows: int | None,
     ) -> None:
-        self._measures, self._costing, self._most_rows, needed = measures, costing, most_rows, {*by, *filters}
-        self._clusters = cluster_names if "cluster" in filters else None
-        self._costs = [measure.key for measure in measures if measure.is_money and costing]
+        self._targets, self._most_rows = targets, most_rows
+        self._costing, needed = targets.costing, targets.needed
+        self._costs = [measure.key for measure in measures if measure.is_money]
         self._counts_users = any(measure.key == "active_users" for measure in measures)
-        self._names = list(dict.fromkeys(name for measure in (*BASIC, *measures) for name in measure.sums))
-        self._idling = Idling() if set(GPU_SUMS) <= set(self._names) else None
-        self._targets = Targets(
-            by=by,
-            filters=filters,
-            grouping=grouping,
-            cluster_names=cluster_names,
-            costing=costing,
-            idling=self._idling,
-        )
+        self._needs_waits = any(measure.needs_waits for measure in measures)
+        self._names = list(dict.fromkeys(name for measure in measures for name in measure.sums))
+        derived = (WASTED_UNITS, UNPRICED_GPUS, UNWEIGHED_GPUS) if targets.idling else ()
+        self._all_names = [*self._names, *derived]
         self._span = Period(periods[0].first_date, periods[-1].end_date)
         starts, eras = [period.first_date for period in periods], self._targets.eras
         inside = (day for day in {*eras, *changes} if self._span.first_date < day < self._span.end_date)
         self._cuts = sorted({*starts, *inside, self._span.end_date})
-        self._slices = pl.DataFrame(
-            [
-                (n, bisect_right(starts, day) - 1, bisect_right(eras, day))
-                for n, day in enumerate(self._cuts[:-1])
-            ],
-            ["slice", "period", "era"],
-            orient="row",
-        )
-        self._days = {bisect_right(eras, day): day for day in self._cuts[:-1]}
+        days = self._cuts[:-1]
+        slices = [(n, bisect_right(starts, day) - 1, bisect_right(eras, day)) for n, day in enumerate(days)]
+        self._slices = pl.DataFrame(slices, ["slice", "period", "era"], orient="row")
+        self._days = {bisect_right(eras, day): day for day in days}
         self._splits = [name for name in ("outcome", *SHAPES) if name in needed]
         if "node" in needed or any(measure.of_nodes for measure in measures):
             self._splits.append("node")
@@ -100,10 +77,11 @@ class Cells:
             needed <= {"cluster", "node"}
             and self._splits == ["node"]
             and grains.NODES.has(["node"], fields)
-            and not (self._counts_users or any(measure.needs_waits for measure in measures))
+            and not (self._counts_users or self._needs_waits)
         )
         splits = list(dict.fromkeys([*self._splits, "outcome"])) if self._costs else [*self._splits]
-        self._sums = Sums(self._cuts, fields, splits, zone, "cluster_id" if of_clusters else "owner_id")
+        whose = "cluster_id" if of_clusters else "owner_id"
+        self._sums = Sums(self._cuts, fields, splits, zone, whose, targets.only_clusters)
         self._owners = pl.DataFrame()
 
         self.rows: list[dict[Names, Cell]] = [defaultdict(self._new_cell) for _ in periods]
@@ -113,19 +91,12 @@ class Cells:
         self.gpu_use: list[Counter[tuple[int, str, date]]] = [Counter() for _ in periods]
         # In a report on nodes: the clusters with usage, each with whether that names its node.
         self.node_use: list[set[tuple[int, bool]]] = [set() for _ in periods]
-        self._about_types = "gpu_type" in needed
 
     def fill(self) -> None:
         sums: list[pl.DataFrame] = []
-        users, priced, names = [], [], self._all_names()
-        for rows in self._with_owners(self._sums.frames(clusters=self._clusters, cached=True), self._names):
-            used = rows.filter(pl.col("core_seconds") != 0).select("period", "slice", "cluster", "queue")
-            for period, number, cluster_id, queue in used.unique().iter_rows():
-                self.use[period][Pool(cluster_id, queue)].add(self._cuts[number])
-            if self._about_types:
-                self._note_gpu_use(rows)
-            if "node" in self._splits:
-                self._note_node_use(rows)
+        users, priced, names = [], [], self._all_names
+        for rows in self._with_owners(self._sums.frames(cached=True), self._names):
+            self._note_use(rows)
             rows = self._placed(rows, self._sums.splits)
             sums = [pl.concat([*sums, rows.select(*_PLACE, *map(_share, names))]).group_by(_PLACE).sum()]
             self.check_size(len(sums[0]))
@@ -141,7 +112,7 @@ class Cells:
         if users:
             for cell, (logins,) in self._cells(pl.concat(users), pl.col("user").unique()):
                 cell.users = set(logins)
-        if any(measure.needs_waits for measure in self._measures):
+        if self._needs_waits:
             self._add_waits()
         if priced:
             waived = (each.join(sums[0], on=_PLACE, how="semi") for each in self._waived())
@@ -155,45 +126,46 @@ class Cells:
                 "`hpcreport usagereport` has no limit."
             )
 
-    def _note_gpu_use(self, rows: pl.DataFrame) -> None:
-        used = rows.filter(pl.col("gpu_seconds") > 0).group_by("period", "slice", "cluster", "gpu_type")
-        for period, number, cluster_id, gpu_type, seconds in used.agg(pl.sum("gpu_seconds")).iter_rows():
-            for name in gpu_counts(gpu_type):
-                self.gpu_use[period][cluster_id, name, self._cuts[number]] += seconds
-
-    def _note_node_use(self, rows: pl.DataFrame) -> None:
-        used = rows.filter(pl.col("core_seconds") > 0).select("period", "cluster", pl.col("node") != "")
-        for period, cluster_id, is_named in used.unique().iter_rows():
-            self.node_use[period].add((cluster_id, is_named))
+    def _note_use(self, rows: pl.DataFrame) -> None:
+        used = rows.filter(pl.col("core_seconds") != 0).select("period", "slice", "cluster", "queue")
+        for period, number, cluster_id, queue in used.unique().iter_rows():
+            self.use[period][Pool(cluster_id, queue)].add(self._cuts[number])
+        if "gpu_type" in self._targets.needed:
+            types = rows.filter(pl.col("gpu_seconds") > 0).group_by("period", "slice", "cluster", "gpu_type")
+            for period, number, cluster_id, gpu_type, seconds in types.agg(pl.sum("gpu_seconds")).iter_rows():
+                for name in gpu_counts(gpu_type):
+                    self.gpu_use[period][cluster_id, name, self._cuts[number]] += seconds
+        if "node" in self._splits:
+            nodes = rows.filter(pl.col("core_seconds") > 0).select("period", "cluster", pl.col("node") != "")
+            for period, cluster_id, is_named in nodes.unique().iter_rows():
+                self.node_use[period].add((cluster_id, is_named))
 
     def _add_waits(self) -> None:
         reading = replace(self._sums, fields=_WAITS, splits=[*self._splits, "wait_class"])
         runs, parts = _share("waited_runs"), []
-        for rows in self._with_owners(reading.frames(clusters=self._clusters, cached=True), _WAITS):
+        for rows in self._with_owners(reading.frames(cached=True), _WAITS):
             seconds = (runs.cast(pl.Float64) * pl.col("wait_seconds") / pl.col("waited_runs")).round()
             rows = self._placed(rows.filter(pl.col("waited_runs") > 0), self._splits, with_idle=False)
             parts.append(rows.select(*_PLACE, "wait_class", runs, wait_seconds=seconds.cast(pl.Int64)))
-        if not parts:
-            return
-        found = self._cells(pl.concat(parts), pl.col(_WAITS).sum(), by="wait_class")
-        for cell, (wait_class, *values) in found:
-            cell.waits[wait_class].update(dict(zip(_WAITS, values, strict=True)))
+        if parts:
+            for cell, (number, *sums) in self._cells(pl.concat(parts), pl.col(_WAITS).sum(), by="wait_class"):
+                cell.waits[number].update(dict(zip(_WAITS, sums, strict=True)))
 
     def _waived(self) -> Iterator[pl.DataFrame]:
         ids = pl.Series(self._costing.waived_runs if self._costing else [], dtype=pl.Int64)
         for condition in bulk.among(Run, "id", ids):
             for rows in self._with_owners(self._sums.of_runs(condition, self._span), self._names):
                 priced = self._by_price(self._placed(rows, self._sums.splits))
-                yield priced.with_columns((0 - pl.col(name)).alias(name) for name in self._all_names())
+                yield priced.with_columns((0 - pl.col(name)).alias(name) for name in self._all_names)
 
     def _by_price(self, rows: pl.DataFrame) -> pl.DataFrame:
-        totals = pl.col(self._all_names()).cast(pl.Int128).sum()
+        totals = pl.col(self._all_names).cast(pl.Int128).sum()
         return rows.drop_nulls("prices").group_by(*_PLACE, "prices").agg(totals)
 
     def _add_costs(self, rows: pl.DataFrame) -> None:
         lists = list(self._targets.price_lists)
         for key in self._costs:
-            amounts = _PRICED[key]({name: pl.col(name) for name in self._all_names()})
+            amounts = _PRICED[key]({name: pl.col(name) for name in self._all_names})
             places = [
                 n for n, name in enumerate(COLUMNS) if name in amounts and any(each[n] for each in lists)
             ]
@@ -223,7 +195,7 @@ class Cells:
         """Repeat each row of sums for each of its targets."""
         case = ["kind", "era", *splits]
         rows = rows.join(self._targets.of(rows.select(case).unique(), self._days), on=case)
-        if self._idling and with_idle:
+        if self._targets.idling and with_idle:
             rows = rows.with_columns(pl.when("measures_gpus").then(pl.col(GPU_SUMS)).otherwise(0))
             idle = wasted({name: pl.col(name) for name in self._names})
             units = pl.sum_horizontal(
@@ -235,9 +207,6 @@ class Cells:
                 pl.when(per_gpu_seconds=0).then(idle["gpu_seconds"]).otherwise(0).alias(UNWEIGHED_GPUS),
             )
         return rows
-
-    def _all_names(self) -> list[str]:
-        return [*self._names, WASTED_UNITS, UNPRICED_GPUS, UNWEIGHED_GPUS] if self._idling else self._names
 
     def _new_cell(self) -> Cell:
         return Cell(money_places=self._costing.money_places if self._costing else 2)

@@ -48,14 +48,10 @@ def series_of(report: UsageReport, measure: Measure) -> list[Series]:
     # The last colour is kept for the others, if there are any.
     named = len(charts.COLOURS) - 1 if len(ranked) > len(charts.COLOURS) else len(ranked)
     full = FullNames({name for names in ranked[:named] for name in names})
-    series = [
-        Series(
-            " / ".join(map(full.beside, report.query.by, names)),
-            {at: row[measure.key] for at, row in rows[names].items()},
-            rows[names],
-        )
-        for names in ranked[:named]
-    ]
+    series = []
+    for names in ranked[:named]:
+        values = {at: row[measure.key] for at, row in rows[names].items()}
+        series.append(Series(" / ".join(map(full.beside, report.query.by, names)), values, rows[names]))
     if (others := ranked[named:]) and measure.additive:
         rest: dict[str, int | Decimal] = {}
         for names in others:
@@ -86,16 +82,14 @@ def series_chart(
     kind = pygal.StackedBar if measure.additive else pygal.Line if len(labels) > 2 else pygal.Bar
     chart = charts.over_time(kind, labels, look=look)
     for series in series_of(report, measure):
-        points = []
-        for label in labels:
-            address = link(series.rows[label]) if link and label in series.rows else None
-            points.append(_point(measure, series.values.get(label), label, address))
+        links = {at: link(row) for at, row in series.rows.items()} if link else {}
+        points = [_point(measure, series.values.get(at), at, links.get(at)) for at in labels]
         chart.add(printable(series.name), points)
     return charts.finished(heading(measure, report.currency), chart, height=340, look=look)
 
 
 def ranking_chart(
-    values: Sequence[tuple[str, Figure, Figure]], measure: Measure, *, look: charts.Look, currency: str = ""
+    values: Sequence[tuple[str, Figure, Figure]], measure: Measure, *, look: charts.Look, currency: str
 ) -> charts.Chart:
     """Draw a pair of bars for each name, value and previous value."""
     upwards = values[::-1]
@@ -129,10 +123,8 @@ def usage_chart(report: UsageReport) -> charts.Chart | None:
 
 
 def _point(measure: Measure, value: Figure, name: str, address: str | None = None) -> dict[str, object]:
-    point: dict[str, object] = {
-        "value": None if value is None else float(value) / measure.per,
-        "label": printable(name),
-    }
+    shown = None if value is None else float(value) / measure.per
+    point: dict[str, object] = {"value": shown, "label": printable(name)}
     if value is None:
         # A stack would otherwise call a missing value 0.
         point["formatter"] = lambda _: measure.show(None)

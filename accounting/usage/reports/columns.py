@@ -86,50 +86,47 @@ class Measure(Column):
         return value if value or self.zero_is_known is None or self.zero_is_known(sums) else None
 
     @property
+    def needs_idling(self) -> bool:
+        return any(name in GPU_SUMS for name in self.sums)
+
+    @property
     def may_be_unknown(self) -> bool:
         return self.is_money or not self.additive or self.zero_is_known is not None
 
 
-def _sum(
-    key: str, heading: str, *, field: str = "", places: int = 1, per: int = 3600, **more: Any
-) -> Measure:
-    name = field or key
+def _sum(key: str, heading: str, *, places: int = 1, per: int = 3600, **more: Any) -> Measure:
     return Measure(
-        key, heading, places, per, value=lambda cell: cell.sums[name], sums=(name,), additive=True, **more
+        key, heading, places, per, value=lambda cell: cell.sums[key], sums=(key,), additive=True, **more
     )
 
 
+def _memory(key: str, heading: str, column: str) -> Measure:
+    return replace(_sum(column, heading, per=Resource.MEMORY.per_hour), key=key)
+
+
+def _units(key: str, heading: str, column: str, sums: tuple[str, ...]) -> Measure:
+    measure = _sum(key, heading, per=1, is_decimal=True)
+    return replace(measure, value=lambda cell: service_units(cell.sums[column]), sums=sums)
+
+
 def _difference(key: str, heading: str, whole: str, part: str) -> Measure:
-    return Measure(
-        key,
-        heading,
-        1,
-        3600,
-        value=lambda cell: cell.sums[whole] - cell.sums[part],
-        sums=(whole, part),
-        additive=True,
+    return replace(
+        _sum(key, heading), value=lambda cell: cell.sums[whole] - cell.sums[part], sums=(whole, part)
     )
 
 
 def _ratio(key: str, heading: str, part: str, whole: str, *, scale: int = 1, **more: Any) -> Measure:
-    return Measure(
-        key,
-        heading,
-        2,
-        value=lambda cell: percent(cell.sums[part], Fraction(cell.sums[whole] * scale)),
-        sums=(part, whole),
-        **more,
-    )
+    def value(cell: Cell) -> Decimal | None:
+        return percent(cell.sums[part], Fraction(cell.sums[whole] * scale))
+
+    return Measure(key, heading, 2, value=value, sums=(part, whole), **more)
 
 
 def _utilization(key: str, heading: str, used: str, resource: str) -> Measure:
-    return Measure(
-        key,
-        heading,
-        2,
-        value=lambda cell: percent(cell.sums[used], cell.available[resource]),
-        by_submission=True,
-    )
+    def value(cell: Cell) -> Decimal | None:
+        return percent(cell.sums[used], cell.available[resource])
+
+    return Measure(key, heading, 2, value=value, by_submission=True)
 
 
 def _mean_wait(cell: Cell) -> int | None:
@@ -217,24 +214,9 @@ BASIC = (
 )
 _OPTIONAL = (
     _if_recorded(_sum("node_seconds", "Node-hours")),
-    _if_recorded(
-        _sum(
-            "memory_mib_seconds",
-            "Memory (GiB-hours)",
-            field=Resource.MEMORY.column,
-            per=Resource.MEMORY.per_hour,
-        )
-    ),
+    _if_recorded(_memory("memory_mib_seconds", "Memory (GiB-hours)", Resource.MEMORY.column)),
     _if_recorded(_sum("billing_seconds", "Billing-hours")),
-    Measure(
-        "units",
-        "Service units",
-        1,
-        value=lambda cell: service_units(cell.sums[Resource.UNIT.column]),
-        sums=(Resource.UNIT.column,),
-        additive=True,
-        is_decimal=True,
-    ),
+    _units("units", "Service units", Resource.UNIT.column, (Resource.UNIT.column,)),
     _utilization("gpu_utilization_percent", "GPU utilization %", "gpu_seconds", "gpus"),
     Measure("active_users", "Active users", 0, value=lambda cell: len(cell.users), by_submission=True),
     Measure(
@@ -254,28 +236,11 @@ _OPTIONAL = (
     _if_cpu_measured(_money("idle_cost", "Cost of idle cores", ("idle_core_seconds",))),
     _ratio("gpu_efficiency_percent", "GPU efficiency %", "busy_gpu_seconds", "measured_gpu_seconds"),
     _if_gpus_measured(_difference("idle_gpu_seconds", "Idle GPU-hours", *GPU_SUMS)),
-    _if_memory_measured(
-        _sum(
-            "idle_memory_mib_seconds",
-            "Idle GiB-hours",
-            field="idle_memory_seconds",
-            per=Resource.MEMORY.per_hour,
-        )
-    ),
+    _if_memory_measured(_memory("idle_memory_mib_seconds", "Idle GiB-hours", "idle_memory_seconds")),
     _if_cpu_measured(
         _difference("wasted_core_seconds", "Wasted core-hours", "idle_core_seconds", "excused_core_seconds")
     ),
-    _if_waste_measured(
-        Measure(
-            "waste_units",
-            "Waste in units",
-            1,
-            value=lambda cell: service_units(cell.sums[WASTED_UNITS]),
-            sums=WASTE_SUMS,
-            additive=True,
-            is_decimal=True,
-        )
-    ),
+    _if_waste_measured(_units("waste_units", "Waste in units", WASTED_UNITS, WASTE_SUMS)),
     _if_waste_measured(_money("waste_cost", "Cost of waste", WASTE_SUMS)),
     _if_waits_recorded(_sum("queued_core_seconds", "Queued core-hours")),
     _if_waits_recorded(_sum("queued_gpu_seconds", "Queued GPU-hours")),

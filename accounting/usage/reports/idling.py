@@ -5,10 +5,13 @@ from datetime import date
 from functools import cache
 from typing import Any
 
+from django.db.models import Min, Q
+
 from accounting.usage.groups.owners import AnyOwner, Scope
+from accounting.usage.models import MonthlyUsage, Owner
 from accounting.usage.resources import Resource
-from accounting.usage.runs.measured_gpus import MeasuredGpus
-from accounting.usage.sums import formulas, rollup
+from accounting.usage.sums import formulas, rollup, stamps
+from scheduler.runs import gpu_counts
 
 GPU_SUMS = ("measured_gpu_seconds", "busy_gpu_seconds")
 WASTE_SUMS = ("idle_core_seconds", "excused_core_seconds", "idle_memory_seconds", *GPU_SUMS)
@@ -33,25 +36,23 @@ class Idling:
     """The weights of idle resources, and the days from which GPU figures count, read once."""
 
     def __init__(self) -> None:
-        self._measured = MeasuredGpus()
+        self._measured = stamps.remembered("GPU types measured", _first_measured)
         self._weights = formulas.applied_weights()
-        self._per_second = cache(self._work_out)
+        self._per_second, self._since = cache(self._work_out), cache(self._measured_since)
 
     def change_dates(self) -> set[date]:
         starts = (entry.first_date for own in self._weights.values() for entry in own)
-        return {*self._measured.change_dates(), *starts}
+        return {*self._measured.values(), *starts}
 
     def measures_gpus(self, owner: AnyOwner, day: date) -> bool:
-        return self._measured.since(owner.cluster_id, owner.gpu_type) <= day
+        return self._since(owner.cluster_id, owner.gpu_type) <= day
 
     def completed(self, sums: dict[str, Any], owner: AnyOwner, day: date) -> dict[str, Any]:
         """Return one owner's sums without GPU figures that mean nothing, and with `WASTED_UNITS`."""
         if not self.measures_gpus(owner, day):
             sums = sums | dict.fromkeys(sums.keys() & GPU_SUMS)
-        idle = wasted(sums)
-        units = sum(
-            weight * idle.get(column, 0) for column, weight in self.units_per_second(owner, day).items()
-        )
+        idle, weights = wasted(sums), self.units_per_second(owner, day)
+        units = sum(weight * idle.get(column, 0) for column, weight in weights.items())
         return sums | {WASTED_UNITS: round(units)}
 
     def units_per_second(self, owner: AnyOwner, day: date) -> dict[str, float]:
@@ -64,3 +65,31 @@ class Idling:
     def _work_out(self, scope: Scope, day: date) -> dict[str, float]:
         formula = formulas.formula_for(self._weights.get(scope.cluster_id, ()), scope, day)
         return dict(zip((each.column for each in formulas.WEIGHED), formula.per_second(), strict=True))
+
+    def _measured_since(self, cluster_id: int, gpu_type: str) -> date:
+        """Return the month from which all of a run's types are measured, since they share one figure."""
+        return max(self._measured.get((cluster_id, name), date.max) for name in gpu_counts(gpu_type))
+
+
+def _first_measured() -> dict[tuple[int, str], date]:
+    """Slurm prints zeros where it measures nothing, so they count once a cluster's type has shown more."""
+    # Joining the owners in SQL would look one up for every row.
+    signs = MonthlyUsage.objects.filter(gpu_signs__gt=0).values_list("owner_id")
+    firsts = signs.annotate(any=Min("date"), busy=Min("date", filter=Q(busy_gpu_seconds__gt=0)))
+    if not (months := {pk: pair for pk, *pair in firsts}):
+        return {}
+    alone: dict[tuple[int, str], date] = {}
+    mixed: dict[tuple[int, str], date] = {}
+    seen_alone = set()
+    for pk, cluster_id, gpu_type in Owner.objects.values_list("pk", "cluster_id", "gpu_type"):
+        names = gpu_counts(gpu_type)
+        if len(names) == 1 and gpu_type:
+            seen_alone.add((cluster_id, gpu_type))
+        any_sign, busy = months.get(pk, (None, None))
+        for name in names:
+            # GPUs without a type may be parts of one (MIG), which report their memory but no utilization.
+            if month := any_sign if name else busy:
+                found = alone if len(names) == 1 else mixed
+                found[cluster_id, name] = min(month, found.get((cluster_id, name), month))
+    # A figure of several types speaks only for those that have no runs of their own.
+    return {key: month for key, month in mixed.items() if key not in seen_alone} | alone

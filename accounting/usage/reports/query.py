@@ -1,11 +1,11 @@
 """The one usage report."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from fractions import Fraction
 from functools import cache
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,26 +13,21 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from accounting.common.periods import Interval, Period
-from accounting.usage.capacity.availability import (
-    Availability,
-    NominalAvailability,
-    Pool,
-    stored_availability,
-)
+from accounting.usage.capacity.availability import Availability, NominalAvailability, stored_availability
 from accounting.usage.capacity.node_sizes import Hardware
 from accounting.usage.capacity.parts import PartAvailability
-from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.organization import NAMED, FullNames
 from accounting.usage.groups.owners import NO_NAME, stored_names
-from accounting.usage.models import Capacity, GroupAlias, RollupZone
-from accounting.usage.reports import columns, sums
+from accounting.usage.models import Capacity, RollupZone
+from accounting.usage.reports import columns
 from accounting.usage.reports.cells import Cells
 from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Cell, Measure
 from accounting.usage.reports.idle_parts import IdleParts
-from accounting.usage.reports.targets import Costing, Names
-from accounting.usage.reports.utilization import Denominators, Hint
+from accounting.usage.reports.sums import first_months, months_with_usage
+from accounting.usage.reports.targets import Costing, Names, Targets
+from accounting.usage.reports.utilization import Available, Denominators, Hint
 from accounting.usage.runs import shards
-from accounting.usage.sums import formulas, unit_limit
+from accounting.usage.sums import formulas, stamps, unit_limit
 from accounting.usage.sums.grains import SHAPES
 from scheduler.models import Cluster
 
@@ -80,14 +75,19 @@ class UsageQuery:
         return {each: f"{each}_name" for each in self.by if self.with_names and each in NAMED}
 
     @property
+    def dimensions(self) -> set[str]:
+        return {*self.by, *self.filters}
+
+    @property
     def is_about_queues(self) -> bool:
         return "queue" in self.by or "queue" in self.filters
 
     @property
     def needs_costing(self) -> bool:
-        return "cost_centre" in {*self.by, *self.filters} or any(
-            each.is_money for each in self.all_measures()
-        )
+        return "cost_centre" in self.dimensions or any(each.is_money for each in self.all_measures())
+
+    def during(self, period: Period) -> "UsageQuery":
+        return replace(self, first_date=period.first_date, end_date=period.end_date)
 
     def all_measures(self) -> list[Measure]:
         keys = dict.fromkeys([*(measure.key for measure in BASIC), *self.measures])
@@ -123,18 +123,16 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
         text = f"These are the days of {zone}. For those of {settings.TIME_ZONE}, run"
         hints.append(Hint(text, command="rebuildusage"))
     if {"units", "cost"}.intersection(query.measures) and formulas.outdated_clusters():
-        hints.append(
-            Hint("The units have yet to follow a change of weights. If this lasts, run", command="reweigh")
-        )
+        text = "The units have yet to follow a change of weights. If this lasts, run"
+        hints.append(Hint(text, command="reweigh"))
     clusters = Cluster.objects.all()
     if "cluster" in query.filters:
         clusters = clusters.filter(name__in=query.filters["cluster"])
 
-    span = _span(query, clusters)
     rows: list[Row] = []
     totals: list[Row] = []
     has_usage = False
-    if span is not None:
+    if span := _span(query, clusters):
         calculation = _Calculation(query, span, clusters, ZoneInfo(zone), now, costing)
         rows, totals, reasons = calculation.run()
         hints += reasons
@@ -165,7 +163,7 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
 def _span(query: UsageQuery, clusters: QuerySet[Cluster]) -> Period | None:
     if query.first_date and query.end_date:
         return Period(query.first_date, query.end_date)
-    data = sums.months_with_usage(
+    data = months_with_usage(
         fields=[query.basis.field(name) for measure in BASIC for name in measure.sums],
         clusters=[cluster.pk for cluster in clusters] if "cluster" in query.filters else None,
     )
@@ -192,87 +190,58 @@ class _Calculation:
         self.cluster_names = {cluster.pk: cluster.name for cluster in clusters}
         self.availability = _availability(query.basis, span, zone, now)
         self.parts = PartAvailability(self.availability)
-        self.about_parts = not _PARTS.isdisjoint([*query.by, *query.filters])
+        self.about_parts = not _PARTS.isdisjoint(query.dimensions)
         self.part_hints: set[str] = set()
-        self.has_usage = False
-        about_types = "gpu_type" in {*query.by, *query.filters}
         self.measures = query.all_measures()
+        changes = self.availability.change_dates()
+        if "gpu_type" in query.dimensions:
+            changes |= self.parts.type_change_dates()
         self.cells = Cells(
-            by=query.by,
-            filters=query.filters,
+            Targets(query.by, query.filters, clusters, self.measures, costing),
             measures=self.measures,
             basis=query.basis,
             periods=self.periods,
-            changes={
-                *self.availability.change_dates(),
-                *(self.parts.type_change_dates() if about_types else ()),
-            },
-            grouping=Grouping(clusters=clusters, aliases=GroupAlias.objects.all()),
-            cluster_names=self.cluster_names,
+            changes=changes,
             zone=zone,
-            costing=costing,
             most_rows=MAX_VALUES // (len(self.measures) + _VALUES_BESIDE) if query.is_bounded else None,
         )
-
-    def run(self) -> tuple[list[Row], list[Row], list[str]]:
-        cells = self.cells
-        cells.fill()
-        self.has_usage = any(cells.rows)
-        denominators = Denominators(
+        self.cells.fill()
+        self.has_usage = any(self.cells.rows)
+        self.denominators = Denominators(
             availability=self.availability,
             cluster_names=self.cluster_names,
             periods=self.periods,
-            use=cells.use,
-            first_months=sums.first_months(before=self.periods[-1].end_date)
-            if self.query.is_about_queues
-            else {},
+            use=self.cells.use,
+            first_months=stamps.remembered("first months", first_months) if query.is_about_queues else {},
+            queues_borrow=query.queues_borrow,
         )
-        cluster_ids = {name: pk for pk, name in self.cluster_names.items()}
+        self.labels = [query.interval.label(period.first_date) for period in self.periods]
 
-        def scope(cluster: str | None, queue: str | None) -> tuple[Collection[int], set[str]]:
-            return (
-                self.cluster_names if cluster is None else [cluster_ids[cluster]],
-                stored_names(self.query.filters.get("queue", ()) if queue is None else [queue]),
-            )
+    def run(self) -> tuple[list[Row], list[Row], list[str]]:
+        cells, cluster_ids = self.cells, {name: pk for pk, name in self.cluster_names.items()}
 
-        def is_measured(index: int, cluster: str | None, queue: str | None) -> bool:
-            return self.query.queues_borrow or all(
-                self.availability.has_cores_during(Pool(*place), self.periods[index])
-                for place in product(*scope(cluster, queue))
-            )
+        def clusters(name: str | None) -> Collection[int]:
+            return self.cluster_names if name is None else [cluster_ids[name]]
 
         @cache
-        def available(
-            index: int, cluster: str | None, queue: str | None, resource: Hardware
-        ) -> Fraction | None:
-            if not is_measured(index, cluster, queue):
-                return None
-            return denominators.available(index, *scope(cluster, queue), resource=resource)
-
-        @cache
-        def share_of(index: int, cluster: str | None, queue: str | None) -> str | None:
-            if not is_measured(index, cluster, queue):
-                return None
-            return denominators.named(index, *scope(cluster, queue))
+        def available(index: int, cluster: str | None, queue: str | None) -> Available:
+            queues = self.query.filters.get("queue", ()) if queue is None else [queue]
+            return self.denominators.available(index, clusters(cluster), stored_names(queues))
 
         def row(index: int, names: Mapping[str, str], cell: Cell) -> Row:
-            place = index, names.get("cluster"), names.get("queue")
-            cell.available = {"cores": available(*place, "cores"), "gpus": available(*place, "gpus")}
+            cluster = names.get("cluster")
+            cell.available, share_of = available(index, cluster, names.get("queue"))
             if self.about_parts:
-                clusters = [cluster_ids[names["cluster"]]] if "cluster" in names else self.cluster_names
-                # Time before a part existed has no usage, and needs no hint.
-                hints = self.part_hints if columns.CORE_SECONDS.value(cell) else set()
-                cell.available |= self._available_to_parts(index, clusters, names, cell, hints)
+                cell.available = cell.available | self._of_parts(index, clusters(cluster), names, cell)
             values: Row = {m.key: m.value(cell) for m in self.measures}
             if self.query.is_about_queues:
-                values[columns.SHARE_OF.key] = share_of(*place)
+                values[columns.SHARE_OF.key] = share_of
             if self.query.with_capacity or not names:
                 cores, gpus = cell.available.values()
                 values[columns.AVAILABLE_CORES.key] = round(cores) if cores else None
                 values[columns.AVAILABLE_GPUS.key] = round(gpus) if gpus or (cores and gpus == 0) else None
-            return {columns.PERIOD.key: labels[index], **names, **values}
+            return {columns.PERIOD.key: self.labels[index], **names, **values}
 
-        labels = [self.query.interval.label(period.first_date) for period in self.periods]
         self._add_idle_parts()
         everyone = {key for found in cells.rows for key in found} if self.query.with_capacity else set()
         rows, totals, without_cores = [], [], []
@@ -286,7 +255,7 @@ class _Calculation:
                 if cell.available["cores"] == 0 and rows[-1][columns.CORE_SECONDS.key]:
                     without_cores.append(rows[-1][columns.PERIOD.key])
             totals.append(row(index, {}, cells.totals[index]))
-        hints = denominators.hints() + sorted(self.part_hints)
+        hints = self.denominators.hints() + sorted(self.part_hints)
         if without_cores:
             hints.append(
                 f"Utilization is unknown where no cores were available, first in {without_cores[0]}. "
@@ -294,8 +263,8 @@ class _Calculation:
             )
         return rows, totals, hints
 
-    def _available_to_parts(
-        self, index: int, clusters: Collection[int], names: Mapping[str, str], cell: Cell, hints: set[str]
+    def _of_parts(
+        self, index: int, clusters: Collection[int], names: Mapping[str, str], cell: Cell
     ) -> dict[str, Fraction | None]:
         """Measure a node against its own size, and the GPUs of a type against their own number."""
         nodes, types = (
@@ -304,6 +273,8 @@ class _Calculation:
         )
         found: dict[str, Fraction | None] = {}
         period = self.periods[index]
+        # Time before a part existed has no usage, and needs no hint.
+        hints = self.part_hints if columns.CORE_SECONDS.value(cell) else set()
         if nodes:
             for resource, used in _USED.items():
                 seconds = self.parts.of_nodes(clusters, nodes, period, resource)
@@ -325,25 +296,20 @@ class _Calculation:
             )
             found["gpus"] = self.parts.of_types(clusters, types, period) if is_known else None
             if found["gpus"] is None and "gpu_utilization_percent" in self.query.measures:
-                hints.add(
-                    Hint(
-                        "A GPU type's utilization is unknown where it has usage on days without a capacity.",
-                        command="setcapacity CLUSTER --gpu-type TYPE --gpus N --from DATE",
-                        form="gpucapacity",
-                    )
-                )
+                text = "A GPU type's utilization is unknown where it has usage on days without a capacity."
+                command = "setcapacity CLUSTER --gpu-type TYPE --gpus N --from DATE"
+                hints.add(Hint(text, command=command, form="gpucapacity"))
         return found
 
     def _add_idle_parts(self) -> None:
         """Give a row to each part that ran nothing, in a report on everyone's use of the hardware."""
         by, filters = self.query.by, self.query.filters
-        dimension, *others = sorted({*by, *filters} - {"cluster"}) or [""]
+        dimension, *others = sorted(self.query.dimensions - {"cluster"}) or [""]
         wanted = {"", "queue", *_PARTS} if self.query.with_capacity else _PARTS
         if not others and dimension in wanted and dimension in ("", *by) and self.query.with_hints:
             begun = [period for period in self.periods if period.first_date <= self.today]
-            idle = IdleParts(self.cells, begun, self.availability, self.parts)
-            idle.add_rows(dimension, by=by, filters=filters, clusters=self.cluster_names)
-            self.part_hints |= idle.hints
+            idle = IdleParts(self.cells, begun, self.parts, self.part_hints)
+            idle.add_rows(dimension, by, filters, self.cluster_names)
 
     def _order(self, key: Names) -> list[int | str]:
         return [

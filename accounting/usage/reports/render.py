@@ -18,19 +18,17 @@ def usage_table(report: UsageReport) -> Table:
         dimensions.append(Column(name, labels[name]))
         if key := report.query.name_keys.get(name):
             dimensions.append(Column(key, "Name"))
-    return Table(
-        "Usage", [columns.PERIOD, *dimensions, *report.query.all_measures(), *_share_of(report)], report.rows
-    )
+    return Table("Usage", [columns.PERIOD, *dimensions, *_figures(report)], report.rows)
 
 
 def totals_table(report: UsageReport) -> Table:
-    shown: list[Column] = [columns.PERIOD, *report.query.all_measures()]
+    shown = [columns.PERIOD, *_figures(report)]
     shown.insert(shown.index(columns.UTILIZATION), columns.AVAILABLE_CORES)
-    return Table("Totals", [*shown, *_share_of(report)], report.totals)
+    return Table("Totals", shown, report.totals)
 
 
-def _share_of(report: UsageReport) -> list[Column]:
-    return [columns.SHARE_OF] if report.query.is_about_queues else []
+def _figures(report: UsageReport) -> list[Column]:
+    return [*report.query.all_measures(), *([columns.SHARE_OF] if report.query.is_about_queues else [])]
 
 
 def caption(report: UsageReport) -> str:

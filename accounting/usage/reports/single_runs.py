@@ -10,11 +10,11 @@ import polars as pl
 from accounting.common import bulk
 from accounting.usage.models import Owner, RollupZone, Run
 from accounting.usage.reports.columns import MEASURES, Cell, Figure
-from accounting.usage.reports.idling import GPU_SUMS, Idling
+from accounting.usage.reports.idling import Idling
 from accounting.usage.sums import rollup
 
 
-def sums_of(run_ids: Iterable[int], idling: Idling | None = None) -> dict[int, dict[str, Any]]:
+def sums_of(run_ids: Iterable[int], idling: Idling | None) -> dict[int, dict[str, Any]]:
     """Return, by run, the sums that it adds at its end, with its `owner`, `outcome` and `day`."""
     with bulk.Bulk() as io:
         runs = io.read(Run, bulk.among(Run, "id", pl.Series(list(run_ids))), rollup.RUN_COLUMNS)
@@ -37,5 +37,5 @@ def measures_in(sums: dict[str, Any], keys: Iterable[str]) -> dict[str, Figure]:
 
 def measures_of(run_ids: Iterable[int], keys: Collection[str]) -> dict[int, dict[str, Figure]]:
     """Return, by run, measures that reports take at a run's end."""
-    idling = Idling() if any(set(GPU_SUMS) & set(MEASURES[key].sums) for key in keys) else None
+    idling = Idling() if any(MEASURES[key].needs_idling for key in keys) else None
     return {pk: measures_in(sums, keys) for pk, sums in sums_of(run_ids, idling).items()}

@@ -15,7 +15,7 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast
 
 from accounting.common import bulk
-from accounting.common.periods import Interval, Period, midnight
+from accounting.common.periods import Interval, Period
 from accounting.usage.capacity.availability import Pool
 from accounting.usage.models import MonthlyUsage, Owner, Run
 from accounting.usage.sums import grains, rollup, stamps
@@ -34,22 +34,14 @@ def months_with_usage(*, fields: Sequence[str], clusters: Collection[int] | None
     return Period(first, Interval.MONTH.around(last).end_date) if first and last else None
 
 
-def first_months(*, before: date) -> dict[Pool, date]:
+def first_months() -> dict[Pool, date]:
     """Return the first month in which each cluster had a job in each queue."""
-    months = stamps.remembered("first months", _first_months)
-    return {Pool(*place): month for place, month in months.items() if month < before}
-
-
-def _first_months() -> dict[tuple[int, str], date]:
     # Joining the owners in SQL would look one up for every row.
-    firsts = MonthlyUsage.objects.values_list("owner_id").annotate(Min("date"))
-    months: dict[int, date] = dict(firsts)
-    found: dict[tuple[int, str], date] = {}
-    for owner_id, cluster_id, queue in (
-        Owner.objects.values_list("pk", "cluster_id", "queue") if months else ()
-    ):
+    months: dict[int, date] = dict(MonthlyUsage.objects.values_list("owner_id").annotate(Min("date")))
+    found: dict[Pool, date] = {}
+    for owner_id, cluster_id, queue in Owner.objects.values_list("pk", "cluster_id", "queue"):
         if month := months.get(owner_id):
-            found[cluster_id, queue] = min(month, found.setdefault((cluster_id, queue), month))
+            found[Pool(cluster_id, queue)] = min(month, found.get(Pool(cluster_id, queue), month))
     return found
 
 
@@ -57,13 +49,12 @@ def sums_between(
     *,
     cuts: Sequence[date],
     fields: Sequence[str],
-    splits: Sequence[str] = (),
+    splits: Sequence[str],
     zone: ZoneInfo,
-    clusters: Collection[int] | None = None,
-    owners: Collection[int] | None = None,
+    owners: Collection[int] | None,
 ) -> Iterator[tuple[Any, ...]]:
     """Yield the rows of `Sums.frames`, fresh from the database."""
-    for frame in Sums(cuts, fields, splits, zone).frames(clusters=clusters, owners=owners):
+    for frame in Sums(cuts, fields, splits, zone, owners=owners).frames(cached=False):
         yield from frame.iter_rows()
 
 
@@ -79,18 +70,13 @@ class Sums:
     splits: Sequence[str]
     zone: ZoneInfo
     whose: str = "owner_id"  # or `cluster_id`, for the table of nodes
+    # These two only save reading others' rows.
+    clusters: Collection[int] | None = None
+    owners: Collection[int] | None = None
 
-    def frames(
-        self,
-        *,
-        clusters: Collection[int] | None = None,
-        owners: Collection[int] | None = None,
-        cached: bool = False,
-    ) -> Iterator[pl.DataFrame]:
-        """Yield the sums from the first cut to the last.
-
-        `clusters` and `owners` only save reading others' rows. With `cached`, whole months are remembered.
-        """
+    def frames(self, *, cached: bool) -> Iterator[pl.DataFrame]:
+        """Yield the sums from the first cut to the last. With `cached`, whole months are remembered."""
+        clusters, owners = self.clusters, self.owners
         if owners is not None and not owners:
             return
         tables = grains.MONTHLY if self.whose == "owner_id" else [grains.NODES]
@@ -98,28 +84,19 @@ class Sums:
         months, rest = _whole_months(self.cuts) if monthly else ([], [Period(self.cuts[0], self.cuts[-1])])
         whose = _on_clusters(clusters) & (Q() if owners is None else Q(owner__in=owners))
         if monthly and months:
-            if cached:
-                yield from self._cached(monthly, months)
-            else:
-                yield self._read(monthly, months, whose)
+            yield from self._cached(monthly, months) if cached else [self._read(monthly, months, whose)]
         if not grains.DAILY.has(self.splits, self.fields):
             scope = "1 = 1" if clusters is None else f"cluster_id IN ({', '.join(map(str, [0, *clusters]))})"
             for days in rest:
-                first, end = (
-                    bulk.literal(midnight(day, self.zone)) for day in (days.first_date, days.end_date)
-                )
+                first, end = map(bulk.literal, days.midnights(self.zone))
                 began = "COALESCE(submitted_at, started_at)"
                 yield from self.of_runs(f"{scope} AND counted_until >= {first} AND {began} < {end}", days)
-        elif rest and (owners is not None or len(self.cuts) <= _SLICES_AT_ONCE):
-            yield self._read(grains.DAILY, rest, whose)
-        else:
-            edges = [*self.cuts[:-1:_SLICES_AT_ONCE], self.cuts[-1]]
-            for first_date, end_date in pairwise(edges):
-                parts = (
-                    Period(max(each.first_date, first_date), min(each.end_date, end_date)) for each in rest
-                )
-                if inside := [each for each in parts if each.first_date < each.end_date]:
-                    yield self._read(grains.DAILY, inside, whose)
+            return
+        step = _SLICES_AT_ONCE if owners is None else len(self.cuts)
+        for first_date, end_date in pairwise([*self.cuts[:-1:step], self.cuts[-1]]):
+            parts = (Period(max(each.first_date, first_date), min(each.end_date, end_date)) for each in rest)
+            if inside := [each for each in parts if each.first_date < each.end_date]:
+                yield self._read(grains.DAILY, inside, whose)
 
     def of_runs(self, condition: str, days: Period) -> Iterator[pl.DataFrame]:
         """Sum the runs that meet an SQL condition. That is slow, and serves where no table has the grain."""
@@ -137,9 +114,8 @@ class Sums:
                     pieces = rollup.pieces(runs, self.zone, weighing)
                 if pieces := [piece.filter(inside) for piece in pieces if set(key) <= set(piece.columns)]:
                     rows = pl.concat([*pieces, nothing], how="diagonal")
-                    rows = rows.with_columns(
-                        slice=edges.search_sorted(rows["date"], "right").cast(pl.Int64) - 1
-                    )
+                    number = edges.search_sorted(rows["date"], "right").cast(pl.Int64) - 1
+                    rows = rows.with_columns(slice=number)
                     yield rows.group_by("slice", *key).agg(pl.col(self.fields).sum()).drop_nulls()
 
     def _cached(self, grain: grains.Grain, stretches: Sequence[Period]) -> list[pl.DataFrame]:
@@ -157,14 +133,10 @@ class Sums:
 
     def _read(self, grain: grains.Grain, stretches: Sequence[Period], whose: Q) -> pl.DataFrame:
         """Read one table, with no join. Monthly rows are so few that polars adds them up sooner than SQL."""
-        cuts, key = self.cuts, ["slice", grain.whose, *self.splits]
-        number = (
-            Value(0) if len(cuts) == 2 else RawSQL(_slice_sql(cuts, 0, len(cuts) - 1), [], IntegerField())
-        )
-        during = Q(
-            *(Q(date__gte=each.first_date, date__lt=each.end_date) for each in stretches), _connector=Q.OR
-        )
-        rows = grain.model.objects.filter(during, whose).annotate(slice=number)
+        key, last = ["slice", grain.whose, *self.splits], len(self.cuts) - 1
+        number = Value(0) if last == 1 else RawSQL(_slice_sql(self.cuts, 0, last), [], IntegerField())
+        during = (Q(date__gte=each.first_date, date__lt=each.end_date) for each in stretches)
+        rows = grain.model.objects.filter(Q(*during, _connector=Q.OR), whose).annotate(slice=number)
         if grain.monthly:
             rows = rows.values_list(*key, *self.fields)
         else:
@@ -197,7 +169,7 @@ def _on_clusters(clusters: Collection[int] | None) -> Q:
 
 
 def _slice_sql(cuts: Sequence[date], low: int, high: int) -> str:
-    """A binary search as nested CASEs: a few comparisons a row, where date functions are slow."""
+    """Spell a binary search as nested CASEs: a few comparisons a row, where date functions are slow."""
     if high - low == 1:
         return str(low)
     middle = (low + high) // 2

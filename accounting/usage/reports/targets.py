@@ -9,15 +9,17 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 import polars as pl
+from django.db.models import QuerySet
 
 from accounting.usage.groups.grouping import AccountTree, Grouping
 from accounting.usage.groups.organization import LEVELS, Organization
 from accounting.usage.groups.owners import NO_NAME, AnyOwner, OwnerRow, owner_rows
-from accounting.usage.models import Owner
-from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS
+from accounting.usage.models import GroupAlias, Owner
+from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS, Measure
 from accounting.usage.reports.idling import Idling
 from accounting.usage.resources import COLUMNS, Resource
 from accounting.usage.sums.grains import SHAPES
+from scheduler.models import Cluster
 from scheduler.runs import gpu_counts
 
 Names = tuple[str, ...]
@@ -48,6 +50,9 @@ class Payer(NamedTuple):
         return sum((price * quantities.get(name, 0) for name, price in pairs if price), Decimal(0))
 
 
+_NOBODY = Payer("", Fraction(1), None)
+
+
 class Costing(Protocol):
     """The interface through which a report gets prices. Usage can't import billing, so callers pass it in."""
 
@@ -72,27 +77,23 @@ class Targets:
 
     def __init__(
         self,
-        *,
         by: Names,
         filters: Mapping[str, Collection[str]],
-        grouping: Grouping,
-        cluster_names: Mapping[int, str],
+        clusters: QuerySet[Cluster],
+        measures: Sequence[Measure],
         costing: Costing | None,
-        idling: Idling | None,
     ) -> None:
-        self._by, self._filters, self._grouping, self._cluster_names = by, filters, grouping, cluster_names
-        self._costing, self._idling, self._needed = costing, idling, {*by, *filters}
-        self._tree = AccountTree() if self._needed & TREE_DIMENSIONS.keys() else None
-        self._organization = Organization() if self._needed & LEVELS.keys() else None
-        self._has_groups = bool("group" in self._needed or self._organization)
-        self.eras = sorted(
-            {
-                *(grouping.change_dates() if self._has_groups else ()),
-                *(self._organization.change_dates() if self._organization else ()),
-                *(costing.change_dates if costing else ()),
-                *(idling.change_dates() if idling else ()),
-            }
-        )
+        self._by, self._filters, self.needed, self.costing = by, filters, {*by, *filters}, costing
+        self._cluster_names = {cluster.pk: cluster.name for cluster in clusters}
+        self.only_clusters = self._cluster_names if "cluster" in filters else None
+        self._grouping = Grouping(clusters=clusters, aliases=GroupAlias.objects.all())
+        self.idling = Idling() if any(measure.needs_idling for measure in measures) else None
+        self._tree = AccountTree() if self.needed & TREE_DIMENSIONS.keys() else None
+        self._organization = Organization() if self.needed & LEVELS.keys() else None
+        self._has_groups = bool("group" in self.needed or self._organization)
+        dated = (self._grouping if self._has_groups else None, self._organization, self.idling)
+        changes = {day for rules in dated if rules for day in rules.change_dates()}
+        self.eras = sorted(changes.union(costing.change_dates if costing else ()))
         self.keys: dict[Names, int] = {}
         self.price_lists: dict[Prices, int] = {}
         self._kinds: dict[int, OwnerRow] = {}
@@ -106,13 +107,13 @@ class Targets:
         else:
             rows = owner_rows(Owner.objects.filter(cluster__in=self._cluster_names).order_by("pk"))
         grouped = set(map(self._grouping.field, self._cluster_names))
-        priced = {"cluster_id", *(self._needed & {"gpu_type"})}
-        if self._costing or self._idling:
+        priced = {"cluster_id", *(self.needed & {"gpu_type"})}
+        if self.costing or self.idling:
             priced |= {"queue", "qos", "gpu_type"}
-        if self._costing:
-            priced |= {*grouped, *self._costing.owner_fields}
+        if self.costing:
+            priced |= {*grouped, *self.costing.owner_fields}
         self._priced_alike = attrgetter(*priced)
-        fields = priced | (self._needed & {*OWNER_DIMENSIONS})
+        fields = priced | (self.needed & {*OWNER_DIMENSIONS})
         if self._tree:
             fields.add("account")
         if self._has_groups:
@@ -156,24 +157,17 @@ class Targets:
                 yield self.keys.setdefault(tuple(map(names.__getitem__, self._by)), len(self.keys)), *figures
 
     def _parts_of(self, owner: OwnerRow, day: date, outcome: str) -> Iterator[_Part]:
-        payers = (
-            self._costing.payers(owner, outcome, day) if self._costing else [Payer("", Fraction(1), None)]
-        )
+        payers = self.costing.payers(owner, outcome, day) if self.costing else [_NOBODY]
         parts: Sequence[tuple[str, int, Any]] = [("", _WHOLE, _together(payers))]
-        if "cost_centre" in self._needed:
+        if "cost_centre" in self.needed:
             parts = [(each.cost_centre, int(each.share * _WHOLE), each.prices) for each in payers]
-        types = gpu_counts(owner.gpu_type) if "gpu_type" in self._needed else {"": 1}
-        gpus, idle, low = sum(types.values()), [False, 0.0, 0.0, 0.0], 0
-        weighs_gpus = False
-        if self._idling:
-            weights = self._idling.units_per_second(owner, day)
-            weighs_gpus = bool(weights[Resource.GPU.column])
-            idle = [
-                self._idling.measures_gpus(owner, day),
-                *map(weights.__getitem__, IDLE_WEIGHTS.values()),
-            ]
+        types = gpu_counts(owner.gpu_type) if "gpu_type" in self.needed else {"": 1}
+        gpus, low = sum(types.values()), 0
+        weights = self.idling.units_per_second(owner, day) if self.idling else dict.fromkeys(COLUMNS, 0.0)
+        is_measured = self.idling is not None and self.idling.measures_gpus(owner, day)
+        idle = [is_measured, *(weights[column] for column in IDLE_WEIGHTS.values())]
         for (gpu_type, count), (centre, share, prices) in product(types.items(), parts):
-            is_priced = bool(prices and (prices[_GPU] or (prices[_UNIT] and weighs_gpus)))
+            is_priced = bool(prices and (prices[_GPU] or (prices[_UNIT] and weights[Resource.GPU.column])))
             if prices is not None:
                 prices = prices if count == gpus else [price * count / gpus for price in prices]
                 prices = self.price_lists.setdefault(tuple(prices), len(self.price_lists))
@@ -182,7 +176,7 @@ class Targets:
             low += count * share
 
     def _names(self, owner: OwnerRow, split: Mapping[str, Any], day: date) -> dict[str, str]:
-        names = {name: getattr(owner, name) for name in self._needed if name in OWNER_DIMENSIONS}
+        names = {name: getattr(owner, name) for name in self.needed if name in OWNER_DIMENSIONS}
         names |= {
             name: SHAPES[name].labels[value] if name in SHAPES else value for name, value in split.items()
         }

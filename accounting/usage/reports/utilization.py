@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from typing import get_args
 
 from accounting.common.periods import Period
 from accounting.common.tables import some
@@ -13,6 +15,8 @@ from accounting.usage.capacity.node_sizes import Hardware
 
 # The first day of each slice in which a cluster's queue used cores, whoever used them.
 Use = Mapping[Pool, Collection[date]]
+# The seconds by resource, and the names of the clusters and queues that have them.
+Available = tuple[dict[str, Fraction | None], str | None]
 
 
 class Hint(str):
@@ -43,52 +47,47 @@ def percent(used: int, available: Fraction | None) -> Decimal | None:
     return Decimal((2 * top + bottom) // (2 * bottom)).scaleb(-2)
 
 
+@dataclass(kw_only=True)
 class Denominators:
     """The capacity of each period, for any choice of clusters and queues."""
 
-    def __init__(
-        self,
-        *,
-        availability: Availability,
-        cluster_names: Mapping[int, str],
-        periods: Sequence[Period],
-        use: Sequence[Use],
-        first_months: Mapping[Pool, date],
-    ) -> None:
-        """Take from `first_months` since when a cluster has a queue, even while that is idle."""
-        self._first_months = first_months
-        self._availability, self._names, self._periods, self._use = availability, cluster_names, periods, use
-        self._missing: dict[Pool, date] = {}
-        self._borrowing: set[Pool] = set()
+    availability: Availability
+    cluster_names: Mapping[int, str]
+    periods: Sequence[Period]
+    use: Sequence[Use]
+    # Since when a cluster has a queue, even while that is idle.
+    first_months: Mapping[Pool, date]
+    queues_borrow: bool
+    _missing: dict[Pool, date] = field(default_factory=dict)
+    _borrowing: set[Pool] = field(default_factory=set)
 
-    def available(
-        self, index: int, clusters: Collection[int], queues: Collection[str], resource: Hardware
-    ) -> Fraction | None:
-        """Return the resource-seconds of one period, or None if some of its usage had no capacity."""
-        pools = self._pools(index, clusters, queues)
-        known = True
-        for used, days in self._use[index].items():
+    def available(self, index: int, clusters: Collection[int], queues: Collection[str]) -> Available:
+        """Return one period's capacity. Its seconds are unknown if some of its usage had no capacity."""
+        asked = {Pool(cluster, queue) for cluster in clusters for queue in queues}
+        seconds: dict[str, Fraction | None] = {"cores": None, "gpus": None}
+        if not (self.queues_borrow or all(self._has_cores(pool, index) for pool in asked)):
+            return seconds, None
+        pools = self._standing_for(asked, index) if queues else set(map(Pool, clusters))
+        is_known = True
+        for used, days in self.use[index].items():
             pool = used if used in pools else Pool(used.cluster_id)
             if pool not in pools:
                 continue
             for day in days:
-                if not self._availability.has_cores(pool, day):
+                if not self.availability.has_cores(pool, day):
                     self._missing[pool] = min(day, self._missing.get(pool, day))
-                    known = False
-        if not known:
-            return None
-        period = self._periods[index]
-        return sum((self._availability.seconds(pool, period, resource) for pool in pools), Fraction(0))
-
-    def named(self, index: int, clusters: Collection[int], queues: Collection[str]) -> str | None:
-        """Name the clusters and queues whose capacity `available` adds up."""
-        return " + ".join(sorted(map(self._name, self._pools(index, clusters, queues)))) or None
+                    is_known = False
+        if is_known:
+            for resource in get_args(Hardware):
+                parts = (self.availability.seconds(pool, self.periods[index], resource) for pool in pools)
+                seconds[resource] = sum(parts, Fraction(0))
+        return seconds, " + ".join(sorted(map(self._name, pools))) or None
 
     def hints(self) -> list[str]:
         """Return a hint for each pool that made `available` unknown, and one for queues without a size."""
         hints: list[str] = []
         for pool, day in sorted(self._missing.items()):
-            name, subject = self._names[pool.cluster_id], self._name(pool)
+            name, subject = self.cluster_names[pool.cluster_id], self._name(pool)
             option = f" --queue {shlex.quote(pool.queue)}" if pool.queue else ""
             hints.append(
                 Hint(
@@ -112,28 +111,25 @@ class Denominators:
         return hints
 
     def _name(self, pool: Pool) -> str:
-        cluster = f"cluster {self._names[pool.cluster_id]}"
+        cluster = f"cluster {self.cluster_names[pool.cluster_id]}"
         return f"queue {pool.queue} of {cluster}" if pool.queue else cluster
 
-    def _pools(self, index: int, clusters: Collection[int], queues: Collection[str]) -> set[Pool]:
-        if not queues:
-            return {Pool(cluster) for cluster in clusters}
-        asked = {Pool(cluster, queue) for cluster in clusters for queue in queues}
-        period = self._periods[index]
-        own = {pool for pool in asked if pool.queue and self._availability.has_cores_during(pool, period)}
+    def _standing_for(self, asked: set[Pool], index: int) -> set[Pool]:
+        own = {pool for pool in asked if pool.queue and self._has_cores(pool, index)}
         # Where a cluster has a queue without a capacity of its own, the whole cluster stands in.
         borrowing = {pool for pool in asked - own if self._exists(pool, index)}
         self._borrowing |= {
-            pool
-            for pool in borrowing
-            if pool.queue and self._availability.has_cores_during(Pool(pool.cluster_id), period)
+            pool for pool in borrowing if pool.queue and self._has_cores(Pool(pool.cluster_id), index)
         }
         whole = {pool.cluster_id for pool in borrowing}
         return {pool for pool in own if pool.cluster_id not in whole} | {Pool(cluster) for cluster in whole}
 
+    def _has_cores(self, pool: Pool, index: int) -> bool:
+        return self.availability.has_cores_during(pool, self.periods[index])
+
     def _exists(self, pool: Pool, index: int) -> bool:
-        period = self._periods[index]
-        return pool in self._use[index] or (
-            self._first_months.get(pool, date.max) < period.end_date
-            and not self._availability.is_retired(pool, period.first_date)
+        period = self.periods[index]
+        return pool in self.use[index] or (
+            self.first_months.get(pool, date.max) < period.end_date
+            and not self.availability.is_retired(pool, period.first_date)
         )

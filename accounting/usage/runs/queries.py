@@ -12,8 +12,9 @@ from django.db.models.functions import Coalesce, NullIf
 from django.utils import timezone
 
 from accounting.common import bulk
-from accounting.common.periods import Period, midnight
+from accounting.common.periods import Period
 from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.owners import stored_names
 from accounting.usage.models import Owner, Run
 from scheduler.models import Cluster
 from scheduler.reading import hosts
@@ -119,14 +120,10 @@ def run_named(job_id: str, *, cluster: Cluster | None = None, among: QuerySet[Ru
     if not found:
         raise ValueError(f"No run has the job id {job_id!r}.")
     if len(found) > 1:
-        which = (
-            "Give its cluster."
-            if len({run.cluster_id for run in found}) > 1
-            else "Pick it in the list of runs, or waive them all."
-        )
-        raise ValueError(
-            f"Several runs have the job id {job_id!r}: {', '.join(map(str, found[:5]))}. {which}"
-        )
+        several = f"Several runs have the job id {job_id!r}: {', '.join(map(str, found[:5]))}."
+        if len({run.cluster_id for run in found}) > 1:
+            raise ValueError(f"{several} Give its cluster.")
+        raise ValueError(f"{several} Pick it in the list of runs, or waive them all.")
     return found[0]
 
 
@@ -140,10 +137,9 @@ def search_runs(runs: QuerySet[Run], *, text: str) -> QuerySet[Run]:
     return runs.filter(Grouping.load().runs_of({text}, zone=timezone.get_default_timezone()))
 
 
-def with_gpu_types(names: Collection[str]) -> Q:
-    stored = Owner.objects.values_list("gpu_type", flat=True).distinct()
-    fitting = [each for each in stored if not gpu_counts(each).keys().isdisjoint(names)]
-    return Q(owner__in=Owner.objects.filter(gpu_type__in=fitting))
+def with_gpu_types(owners: QuerySet[Owner], shown: Collection[str]) -> QuerySet[Owner]:
+    names, stored = stored_names(shown), owners.values_list("gpu_type", flat=True).distinct()
+    return owners.filter(gpu_type__in=[each for each in stored if not names.isdisjoint(gpu_counts(each))])
 
 
 def on_nodes(runs: QuerySet[Run], names: Collection[str]) -> QuerySet[Run]:
@@ -179,5 +175,5 @@ def of_owners(owners: Collection[int]) -> list[str]:
 
 def overlapping(days: Period, zone: ZoneInfo) -> str:
     """Return the SQL condition for runs that may have usage on these days."""
-    first, end = (bulk.literal(midnight(day, zone)) for day in (days.first_date, days.end_date))
+    first, end = map(bulk.literal, days.midnights(zone))
     return f"counted_until >= {first} AND started_at < {end}"

@@ -42,10 +42,8 @@ def unsized_hints(cluster_ids: Collection[int], days: Period | None = None) -> l
     used = MonthlyUsage.objects.filter(owner__in=owners, core_seconds__gt=0)
     if days:
         used = used.filter(date__range=(days.first_date.replace(day=1), days.last_date))
-    return [
-        unsized_message(name)
-        for name in sorted({names[pk] for pk in used.values_list("owner_id", flat=True)})
-    ]
+    clusters = {names[pk] for pk in used.values_list("owner_id", flat=True)}
+    return [unsized_message(name) for name in sorted(clusters)]
 
 
 def store_divisions(cluster: Cluster, nodes: pl.DataFrame) -> bool:
@@ -88,15 +86,8 @@ def sized(runs: pl.DataFrame, io: bulk.Bulk, cluster_id: int) -> pl.DataFrame:
         runs = runs.with_columns(era=era.cast(pl.Int64))
         cases = runs.drop_nulls("kind").select(*_CASE).unique()
         names = _names(cases["hosts"].unique())
-        listed = pl.DataFrame(
-            [
-                (*case, *found)
-                for case in cases.iter_rows()
-                if (found := nodes.part(names[case[0]], *case[1:]))
-            ],
-            _CASE | {"each": pl.Float64, "listed_type": pl.String},
-            orient="row",
-        )
+        rows = [(*case, *part) for case in cases.rows() if (part := nodes.part(names[case[0]], *case[1:]))]
+        listed = pl.DataFrame(rows, _CASE | {"each": pl.Float64, "listed_type": pl.String}, orient="row")
         runs = runs.join(listed, on=list(_CASE), how="left", maintain_order="left")
         share = pl.coalesce((pl.col("parts") * pl.col("each")).round(9), "gpu_share")
         is_unsized = pl.col("kind").is_not_null() & share.is_null() & pl.col("started_at").is_not_null()

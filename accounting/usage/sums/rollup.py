@@ -1,7 +1,7 @@
 """The sums that runs add to each of the site's days."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -9,6 +9,7 @@ import polars as pl
 from django.db.models.expressions import Combinable
 
 from accounting.common import bulk
+from accounting.common.periods import midnight
 from accounting.usage.resources import FRACTIONS, Resource
 from accounting.usage.sums.grains import DAILY, NODES, SHAPES
 from accounting.usage.sums.node_shares import NodeShares
@@ -27,6 +28,7 @@ NOTABLY_IDLE = {Resource.CORE: 86_400, Resource.GPU: 7_200, Resource.MEMORY: 86_
 _BUSY_GPU_PERCENT = 50
 _KEY = ("owner_id", "outcome", *SHAPES)
 _PLACE = ("cluster_id", "hosts")
+_UNITS = Resource.UNIT.column
 _FAILURES = [Outcome.FAILED, Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.NODE_FAILURE]
 _RUN_DAYS_AT_ONCE = 500_000
 Amount = TypeVar("Amount", int, pl.Expr, Combinable)
@@ -51,11 +53,10 @@ def pieces(
 
 def unit_pieces(runs: pl.DataFrame, zone: ZoneInfo, difference: Difference) -> list[pl.DataFrame]:
     """Return frames like those of `pieces`, with the units alone and only where they differ."""
-    column = Resource.UNIT.column
     return [
-        rows.select("date", "owner_id", "outcome", *SHAPES, column).filter(pl.col(column) != 0)
+        rows.select("date", *_KEY, _UNITS).filter(pl.col(_UNITS) != 0)
         for rows in _of_each_run(runs, zone, difference, "owner_id")
-        if column in rows
+        if _UNITS in rows
     ]
 
 
@@ -109,7 +110,7 @@ def _of_each_run(
 
     ended = runs.drop_nulls("ended_at")
     ended = ended.with_columns(date=days.of(ended["ended_at"]))
-    top_ups = {Resource.UNIT.column: weighing.top_ups(ended)} if weighing else {}
+    top_ups = {_UNITS: weighing.top_ups(ended)} if weighing else {}
     ends = ended.select(*_KEY, *_PLACE, "date", run_id="id", **sums_at_the_end(), **top_ups)
     is_notable = (idle >= NOTABLY_IDLE[resource] for resource, idle in left_idle(pl.col).items())
     yield ends.with_columns(pl.when(pl.any_horizontal(is_notable)).then("run_id"))
@@ -199,7 +200,7 @@ def _spread(
     for rows in days.between(runs, "started_at", "counted_until"):
         rows = rows.select("date", "owner", *_KEY, *_PLACE, **shares)
         if weighing:
-            rows = rows.with_columns(weighing.units(rows).alias(Resource.UNIT.column))
+            rows = rows.with_columns(weighing.units(rows).alias(_UNITS))
         yield rows.drop("owner")
 
 
@@ -232,7 +233,7 @@ class _Days:
         first, last = (datetime.fromtimestamp(moment, zone).date() for moment in (earliest, latest))
         days = (first + timedelta(days=offset) for offset in range((last - first).days + 3))
         self._first = bulk.day_number(first)
-        self._midnights = pl.Series([int(datetime.combine(day, time(), zone).timestamp()) for day in days])
+        self._midnights = pl.Series([int(midnight(day, zone).timestamp()) for day in days])
 
     def of(self, times: pl.Series) -> pl.Series:
         return self._midnights.search_sorted(times, side="right").cast(pl.Int64) - 1 + self._first

@@ -32,7 +32,7 @@ def remembered(name: str, work_out: Callable[[], T]) -> T:
     marks = current()
     if not marks:
         return work_out()
-    return _remember({name: (name, marks)}, lambda _: {name: work_out()}, marks)[name]
+    return memo.remember({name: (name, marks)}, lambda _: {name: work_out()}, keep_if=_unchanged(marks))[name]
 
 
 def remembered_by_month(
@@ -48,13 +48,9 @@ def remembered_by_month(
         for month, mark in marks.items()
         if any(days.first_date.replace(day=1) <= month < days.end_date for days in stretches)
     }
-    return _remember(inputs, work_out, marks)
+    return memo.remember(inputs, work_out, keep_if=_unchanged(marks))
 
 
-def _remember(
-    inputs: Mapping[memo.K, object],
-    work_out: Callable[[list[memo.K]], Mapping[memo.K, T]],
-    marks: dict[date, str],
-) -> dict[memo.K, T]:
+def _unchanged(marks: dict[date, str]) -> Callable[[], bool]:
     # An import that has ended meanwhile may be in the results only in part.
-    return memo.remember(inputs, work_out, keep_if=lambda: current() == marks)
+    return lambda: current() == marks

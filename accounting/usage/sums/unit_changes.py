@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -42,22 +43,18 @@ def unit_changes(
         if owners is None or pk in owners:
             by_scope[Scope(*names)].append(pk)
     eras = sorted({*before.eras, *after.eras})
+    ends = dict(pairwise([*eras, date.max]))
     touched: dict[Period, list[int]] = defaultdict(list)
     for scope, ids in by_scope.items():
-        if differing := [
-            n for n, day in enumerate(eras) if before.formula(scope, day) != after.formula(scope, day)
-        ]:
-            first, end = eras[differing[0]], [*eras, date.max][differing[-1] + 1]
-            touched[Period(max(first, within.first_date), min(end, within.end_date))] += ids
+        if differing := [day for day in eras if before.formula(scope, day) != after.formula(scope, day)]:
+            first, end = max(differing[0], within.first_date), min(ends[differing[-1]], within.end_date)
+            if first < end:
+                touched[Period(first, end)] += ids
     formulas = [each.formula(scope, day) for each in (before, after) for scope in by_scope for day in eras]
-    weighed = (
-        each.field for n, each in enumerate(WEIGHED) if any(formula.weights[n] for formula in formulas)
-    )
+    weighed = (each.field for n, each in enumerate(WEIGHED) if any(one.weights[n] for one in formulas))
     columns = list(dict.fromkeys([*_NEEDED, *weighed]))
     unread = {name: pl.lit(None, kind) for name, kind in bulk.schema(Run).items() if name not in columns}
     for days, ids in touched.items():
-        if days.first_date >= days.end_date:
-            continue
         during = overlapping(days, zone)
         # An index on owners would only get in the way where all of them are wanted.
         whose = [f"cluster_id = {cluster_id}"] if len(ids) == len(rows) else of_owners(ids)

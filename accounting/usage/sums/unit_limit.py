@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 from django.core.exceptions import ValidationError
-from django.db.models import Max
+from django.db.models import Max, Q
 
 from accounting.common import bulk
 from accounting.common.periods import Period
@@ -27,27 +27,24 @@ _LONGEST_DAY = 25 * 3600
 
 def check_entry(entry: Weight) -> None:
     """Raise ValidationError if a stored run would reach the limit once the entry is saved."""
-    others = Weight.objects.exclude(pk=entry.pk)
-    weights = [*map(WeightValue.of, others), WeightValue.of(entry)]
-    at_most, largest = _most_per_amount(weights), stamps.remembered("largest runs", _largest)
-    if sum(at_most[name] * (largest[name] or 0) for name in _FIELDS) < MOST_UNITS:
+    weights = [WeightValue.of(each) for each in (*Weight.objects.exclude(pk=entry.pk), entry)]
+    at_most = _most_per_amount(weights)
+    largest = stamps.remembered("largest runs", lambda: Run.objects.aggregate(*(Max(f) for f in _FIELDS)))
+    if sum(at_most[name] * (largest[f"{name}__max"] or 0) for name in _FIELDS) < MOST_UNITS:
         return
-    clusters = Cluster.objects.values_list("pk", flat=True)
-    own, zone = formulas.by_cluster(weights, clusters), RollupZone.current()
+    own, zone = formulas.by_cluster(weights, Cluster.objects.in_bulk()), RollupZone.current()
     bound = " + ".join(f"COALESCE({name}, 0) * {most:e}" for name, most in at_most.items())
     # An entry can't help what other scopes and earlier days have, and may be the first step to mend that.
     owners = Owner.objects.filter(**{name: value for name, value in entry.scope.items() if value})
     conditions = of_owners(list(owners.values_list("pk", flat=True)))
     with bulk.Bulk() as io:
         weighing = Weighing(io, own)
-        for runs in (
-            page for each in conditions for page in io.pages(Run, f"{each} AND {bound} >= {MOST_UNITS}")
-        ):
-            days = rollup.daily_rows(runs, zone, weighing, by="id").filter(bulk.as_date() >= entry.first_date)
-            for run in _reaching(runs, days):
-                raise ValidationError(
-                    {"factor": f"With these weights and factors, job {run['job_id']} would pass {_LIMIT}."}
-                )
+        for condition in conditions:
+            for runs in io.pages(Run, f"{condition} AND {bound} >= {MOST_UNITS}"):
+                days = rollup.daily_rows(runs, zone, weighing, by="id")
+                for run in _reaching(runs, days.filter(bulk.as_date() >= entry.first_date)):
+                    reason = f"With these weights and factors, job {run['job_id']} would pass {_LIMIT}."
+                    raise ValidationError({"factor": reason})
 
 
 class LoadCheck:
@@ -60,7 +57,6 @@ class LoadCheck:
         self._at_most = _most_per_amount(weights) if weights else {}
 
     def __call__(self, runs: pl.DataFrame) -> None:
-        """Raises `Refused`."""
         if not self._at_most:
             return
         bound = pl.sum_horizontal(pl.col(name) * most for name, most in self._at_most.items())
@@ -77,36 +73,22 @@ def reached(cluster_ids: Collection[int], days: Period) -> list[str]:
 
     That can happen in an earlier release's data, or once a small factor is deleted.
     """
-    large = {f"{_UNITS}__gte": MOST_UNITS}
-
-    def suspects() -> list[int]:
-        return list(MonthlyUsage.objects.filter(**large).values_list("owner_id", flat=True).distinct())
-
-    if not (owners := stamps.remembered("owners with most units", suspects)):
+    large = Q(unit_milliseconds__gte=MOST_UNITS)
+    suspects = MonthlyUsage.objects.filter(large).values_list("owner_id", flat=True).distinct()
+    if not (owners := stamps.remembered("owners with most units", lambda: list(suspects))):
         return []
-    found = DailyUsage.objects.filter(
-        owner__in=owners,
-        owner__cluster__in=cluster_ids,
-        date__range=(days.first_date, days.last_date),
-        **large,
-    )
+    found = DailyUsage.objects.filter(large, owner__in=owners, owner__cluster__in=cluster_ids)
+    found = found.filter(date__range=(days.first_date, days.last_date)).order_by("date")
     return [
         f"The units of queue {queue or '(none)'} on {cluster} reach {_LIMIT} on {day}, so they may be "
         "cut off. Lower its weights and factors."
-        for day, queue, cluster in found.order_by("date").values_list(
-            "date", "owner__queue", "owner__cluster__name"
-        )[:1]
+        for day, queue, cluster in found.values_list("date", "owner__queue", "owner__cluster__name")[:1]
     ]
 
 
 def _reaching(runs: pl.DataFrame, days: pl.DataFrame) -> list[dict[str, Any]]:
     ids = days.filter(pl.col(_UNITS) >= MOST_UNITS).select(id="owner_id")
     return runs.join(ids, on="id", how="semi").to_dicts()
-
-
-def _largest() -> dict[str, float | None]:
-    found = Run.objects.aggregate(*(Max(name) for name in _FIELDS))
-    return {name: found[f"{name}__max"] for name in _FIELDS}
 
 
 def _most_per_amount(weights: Weights) -> dict[str, float]:

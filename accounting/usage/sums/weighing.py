@@ -15,7 +15,7 @@ from accounting.usage.sums import formulas
 from accounting.usage.sums.formulas import WEIGHED, Formula, Weights
 
 _TERMS = {
-    **{each.value: pl.Float64 for each in WEIGHED},
+    **{f"per_{each.value}": pl.Float64 for each in WEIGHED},
     **dict.fromkeys(("largest", "adds_gpus"), pl.Boolean),
     "minimum": pl.Int64,
 }
@@ -47,9 +47,7 @@ class Weighing:
         """Return the units of rows that each hold one run's resource-seconds, `date` and `owner`."""
         if not self._weights:
             return days[Resource.CORE.column] * (Resource.UNIT.per_hour // Resource.CORE.per_hour)
-        return (
-            self._with_terms(days).select(_units({each: pl.col(each.column) for each in WEIGHED})).to_series()
-        )
+        return self._weighed(days, {each: pl.col(each.column) for each in WEIGHED})
 
     def top_ups(self, runs: pl.DataFrame) -> pl.Series:
         """Return the units that runs, which ended on their `date`, owe for falling short of the minimum."""
@@ -58,9 +56,9 @@ class Weighing:
         short = (pl.col("minimum") - pl.col("elapsed")).clip(0)
         seconds = {each: pl.col(each.field) * short for each in WEIGHED}
         seconds[Resource.GPU] += pl.col("gpu_share").fill_null(0) * short
-        return self._with_terms(runs).select(_units(seconds)).to_series()
+        return self._weighed(runs, seconds)
 
-    def _with_terms(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _weighed(self, rows: pl.DataFrame, seconds: Mapping[Resource, pl.Expr]) -> pl.Series:
         owner_ids = rows["owner"].unique()
         unread = pl.Series([pk for pk in owner_ids if pk not in self._scopes], dtype=pl.Int64)
         owners = self._io.read(Owner, bulk.among(Owner, "id", unread), ("id", *Scope._fields))
@@ -71,14 +69,12 @@ class Weighing:
         starts = pl.Series([bulk.day_number(day) for day in self.eras])
         era = starts.search_sorted(rows["date"], side="right").cast(pl.Int64) - 1
         place = rows["owner"].replace_strict(owner_ids, pl.Series(own, dtype=pl.Int64)) * len(self.eras) + era
-        return rows.hstack(table[place].rename({each.value: f"per_{each.value}" for each in WEIGHED}))
+        return rows.hstack(table[place]).select(_units(seconds)).to_series()
 
     def _timeline(self, scope: Scope) -> list[tuple[float | int, ...]]:
         """Return a row of `_TERMS` for each era."""
-        rows = []
-        for formula in (self.formula(scope, day) for day in self.eras):
-            rows.append((*formula.per_second(), formula.largest, formula.adds_gpus, formula.minimum_seconds))
-        return rows
+        eras = (self.formula(scope, day) for day in self.eras)
+        return [(*each.per_second(), each.largest, each.adds_gpus, each.minimum_seconds) for each in eras]
 
 
 class Difference(NamedTuple):
@@ -98,9 +94,8 @@ def _units(seconds: Mapping[Resource, pl.Expr]) -> pl.Expr:
     """Weigh one run's day, and round there, so that the same run always adds and takes away the same."""
     terms = {each: used.fill_null(0) * pl.col(f"per_{each.value}") for each, used in seconds.items()}
     first, *rest = terms.values()
-    others = pl.max_horizontal(term for each, term in terms.items() if each != Resource.GPU)
-    largest = (
-        pl.when("adds_gpus").then(others + terms[Resource.GPU]).otherwise(pl.max_horizontal(first, *rest))
-    )
+    gpus = terms.pop(Resource.GPU)
+    others = pl.max_horizontal(terms.values())
+    largest = pl.when("adds_gpus").then(others + gpus).otherwise(pl.max_horizontal(others, gpus))
     units = pl.when("largest").then(largest).otherwise(sum(rest, first))
     return units.round().clip(0, MOST_UNITS).cast(pl.Int64)
