@@ -16,7 +16,7 @@ ELSEWHERE = {
     "serve": "tests/system/test_production.py::test_behind_nginx",
     "quickstart": "tests/manual/test_tour.py::test_the_tour",
     "loadexample": "tests/system/test_installation.py::test_bin_start_keeps_the_example_apart",
-    "restore": "tests/operating/test_backups.py::test_a_site_moves_from_sqlite_to_mysql_and_back",
+    "restore": "tests/system/test_servers.py::test_a_site_moves_between_databases",
     "slurmlimits --apply": "tests/system/slurm/test_limits.py::test_units_agree_with_a_real_slurm",
 }
 # The one example that is meant to fail, with its exit status.

@@ -1,6 +1,5 @@
 """The tables of runs, sums, owners, capacity and the organization."""
 
-# ruff: noqa: F401
 from accounting.usage.models.capacity import Capacity, Downtime, GpuCapacity
 from accounting.usage.models.daily import (
     DailyUsage,
