@@ -4,16 +4,8 @@ from importlib import import_module
 
 from django.apps import apps
 
-for _subject in (
-    "access",
-    "backfill",
-    "billing",
-    "imports",
-    "imports.sources",
-    "reporting",
-    "slurm",
-    "usage",
-):
+_SUBJECTS = ("access", "backfill", "billing", "imports", "imports.sources", "reporting", "slurm", "usage")
+for _subject in _SUBJECTS:
     import_module(f"accounting.{_subject}.models")
 
 _MODELS = {model.__name__: model for model in apps.all_models["accounting"].values()}

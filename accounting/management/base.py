@@ -1,7 +1,8 @@
 """The base class of our commands, with what the `hpcreport` program needs to know about each."""
 
 import argparse
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,10 @@ class SiteCommand(BaseCommand):
         """Print one line, with any control character in it spelt out."""
         self.stdout.write(printable(line))
 
+    def tell(self, line: str) -> None:
+        """Print one line in the same way to standard error, without colour."""
+        self.stderr.write(printable(line), style_func=str)
+
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
             self.stderr.write(printable(warning), self.style.WARNING)
@@ -71,10 +76,26 @@ class SiteCommand(BaseCommand):
             self.stdout.write(force_str(content), ending="")
             self.stdout.flush()
             return
-        try:
+        with failing_on(OSError):
             Path(output).write_bytes(force_bytes(content))
-        except OSError as error:
-            raise CommandError(error) from error
+
+
+def failure(*lines: str) -> CommandError:
+    """Return the error that prints these lines, with any control character in them spelt out."""
+    return CommandError("\n".join(map(printable, lines)))
+
+
+@contextmanager
+def failing_on(*kinds: type[Exception], option: str = "") -> Iterator[None]:
+    """Make such an exception the command's error. `option` names the one that is to blame."""
+    try:
+        yield
+    except kinds as error:
+        raise failure(f"{option}: {error}" if option else str(error)) from error
+
+
+def as_option(field: str) -> str:
+    return f"--{field.replace('_', '-')}"
 
 
 def chosen_format(asked: str | None, *, output: str | None, formats: Collection[str]) -> str:

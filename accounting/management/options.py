@@ -4,14 +4,13 @@ from argparse import ArgumentParser
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from django.core.management.base import CommandError
 from django.db.models import Model, QuerySet
 from django.http import QueryDict
 from django_filters import FilterSet
 
 from accounting.billing.models import Closing, CostCentre, Statement
 from accounting.common.periods import Period
-from accounting.common.tables import printable
+from accounting.management.base import as_option, failing_on, failure
 
 F = TypeVar("F", bound=FilterSet)
 
@@ -19,18 +18,13 @@ F = TypeVar("F", bound=FilterSet)
 def add_filters(parser: ArgumentParser, filterset: type[FilterSet]) -> None:
     """Give a command an option for each parameter of a filter set."""
     for name, parameter in filterset.base_filters.items():
+        option, help = as_option(name), parameter.extra["help_text"]
         choices = [value for value, _ in parameter.extra.get("choices", ())]
         if choices == ["true", "false"]:
-            parser.add_argument(
-                _option(name), action="store_const", const="true", help=parameter.extra["help_text"]
-            )
-            continue
-        parser.add_argument(
-            _option(name),
-            action="append",
-            metavar="|".join(choices) if name in ("interval", "basis", "format") else None,
-            help=parameter.extra["help_text"],
-        )
+            parser.add_argument(option, action="store_const", const="true", help=help)
+        else:
+            metavar = "|".join(choices) if name in ("interval", "basis", "format") else None
+            parser.add_argument(option, action="append", metavar=metavar, help=help)
 
 
 def chosen_filters(kind: type[F], options: Mapping[str, Any], queryset: QuerySet[Model]) -> F:
@@ -41,13 +35,8 @@ def chosen_filters(kind: type[F], options: Mapping[str, Any], queryset: QuerySet
             data.setlist(name, [value] if isinstance(value, str) else value)
     filterset = kind(data, queryset)
     if not filterset.is_valid():
-        errors = (f"{_option(name)}: {' '.join(texts)}" for name, texts in filterset.errors.items())
-        raise CommandError("\n".join(map(printable, errors)))
+        raise failure(*(f"{as_option(name)}: {' '.join(texts)}" for name, texts in filterset.errors.items()))
     return filterset
-
-
-def _option(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def add_statement_options(parser: ArgumentParser) -> None:
@@ -58,18 +47,16 @@ def add_statement_options(parser: ArgumentParser) -> None:
 
 
 def chosen_statements(*, period: str, cost_centre: str | None) -> QuerySet[Statement]:
-    try:
+    with failing_on(ValueError, option="--period"):
         days = Period.parse(period)
-    except ValueError as error:
-        raise CommandError(f"--period: {error}") from error
     closings = Closing.objects.filter(month__gte=days.first_date, month__lt=days.end_date)
     if not closings.exists():
-        raise CommandError(f"{period} is not closed, so it has no statements. See `hpcreport closeperiod`.")
+        raise failure(f"{period} is not closed, so it has no statements. See `hpcreport closeperiod`.")
     statements = Statement.objects.filter(closing__in=closings)
     if cost_centre is None:
         return statements
     # A cost centre's code may have changed since the closing.
     matching = statements.filter(code=cost_centre) | statements.filter(cost_centre__code=cost_centre)
     if not (matching.exists() or CostCentre.objects.filter(code=cost_centre).exists()):
-        raise CommandError(f"--cost-centre: no cost centre has the code {cost_centre!r}.")
+        raise failure(f"--cost-centre: no cost centre has the code {cost_centre!r}.")
     return matching

@@ -2,25 +2,50 @@
 
 import getpass
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.core.management.base import CommandError
+from django.db.models import Model
 
 from accounting.billing.changes import applying
 from accounting.billing.changes.applying import Change
-from accounting.billing.changes.effects import effect_on_closed_months
+from accounting.billing.changes.rule_files import load_rules
+from accounting.billing.rules.kinds import kind_of
 from accounting.billing.rules.reasons import REASON_LENGTH
 from accounting.common.periods import parse_date
 from accounting.common.sheets.cells import MOST_BYTES, BadFile
+from accounting.common.sheets.storing import Summarized
 from accounting.common.tables import Table, as_text, printable
-from accounting.management.base import SiteCommand
+from accounting.management.base import Needs, SiteCommand, as_option, failing_on, failure
 
 T = TypeVar("T")
+
+
+class LoadingCommand(SiteCommand):
+    """The base of the commands that load one file of rules. `columns` is the help on that file."""
+
+    help = "One bad row refuses the file."
+    needs = Needs.TABLES
+    model: type[Model]
+    columns: str
+
+    def load(self, content: bytes, name: str) -> Summarized:
+        return load_rules(self.model, content=content, name=name)
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", help=self.columns)
+        if kind_of(self.model).billing:
+            add_reason(parser)
+        add_dry_run(parser)
+
+    def handle(self, *, file: str, dry_run: bool, reason: str = "", **options: Any) -> None:
+        content = content_of(file)
+        change = Change([self.model], lambda: self.load(content, file))
+        self.say(apply(self, change, dry_run=dry_run, reason=reason).summary)
 
 
 def add_dry_run(parser: ArgumentParser) -> None:
@@ -39,10 +64,6 @@ def add_reason(parser: ArgumentParser) -> None:
     parser.add_argument("--reason", default="", type=reason, help="Printed with the adjustments that follow.")
 
 
-def show_effect(command: SiteCommand, change: Callable[[], object]) -> None:
-    _print(command, effect_on_closed_months(change))
-
-
 def apply(command: SiteCommand, change: Change[T], *, dry_run: bool = False, reason: str = "") -> T:
     """Apply a change, and print its effect on closed months and its warnings."""
     try:
@@ -50,44 +71,37 @@ def apply(command: SiteCommand, change: Change[T], *, dry_run: bool = False, rea
         outcome = applying.apply(change, reason=reason, dry_run=dry_run, with_effect=True, follow_up=False)
     except BadFile as error:
         command.stderr.write("\n".join(map(printable, error.errors)))
-        raise CommandError("Nothing was loaded.") from error
-    _print(command, outcome.effect)
+        raise failure("Nothing was loaded.") from error
+    show_effect(command, outcome.effect)
     if dry_run:
         command.stdout.write("Dry run: nothing was stored.")
     command.warn(outcome.warnings)
     return outcome.result
 
 
-def _print(command: SiteCommand, effect: Table) -> None:
+def show_effect(command: SiteCommand, effect: Table) -> None:
     if effect.rows:
         command.stdout.write(as_text(effect) + "\n")
 
 
 @contextmanager
 def naming_options(**options: str) -> Iterator[None]:
-    """Turn a ValidationError into a command's error. `options` names those that differ from their fields."""
-    options = {"first_date": "from", "last_date": "to", NON_FIELD_ERRORS: "from"} | options
+    """Turn a ValidationError into a command's error. `options` spells those that differ from their fields."""
+    options = {"first_date": "--from", "last_date": "--to", NON_FIELD_ERRORS: "--from"} | options
     try:
         yield
     except ValidationError as error:
         problems = (
-            f"{_as_typed(options.get(name, name))}: {' '.join(texts)}"
+            f"{options.get(name, as_option(name))}: {' '.join(texts)}"
             for name, texts in error.message_dict.items()
         )
-        raise CommandError("\n".join(map(printable, problems))) from error
-
-
-def _as_typed(name: str) -> str:
-    """Spell a field as its option. A name in capitals is that of a positional argument."""
-    return name.lower() if name.isupper() else f"--{name.replace('_', '-')}"
+        raise failure(*problems) from error
 
 
 def day(options: Mapping[str, Any], name: str) -> Any:
     """Return the date that an option gives, if any."""
-    try:
+    with failing_on(ValueError, option=f"--{name}"):
         return None if options[name] is None else parse_date(options[name])
-    except ValueError as error:
-        raise CommandError(f"--{name}: {error}") from error
 
 
 def content_of(name: str) -> bytes:
@@ -96,7 +110,7 @@ def content_of(name: str) -> bytes:
         with Path(name).open("rb") as file:
             return file.read(MOST_BYTES + 1)
     except OSError as error:
-        raise CommandError(printable(f"{name}: {error.strerror}.")) from error
+        raise failure(f"{name}: {error.strerror}.") from error
 
 
 def login() -> str:

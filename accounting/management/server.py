@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from django.conf import settings
-from django.core.management.base import CommandError
+
+from accounting.management.base import failure
 
 
 class Address(NamedTuple):
@@ -51,9 +52,7 @@ def require_free(address: Address) -> None:
     try:
         socket.create_server((address.host.strip("[]"), address.port), family=family).close()
     except OSError as error:
-        raise CommandError(
-            f"Cannot listen on {address}: {error.strerror}. Choose another with --bind."
-        ) from error
+        raise failure(f"Cannot listen on {address}: {error.strerror}. Choose another with --bind.") from error
 
 
 def serve(address: Address) -> NoReturn:

@@ -1,12 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.access.visibility import Visibility
-from accounting.common.tables import printable
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failure
 from accounting.reporting.annual.figures import Question
 from accounting.reporting.annual.readers import Reader
 
@@ -23,7 +21,5 @@ class Command(SiteCommand):
 
     def handle(self, *, output: str, **options: Any) -> None:
         if not (question := Question(options, reader=Reader(Visibility(None)))).is_valid():
-            raise CommandError(
-                "\n".join(printable(f"--{name}: {each[0]}") for name, each in question.errors.items())
-            )
+            raise failure(*(f"--{name}: {each[0]}" for name, each in question.errors.items()))
         self.write(question.pdf(now=timezone.now()), output=output)

@@ -6,10 +6,7 @@ from accounting.backfill.models import Plan
 from accounting.backfill.render import render
 from accounting.backfill.report import backfill_report
 from accounting.management.base import Job, SiteCommand
-from accounting.management.options import (
-    add_filters,
-    chosen_filters,
-)
+from accounting.management.options import add_filters, chosen_filters
 
 
 class Command(SiteCommand):
@@ -22,8 +19,6 @@ class Command(SiteCommand):
     def handle(self, **options: Any) -> None:
         filterset = chosen_filters(BackfillFilterSet, options, Plan.objects.none())
         report = backfill_report(query=filterset.query())
-        self.stdout.write(render(report, format=filterset.form.cleaned_data["format"]), ending="")
+        self.write(render(report, format=filterset.form.cleaned_data["format"]))
         if not report.rows:
-            self.stderr.write(
-                "No plan matches. Plans come from snapshots of squeue or scontrol.", self.style.WARNING
-            )
+            self.warn(["No plan matches. Plans come from snapshots of squeue or scontrol."])

@@ -1,12 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing import budgets
 from accounting.common.tables import Column, Table, as_text
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failure
 
 
 class Command(SiteCommand):
@@ -29,6 +28,4 @@ class Command(SiteCommand):
         self.stdout.write(as_text(Table("Budgets", columns, rows)) if rows else "No budget is running.")
         self.stdout.write(f"E-mails sent: {result.sent}.")
         if result.failed:
-            raise CommandError(
-                f"E-mails not sent: {result.failed}. The next check retries what has not gone out."
-            )
+            raise failure(f"E-mails not sent: {result.failed}. The next check retries what has not gone out.")

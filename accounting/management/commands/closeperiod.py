@@ -3,7 +3,6 @@ from argparse import ArgumentParser
 from decimal import Decimal
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing import exports
@@ -11,8 +10,8 @@ from accounting.billing.closing import months
 from accounting.billing.exports import data, sheets
 from accounting.billing.models import Closing
 from accounting.billing.pricing import credits
-from accounting.common.tables import as_text, printable
-from accounting.management.base import Job, SiteCommand
+from accounting.common.tables import as_text
+from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.management.rule_changes import login
 
 
@@ -32,12 +31,10 @@ class Command(SiteCommand):
         )
         parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
 
-    def handle(self, *args: Any, month: str, dry_run: bool, force: bool, **options: Any) -> None:
+    def handle(self, *, month: str, dry_run: bool, force: bool, **options: Any) -> None:
         self.as_json = options["json"]
-        try:
+        with failing_on(ValueError):
             period = months.parse_month(month)
-        except ValueError as error:
-            raise CommandError(error) from error
         self.month, now = f"{period.first_date:%Y-%m}", timezone.now()
         try:
             if dry_run:
@@ -52,8 +49,8 @@ class Command(SiteCommand):
         except months.CannotClose as refusal:
             if self.as_json and not dry_run:
                 self._json("refused", refusals=refusal.reasons)
-            causes = "".join(f"\n- {printable(reason)}" for reason in refusal.reasons)
-            raise CommandError(f"{self.month} cannot be closed:{causes}") from refusal
+            causes = (f"- {reason}" for reason in refusal.reasons)
+            raise failure(f"{self.month} cannot be closed:", *causes) from refusal
 
     def _show_preview(self, plan: months.Preview, force: bool) -> None:
         overridden, proof = plan.obstacles if force else [], plan.proof.in_whole_seconds()
@@ -108,8 +105,8 @@ class Command(SiteCommand):
             self.stdout.write(_equation(closed.proof, closed.currency))
 
     def _warn(self, warnings: list[str], overridden: list[str]) -> None:
-        for label, notes in (("Warning", warnings), ("Overridden", overridden)):
-            self.warn(f"{label}: {note}" for note in notes)
+        self.warn(f"Warning: {note}" for note in warnings)
+        self.warn(f"Overridden: {note}" for note in overridden)
 
     def _json(self, status: str, **fields: object) -> None:
         self.stdout.write(json.dumps({"period": self.month, "status": status, **fields}, indent=2))

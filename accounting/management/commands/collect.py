@@ -2,13 +2,11 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
-from accounting.common.tables import printable
 from accounting.imports.sources.models import Source
 from accounting.imports.sources.operations import Outcome, collect, start_again
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failure
 
 
 class Command(SiteCommand):
@@ -24,11 +22,9 @@ class Command(SiteCommand):
     def handle(self, *, names: list[str], **options: Any) -> None:
         known = {source.name: source for source in Source.objects.all()}
         if unknown := [name for name in names if name not in known]:
-            raise CommandError(
-                printable(f"There is no source {unknown[0]}. There are: {', '.join(known) or 'none'}.")
-            )
+            raise failure(f"There is no source {unknown[0]}. There are: {', '.join(known) or 'none'}.")
         if options["again"] and not (names or options["all"]):
-            raise CommandError("--again needs the sources' names, or --all.")
+            raise failure("--again needs the sources' names, or --all.")
         everything = options["all"] or not names
         failed = False
         for name, source in known.items():
@@ -36,13 +32,13 @@ class Command(SiteCommand):
                 continue
             if options["again"] and not start_again(source=source):
                 failed = True
-                self.stderr.write(f"{name}: it is running. Try again in a minute.", style_func=str)
+                self.tell(f"{name}: it is running. Try again in a minute.")
                 continue
             outcome = collect(source=source, clock=timezone.now, force=options["all"] or bool(names))
             if outcome is Outcome.FAILED:
                 failed = True
                 for line in source.error.splitlines():
-                    self.stderr.write(printable(f"{name}: {line}"), style_func=str)
+                    self.tell(f"{name}: {line}")
             elif outcome is not Outcome.NOT_DUE:
                 self.stdout.write(f"{name}: {outcome}")
         if failed:

@@ -1,14 +1,12 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing.closing import correcting
 from accounting.billing.exports import data, sheets
 from accounting.common.files import as_json
-from accounting.common.tables import printable
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failure
 from accounting.management.rule_changes import login
 
 
@@ -26,7 +24,7 @@ class Command(SiteCommand):
         )
         parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
 
-    def handle(self, *args: Any, reason: str, dry_run: bool, force: bool, **options: Any) -> None:
+    def handle(self, *, reason: str, dry_run: bool, force: bool, **options: Any) -> None:
         now = timezone.now()
         try:
             if dry_run:
@@ -47,6 +45,4 @@ class Command(SiteCommand):
         elif not refusals:
             self.stdout.write("There is nothing to adjust.")
         if refusals:
-            raise CommandError(
-                "Nothing can be issued:" + "".join(f"\n- {printable(each)}" for each in refusals)
-            )
+            raise failure("Nothing can be issued:", *(f"- {each}" for each in refusals))

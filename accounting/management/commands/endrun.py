@@ -6,9 +6,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounting.billing.closing.obstacles import unended_runs
-from accounting.common.tables import Column, Table, as_text, printable
+from accounting.common.tables import Column, Table, as_text
 from accounting.management import rule_changes
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.operating.stated_ends import ENDABLE, EndForm, latest_end
 from accounting.usage.models import Run
 from accounting.usage.runs.queries import job_condition
@@ -34,23 +34,19 @@ class Command(SiteCommand):
         form = EndForm({"ended_at": options["at"], "reason": options["reason"]}, run=_chosen(job, run))
         if not form.is_valid():
             problems = (f"--{name.replace('ended_', '')}: {texts[0]}" for name, texts in form.errors.items())
-            raise CommandError("\n".join(map(printable, problems)))
-        try:
+            raise failure(*problems)
+        with failing_on(Refused):
             entry = form.save(login=rule_changes.login(), dry_run=dry_run)
-        except Refused as error:
-            raise CommandError(printable(str(error))) from error
         done = f"Ended {form.run}. To take that back, withdraw import {entry.pk}."
-        self.stdout.write("Dry run: nothing was stored." if dry_run else printable(done))
+        self.say("Dry run: nothing was stored." if dry_run else done)
 
 
 def _chosen(job: str | None, number: int | None) -> Run:
     """Return the one attempt without an end that the arguments name."""
     if not (job or number):
         raise CommandError("Give a job id.")
-    try:
+    with failing_on(ValueError):
         runs = Run.objects.filter(ENDABLE, job_condition(job)) if job else Run.objects.filter(ENDABLE)
-    except ValueError as error:
-        raise CommandError(printable(str(error))) from error
     runs = runs.filter(pk=number) if number else runs
     if not runs:
         raise CommandError("No PBS attempt of that job lacks its end.")

@@ -2,10 +2,7 @@ from argparse import ArgumentParser
 from collections import Counter
 from typing import Any
 
-from django.core.management.base import CommandError
-
-from accounting.common.tables import printable
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failing_on
 from accounting.people.forgetting import CannotForget, Request, forget
 
 
@@ -36,10 +33,8 @@ class Command(SiteCommand):
         self, *, login: str, known_as: list[str], also: list[str], dry_run: bool, **options: Any
     ) -> None:
         request = Request(login, known_as, also_group="group" in also, also_text="text" in also)
-        try:
+        with failing_on(CannotForget):
             result = forget(request=request, dry_run=dry_run)
-        except CannotForget as error:
-            raise CommandError(printable(str(error))) from error
         self._list(
             "These get back a name that an earlier release took for the login. If months are closed, run "
             "`hpcreport correct` to bill the rates that missed.",
@@ -53,9 +48,7 @@ class Command(SiteCommand):
         )
         for note in result.notes:
             self.say(note)
-        self.stdout.write(
-            "Dry run: nothing was stored." if dry_run else f"The pseudonym is {result.pseudonym}."
-        )
+        self.say("Dry run: nothing was stored." if dry_run else f"The pseudonym is {result.pseudonym}.")
 
     def _list(self, heading: str, lines: list[str]) -> None:
         if lines:

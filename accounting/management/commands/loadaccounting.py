@@ -2,7 +2,6 @@ import json
 import sys
 import time
 from argparse import ArgumentParser
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -19,7 +18,7 @@ from accounting.imports import explaining, files, operations, queueing
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions, ImportOptionsForm
-from accounting.management.base import Job, Needs, SiteCommand
+from accounting.management.base import Job, Needs, SiteCommand, as_option
 from scheduler.limits import Refused
 from scheduler.reading.batches import Reject
 from scheduler.registry import FORMATS
@@ -63,16 +62,16 @@ class Command(SiteCommand):
         form = ImportOptionsForm(given)
         if not form.is_valid():
             name, errors = next(iter(form.errors.items()))
-            raise CommandError(f"--{name.replace('_', '-')}: {errors[0]}")
+            raise CommandError(f"{as_option(name)}: {errors[0]}")
         self._given, self._entries, refused = given, list[Import](), []
         for name in _files(given["files"]):
             try:
                 self._load(name, form.options())
             except (Refused, queueing.NotQueued, DatabaseError, OSError) as error:
                 cause = f"The database failed: {error}" if isinstance(error, DatabaseError) else error
-                self._tell(f"{name}: {cause}")
+                self._tell_lines(f"{name}: {cause}")
                 refused.append(name)
-        totals = Counter({count: sum(getattr(entry, count) for entry in self._entries) for count in COUNTS})
+        totals = {count: sum(getattr(entry, count) for entry in self._entries) for count in COUNTS}
         if given["json"]:
             imports = [self._summary(entry) for entry in self._entries]
             self.stdout.write(json.dumps({**totals, "refused": refused, "imports": imports}))
@@ -120,9 +119,9 @@ class Command(SiteCommand):
 
     def _report(self, entry: Import, rejects: list[Reject]) -> None:
         for reject in rejects:
-            self._tell(f"{entry.file_name}:{reject.line}: {reject.reason}".replace("\n", "\\n"))
+            self.tell(f"{entry.file_name}:{reject.line}: {reject.reason}")
         for warning in entry.warnings:
-            self._tell(f"{entry.file_name}: warning: {warning}")
+            self._tell_lines(f"{entry.file_name}: warning: {warning}")
         if entry.status in _FAILED:
             return
         self._entries.append(entry)
@@ -151,7 +150,7 @@ class Command(SiteCommand):
             "note": explaining.note(entry),
         }
 
-    def _tell(self, message: str) -> None:
+    def _tell_lines(self, message: str) -> None:
         self.stderr.write("\n".join(map(printable, message.split("\n"))), style_func=str)
 
 

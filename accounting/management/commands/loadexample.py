@@ -1,10 +1,9 @@
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.example.operations import HasRealData, load_example
-from accounting.management.base import Job, Needs, SiteCommand
+from accounting.management.base import Job, Needs, SiteCommand, failing_on
 
 
 class Command(SiteCommand):
@@ -13,10 +12,8 @@ class Command(SiteCommand):
     needs = Needs.TABLES
 
     def handle(self, **options: Any) -> None:
-        try:
+        with failing_on(HasRealData):
             imports = load_example(now=timezone.now())
-        except HasRealData as error:
-            raise CommandError(str(error)) from error
         for entry in imports:
             self.stdout.write(f"{entry.cluster}: loaded {entry.records:,} synthetic records.")
         if not imports:

@@ -1,26 +1,16 @@
 import io
-from argparse import ArgumentParser
-from typing import Any
 
-from accounting.billing.changes.applying import Change
-from accounting.billing.funding_files import load_funding
+from accounting.billing.funding_files import LoadedFunding, load_funding
 from accounting.billing.models import Funding
-from accounting.management import rule_changes
-from accounting.management.base import Job, Needs, SiteCommand
+from accounting.management.base import Job
+from accounting.management.rule_changes import LoadingCommand
 
 
-class Command(SiteCommand):
+class Command(LoadingCommand):
     job = Job.PRICE
     summary = "Load cost centres and their shares of groups."
-    help = "One bad row refuses the file."
-    needs = Needs.TABLES
+    model = Funding
+    columns = "Columns: group, cost_centre, share, from [, project, email…]."
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", help="Columns: group, cost_centre, share, from [, project, email…].")
-        rule_changes.add_reason(parser)
-        rule_changes.add_dry_run(parser)
-
-    def handle(self, *, file: str, dry_run: bool, reason: str, **options: Any) -> None:
-        content = rule_changes.content_of(file)
-        change = Change([Funding], lambda: load_funding(file=io.BytesIO(content), name=file))
-        self.say(rule_changes.apply(self, change, dry_run=dry_run, reason=reason).summary)
+    def load(self, content: bytes, name: str) -> LoadedFunding:
+        return load_funding(file=io.BytesIO(content), name=name)

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.conf import settings
 
+from accounting.billing.changes.effects import effect_on_closed_months
 from accounting.imports.rebuilding import rebuild_daily_usage
 from accounting.management import rule_changes
 from accounting.management.base import Job, SiteCommand
@@ -19,7 +20,7 @@ class Command(SiteCommand):
     def handle(self, *, dry_run: bool, **options: Any) -> None:
         # The trial is a whole rebuild, so it is spent only where the months' edges move.
         if dry_run or RollupZone.objects.exclude(name=settings.TIME_ZONE).exists():
-            rule_changes.show_effect(self, rebuild_daily_usage)
+            rule_changes.show_effect(self, effect_on_closed_months(rebuild_daily_usage))
         if dry_run:
             self.stdout.write("Dry run: nothing was stored.")
             return

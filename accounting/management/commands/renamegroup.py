@@ -2,13 +2,11 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.management.base import CommandError
 
 from accounting.billing.changes.applying import saving
 from accounting.billing.models import GroupRename
-from accounting.common.tables import printable
 from accounting.management import rule_changes
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failure
 
 
 class Command(SiteCommand):
@@ -26,5 +24,5 @@ class Command(SiteCommand):
         try:
             rename = rule_changes.apply(self, change, dry_run=dry_run)
         except ValidationError as error:
-            raise CommandError(printable(" ".join(error.messages))) from error
+            raise failure(" ".join(error.messages)) from error
         self.say(f"{'Would rename' if dry_run else 'Renamed'} {rename}.")

@@ -23,8 +23,7 @@ class Command(SiteCommand):
         except (BadBackup, OSError) as error:
             raise CommandError(error) from error
         if names := [source.name for source in sources_with_lost_tokens()]:
-            self.stderr.write(
+            self.tell(
                 f"The tokens of these sources were encrypted with another secret key: {', '.join(names)}. "
-                "Enter them again in the admin, or set HPCREPORT_SECRET_KEY to the old key.",
-                style_func=str,
+                "Enter them again in the admin, or set HPCREPORT_SECRET_KEY to the old key."
             )

@@ -1,6 +1,5 @@
 from typing import Any
 
-from accounting.common.tables import printable
 from accounting.imports.reweighing import reweigh
 from accounting.management.base import Job, SiteCommand
 
@@ -10,9 +9,5 @@ class Command(SiteCommand):
     summary = "Finish a change of weights that was cut short."
 
     def handle(self, **options: Any) -> None:
-        reweigh(
-            progress=lambda cluster, runs: self.stderr.write(
-                printable(f"{cluster}: {runs:,} runs weighed"), str
-            )
-        )
+        reweigh(progress=lambda cluster, runs: self.tell(f"{cluster}: {runs:,} runs weighed"))
         self.stdout.write("The stored units follow the weights.")

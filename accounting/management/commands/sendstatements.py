@@ -1,15 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
-
 from accounting.billing.mail import send_statements
 from accounting.common.tables import printable
-from accounting.management.base import Job, SiteCommand
-from accounting.management.options import (
-    add_statement_options,
-    chosen_statements,
-)
+from accounting.management.base import Job, SiteCommand, failure
+from accounting.management.options import add_statement_options, chosen_statements
 
 
 class Command(SiteCommand):
@@ -31,6 +26,4 @@ class Command(SiteCommand):
         if skipped := statements.count() - len(deliveries):
             self.stdout.write(f"Left out {skipped:,} that were or may have been sent. --again repeats them.")
         if failed:
-            raise CommandError(
-                f"{len(failed):,} of {len(deliveries):,} deliveries failed or are unconfirmed."
-            )
+            raise failure(f"{len(failed):,} of {len(deliveries):,} deliveries failed or are unconfirmed.")

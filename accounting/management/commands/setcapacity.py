@@ -1,10 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
-
 from accounting.billing.changes.applying import Change
-from accounting.management.base import Job, Needs, SiteCommand
+from accounting.management.base import Job, Needs, SiteCommand, failure
 from accounting.management.rule_changes import apply, day, naming_options
 from accounting.usage.models import Capacity, GpuCapacity
 from accounting.usage.operations import set_capacity, set_gpu_capacity
@@ -31,22 +29,18 @@ class Command(SiteCommand):
         )
         parser.add_argument("--queue", default="", help="Set this queue's own capacity.")
 
-    def handle(self, **options: Any) -> None:
-        given = {
-            "cluster_name": options["cluster"],
-            "first_date": day(options, "from"),
-            "gpus": options["gpus"],
-        }
-        if options["cores"] is None and (options["queue"] or options["availability"] != "1"):
-            raise CommandError("A GPU type has no queue, and has its cluster's availability.")
-        is_new = not Cluster.objects.filter(name=options["cluster"]).exists()
-        with naming_options(name="CLUSTER"):
-            if options["cores"] is None:
+    def handle(self, *, cluster: str, cores: int | None, **options: Any) -> None:
+        given = {"cluster_name": cluster, "first_date": day(options, "from"), "gpus": options["gpus"]}
+        if cores is None and (options["queue"] or options["availability"] != "1"):
+            raise failure("A GPU type has no queue, and has its cluster's availability.")
+        is_new = not Cluster.objects.filter(name=cluster).exists()
+        with naming_options(name="cluster"):
+            if cores is None:
                 given["gpu_type"] = options["gpu_type"]
                 self.say(f"{apply(self, Change([GpuCapacity], lambda: set_gpu_capacity(**given)))}.")
             else:
-                given |= {key: options[key] for key in ("queue", "cores", "availability")}
+                given |= {"cores": cores, "queue": options["queue"], "availability": options["availability"]}
                 entry = apply(self, Change([Capacity], lambda: set_capacity(**given)))
                 self.say(f"{entry}, {entry.gpus:,} GPUs, availability {entry.availability}.")
         if is_new:
-            self.warn([f"The cluster {options['cluster']} is new."])
+            self.warn([f"The cluster {cluster} is new."])

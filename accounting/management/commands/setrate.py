@@ -50,6 +50,6 @@ class Command(SiteCommand):
             last_date=rule_changes.day(options, "to"),
             **{name: options[name] for name in _AS_GIVEN},
         )
-        with rule_changes.naming_options(rate_class="class"):
+        with rule_changes.naming_options(rate_class="--class"):
             rate = rule_changes.apply(self, Change([Rate], make), dry_run=dry_run, reason=reason)
         self.say(f"{rate} to {rate.last_date}." if rate.last_date else f"{rate}.")

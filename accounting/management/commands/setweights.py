@@ -3,12 +3,11 @@ from functools import partial
 from typing import Any
 
 from django.core.management import call_command
-from django.core.management.base import CommandError
 
 from accounting.billing.changes.applying import Change
 from accounting.billing.operations import set_weights
 from accounting.management import rule_changes
-from accounting.management.base import Job, Needs, SiteCommand
+from accounting.management.base import Job, Needs, SiteCommand, failure
 from accounting.slurm.weights import load_weights
 from accounting.usage.models import Weight
 from scheduler.slurm.weights import COMMANDS
@@ -53,14 +52,12 @@ class Command(SiteCommand):
         given |= _gpus(options["gpu"])
         if from_slurm:
             if given.keys() - {"minimum_seconds"} or not options["cluster"]:
-                raise CommandError(
-                    "--from-slurm needs --cluster, and takes no weights, factor, queue or QOS."
-                )
+                raise failure("--from-slurm needs --cluster, and takes no weights, factor, queue or QOS.")
             content = rule_changes.content_of(from_slurm)
             file = {"content": content, "name": from_slurm, "force": options["force"]}
             self.say(apply(Change([Weight], lambda: load_weights(**file, **scope, **given))).summary)
         else:
-            with rule_changes.naming_options(gpu_types="gpu"):
+            with rule_changes.naming_options(gpu_types="--gpu"):
                 entry = apply(Change([Weight], lambda: set_weights(**scope, **given)))
             self.say(f"{entry}: {entry.formula}.")
         if not dry_run:
@@ -70,5 +67,5 @@ class Command(SiteCommand):
 def _gpus(options: list[str]) -> dict[str, Any]:
     types = {name.strip(): weight for name, _, weight in (text.rpartition("=") for text in options)}
     if len(types) < len(options):
-        raise CommandError("--gpu: Give each type once.")
+        raise failure("--gpu: Give each type once.")
     return {"gpu": types.pop("", None), "gpu_types": types} if types else {}

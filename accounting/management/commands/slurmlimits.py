@@ -1,11 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
-from accounting.common.tables import printable
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failure
 from accounting.management.rule_changes import login
 from accounting.slurm import limits
 from accounting.slurm.models import LimitedGroup
@@ -32,7 +30,7 @@ class Command(SiteCommand):
     def handle(self, *, cluster: str | None, apply: bool, **options: Any) -> None:
         clusters = [each for each in limits.slurm_clusters() if cluster in (None, each.name)]
         if cluster and not clusters:
-            raise CommandError(printable(f"--cluster: There is no Slurm cluster named {cluster!r}."))
+            raise failure(f"--cluster: There is no Slurm cluster named {cluster!r}.")
         for group in options["opt_in"]:
             LimitedGroup.objects.get_or_create(group=group)
             self.warn(KnownNames().check_group(group))
@@ -51,4 +49,4 @@ class Command(SiteCommand):
             self.warn(plan.warnings)
             failures += [change.error for change in plan.changes if change.error]
         if failures:
-            raise CommandError("\n".join(map(printable, failures)))
+            raise failure(*failures)

@@ -2,16 +2,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import CommandError
-
 from accounting.billing import exports
 from accounting.billing.closing.issuing import Draft
 from accounting.common.tables import TooManyRows
-from accounting.management.base import Job, SiteCommand, chosen_format
-from accounting.management.options import (
-    add_statement_options,
-    chosen_statements,
-)
+from accounting.management.base import Job, SiteCommand, chosen_format, failing_on
+from accounting.management.options import add_statement_options, chosen_statements
 
 
 class Command(SiteCommand):
@@ -37,18 +32,14 @@ class Command(SiteCommand):
 
     def handle(self, *, period: str, cost_centre: str | None, output: str | None, **options: Any) -> None:
         format = chosen_format(options["format"], output=output, formats=exports.FORMATS)
-        try:
+        with failing_on(ValueError, option="--detail"):
             format = exports.detailed(format) if options["detail"] else format
-        except ValueError as error:
-            raise CommandError(f"--detail: {error}") from error
         drafts = exports.drafts_of(chosen_statements(period=period, cost_centre=cost_centre))
-        try:
+        with failing_on(TooManyRows, OSError):
             if format.startswith("pdf") and output and not output.lower().endswith(".pdf"):
                 self._write_each(drafts, format, Path(output))
             else:
                 self.write(exports.export(drafts, format=format, name=period).content, output=output)
-        except (TooManyRows, OSError) as error:
-            raise CommandError(error) from error
 
     def _write_each(self, drafts: list[Draft], format: str, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,16 +1,12 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing.costing import priced_report
 from accounting.common.tables import TooManyRows
-from accounting.management.base import Job, SiteCommand, chosen_format
-from accounting.management.options import (
-    add_filters,
-    chosen_filters,
-)
+from accounting.management.base import Job, SiteCommand, chosen_format, failing_on
+from accounting.management.options import add_filters, chosen_filters
 from accounting.usage.filters import UsageFilterSet
 from accounting.usage.models import DailyUsage
 from accounting.usage.reports.query import TooManyPeriods
@@ -31,10 +27,8 @@ class Command(SiteCommand):
     def handle(self, *, output: str | None, **options: Any) -> None:
         filterset = chosen_filters(UsageFilterSet, options, DailyUsage.objects.none())
         format = chosen_format(filterset.form.cleaned_data["format"], output=output, formats=FORMATS)
-        try:
+        with failing_on(TooManyPeriods, TooManyRows):
             report = priced_report(query=filterset.query(), now=timezone.now())
             if output or report.rows or report.totals or format != "table":
                 self.write(render(report, format=format), output=output)
-        except (TooManyPeriods, TooManyRows) as error:
-            raise CommandError(error) from error
         self.warn(report.hints)

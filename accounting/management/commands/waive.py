@@ -1,12 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
-
 from accounting.billing.changes.waiving import Waiving
-from accounting.common.tables import printable
 from accounting.management import rule_changes
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.management.options import add_filters, chosen_filters
 from accounting.usage.filters import RunFilterSet
 from accounting.usage.models import Run
@@ -28,13 +25,11 @@ class Command(SiteCommand):
     def handle(self, *, job: str | None, reason: str, dry_run: bool, **options: Any) -> None:
         filters = chosen_filters(RunFilterSet, options, Run.objects.all())
         if not reason.strip():
-            raise CommandError("--reason: Give one.")
+            raise failure("--reason: Give one.")
         if not (job or filters.data):
-            raise CommandError("Give a job id, or at least one filter.")
-        try:
+            raise failure("Give a job id, or at least one filter.")
+        with failing_on(ValueError):
             runs = Run.objects.filter(pk=run_named(job, among=filters.qs).pk) if job else filters.qs
             waiving = Waiving.of(runs)
-        except ValueError as error:
-            raise CommandError(printable(str(error))) from error
         self.stdout.write(str(waiving))
         rule_changes.apply(self, waiving.change(reason=reason.strip()), dry_run=dry_run)

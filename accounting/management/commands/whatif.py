@@ -2,13 +2,12 @@ from argparse import ArgumentParser
 from dataclasses import replace
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from accounting.billing.planning import recovering, whatif
 from accounting.common.files import as_json
-from accounting.common.tables import as_csv, as_text, printable
-from accounting.management.base import Job, SiteCommand
+from accounting.common.tables import as_csv, as_text
+from accounting.management.base import Job, SiteCommand, failing_on, failure
 
 
 class Command(SiteCommand):
@@ -30,20 +29,16 @@ class Command(SiteCommand):
         parser.add_argument("--growth", metavar="PERCENT", help="With so much more usage.")
         parser.add_argument("--format", choices=["table", "csv", "json"], default="table")
 
-    def handle(
-        self, *args: Any, period: str, until: str, rate: list[str], format: str, **options: Any
-    ) -> None:
+    def handle(self, *, period: str, until: str, rate: list[str], format: str, **options: Any) -> None:
         if not (goal := recovering.GoalForm(options)).is_valid():
-            raise CommandError("\n".join(f"--{name}: {errors[0]}" for name, errors in goal.errors.items()))
-        try:
+            raise failure(*(f"--{name}: {errors[0]}" for name, errors in goal.errors.items()))
+        with failing_on(whatif.BadQuestion):
             result = recovering.answer(
                 period=whatif.parse_span(period=period, until=until),
                 drafts=list(map(whatif.parse_draft, rate)),
                 today=timezone.localdate(),
                 **goal.cleaned_data,
             )
-        except whatif.BadQuestion as error:
-            raise CommandError(printable(str(error))) from error
         if format == "json":
             self.write(as_json(result.as_data()))
         elif format == "csv":

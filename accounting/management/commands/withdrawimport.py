@@ -1,12 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
-
-from accounting.common.tables import as_text, printable
+from accounting.common.tables import as_text
 from accounting.imports.models import Import
 from accounting.imports.withdrawing import CannotWithdraw, withdraw
-from accounting.management.base import Job, SiteCommand
+from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.management.rule_changes import add_dry_run
 from accounting.operating.withdrawing import preview
 
@@ -25,13 +23,11 @@ class Command(SiteCommand):
     def handle(self, *, id: int, dry_run: bool, **options: Any) -> None:
         entry = Import.objects.filter(pk=id).first()
         if entry is None:
-            raise CommandError(f"There is no import {id}.")
-        try:
+            raise failure(f"There is no import {id}.")
+        with failing_on(CannotWithdraw):
             withdrawal, effect = preview(entry)
             if not dry_run:
                 withdrawal = withdraw(entry=entry)
-        except CannotWithdraw as error:
-            raise CommandError(printable(str(error))) from error
         if tables := [table for table in (withdrawal.usage(), effect) if table.rows]:
             self.stdout.write(as_text(*tables) + "\n")
         done = f"Withdrew import {entry.pk} of {entry.file_name}."
