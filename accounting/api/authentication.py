@@ -52,7 +52,7 @@ class TokenAuthentication(auth.TokenAuthentication):
 
 
 class RateLimit(BaseThrottle):
-    """Counts calls in each minute of the clock. The framework's own limits lose calls that come at once."""
+    """Calls are counted by the clock's minute. The framework's own limits lose calls that come at once."""
 
     timer = staticmethod(time.time)
 
@@ -73,6 +73,6 @@ class RateLimit(BaseThrottle):
 
 
 class TokenScheme(KnoxTokenScheme):
-    """Describes our authentication class in the OpenAPI schema. Importing it registers it."""
+    """The OpenAPI schema describes our authentication by this class, which an import registers."""
 
     target_class = "accounting.api.authentication.TokenAuthentication"

@@ -7,11 +7,11 @@ from django.http import HttpResponse
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
-from rest_framework import exceptions, generics, serializers
+from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounting.api.base import requires
+from accounting.api.base import refuse, requires
 from accounting.backfill import render
 from accounting.backfill.filters import BackfillFilterSet
 from accounting.backfill.models import Plan, Snapshot, seen_at
@@ -71,8 +71,7 @@ class BackfillView(generics.GenericAPIView[Plan]):
     )
     def get(self, request: Request) -> HttpResponse:
         filterset = BackfillFilterSet(request.query_params, self.get_queryset())
-        if errors := form_errors(filterset):
-            raise exceptions.ValidationError(errors)
+        refuse(form_errors(filterset))
         report, format = bounded_report(filterset.query()), filterset.form.cleaned_data["format"]
         return Response(render.as_data(report)) if format in ("", "json") else download(report, format=format)
 

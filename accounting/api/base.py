@@ -2,18 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable
-from datetime import date
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from django import forms
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import QueryDict
 from django.utils import timezone
-from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import exceptions, pagination, permissions, serializers, status
@@ -23,13 +21,12 @@ from rest_framework.utils.encoders import JSONEncoder
 from rest_framework.views import APIView
 
 from accounting.access.models import IdempotencyKey
-from accounting.billing.closing.months import parse_month
 from accounting.common import memo
 from accounting.common.periods import Period
 from accounting.common.tables import Table, plain
 from accounting.operating.upkeep import KEYS_KEPT
 from accounting.usage.filter_fields import NamesFilter, ParsedFilter
-from scheduler.filters import StrictFilterSet, parameter_errors
+from scheduler.filters import parameter_errors
 from scheduler.web.api import CursorPagination, ListViewSet
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
@@ -58,33 +55,13 @@ class Plain(serializers.ReadOnlyField):
         return plain(value)
 
 
-class _MonthField(forms.CharField):
-    def clean(self, value: Any) -> date | None:
-        try:
-            return parse_month(value).first_date if (value := super().clean(value)) else None
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from error
-
-
-@extend_schema_field(OpenApiTypes.STR)
-class MonthFilter(filters.Filter):
-    field_class = _MonthField
-
-
 class PeriodFilter(ParsedFilter):
     def __init__(self, field_name: str, **options: Any) -> None:
         hint = "The months that were closed: 2026-03, 2026-Q1, 2026 or FY2026."
-        super().__init__(field_name, parse=Period.parse, help_text=hint, **options)
+        super().__init__(field_name, "range", parse=Period.parse, help_text=hint, **options)
 
     def filter(self, qs: Any, value: Period | None) -> Any:
-        return (
-            qs.filter(**{f"{self.field_name}__range": (value.first_date, value.last_date)}) if value else qs
-        )
-
-
-class CentreFilterSet(StrictFilterSet):
-    group = filters.CharFilter()
-    cost_centre = filters.CharFilter("cost_centre__code", help_text="Its code.")
+        return super().filter(qs, value and (value.first_date, value.last_date))
 
 
 def requires(*names: str) -> type[permissions.BasePermission]:
@@ -98,17 +75,11 @@ def requires(*names: str) -> type[permissions.BasePermission]:
 
 
 SeesStatements = requires("accounting.view_statement")
-
-
-class SeesLines(permissions.BasePermission):
-    def has_permission(self, request: Request, view: APIView) -> bool:
-        return any(
-            request.user.has_perm(f"accounting.view_{name}") for name in ("statement", "statementline")
-        )
+SeesLines = SeesStatements | requires("accounting.view_statementline")
 
 
 class ComputedPagination(CursorPagination):
-    """Pages a list that is worked out for each request. Its cursor holds a place in that list."""
+    """The pages of a list that is worked out for each request. A cursor holds a place in that list."""
 
     def paginate_queryset(self, queryset: Any, request: Request, view: APIView | None = None) -> list[Any]:
         self.base_url, self._size = request.build_absolute_uri(), self.get_page_size(request)
@@ -129,13 +100,12 @@ class ComputedPagination(CursorPagination):
         return self._link(max(0, self._start - self._size)) if self._start else None
 
     def _link(self, start: int) -> str:
-        return self.encode_cursor(
-            pagination.Cursor(offset=0, reverse=False, position=self.position_of(start))
-        )
+        cursor = pagination.Cursor(offset=0, reverse=False, position=self.position_of(start))
+        return self.encode_cursor(cursor)
 
 
 class ChangingPagination(ComputedPagination):
-    """Pages a list that can change between two pages. Its cursor names a row, so that none comes twice."""
+    """The pages of a list that can change meanwhile. A cursor names a row, so that none comes twice."""
 
     def start_at(self, position: int) -> int:
         for start in range(len(self._rows)):
@@ -153,10 +123,24 @@ class PagingViewSet(ListViewSet):
         return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
 
 
+def refuse(errors: Mapping[str, list[str]]) -> None:
+    """Answer with a 400 if there are any errors."""
+    if errors:
+        raise exceptions.ValidationError(errors)
+
+
+@contextmanager
+def blaming(parameter: str, kind: type[Exception]) -> Iterator[None]:
+    """Answer such an exception with a 400 that names the parameter."""
+    try:
+        yield
+    except kind as error:
+        raise exceptions.ValidationError({parameter: [str(error)]}) from error
+
+
 def only(data: Iterable[str], known: Collection[str] = ()) -> None:
     """Refuse any parameter that isn't known, or that is given twice."""
-    if errors := parameter_errors(data, known=known):
-        raise exceptions.ValidationError(errors)
+    refuse(parameter_errors(data, known=known))
 
 
 def checked(kind: type[serializers.Serializer[Any]], request: Request) -> Any:
@@ -169,8 +153,7 @@ def checked(kind: type[serializers.Serializer[Any]], request: Request) -> Any:
 
 def is_dry_run(request: Request, others: Collection[str] = ()) -> bool:
     """Read the parameter `dry_run`. `others` are the further parameters that the route takes."""
-    if unknown := request.query_params.keys() - {"dry_run", *others}:
-        only(unknown, ["dry_run", *others])
+    only(request.query_params.keys(), ["dry_run", *others])
     try:
         return serializers.BooleanField().to_internal_value(request.query_params.get("dry_run", False))
     except exceptions.ValidationError as error:

@@ -6,11 +6,11 @@ from django import forms
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions, parsers, serializers, status, views
+from rest_framework import parsers, serializers, status, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounting.api.base import requires
+from accounting.api.base import refuse, requires
 from accounting.imports.explaining import note
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
@@ -80,8 +80,7 @@ class UploadSerializer(serializers.Serializer[Any]):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         form = ImportOptionsForm(attrs)
-        if errors := form_errors(form) | parameter_errors(self.initial_data, known=list(self.fields)):
-            raise exceptions.ValidationError(errors)
+        refuse(form_errors(form) | parameter_errors(self.initial_data, known=list(self.fields)))
         return {"file": attrs["file"], "options": form.options()}
 
 
@@ -112,20 +111,15 @@ class ImportViewSet(ListViewSet):
         A file of several clusters is done when that also holds for one of `other_imports` for each of
         `other_clusters`.
         """
-        if request.query_params:
-            raise exceptions.ValidationError(
-                {name: ["Send options as form fields, beside the file."] for name in request.query_params}
-            )
+        refuse({name: ["Send options as form fields, beside the file."] for name in request.query_params})
         upload = UploadSerializer(data=request.data)
         upload.is_valid(raise_exception=True)
         try:
             entry = queue_import(**upload.validated_data, user=request.user)
         except NotQueued as error:
             return Response({"detail": str(error)}, status.HTTP_503_SERVICE_UNAVAILABLE)
-        location = request.build_absolute_uri(reverse("import-detail", args=[entry.pk]))
-        return Response(
-            ImportSerializer(entry).data, status.HTTP_202_ACCEPTED, headers={"Location": location}
-        )
+        headers = {"Location": request.build_absolute_uri(reverse("import-detail", args=[entry.pk]))}
+        return Response(ImportSerializer(entry).data, status.HTTP_202_ACCEPTED, headers=headers)
 
 
 class RejectedLineSerializer(serializers.ModelSerializer[RejectedLine]):

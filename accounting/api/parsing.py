@@ -1,4 +1,4 @@
-"""Reads the JSON body of a request, within limits that keep the code after it from failing."""
+"""The JSON body of a request is read within limits that keep the code after it from failing."""
 
 from collections.abc import Mapping
 from typing import IO, Any

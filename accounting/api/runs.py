@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django_filters import ChoiceFilter
 from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions, serializers
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -20,10 +20,12 @@ from accounting.api.base import (
     DRY_RUN,
     PAGING,
     ComputedPagination,
+    blaming,
     checked,
     effect_data,
     is_dry_run,
     only,
+    refuse,
     requires,
 )
 from accounting.billing.changes.waiving import TooManyRuns, Waiving
@@ -33,19 +35,12 @@ from accounting.usage.filters import RunFilterSet
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from accounting.usage.runs.queries import (
-    MOST_SORTED,
-    SORTS,
-    TooManyToSort,
-    check_sortable,
-    in_pages,
-    next_ids,
-    runs_with_ids,
-    sorted_runs,
-)
+from accounting.usage.runs import queries
 from scheduler.filters import form_errors
 from scheduler.limits import Refused
 from scheduler.web.api import ListViewSet
+
+_OWNER = (*OWNER_DIMENSIONS, "gpu_type")
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
@@ -59,14 +54,8 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         exclude = ["owner", "imported_by"]
 
     def get_fields(self) -> dict[str, Any]:
-        return {
-            **super().get_fields(),
-            **{
-                name: serializers.CharField(source=f"owner.{name}", allow_blank=True)
-                for name in [*OWNER_DIMENSIONS, "gpu_type"]
-            },
-            "import": serializers.IntegerField(source="imported_by_id"),
-        }
+        owner = {name: serializers.CharField(source=f"owner.{name}", allow_blank=True) for name in _OWNER}
+        return super().get_fields() | owner | {"import": serializers.IntegerField(source="imported_by_id")}
 
     def get_group(self, run: Run) -> str:
         return self.grouping.group_of_run(run, zone=timezone.get_default_timezone())
@@ -89,8 +78,8 @@ class WaivedSerializer(serializers.Serializer[Any]):
 
 class SortedRunFilterSet(RunFilterSet):
     sort = ChoiceFilter(
-        choices=[(name, name) for name in SORTS],
-        help_text=f"Sorts all the runs that match. It is refused for more than {MOST_SORTED:,}.",
+        choices=[(name, name) for name in queries.SORTS],
+        help_text=f"Sorts all the runs that match. It is refused for more than {queries.MOST_SORTED:,}.",
     )
 
 
@@ -106,25 +95,25 @@ class SortedRunViewSet(ListViewSet):
         if not (cursor and (cursor.reverse or cursor.offset)):
             is_dated = not self.request.query_params.keys().isdisjoint({"period", "from", "to"})
             after = min(max(int(cursor.position or 0), 0), 2**62) if cursor else 0
-            ids = next_ids(
+            ids = queries.next_ids(
                 queryset, paginator.get_page_size(self.request) + 1, after=after, is_dated=is_dated
             )
             queryset = Run.objects.filter(pk__in=ids)
-        return runs_with_ids(row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ())
+        return queries.runs_with_ids(
+            row["pk"] for row in super().paginate_queryset(queryset.values("pk")) or ()
+        )
 
     def _sorted_page(self, runs: QuerySet[Run], sort: str) -> list[Run]:
-        try:
-            check_sortable(runs)
-        except TooManyToSort as error:
-            raise exceptions.ValidationError({"sort": [str(error)]}) from error
+        with blaming("sort", queries.TooManyToSort):
+            queries.check_sortable(runs)
         self.pagination_class = ComputedPagination
         paginator: Any = self.paginator
         cursor = paginator.decode_cursor(self.request)
-        start = min(paginator.start_at(int(cursor.position or 0)), MOST_SORTED) if cursor else 0
+        start = min(paginator.start_at(int(cursor.position or 0)), queries.MOST_SORTED) if cursor else 0
         # One id past the page shows whether there is a next.
         end = start + paginator.get_page_size(self.request) + 1
-        ids = list(sorted_runs(runs, sort).values_list("pk", flat=True)[:end])
-        return runs_with_ids(super().paginate_queryset(ids) or ())
+        ids = list(queries.sorted_runs(runs, sort).values_list("pk", flat=True)[:end])
+        return queries.runs_with_ids(super().paginate_queryset(ids) or ())
 
 
 class RunViewSet(SortedRunViewSet):
@@ -139,10 +128,9 @@ class RunViewSet(SortedRunViewSet):
     @action(detail=False, pagination_class=None, filterset_class=RunFilterSet)
     def download(self, request: Request) -> StreamingHttpResponse:
         """All the runs that the filters select, as CSV that is sent while it is made."""
-        if paging := request.query_params.keys() & set(PAGING):
-            raise exceptions.ValidationError({name: ["A download has no pages."] for name in paging})
+        refuse({name: ["A download has no pages."] for name in PAGING if name in request.query_params})
         runs, serializer = self.filter_queryset(self.get_queryset()), RunSerializer()
-        pages = (map(serializer.to_representation, page) for page in in_pages(runs))
+        pages = (map(serializer.to_representation, page) for page in queries.in_pages(runs))
         return StreamingHttpResponse(
             csv_pieces(list(serializer.fields), pages),
             content_type="text/csv; charset=utf-8",
@@ -163,14 +151,9 @@ class RunViewSet(SortedRunViewSet):
         data = request.query_params.copy()
         data.pop("dry_run", None)
         filters = RunFilterSet(data, self.get_queryset())
-        if not (data and filters.is_valid()):
-            raise exceptions.ValidationError(
-                form_errors(filters) or {"job_id": ["Give at least one filter."]}
-            )
-        try:
+        refuse(form_errors(filters) if data else {"job_id": ["Give at least one filter."]})
+        with blaming("non_field_errors", TooManyRuns):
             waiving = Waiving.of(filters.qs)
-        except TooManyRuns as error:
-            raise exceptions.ValidationError({"non_field_errors": [str(error)]}) from error
         counts = {
             "runs": len(waiving.run_ids),
             "core_seconds": waiving.core_seconds,
@@ -196,13 +179,10 @@ class RunEndView(APIView):
     @extend_schema(request=EndSerializer, responses=RunSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """State when a PBS attempt ended, where its log doesn't. Withdraw the run's `import` to undo it."""
-        only(request.query_params, [])
+        only(request.query_params)
         run = get_object_or_404(Visibility.of(request.user).runs(Run.objects.all()), pk=pk)
         form = EndForm(checked(EndSerializer, request), run=run)
-        if errors := form_errors(form):
-            raise exceptions.ValidationError(errors)
-        try:
+        refuse(form_errors(form))
+        with blaming("non_field_errors", Refused):
             form.save(user=request.user)
-        except Refused as error:
-            raise exceptions.ValidationError({"non_field_errors": [str(error)]}) from error
         return Response(RunSerializer(Run.objects.get(pk=pk)).data)

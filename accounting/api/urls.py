@@ -15,7 +15,7 @@ from accounting.api.rules import allocations
 from accounting.api.rules.base import viewset_of
 from accounting.billing.rules.kinds import KINDS
 
-# Importing a module makes its subclasses of `RuleViewSet` known.
+# Importing a module makes its subclasses of `RuleSerializer` and `RuleViewSet` known.
 for _module in walk_packages(accounting.api.__path__, "accounting.api."):
     import_module(_module.name)
 
@@ -31,6 +31,9 @@ for _kind in KINDS:
 _router.register("statements", statements.StatementViewSet)
 _router.register("statement-lines", statements.StatementLineViewSet)
 _router.register("periods", periods.PeriodViewSet)
+
+# The view has no template with which to answer OPTIONS.
+_docs = SpectacularSwaggerView.as_view(url_name="api-schema", http_method_names=["get", "head"])
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("usage/", usage.UsageView.as_view(), name="usage"),
@@ -56,5 +59,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     *scheduler.api.urlpatterns,
     path("metrics/", monitoring.MetricsView.as_view(), name="metrics"),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
-    path("docs/", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),
+    path("docs/", _docs, name="api-docs"),
 ]

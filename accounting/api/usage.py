@@ -6,11 +6,12 @@ from django.http import HttpResponse
 from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
-from rest_framework import exceptions, generics, serializers
+from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounting.access.visibility import Visibility
+from accounting.api.base import blaming, refuse
 from accounting.billing.costing import priced_report
 from accounting.common.files import FILE_TYPES, file_response
 from accounting.common.tables import TooManyRows
@@ -27,16 +28,13 @@ from scheduler.filters import form_errors, parameter_errors
 from scheduler.web.api import HasModelPermission, StrictFilterBackend
 
 
-def _field(measure: columns.Measure) -> Any:
-    counts = measure.per > 1 or measure.places == 0
-    kind = (
-        serializers.CharField
-        if measure.is_decimal
-        else serializers.IntegerField
-        if counts
-        else serializers.FloatField
-    )
-    return kind(required=measure in columns.BASIC, allow_null=measure.may_be_unknown)
+def _field(measure: columns.Measure) -> serializers.Field:
+    options: dict[str, Any] = {"required": measure in columns.BASIC, "allow_null": measure.may_be_unknown}
+    if measure.is_decimal:
+        return serializers.CharField(**options)
+    if measure.per > 1 or measure.places == 0:
+        return serializers.IntegerField(**options)
+    return serializers.FloatField(**options)
 
 
 def _rows(name: str, extra: dict[str, Any]) -> Any:
@@ -52,23 +50,18 @@ def _rows(name: str, extra: dict[str, Any]) -> Any:
     return inline_serializer(name, fields | extra, many=True)
 
 
+_NAMES = {name: serializers.CharField(required=False) for name in columns.DIMENSIONS}
+_FULL_NAMES = {f"{name}_name": serializers.CharField(required=False, allow_null=True) for name in NAMED}
+_SIZES = (columns.AVAILABLE_CORES, columns.AVAILABLE_GPUS)
 _REPORT = inline_serializer(
     "UsageReport",
     {
         "time_zone": serializers.CharField(),
         "from": serializers.DateField(allow_null=True),
         "to": serializers.DateField(allow_null=True),
-        "rows": _rows(
-            "UsageRow",
-            {name: serializers.CharField(required=False) for name in columns.DIMENSIONS}
-            | {f"{name}_name": serializers.CharField(required=False, allow_null=True) for name in NAMED},
-        ),
+        "rows": _rows("UsageRow", _NAMES | _FULL_NAMES),
         "totals": _rows(
-            "UsageTotal",
-            {
-                column.key: serializers.IntegerField(allow_null=True)
-                for column in (columns.AVAILABLE_CORES, columns.AVAILABLE_GPUS)
-            },
+            "UsageTotal", {each.key: serializers.IntegerField(allow_null=True) for each in _SIZES}
         ),
         "hints": serializers.ListField(child=serializers.CharField()),
     },
@@ -87,19 +80,12 @@ class UsageView(generics.GenericAPIView[DailyUsage]):
     @extend_schema(filters=True, responses=_FILES | {(200, "application/json"): _REPORT})
     def get(self, request: Request) -> HttpResponse:
         filterset = UsageFilterSet(request.query_params, self.get_queryset())
-        if not filterset.is_valid():
-            raise exceptions.ValidationError(form_errors(filterset))
+        refuse(form_errors(filterset))
         format = filterset.form.cleaned_data["format"] or "json"
-        visibility = Visibility.of(request.user)
-        try:
-            query = visibility.usage(filterset.query())
-            with turn_of(request.user):
-                report = priced_report(query=query, now=timezone.now())
-                return Response(as_data(report)) if format == "json" else download(report, format=format)
-        except TooManyPeriods as error:
-            raise exceptions.ValidationError({"interval": [str(error)]}) from error
-        except TooManyRows as error:
-            raise exceptions.ValidationError({"by": [str(error)]}) from error
+        query = Visibility.of(request.user).usage(filterset.query())
+        with blaming("interval", TooManyPeriods), blaming("by", TooManyRows), turn_of(request.user):
+            report = priced_report(query=query, now=timezone.now())
+            return Response(as_data(report)) if format == "json" else download(report, format=format)
 
 
 class AnnualReportView(generics.GenericAPIView[DailyUsage]):
@@ -114,8 +100,7 @@ class AnnualReportView(generics.GenericAPIView[DailyUsage]):
     )
     def get(self, request: Request) -> HttpResponse:
         question = Question(request.query_params, reader=Reader.of(request.user))
-        if errors := parameter_errors(request.query_params, known=question.fields) | form_errors(question):
-            raise exceptions.ValidationError(errors)
+        refuse(parameter_errors(request.query_params, known=question.fields) | form_errors(question))
         return file_response(question.pdf(now=timezone.now()), stem=question.file_stem(), format="pdf")
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:

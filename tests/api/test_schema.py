@@ -89,3 +89,8 @@ def test_json_past_a_limit_is_a_400_with_its_cause(admin_client, file, route, bo
 
     assert (response.status_code, Waiver.objects.count()) == (400, 0)
     assert cause in response.text
+
+
+def test_the_page_of_the_docs_refuses_options(admin_client):
+    assert admin_client.get("/api/v1/docs/").status_code == 200
+    assert admin_client.options("/api/v1/docs/").status_code == 405

@@ -1,1 +1,1 @@
-"""The routes of closings, statements, charges so far, budgets and what-if."""
+"""The routes of closings, statements, charges so far, and what-if."""

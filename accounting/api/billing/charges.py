@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import ChangingPagination, Exact, MonthFilter, SeesLines, SeesStatements, unfiltered
+from accounting.api.base import ChangingPagination, Exact, SeesLines, SeesStatements, refuse, unfiltered
 from accounting.api.billing import shapes
 from accounting.billing import money
 from accounting.billing.closing.adjustments import as_row
@@ -19,6 +19,7 @@ from accounting.billing.models import Closing, CostCentre
 from accounting.billing.planning import recovering, whatif
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
+from accounting.usage.filter_fields import ParsedFilter
 from scheduler.filters import StrictFilterSet, form_errors, parameter_errors
 from scheduler.web.api import StrictFilterBackend
 
@@ -38,7 +39,7 @@ class ChargesSerializer(serializers.Serializer[None]):
 
 
 class ChargeFilterSet(StrictFilterSet):
-    period = MonthFilter(method=unfiltered, help_text="A month that is not closed. By default, this one.")
+    period = ParsedFilter(parse=parse_month, method=unfiltered)  # by default, this month
     group = filters.CharFilter(method=unfiltered)
     cost_centre = filters.CharFilter("code", help_text="Its code.")
 
@@ -62,9 +63,7 @@ class ChargesView(generics.GenericAPIView[CostCentre]):
         month = parse_month(request.query_params.get("period", f"{timezone.localdate():%Y-%m}"))
         label, group = f"{month.first_date:%Y-%m}", request.query_params.get("group", "").strip()
         if Closing.objects.filter(month=month.first_date).exists():
-            raise exceptions.ValidationError(
-                {"period": [f"{label} is closed. See statements/?period={label}."]}
-            )
+            refuse({"period": [f"{label} is closed. See statements/?period={label}."]})
         priced = RememberingPricing(rules := Rules.current()).month(month)
         visibility = Visibility.of(request.user)
         lines = {key: line for key, line in priced.lines.items() if visibility.allows(key.group)}
@@ -98,8 +97,7 @@ class WhatIfView(APIView):
     def get(self, request: Request) -> Response:
         given, goal = request.query_params, recovering.GoalForm(request.query_params)
         known = [each.name for each in _PARAMETERS]
-        if errors := parameter_errors(given, known=known, repeatable=["rate"]) | form_errors(goal):
-            raise exceptions.ValidationError(errors)
+        refuse(parameter_errors(given, known=known, repeatable=["rate"]) | form_errors(goal))
         name = "rate"
         try:
             drafts, name = list(map(whatif.parse_draft, given.getlist("rate"))), "period"

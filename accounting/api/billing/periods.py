@@ -2,17 +2,17 @@
 
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework import exceptions, generics, serializers, status
+from rest_framework import serializers, status
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from accounting.api.base import DRY_RUN, SeesStatements, checked, is_dry_run, only, requires
+from accounting.api.base import DRY_RUN, SeesStatements, blaming, checked, is_dry_run, only, requires
 from accounting.api.billing import shapes
 from accounting.billing.closing import correcting, months
 from accounting.billing.exports import data
-from accounting.billing.models import Closing, CostCentre
+from accounting.billing.models import Closing
 from accounting.common.periods import Period
 from scheduler.web.api import ListViewSet
 
@@ -25,10 +25,8 @@ def _texts(help_text: str) -> serializers.ListField:
 
 
 def _month(text: str) -> Period:
-    try:
+    with blaming("period", ValueError):
         return months.parse_month(text)
-    except ValueError as error:
-        raise exceptions.ValidationError({"period": [str(error)]}) from error
 
 
 class PeriodSerializer(serializers.ModelSerializer[Closing]):
@@ -90,10 +88,9 @@ class PreviewSerializer(serializers.Serializer[months.Preview]):
         return f"{plan.month.first_date:%Y-%m}"
 
 
-class PreviewView(generics.GenericAPIView[CostCentre]):
+class PreviewView(APIView):
     """What closing the month would issue, and what stands in its way. Nothing is stored."""
 
-    queryset = CostCentre.objects.all()
     permission_classes = [SeesStatements]
 
     @extend_schema(parameters=_PERIOD, responses={200: PreviewSerializer, 409: RefusalSerializer})
@@ -103,8 +100,6 @@ class PreviewView(generics.GenericAPIView[CostCentre]):
             plan = months.preview(month=_month(period), now=timezone.now())
         except months.AlreadyClosed as error:
             return _conflict("A closed month has no preview.", [str(error)])
-        visible = set(self.get_queryset().values_list("pk", flat=True))
-        plan.drafts = [draft for draft in plan.drafts if draft.statement.cost_centre_id in visible]
         return Response(PreviewSerializer(plan).data)
 
 
@@ -126,10 +121,7 @@ class CloseView(APIView):
         options = checked(CloseSerializer, request)
         try:
             closed = months.close_month(
-                month=_month(period),
-                now=timezone.now(),
-                closed_by=request.user.get_username(),
-                **options,
+                month=_month(period), now=timezone.now(), closed_by=request.user.get_username(), **options
             )
         except months.AlreadyClosed as error:
             closed = error.closing

@@ -1,5 +1,6 @@
 """Issued statements and their lines, with downloads and traces."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
@@ -14,7 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import ComputedPagination, PagingViewSet, PeriodFilter, only, unfiltered
+from accounting.api.base import ComputedPagination, PagingViewSet, PeriodFilter, blaming, only, unfiltered
 from accounting.api.billing import shapes
 from accounting.billing import exports, tracing
 from accounting.billing.models import Closing, Statement, StatementLine
@@ -27,6 +28,8 @@ from scheduler.web.api import IntegerFilter
 
 _FILE = {(200, "*/*"): OpenApiTypes.BINARY}
 _LINE = [OpenApiParameter("line", int, OpenApiParameter.PATH, description="The line's id.")]
+# A paged list under one row, which takes no filters.
+_sublist = partial(action, detail=True, filterset_class=None)
 
 
 class StatementFilterSet(StrictFilterSet):
@@ -63,16 +66,14 @@ class StatementViewSet(PagingViewSet):
         return statements.prefetch_related("lines", "deliveries") if self.action == "list" else statements
 
     @extend_schema(responses=shapes.LineSerializer(many=True))
-    @action(detail=True, filterset_class=None, serializer_class=shapes.LineSerializer)
+    @_sublist(serializer_class=shapes.LineSerializer)
     def lines(self, request: Request, pk: int) -> Response:
         """One statement's lines."""
         return self._page(self.get_object().lines.all())
 
     @extend_schema(parameters=_LINE, responses=shapes.TracedRunSerializer(many=True))
-    @action(
-        detail=True,
+    @_sublist(
         url_path="lines/<int:line>/runs",
-        filterset_class=None,
         serializer_class=shapes.TracedRunSerializer,
         pagination_class=ComputedPagination,
     )
@@ -81,16 +82,10 @@ class StatementViewSet(PagingViewSet):
         return self._page(tracing.traced_runs(self._line(line)))
 
     @extend_schema(parameters=_LINE, responses=shapes.AdjustmentSerializer(many=True))
-    @action(
-        detail=True,
-        url_path="lines/<int:line>/adjustments",
-        filterset_class=None,
-        serializer_class=shapes.AdjustmentSerializer,
-    )
+    @_sublist(url_path="lines/<int:line>/adjustments", serializer_class=shapes.AdjustmentSerializer)
     def adjustments(self, request: Request, pk: int, line: int) -> Response:
         """The lines of later statements that correct this one."""
-        later = self.get_queryset().filter(pk__gt=pk)
-        return self._page(tracing.related_lines(self._line(line)).filter(statement__in=later))
+        return self._page(tracing.related_lines(self._line(line)).filter(statement__gt=pk))
 
     @extend_schema(filters=True, responses=_FILE)
     @action(detail=True, filterset_class=FormatFilterSet)
@@ -119,18 +114,12 @@ class StatementViewSet(PagingViewSet):
         return get_object_or_404(self.get_object().lines.all(), pk=pk)
 
     def _file(self, statements: QuerySet[Statement], name: str) -> HttpResponse:
-        format, is_detailed = (
-            self.request.query_params["format"],
-            self.request.query_params.get("detail") == "true",
-        )
-        try:
-            format = exports.detailed(format) if is_detailed else format
-        except ValueError as error:
-            raise exceptions.ValidationError({"detail": [str(error)]}) from error
-        try:
+        format = self.request.query_params["format"]
+        if self.request.query_params.get("detail") == "true":
+            with blaming("detail", ValueError):
+                format = exports.detailed(format)
+        with blaming("format", TooManyRows):
             file = exports.export(exports.drafts_to_download(statements), format=format, name=name)
-        except TooManyRows as error:
-            raise exceptions.ValidationError({"format": [str(error)]}) from error
         return attachment(file.content, name=file.file_name, content_type=file.content_type)
 
 
@@ -151,18 +140,13 @@ class StatementLineViewSet(PagingViewSet):
         return visible_lines(super().get_queryset(), Visibility.of(self.request.user))
 
     @extend_schema(responses=shapes.TracedRunSerializer(many=True))
-    @action(
-        detail=True,
-        filterset_class=None,
-        serializer_class=shapes.TracedRunSerializer,
-        pagination_class=ComputedPagination,
-    )
+    @_sublist(serializer_class=shapes.TracedRunSerializer, pagination_class=ComputedPagination)
     def runs(self, request: Request, pk: int) -> Response:
         """The runs behind a line, as they stood at its closing. For an adjustment, how they changed."""
         return self._page(tracing.runs_seen(self.get_object(), Visibility.of(request.user)))
 
     @extend_schema(responses=shapes.AdjustmentSerializer(many=True))
-    @action(detail=True, filterset_class=None)
+    @_sublist()
     def adjustments(self, request: Request, pk: int) -> Response:
         """The lines of later statements that correct this one."""
         line = self.get_object()

@@ -1,4 +1,4 @@
-"""Allocations and their balances."""
+"""Allocations with their balances, and budgets."""
 
 from typing import Any
 
@@ -9,18 +9,23 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import only
+from accounting.api.base import Exact, only
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing.allocations import outlook
 from accounting.billing.allocations.balances import balances
-from accounting.billing.models import Allocation
+from accounting.billing.budgets import Status, statuses
+from accounting.billing.currency import site_currency
+from accounting.billing.models import Allocation, Budget
 from scheduler.filters import check_year
 from scheduler.web.api import HasModelPermission
+
+_FIGURES = ("limit", "spent", "left", "percent")
 
 
 class AllocationSerializer(RuleSerializer):
     class Meta:
         model = Allocation
+        description = "Awards, free tiers and prepayments. `balances/` has what is left of them."
         fields = [
             *("id", "group", "every_group", "cost_centre", "amount", "unit", "first_date", "last_date"),
             *("every", "cluster", "queue", "reason", "thresholds", "email"),
@@ -28,13 +33,6 @@ class AllocationSerializer(RuleSerializer):
 
     def validate(self, attrs: Any) -> Any:
         return {"unit": Allocation.Unit.MONEY} | attrs if attrs.get("cost_centre") else attrs
-
-
-class AllocationViewSet(RuleViewSet):
-    """Awards, free tiers and prepayments. `balances/` has what is left of them."""
-
-    queryset = Allocation.objects.select_related("cluster", "cost_centre")
-    serializer_class = AllocationSerializer
 
 
 class BalanceQuerySerializer(serializers.Serializer[Any]):
@@ -45,16 +43,14 @@ class BalanceQuerySerializer(serializers.Serializer[Any]):
 class BalanceSerializer(serializers.Serializer[Any]):
     allocation = serializers.IntegerField()
     unit = serializers.ChoiceField(Allocation.Unit.choices)
+    group = serializers.CharField(allow_null=True)
+    cost_centre = serializers.CharField(allow_null=True)
+    cluster = serializers.CharField(allow_null=True)
+    queue = serializers.CharField(allow_null=True)
 
-    def get_fields(self) -> dict[str, Any]:
-        return super().get_fields() | {
-            **{
-                n: serializers.CharField(allow_null=True)
-                for n in ("group", "cost_centre", "cluster", "queue")
-            },
-            **{n: serializers.DateField(allow_null=n != "from") for n in ("from", "to", "runs_out_date")},
-            **{n: serializers.CharField() for n in outlook.FIGURES},
-        }
+    def get_fields(self) -> dict[str, serializers.Field]:
+        days = {n: serializers.DateField(allow_null=n != "from") for n in ("from", "to", "runs_out_date")}
+        return super().get_fields() | days | {name: serializers.CharField() for name in outlook.FIGURES}
 
 
 class BalancesSerializer(serializers.Serializer[Any]):
@@ -77,3 +73,44 @@ class BalancesView(generics.GenericAPIView[Allocation]):
         if group := query.validated_data.get("group"):
             groups = frozenset([group] if visibility.allows(group) else [])
         return Response(outlook.as_data(outlook.balances_table(balances(on=on, groups=groups), on=on)))
+
+
+class BudgetSerializer(RuleSerializer):
+    unit = serializers.CharField(required=False, help_text="The currency, `core-hours` or `service units`.")
+    spent = Exact()
+    left = Exact()
+    percent = Exact()
+    runs_out_date = serializers.DateField(
+        read_only=True,
+        allow_null=True,
+        help_text="At its average pace so far. Null if it will last, or is used up.",
+    )
+    at_risk = serializers.BooleanField(read_only=True, help_text="It is used up, or will be before its end.")
+    is_complete = serializers.BooleanField(
+        read_only=True, help_text="False if some usage has no rate or no payer, so that more may be spent."
+    )
+
+    class Meta:
+        model = Budget
+        description = "Budgets, with what is spent and left of each."
+        fields = [
+            *("id", "group", "cost_centre", "first_date", "last_date", "unit", *_FIGURES),
+            *("runs_out_date", "at_risk", "is_complete", "thresholds", "email"),
+        ]
+
+    def validate_unit(self, unit: str) -> str:
+        shown = {str(label): value for value, label in Budget.Unit.choices}
+        return (shown | {site_currency(): Budget.Unit.MONEY, "units": Budget.Unit.UNITS}).get(unit, unit)
+
+    def to_representation(self, instance: Status | Budget) -> dict[str, Any]:
+        status = instance if isinstance(instance, Status) else statuses([instance], now=timezone.now())[0]
+        own = ("unit", "runs_out_date", "at_risk", "is_complete", *_FIGURES)
+        row = {name: getattr(status if name in own else status.budget, name) for name in self.Meta.fields}
+        return super().to_representation(row) | {name: f"{row[name]:f}" for name in _FIGURES}
+
+
+class BudgetViewSet(RuleViewSet):
+    queryset = Budget.objects.select_related("cost_centre")
+
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
+        return statuses(super().paginate_queryset(queryset) or (), now=timezone.now())

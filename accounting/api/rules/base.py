@@ -57,6 +57,7 @@ class _Reason(serializers.Serializer[Any]):
 class RuleSerializer(serializers.ModelSerializer[Any]):
     """Clusters go by name and cost centres by code. The model itself checks the row."""
 
+    # A subclass is found by its `Meta.model`. Its `Meta.description`, if any, describes the kind's route.
     serializer_field_mapping = serializers.ModelSerializer.serializer_field_mapping | {
         models.DecimalField: _Number
     }
@@ -180,24 +181,31 @@ class RuleViewSet(ListViewSet):
 
 
 def viewset_of(kind: Kind) -> type[RuleViewSet]:
-    """Return a kind's views: its subclass of `RuleViewSet`, if it has one, completed from the model."""
-    model, subclasses = kind.model, RuleViewSet.__subclasses__()
-    own = next((each for each in subclasses if each.queryset.model is model), RuleViewSet)
+    """Return a kind's views: its own serializer and view set, where it has them, completed from the model."""
+    model, name = kind.model, kind.model.__name__
+    own = next((each for each in RuleViewSet.__subclasses__() if each.queryset.model is model), RuleViewSet)
+    serializer: Any = next(
+        (each for each in RuleSerializer.__subclasses__() if each.Meta.model is model), None
+    )
+    if serializer is None:
+        serializer = type(
+            f"{name}Serializer", (RuleSerializer,), {"Meta": type("Meta", (), {"model": model})}
+        )
     relations = [each.name for each in model._meta.fields if each.is_relation]
-    meta = type("Meta", (), {"model": model})
     methods = [method.lower() for method, action in _ACTIONS.items() if action in kind.actions]
     # Django makes up a docstring of the fields for a model that has none.
-    described = not str(model.__doc__).startswith(f"{model.__name__}(")
+    is_described = not str(model.__doc__).startswith(f"{name}(")
+    description = inspect.getdoc(model) if is_described else f"{capfirst(model._meta.verbose_name_plural)}."
     derived = {
         "kind": kind,
         "queryset": model._default_manager.select_related(*relations),
-        "serializer_class": type(f"{model.__name__}Serializer", (RuleSerializer,), {"Meta": meta}),
+        "serializer_class": serializer,
         "filterset_class": _filterset_of(kind),
         "http_method_names": ["get", "head", "options", *methods],
-        "__doc__": inspect.getdoc(model) if described else f"{capfirst(model._meta.verbose_name_plural)}.",
+        "__doc__": getattr(serializer.Meta, "description", description),
     }
-    given = {name: each for name, each in vars(own).items() if name in derived and each is not None}
-    return type(f"{model.__name__}ViewSet", (own,), derived | given)
+    given = {key: each for key, each in vars(own).items() if key in derived and each is not None}
+    return type(f"{name}ViewSet", (own,), derived | given)
 
 
 def _filterset_of(kind: Kind) -> type[StrictFilterSet]:

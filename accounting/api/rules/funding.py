@@ -15,14 +15,8 @@ from scheduler.filters import StrictFilterSet
 class FundingSerializer(RuleSerializer):
     class Meta:
         model = Funding
+        description = "Each cost centre's dated shares of groups."
         extra_kwargs = {"share": {"help_text": "In percent, until the group's next shares."}}
-
-
-class FundingViewSet(RuleViewSet):
-    """Each cost centre's dated shares of groups."""
-
-    queryset = Funding.objects.select_related("cluster", "cost_centre")
-    serializer_class = FundingSerializer
 
 
 class CostCentreSerializer(RuleSerializer):
@@ -30,6 +24,7 @@ class CostCentreSerializer(RuleSerializer):
 
     class Meta:
         model = CostCentre
+        description = "Cost centres, each with its dated shares of groups."
         fields = ["id", *Statement.RECIPIENT, "last_date", "funding"]
 
     @extend_schema_field(FundingSerializer(many=True))
@@ -49,10 +44,7 @@ class CostCentreFilterSet(StrictFilterSet):
 
 
 class CostCentreViewSet(RuleViewSet):
-    """Cost centres, each with its dated shares of groups."""
-
     queryset = CostCentre.objects.prefetch_related(
         Prefetch("funding", Funding.objects.select_related("cluster"))
     )
-    serializer_class = CostCentreSerializer
     filterset_class = CostCentreFilterSet

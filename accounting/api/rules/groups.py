@@ -9,14 +9,12 @@ from scheduler.models import Cluster
 class ClusterSerializer(RuleSerializer):
     class Meta:
         model = Cluster
+        description = "The clusters that have been loaded or set up."
         fields = ["id", "name", "description", "time_zone", "group_field"]
 
 
 class ClusterViewSet(RuleViewSet):
-    """The clusters that have been loaded or set up."""
-
     queryset = Cluster.objects.all()
-    serializer_class = ClusterSerializer
     lookup_value_converter = "int"
     # A load makes a cluster, and the admin says what its deletion would take along.
     http_method_names = ["get", "head", "options", "patch"]
@@ -25,25 +23,13 @@ class ClusterViewSet(RuleViewSet):
 class CapacitySerializer(RuleSerializer):
     class Meta:
         model = Capacity
+        description = "The size of each cluster or queue, from a day on."
         # The model checks the availability, and says what is wrong in better words.
         extra_kwargs = {"availability": {"max_digits": None, "max_value": None, "min_value": None}}
-
-
-class CapacityViewSet(RuleViewSet):
-    """The size of each cluster or queue, from a day on."""
-
-    queryset = Capacity.objects.select_related("cluster")
-    serializer_class = CapacitySerializer
 
 
 class RenameSerializer(RuleSerializer):
     class Meta:
         model = GroupRename
+        description = "Groups' changes of name. A POST does what `renamegroup` does."
         fields = ["id", "old_name", "new_name", "renamed_at"]
-
-
-class RenameViewSet(RuleViewSet):
-    """Groups' changes of name. A POST does what `renamegroup` does."""
-
-    queryset = GroupRename.objects.all()
-    serializer_class = RenameSerializer

@@ -6,6 +6,7 @@ from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from accounting.api.base import blaming
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing import money
 from accounting.billing.closing.months import parse_month
@@ -22,6 +23,7 @@ class RateSerializer(RuleSerializer):
 
     class Meta:
         model = Rate
+        description = "Prices, past and future. An empty part of a rate's scope means any."
         fields = [
             *("id", "resource", "price", "currency", "first_date", "last_date"),
             *("cluster", "queue", "qos", "gpu_type", "rate_class"),
@@ -43,10 +45,7 @@ class RateFilterSet(StrictFilterSet):
 
 
 class RateViewSet(RuleViewSet):
-    """Prices, past and future. An empty part of a rate's scope means any."""
-
     queryset = Rate.objects.select_related("cluster")
-    serializer_class = RateSerializer
     filterset_class = RateFilterSet
 
 
@@ -55,13 +54,7 @@ class WeightSerializer(RuleSerializer):
 
     class Meta:
         model = Weight
-
-
-class WeightViewSet(RuleViewSet):
-    """The formulas for service units. An empty part of the scope means any."""
-
-    queryset = Weight.objects.select_related("cluster")
-    serializer_class = WeightSerializer
+        description = "The formulas for service units. An empty part of the scope means any."
 
 
 class WaiverSerializer(RuleSerializer):
@@ -79,15 +72,14 @@ class WaiverSerializer(RuleSerializer):
 
     class Meta:
         model = Waiver
+        description = "Runs that are free. `job_id` and `cluster` are null while a run is withdrawn."
         fields = ["id", "run", "job_id", "cluster", "reason"]
 
     def validate(self, attrs: Any) -> Any:
         job_id, cluster = attrs.pop("job_id", None), attrs.pop("cluster", None)
         if job_id and "run" not in attrs:
-            try:
+            with blaming("job_id", ValueError):
                 attrs["run"] = run_named(job_id, cluster=cluster)
-            except ValueError as error:
-                raise serializers.ValidationError({"job_id": str(error)}) from error
         return attrs
 
     def to_representation(self, instance: Waiver) -> dict[str, Any]:
@@ -97,26 +89,17 @@ class WaiverSerializer(RuleSerializer):
 
 
 class WaiverViewSet(RuleViewSet):
-    """Runs that are free. `job_id` and `cluster` are null while a run is withdrawn."""
-
     queryset = Waiver.objects.prefetch_related("run__cluster")
-    serializer_class = WaiverSerializer
 
 
 class ManualEntrySerializer(RuleSerializer):
     class Meta:
         model = ManualEntry
+        description = "Charges and credits that no run gives rise to."
 
     def to_representation(self, instance: ManualEntry) -> dict[str, Any]:
         amount = money.from_minor(money.to_minor(instance.amount, self._currency), self._currency)
         return super().to_representation(instance) | {"amount": str(amount)}
-
-
-class ManualEntryViewSet(RuleViewSet):
-    """Charges and credits that no run gives rise to."""
-
-    queryset = ManualEntry.objects.select_related("cost_centre")
-    serializer_class = ManualEntrySerializer
 
 
 @extend_schema_field(str)
@@ -142,4 +125,3 @@ class MonthLockSerializer(RuleSerializer):
 
 class MonthLockViewSet(RuleViewSet):
     queryset = MonthLock.objects.select_related("closing").defer("closing__rules")
-    serializer_class = MonthLockSerializer
