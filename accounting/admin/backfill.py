@@ -12,13 +12,13 @@ from django.core.paginator import Paginator
 from django.forms.utils import ErrorDict
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 from rangefilter.filters import DateRangeFilter
 
-from accounting.admin.base import PagesAdmin
+from accounting.admin.base import PagesAdmin, address, route
 from accounting.admin.tables import Shown, shown
 from accounting.backfill import charts, render
 from accounting.backfill.filters import BackfillFilterSet
@@ -42,6 +42,7 @@ class BackfillAdmin(PagesAdmin, BigTableAdmin):
     """The base of the backfill pages, which one permission opens."""
 
     template_folder = "backfill"
+    has_djangos_pages = False
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.has_perm("accounting.view_plan")
@@ -52,13 +53,7 @@ class BackfillAdmin(PagesAdmin, BigTableAdmin):
 
 @admin.register(Plan)
 class PlanAdmin(BackfillAdmin):
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("", self.report_view, "changelist"),
-            self.route("<int:pk>/", self.job_view, "change"),
-            self.route("of-record/<int:pk>/", self.record_view, "of_record"),
-        ]
-
+    @route("", "changelist")
     def report_view(self, request: HttpRequest) -> HttpResponse:
         data = without_blanks(request.GET)
         number = data.pop("page", ["1"])[-1]
@@ -86,6 +81,7 @@ class PlanAdmin(BackfillAdmin):
         context |= {"summaries": tables, "jobs": _shown(jobs, list(page)), "page": page}
         return self.page(request, "report", charts=charts.report_charts(report), **context)
 
+    @route("<int:pk>/", "change")
     def job_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         plan = get_object_or_404(Plan, pk=pk)
         job = job_of(plan)
@@ -101,6 +97,7 @@ class PlanAdmin(BackfillAdmin):
             snapshot=Snapshot.objects.filter(cluster=job.cluster, observed_at__lte=plan.last_seen_at).first(),
         )
 
+    @route("of-record/<int:pk>/", "of_record")
     def record_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         record = get_object_or_404(SlurmJob, pk=pk)
         if plan := first_plan_of(record):
@@ -128,7 +125,7 @@ def _shown(table: Table, rows: Sequence[Mapping[str, Any]]) -> Shown:
         return Truncator(value).chars(60) if isinstance(value, str) else value
 
     short = replace(table, rows=[{key: brief(key, value) for key, value in row.items()} for row in rows])
-    links = {"job_id": lambda row: reverse("admin:accounting_plan_change", args=[row["plan"]])}
+    links = {"job_id": lambda row: address("plan", row["plan"])}
     return shown(short, links=links) | {"of": len(table.rows)}
 
 
@@ -153,12 +150,11 @@ class SnapshotAdmin(BackfillAdmin):
     list_filter = ["cluster", ("observed_at", DateRangeFilter)]
     ordering = ["-observed_at", "-pk"]
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("", self.changelist_view, "changelist"),
-            self.route("<int:pk>/", self.picture_view, "change"),
-        ]
+    @route("", "changelist")
+    def list_view(self, request: HttpRequest) -> HttpResponse:
+        return self.changelist_view(request)
 
+    @route("<int:pk>/", "change")
     def picture_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         snapshot = get_object_or_404(Snapshot.objects.select_related("cluster"), pk=pk)
         data = without_blanks(request.GET)
@@ -175,8 +171,7 @@ class SnapshotAdmin(BackfillAdmin):
             return self.refusal(request, "picture", form.errors, **context)
         if moment := form.cleaned_data.pop("at"):
             found = snapshot_at(cluster_id=snapshot.cluster_id, moment=moment) or snapshot
-            address = reverse("admin:accounting_snapshot_change", args=[found.pk])
-            return redirect(f"{address}?{data.urlencode()}")
+            return redirect(f"{address('snapshot', found.pk)}?{data.urlencode()}")
         picture = draw(snapshot=snapshot, view=View(**form.cleaned_data))
         return self.page(
             request,
@@ -192,14 +187,8 @@ class SnapshotAdmin(BackfillAdmin):
 def _marks(shapes: list[Shape]) -> str:
     """Draw the jobs as SVG. A template takes many seconds for thousands of them."""
     plans = reverse("admin:accounting_plan_changelist")
-    return format_html_join(
-        "",
-        '<a href="{}{}/" class="{}"><title>{}</title><path d="{}"/>{}</a>',
-        (
-            (plans, shape.plan.pk, _kind(shape), _tooltip(shape), _path(shape), _label(shape))
-            for shape in shapes
-        ),
-    )
+    parts = ((plans, each.plan.pk, _kind(each), _tooltip(each), _path(each), _label(each)) for each in shapes)
+    return format_html_join("", '<a href="{}{}/" class="{}"><title>{}</title><path d="{}"/>{}</a>', parts)
 
 
 def _kind(shape: Shape) -> str:

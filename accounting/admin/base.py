@@ -1,8 +1,9 @@
 """What the admin's pages share: visibility, guarded routes, rendering and links."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from datetime import date
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from django import forms
@@ -21,6 +22,8 @@ from accounting.common.periods import Period
 from accounting.common.tables import Table, as_csv
 from accounting.usage.reports.utilization import Hint
 
+View = TypeVar("View", bound=Callable[..., HttpResponseBase])
+
 
 class ConfinedAdmin(admin.ModelAdmin[Any]):
     """An admin whose lists, counts, searches and pages all start from the rows that the user may see."""
@@ -38,24 +41,36 @@ class ConfinedAdmin(admin.ModelAdmin[Any]):
         return row
 
 
+def route(pattern: str, name: str, *needs: str) -> Callable[[View], View]:
+    """Make a method of a `PagesAdmin` a page, for users who may view the model and have all of `needs`.
+
+    A permission of this app can be given by its codename alone.
+    """
+
+    def mark(view: View) -> View:
+        vars(view)["route"] = pattern, name, [each if "." in each else f"accounting.{each}" for each in needs]
+        return view
+
+    return mark
+
+
 class PagesAdmin(admin.ModelAdmin[Any]):
-    """An admin with pages of its own."""
+    """An admin with pages of its own, which are its methods that have a `route`."""
 
     template_folder = "billing"
+    has_djangos_pages = True
 
-    def route(
-        self, pattern: str, view: Callable[..., HttpResponseBase], name: str, *needs: str
-    ) -> URLPattern:
-        """Return a route for users who may view the model and have every permission in `needs`.
+    def get_urls(self) -> list[URLPattern]:
+        own = [self._path(view) for _, view in inspect.getmembers(type(self)) if hasattr(view, "route")]
+        return own + super().get_urls() if self.has_djangos_pages else own
 
-        A permission of this app can be given by its codename alone.
-        """
-        permissions = [each if "." in each else f"accounting.{each}" for each in needs]
+    def _path(self, view: Any) -> URLPattern:
+        pattern, name, permissions = view.route
 
         def guarded(request: HttpRequest, **parameters: object) -> HttpResponseBase:
             if not (request.user.has_perms(permissions) and self.has_view_permission(request)):
                 raise PermissionDenied
-            return view(request, **parameters)
+            return view(self, request, **parameters)
 
         return path(
             pattern, self.admin_site.admin_view(guarded), name=f"accounting_{self.opts.model_name}_{name}"
@@ -100,6 +115,11 @@ def days(span: Period) -> dict[str, date]:
 
 def may_view(request: HttpRequest, model: type[Model]) -> bool:
     return admin.site.get_model_admin(model).has_view_permission(request)
+
+
+def refuse_leaders(request: HttpRequest) -> None:
+    if Visibility.of(request.user).is_limited:
+        raise PermissionDenied
 
 
 def with_remedies(hints: Iterable[str], user: AnyUser) -> list[str]:

@@ -37,11 +37,9 @@ class _Bounded:
 
     def changelist_view(self: Any, request: HttpRequest, extra_context: Any = None) -> Any:
         response = super().changelist_view(request, extra_context)  # type: ignore[misc]
-        if (
-            "cl" in (getattr(response, "context_data", None) or ())
-            and not response.context_data["cl"].is_popup
-        ):
-            response.context_data["title"] = capfirst(self.opts.verbose_name_plural)
+        context = getattr(response, "context_data", None) or {}
+        if "cl" in context and not context["cl"].is_popup:
+            context["title"] = capfirst(self.opts.verbose_name_plural)
         return response
 
     def get_list_filter(self, request: HttpRequest) -> list[Any]:

@@ -94,12 +94,8 @@ def _records(request: HttpRequest, name: str, now: datetime) -> dict[str, object
         today = timezone.localdate(now)
         own = balances(on=today, since=today - PACE_DAYS * DAY, groups=[name])
         found["balances"] = own and shown_balances(own, on=today, visibility=Visibility.of(request.user))
-        last = {
-            each.account: each
-            for each in LimitChange.objects.filter(group=name, succeeded=True)
-            .reverse()
-            .select_related("cluster")
-        }
+        changes = LimitChange.objects.filter(group=name, succeeded=True).select_related("cluster")
+        last = {each.account: each for each in changes.reverse()}
         found["held"] = [each for each in last.values() if each.action == LimitChange.Action.HOLD]
     if may_view(request, Budget):
         latest = Budget.objects.filter(group=name)[:LATEST]

@@ -8,15 +8,15 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.forms.utils import pretty_name
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import filesizeformat, linebreaksbr, truncatechars
 from django.template.loader import render_to_string
-from django.urls import URLPattern, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from rangefilter.filters import DateRangeFilter
 
-from accounting.admin.base import PagesAdmin
+from accounting.admin.base import PagesAdmin, route
 from accounting.admin.tables import shown
 from accounting.imports.explaining import creation, note
 from accounting.imports.log import notice_interruptions
@@ -36,9 +36,8 @@ def _for_the_form(text: str) -> str:
     """Name the upload's boxes in place of the command's flags."""
     form = ImportOptionsForm()
     for name in form.fields:
-        text = re.sub(
-            rf"(?<!\S)(\(?)--{name.replace('_', '-')}\b", rf"\1the option “{form[name].label}”", text
-        )
+        flag = rf"(?<!\S)(\(?)--{name.replace('_', '-')}\b"
+        text = re.sub(flag, rf"\1the option “{form[name].label}”", text)
     return text
 
 
@@ -48,7 +47,7 @@ class UploadForm(ImportOptionsForm):
 
 
 class OriginFilter(admin.SimpleListFilter):
-    """Finds the few files that staff loaded among the thousands that sources did."""
+    """The filter finds the few files that staff loaded among the thousands that sources did."""
 
     title = parameter_name = "origin"
 
@@ -57,13 +56,11 @@ class OriginFilter(admin.SimpleListFilter):
         return [("staff", "Loaded by hand"), *((pk, source.name) for pk, source in self.sources.items())]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if not (chosen := self.value()):
-            return queryset
+        if (chosen := self.value()) in self.sources:
+            return queryset.filter(collected_by(self.sources[chosen]))
         if chosen == "staff":
             return queryset.filter(*(~collected_by(source) for source in self.sources.values()))
-        return (
-            queryset.filter(collected_by(self.sources[chosen])) if chosen in self.sources else queryset.none()
-        )
+        return queryset.none() if chosen else queryset
 
 
 class ChangesFilter(admin.SimpleListFilter):
@@ -96,12 +93,6 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
     search_help_text = (
         "An import's id, part of its file's name, or its checksum. A run's page links to its import."
     )
-
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("<int:pk>/withdraw/", self.withdraw_view, "withdraw", *PERMISSIONS),
-            *super().get_urls(),
-        ]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         is_shown = {
@@ -197,10 +188,8 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
 
     def _tell(self, request: HttpRequest, entry: Import) -> None:
         if entry.error:
-            messages.error(
-                request,
-                self.problem(entry) if entry.part_of_id else f"Nothing was loaded. {self.problem(entry)}",
-            )
+            problem = self.problem(entry)
+            messages.error(request, problem if entry.part_of_id else f"Nothing was loaded. {problem}")
         elif entry.status != Import.Status.FINISHED:
             messages.info(request, f"Queued {entry.file_name}. Reload this page to follow it.")
         else:
@@ -211,36 +200,29 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
             remarks += entry.warnings[:3]
             messages.add_message(request, level, _for_the_form(" ".join(filter(None, remarks))))
 
+    @route("<int:pk>/withdraw/", "withdraw", *PERMISSIONS)
     def withdraw_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         entry = get_object_or_404(Import, pk=pk)
         context: dict[str, Any] = {"entry": entry, "title": f"Withdraw import {pk} of {entry.file_name}?"}
         try:
             if request.method == "POST":
-                confirmation = request.POST.get("confirmation")
-                found, is_done = withdraw_if_confirmed(
-                    entry=entry, user=request.user, confirmation=confirmation
-                )
+                given = request.POST.get("confirmation")
+                found, is_done = withdraw_if_confirmed(entry=entry, user=request.user, confirmation=given)
                 if is_done:
-                    messages.success(
-                        request, " ".join([f"Withdrew import {pk}.", *found.withdrawal.sentences()])
-                    )
+                    sentences = [f"Withdrew import {pk}.", *found.withdrawal.sentences()]
+                    messages.success(request, " ".join(sentences))
                     return redirect("admin:accounting_import_change", pk)
                 context["errors"] = ["Nothing was withdrawn: confirm this effect on closed months."]
             else:
                 found = preview(entry)
         except CannotWithdraw as error:
-            context["errors"] = [str(error)]
-        else:
-            context |= {
-                "preview": found,
-                "usage": shown(found.withdrawal.usage()),
-                "effect": shown(found.effect, limit=MAX_PAGE_SIZE),
-            }
-        return self.page(request, "withdraw", **context)
+            return self.page(request, "withdraw", errors=[str(error)], **context)
+        usage, effect = shown(found.withdrawal.usage()), shown(found.effect, limit=MAX_PAGE_SIZE)
+        return self.page(request, "withdraw", preview=found, usage=usage, effect=effect, **context)
 
 
 class ImportFilter(admin.SimpleListFilter):
-    """Follows the link from an import. It offers no other imports, since there may be thousands."""
+    """The filter follows the link from an import. It offers no others, since there may be thousands."""
 
     title = parameter_name = "import"
 
@@ -254,7 +236,7 @@ class ImportFilter(admin.SimpleListFilter):
 
 
 @admin.register(RejectedLine)
-class RejectedLineAdmin(BigTableAdmin):
+class RejectedLineAdmin(PagesAdmin, BigTableAdmin):
     list_display = ["found_by", "line", "reason", "beginning", "reviewed", "mended_by"]
     list_display_links = ["line", "reason"]
     list_filter = ["reviewed", ImportFilter, "found_by__cluster", "found_by__status"]
@@ -277,8 +259,7 @@ class RejectedLineAdmin(BigTableAdmin):
     ) -> HttpResponse:
         may_review = self.has_review_permission(request)
         if request.method == "POST" and may_review and "reviewed" in request.POST:
-            if not (line := self.get_object(request, object_id)):
-                raise Http404
+            line = self.found(request, object_id)
             line.reviewed = request.POST["reviewed"] == "yes"
             line.save(update_fields=["reviewed"])
             done = f"Marked as {'reviewed' if line.reviewed else 'not reviewed'}."

@@ -29,12 +29,9 @@ def start(request: HttpRequest) -> HttpResponse:
     provider = _provider()
     request.session["openid_next"] = request.GET.get("next", "")
     try:
-        response: HttpResponse = provider.authorize_redirect(
-            request, request.build_absolute_uri(reverse("openid-finish"))
-        )
+        return provider.authorize_redirect(request, request.build_absolute_uri(reverse("openid-finish")))
     except (OSError, ValueError) as error:
         return _failed(request, "The sign-in service can't be reached.", error)
-    return response
 
 
 def finish(request: HttpRequest) -> HttpResponse:

@@ -58,16 +58,16 @@ def context(request: HttpRequest) -> dict[str, object]:
 
 def _steps(request: HttpRequest) -> list[dict[str, object]]:
     """List the steps to a first statement, until there is one, for those who can take one of them."""
+    if Closing.objects.exists():
+        return []
     steps: list[dict[str, object]] = [
         {
             "text": text,
             "command": command,
             "is_done": model._default_manager.exists(),
-            "link": reverse(f"admin:accounting_{route}")
-            if request.user.has_perm(f"accounting.{permission}")
-            else None,
+            "link": request.user.has_perm(f"accounting.{needs}") and reverse(f"admin:accounting_{route}"),
         }
-        for model, text, command, route, permission in (() if Closing.objects.exists() else _STEPS)
+        for model, text, command, route, needs in _STEPS
     ]
     return steps if any(step["link"] and not step["is_done"] for step in steps) else []
 

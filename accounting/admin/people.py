@@ -39,7 +39,6 @@ class _OrganizationAdmin(UploadingAdmin):
 @admin.register(OrgUnit)
 class OrgUnitAdmin(_OrganizationAdmin):
     list_display = ["code", "name", "parent"]
-    list_select_related = ["parent"]
     search_fields = ["code", "name"]
     autocomplete_fields = ["parent"]
 
@@ -47,7 +46,6 @@ class OrgUnitAdmin(_OrganizationAdmin):
 @admin.register(Placement)
 class PlacementAdmin(_OrganizationAdmin):
     list_display = ["group", "unit", "first_date"]
-    list_select_related = ["unit"]
     search_fields = ["group", "unit__code", "unit__name"]
     autocomplete_fields = ["unit"]
 

@@ -13,7 +13,7 @@ from accounting.admin import menu
 
 
 class AdminSite(admin.AdminSite):
-    """Django makes this before the models are ready, so the pages are imported where they are used."""
+    """Django makes the site before the models are ready, so the pages are imported where they are used."""
 
     def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
         from accounting.admin.bounds import bounded
@@ -22,13 +22,12 @@ class AdminSite(admin.AdminSite):
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
         from accounting.admin import group, search
-        from accounting.admin import own as own_page
+        from accounting.admin.own import own_page
         from accounting.admin.reports.views import PAGES
 
-        views = [("search/", search.search_page, "search"), ("group/", group.group_page, "group"), *PAGES]
-        views += [("me/", own_page.own_page, "own"), ("complete/", search.completions, "complete")]
-        own = [path(route, self.admin_view(view), name=name) for route, view, name in views]
-        return [*own, *super().get_urls()]
+        views = {"search": search.search_page, "group": group.group_page, "complete": search.completions}
+        own = [path(f"{name}/", self.admin_view(view), name=name) for name, view in (views | PAGES).items()]
+        return [*own, path("me/", self.admin_view(own_page), name="own"), *super().get_urls()]
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         from accounting.access.visibility import VIEW_REPORTS, Visibility
@@ -43,12 +42,10 @@ class AdminSite(admin.AdminSite):
         return menu.by_task(super().get_app_list(request, app_label), reports=reports, path=request.path)
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> TemplateResponse:
-        return super().app_index(
-            request, app_label, {"title": app_label.capitalize(), **(extra_context or {})}
-        )
+        return super().app_index(request, app_label, {"title": app_label.capitalize()})
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().login(request, {"has_openid": bool(settings.OIDC), **(extra_context or {})})
+        return super().login(request, {"has_openid": bool(settings.OIDC)})
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
         from accounting.admin import overview, tokens
@@ -58,4 +55,4 @@ class AdminSite(admin.AdminSite):
         tokens.warn_of_expiry(request)
         if all(each.endswith("_apitoken") for each in request.user.get_all_permissions()):
             return redirect("admin:own") if own.open_clusters().exists() else own_page.closed_page(request)
-        return super().index(request, {**overview.context(request), **(extra_context or {})})
+        return super().index(request, overview.context(request))

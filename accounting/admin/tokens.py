@@ -33,10 +33,6 @@ def warn_of_expiry(request: HttpRequest) -> None:
         messages.warning(request, format_html(text, expiry_notice(token), address))
 
 
-def _users_managed_by(request: HttpRequest) -> QuerySet[User]:
-    return User.objects.all() if request.user.is_superuser else User.objects.filter(username=request.user)
-
-
 class TokenForm(forms.Form):
     name = ApiToken._meta.get_field("name").formfield()
     days = forms.IntegerField(
@@ -49,8 +45,9 @@ class TokenForm(forms.Form):
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None)
+        users = User.objects.filter(is_active=True).order_by("username")
         self.fields["user"] = forms.ModelChoiceField(
-            _users_managed_by(request).filter(is_active=True).order_by("username"),
+            users if request.user.is_superuser else users.filter(username=request.user),
             initial=request.user.pk,
             help_text="The token has this user's permissions.",
         )

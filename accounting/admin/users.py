@@ -1,4 +1,4 @@
-"""Users: their roles, and the directories that they sign in through."""
+"""Users, their roles and directories, and who leads a group or heads a unit."""
 
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.forms import AdminUserCreationForm, UserChangeForm
-from django.contrib.auth.models import Permission, User
+from django.contrib.auth.models import Group, Permission, User
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
@@ -16,10 +16,11 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from accounting.access import directory, granting
-from accounting.access.models import DirectoryAccount
+from accounting.access.models import DirectoryAccount, GroupLeader, UnitHead
 from accounting.access.roles import LEADER_PERMISSIONS, USER_ROLE
 from accounting.access.standing import is_recent
-from accounting.access.visibility import SEE_ALL_GROUPS
+from accounting.access.visibility import LEADER_ROLE, SEE_ALL_GROUPS
+from accounting.admin.rules.base import RuleAdmin
 from scheduler.models import Cluster
 
 Source = DirectoryAccount.Source
@@ -69,7 +70,7 @@ class _ChangeForm(_LinkingForm, UserChangeForm[User]):
     pass
 
 
-admin.site.unregister(User)
+admin.site.unregister([User, Group])
 
 
 @admin.register(User)
@@ -77,14 +78,10 @@ class UserAdmin(auth_admin.UserAdmin[User]):
     add_form, form = _AddForm, _ChangeForm
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        return super().has_change_permission(request) and (
-            obj is None or granting.may_change(request.user, obj.pk)
-        )
+        return super().has_change_permission(request) and _may_change(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        return super().has_delete_permission(request) and (
-            obj is None or granting.may_change(request.user, obj.pk)
-        )
+        return super().has_delete_permission(request) and _may_change(request, obj)
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
         return ["links", *([] if request.user.is_superuser else ["is_superuser", "user_permissions"])]
@@ -135,6 +132,10 @@ class UserAdmin(auth_admin.UserAdmin[User]):
             self.message_user(request, text, messages.WARNING)
 
 
+def _may_change(request: HttpRequest, user: User | None) -> bool:
+    return user is None or granting.may_change(request.user, user.pk)
+
+
 def _state(link: DirectoryAccount) -> str:
     if link.subject is None:
         return "waits for the first sign-in."
@@ -158,3 +159,35 @@ def _warnings(user: User) -> list[str]:
         text = '{} sees no runs until you tick “Users see their own runs” on <a href="{}">a cluster</a>.'
         return [format_html(text, user, reverse("admin:scheduler_cluster_changelist"))]
     return []
+
+
+@admin.register(Group)
+class RoleAdmin(auth_admin.GroupAdmin):
+    def has_change_permission(self, request: HttpRequest, obj: Group | None = None) -> bool:
+        return request.user.is_superuser
+
+    has_add_permission = has_delete_permission = has_change_permission
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Group | None = None) -> Any:
+        # New leaders get the role by this name.
+        return ["name"] if obj and obj.name == LEADER_ROLE else []
+
+
+class _AppointingAdmin(RuleAdmin):
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "user":
+            kwargs["queryset"] = granting.users_changed_by(request.user).order_by("username")
+            kwargs["help_text"] = f"They get staff status and the role “{LEADER_ROLE}”."
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+
+
+@admin.register(GroupLeader)
+class GroupLeaderAdmin(_AppointingAdmin):
+    list_display = ["group", "user"]
+    search_fields = ["group", "user__username"]
+
+
+@admin.register(UnitHead)
+class UnitHeadAdmin(_AppointingAdmin):
+    list_display = ["unit", "user"]
+    search_fields = ["unit__code", "unit__name", "user__username"]

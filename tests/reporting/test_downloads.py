@@ -149,7 +149,7 @@ def check_sums(query, tables, sheets):
 
 
 def test_every_report_is_listed():
-    assert {route for route, *_ in PAGES} - REPORTS.keys() == {"annual/"}
+    assert {f"{name}/" for name in PAGES} - REPORTS.keys() == {"annual/"}
 
 
 @pytest.mark.parametrize("route", REPORTS)

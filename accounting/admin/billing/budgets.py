@@ -3,14 +3,13 @@
 from typing import Any, ClassVar, Literal
 
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.html import format_html
 
 from accounting.access.visibility import Visibility
-from accounting.admin.base import ConfinedAdmin
+from accounting.admin.base import ConfinedAdmin, refuse_leaders
 from accounting.admin.rules.base import RuleAdmin
 from accounting.billing import budgets
 from accounting.billing.models import Budget, BudgetAlert
@@ -59,11 +58,12 @@ class WatchedAdmin(ConfinedAdmin, RuleAdmin):
     change_form_template = "admin/accounting/billing/watched_form.html"
 
     def history_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        _refuse_leaders(request)
+        # A row may once have been another group's, and an old version's form lists every cost centre.
+        refuse_leaders(request)
         return super().history_view(request, *args, **kwargs)
 
     def history_form_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        _refuse_leaders(request)
+        refuse_leaders(request)
         return super().history_form_view(request, *args, **kwargs)
 
     def render_change_form(
@@ -73,9 +73,8 @@ class WatchedAdmin(ConfinedAdmin, RuleAdmin):
         errors = context["original"].alert_error.splitlines() if context["original"] else []
         if context["confined"]:
             # The causes name cost centres' addresses and the site's settings.
-            context["notes"] = (
-                [f"An e-mail about this {self.opts.verbose_name} could not be sent."] if errors else []
-            )
+            note = f"An e-mail about this {self.opts.verbose_name} could not be sent."
+            context["notes"] = [note] if errors else []
         else:
             context["notes"] = errors or mail.missing_settings()
         return super().render_change_form(request, context, *args, **kwargs)
@@ -89,7 +88,6 @@ class WatchedAdmin(ConfinedAdmin, RuleAdmin):
 class BudgetAdmin(WatchedAdmin):
     list_display = ["holder", "first_date", "last_date", "allowed", *_FIGURES, "mailing"]
     list_filter = [StateFilter, "unit"]
-    list_select_related = ["cost_centre"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name"]
     show_facets = admin.ShowFacets.NEVER
     readonly_fields = _FIGURES
@@ -151,17 +149,10 @@ class BudgetAdmin(WatchedAdmin):
         return status.outlook
 
 
-def _refuse_leaders(request: HttpRequest) -> None:
-    # A row may once have been another group's, and an old version's form lists every cost centre.
-    if Visibility.of(request.user).is_limited:
-        raise PermissionDenied
-
-
 def _status(budget: Budget) -> budgets.Status:
     if "status" not in vars(budget):
         (vars(budget)["status"],) = budgets.statuses([budget], now=timezone.now())
-    status: budgets.Status = vars(budget)["status"]
-    return status
+    return vars(budget)["status"]
 
 
 def _figure(budget: Budget, name: Literal["limit", "spent", "left"]) -> str:

@@ -1,4 +1,4 @@
-"""Previews, closes and locks months."""
+"""The pages that preview, close and lock months."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -8,12 +8,11 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern
 from django.utils import timezone
 
-from accounting.admin.base import address
+from accounting.admin.base import address, route
 from accounting.admin.billing import tables
-from accounting.admin.billing.statements import IssuedAdmin, SendingAdmin, statements_download
+from accounting.admin.billing.statements import SendingAdmin, statements_download
 from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.tables import shown
 from accounting.billing import exports
@@ -22,13 +21,14 @@ from accounting.billing.currency import site_currency
 from accounting.billing.models import Closing, MonthLock, Statement
 from accounting.billing.pricing import credits
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Interval, Period
+from accounting.common.periods import Interval, Period
+from accounting.reporting.selection import just_ended
 from scheduler.filters import MAX_PAGE_SIZE
 from scheduler.models import Cluster
 
 
 @admin.register(Closing)
-class ClosingAdmin(SendingAdmin, IssuedAdmin):
+class ClosingAdmin(SendingAdmin):
     change_list_template = "admin/accounting/billing/closing_list.html"
     list_display = ["__str__", "closed_at", "closed_by", "statement_count", "forced", "locked"]
 
@@ -37,14 +37,6 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Closing]:
         return super().get_queryset(request).select_related("lock").defer("rules")
-
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("preview/", self.preview_view, "preview", "view_statement"),
-            self.route("close/", self.close_view, "close", "view_statement", "close_period"),
-            self.route("correct/", self.correct_view, "correct", "view_statement"),
-            *super().get_urls(),
-        ]
 
     def forced(self, closed: Closing) -> str:
         return "yes" if closed.overridden else "no"
@@ -77,10 +69,12 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
             rule_tables=tables.rules(rules),
         )
 
+    @route("preview/", "preview", "view_statement")
     def preview_view(self, request: HttpRequest) -> HttpResponse:
         expected = months.next_month()
-        last = Interval.MONTH.around(timezone.localdate().replace(day=1) - DAY)
-        text = request.GET.get("month") or _label(expected or last)
+        text = request.GET.get("month") or _label(
+            expected or just_ended(Interval.MONTH, timezone.localdate())
+        )
         context: dict[str, Any] = {"title": "Preview a closing", "month": text, "is_first": expected is None}
         try:
             plan = months.preview(month=months.parse_month(text), now=timezone.now())
@@ -93,11 +87,6 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
             code = request.GET.get("cost_centre")
             drafts = [draft for draft in plan.drafts if code in (None, draft.statement.code)]
             return statements_download(drafts, format=format, name=f"draft-{month}")
-        statements = [draft.statement for draft in plan.drafts]
-        links = [
-            "?" + urlencode({"month": month, "format": "pdf", "cost_centre": statement.code})
-            for statement in statements
-        ]
         locked = sorted(plan.locked_differences.values(), key=lambda line: (line.usage_month, line.group))
         context |= {
             "title": f"Preview of {month}",
@@ -106,11 +95,12 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
             "comparison": shown(plan.comparison),
             "credits": credits.equation(plan.proof.credits, currency),
             "proof": tables.proof(plan.proof.in_whole_seconds()),
-            "statements": tables.statements(statements, currency=currency, links=links),
+            "statements": tables.drafts(plan.drafts, currency=currency, month=month),
             "locked": tables.lines("Differences in locked months", locked, currency=currency, linked=False),
         }
         return self.page(request, "preview", **context)
 
+    @route("close/", "close", "view_statement", "close_period")
     def close_view(self, request: HttpRequest) -> HttpResponse:
         back = redirect("admin:accounting_closing_preview")
         if request.method != "POST":
@@ -137,17 +127,15 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
         self.message_user(request, f"Closed {closed}. Statements issued: {closed.statement_count:,}.")
         return redirect(address("closing", closed.pk))
 
+    @route("correct/", "correct", "view_statement")
     def correct_view(self, request: HttpRequest) -> HttpResponse:
         if request.method == "POST":
             return self._correct(request)
         plan, currency = correcting.preview(reason="", now=timezone.now()), site_currency()
         if format := request.GET.get("format"):
-            drafts = [
-                draft for draft in plan.drafts if draft.statement.code == request.GET.get("cost_centre")
-            ]
+            code = request.GET.get("cost_centre")
+            drafts = [draft for draft in plan.drafts if draft.statement.code == code]
             return statements_download(drafts, format=format, name="draft-correction")
-        statements = [draft.statement for draft in plan.drafts]
-        links = ["?" + urlencode({"format": "pdf", "cost_centre": each.code}) for each in statements]
         lines = [line for draft in plan.drafts for line in draft.lines]
         title = "Lines" if len(lines) <= MAX_PAGE_SIZE else f"The first {MAX_PAGE_SIZE:,} lines"
         return self.page(
@@ -155,7 +143,7 @@ class ClosingAdmin(SendingAdmin, IssuedAdmin):
             "correct",
             title="Correct now",
             plan=plan,
-            statements=tables.statements(statements, currency=currency, links=links),
+            statements=tables.drafts(plan.drafts, currency=currency),
             lines=tables.lines(title, lines[:MAX_PAGE_SIZE], currency=currency, linked=False),
         )
 

@@ -11,10 +11,9 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern
 
 from accounting.access.visibility import Visibility
-from accounting.admin.base import ConfinedAdmin, PagesAdmin, address, csv_download
+from accounting.admin.base import ConfinedAdmin, PagesAdmin, address, csv_download, route
 from accounting.admin.billing import tables
 from accounting.admin.tables import shown
 from accounting.billing import exports, mail, tracing
@@ -39,7 +38,7 @@ def statements_download(drafts: list[Draft], *, format: str, name: str) -> HttpR
 
 
 class IssuedAdmin(PagesAdmin, ReadOnlyAdmin):
-    """Shows a row on a page of its own, in place of a form."""
+    """An admin that shows a row on a page of its own, in place of a form."""
 
     actions = None
 
@@ -60,8 +59,8 @@ class SendForm(forms.Form):
     shown_at = forms.DateTimeField(required=False)
 
 
-class SendingAdmin(PagesAdmin):
-    """Downloads and e-mails the statements of one row."""
+class SendingAdmin(IssuedAdmin):
+    """An admin that also downloads and e-mails the statements of one row."""
 
     def statements_of(self, request: HttpRequest, obj: Any) -> QuerySet[Statement]:
         raise NotImplementedError
@@ -69,18 +68,13 @@ class SendingAdmin(PagesAdmin):
     def file_name(self, obj: Any) -> str:
         return str(obj)
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("<object_id>/download/<format>/", self.download_view, "download", "view_statement"),
-            self.route("<object_id>/send/", self.send_view, "send", "view_statement", "add_delivery"),
-            *super().get_urls(),
-        ]
-
+    @route("<object_id>/download/<format>/", "download", "view_statement")
     def download_view(self, request: HttpRequest, object_id: str, format: str) -> HttpResponse:
         obj = self.found(request, object_id)
         drafts = exports.drafts_to_download(self.statements_of(request, obj))
         return statements_download(drafts, format=format, name=self.file_name(obj))
 
+    @route("<object_id>/send/", "send", "view_statement", "add_delivery")
     def send_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         obj = self.found(request, object_id)
         form = SendForm(request.POST)
@@ -113,16 +107,13 @@ class MonthFilter(admin.SimpleListFilter):
         return [(label, label) for label in self.months]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        label = self.value()
-        if label is None:
-            return queryset
-        return (
-            queryset.filter(**{self.field: self.months[label]}) if label in self.months else queryset.none()
-        )
+        if (label := self.value()) in self.months:
+            return queryset.filter(**{self.field: self.months[label]})
+        return queryset if label is None else queryset.none()
 
 
 @admin.register(Statement)
-class StatementAdmin(SendingAdmin, IssuedAdmin):
+class StatementAdmin(SendingAdmin):
     list_display = ["number", "period", "code", "name", "line_count", "amount"]
     list_filter = [MonthFilter]
     ordering = ["-id"]
@@ -167,9 +158,6 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[StatementLine]:
         return super().get_queryset(request).select_related("statement")
 
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("<object_id>/runs.csv", self.runs_view, "runs"), *super().get_urls()]
-
     def line(self, line: StatementLine) -> str:
         return f"{line.statement.number}/{line.position}"
 
@@ -191,6 +179,7 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
         targets = [("job_id", "run", "run"), ("file", "import", "import_id")]
         allowed = [each for each in targets if request.user.has_perm(f"accounting.view_{each[1]}")]
         links = [{key: address(model, getattr(run, pk)) for key, model, pk in allowed} for run in page]
+        is_for_runs = obj.source == Compute.name
         figures = {name: getattr(obj, name) for name in ("quantity", "price", "share")}
         return self.page(
             request,
@@ -200,13 +189,12 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
             figures={name: plain(value) for name, value in figures.items() if value is not None},
             history=tables.lines("History", history, currency=obj.currency, linked=True),
             is_one_off=is_one_off(obj),
-            parts=None
-            if obj.source == Compute.name
-            else tables.parts(tracing.trace(obj), currency=obj.currency),
+            parts=None if is_for_runs else tables.parts(tracing.trace(obj), currency=obj.currency),
             page=page,
             runs=shown(tables.runs(list(page), currency=obj.currency), links),
         )
 
+    @route("<object_id>/runs.csv", "runs")
     def runs_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         line = self.found(request, object_id)
         table = tables.runs(tracing.runs_seen(line, Visibility.of(request.user)), currency=line.currency)

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from decimal import Decimal
+from urllib.parse import urlencode
 
 from django.utils import timezone
 
 from accounting.admin.base import address
 from accounting.admin.tables import Shown, shown, texts
 from accounting.billing import money
+from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, Statement, StatementLine
 from accounting.billing.rules.snapshots import Rules
@@ -43,15 +45,16 @@ def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]
     # Today's, since those are where mail goes.
     addresses = dict(CostCentre.objects.values_list("pk", "email"))
     columns += [Column("line_count", "Lines", 0), _amount_column(currency)]
-    table = shown(
-        Table(
-            "Statements",
-            columns,
-            [vars(row) | {"amount": row.total, "email": addresses[row.cost_centre_id]} for row in rows],
-        ),
-        [{"number": link} for link in links],
-    )
+    values = [vars(row) | {"amount": row.total, "email": addresses[row.cost_centre_id]} for row in rows]
+    table = shown(Table("Statements", columns, values), [{"number": link} for link in links])
     return table | {"total": columns[-1].show(sum(row.total for row in rows))}
+
+
+def drafts(found: Sequence[Draft], *, currency: str, **parameters: str) -> Shown:
+    """Show a preview's statements. Each links to its PDF, on the same page with these parameters."""
+    rows = [draft.statement for draft in found]
+    links = ["?" + urlencode(parameters | {"format": "pdf", "cost_centre": row.code}) for row in rows]
+    return statements(rows, currency=currency, links=links)
 
 
 def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: bool) -> Shown:
@@ -108,50 +111,41 @@ def rules(used: Rules) -> list[Shown]:
     clusters: dict[int | None, str] = {None: "any"} | {each.pk: each.name for each in used.clusters}
     centres = {centre.pk: centre.code for centre in used.centres}
     start, share = Column("first_date", "From"), Column("share", "Share (%)", 4)
-    rates = [*texts(description="Per", cluster="Cluster"), start, Column("last_date", "Until")]
+    rates = [
+        vars(rate) | {"description": rate.description, "cluster": clusters.get(rate.cluster_id)}
+        for rate in used.rates
+    ]
+    funding = [
+        vars(row)
+        | {
+            "cluster": clusters.get(row.cluster_id),
+            "centre": centres[row.cost_centre_id],
+            "part": row.part or "all",
+        }
+        for row in used.funding
+    ]
+    price = _price_column(rate.price for rate in used.rates)
+    rate_columns = [*texts(description="Per", cluster="Cluster", first_date="From", last_date="Until"), price]
+    payers = texts(group="Group", part="For", cluster="Cluster", centre="Cost centre")
     tables = [
-        Table(
-            "Rates",
-            [*rates, _price_column(rate.price for rate in used.rates)],
-            [
-                vars(rate) | {"description": rate.description, "cluster": clusters.get(rate.cluster_id)}
-                for rate in used.rates
-            ],
-        ),
+        Table("Rates", rate_columns, rates),
         Table("Policy", [Column("outcome", "Outcome"), start, share], list(map(vars, used.policies))),
-        Table(
-            "Funding",
-            [*texts(group="Group", part="For", cluster="Cluster", centre="Cost centre"), start, share],
-            [
-                vars(row)
-                | {
-                    "cluster": clusters.get(row.cluster_id),
-                    "centre": centres[row.cost_centre_id],
-                    "part": row.part or "all",
-                }
-                for row in used.funding
-            ],
-        ),
+        Table("Funding", [*payers, start, share], funding),
     ]
     if used.weights:
         rows = [
             vars(each) | {"cluster": clusters.get(each.cluster_id), "formula": each.formula}
             for each in used.weights
         ]
-        tables.append(
-            Table(
-                "Service units",
-                [start, *texts(cluster="Cluster", queue="Queue", qos="QOS", formula="Units an hour")],
-                rows,
-            )
+        columns = texts(
+            first_date="From", cluster="Cluster", queue="Queue", qos="QOS", formula="Units an hour"
         )
+        tables.append(Table("Service units", columns, rows))
     if used.allocations:
         rows = [
             vars(each) | {"holder": each.group or centres.get(each.cost_centre_id or 0, "every group")}
             for each in used.allocations
         ]
-        days = [start, *texts(last_date="Until", every="Renews every", unit="Unit")]
-        tables.append(
-            Table("Allocations", [Column("holder", "For"), *days, Column("amount", "Amount", 2)], rows)
-        )
+        columns = texts(holder="For", first_date="From", last_date="Until", every="Renews every", unit="Unit")
+        tables.append(Table("Allocations", [*columns, Column("amount", "Amount", 2)], rows))
     return list(map(shown, tables))

@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
 
-from accounting.admin.base import PagesAdmin, csv_download
+from accounting.admin.base import PagesAdmin, csv_download, route
 from accounting.admin.tables import shown
 from accounting.billing.planning import recovering, whatif
 from accounting.billing.planning.whatif import DraftRateForm
@@ -14,34 +14,37 @@ from accounting.billing.planning.whatif import DraftRateForm
 _SPARE_ROWS = 2
 
 
-def what_if_page(model_admin: PagesAdmin, request: HttpRequest) -> HttpResponse:
-    rows, errors = _rows(request.GET), []
-    period, until = request.GET.get("period", ""), request.GET.get("until", "")
-    context: dict[str, Any] = {"title": "What if", "period": period, "until": until}
-    goal = context["goal"] = recovering.GoalForm(request.GET)
-    if not all(form.is_valid() for form in (*rows, goal)):
-        errors.append("Correct the draft rates." if goal.is_valid() else "Correct the cost or the growth.")
-    elif period or until or rows:
-        try:
-            result = recovering.answer(
-                period=whatif.parse_span(period=period, until=until),
-                drafts=[row.instance for row in rows],
-                today=timezone.localdate(),
-                **goal.cleaned_data,
-            )
-        except whatif.BadQuestion as error:
-            errors.append(str(error))
-        else:
-            if request.GET.get("format") == "csv":
-                return csv_download(result.table, name="what-if")
-            context |= _shown(result) | {"notes": result.notes}
-    rows += [DraftRateForm(auto_id=False, use_required_attribute=False) for _ in range(_SPARE_ROWS)]
-    for row in rows:
-        for field in row:
-            field.field.widget.attrs["aria-label"] = field.label
-    return model_admin.page(
-        request, "whatif", status=400 if errors else 200, rows=rows, errors=errors, **context
-    )
+class WhatIfAdmin(PagesAdmin):
+    @route("what-if/", "whatif", "view_statement")
+    def what_if_view(self, request: HttpRequest) -> HttpResponse:
+        rows, errors = _rows(request.GET), []
+        period, until = request.GET.get("period", ""), request.GET.get("until", "")
+        context: dict[str, Any] = {"title": "What if", "period": period, "until": until}
+        goal = context["goal"] = recovering.GoalForm(request.GET)
+        if not goal.is_valid():
+            errors.append("Correct the cost or the growth.")
+        elif not all(row.is_valid() for row in rows):
+            errors.append("Correct the draft rates.")
+        elif period or until or rows:
+            try:
+                result = recovering.answer(
+                    period=whatif.parse_span(period=period, until=until),
+                    drafts=[row.instance for row in rows],
+                    today=timezone.localdate(),
+                    **goal.cleaned_data,
+                )
+            except whatif.BadQuestion as error:
+                errors.append(str(error))
+            else:
+                if request.GET.get("format") == "csv":
+                    return csv_download(result.table, name="what-if")
+                context |= _shown(result) | {"notes": result.notes}
+        rows += [DraftRateForm(auto_id=False, use_required_attribute=False) for _ in range(_SPARE_ROWS)]
+        for row in rows:
+            for field in row:
+                field.field.widget.attrs["aria-label"] = field.label
+        status = 400 if errors else 200
+        return self.page(request, "whatif", status=status, rows=rows, errors=errors, **context)
 
 
 def _shown(result: recovering.Recovery | whatif.Comparison) -> dict[str, object]:

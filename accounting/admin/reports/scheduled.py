@@ -9,11 +9,11 @@ from django.core.validators import EmailValidator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
-from accounting.admin.base import PagesAdmin
+from accounting.admin.base import PagesAdmin, route
 from accounting.common.mail import NotSent
 from accounting.common.periods import DAY
 from accounting.reporting.explorer import days
@@ -64,12 +64,7 @@ class ScheduledReportAdmin(PagesAdmin):
         reports = super().get_queryset(request)
         return reports if request.user.is_superuser else reports.filter(owner=request.user.pk)
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("<int:pk>/send/", self.send_view, "send", "change_scheduledreport"),
-            *super().get_urls(),
-        ]
-
+    @route("<int:pk>/send/", "send", "change_scheduledreport")
     def send_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         report, form = self.get_object(request, str(pk)), SendNowForm(request.POST)
         # Where there is no such report, its page says so.
@@ -91,10 +86,8 @@ class ScheduledReportAdmin(PagesAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
-        return {
-            "recipients": getattr(request.user, "email", ""),
-            **super().get_changeform_initial_data(request),
-        }
+        initial: dict[str, Any] = {"recipients": getattr(request.user, "email", "")}
+        return initial | super().get_changeform_initial_data(request)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if change:

@@ -4,11 +4,10 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
 from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, Visibility
-from accounting.admin.base import PagesAdmin, with_remedies
+from accounting.admin.base import PagesAdmin, route, with_remedies
 from accounting.admin.tables import shown
 from accounting.billing.costing import priced_report
 from accounting.common import charts
@@ -29,13 +28,12 @@ _MAIN_FILTERS = ["period", "from", "to", "interval", "cluster", "group", "user"]
 @admin.register(Utilization)
 class UtilizationAdmin(PagesAdmin, ReadOnlyAdmin):
     template_folder = "reports"
+    has_djangos_pages = False
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.has_perm(VIEW_REPORTS)
 
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("", self.report_view, "changelist")]
-
+    @route("", "changelist")
     def report_view(self, request: HttpRequest) -> HttpResponse:
         data, default = without_blanks(request.GET), UsageQuery()
         data.setlistdefault("by", list(default.by))

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.decorators import permission_required
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.urls import reverse
 from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, AnyUser, Visibility
-from accounting.admin.base import address, link, page, with_remedies
+from accounting.admin.base import address, link, page, refuse_leaders, with_remedies
 from accounting.admin.reports.drilling import Drill
 from accounting.admin.tables import shown
 from accounting.billing.costing import heading
@@ -30,15 +31,8 @@ from accounting.reporting.explorer import Exploration, days, file_name
 from accounting.reporting.selection import COMPARISONS, TIME, VIEWS, Selection, parse, quick_periods
 from accounting.usage.filters import UsageFilterSet, without_blanks
 from accounting.usage.models import Utilization
-from accounting.usage.reports import chart
-from accounting.usage.reports.columns import (
-    DIMENSIONS,
-    MEASURES,
-    PERIOD,
-    SHARE_OF,
-    dimension_choices,
-    dimension_labels,
-)
+from accounting.usage.reports import chart, columns
+from accounting.usage.reports.columns import DIMENSIONS, MEASURES, PERIOD, SHARE_OF
 from accounting.usage.reports.query import Row, TooManyPeriods
 from scheduler.filters import MAX_PAGE_SIZE
 
@@ -49,32 +43,12 @@ _HALVES = (replace(charts.PAGE, width=500, labels=4), charts.PHONE)
 _MOST_CHARTS = 24
 
 
-def explorer(request: HttpRequest) -> HttpResponse:
-    return _page(request, "explorer", _explorer, known=None, formats=("csv", "xlsx", "svg"))
-
-
-def capacity(request: HttpRequest) -> HttpResponse:
-    return _site_page(request, "capacity", _capacity)
-
-
-def nodes(request: HttpRequest) -> HttpResponse:
-    return _site_page(request, "nodes", _nodes, "sort")
-
-
-def demand(request: HttpRequest) -> HttpResponse:
-    return _site_page(request, "demand", _demand, "queue", "gpu_type")
-
-
-def _site_page(request: HttpRequest, name: str, answer: Answer, *more: str) -> HttpResponse:
+def _site_page(
+    request: HttpRequest, *, name: str, answer: Answer, more: Collection[str] = ()
+) -> HttpResponse:
     """Serve a report that sums everyone's usage, and so is closed to group leaders."""
-    if Visibility.of(request.user).is_limited:
-        raise PermissionDenied
-    return _page(request, name, answer, known=(*TIME, "interval", "cluster", *more), formats=("csv", "xlsx"))
-
-
-def waste(request: HttpRequest) -> HttpResponse:
-    known = (*TIME, "cluster", "group", "gpu_type", "node")
-    return _page(request, "waste", _waste, known=known, formats=("csv", "xlsx"))
+    refuse_leaders(request)
+    return _page(request, name=name, answer=answer, known=(*TIME, "interval", "cluster", *more))
 
 
 @permission_required(VIEW_REPORTS, raise_exception=True)
@@ -96,11 +70,11 @@ def annual(request: HttpRequest) -> HttpResponse:
 @permission_required(VIEW_REPORTS, raise_exception=True)
 def _page(
     request: HttpRequest,
+    *,
     name: str,
     answer: Answer,
-    *,
-    known: Collection[str] | None,
-    formats: Collection[str],
+    known: Collection[str] | None = None,
+    formats: Collection[str] = ("csv", "xlsx"),
 ) -> HttpResponse:
     """Serve a report. `answer` gives the page's context or, if a format is asked for, the file."""
     today = timezone.localdate()
@@ -113,9 +87,9 @@ def _page(
         with turn_of(request.user):
             found = answer(selection, request.user)
         if not isinstance(found, dict):
-            kind = FILE_TYPES[selection.format]
+            suffix, content_type = FILE_TYPES[selection.format]
             return attachment(
-                found, name=file_name(name, selection.period, kind.suffix), content_type=kind.content_type
+                found, name=file_name(name, selection.period, suffix), content_type=content_type
             )
         context |= found | {
             "days": days(selection.period),
@@ -133,17 +107,12 @@ def _page(
 def _controls(selection: Selection, known: Collection[str] | None) -> Context:
     given, period = selection.parameters, selection.period
     form = UsageFilterSet(given, Utilization.objects.none()).labelled_form()
-    labels = dimension_choices()
+    labels = columns.dimension_choices()
     measures = {key: heading(measure) for key, measure in MEASURES.items()}
     menus = [
         ("measure", "Measure", measures, selection.measure.key),
         ("by", "By", labels, selection.by),
-        (
-            "interval",
-            "Interval",
-            {interval.value: interval.value for interval in Interval},
-            selection.query.interval,
-        ),
+        ("interval", "Interval", {each.value: each.value for each in Interval}, selection.query.interval),
     ]
     return {
         "selection": selection,
@@ -178,7 +147,7 @@ def _explorer(selection: Selection, user: AnyUser) -> Context | str | bytes:
     if view == "ranking":
         links[key] = drill.into
     context: Context = {
-        "heading": f"{found.value.heading} by {dimension_labels()[selection.by]}",
+        "heading": f"{found.value.heading} by {columns.dimension_labels()[selection.by]}",
         "hints": found.whole.hints,
         "before": days(found.before),
         "caveat": found.caveat(),
@@ -208,33 +177,22 @@ def _explorer(selection: Selection, user: AnyUser) -> Context | str | bytes:
 def _capacity(selection: Selection, user: AnyUser) -> Context | str | bytes:
     found = capacities.capacity_rows(query=selection.query, period=selection.period, now=timezone.now())
     if selection.format:
-        columns = [
-            capacities.CLUSTER,
-            PERIOD,
-            *capacities.CORES.columns,
-            capacities.FLAG,
-            *capacities.GPUS.columns,
-        ]
-        return as_format(
-            selection.format, Table("Capacity", columns, [row for rows in found.values() for row in rows])
-        )
+        cores, gpus = capacities.CORES.columns, capacities.GPUS.columns
+        rows = [row for each in found.values() for row in each]
+        table = Table("Capacity", [capacities.CLUSTER, PERIOD, *cores, capacities.FLAG, *gpus], rows)
+        return as_format(selection.format, table)
     clusters = []
     for name, rows in found.items():
         flags: dict[str, list[str]] = {}
         for row in rows:
             if row["flag"]:
                 flags.setdefault(row["flag"], []).append(row["period"])
-        resources = [
-            (
-                [capacities.capacity_chart(rows, look=look, layout=each) for look in _LOOKS],
-                shown(
-                    Table(f"{each.measure.heading} of {name}", [PERIOD, *each.columns], rows),
-                    limit=MAX_PAGE_SIZE,
-                ),
-            )
-            for each in (capacities.CORES, capacities.GPUS)
-            if each.applies(rows)
-        ]
+        resources = []
+        for each in (capacities.CORES, capacities.GPUS):
+            if each.applies(rows):
+                drawn = [capacities.capacity_chart(rows, look=look, layout=each) for look in _LOOKS]
+                table = Table(f"{each.measure.heading} of {name}", [PERIOD, *each.columns], rows)
+                resources.append((drawn, shown(table, limit=MAX_PAGE_SIZE)))
         clusters.append((name, flags, resources))
     return {"clusters": clusters}
 
@@ -270,9 +228,8 @@ def _demand(selection: Selection, user: AnyUser) -> Context | str | bytes:
 
     def narrowed(row: Row) -> str:
         part = row["demand"]
-        return selection.address(
-            cluster=part.cluster, **({part.dimension: part.name} if part.dimension else {})
-        )
+        within = {part.dimension: part.name} if part.dimension else {}
+        return selection.address(cluster=part.cluster, **within)
 
     charted = [each for each in found if each.dimension != "queue" or "queue" in selection.query.filters]
     return {
@@ -320,12 +277,14 @@ def _waste(selection: Selection, user: AnyUser) -> Context | str | bytes:
     }
 
 
-# Route, view and name. The admin site mounts them behind its login.
-PAGES: list[tuple[str, Callable[[HttpRequest], HttpResponse], str]] = [
-    ("explorer/", explorer, "explorer"),
-    ("capacity/", capacity, "capacity"),
-    ("demand/", demand, "demand"),
-    ("nodes/", nodes, "nodes"),
-    ("waste/", waste, "waste"),
-    ("annual/", annual, "annual"),
-]
+# By name, which is also the route. The admin site mounts them behind its login.
+PAGES: dict[str, Callable[[HttpRequest], HttpResponse]] = {
+    "explorer": partial(_page, name="explorer", answer=_explorer, formats=("csv", "xlsx", "svg")),
+    "capacity": partial(_site_page, name="capacity", answer=_capacity),
+    "demand": partial(_site_page, name="demand", answer=_demand, more=["queue", "gpu_type"]),
+    "nodes": partial(_site_page, name="nodes", answer=_nodes, more=["sort"]),
+    "waste": partial(
+        _page, name="waste", answer=_waste, known=(*TIME, "cluster", "group", "gpu_type", "node")
+    ),
+    "annual": annual,
+}

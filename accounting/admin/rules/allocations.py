@@ -1,4 +1,4 @@
-"""Allocations and their balances."""
+"""Allocations, their balances, and the limits that hold a group back in Slurm once it has run out."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,12 +9,12 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet, Value
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
 from django.utils import timezone
 
 from accounting.access.visibility import Visibility
-from accounting.admin.base import address, csv_download
+from accounting.admin.base import address, csv_download, route
 from accounting.admin.billing.budgets import AlertInline, WatchedAdmin
+from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.admin.tables import shown
 from accounting.billing.allocations.balances import PACE_DAYS, Balance, balances
@@ -25,6 +25,8 @@ from accounting.billing.models import Allocation, AllocationAlert
 from accounting.common.charts import PAGE, PHONE
 from accounting.common.periods import DAY
 from accounting.common.tables import plain
+from accounting.slurm.models import LimitChange, LimitedGroup
+from scheduler.web.admin import ReadOnlyAdmin
 
 
 def shown_balances(
@@ -74,7 +76,6 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
         "mailing",
     ]
     list_filter = ["unit", "every"]
-    list_select_related = ["cost_centre", "cluster"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name", "reason"]
     fieldsets = [
         ("For whom", {"fields": ["group", "every_group", "cost_centre"]}),
@@ -84,9 +85,6 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     ]
     upload_form, upload_needs = _UploadForm, ("add_allocation", "change_allocation")
 
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("balances/", self.balances_view, "balances"), *super().get_urls()]
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Allocation]:
         return super().get_queryset(request).annotate(currency=Value(site_currency()))
 
@@ -94,6 +92,7 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
         # One for every group has hundreds a month.
         return [_AlertInline] if obj and not obj.every_group else []
 
+    @route("balances/", "balances")
     def balances_view(self, request: HttpRequest) -> HttpResponse:
         today, visibility = timezone.localdate(), Visibility.of(request.user)
         found = balances(on=today, since=today - PACE_DAYS * DAY, groups=visibility.groups)
@@ -113,11 +112,8 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
                 by_day=PACE_DAYS if row.every_group else 10_000,
             )
             own = [each for each in found if each.pot.allocation.pk == row.pk]
-            options: dict[str, Any] = {
-                "visibility": Visibility.of(request.user),
-                "charts": not row.every_group,
-            }
-            context["balances"] = own and shown_balances(own, on=today, **options)
+            visibility, charts = Visibility.of(request.user), not row.every_group
+            context["balances"] = own and shown_balances(own, on=today, visibility=visibility, charts=charts)
         return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description="for", ordering="group")
@@ -128,3 +124,15 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     def allocated(self, row: Allocation) -> str:
         unit = vars(row)["currency"] if row.unit == Allocation.Unit.MONEY else "units"
         return f"{row.amount:,.{len(plain(row.amount).partition('.')[2])}f} {unit}"
+
+
+@admin.register(LimitedGroup)
+class LimitedGroupAdmin(RuleAdmin):
+    search_fields = ["group"]
+
+
+@admin.register(LimitChange)
+class LimitChangeAdmin(ReadOnlyAdmin):
+    list_display = ["run_at", "action", "account", "group", "cluster", "run_by", "succeeded", "error"]
+    list_filter = ["cluster", "action", "succeeded"]
+    search_fields = ["account", "group"]

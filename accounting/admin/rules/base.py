@@ -17,15 +17,8 @@ from simple_history.admin import SimpleHistoryAdmin
 
 from accounting.admin.base import PagesAdmin, address
 from accounting.admin.tables import shown
-from accounting.billing.changes.applying import (
-    Change,
-    Outcome,
-    Unconfirmed,
-    apply,
-    deleting,
-    lock_for,
-    saving,
-)
+from accounting.billing.changes import applying
+from accounting.billing.changes.applying import Change, Outcome, Unconfirmed, deleting, lock_for, saving
 from accounting.billing.rules.kinds import KINDS, Action, Kind, kind_of
 from accounting.billing.rules.reasons import REASON_LENGTH
 from scheduler.filters import MAX_PAGE_SIZE
@@ -41,6 +34,9 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
     @cached_property
     def kind(self) -> Kind:
         return kind_of(self.model)
+
+    def get_list_select_related(self, request: HttpRequest) -> list[str]:
+        return [each.name for each in self.opts.fields if each.is_relation]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         """Leave the menu to the kind's own permissions, which may be those of another app."""
@@ -73,29 +69,29 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
     def apply(self, request: HttpRequest, change: Change[T]) -> T:
         """Apply a change with what the user gave on the confirming page, and show its warnings."""
         reason = request.POST.get(_REASON, "").replace("\0", "").strip()[:REASON_LENGTH]
-        outcome = apply(change, user=request.user, reason=reason, accepted=request.POST.get(_CONFIRMED, ""))
+        accepted = request.POST.get(_CONFIRMED, "")
+        outcome = applying.apply(change, user=request.user, reason=reason, accepted=accepted)
         for warning in _warnings(outcome):
             self.message_user(request, warning, messages.WARNING)
         return outcome.result
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._asking(super().changeform_view, request, *args, **kwargs)
+        return self.asking(super().changeform_view, request, *args, **kwargs)
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._asking(super().delete_view, request, *args, **kwargs)
+        return self.asking(super().delete_view, request, *args, **kwargs)
 
     def history_form_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         if request.method == "POST":
             # The library lets anyone revert who may view. Reverting a deleted row adds it again.
             stored = self.get_object(request, object_id)
-            if not (
-                self.has_change_permission(request, stored) and (stored or self.has_add_permission(request))
-            ):
+            may_change = self.has_change_permission(request, stored)
+            if not (may_change and (stored or self.has_add_permission(request))):
                 raise PermissionDenied
-        return self._asking(super().history_form_view, request, object_id, *args, **kwargs)
+        return self.asking(super().history_form_view, request, object_id, *args, **kwargs)
 
     def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._asking(super().response_action, request, *args, **kwargs)
+        return self.asking(super().response_action, request, *args, **kwargs)
 
     def ask(self, request: HttpRequest, outcome: Outcome[Any], data: QueryDict) -> HttpResponse:
         """Render the confirming page, whose button posts `data` to the same address again."""
@@ -118,7 +114,8 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
     def _allows(self, request: HttpRequest, action: Action, row: Model | None = None) -> bool:
         return action in self.kind.actions and self.kind.permits(request.user, action, row)
 
-    def _asking(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+    def asking(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """Call a view that may change rules, and show the confirming page if it needs that."""
         if request.method != "POST":
             return view(request, *args, **kwargs)
         may_write = any(self.kind.permits(request.user, action) for action in self.kind.actions)
@@ -133,14 +130,9 @@ def register_remaining_kinds() -> None:
     """Give each kind that has no admin class of its own a list of its fields, and a form of them."""
     for kind in KINDS:
         if not admin.site.is_registered(kind.model):
-            fields = [each for each in kind.model._meta.fields if not each.primary_key]
-            admin.site.register(
-                kind.model,
-                RuleAdmin,
-                list_display=[each.name for each in fields],
-                list_select_related=[each.name for each in fields if each.is_relation],
-                search_fields=[kind.group.name] if kind.group else [],
-            )
+            fields = [each.name for each in kind.model._meta.fields if not each.primary_key]
+            searched = [kind.group.name] if kind.group else []
+            admin.site.register(kind.model, RuleAdmin, list_display=fields, search_fields=searched)
 
 
 def _warnings(outcome: Outcome[Any]) -> list[str]:

@@ -29,7 +29,6 @@ class FundingInline(admin.TabularInline[Funding, CostCentre]):
     fields = readonly_fields = ("group", *Funding.PARTS, "cluster", "share", "first_date")
     can_delete = False
     show_change_link = True
-    max_num = 0
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
@@ -64,7 +63,6 @@ class _UploadForm(FileForm):
 class FundingAdmin(UploadingAdmin):
     list_display = ["group", "part", "cost_centre", "share", "first_date", "cluster"]
     list_filter = ["cluster"]
-    list_select_related = ["cluster", "cost_centre"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name"]
     upload_form = _UploadForm
     upload_needs = ("add_funding", "change_funding", "delete_funding", "add_costcentre", "change_costcentre")

@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.shortcuts import redirect
-from django.urls import URLPattern
 
 from accounting.admin.base import address
-from accounting.admin.billing.whatif import what_if_page
+from accounting.admin.billing.whatif import WhatIfAdmin
 from accounting.admin.rules.base import RuleAdmin
 from accounting.billing.models import ManualEntry, Rate, Waiver
 from accounting.billing.operations import end_other_rates
@@ -34,11 +33,10 @@ class _EndingForm(forms.ModelForm[Rate]):
 
 
 @admin.register(Rate)
-class RateAdmin(RuleAdmin):
+class RateAdmin(WhatIfAdmin, RuleAdmin):
     change_list_template = "admin/accounting/billing/rate_list.html"
     list_display = ["per_hour", "per", "cluster", "first_date", "last_date"]
     list_filter = ["cluster", "resource"]
-    list_select_related = ["cluster"]
     fieldsets: ClassVar[list[Any]] = [
         (None, {"fields": ["price", "resource", "first_date", "last_date"]}),
         (
@@ -49,12 +47,6 @@ class RateAdmin(RuleAdmin):
             },
         ),
     ]
-
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("what-if/", self.what_if_view, "whatif", "view_statement"), *super().get_urls()]
-
-    def what_if_view(self, request: HttpRequest) -> HttpResponse:
-        return what_if_page(self, request)
 
     def also_change(self, obj: Rate, form: forms.ModelForm[Rate]) -> None:
         if form.cleaned_data.get("end_others"):
@@ -105,9 +97,11 @@ class _NewWaiverForm(forms.ModelForm[Waiver]):
 @admin.register(Waiver)
 class WaiverAdmin(RuleAdmin):
     list_display = ["run", "reason"]
-    # With a join, MySQL may start from the runs.
-    list_select_related = ()
     search_fields = ["reason", "=run__job_id"]
+
+    def get_list_select_related(self, request: HttpRequest) -> list[str]:
+        # With a join, MySQL may start from the runs.
+        return []
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Waiver]:
         return super().get_queryset(request).prefetch_related("run__cluster")

@@ -4,11 +4,12 @@ import base64
 from typing import Any
 
 from django import forms
+from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile, UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern
 
+from accounting.admin.base import route
 from accounting.admin.rules.base import RuleAdmin
 from accounting.billing.changes.applying import Change, Unconfirmed
 from accounting.billing.changes.rule_files import load_rules
@@ -38,16 +39,17 @@ class UploadingAdmin(RuleAdmin):
         """Store a file's rules, or raise `BadFile`. `given` has the values of the whole form."""
         return load_rules(self.model, content=content, name=name)
 
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("upload/", self.upload_view, "upload", *self.upload_needs), *super().get_urls()]
-
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        may = request.user.has_perms([f"accounting.{codename}" for codename in self.upload_needs])
-        return super().changelist_view(
-            request, {"upload_label": may and self.upload_label, **(extra_context or {})}
-        )
+        label = self._may_upload(request) and self.upload_label
+        return super().changelist_view(request, {"upload_label": label, **(extra_context or {})})
 
+    def _may_upload(self, request: HttpRequest) -> bool:
+        return request.user.has_perms([f"accounting.{codename}" for codename in self.upload_needs])
+
+    @route("upload/", "upload")
     def upload_view(self, request: HttpRequest) -> HttpResponse:
+        if not self._may_upload(request):
+            raise PermissionDenied
         form = self.upload_form(*((request.POST, _files(request)) if request.method == "POST" else ()))
         if form.is_valid():
             name, content = form.cleaned_data["file"].name, form.cleaned_data["file"].read()

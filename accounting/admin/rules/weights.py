@@ -15,14 +15,15 @@ from scheduler.filters import check_year
 from scheduler.models import Cluster
 from scheduler.slurm.weights import COMMANDS
 
+_SCOPE = ("first_date", "cluster", "queue", "qos")
+_UNITS = ("core", "memory", "gpu", "gpu_types", "node", "combine", "minimum_seconds", "factor")
+
 
 class _GpuTypesField(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
-        return (
-            ", ".join(f"{name}={weight}" for name, weight in value.items())
-            if isinstance(value, dict)
-            else value
-        )
+        if isinstance(value, dict):
+            return ", ".join(f"{name}={weight}" for name, weight in value.items())
+        return value
 
     def clean(self, value: Any) -> dict[str, str]:
         entries = [entry.partition("=") for entry in super().clean(value).split(",") if entry.strip()]
@@ -54,34 +55,19 @@ class WeightAdmin(UploadingAdmin):
     form = _WeightForm
     list_display = ["first_date", "cluster", "queue", "qos", "units_an_hour"]
     list_filter = ["cluster"]
-    list_select_related = ["cluster"]
     fieldsets = [
-        (
-            "Scope",
-            {"fields": ["first_date", "cluster", "queue", "qos"], "description": "An empty field means any."},
-        ),
+        ("Scope", {"fields": _SCOPE, "description": "An empty field means any."}),
         (
             "Units",
             {
-                "fields": [
-                    "core",
-                    "memory",
-                    "gpu",
-                    "gpu_types",
-                    "node",
-                    "combine",
-                    "minimum_seconds",
-                    "factor",
-                ],
+                "fields": _UNITS,
                 "description": "The most specific entry with weights gives all; one left out is 0.",
             },
         ),
     ]
-    upload_form, upload_label, upload_needs = (
-        _SlurmForm,
-        "Take them from Slurm",
-        ("add_weight", "change_weight"),
-    )
+    upload_form = _SlurmForm
+    upload_label = "Take them from Slurm"
+    upload_needs = ("add_weight", "change_weight")
 
     def units_an_hour(self, entry: Weight) -> str:
         return entry.formula

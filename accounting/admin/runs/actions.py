@@ -4,9 +4,9 @@ from django.contrib import messages
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern, reverse
+from django.urls import reverse
 
-from accounting.admin.base import PagesAdmin, address
+from accounting.admin.base import PagesAdmin, address, route
 from accounting.admin.tables import latest_runs, runs_table, shown
 from accounting.billing.changes.waiving import TooManyRuns, Waiving
 from accounting.operating.stated_ends import PERMISSIONS, EndForm, latest_end
@@ -19,13 +19,7 @@ _LISTED = 20
 class RunActionsAdmin(PagesAdmin):
     template_folder = "run"
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("waive/", self.waiving_view, "waive", "add_waiver"),
-            self.route("<int:object_id>/end/", self.ending_view, "end", *PERMISSIONS),
-            *super().get_urls(),
-        ]
-
+    @route("waive/", "waive", "add_waiver")
     def waiving_view(self, request: HttpRequest) -> HttpResponse:
         back = f"{reverse('admin:accounting_run_changelist')}?{request.GET.urlencode()}"
         try:
@@ -34,11 +28,8 @@ class RunActionsAdmin(PagesAdmin):
         except (TooManyRuns, IncorrectLookupParameters) as error:
             messages.error(request, str(error))
             return redirect(back)
-        effect, reason, errors = (
-            waiving.effect(),
-            request.POST.get("reason", "").replace("\0", "").strip(),
-            [],
-        )
+        effect, errors = waiving.effect(), []
+        reason = request.POST.get("reason", "").replace("\0", "").strip()
         if request.method == "POST":
             if not reason:
                 errors.append("Give a reason.")
@@ -61,12 +52,11 @@ class RunActionsAdmin(PagesAdmin):
             runs=runs_table("The latest in the list", latest_runs(request, runs, limit=_LISTED)),
         )
 
+    @route("<int:object_id>/end/", "end", *PERMISSIONS)
     def ending_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         run = self.found(request, object_id)
-        form, back = (
-            EndForm(request.POST if request.method == "POST" else None, run=run),
-            address("run", run.pk),
-        )
+        form = EndForm(request.POST if request.method == "POST" else None, run=run)
+        back = address("run", run.pk)
         if form.is_valid():
             try:
                 entry = form.save(user=request.user)

@@ -25,14 +25,7 @@ from accounting.usage.groups.organization import FullNames
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, OWNER_DIMENSIONS, RUN_DIMENSIONS
 from accounting.usage.reports.single_runs import measures_of
-from accounting.usage.runs.queries import (
-    SORTS,
-    TooManyToSort,
-    check_sortable,
-    latest_ids,
-    runs_with_ids,
-    search_runs,
-)
+from accounting.usage.runs import queries
 from scheduler.web.admin import BigTableAdmin
 
 
@@ -84,7 +77,7 @@ class _RunList(ChangeList):
 
     def get_results(self, request: HttpRequest) -> None:
         if ORDER_VAR in self.params:
-            check_sortable(self.queryset)
+            queries.check_sortable(self.queryset)
         super().get_results(request)
 
 
@@ -121,14 +114,13 @@ class RunAdmin(ConfinedAdmin, RunActionsAdmin, BigTableAdmin):
     ]
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().render_change_form(
-            request, context | story(request, context["original"]), *args, **kwargs
-        )
+        context |= story(request, context["original"])
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         try:
             return super().changelist_view(request, extra_context)
-        except TooManyToSort as error:
+        except queries.TooManyToSort as error:
             self.message_user(request, str(error), messages.ERROR)
             unsorted = request.GET.copy()
             del unsorted[ORDER_VAR]
@@ -161,7 +153,7 @@ class RunAdmin(ConfinedAdmin, RunActionsAdmin, BigTableAdmin):
         self, request: HttpRequest, queryset: QuerySet[Run], search_term: str
     ) -> tuple[QuerySet[Run], bool]:
         text = search_term.strip()
-        return search_runs(queryset, text=text) if text else queryset, False
+        return queries.search_runs(queryset, text=text) if text else queryset, False
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> Any:
         return _RunList
@@ -171,8 +163,8 @@ class RunAdmin(ConfinedAdmin, RunActionsAdmin, BigTableAdmin):
         ids = changelist.result_list.values_list("pk", flat=True)
         if ORDER_VAR not in changelist.params and changelist.multi_page and not changelist.show_all:
             first = (changelist.page_num - 1) * self.list_per_page
-            ids = latest_ids(changelist.queryset, first + self.list_per_page)[first:]
-        runs: list[Any] = runs_with_ids(ids)
+            ids = queries.latest_ids(changelist.queryset, first + self.list_per_page)[first:]
+        runs: list[Any] = queries.runs_with_ids(ids)
         grouping, zone = Grouping.load(), timezone.get_default_timezone()
         names = FullNames(
             {name for run in runs for name in (run.owner.user, grouping.group_of_run(run, zone=zone))}
@@ -196,29 +188,27 @@ class RunAdmin(ConfinedAdmin, RunActionsAdmin, BigTableAdmin):
 
     @admin.display(description="user and group")
     def user_and_group(self, run: Any) -> str:
-        user, group = (
-            run.names.beside("user", run.owner.user or "-"),
-            run.names.beside("group", self.group(run)),
-        )
+        user = run.names.beside("user", run.owner.user or "-")
+        group = run.names.beside("group", self.group(run))
         return format_html('{}<br><span class="quiet">{}</span>', user, group)
 
     @admin.display(description="cluster and queue")
     def where(self, run: Run) -> str:
         return format_html('{}<br><span class="quiet">{}</span>', run.cluster, run.owner.queue)
 
-    @admin.display(description="cores", ordering=SORTS["size"][1])
+    @admin.display(description="cores", ordering=queries.SORTS["size"][1])
     def size(self, run: Run) -> str:
         return f"{run.cores:,}"
 
-    @admin.display(description="wait (min)", ordering=SORTS["wait"][1])
+    @admin.display(description="wait (min)", ordering=queries.SORTS["wait"][1])
     def wait(self, run: Any) -> str:
         return MEASURES["wait_mean_seconds"].show(run.wait_mean_seconds)
 
-    @admin.display(description="CPU used (%)", ordering=SORTS["efficiency"][1])
+    @admin.display(description="CPU used (%)", ordering=queries.SORTS["efficiency"][1])
     def efficiency(self, run: Any) -> str:
         return MEASURES["cpu_efficiency_percent"].show(run.cpu_efficiency_percent)
 
-    @admin.display(description=CORE_SECONDS.heading, ordering=SORTS["usage"][1])
+    @admin.display(description=CORE_SECONDS.heading, ordering=queries.SORTS["usage"][1])
     def core_hours(self, run: Run) -> str:
         return CORE_SECONDS.show(run.core_seconds)
 

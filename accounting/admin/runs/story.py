@@ -63,10 +63,8 @@ def story(request: HttpRequest, run: Run) -> dict[str, object]:
     if units := unit_measures() if run.started_at else ():
         found["units"] = shown(units_table(run))
     if reports:
-        columns = [
-            *texts(month="Month", group="Group"),
-            *measure_columns(("core_seconds", "gpu_seconds", *units)),
-        ]
+        columns = texts(month="Month", group="Group")
+        columns += measure_columns(("core_seconds", "gpu_seconds", *units))
         columns.append(Column("cost", f"Cost today ({site_currency()})", places))
         rows = [
             vars(month) | {"month": f"{month.first_date:%Y-%m}"}
