@@ -30,11 +30,13 @@ def refusal(error: Exception) -> Refused:
     return Refused(f"The file is damaged or cut short: {error}")
 
 
-class _Xz(io.RawIOBase):
-    """An xz reader with a memory limit. `lzma.open` takes up to 4 GiB, while `xz -9` needs 65 MiB."""
+class _Streams(io.RawIOBase):
+    """Reads the streams of an xz or bzip2 file. `lzma.open` and `bz2.open` stop silently at a damaged one."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._stream = file, self._new_stream()
+    def __init__(
+        self, file: IO[bytes], start: Callable[[], lzma.LZMADecompressor | bz2.BZ2Decompressor]
+    ) -> None:
+        self._file, self._start, self._stream = file, start, start()
 
     def readable(self) -> bool:
         return True
@@ -45,17 +47,17 @@ class _Xz(io.RawIOBase):
             packed = b""
             if self._stream.eof:
                 # Another stream may follow, after padding.
-                if not (packed := (self._stream.unused_data + self._file.read(2**16)).lstrip(b"\0")):
+                packed = self._stream.unused_data.lstrip(b"\0")
+                while not packed and (more := self._file.read(2**16)):
+                    packed = more.lstrip(b"\0")
+                if not packed:
                     return 0
-                self._stream = self._new_stream()
+                self._stream = self._start()
             elif self._stream.needs_input and not (packed := self._file.read(2**16)):
                 raise EOFError("it ends in the middle of its compressed data")
             data = self._stream.decompress(packed, len(buffer))
         buffer[: len(data)] = data
         return len(data)
-
-    def _new_stream(self) -> lzma.LZMADecompressor:
-        return lzma.LZMADecompressor(memlimit=2**28)
 
 
 def _unzip(file: IO[bytes]) -> IO[bytes]:
@@ -73,8 +75,11 @@ def _unzip(file: IO[bytes]) -> IO[bytes]:
 
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\0": lambda file: io.BufferedReader(_Xz(file)),
+    b"BZh": lambda file: io.BufferedReader(_Streams(file, bz2.BZ2Decompressor)),
+    # A file can ask for up to 4 GiB, while `xz -9` needs 65 MiB.
+    b"\xfd7zXZ\0": lambda file: io.BufferedReader(
+        _Streams(file, lambda: lzma.LZMADecompressor(memlimit=2**28))
+    ),
     b"\x28\xb5\x2f\xfd": zstd.open,
     b"PK\x03\x04": _unzip,
 }
