@@ -184,11 +184,8 @@ def openid() -> dict[str, str]:
         )
     _extra("oidc", "authlib")
     defaults = {"scopes": "openid profile email", "login": "preferred_username", "groups": "groups"}
-    return {
-        "url": url,
-        **given,
-        **{name: setting(f"OIDC_{name.upper()}", each) for name, each in defaults.items()},
-    }
+    given |= {name: setting(f"OIDC_{name.upper()}", each) for name, each in defaults.items()}
+    return {"url": url, **given}
 
 
 def directory_roles() -> list[tuple[str, str]]:

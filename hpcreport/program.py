@@ -51,14 +51,12 @@ class Program(ManagementUtility):
         for job in Job:
             lines += ["", f"{job.value}:"]
             lines += [f"  {name:{width}}  {summary}" for name, (of, summary) in listed.items() if of is job]
-        return "\n".join(
-            [
-                *lines,
-                "",
-                f"`{self.prog_name} COMMAND --help` shows a command's options.",
-                f"`{self.prog_name} help --commands` also names the rest of Django's commands.",
-            ]
-        )
+        lines += [
+            "",
+            f"`{self.prog_name} COMMAND --help` shows a command's options.",
+            f"`{self.prog_name} help --commands` also names the rest of Django's commands.",
+        ]
+        return "\n".join(lines)
 
     def fetch_command(self, subcommand: str) -> BaseCommand:
         """Load a command. For a misspelt name, suggest only a command that the help lists."""

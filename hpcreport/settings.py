@@ -22,7 +22,6 @@ SECRET_KEY = setting("SECRET_KEY") or environment.remembered(
 DATABASES = {"default": environment.database(DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
 TIME_ZONE = environment.time_zone(DATA_DIR)
-USE_TZ = True
 USE_I18N = False
 FORMAT_MODULE_PATH = "hpcreport.formats"
 MEDIA_ROOT = Path(setting("FILES_DIR") or DATA_DIR / "files")

@@ -3,7 +3,7 @@ from rangefilter.filters import DateRangeFilter
 
 from scheduler.models import Cluster
 from scheduler.web.admin import MirrorAdmin, PlannedNodeFilter, StateFilter
-from scheduler.web.mirrors import MirrorList, mirror_lists
+from scheduler.web.mirrors import mirror_lists
 
 
 @admin.register(Cluster)
@@ -15,7 +15,7 @@ class ClusterAdmin(admin.ModelAdmin[Cluster]):
         return cluster.get_group_field_display()
 
 
-def _register(mirror: MirrorList) -> None:
+for mirror in mirror_lists():
     labels = ", ".join(name.removeprefix("ge_").replace("_", " ") for name in mirror.names)
     start = "A job id, part" if mirror.numbers else "Part"
     admin.site.register(
@@ -32,7 +32,3 @@ def _register(mirror: MirrorList) -> None:
         search_fields=[mirror.title],
         search_help_text=f"{start} of a name, or one of these in full: {labels}.",
     )
-
-
-for mirror in mirror_lists():
-    _register(mirror)

@@ -11,32 +11,26 @@ from scheduler.web.mirrors import MirrorList, mirror_lists, naming_host
 
 
 def _filterset(mirror: MirrorList) -> type:
-    declared = {
-        "cluster": ClusterFilter(),
-        "job": IntegerFilter(
+    declared: dict[str, filters.Filter] = {"cluster": ClusterFilter()}
+    if mirror.numbers:
+        declared["job"] = IntegerFilter(
             method=lambda rows, _, number: rows.filter(mirror.numbered(number)), help_text="A job number."
-        ),
-        "import_id": IntegerFilter(),
-        "status": filters.ChoiceFilter(
+        )
+    declared["import_id"] = IntegerFilter()
+    if mirror.states:
+        declared["status"] = filters.ChoiceFilter(
             choices=[(state, state) for state in mirror.states],
             method=lambda rows, _, state: rows.filter(mirror.states[state]),
-        ),
-        "ended_from": filters.IsoDateTimeFilter(mirror.ended, "gte", validators=[check_year]),
-        "ended_before": filters.IsoDateTimeFilter(mirror.ended, "lt", validators=[check_year]),
-        **{name: filters.CharFilter() for name in mirror.names},
-        "planned_node": filters.CharFilter(
+        )
+    if mirror.ended:
+        declared["ended_from"] = filters.IsoDateTimeFilter(mirror.ended, "gte", validators=[check_year])
+        declared["ended_before"] = filters.IsoDateTimeFilter(mirror.ended, "lt", validators=[check_year])
+    declared |= {name: filters.CharFilter() for name in mirror.names}
+    if mirror.planned_nodes:
+        declared["planned_node"] = filters.CharFilter(
             method=lambda rows, _, node: naming_host(rows, field=mirror.planned_nodes, host=node),
             help_text="Only waiting jobs for which backfill has set this node aside.",
-        ),
-    }
-    needs = {
-        "job": mirror.numbers,
-        "status": mirror.states,
-        "planned_node": mirror.planned_nodes,
-        "ended_from": mirror.ended,
-        "ended_before": mirror.ended,
-    }
-    declared = {name: filter for name, filter in declared.items() if needs.get(name, True)}
+        )
     meta = type("Meta", (), {"model": mirror.model, "fields": []})
     return type(f"{mirror.model.__name__}Filter", (StrictFilterSet,), {**declared, "Meta": meta})
 
@@ -50,17 +44,14 @@ def _serializer(mirror: MirrorList) -> type:
     return type(f"{mirror.model.__name__}Serializer", (serializers.ModelSerializer,), members)
 
 
-def _viewset(mirror: MirrorList) -> type[ListViewSet]:
+router = routers.SimpleRouter()
+for mirror in mirror_lists():
+
     class MirrorViewSet(ListViewSet):
         __doc__ = f"Each {mirror.model._meta.verbose_name} as the scheduler recorded it."
         queryset = mirror.model._default_manager.prefetch_related("cluster")
         serializer_class = _serializer(mirror)
         filterset_class = _filterset(mirror)
 
-    return MirrorViewSet
-
-
-router = routers.SimpleRouter()
-for mirror in mirror_lists():
-    router.register(mirror.route, _viewset(mirror))
+    router.register(mirror.route, MirrorViewSet)
 urlpatterns = router.urls

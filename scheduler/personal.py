@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from scheduler import facts
+from scheduler.reading import frames
 from scheduler.runs import CLOCK_SLACK
 from scheduler.slurm.tables import JOBS, STEPS
-from scheduler.tables import Store
+from scheduler.tables import Kind, Store, all_of
 
 
 @dataclass(frozen=True)
@@ -89,16 +90,13 @@ JOB_LINKS = {
     JOBS.model: ("job_id", "printed_id", "submit_time", "end_time"),
     STEPS.model: ("job_id", "printed_id", "start_time"),
 }
-_IDS = {"job_id": pl.Int64, "printed_id": pl.String, "job_number": pl.Int64, "cluster": pl.String}
-_SPAN = dict.fromkeys(("submit_time", "start_time", "end_time"), pl.Int64)
-_JOB = _IDS | _SPAN | {"user_name": pl.String}
+_JOB = all_of(Kind.NAME, "printed_id cluster user_name")
+_JOB |= all_of(Kind.INTEGER, "job_id job_number submit_time start_time end_time")
 
 
 def as_jobs(rows: pl.DataFrame) -> pl.DataFrame:
     """Give rows of `JOB_LINKS` the columns that `users_by_job` compares."""
-    return rows.select(
-        (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name) for name, kind in _JOB.items()
-    )
+    return frames.complete(rows, _JOB).select(*_JOB)
 
 
 def stored_jobs(rows: pl.DataFrame, store: Store) -> pl.DataFrame:

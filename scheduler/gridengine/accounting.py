@@ -89,8 +89,8 @@ def job_id_in(line: str) -> str | None:
 
 def _split(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     """Put each field's text into a column of its name."""
-    split = lines.with_columns(_fields(pl.col("text"), [*HEAD, "tail"]).alias("fields")).unnest("fields")
-    split = split.with_columns(_fields(pl.col("tail"), [*TAIL, "extra"]).alias("fields")).unnest("fields")
+    split = frames.split(lines, "text", ":", [*HEAD, "tail"])
+    split = frames.split(split, "tail", ":", [*TAIL, "extra"])
     # The pattern is slow, and nearly every line splits rightly without it.
     plain = (
         (pl.col("pe_taskid") == "NONE")
@@ -109,7 +109,7 @@ def _split(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
         ]
         split = pl.concat([split.filter(plain), frames.sift(others, problems, rejects)]).sort("line")
     if split["extra"].null_count() < len(split):
-        split = split.with_columns(_fields(pl.col("extra"), [*EXTRA, "ignored"]).struct.unnest())
+        split = frames.split(split, "extra", ":", [*EXTRA, "ignored"])
         # Univa writes the byte 0xFF for a colon in the command.
         split = split.with_columns(pl.col("submit_cmd").str.replace_all("\xff", ":"))
     return split
@@ -130,14 +130,9 @@ def _split_json(lines: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
             if isinstance(values := jsontext.dig(record, group), dict):
                 fields |= values
         fields.setdefault("ru_wallclock", 0)
-        rows.append(
-            {name: jsontext.as_text(fields.get(name)) for name in FIELDS} | {"line": line, "text": text}
-        )
+        row = {name: jsontext.as_text(fields.get(name)) for name in FIELDS}
+        rows.append(row | {"line": line, "text": text})
     return frames.from_rows(rows, _SCHEMA)
-
-
-def _fields(text: pl.Expr, names: list[str]) -> pl.Expr:
-    return text.str.splitn(":", len(names)).struct.rename_fields(names)
 
 
 def _typed(fields: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:

@@ -24,7 +24,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     jobs = _with_tasks(batch, store)
     start, end, wallclock = pl.col("ge_start_time"), pl.col("ge_end_time"), pl.col("ge_ru_wallclock")
     ran = start.is_not_null() & end.is_not_null()
-    limit = _request("h_rt")
+    limit = pl.col("ge_category").str.extract(r"[ ,]h_rt=([^, ]+)")
     jobs = jobs.with_columns(
         elapsed=pl.when(wallclock > 0).then(frames.whole(wallclock)).otherwise(end - start), limit=limit
     ).with_columns(time_limit=pl.col("limit").cast(pl.Int64, strict=False))
@@ -87,10 +87,6 @@ def _with_tasks(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
     hosts = masters.agg(all_hosts=pl.col("ge_hostname").head(1).append(others).str.join(","))
     jobs = jobs.join(hosts, on="id", how="left", maintain_order="left")
     return with_gpus(runs.with_parts(jobs, attached, import_id=store.import_id), attached, store)
-
-
-def _request(resource: str) -> pl.Expr:
-    return pl.col("ge_category").str.extract(rf"[ ,]{pl.escape_regex(resource)}=([^, ]+)")
 
 
 def _resident() -> pl.Expr:

@@ -1,7 +1,6 @@
 """A job's GPUs. Only its request tells, under a name and with a meaning that each site chooses."""
 
 import re
-from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -16,35 +15,19 @@ _AMOUNT = re.compile(r"(\d{1,15}(?:\.\d*)?|\.\d+)(?:[(\[].*)?")
 _TRUTH = {"TRUE": "1", "FALSE": "0"}
 _SCOPES = ("global", "master", "slave")
 _USUAL_NAMES = r"[ ,]((?i:(?:n|num_?)?gpus?(?:_cards?)?))=[1-9]"
-_REQUESTS = {"ge_category": pl.String, "readable": pl.Boolean} | dict.fromkeys(
-    ["master", "slave", "master_slots", "slave_slots"], pl.Float64
-)
-_REQUESTS |= {"master_named": pl.Boolean, "slave_named": pl.Boolean}
+_REQUESTS = {
+    "ge_category": pl.String,
+    **dict.fromkeys(["readable", "master_named", "slave_named"], pl.Boolean),
+    **dict.fromkeys(["master", "slave", "master_slots", "slave_slots"], pl.Float64),
+}
 _SLOTS, _MASTER, _SLAVE = pl.col("ge_slots"), pl.col("master"), pl.col("slave")
 
 
-@dataclass
-class _Request:
-    """What a job asks of one consumable, and its allocation rules, each by scope."""
-
-    amounts: dict[str, float] = field(default_factory=dict)
-    rules: dict[str, str] = field(default_factory=dict)
-    readable: bool = True
-
-    def amount(self, scope: str) -> float:
-        return self.amounts.get(scope, self.amounts.get("global", 0.0))
-
-    def slots_per_host(self, scope: str) -> float | None:
-        """Return infinity where all slots are on one host, and None where the scheduler may choose."""
-        rule = self.rules.get(scope, self.rules.get("global", ""))
-        if rule == "$pe_slots":
-            return float("inf")
-        return float(rule) if re.fullmatch(r"[1-9][0-9]{0,8}", rule) else None
-
-
-def _parse_request(category: str, consumable: str) -> _Request:
+def _request(category: str, consumable: str) -> frames.Row:
     """Read a category's hard requests for a consumable. A soft one need not have been granted."""
-    found, scope, is_hard = _Request(), "global", True
+    # The amounts and the allocation rules are by scope.
+    amounts, rules = dict[str, float](), dict[str, str]()
+    scope, is_hard, readable = "global", True, True
     _, *parts = _OPTION.split(category)
     for option, value in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
         if option == "-scope":
@@ -54,15 +37,27 @@ def _parse_request(category: str, consumable: str) -> _Request:
         elif option in ("-hard", "-soft"):
             is_hard = option == "-hard"
         elif option == "-par":
-            found.rules[scope] = value
+            rules[scope] = value
         elif option == "-masterl" or (option == "-l" and is_hard):
             for text in re.findall(rf"(?:^|[ ,]){re.escape(consumable)}=([^, ]*)", value):
                 amount = _AMOUNT.fullmatch(_TRUTH.get(text.upper(), text))
                 if amount and scope in _SCOPES:
-                    found.amounts["master" if option == "-masterl" else scope] = float(amount[1])
+                    amounts["master" if option == "-masterl" else scope] = float(amount[1])
                 else:
-                    found.readable = False
-    return found
+                    readable = False
+    row: frames.Row = {"ge_category": category, "readable": readable}
+    row |= {"master_named": bool(amounts.keys() - {"slave"}), "slave_named": "slave" in amounts}
+    for scope in ("master", "slave"):
+        row[scope] = amounts.get(scope, amounts.get("global", 0.0))
+        row[f"{scope}_slots"] = _slots_per_host(rules.get(scope, rules.get("global", "")))
+    return row
+
+
+def _slots_per_host(rule: str) -> float | None:
+    """Return infinity where all slots are on one host, and None where the scheduler may choose."""
+    if rule == "$pe_slots":
+        return float("inf")
+    return float(rule) if re.fullmatch(r"[1-9][0-9]{0,8}", rule) else None
 
 
 def with_gpus(jobs: pl.DataFrame, tasks: pl.DataFrame, store: Store) -> pl.DataFrame:
@@ -73,9 +68,9 @@ def with_gpus(jobs: pl.DataFrame, tasks: pl.DataFrame, store: Store) -> pl.DataF
     if not settings.gpu_consumable:
         store.unshown("gpu")
         return jobs.with_columns(gpus=pl.lit(0))
-    jobs = jobs.join(
-        _requests(categories, settings.gpu_consumable), on="ge_category", how="left", maintain_order="left"
-    )
+    asking = categories.filter(categories.str.contains(f"{settings.gpu_consumable}=", literal=True))
+    requests = frames.from_rows((_request(text, settings.gpu_consumable) for text in asking), _REQUESTS)
+    jobs = jobs.join(requests, on="ge_category", how="left", maintain_order="left")
     unreadable, hosts_unknown = ~pl.col("readable"), pl.lit(False)
     if settings.gpus_per_host:
         jobs = _with_hosts(jobs, tasks)
@@ -91,32 +86,14 @@ def with_gpus(jobs: pl.DataFrame, tasks: pl.DataFrame, store: Store) -> pl.DataF
         # A consumable per job is taken where the master runs.
         gpus = _MASTER
         unreadable |= pl.col("slave_named") & (_SLAVE > 0)
-    is_short = False
     for doubt, test in {
         "in a way that cannot be read, and that part counts as none": unreadable,
         "per host, but nothing tells on how many hosts they ran, so they count one host": hosts_unknown,
     }.items():
-        is_short |= _warn(jobs.filter(test), doubt, store)
-    if is_short:
-        store.unshown("gpu")
+        if _warn(jobs.filter(test), doubt, store):
+            store.unshown("gpu")
     _warn(jobs.filter((gpus - gpus.round()).abs() > 1e-6), "in fractions, which are rounded", store)
     return jobs.with_columns(gpus=frames.whole(gpus.clip(0, limits.CORES)))
-
-
-def _requests(categories: pl.Series, consumable: str) -> pl.DataFrame:
-    rows = []
-    for text in categories.filter(categories.str.contains(f"{consumable}=", literal=True)):
-        asked = _parse_request(text, consumable)
-        row = {
-            "ge_category": text,
-            "readable": asked.readable,
-            "master_named": bool(asked.amounts.keys() - {"slave"}),
-            "slave_named": "slave" in asked.amounts,
-        }
-        for scope in ("master", "slave"):
-            row |= {scope: asked.amount(scope), f"{scope}_slots": asked.slots_per_host(scope)}
-        rows.append(row)
-    return frames.from_rows(rows, _REQUESTS)
 
 
 def _with_hosts(jobs: pl.DataFrame, tasks: pl.DataFrame) -> pl.DataFrame:

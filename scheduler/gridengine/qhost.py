@@ -17,23 +17,17 @@ def recognises(head: str, options: ReadOptions) -> bool:
 
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
-    batch, nodes = Batch(), []
-    for position, host in enumerate(_document(text).iter("host"), 1):
-        name, cores = host.get("name", ""), _number(host.find("hostvalue[@name='num_proc']"))
+    batch, nodes, observed = Batch(), [], options.observation(None)
+    for line, host in enumerate(_document(text).iter("host"), 1):
+        name, cores = host.get("name", ""), host.findtext("hostvalue[@name='num_proc']", "").strip()
         if name == "global":
             continue
-        if cores is None:
+        if re.fullmatch(r"\d{1,7}", cores, re.ASCII):
+            nodes.append(
+                {"line": line, "text": name, "name": name, "cores": int(cores), "observed_at": observed}
+            )
+        else:
             batch.warnings.append(f"The host {name} reports no processors, and is left out of the capacity.")
-            continue
-        nodes.append(
-            {
-                "line": position,
-                "text": name,
-                "name": name,
-                "cores": cores,
-                "observed_at": options.observation(None),
-            }
-        )
     if not nodes:
         raise Refused("qhost lists no host with processors.")
     facts.add(batch, facts.NODES, nodes)
@@ -54,8 +48,3 @@ def _document(text: Text) -> ElementTree.Element:
         return ElementTree.fromstring(content[max(0, content.rfind("<qhost")) :])
     except ElementTree.ParseError as error:
         raise Refused(f"The XML is damaged: {error}.") from error
-
-
-def _number(element: ElementTree.Element | None) -> int | None:
-    text = "" if element is None else (element.text or "").strip()
-    return int(text) if re.fullmatch(r"\d{1,7}", text, re.ASCII) else None

@@ -9,13 +9,11 @@ from scheduler import facts
 from scheduler.loadleveler import states, values
 from scheduler.loadleveler.fields import EVENTS, JOB, NODE, STEP
 from scheduler.loadleveler.tables import JOBS, NODES, STEPS
-from scheduler.loadleveler.values import as_json
 from scheduler.reading import frames, localtime
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.frames import Row
 from scheduler.tables import Kind, all_of
 
-# A record's columns, with `line` and the `text` to keep if it is rejected.
-Row = dict[str, Any]
 STEPS_PER_BATCH = 5_000
 _LAST_READINGS = dict.fromkeys((f"{name}_last" for name in EVENTS), Kind.INTEGER)
 
@@ -33,7 +31,7 @@ class Gatherer:
         return len(self._steps) + len(self.rejects)
 
     def add(self, row: Row) -> list[Batch]:
-        """Add a row, and return the batch that it has ended, if any."""
+        """Add a row with its `line` and `text`, and return the batch that it has ended, if any."""
         rows: dict[Any, Row] = self._nodes if "nodename" in row else self._steps
         key = row.get("nodename") or (values.short_name(row["from_host"]), row["job_number"], row["proc"])
         ended = [self.take()] if key in rows else []
@@ -55,12 +53,8 @@ def _add_steps(batch: Batch, rows: Iterable[Row], options: ReadOptions) -> None:
     columns = frames.SOURCE | JOB | STEP | _LAST_READINGS | all_of(Kind.INTEGER, "elapsed suspended")
     steps = localtime.settle(frames.from_rows(rows, frames.schema(columns)), EVENTS)
     cores = pl.max_horizontal("tasks", "task_cpus", "num_processors", "cpus_requested", "host_count")
-    impossible = frames.impossible_run(
-        start=states.began(),
-        end=pl.when(states.finished()).then("completion_date"),
-        elapsed=pl.lit(0),
-        cores=cores,
-    )
+    end = pl.when(states.finished()).then("completion_date")
+    impossible = frames.impossible_run(start=states.began(), end=end, cores=cores)
     steps = frames.sift(steps, [*frames.out_of_bounds(JOB | STEP), *impossible], batch.rejects)
     newest = steps.select(pl.max_horizontal(*EVENTS, "good_ckpt_start_time").max()).item()
     observed = pl.coalesce(pl.lit(options.observed_at, pl.Int64), "observed_at", options.observation(newest))
@@ -69,9 +63,7 @@ def _add_steps(batch: Batch, rows: Iterable[Row], options: ReadOptions) -> None:
         running_until=pl.when(states.running()).then(pl.max_horizontal(observed, states.began())),
         waiting_at=pl.when(states.among(states.QUEUED) & states.after_dispatch(observed)).then(observed),
     )
-    too_long = frames.impossible_run(
-        start=states.began(), end=pl.col("running_until"), elapsed=pl.lit(0), cores=cores
-    )
+    too_long = frames.impossible_run(start=states.began(), end=pl.col("running_until"), cores=cores)
     steps = frames.sift(steps, too_long, batch.rejects)
     batch.records |= {JOBS.model: steps.select("line", *JOB), STEPS.model: steps.select("line", *STEP)}
 
@@ -86,7 +78,7 @@ def _add_nodes(batch: Batch, rows: Sequence[Row], options: ReadOptions, complete
     batch.records[NODES.model] = nodes.drop("text").with_columns(
         name_key=pl.Series(map(values.name_key, nodes["nodename"]), dtype=pl.Int64),
         cpu_history=pl.Series(
-            [cpus and as_json([[observed, cpus]]) for cpus in nodes["cpus"]], dtype=pl.String
+            [cpus and values.as_json([[observed, cpus]]) for cpus in nodes["cpus"]], dtype=pl.String
         ),
     )
     if batch.rejects or not complete:

@@ -8,7 +8,6 @@ import polars as pl
 
 from scheduler.loadleveler import values
 from scheduler.loadleveler.tables import NODES
-from scheduler.reading.hosts import spell_hosts
 from scheduler.tables import Store
 
 _History = list[tuple[int, int]]
@@ -39,7 +38,7 @@ def with_nodes(steps: pl.DataFrame, store: Store) -> pl.DataFrame:
     ]
     return steps.with_columns(
         hosts=pl.Series([len(held) or None for held in allocated], dtype=pl.Int64),
-        host_list=pl.Series([spell_hosts(sorted(held)) for held in allocated], dtype=pl.String),
+        host_list=pl.Series([",".join(sorted(held)) for held in allocated], dtype=pl.String),
         node_cpus=pl.Series(totals, dtype=pl.Int64),
     )
 

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 from scheduler.collecting import Collector, Program
@@ -52,8 +53,8 @@ LOADLEVELER = Scheduler(
     collectors=_COLLECTORS,
     formats=(
         Format("ll-export", exported.recognises, exported.read),
-        Format("llq", listings.recognises_llq, listings.read_llq),
-        Format("llsummary", listings.recognises_llsummary, listings.read_llsummary),
+        Format("llq", listings.recognises_llq, partial(listings.read, is_queue=True)),
+        Format("llsummary", listings.recognises_llsummary, listings.read),
         Format("llstatus", llstatus.recognises, llstatus.read),
     ),
     tables=(JOBS, STEPS, NODES),

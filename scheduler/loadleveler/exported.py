@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from scheduler.loadleveler import states
-from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer, Row
+from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer
 from scheduler.loadleveler.fields import JOB, LIMITS, NODE, STEP
 from scheduler.loadleveler.values import BadRecord, as_json, integer
 from scheduler.reading import jsontext
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.frames import Row
 from scheduler.reading.text import Text
 from scheduler.tables import Columns, Kind
 
@@ -95,8 +96,7 @@ def _step(job: dict[str, Any], step: dict[str, Any], keep_env: bool) -> Row:
         "processor_list": [jsontext.as_text(host) for host in _list(step.get("processor_list")) if host]
         or None,
     }
-    row = _typed(fields, JOB | STEP)
-    _require(row, "job_number", "proc", "from_host", "owner", "q_date")
+    row = _typed(fields, JOB | STEP, "job_number", "proc", "from_host", "owner", "q_date")
     if flags is not None:
         row |= {
             "parallel": bool(flags & (_PARALLEL | _BLUE_GENE)),
@@ -114,8 +114,8 @@ def _node(node: dict[str, Any]) -> Row:
         Counter(map(jsontext.as_text, _list(node.get(name)))) for name in ("job_class", "initiators")
     )
     steps = [f"{host}.{number}.{proc}" for number, proc, host in _list(node.get("steplist"))]
-    row = _typed(_widened(node) | {"job_class": classes, "initiators": free, "steplist": steps}, NODE)
-    _require(row, "nodename")
+    fields = _widened(node) | {"job_class": classes, "initiators": free, "steplist": steps}
+    row = _typed(fields, NODE, "nodename")
     return row | {"classes": list(filter(None, classes))}
 
 
@@ -141,14 +141,12 @@ def _named(code: Any, names: tuple[str, ...]) -> Any:
     return {str(number): name for number, name in enumerate(names)}.get(str(code).removesuffix(".0"), code)
 
 
-def _require(row: Row, *names: str) -> None:
-    for name in names:
+def _typed(fields: dict[str, Any], columns: Columns, *required: str) -> Row:
+    row = {name: _value(name, fields.get(name), kind) for name, kind in columns.items()}
+    for name in required:
         if row[name] is None:
             raise BadRecord(f"it has no {name}")
-
-
-def _typed(fields: dict[str, Any], columns: Columns) -> Row:
-    return {name: _value(name, fields.get(name), kind) for name, kind in columns.items()}
+    return row
 
 
 def _value(name: str, value: Any, kind: Kind) -> Any:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from scheduler.loadleveler import stanzas, values
-from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer, Row
-from scheduler.loadleveler.dates import Dates
+from scheduler.loadleveler.batches import STEPS_PER_BATCH, Gatherer
 from scheduler.loadleveler.fields import EVENTS, JOB, LIMITS, STEP
 from scheduler.loadleveler.stanzas import Stanza
-from scheduler.loadleveler.values import KB, MB, BadRecord, CutShort
+from scheduler.loadleveler.values import KB, MB, BadRecord, CutShort, Dates
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.frames import Row
 from scheduler.reading.text import Text
 from scheduler.tables import Kind
 
@@ -68,20 +69,12 @@ def recognises_llsummary(head: str, options: ReadOptions) -> bool:
     return bool(_LLSUMMARY.search(values.plain(head)))
 
 
-def read_llq(text: Text, options: ReadOptions) -> Iterator[Batch]:
-    """Read each dump of the queue as one batch, as its newest event dates all its running steps."""
-    return _read(text, options, is_queue=True)
-
-
-def read_llsummary(text: Text, options: ReadOptions) -> Iterator[Batch]:
-    return _read(text, options, is_queue=False)
-
-
-def _read(text: Text, options: ReadOptions, *, is_queue: bool) -> Iterator[Batch]:
+def read(text: Text, options: ReadOptions, *, is_queue: bool = False) -> Iterator[Batch]:
+    """Read a listing. Each dump of the queue is one batch, as its newest event dates its running steps."""
     gatherer, dates, half_written = Gatherer(options), Dates(options.zone), None
     lines = _lines(text, gatherer.rejects)
     for step in stanzas.split(lines, labels=_LABELS, keep_env=options.settings.keep_environment):
-        source = {"line": step.line, "text": "\n".join(step.lines)}
+        source = "\n".join(step.lines)
         unterminated = step.ends_file and text.unterminated_line is not None
         try:
             if step.is_suspect:
@@ -89,11 +82,11 @@ def _read(text: Text, options: ReadOptions, *, is_queue: bool) -> Iterator[Batch
             _require_whole(step, is_queue=is_queue, unterminated=unterminated)
             row = _row(step, dates)
         except BadRecord as error:
-            gatherer.rejects.append(Reject(step.line, str(error), str(source["text"])))
+            gatherer.rejects.append(Reject(step.line, str(error), source))
             if unterminated and (isinstance(error, CutShort) or error.label == step.last_label):
                 half_written = step.line
         else:
-            yield from gatherer.add(row | source)
+            yield from gatherer.add(row | {"line": step.line, "text": source})
         if not step.ends_file and (step.ends_dump if is_queue else len(gatherer) >= STEPS_PER_BATCH):
             yield gatherer.take()
     batch = gatherer.take()
@@ -144,10 +137,8 @@ def _row(step: Stanza, dates: Dates) -> Row:
         row["whole_nodes"] = int(usage.lower().replace(" ", "_") == "not_shared")
     if step.hosts:
         row["processor_list"] = values.as_json(list(step.hosts))
-    rusages = {f"{whose}_rusage": _rusage(whose, given) for whose in ("starter", "step")}
-    return (
-        row | rusages | _tasks(step, stanzas.consumable_cpus(given.get("resources", "")), row.get("parallel"))
-    )
+    row |= {f"{whose}_rusage": _rusage(whose, given) for whose in ("starter", "step")}
+    return row | _tasks(step, stanzas.consumable_cpus(given.get("resources", "")), row.get("parallel"))
 
 
 def _cells(name: str, value: str, dates: Dates) -> Row:
@@ -180,10 +171,7 @@ def _rusage(whose: str, given: dict[str, str]) -> str | None:
     labels = {"user time": "utime", "system time": "stime", **{name: name for name in _COUNTERS.split()}}
     for label, name in labels.items():
         if value := given.get(f"{whose} {label}"):
-            try:
-                rusage[f"ru_{name}"] = (
-                    values.seconds(value) if "time" in name else values.amount(value, unit=KB)
-                )
-            except ValueError:
-                continue
+            with suppress(ValueError):
+                amount = values.seconds(value) if "time" in name else values.amount(value, unit=KB)
+                rusage[f"ru_{name}"] = amount
     return values.as_json(rusage)

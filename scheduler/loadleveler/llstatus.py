@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from scheduler.loadleveler import values
-from scheduler.loadleveler.batches import Gatherer, Row
-from scheduler.loadleveler.dates import Dates
+from scheduler.loadleveler.batches import Gatherer
 from scheduler.loadleveler.fields import NODE
-from scheduler.loadleveler.values import KB, MB, BadRecord
+from scheduler.loadleveler.values import KB, MB, BadRecord, Dates
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.frames import Row
 from scheduler.reading.text import Text
 from scheduler.tables import Kind
 

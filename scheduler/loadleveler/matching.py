@@ -1,20 +1,19 @@
 """Finds the stored version of a step, whose dispatch time is part of its identity but comes late."""
 
 from collections import defaultdict
-from typing import Any
 
 import polars as pl
 
 from scheduler.limits import Refused
 from scheduler.loadleveler import states, values
 from scheduler.loadleveler.fields import EVENTS
+from scheduler.reading.frames import Row
 from scheduler.reading.localtime import CLOCK_CHANGES, ZONE_STEP
 
 KEY_COLUMNS = (
     *("job_number", "proc", "from_host", "owner", "status", *EVENTS),
     *("running_until", "guessed_times", "local_times"),
 )
-_Step = dict[str, Any]
 
 
 def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -42,25 +41,23 @@ def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     return records.with_columns(id=pl.Series(ids, dtype=pl.Int64))
 
 
-def _steps(steps: pl.DataFrame, handle: str) -> list[_Step]:
-    finished = states.finished()
-    return steps.select(
-        handle, *KEY_COLUMNS, began=states.began(), waits=~finished & pl.col("running_until").is_null()
-    ).to_dicts()
+def _steps(steps: pl.DataFrame, handle: str) -> list[Row]:
+    waits = ~states.finished() & pl.col("running_until").is_null()
+    return steps.select(handle, *KEY_COLUMNS, began=states.began(), waits=waits).to_dicts()
 
 
-def _name(step: _Step) -> tuple[str, int, int]:
+def _name(step: Row) -> tuple[str, int, int]:
     return values.short_name(step["from_host"]), step["job_number"], step["proc"]
 
 
-def _same_time(step: _Step, other: _Step, name: str) -> bool:
+def _same_time(step: Row, other: Row, name: str) -> bool:
     if step[name] is None or other[name] is None:
         return False
     guessed = (step["guessed_times"] | other["guessed_times"]) & (1 << EVENTS.index(name))
     return bool(step[name] == other[name] or (guessed and abs(step[name] - other[name]) in CLOCK_CHANGES))
 
 
-def _version(step: _Step, dispatches: list[_Step]) -> _Step | None:
+def _version(step: Row, dispatches: list[Row]) -> Row | None:
     """Find the same dispatch, else the waiting step that this one was, else what this waiting step became."""
     dispatches = sorted(dispatches, key=lambda other: other["began"] or 0, reverse=True)
     began = step["began"]
@@ -72,7 +69,7 @@ def _version(step: _Step, dispatches: list[_Step]) -> _Step | None:
     return next(iter(same), None)
 
 
-def _same_dispatch(step: _Step, other: _Step) -> bool:
+def _same_dispatch(step: Row, other: Row) -> bool:
     if step["dispatch_time"] and other["dispatch_time"]:
         return _same_time(step, other, "dispatch_time")
     if not step["began"] or not other["began"]:
@@ -82,7 +79,7 @@ def _same_dispatch(step: _Step, other: _Step) -> bool:
     return bool(0 <= started["began"] - dispatched["began"] <= 600)
 
 
-def _zone_shift(step: _Step, other: _Step) -> int:
+def _zone_shift(step: Row, other: Row) -> int:
     shifts = {step[name] - other[name] for name in EVENTS if step[name] and other[name]}
     shift: int = shifts.pop()
     alike = not shifts and step["owner"] == other["owner"] and (step["local_times"] or other["local_times"])
@@ -100,10 +97,8 @@ def prefer_exact_times(pairs: pl.DataFrame) -> pl.DataFrame:
         same_clock = ((new - stored).abs().is_in([0, *CLOCK_CHANGES]) & (mine | theirs)).fill_null(False)
         best = pl.when(~mine).then(new).when(~theirs).then(stored).otherwise(pl.max_horizontal(new, stored))
         pairs = pairs.with_columns(
-            *(
-                pl.when(same_clock).then(best).otherwise(side).alias(side.meta.output_name())
-                for side in (new, stored)
-            ),
+            pl.when(same_clock).then(best).otherwise(new).alias(name),
+            pl.when(same_clock).then(best).otherwise(stored).alias(f"{name}_old"),
             _guessed=pl.when(same_clock).then(mine & theirs).otherwise(mine | theirs),
         )
         # A guess that now lies before an earlier event was the wrong reading.

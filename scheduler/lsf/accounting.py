@@ -12,7 +12,7 @@ import polars as pl
 
 from scheduler import limits
 from scheduler.lsf.fields import COLUMNS, JOBS
-from scheduler.reading import frames, hosts
+from scheduler.reading import frames
 from scheduler.reading.batches import Batch, ReadOptions, Reject
 from scheduler.reading.text import Text
 from scheduler.schedulers import is_log_of
@@ -21,7 +21,7 @@ from scheduler.tables import Kind
 _TYPE = re.compile(r'\s*"(?:JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)" +"')
 _OTHER_RECORD = re.compile(r'"[A-Z][A-Z0-9_]+" +"\d')
 _GIVEN = list(COLUMNS)[:-4]
-_TEXT = {"line": pl.Int64, **dict.fromkeys(_GIVEN, pl.String), "slots": pl.Int64, "node_count": pl.Int64}
+_SCHEMA = frames.schema({"line": Kind.INTEGER, **COLUMNS}) | dict.fromkeys(_GIVEN, pl.String)
 _COUNTED = ("event_time", "job_id", "submit_time", "start_time", "idx", "status")
 # The place of the first list. The hosts that ran the job follow it.
 _ASKED_HOSTS = 22
@@ -65,12 +65,8 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
                 rejects.append(
                     Reject(number, 'it does not start with a record\'s type, such as "JOB_FINISH"', line)
                 )
-        given = pl.DataFrame(
-            rows, schema=_TEXT | dict.fromkeys(("hosts", "task_hosts"), pl.String), orient="row"
-        )
-        jobs = batch.records[JOBS.model] = _typed(
-            given.join(block, on="line", maintain_order="left"), rejects
-        )
+        given = pl.DataFrame(rows, _SCHEMA, orient="row").join(block, on="line", maintain_order="left")
+        jobs = batch.records[JOBS.model] = _typed(given, rejects)
         if damaged:
             batch.warnings.append(
                 f"The last fields of some records ({len(damaged):,}, such as line {damaged[0]}) are damaged. "
@@ -139,13 +135,7 @@ def _row(fields: list[str]) -> tuple[tuple[str | int | None, ...], int]:
             later[:2], reached = (fields[shift + 63], fields[shift + 66]), 66
         if len(fields) > shift + 78 and len(fields) > (usage_at := _after_list(fields, shift + 78, 2)):
             shift = _after_list(fields, usage_at, 6) - 80
-            tail = [
-                fields[shift + 80],
-                fields[shift + 83],
-                fields[shift + 84],
-                fields[shift + 86],
-                fields[shift + 93],
-            ]
+            tail = [fields[shift + number] for number in (80, 83, 84, 86, 93)]
             slots_at = _after_list(fields, shift + 95, 2) + 6
             int(tail[0]), int(tail[4])
             later[2:], reached = tail, 96
@@ -170,7 +160,10 @@ def _slots(entries: tuple[str, ...]) -> tuple[int, int | None, str]:
     slots = Counter[str]()
     for name, count in map(_entry, entries):
         slots[name] += count
-    return slots.total(), len(slots) or None, hosts.spell_hosts(slots)
+    used = +slots
+    is_even = len(set(used.values())) <= 1
+    listed = ",".join(name if is_even else f"{name}*{count}" for name, count in used.items())
+    return slots.total(), len(slots) or None, listed
 
 
 def _in_order(entries: list[str]) -> str:
@@ -198,7 +191,5 @@ def _typed(given: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
     start = pl.col("start_time")
     jobs = frames.sift(given, problems, rejects).with_columns(map(value, _GIVEN))
     jobs = jobs.with_columns(pl.when(start != 0).then(start))
-    impossible = frames.impossible_run(
-        start=start, end=pl.col("event_time"), elapsed=pl.lit(0), cores=pl.col("slots")
-    )
+    impossible = frames.impossible_run(start=start, end=pl.col("event_time"), cores=pl.col("slots"))
     return frames.sift(jobs, [*frames.out_of_bounds(COLUMNS), *impossible], rejects).drop("text")

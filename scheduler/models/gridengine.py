@@ -13,9 +13,8 @@ class GERecord(Mirror):
         abstract = True
 
     def __str__(self) -> str:
-        return (
-            f"{self.ge_job_number}.{self.ge_task_number}" if self.ge_task_number else str(self.ge_job_number)
-        )
+        task = f".{self.ge_task_number}" if self.ge_task_number else ""
+        return f"{self.ge_job_number}{task}"
 
 
 @with_columns(COLUMNS)

@@ -25,11 +25,9 @@ class LLJob(Mirror):
     def steps(self) -> list["LLStep"]:
         span = timedelta(seconds=JOB_SPAN)
         same = {"job_number": self.job_number, "q_date__range": (self.q_date - span, self.q_date + span)}
-        steps = LLStep.objects.filter(cluster=self.cluster, **same).order_by("pk")
-        own = [
-            step for step in steps if values.short_name(step.from_host) == values.short_name(self.from_host)
-        ]
-        return sorted(own, key=lambda step: step.proc)
+        steps = LLStep.objects.filter(cluster=self.cluster, **same).order_by("proc", "pk")
+        host = values.short_name(self.from_host)
+        return [step for step in steps if values.short_name(step.from_host) == host]
 
 
 @with_columns(STEP)

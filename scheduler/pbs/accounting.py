@@ -68,11 +68,8 @@ def job_id_in(line: str) -> str | None:
 
 
 def _split(block: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
-    parts = (
-        pl.col("text").str.splitn(";", 4).struct.rename_fields(["stamp", "record_type", "job_id", "message"])
-    )
     lines = block.filter(pl.col("text").str.strip_chars(";") != "", ~pl.col("text").str.starts_with("#"))
-    lines = lines.with_columns(parts.struct.unnest())
+    lines = frames.split(lines, "text", ";", ["stamp", "record_type", "job_id", "message"])
     problems: list[frames.Problem] = [
         (pl.col("message").is_null(), "it is not of the form TIME;TYPE;ID;MESSAGE"),
         (
@@ -179,6 +176,8 @@ def _unfitting_offset(options: ReadOptions) -> pl.Expr:
 
 
 def _parsed(name: str) -> pl.Expr:
+    text = pl.col(name)
+    number = text.cast(pl.Int64, strict=False)
     if name in DURATIONS:
-        return resources.duration(pl.col(name))
-    return resources.size(pl.col(name)) if name in SIZES else pl.col(name).cast(pl.Int64, strict=False)
+        return pl.coalesce(number, frames.whole(frames.duration(text)))
+    return resources.size(text) if name in SIZES else number

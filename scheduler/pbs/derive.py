@@ -119,7 +119,7 @@ def _parts(records: pl.DataFrame, clock: int) -> pl.DataFrame:
         paused=pl.lit(0, pl.Int64),
         fate=pl.lit(None, pl.String),
     )
-    jobs: dict[tuple[int, int | None], list[timeline.Row]] = defaultdict(list)
+    jobs: dict[tuple[int, int | None], list[frames.Row]] = defaultdict(list)
     for row in records.filter("is_involved").iter_rows(named=True):
         jobs[row["job_number"], row["array_index"]].append(row)
     rows = [row for job in jobs.values() for row in timeline.parts_of(job, clock)]

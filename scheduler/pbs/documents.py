@@ -43,7 +43,10 @@ def _mended(text: Text) -> Iterator[str]:
         else:
             environment_ends = ""
             if member := _MEMBER.fullmatch(line):
-                line = member[1] + _valid(member[2]) + member[3]
+                try:
+                    json.loads(member[2])
+                except ValueError:
+                    line = member[1] + json.dumps(member[2].strip('"')) + member[3]
         lines.append(line + "\n")
         if (size := size + len(line) + 1) > BLOCK_BYTES:
             yield "".join(lines)
@@ -51,11 +54,3 @@ def _mended(text: Text) -> Iterator[str]:
     if too_long:
         raise Refused(f"Line {too_long[0].line}: {too_long[0].reason}.")
     yield "".join(lines)
-
-
-def _valid(value: str) -> str:
-    try:
-        json.loads(value)
-    except ValueError:
-        return json.dumps(value.strip('"'))
-    return value

@@ -5,12 +5,12 @@ carries the rest of the torn record, whose own time is that record's stamp.
 """
 
 from bisect import bisect_right
-from typing import Any
 
 import polars as pl
 
 from scheduler.pbs import events
 from scheduler.reading.batches import Reject
+from scheduler.reading.frames import Row
 
 _MOST_LINES = 1000
 _MOST_LINES_IN_QUOTES = _MOST_ENDS = 50
@@ -100,7 +100,7 @@ def _spans(lines: pl.DataFrame) -> dict[int, int]:
     return spans
 
 
-def _closes(first: dict[str, Any], line: dict[str, Any]) -> bool:
+def _closes(first: Row, line: Row) -> bool:
     """Tell whether the line ends a torn record. An honest one after a cut has its own time and type."""
     if line["own_time"] is None:
         is_near = line["at"] - first["at"] <= _MOST_LINES_IN_QUOTES

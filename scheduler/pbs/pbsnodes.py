@@ -9,7 +9,7 @@ from scheduler import facts
 from scheduler.limits import Refused
 from scheduler.pbs import documents, resources
 from scheduler.pbs.documents import count, word
-from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.batches import Batch, ReadOptions
 from scheduler.reading.jsontext import as_text
 from scheduler.reading.text import Text
 from scheduler.runs import spell_gpu_types
@@ -81,8 +81,7 @@ def _is_down(vnode: Any) -> bool:
 def _stanzas(text: Text) -> dict[str, Any]:
     nodes: dict[str, Any] = {}
     node: dict[str, Any] = {}
-    too_long: list[Reject] = []
-    for number, line in text.lines(too_long):
+    for number, line in text.lines([]):
         key, equals, value = line.strip().partition(" = ")
         if equals and key.startswith("resources_available."):
             node.setdefault("resources_available", {})[key.partition(".")[2]] = value

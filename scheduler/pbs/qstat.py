@@ -42,7 +42,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
                 rows.append({"line": place, "text": name, **moment, **_row(name, job, options.zone)})
         except (ValueError, OverflowError) as error:
             batch.rejects.append(Reject(place, f"job {place} of the file can't be read: {error}", name))
-    facts.add(batch, facts.QUEUE, rows or [{"line": 1, "text": "", **moment}])
+    facts.add(batch, facts.QUEUE, rows)
     if batch.records[facts.QUEUE].is_empty():
         facts.add(batch, facts.QUEUE, [{"line": 1, "text": "", **moment}])
     yield batch

@@ -9,11 +9,6 @@ from scheduler.reading import frames
 from scheduler.runs import gpu_counts, spell_gpu_types
 
 
-def duration(text: pl.Expr) -> pl.Expr:
-    """Parse `H:MM:SS`, or plain seconds."""
-    return pl.coalesce(text.cast(pl.Int64, strict=False), frames.whole(frames.duration(text)))
-
-
 def size(text: pl.Expr) -> pl.Expr:
     """Parse a size as bytes. A word has eight."""
     word = pl.when(text.str.ends_with("w")).then(8).otherwise(1)
@@ -59,9 +54,11 @@ def with_held(jobs: pl.DataFrame) -> pl.DataFrame:
         hosts=pl.when(is_cray).then(pl.lit("")).otherwise("hosts"),
         req_cores=pl.coalesce(wide, "select_cores", "nodes_cores", "asked_procs", "asked_ncpus"),
     )
-    return jobs.with_columns(
-        req_gpus=_asked_gpus(), gpu_type=pl.coalesce(_types(jobs["select_types"]), "asked_gpu_type")
-    )
+    counted = jobs["select_types"]
+    spelt = {each: spell_gpu_types(gpu_counts(each)) for each in counted.drop_nulls().unique()}
+    # Where no chunk names a type, the spelling is empty.
+    types = counted.replace(spelt).replace("", None)
+    return jobs.with_columns(req_gpus=_asked_gpus(), gpu_type=pl.coalesce(types, "asked_gpu_type"))
 
 
 def _asked_gpus() -> pl.Expr:
@@ -139,12 +136,6 @@ def _sum_select(parts: pl.LazyFrame) -> pl.LazyFrame:
         .group_by("req_select")
         .agg(pl.sum("select_cores"), select_types=pl.col("counted").str.join(","))
     )
-
-
-def _types(counted: pl.Series) -> pl.Series:
-    """Spell each request's GPU types, with null where no chunk names a type."""
-    spelt = {each: spell_gpu_types(gpu_counts(each)) for each in counted.drop_nulls().unique()}
-    return counted.replace(spelt).replace("", None)
 
 
 def _sum_nodes(parts: pl.LazyFrame) -> pl.LazyFrame:

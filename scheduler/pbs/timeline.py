@@ -5,15 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 from scheduler import limits
 from scheduler.pbs.accounting import UNLIMITED_SECONDS
 from scheduler.pbs.events import PROMPT, Event
+from scheduler.reading.frames import Row
 from scheduler.reading.localtime import ZONE_STEP
 from scheduler.runs import Outcome
 
-Row = dict[str, Any]
 # A start that the next follows within so many seconds failed to launch.
 _LAUNCH_SECONDS = 600
 # A walltime is as old as the last poll of the job's node.
@@ -80,10 +79,7 @@ def parts_of(records: list[Row], clock: int) -> Iterator[Row]:
 
 
 def _moment(event: Row, started: list[Row]) -> int:
-    """Return an event's time.
-
-    If the cluster's zone doesn't fit its attempt's stamp, that gives the offset.
-    """
+    """Return an event's time. Its attempt's stamp gives the offset, if the cluster's zone doesn't fit."""
 
     def beside(row: Row | None) -> int:
         offset = row and row["end_offset"]
@@ -91,11 +87,9 @@ def _moment(event: Row, started: list[Row]) -> int:
             offset = (row["start_stamp"] - row["start_time"] + ZONE_STEP // 2) // ZONE_STEP * ZONE_STEP
             if event["stamp_in_zone"] and row["start_stamp"] - offset == row["stamp_in_zone"]:
                 offset = None
-        return int(
-            (event["stamp_in_zone"] or event["event_stamp"])
-            if offset is None
-            else event["event_stamp"] - offset
-        )
+        if offset is None:
+            return int(event["stamp_in_zone"] or event["event_stamp"])
+        return int(event["event_stamp"] - offset)
 
     later = bisect_left(started, True, key=lambda row: beside(row) < row["start_time"])
     return beside(started[max(later - 1, 0)] if started else None)

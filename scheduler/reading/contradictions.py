@@ -9,6 +9,7 @@ import polars as pl
 
 from scheduler.reading import frames
 from scheduler.reading.batches import Reject
+from scheduler.tables import old
 
 _MOST_REMEMBERED = 1_000_000
 
@@ -30,7 +31,7 @@ class FinishedRecords:
         *,
         key: Sequence[str | pl.Expr],
         facts: Sequence[str | pl.Expr],
-        is_finished: pl.Expr | bool = True,
+        is_finished: pl.Expr,
         spans: Sequence[str] = (),
         may_differ: pl.Expr | bool = False,
     ) -> None:
@@ -58,13 +59,10 @@ class FinishedRecords:
             return new.select("line", line_old="line").clear()
         first = both.unique("key", keep="first")
         pairs = new.join(first, on="key", suffix="_old").filter(pl.col("line") != pl.col("line_old"))
-        moved = pl.any_horizontal(
-            False, *(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in self._spans)
-        )
+        moved = pl.any_horizontal(False, *(pl.col(name).ne_missing(old(name)) for name in self._spans))
         excused = pl.any_horizontal(self._may_differ).fill_null(False)
-        return pairs.filter((pl.col("facts") != pl.col("facts_old")) | (moved & ~excused)).select(
-            "line", "line_old"
-        )
+        differs = (pl.col("facts") != old("facts")) | (moved & ~excused)
+        return pairs.filter(differs).select("line", "line_old")
 
     def remember(self, records: pl.DataFrame) -> None:
         seen = pl.concat([*self._seen, self._digest(records)])

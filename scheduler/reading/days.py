@@ -28,7 +28,6 @@ class Ambiguous(ValueError):
 
 @lru_cache(maxsize=4096)
 def looks_like_date(text: str) -> bool:
-    """Tell whether the text has the shape of a date."""
     return bool(re.fullmatch(SHAPE, text, re.IGNORECASE | re.ASCII))
 
 

@@ -1,6 +1,7 @@
 """Small steps on frames that every reader needs."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -20,8 +21,11 @@ DTYPES: dict[Kind, type[pl.DataType]] = {
 # Where a record stands in its file, and the text to keep if it is rejected.
 SOURCE = {"line": Kind.INTEGER, "text": Kind.TEXT}
 LINES = {name: DTYPES[kind] for name, kind in SOURCE.items()}
+_ZERO = pl.lit(0)
 # A test that finds bad rows, and the reason to give for them.
 Problem = tuple[pl.Expr, pl.Expr | str]
+# One record's values, by column.
+Row = dict[str, Any]
 
 
 def schema(columns: Columns) -> dict[str, type[pl.DataType]]:
@@ -73,7 +77,9 @@ def out_of_bounds(columns: Columns) -> list[Problem]:
     return problems
 
 
-def impossible_run(*, start: pl.Expr, end: pl.Expr, elapsed: pl.Expr, cores: pl.Expr) -> list[Problem]:
+def impossible_run(
+    *, start: pl.Expr, end: pl.Expr, cores: pl.Expr, elapsed: pl.Expr = _ZERO
+) -> list[Problem]:
     return [
         (end < start, "it ends before it starts"),
         (elapsed < 0, "its elapsed time is negative"),
@@ -87,6 +93,12 @@ def from_rows(
 ) -> pl.DataFrame:
     rows = list(rows)
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in columns}, schema=dict(columns))
+
+
+def split(frame: pl.DataFrame, column: str, delimiter: str, names: list[str]) -> pl.DataFrame:
+    """Add the pieces of a column's text under these names. The last takes all the rest."""
+    pieces = pl.col(column).str.splitn(delimiter, len(names)).struct.rename_fields(names)
+    return frame.with_columns(pieces.alias("_pieces")).unnest("_pieces")
 
 
 def duration(text: pl.Expr) -> pl.Expr:

@@ -69,9 +69,9 @@ def fold(names: Iterable[str]) -> str:
     entries = []
     for (before, after), runs in families.items():
         numbers = ",".join(first if first == last else f"{first}-{last}" for first, last in runs)
-        entries.append(
-            before + (numbers if numbers.isdigit() or not numbers else f"[{numbers}]") + (after or "")
-        )
+        if numbers and not numbers.isdigit():
+            numbers = f"[{numbers}]"
+        entries.append(before + numbers + (after or ""))
     return ",".join(entries)
 
 

@@ -3,9 +3,6 @@
 Brackets are Slurm's. A count after `*` is the host's weight, where the scheduler says what each host gave.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-
 import polars as pl
 
 from scheduler.reading import hostlist
@@ -17,14 +14,6 @@ _BYTES_AT_ONCE = 2**18
 _ENTRY = r"(?:[^,\[\]]|\[[^\]]*\])+"
 _NUMBERS = r"[0-9]{1,9}(?:-[0-9]{1,9})?"
 _FOLDED = rf"^(.*?)(?:\[({_NUMBERS}(?:,{_NUMBERS})*)\]([^*\[]*))?(?:\*([1-9][0-9]{{0,6}}))?$"
-
-
-def spell_hosts(weights: Mapping[str, int] | Iterable[str]) -> str:
-    """Spell a list from each host's weight, or from names that are repeated that often."""
-    counts = +Counter(weights)
-    if len(set(counts.values())) <= 1:
-        return ",".join(counts)
-    return ",".join(f"{name}*{count}" for name, count in counts.items())
 
 
 def ranges(lists: pl.Series) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -100,7 +99,7 @@ def settle(frame: pl.DataFrame, times: Sequence[str]) -> pl.DataFrame:
     return pl.concat([frame.filter(~repeated), doubtful.with_columns(columns)]).sort("line")
 
 
-def _settle_row(row: dict[str, Any], times: Sequence[str]) -> tuple[int | None, ...]:
+def _settle_row(row: frames.Row, times: Sequence[str]) -> tuple[int | None, ...]:
     def faults(reading: tuple[int | None, ...]) -> tuple[bool, int, bool]:
         known = [time for time in reading if time is not None]
         disorder = sum(later < earlier for earlier, later in itertools.combinations(known, 2))

@@ -1,6 +1,5 @@
 """A file as text and as blocks of numbered lines, and what tells one kind of text from another."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from typing import IO
@@ -16,6 +15,7 @@ from scheduler.reading.decoding import Decoder
 HEAD_BYTES = 2**18
 BLOCK_BYTES = 2**24
 BLOCK_LINES = 100_000
+_TOO_LONG = "the line is longer than the limit of 1 MiB"
 Block = tuple[pl.DataFrame, list[Reject]]
 
 
@@ -90,12 +90,9 @@ class Text:
             # Joined files have a byte order mark in the middle.
             frame = pl.DataFrame({"line": numbers, "text": _unquoted(part.str.strip_prefix("\ufeff"))})
             too_long = pl.col("text").str.len_bytes() > limits.LINE_BYTES
-            reason = itertools.repeat("the line is longer than the limit of 1 MiB")
-            long = frame.filter(too_long)
-            yield (
-                frame.filter(~too_long),
-                list(map(Reject, long["line"], reason, long["text"].str.head(1000))),
-            )
+            long = frame.filter(too_long).with_columns(pl.col("text").str.head(1000))
+            rejects = [Reject(number, _TOO_LONG, line) for number, line in long.iter_rows()]
+            yield frame.filter(~too_long), rejects
 
     def _with_newlines(self, text: str) -> str:
         if "\r" not in text:

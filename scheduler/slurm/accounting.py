@@ -11,7 +11,9 @@ from scheduler.slurm.fields import JOB, STEP
 from scheduler.slurm.tables import JOBS, STEPS
 from scheduler.tables import Kind
 
+_COLUMNS = {**JOB, **STEP, "cluster": Kind.NAME}
 _START, _END, _ELAPSED = pl.col("start_time"), pl.col("end_time"), pl.col("elapsed")
+_SUSPENDED = pl.col("suspended").fill_null(0)
 
 
 class Accounting:
@@ -26,8 +28,8 @@ class Accounting:
     def add(self, rows: pl.DataFrame, batch: Batch) -> None:
         """Put typed rows into the batch. A column that `rows` lacks is one that the source lacks."""
         given = set(rows.columns)
-        rows = ids.with_ids(frames.complete(rows, {**JOB, **STEP, "cluster": Kind.NAME}))
-        rows = frames.sift(rows, frames.out_of_bounds({**JOB, **STEP, "cluster": Kind.NAME}), batch.rejects)
+        rows = ids.with_ids(frames.complete(rows, _COLUMNS))
+        rows = frames.sift(rows, frames.out_of_bounds(_COLUMNS), batch.rejects)
         is_step = pl.col("step_id").is_not_null()
         events = rows.select(pl.max_horizontal("submit_time", "start_time", "end_time").max()).item()
         self._newest_event = max(filter(None, [events, self._newest_event]), default=None)
@@ -50,7 +52,7 @@ class Accounting:
         observed = self._options.observation(self._newest_event)
         for jobs in self._unmeasured:
             batch = Batch()
-            jobs = jobs.with_columns(elapsed=(observed - _START - pl.col("suspended").fill_null(0)).clip(0))
+            jobs = jobs.with_columns(elapsed=(observed - _START - _SUSPENDED).clip(0))
             batch.records[JOBS.model] = frames.sift(jobs, _impossible(), batch.rejects)
             yield batch
         yield Batch(warnings=self._duplicates.warnings())
@@ -79,7 +81,7 @@ def _jobs(jobs: pl.DataFrame, given: set[str], batch: Batch) -> pl.DataFrame:
     paused = pl.when(is_piece & (_END > _START + _ELAPSED)).then(_END - _START - _ELAPSED)
     jobs = jobs.with_columns(
         pl.coalesce("suspended", paused),
-        pl.coalesce(_ELAPSED, pl.when(is_piece).then(_END - _START - pl.col("suspended").fill_null(0))),
+        pl.coalesce(_ELAPSED, pl.when(is_piece).then(_END - _START - _SUSPENDED)),
         _unless((outcome == "pending") | _never_started(given), "start_time"),
         _unless(is_open, "end_time"),
         # Without steps (-X), sacct prints zero for a CPU time that it doesn't know.
@@ -88,9 +90,7 @@ def _jobs(jobs: pl.DataFrame, given: set[str], batch: Batch) -> pl.DataFrame:
     )
     has_ended = ~is_open & (outcome != "unknown")
     jobs = jobs.with_columns(
-        end_time=pl.coalesce(
-            _END, pl.when(has_ended).then(_START + _ELAPSED + pl.col("suspended").fill_null(0))
-        )
+        end_time=pl.coalesce(_END, pl.when(has_ended).then(_START + _ELAPSED + _SUSPENDED))
     )
     problems: list[frames.Problem] = [
         (pl.col("submit_time").is_null(), "it has no submit time"),
@@ -119,7 +119,7 @@ def _never_started(given: set[str]) -> pl.Expr:
 
 
 def _impossible() -> list[frames.Problem]:
-    held = _ELAPSED + pl.col("suspended").fill_null(0).clip(0)
+    held = _ELAPSED + _SUSPENDED.clip(0)
     return [
         (_ELAPSED < 0, "its elapsed time is negative"),
         *frames.impossible_run(start=_START, end=_END, elapsed=held, cores=pl.col("num_cpus")),

@@ -1,7 +1,7 @@
 import json
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from urllib.parse import quote, urlencode
 
 from scheduler.collecting import Collector, Endpoint, Lookup, Program, Question
@@ -69,27 +69,14 @@ def _accounted_jobs(question: Question) -> str:
     return f"/slurmdb/{quote(question.api_version, safe='')}/jobs?{query}"
 
 
-def _live_jobs(question: Question) -> str:
-    return f"/slurm/{quote(question.api_version, safe='')}/jobs"
-
-
-def _program(
-    name: str, arguments: Callable[[Question], list[str]], *, delimited: bool = False, complaint: str = ""
-) -> Program:
-    return Program(
-        name,
-        arguments,
-        environment={"SLURM_TIME_FORMAT": "%s", "TZ": "UTC"},
-        inherits=("SLURM_CONF", "SLURM_CONF_SERVER"),
-        delimited=delimited,
-        complaint=complaint,
-    )
-
-
-def _endpoint(target: Callable[[Question], str]) -> Endpoint:
-    return Endpoint(
-        target, token_header="X-SLURM-USER-TOKEN", user_header="X-SLURM-USER-NAME", complaint=_ERROR
-    )
+_program = partial(
+    Program,
+    environment={"SLURM_TIME_FORMAT": "%s", "TZ": "UTC"},
+    inherits=("SLURM_CONF", "SLURM_CONF_SERVER"),
+)
+_endpoint = partial(
+    Endpoint, token_header="X-SLURM-USER-TOKEN", user_header="X-SLURM-USER-NAME", complaint=_ERROR
+)
 
 
 def _versions(api: str) -> Lookup:
@@ -171,7 +158,7 @@ COLLECTORS = (
     Collector(
         "slurmrestd-queue",
         "Slurm: queue (slurmrestd)",
-        _endpoint(_live_jobs),
+        _endpoint(lambda question: f"/slurm/{quote(question.api_version, safe='')}/jobs"),
         minutes=1,
         versions=_versions("slurm"),
     ),

@@ -26,6 +26,11 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
     overlap = pl.when(submit <= until).then(submit - start).fill_null(0).clip(0)
     outcome, without_state = states.outcome(pl.col("job_state")), pl.col("job_state").is_null()
     open_outcome = pl.when(start.is_null()).then(pl.lit("pending")).otherwise(pl.lit("running"))
+    elapsed = (elapsed - overlap).clip(0)
+    unix_group = pl.coalesce("group_name", pl.col("group_id").cast(pl.String))
+    gpu_seconds = pl.col("held_gpu") * elapsed
+    whole_gpus = ~pl.col("held_gpu_type").str.contains(_PART_OF_A_GPU).fill_null(False)
+    busy = frames.whole(pl.col("parts_gpu") / 100).clip(0, gpu_seconds)
     return runs.neutral(
         jobs,
         mirror=pl.lit(JOBS.model),
@@ -33,8 +38,8 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         job_number=pl.coalesce("job_number", "job_id"),
         name="name",
         user=pl.coalesce("user_name", pl.col("user_id").cast(pl.String)),
-        unix_group=_unix_group(),
-        default_group=pl.coalesce("account", _unix_group()),
+        unix_group=unix_group,
+        default_group=pl.coalesce("account", unix_group),
         account="account",
         # A leading star marks the user's default key.
         project=pl.col("wckey").str.strip_prefix("*"),
@@ -48,7 +53,7 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         started_at=start + overlap,
         ended_at=end,
         counted_until=until,
-        elapsed=(elapsed - overlap).clip(0),
+        elapsed=elapsed,
         cores="num_cpus",
         gpus="held_gpu",
         shards="held_shard",
@@ -62,7 +67,8 @@ def derive(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
         cpu_seconds=pl.max_horizontal("total_cpu", "parts_cpu"),
         peak_memory="parts_memory",
         hosts=pl.col("nodes"),
-        **_run_gpu_usage((elapsed - overlap).clip(0)),
+        gpu_busy_seconds=pl.when(gpu_seconds > 0, whole_gpus).then(busy),
+        peak_gpu_memory=pl.when(gpu_seconds > 0).then("parts_gpu_memory"),
     )
 
 
@@ -71,10 +77,6 @@ def _gpu_share(shards_per_gpu: int | None) -> pl.Expr:
     shards, mps = pl.col("held_shard"), pl.col("held_mps")
     of_shards = shards / pl.lit(shards_per_gpu or None, pl.Int64)
     return pl.when(shards > 0).then(of_shards).when(mps > 0).then(mps / 100).round(9)
-
-
-def _unix_group() -> pl.Expr:
-    return pl.coalesce("group_name", pl.col("group_id").cast(pl.String))
 
 
 def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame:
@@ -88,6 +90,7 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
         steps = pl.concat([steps, STEPS.related(store, others)]).unique("id")
     # Some versions report no TotalCPU for a step, but do list it among the resources used.
     listed = frames.duration(pl.col("tres_usage_in_tot").str.extract(r"(?:^|,)cpu=([^,]+)"))
+    percent, gpu_memory = _usage_total("gpuutil"), _usage_total("gpumem")
     parts = steps.select(
         "job_id",
         "step_id",
@@ -98,7 +101,9 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
         part_start="start_time",
         cpu=pl.when(pl.col("total_cpu") > 0).then("total_cpu").otherwise(listed),
         memory=pl.when(pl.col("max_rss") > 0).then((pl.col("max_rss") + 2**20 - 1) // 2**20),
-        **_step_gpu_usage(),
+        gpu_percent=pl.when(percent.is_between(0, 2**31)).then(percent),
+        gpu_memory=pl.when(gpu_memory.is_between(0, 2**60)).then((gpu_memory / 2**20).ceil().cast(pl.Int64)),
+        seconds=pl.coalesce("elapsed", pl.col("end_time") - pl.col("start_time")).clip(0, 2**31),
     )
     candidates = pl.concat([jobs, others]).select(
         "id",
@@ -115,39 +120,16 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
     )
     # Dumps that spell a step's id or start differently store it twice, but it counts once.
     attached = runs.nearest_run(pairs).sort("cpu").unique(["id", "step_id"], keep="last")
-    return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id, **_job_gpu_usage())
+    busy = pl.col("gpu_percent") * pl.col("seconds")
+    gpus = {"parts_gpu": pl.when(busy.count() > 0).then(busy.sum()), "parts_gpu_memory": pl.max("gpu_memory")}
+    return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id, **gpus)
 
 
-def _step_gpu_usage() -> dict[str, pl.Expr]:
+def _usage_total(name: str) -> pl.Expr:
     """Return what Slurm measured on a step's GPUs: each task's highest sample, over all GPUs and tasks.
 
     `docs/reference/measures.md` says how far these figures can be trusted.
     """
-    percent, memory = _usage_total("gpuutil"), _usage_total("gpumem")
-    return {
-        "gpu_percent": pl.when(percent.is_between(0, 2**31)).then(percent),
-        "gpu_memory": pl.when(memory.is_between(0, 2**60)).then((memory / 2**20).ceil().cast(pl.Int64)),
-        "seconds": pl.coalesce("elapsed", pl.col("end_time") - pl.col("start_time")).clip(0, 2**31),
-    }
-
-
-def _job_gpu_usage() -> dict[str, pl.Expr]:
-    """Return the aggregates of GPU usage over a job's steps."""
-    busy = pl.col("gpu_percent") * pl.col("seconds")
-    return {"parts_gpu": pl.when(busy.count() > 0).then(busy.sum()), "parts_gpu_memory": pl.max("gpu_memory")}
-
-
-def _run_gpu_usage(elapsed: pl.Expr) -> dict[str, pl.Expr]:
-    allocated = pl.col("held_gpu") * elapsed
-    whole_gpus = ~pl.col("held_gpu_type").str.contains(_PART_OF_A_GPU).fill_null(False)
-    busy = frames.whole(pl.col("parts_gpu") / 100).clip(0, allocated)
-    return {
-        "gpu_busy_seconds": pl.when(allocated > 0, whole_gpus).then(busy),
-        "peak_gpu_memory": pl.when(allocated > 0).then("parts_gpu_memory"),
-    }
-
-
-def _usage_total(name: str) -> pl.Expr:
     total, mean, largest = (
         frames.size(pl.col(f"tres_usage_in_{kind}").str.extract(rf"gres/{name}=([^,]+)")).cast(pl.Float64)
         for kind in ("tot", "ave", "max")

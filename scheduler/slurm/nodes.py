@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
@@ -12,12 +11,12 @@ from scheduler import facts
 from scheduler.limits import Refused
 from scheduler.reading import localtime
 from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.frames import Row
 from scheduler.reading.text import Text
 from scheduler.runs import spell_gpu_types
 from scheduler.slurm import keyvalues, tres
 from scheduler.slurm.json.values import number, text, words
 
-Row = dict[str, Any]
 _START = re.compile(r"^NodeName=\S+ ", re.MULTILINE)
 _SIGNED = re.compile(r"(.*?)\s*\[[^\]@]*@([^\]]+)\]", re.DOTALL)
 _GPUS = re.compile(r"(?:^|,)gpu(?::[^:,(]+)??:(\d{1,6})(?=$|[,(])")
@@ -38,21 +37,20 @@ def read(source: Text, options: ReadOptions) -> Iterator[Batch]:
                 f"The node at line {line} has no count of CPUs or no state, so the capacity would be wrong."
             )
         signed = _SIGNED.match(values.get("Reason", ""))
-        rows.append(
-            {
-                "line": line,
-                "text": record,
-                "name": values["NodeName"],
-                "cores": int(cores),
-                **_gpus(values.get("CfgTRES"), values.get("Gres")),
-                "queues": values.get("Partitions"),
-                "states": re.findall("[A-Z_]+", values["State"]),
-                "reason": signed[1] if signed else values.get("Reason"),
-                "reason_time": signed[2] if signed else None,
-                "busy_time": values.get("LastBusyTime"),
-                "start_time": values.get("SlurmdStartTime"),
-            }
-        )
+        row = {
+            "line": line,
+            "text": record,
+            "name": values["NodeName"],
+            "cores": int(cores),
+            **_gpus(values.get("CfgTRES"), values.get("Gres")),
+            "queues": values.get("Partitions"),
+            "states": re.findall("[A-Z_]+", values["State"]),
+            "reason": signed[1] if signed else values.get("Reason"),
+            "reason_time": signed[2] if signed else None,
+            "busy_time": values.get("LastBusyTime"),
+            "start_time": values.get("SlurmdStartTime"),
+        }
+        rows.append(row)
     if rejects:
         raise Refused(f"Line {rejects[0].line}: {rejects[0].reason}.")
     yield as_batch(rows, options)
@@ -74,7 +72,6 @@ def from_json(item: object, *, grouped: bool) -> list[Row]:
             }
         ]
     # From 23.02 on, sinfo prints groups of like nodes, once for each partition.
-    names = words(item, "nodes.nodes")
     if number(item, "cpus.minimum") != number(item, "cpus.maximum"):
         raise Refused("sinfo has merged nodes of different sizes. Load the output of scontrol show node.")
     like = {
@@ -85,7 +82,7 @@ def from_json(item: object, *, grouped: bool) -> list[Row]:
         "reason": text(item, "reason.description"),
         "reason_time": text(item, "reason.time"),
     }
-    return [like | {"name": name} for name in names]
+    return [like | {"name": name} for name in words(item, "nodes.nodes")]
 
 
 def as_batch(rows: list[Row], options: ReadOptions, *, updated_at: int | None = None) -> Batch:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
@@ -77,9 +76,8 @@ def read_events(text: Text, options: ReadOptions) -> Iterator[Batch]:
         events = frames.sift(events, [*problems, (end < start, "it ends before it starts")], batch.rejects)
         events = tres.with_amounts(events, "tres").rename({"tres_cpu": "cores", "tres_gpu": "gpus"})
         # A node that saves power, or is yet to be installed, isn't broken.
-        planned = pl.col("state").str.contains("POWER|FUTURE|~") & ~pl.col("state").str.contains(
-            "DRAIN|^DOWN"
-        )
+        state = pl.col("state")
+        planned = state.str.contains("POWER|FUTURE|~") & ~state.str.contains("DRAIN|^DOWN")
         events = events.with_columns(pl.when(~planned.fill_null(False)).then(pl.col("node", "cores")))
         facts.add(batch, facts.OUTAGES, events.to_dicts())
         text.hold_back(batch, rows.unterminated_line)
@@ -93,7 +91,7 @@ def read_associations(text: Text, options: ReadOptions) -> Iterator[Batch]:
         is_user = rows.open_column and "user" in rows.frame and rows.frame["user"][-1]
         if rows.open_column and not (is_user and rows.open_column in ("user", "parent")):
             rows.reject_last()
-        batch, accounts = Batch(rejects=rows.rejects), list[dict[str, Any]]()
+        batch, accounts = Batch(rejects=rows.rejects), list[frames.Row]()
         # With the option `tree`, depth shows as indentation.
         is_indented = rows.frame["name"].str.starts_with(" ").any()
         named = frames.sift(

@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from scheduler.models import GEJob, GETask
 from scheduler.models.mirror import Mirror
-from scheduler.web.meanings import BYTES, KIB, SECONDS, code, each, exit_code, listed, unit
+from scheduler.web.meanings import BYTES, KIB, SECONDS, code, each, exit_code, unit
 from scheduler.web.mirrors import NUMBER, MirrorList
 
 # The numbers are those of execution_states.h.
@@ -31,7 +31,7 @@ _FAILED = {
     100: "killed after it had started, by qdel, a limit or a crash",
 }
 _MEANINGS = {
-    "ge_failed": listed("Where Grid Engine saw a fault; 0 for none.", _FAILED),
+    "ge_failed": code("Where Grid Engine saw a fault; 0 for none.", _FAILED.get),
     "ge_exit_status": code("The script's exit code; 128 + n after signal n.", exit_code),
     **each(SECONDS, "ge_ru_wallclock ge_ru_utime ge_ru_stime ge_cpu ge_iow ge_wallclock"),
     **each(BYTES, "ge_maxvmem ge_maxrss ge_maxpss"),

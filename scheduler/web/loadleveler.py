@@ -1,20 +1,18 @@
 """How LoadLeveler's mirrors are listed and shown."""
 
 import re
-from datetime import datetime
 
 from django.contrib import admin
+from django.contrib.admin.utils import display_for_value
 from django.db.models import Q
-from django.template.defaultfilters import date
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
-from django.utils.timezone import template_localtime  # type: ignore[attr-defined]
 
 from scheduler.loadleveler.fields import EVENTS, JOB, LIMITS
 from scheduler.loadleveler.states import API_NAMES
 from scheduler.models import LLJob, LLNode, LLStep
 from scheduler.web.admin import MirrorAdmin
-from scheduler.web.meanings import BYTES, KIB, MIB, SECONDS, bits, code, each, guesses, listed
+from scheduler.web.meanings import BYTES, KIB, MIB, SECONDS, bits, code, each, guesses
 from scheduler.web.mirrors import MirrorList
 
 _JOB_ID = r"((?P<from_host>[0-9]+(\.[0-9]+){3}|(?=[0-9.]*[^0-9. ])\S{1,255}?)[. ])?(?P<number>[0-9]{1,18})"
@@ -34,7 +32,7 @@ _STEP_MEANINGS = {
     "accum_ckpt_time": SECONDS,
     "completion_code": code("0 for success.", lambda number: "it failed" if number else "success"),
     "flags": bits("The step's flags, as the Query API gives them.", _FLAGS),
-    "whole_nodes": listed("1 if it had its nodes to itself.", {0: "no", 1: "yes"}),
+    "whole_nodes": code("1 if it had its nodes to itself.", {0: "no", 1: "yes"}.get),
     "guessed_times": guesses(EVENTS),
 }
 
@@ -45,23 +43,11 @@ class JobAdmin(MirrorAdmin):
 
     @admin.display(description="steps")
     def its_steps(self, job: LLJob) -> str:
-        cells = "<td>{}</td>" * len(_STEP_COLUMNS)
-        rows = (
-            (
-                reverse("admin:scheduler_llstep_change", args=[step.pk]),
-                step,
-                *(_shown(getattr(step, name)) for name in _STEP_COLUMNS),
-            )
-            for step in job.steps()
-        )
+        titles = ["Step", "Name", "Class", "Status", "Dispatched", "Completed"]
         return format_html(
             "<table><thead><tr>{}</tr></thead><tbody>{}</tbody></table>",
-            format_html_join(
-                "",
-                "<th>{}</th>",
-                zip(["Step", "Name", "Class", "Status", "Dispatched", "Completed"], strict=True),
-            ),
-            format_html_join("", f'<tr><td><a href="{{}}">{{}}</a></td>{cells}</tr>', rows),
+            format_html_join("", "<th>{}</th>", zip(titles, strict=True)),
+            format_html_join("", '<tr><td><a href="{}">{}</a></td>{}</tr>', map(_step_row, job.steps())),
         )
 
 
@@ -83,10 +69,11 @@ def _counted(classes: dict[str, int] | None) -> str:
     return " ".join(f"{name}({count})" for name, count in (classes or {}).items()) or "-"
 
 
-def _shown(value: str | datetime | None) -> str:
-    if value is None:
-        return "-"
-    return value if isinstance(value, str) else date(template_localtime(value), "DATETIME_FORMAT")
+def _step_row(step: LLStep) -> tuple[str, LLStep, str]:
+    values = (getattr(step, name) for name in _STEP_COLUMNS)
+    cells = (["-" if value is None else display_for_value(value, "")] for value in values)
+    link = reverse("admin:scheduler_llstep_change", args=[step.pk])
+    return link, step, format_html_join("", "<td>{}</td>", cells)
 
 
 MIRRORS = [

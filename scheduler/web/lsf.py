@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from scheduler.models.lsf import LSFJob
-from scheduler.web.meanings import KIB, SECONDS, bits, code, each, exit_code, listed, signal
+from scheduler.web.meanings import KIB, SECONDS, bits, code, each, exit_code, signal
 from scheduler.web.mirrors import NUMBER, MirrorList
 
 # The numbers and capitals are those of lsbatch.h.
@@ -72,7 +72,7 @@ MIRRORS = [
         ended="event_time",
         meanings={
             "status": bits("jStatus: 64 is DONE, and 32 EXIT.", _STATES),
-            "exit_info": listed("Why LSF ended it: a TERM_ code of lsbatch.h.", _REASONS),
+            "exit_info": code("Why LSF ended it: a TERM_ code of lsbatch.h.", _REASONS.get),
             "exit_status": code("A wait status: 256 × the exit code, or a signal's number.", _waited),
             "options": bits("A bit for each option that bsub was given.", _OPTIONS),
             "max_rmem": KIB,

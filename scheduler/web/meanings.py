@@ -35,10 +35,6 @@ def code(description: str, words: Callable[[Any], str | None]) -> Meaning:
     return Meaning(description, lambda value: _beside(value, words(value) or "a code that is not known here"))
 
 
-def listed(description: str, words: Mapping[int, str] | Mapping[str, str]) -> Meaning:
-    return code(description, words.get)
-
-
 def bits(description: str, words: Mapping[int, str]) -> Meaning:
     """Describe a field of flags. `words` is keyed by the number of a bit, from 0."""
 

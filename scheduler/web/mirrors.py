@@ -46,14 +46,14 @@ class MirrorList:
         more = [pk for other in others for pk in ids.filter(other).exclude(usual)]
         return Q(pk__in=[*ids.filter(usual), *more]) if more else usual
 
-    def as_id(self, term: str) -> re.Match[str] | None:
-        return re.fullmatch(self.full_id, term) if self.full_id else None
-
     def matching(self, term: str) -> Q:
-        if match := self.as_id(term):
+        if self.full_id and (match := re.fullmatch(self.full_id, term)):
             parts = {name: value for name, value in match.groupdict().items() if value}
-            host = _same_host(parts.pop("from_host")) if "from_host" in parts else Q()
-            return self.numbered(int(parts.pop("number"))) & host & Q(**parts)
+            found = self.numbered(int(parts.pop("number")))
+            if "from_host" in parts:
+                host = values.short_name(parts.pop("from_host"))
+                found &= Q(from_host__iexact=host) | Q(from_host__istartswith=f"{host}.")
+            return found & Q(**parts)
         return Q(**dict.fromkeys(self.names, term), **{f"{self.title}__icontains": term}, _connector=Q.OR)
 
 
@@ -61,11 +61,6 @@ def mirror_lists() -> list[MirrorList]:
     return [
         each for scheduler in SCHEDULERS for each in import_module(f"scheduler.web.{scheduler.name}").MIRRORS
     ]
-
-
-def _same_host(host: str) -> Q:
-    name = values.short_name(host)
-    return Q(from_host__iexact=name) | Q(from_host__istartswith=f"{name}.")
 
 
 def naming_host(rows: QuerySet[M], *, field: str, host: str) -> QuerySet[M]:

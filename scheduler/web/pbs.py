@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from scheduler.models.pbs import PBSJob
-from scheduler.web.meanings import BYTES, SECONDS, code, each, exit_code, listed, signal, unit
+from scheduler.web.meanings import BYTES, SECONDS, code, each, exit_code, signal, unit
 from scheduler.web.mirrors import NUMBER, MirrorList
 
 _RECORDS = {
@@ -57,7 +57,7 @@ MIRRORS = [
         title="job_name",
         ended="end_time",
         meanings={
-            "record_type": listed("The letter of the record that got furthest.", _RECORDS),
+            "record_type": code("The letter of the record that got furthest.", _RECORDS.get),
             "exit_status": code("The exit code; 256 + n after signal n; below 0, a reason of PBS's.", _ended),
             **each(SECONDS, "req_walltime used_walltime used_cput end_offset"),
             "vnodes_length": unit("characters"),

@@ -9,7 +9,7 @@ import polars as pl
 from scheduler.limits import Refused
 from scheduler.reading import frames
 from scheduler.reading.batches import Reject
-from scheduler.reading.delimited.assembly import MOST_LINES, Record, assemble
+from scheduler.reading.delimited.assembly import MOST_LINES, assemble
 from scheduler.reading.delimited.fitting import fit
 from scheduler.reading.delimited.layout import SPACES, Layout, Vocabulary
 from scheduler.reading.delimited.sealed import whole_records
@@ -187,13 +187,11 @@ def _forged_table(
 
 def _records_above(lines: pl.DataFrame, layout: Layout) -> list[Reject]:
     """Reject the records above the header. A title there is passed over."""
-    filled = [
-        (number, text, sum(bool(piece.strip('" ')) for piece in text.split(layout.delimiter)))
-        for number, text in lines.iter_rows()
-    ]
     least = max(4, len(layout.columns) // 3) if layout.delimiter != SPACES else len(layout.columns)
     return [
-        Reject(number, "it stands above the header line", text) for number, text, n in filled if n >= least
+        Reject(number, "it stands above the header line", text)
+        for number, text in lines.iter_rows()
+        if sum(bool(piece.strip('" ')) for piece in text.split(layout.delimiter)) >= least
     ]
 
 
@@ -218,15 +216,12 @@ def _split(lines: pl.DataFrame, layout: Layout, is_sealed: bool) -> Rows:
     rows, records = Rows(frame, forgeable=layout.has_typed_text and not is_sealed), []
     for stretch in _stretches(lines.filter(~pl.col("clean"))):
         for item in assemble(stretch, layout):
-            if isinstance(item, Record):
-                records.append((item.line, item.text, *(item.fit.fields[index] for index in kept.values())))
-                if item.fit.unsure:
-                    names = " and ".join(column.name for column in item.fit.unsure)
-                    rows.warnings.append(
-                        f"Where {names} hold the delimiter, their text may be split wrongly."
-                    )
-            else:
+            if isinstance(item, Reject):
                 rows.rejects.append(item)
+                continue
+            records.append((item.line, item.text, *(item.fit.fields[index] for index in kept.values())))
+            if names := " and ".join(column.name for column in item.fit.unsure):
+                rows.warnings.append(f"Where {names} hold the delimiter, their text may be split wrongly.")
     if records:
         rows.frame = pl.concat([frame, pl.DataFrame(records, schema=frame.schema, orient="row")]).sort("line")
     if layout.padded:

@@ -17,10 +17,8 @@ def whole_records(blocks: Iterable[Block], vocabulary: Vocabulary, layout: Layou
     for block, rejects in blocks:
         yield joiner.join(block, rejects), rejects
     rejects = []
-    if rows := joiner.give_up(rejects):
-        yield pl.DataFrame(rows, LINES, orient="row"), []
-    elif rejects:
-        yield pl.DataFrame(schema=LINES), rejects
+    if (rows := joiner.give_up(rejects)) or rejects:
+        yield pl.DataFrame(rows, LINES, orient="row"), rejects
 
 
 class _Joiner:
@@ -79,10 +77,7 @@ class _Joiner:
         return whole, block.filter(pl.col("line") > last)
 
     def _add(self, number: int, text: str | None, delimiters: int) -> list[tuple[int, str]]:
-        """Add a line to the open record, and return that if it is whole.
-
-        One that has lost a line never is.
-        """
+        """Add a line to the open record, and return that if it is whole. With a line lost, it never is."""
         self._open.append((number, text))
         self._delimiters += -BLOCK_BYTES if text is None else delimiters
         self._size += len(text or "") + 1

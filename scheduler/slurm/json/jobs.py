@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
+from scheduler.reading.frames import Row
 from scheduler.reading.jsontext import dig
 from scheduler.slurm import ids
 from scheduler.slurm.json.values import items, number, plain, text, words
 from scheduler.slurm.queue.fields import FIELDS
 
-Row = dict[str, Any]
 _JOB = {
     "JobIDRaw": "job_id",
     "Cluster": "cluster",
@@ -63,10 +62,6 @@ _STARTED_BY = {
     "STARTED_ON_SCHEDULE": "SchedMain",
     "STARTED_ON_SUBMIT": "SchedSubmit",
 }
-
-
-def is_accounting(job: object) -> bool:
-    return isinstance(dig(job, "time"), dict)
 
 
 def accounting_rows(job: object) -> Iterator[Row]:
@@ -137,11 +132,11 @@ def queue_row(job: object) -> Row:
 
 def _task_list(tasks: str | None) -> str | None:
     """Spell the tasks that have not started as ranges. Some versions give them as a hexadecimal mask."""
-    try:
-        mask = int(tasks[2:], 16) if tasks and tasks.startswith("0x") else None
-    except ValueError:
+    if not (tasks and tasks.startswith("0x")):
         return tasks
-    if mask is None:
+    try:
+        mask = int(tasks[2:], 16)
+    except ValueError:
         return tasks
     runs = re.finditer("1+", f"{mask:b}"[::-1])
     return ",".join(f"{run.start()}-{run.end() - 1}" if len(run[0]) > 1 else str(run.start()) for run in runs)
@@ -155,12 +150,9 @@ def _exit_code(record: object) -> str | None:
 
 
 def _cpu_time(record: object, kind: str) -> str | None:
-    seconds = number(record, f"time.{kind}.seconds")
-    return (
-        None
-        if seconds is None
-        else _duration(seconds + (number(record, f"time.{kind}.microseconds") or 0) / 1e6)
-    )
+    if (seconds := number(record, f"time.{kind}.seconds")) is None:
+        return None
+    return _duration(seconds + (number(record, f"time.{kind}.microseconds") or 0) / 1e6)
 
 
 def _duration(seconds: float | None) -> str | None:

@@ -28,23 +28,24 @@ def recognises(head: str, options: ReadOptions) -> bool:
 
 def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     accounting, batch = Accounting(options), Batch(nested=_NESTED)
-    ended: list[jobs.Row] = []
-    live: list[jobs.Row] = []
-    hosts: list[jobs.Row] = []
+    ended: list[frames.Row] = []
+    live: list[frames.Row] = []
+    hosts: list[frames.Row] = []
     updated_at = cluster = None
     for key, value, line, source in jsontext.members(text.chunks()):
         place = {"line": line, "text": source}
         if key == "jobs" and not values.number(value, "job_id"):
             batch.rejects.append(Reject(line, "it is not a job with a job_id", source))
-        elif key == "jobs" and jobs.is_accounting(value):
+        elif key == "jobs" and isinstance(jsontext.dig(value, "time"), dict):
+            # Only accounting groups a job's times.
             job, *steps = jobs.accounting_rows(value)
             ended += [job | place, *(step | {"line": line, "text": step["JobID"]} for step in steps)]
         elif key == "jobs":
             live.append(jobs.queue_row(value) | place)
         elif key in ("nodes", "sinfo"):
             hosts += [node | place for node in nodes.from_json(value, grouped=key == "sinfo")]
-        elif key == "errors":
-            _refuse_error(value)
+        elif key == "errors" and not _found_nothing(value):
+            raise Refused(f"Slurm reported an error, so the answer may be incomplete: {_message(value)}")
         elif key == "warnings" and not _found_nothing(value):
             batch.warnings.append(f"Slurm warns: {_message(value)}")
         elif key == "last_update":
@@ -65,11 +66,6 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         yield batch
     if hosts:
         yield nodes.as_batch([host | {"cluster": cluster} for host in hosts], options, updated_at=updated_at)
-
-
-def _refuse_error(error: object) -> None:
-    if not _found_nothing(error):
-        raise Refused(f"Slurm reported an error, so the answer may be incomplete: {_message(error)}")
 
 
 def _found_nothing(note: object) -> bool:

@@ -13,17 +13,7 @@ from scheduler.tables import NAME_LENGTH, Kind
 
 SCHEMA = frames.LINES | dict.fromkeys(FIELDS, pl.String)
 _UNSET = ["", "(null)", "N/A", "n/a", "Unknown", "None", "NONE"]
-_COUNTS = (
-    "job_id",
-    "user_id",
-    "group_id",
-    "num_cpus",
-    "num_nodes",
-    "num_tasks",
-    "priority",
-    "nice",
-    "restart_cnt",
-)
+_COUNTS = [name for name in FIELDS if JOB.get(name) is Kind.INTEGER and name != "time_limit"]
 
 
 def add(rows: pl.DataFrame, options: ReadOptions, batch: Batch, *, updated_at: int | None = None) -> None:
@@ -95,21 +85,17 @@ def _queue(jobs: pl.DataFrame) -> pl.DataFrame:
 def _without_placeholders(rows: pl.DataFrame) -> pl.DataFrame:
     either = pl.col("nodes_or_reason")
     is_reason = either.str.starts_with("(")
-    has_plans = pl.col("sched_nodes").is_not_null()
-    rows = rows.with_columns(pl.col(name).str.strip_chars() for name in FIELDS if name != "name")
+    names = [name for name in FIELDS if name != "name"]
+    rows = rows.with_columns(pl.col(names).str.strip_chars())
     rows = rows.with_columns(
         state_reason=pl.coalesce(
             "state_reason", pl.when(is_reason).then(either.str.slice(1).str.strip_suffix(")"))
         ),
         nodes=pl.coalesce("nodes", pl.when(~is_reason).then(either)),
-        job_state=pl.coalesce(
-            pl.col("job_state"), pl.col("state_code").replace(states.CODES)
-        ).str.to_uppercase(),
-        has_plans=has_plans,
+        job_state=pl.coalesce("job_state", pl.col("state_code").replace(states.CODES)).str.to_uppercase(),
+        has_plans=pl.col("sched_nodes").is_not_null(),
     )
-    rows = rows.with_columns(
-        pl.when(~pl.col(name).is_in(_UNSET)).then(name) for name in FIELDS if name != "name"
-    )
+    rows = rows.with_columns(pl.when(~pl.col(name).is_in(_UNSET)).then(name) for name in names)
     # Without a state, a job that holds no nodes is waiting.
     waiting = pl.when(pl.col("nodes").is_null()).then(pl.lit("PENDING")).otherwise(pl.lit("RUNNING"))
     return rows.with_columns(
@@ -133,12 +119,9 @@ def _newest_event(rows: pl.DataFrame) -> int | None:
 
 def _with_forecasts(rows: pl.DataFrame, observed: int) -> pl.DataFrame:
     """Give each forecast in the repeated hour its first reading after the snapshot."""
-    pending = pl.col("outcome") == "pending"
     changes = []
-    for name, is_forecast in (
-        ("start_time", pending),
-        ("end_time", pending | (pl.col("outcome") == "running")),
-    ):
+    for name, outcomes in (("start_time", ["pending"]), ("end_time", ["pending", "running"])):
+        is_forecast = pl.col("outcome").is_in(outcomes)
         first, last = pl.col(name), pl.col(f"{name}_last")
         forecast = pl.when(first >= observed).then(first).otherwise(last).clip(0, limits.LAST_TIME)
         changes += [

@@ -87,10 +87,8 @@ def _with_repeated_titles(rows: pl.DataFrame) -> pl.DataFrame:
         changes["printed_id"] = pl.coalesce(pick("printed_id", number=False), "printed_id")
         changes["job_id"] = pick("printed_id", number=True)
     if "group_name" in rows:
-        changes |= {
-            "group_name": pick("group_name", number=False),
-            "group_id": pick("group_name", number=True),
-        }
+        changes["group_name"] = pick("group_name", number=False)
+        changes["group_id"] = pick("group_name", number=True)
     if "priority" in rows:
         changes["priority"] = pick("priority", number=True)
     return rows.with_columns(**changes)

@@ -35,18 +35,14 @@ class ForgeryFilter:
             | ((old("start_time") >= _END) & (_END % EDGE == 0)),
         )
         self._above: list[pl.DataFrame] = []
-        self._waiting: list[pl.DataFrame] = []
-
-    @property
-    def is_waiting(self) -> bool:
-        return bool(self._waiting)
+        self.waiting: list[pl.DataFrame] = []
 
     def sift(self, rows: pl.DataFrame, rejects: list[Reject], *, goes_on: bool) -> pl.DataFrame:
         """Keep the rows that pass.
 
         If the table `goes_on`, its last jobs wait to be judged with the next rows.
         """
-        rows = pl.concat([*self._waiting, rows], how="diagonal_relaxed")
+        rows = pl.concat([*self.waiting, rows], how="diagonal_relaxed")
         jobs = frames.complete(rows.filter(_IS_JOB), _NEEDED)
         contradicting = self._finished.contradicted(jobs)
         window = pl.concat([*self._above, jobs], how="diagonal_relaxed")
@@ -58,9 +54,9 @@ class ForgeryFilter:
             contradicting = pl.concat([either, contradicting.filter(misplaced)])
         if goes_on and len(jobs):
             settled = rows["line"].search_sorted(jobs["line"].tail(order.LONGEST_STRETCH)[0])
-            self._waiting, rows = [rows.slice(settled)], rows.head(settled)
+            self.waiting, rows = [rows.slice(settled)], rows.head(settled)
         else:
-            self._waiting = []
+            self.waiting = []
         passed = pl.col("line") <= (rows["line"][-1] if len(rows) else 0)
         if len(contradicting) or lines:
             earlier = pl.col("line").replace_strict(*contradicting, default=None, return_dtype=pl.Int64)

@@ -70,7 +70,7 @@ def _batches(
             rows.reject_last()
         batch = Batch(rejects=rows.rejects, warnings=rows.warnings + check_columns(rows.frame.columns))
         forged: list[Reject] = []
-        if len(rows.frame) or forgeries.is_waiting:
+        if len(rows.frame) or forgeries.waiting:
             typed = values.typed(rows.frame, options.zone, batch)
             typed = typed.with_columns(dump=pl.Series(headers, dtype=pl.Int64).search_sorted(typed["line"]))
             if rows.forgeable:

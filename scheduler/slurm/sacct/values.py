@@ -9,7 +9,7 @@ from scheduler.reading import frames, localtime
 from scheduler.reading.batches import Batch
 from scheduler.slurm import ids
 from scheduler.slurm.fields import settle_times
-from scheduler.slurm.sacct.columns import COUNTED, NUMBERS, STRINGS, TIMES, UNSET
+from scheduler.slurm.sacct.columns import COUNTED, NUMBERS, STRINGS, TIMES, UNSET, seconds
 
 _FREE_TEXT = ("JobName", "Comment", "SubmitLine")
 # An account or a user may really be called `none`.
@@ -27,7 +27,7 @@ def typed(rows: pl.DataFrame, zone: ZoneInfo, batch: Batch) -> pl.DataFrame:
         pl.lit(None, pl.String).alias(title) for title in ("JobID", "JobIDRaw", *TIMES) if title not in titles
     )
     rows = _with_numbers(rows, batch)
-    problems = [*_id_problems(titles), *_decimal_ids(titles), *_number_problems(titles)]
+    problems = _id_problems(titles) + _number_problems(titles)
     for title, name in TIMES.items():
         rows = localtime.read_times(rows, title, name, zone)
         problems += localtime.unreadable(title, name, zone)
@@ -71,50 +71,30 @@ def _with_numbers(rows: pl.DataFrame, batch: Batch) -> pl.DataFrame:
 
 
 def _number_problems(titles: list[str]) -> list[frames.Problem]:
-    return [
-        (
-            pl.col(title).is_not_null() & pl.col(f"_{title}").is_null(),
-            frames.quoting(
-                title, title, f"is not a {'duration' if parse.__name__ == 'seconds' else 'whole number'}"
-            ),
-        )
-        for title, (_, parse, _) in NUMBERS.items()
-        if title in COUNTED and title in titles
-    ]
-
-
-def _decimal_ids(titles: list[str]) -> list[frames.Problem]:
-    """List the tests for ids saved as decimal numbers. A real step has no user, or stands with its job."""
-    if "User" not in titles:
-        return []
-    complaint = "is a step's, but like a job it has a user; a spreadsheet or pandas turns 41 into 41.0"
-    return [
-        (
-            pl.col("User").is_not_null()
-            & pl.col(title).str.contains(r"^[0-9]+\.0+$")
-            & ~pl.col(title).str.replace(r"\.0+$", "").is_in(pl.col(title).implode()),
-            frames.quoting("its id", title, complaint),
-        )
-        for title in ("JobID", "JobIDRaw")
-        if title in titles
-    ]
+    problems: list[frames.Problem] = []
+    for title, (_, parse, _) in NUMBERS.items():
+        if title in COUNTED and title in titles:
+            complaint = "is not a duration" if parse is seconds else "is not a whole number"
+            is_unread = pl.col(title).is_not_null() & pl.col(f"_{title}").is_null()
+            problems.append((is_unread, frames.quoting(title, title, complaint)))
+    return problems
 
 
 def _id_problems(titles: list[str]) -> list[frames.Problem]:
     either = pl.coalesce("JobID", "JobIDRaw")
-    problems: list[frames.Problem] = [
-        (either.is_null(), "it has no job id"),
-        (
-            ~pl.col("JobID").str.contains(f"^(?:{ids.SHAPE})$"),
-            frames.quoting("JobID", "JobID", "is no job id"),
-        ),
-        (
-            ~pl.col("JobIDRaw").str.contains(r"^[0-9]{1,10}(?:\.[\w+-]+)?$"),
-            frames.quoting("JobIDRaw", "JobIDRaw", "is no job id"),
-        ),
-    ]
+    problems: list[frames.Problem] = [(either.is_null(), "it has no job id")]
+    for title, shape in (("JobID", ids.SHAPE), ("JobIDRaw", r"[0-9]{1,10}(?:\.[\w+-]+)?")):
+        misfits = ~pl.col(title).str.contains(f"^(?:{shape})$")
+        problems.append((misfits, frames.quoting(title, title, "is no job id")))
     if "User" in titles:
         nobody = pl.all_horizontal(pl.col(t).is_null() for t in ("User", "Group", "Partition") if t in titles)
         reason = "it has a job's id but, like a step, no user; a spreadsheet turns the step 12.0 into 12"
         problems.append((nobody & ~either.str.contains(".", literal=True), reason))
+        # A real step has no user, or stands with its job.
+        reason = "is a step's, but like a job it has a user; a spreadsheet or pandas turns 41 into 41.0"
+        for title in ("JobID", "JobIDRaw"):
+            text = pl.col(title)
+            is_alone = ~text.str.replace(r"\.0+$", "").is_in(text.implode())
+            is_decimal = pl.col("User").is_not_null() & text.str.contains(r"^[0-9]+\.0+$") & is_alone
+            problems.append((is_decimal, frames.quoting("its id", title, reason)))
     return problems
