@@ -19,6 +19,8 @@ from scheduler.slurm import states
 _NUMBERS_AT_ONCE = 2_000
 # A snapshot's time is known only roughly.
 _SLACK = timedelta(minutes=2)
+# The owner's fields in a plan, and in a record.
+_NAMES = {"partition": "partition", "account": "account", "unix_group": "group_name", "user": "user_name"}
 
 
 class JobRecord(NamedTuple):
@@ -55,27 +57,18 @@ class PlannedJob:
 
     @property
     def job_id(self) -> str:
-        printed = self.record.printed_id if self.record else None
-        return printed or self.plans[-1].printed_id
-
-    @property
-    def has_run(self) -> bool:
-        record = self.record
-        return bool(
-            record
-            and record.start_time
-            and record.nodes != ""
-            and not states.is_pending(record.job_state)
-            and (record.accounted or record.nodes)
-        )
+        return (self.record and self.record.printed_id) or self.plans[-1].printed_id
 
     @property
     def started_at(self) -> datetime | None:
-        return self.record.start_time if self.record and self.has_run else None
+        record = self.record
+        if record is None or record.nodes == "" or states.is_pending(record.job_state):
+            return None
+        return record.start_time if record.accounted or record.nodes else None
 
     @property
     def nodes(self) -> str | None:
-        return self.record.nodes if self.record and self.has_run else None
+        return self.record.nodes if self.record and self.started_at else None
 
     @property
     def run_id(self) -> int | None:
@@ -104,18 +97,10 @@ class PlannedJob:
     def owner(self) -> Plan:
         """Return an unsaved plan with the job's names, from its record or else from the snapshots."""
         names = {
-            "partition": "partition",
-            "account": "account",
-            "unix_group": "group_name",
-            "user": "user_name",
+            name: getattr(self.record, field, None) or max(getattr(plan, name) for plan in self.plans)
+            for name, field in _NAMES.items()
         }
-        return Plan(
-            cluster_id=self.cluster.pk,
-            **{
-                name: getattr(self.record, field, None) or max(getattr(plan, name) for plan in self.plans)
-                for name, field in names.items()
-            },
-        )
+        return Plan(cluster_id=self.cluster.pk, **names)
 
 
 def planned_jobs(cluster: Cluster, plans: QuerySet[Plan]) -> Iterator[PlannedJob]:
@@ -125,18 +110,14 @@ def planned_jobs(cluster: Cluster, plans: QuerySet[Plan]) -> Iterator[PlannedJob
     )
     while lot := list(islice(numbers, _NUMBERS_AT_ONCE)):
         waiting = Plan.objects.filter(cluster=cluster, job_number__in=lot, running=False)
-        yield from _attempts(
-            cluster, waiting.order_by("job_number", "first_seen_at", "job_id"), _records(cluster, lot)
-        )
+        yield from _attempts(cluster, waiting.order_by("job_number", "first_seen_at", "job_id"), lot)
 
 
 def job_of(plan: Plan) -> PlannedJob:
     """Return the attempt that a plan, or a running job in a snapshot, belongs to."""
-    cluster, number = plan.cluster, plan.job_number
-    plans = Plan.objects.filter(cluster=cluster, job_number=number, job_id=plan.job_id).order_by(
-        "first_seen_at"
-    )
-    job = next(job for job in _attempts(cluster, plans, _records(cluster, [number])) if plan in job.plans)
+    plans = Plan.objects.filter(cluster=plan.cluster, job_number=plan.job_number, job_id=plan.job_id)
+    attempts = _attempts(plan.cluster, plans.order_by("first_seen_at"), [plan.job_number])
+    job = next(job for job in attempts if plan in job.plans)
     job.plans = [each for each in job.plans if not each.running]
     return job
 
@@ -169,9 +150,8 @@ def _neutral_records(cluster: Cluster, numbers: list[int]) -> Iterator[JobRecord
         yield JobRecord(-plan.pk, plan.job_id, plan.submitted_at, plan.start_at, plan.nodes, accounted=False)
 
 
-def _attempts(
-    cluster: Cluster, plans: Iterable[Plan], records: dict[str | None, list[JobRecord]]
-) -> list[PlannedJob]:
+def _attempts(cluster: Cluster, plans: Iterable[Plan], numbers: list[int]) -> list[PlannedJob]:
+    records = _records(cluster, numbers)
     jobs: dict[tuple[str, object], PlannedJob] = {}
     latest: dict[str, PlannedJob] = {}
     for plan in plans:
@@ -192,9 +172,7 @@ def _record_of(plan: Plan, records: list[JobRecord]) -> JobRecord | None:
     """Find the record with the plan's submit time or, without one, the record that was pending then."""
     if plan.submitted_at:
         fitting = [
-            record
-            for record in records
-            if plan.submitted_at in (record.submit_time, record.other_submit_time)
+            each for each in records if plan.submitted_at in (each.submit_time, each.other_submit_time)
         ]
         if len({record.start_time for record in fitting if record.accounted}) > 1:
             # PBS keeps a job's submit time when it runs it again.

@@ -86,10 +86,6 @@ class HeldCores(Owned):
     def __str__(self) -> str:
         return f"{self.cores} cores for {self.default_group}"
 
-    @property
-    def cluster_id(self) -> int:
-        return self.snapshot.cluster_id
-
 
 def seen_at(moment: datetime) -> Q:
     return Q(first_seen_at__lte=moment, last_seen_at__gte=moment)

@@ -1,7 +1,7 @@
 """Records snapshots of the queue with the cores that their plans hold idle, and forgets old ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 
@@ -12,7 +12,7 @@ from django.utils import timezone
 from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.backfill.spans import Moment, place_all, remove
 from accounting.common import bulk
-from accounting.usage.capacity.node_sizes import NodeSizes
+from accounting.usage.capacity.node_sizes import NodeSizes, Size
 from scheduler.models import Cluster
 from scheduler.reading import frames, hostlist
 
@@ -21,28 +21,21 @@ _MOST_NODE_VISITS = 2_000_000
 # A job that is missing from this many snapshots in a row starts a new span, even with the same plan.
 _NEIGHBOURS = 5
 _ROWS_AT_ONCE = 20_000
+Warn = Callable[[str], None]
 
 
-def record_snapshot(
-    *, io: bulk.Bulk, cluster: Cluster, jobs: pl.DataFrame, warn: Callable[[str], None]
-) -> None:
+def record_snapshot(*, io: bulk.Bulk, cluster: Cluster, jobs: pl.DataFrame, warn: Warn) -> None:
     """Add a frame of `scheduler.facts.QUEUE` to the history. The caller holds the cluster's lock."""
-    at = jobs["observed_at"][0]
+    at = datetime.fromtimestamp(jobs["observed_at"][0], UTC)
     io.wait()
-    snapshot, created = Snapshot.objects.get_or_create(
-        cluster=cluster, observed_at=datetime.fromtimestamp(at, UTC)
-    )
+    snapshot, created = Snapshot.objects.get_or_create(cluster=cluster, observed_at=at)
     moment, stored = _around(io, snapshot, seen_already=not created)
     missing = [name for name in ("start_at", "reason") if not jobs[f"tells_{name}"].any()]
     seen = jobs.drop_nulls("job_id").with_columns(cluster_id=cluster.pk)
     spans = place_all(seen, stored, moment, missing=missing)
-    node_cores = _cores(NodeSizes(cluster.pk), snapshot)
+    nodes = NodeSizes(cluster.pk)
     _replace(io, stored, spans)
-    _note_held_cores(io, snapshot, spans, node_cores, warn)
-
-
-def _cores(nodes: NodeSizes, snapshot: Snapshot) -> dict[str, int]:
-    return {name: size.cores for name, size in nodes.on(timezone.localdate(snapshot.observed_at)).items()}
+    _note_held_cores(io, snapshot, spans, nodes, warn)
 
 
 def forget_snapshot(*, io: bulk.Bulk, snapshot: Snapshot) -> None:
@@ -52,24 +45,18 @@ def forget_snapshot(*, io: bulk.Bulk, snapshot: Snapshot) -> None:
     seen = stored.filter(pl.col("first_seen_at") <= moment.at, pl.col("last_seen_at") >= moment.at)
     jobs = stored.join(seen, on="job_id", how="semi").partition_by("job_id")
     left = frames.from_rows((span for job in jobs for span in remove(job.to_dicts(), moment)), stored.schema)
-    spans = pl.concat([stored.join(seen, on="job_id", how="anti"), left])
-    _replace(io, stored, spans)
+    _replace(io, stored, pl.concat([stored.join(seen, on="job_id", how="anti"), left]))
     io.wait()
     snapshot.delete()
 
     # A time in the future stretched its jobs' spans over the snapshots that came after they had left.
     shortened = left.join(seen.filter(last_seen_at=moment.at), on="id", how="semi")
     if since := shortened.select(pl.min("last_seen_at")).item():
-        cluster = snapshot.cluster
-        nodes = NodeSizes(cluster.pk)
-        between = {
-            "observed_at__gt": datetime.fromtimestamp(since, UTC),
-            "observed_at__lt": snapshot.observed_at,
-        }
-        for other in Snapshot.objects.filter(cluster=cluster, **between):
-            at = bulk.literal(other.observed_at)
-            current = f"cluster_id = {cluster.pk} AND last_seen_at >= {at} AND first_seen_at <= {at}"
-            _note_held_cores(io, other, io.read(Plan, [current]), _cores(nodes, other), lambda message: None)
+        nodes = NodeSizes(snapshot.cluster_id)
+        earlier = Snapshot.objects.filter(cluster=snapshot.cluster_id, observed_at__lt=snapshot.observed_at)
+        for other in earlier.filter(observed_at__gt=datetime.fromtimestamp(since, UTC)):
+            current = _spans(io, snapshot.cluster_id, other.observed_at, other.observed_at)
+            _note_held_cores(io, other, current, nodes, lambda message: None)
 
 
 def _around(io: bulk.Bulk, snapshot: Snapshot, *, seen_already: bool) -> tuple[Moment, pl.DataFrame]:
@@ -77,13 +64,15 @@ def _around(io: bulk.Bulk, snapshot: Snapshot, *, seen_already: bool) -> tuple[M
     times = Snapshot.objects.filter(cluster=snapshot.cluster_id).values_list("observed_at", flat=True)
     before = list(times.filter(observed_at__lt=snapshot.observed_at).order_by("-observed_at")[:_NEIGHBOURS])
     after = list(times.filter(observed_at__gt=snapshot.observed_at).order_by("observed_at")[:_NEIGHBOURS])
-    nearby = (
-        f"cluster_id = {snapshot.cluster_id}"
-        f" AND last_seen_at >= {bulk.literal([snapshot.observed_at, *before][-1])}"
-        f" AND first_seen_at <= {bulk.literal([snapshot.observed_at, *after][-1])}"
-    )
-    moment = Moment(int(snapshot.observed_at.timestamp()), _first(before), _first(after), seen_already)
-    return moment, io.read(Plan, [nearby])
+    first, last = min([snapshot.observed_at, *before]), max([snapshot.observed_at, *after])
+    previous, following = (int(near[0].timestamp()) if near else None for near in (before, after))
+    moment = Moment(int(snapshot.observed_at.timestamp()), previous, following, seen_already)
+    return moment, _spans(io, snapshot.cluster_id, first, last)
+
+
+def _spans(io: bulk.Bulk, cluster_id: int, first: datetime, last: datetime) -> pl.DataFrame:
+    overlap = f"last_seen_at >= {bulk.literal(first)} AND first_seen_at <= {bulk.literal(last)}"
+    return io.read(Plan, [f"cluster_id = {cluster_id} AND {overlap}"])
 
 
 def _replace(io: bulk.Bulk, stored: pl.DataFrame, spans: pl.DataFrame) -> None:
@@ -95,16 +84,12 @@ def _replace(io: bulk.Bulk, stored: pl.DataFrame, spans: pl.DataFrame) -> None:
 
 
 def _note_held_cores(
-    io: bulk.Bulk,
-    snapshot: Snapshot,
-    spans: pl.DataFrame,
-    node_cores: dict[str, int],
-    warn: Callable[[str], None],
+    io: bulk.Bulk, snapshot: Snapshot, spans: pl.DataFrame, nodes: NodeSizes, warn: Warn
 ) -> None:
     # Worked out while the database writes.
     at = int(snapshot.observed_at.timestamp())
     current = spans.filter(pl.col("first_seen_at") <= at, pl.col("last_seen_at") >= at)
-    held = _held_cores(current, node_cores, warn)
+    held = _held_cores(current, nodes.on(timezone.localdate(snapshot.observed_at)), warn)
     io.wait()
     snapshot.held.all().delete()
     HeldCores.objects.bulk_create(
@@ -113,9 +98,7 @@ def _note_held_cores(
     )
 
 
-def _held_cores(
-    spans: pl.DataFrame, node_cores: Mapping[str, int], warn: Callable[[str], None]
-) -> Counter[tuple[str, str, str]]:
+def _held_cores(spans: pl.DataFrame, sizes: dict[str, Size], warn: Warn) -> Counter[tuple[str, str, str]]:
     """Count the cores that stand idle on nodes set aside by backfill, by partition, account and Unix group.
 
     A node is held for the first job planned on it. A snapshot gives only a job's total of cores, so they are
@@ -139,7 +122,7 @@ def _held_cores(
                 busy[node] += each or float("inf")
             elif node not in claimed:
                 claimed.add(node)
-                idle = node_cores.get(node, each) - busy[node]
+                idle = (sizes[node].cores if node in sizes else each) - busy[node]
                 held[span["partition"], span["account"], span["unix_group"]] += max(0, idle)
     # A list of pending jobs alone would make every node look idle.
     if not any(span["running"] for span in placed):
@@ -159,7 +142,3 @@ def prune_history(*, now: datetime) -> int:
                 if old is plans:
                     count += len(ids)
     return count
-
-
-def _first(times: list[datetime]) -> int | None:
-    return int(times[0].timestamp()) if times else None

@@ -120,7 +120,6 @@ def draw(*, snapshot: Snapshot, view: View) -> Picture:
     bands = [(row, names[row : row + each]) for row in range(0, len(names), each)]
     ticks = time_ticks(at - (NOW - LEFT) / scale, at + horizon, most=9)
     lists = {*queues.values(), *(plan.partition for plan in plans)}
-    waiting = seen.filter(running=False).count() - sum(not plan.running for plan in plans)
     return Picture(
         height=len(names) * row_height,
         node_count=len(names),
@@ -129,7 +128,7 @@ def draw(*, snapshot: Snapshot, view: View) -> Picture:
         shapes=kept,
         horizon=horizon,
         partitions=sorted({name for text in lists for name in text.split(",")} - {""}),
-        unplanned=waiting,
+        unplanned=seen.filter(running=False).count() - sum(not plan.running for plan in plans),
         beyond=len(shown) - len(shapes),
         left_out=len(shapes) - len(kept),
     )

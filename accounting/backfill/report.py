@@ -3,20 +3,20 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 from statistics import median
 from typing import Any
 
-from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, F, Max, Min, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import timezone
 
 from accounting.backfill.jobs import PlannedJob, planned_jobs
 from accounting.backfill.models import HeldCores, Plan, Snapshot
 from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.common.tables import TooManyRows
-from accounting.usage.groups.grouping import Grouping
+from accounting.usage.groups.grouping import Grouping, counted_between
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Owner, Run
 from scheduler.models import Cluster, SlurmJob
@@ -27,6 +27,7 @@ Row = dict[str, Any]
 LONGEST_GAP = timedelta(minutes=15)
 MOST_OVERSTATED = 20
 MOST_ON_A_PAGE, MOST_DOWNLOADED = 5_000, 100_000
+_SUMMARIES = ("partition", "group")
 
 
 @dataclass(frozen=True)
@@ -77,30 +78,25 @@ def backfill_report(*, query: BackfillQuery) -> BackfillReport:
 
 def bounded_report(query: BackfillQuery) -> BackfillReport:
     """Return the whole report if it is small enough for a request, or raise `TooManyRows`."""
-    calculation = _Calculation(replace(query, most_jobs=MOST_DOWNLOADED))
-    clusters = [query.cluster] if query.cluster else Cluster.objects.all()
-    if any(calculation.first_left_out(each) is not None for each in clusters):
+    calculation = _Calculation(query)
+    if any(calculation.first_left_out(pk, MOST_DOWNLOADED) is not None for pk in calculation.clusters):
         raise TooManyRows(
             f"A report here has at most {MOST_DOWNLOADED:,} planned jobs of a cluster. Ask for shorter "
             "periods one by one. The command `hpcreport backfillreport` has no limit."
         )
-    return backfill_report(query=query)
+    return calculation.run()
 
 
 class _Calculation:
     def __init__(self, query: BackfillQuery) -> None:
         self._query, self._grouping, self._zone = query, Grouping.load(), timezone.get_default_timezone()
         self._is_cut = False
-        self._clusters = {
-            cluster.pk: cluster for cluster in ([query.cluster] if query.cluster else Cluster.objects.all())
-        }
-        self._figures: dict[str, dict[tuple[str, str, str], _Figures]] = {
-            "partition": defaultdict(_Figures),
-            "group": defaultdict(_Figures),
-        }
+        self.clusters = {query.cluster.pk: query.cluster} if query.cluster else Cluster.objects.in_bulk()
+        self._snapshots = Snapshot.objects.filter(self._during("observed_at"), cluster__in=self.clusters)
+        self._figures = {by: defaultdict[tuple[str, str, str], _Figures](_Figures) for by in _SUMMARIES}
 
     def run(self) -> BackfillReport:
-        rows = [row for cluster in self._clusters.values() for row in self._job_rows(cluster)]
+        rows = [row for cluster in self.clusters.values() for row in self._job_rows(cluster)]
         self._add_held_cores()
         overstated = self._add_runs()
         partitions, groups = (
@@ -108,36 +104,50 @@ class _Calculation:
                 {"period": period, "cluster": cluster, by: name, **figures.row()}
                 for (period, cluster, name), figures in sorted(self._figures[by].items())
             ]
-            for by in ("partition", "group")
+            for by in _SUMMARIES
         )
         return BackfillReport(rows, partitions, groups, overstated, self._is_cut)
 
-    def first_left_out(self, cluster: Cluster) -> int | None:
-        if not (most := self._query.most_jobs):
-            return None
-        numbers = self._plans(cluster).order_by("-job_number").values_list("job_number", flat=True).distinct()
-        return next(iter(numbers[most : most + 1]), None)
+    def first_left_out(self, cluster_id: int, most: int) -> int | None:
+        numbers = self._plans(cluster_id).order_by("-job_number").values_list("job_number", flat=True)
+        return next(iter(numbers.distinct()[most : most + 1]), None)
 
-    def _plans(self, cluster: Cluster) -> QuerySet[Plan]:
-        seen = Plan.objects.filter(self._during("last_seen_at", "first_seen_at"), cluster=cluster)
+    def _plans(self, cluster_id: int) -> QuerySet[Plan]:
+        seen = Plan.objects.filter(self._during("last_seen_at", "first_seen_at"), cluster=cluster_id)
         return seen.filter(running=False, start_at__isnull=False).exclude(nodes="").exclude(nodes=None)
 
     def _job_rows(self, cluster: Cluster) -> Iterator[Row]:
-        plans = self._plans(cluster)
-        if (edge := self.first_left_out(cluster)) is not None:
+        plans, most = self._plans(cluster.pk), self._query.most_jobs
+        if most and (edge := self.first_left_out(cluster.pk, most)) is not None:
             plans, self._is_cut = plans.filter(job_number__gt=edge), True
         for job in planned_jobs(cluster, plans):
-            if job.full_plans and self._is_wanted(job):
-                first, owner = job.full_plans[0], job.owner()
-                group, summaries = self._summaries(owner, owner.partition, self._day(first.first_seen_at))
-                for figures in summaries:
-                    figures.jobs += 1
-                    if (error := job.start_error) is not None:
-                        figures.errors.append(abs(error))
-                    if (kept := job.kept_nodes) is not None:
-                        figures.kept_nodes.append(kept)
-                if summaries:
-                    yield self._row(job, owner, group)
+            if not (job.full_plans and self._is_wanted(job)):
+                continue
+            first, owner = job.full_plans[0], job.owner()
+            group, summaries = self._summaries(owner, owner.partition, self._day(first.first_seen_at))
+            for figures in summaries:
+                figures.jobs += 1
+                if (error := job.start_error) is not None:
+                    figures.errors.append(abs(error))
+                if (kept := job.kept_nodes) is not None:
+                    figures.kept_nodes.append(kept)
+            if summaries:
+                yield {
+                    "cluster": cluster.name,
+                    "job_id": job.job_id,
+                    "partition": owner.partition or NO_NAME,
+                    "group": group,
+                    "user": owner.user or NO_NAME,
+                    "planned_at": self._local(first.first_seen_at),
+                    "planned_nodes": first.nodes,
+                    "planned_start": self._local(first.start_at),
+                    "nodes": job.nodes,
+                    "start": self._local(job.started_at),
+                    "start_error_seconds": job.start_error,
+                    "plan_changes": job.plan_changes,
+                    "plan": first.pk,
+                    "run": job.run_id,
+                }
 
     def _is_wanted(self, job: PlannedJob) -> bool:
         query, day = self._query, self._day(job.full_plans[0].first_seen_at)
@@ -148,41 +158,19 @@ class _Calculation:
             query.planned_node in hostlist.expand_or_keep(nodes) for nodes in lists
         )
 
-    def _row(self, job: PlannedJob, owner: Plan, group: str) -> Row:
-        first = job.full_plans[0]
-        return {
-            "cluster": job.cluster.name,
-            "job_id": job.job_id,
-            "partition": owner.partition or NO_NAME,
-            "group": group,
-            "user": owner.user or NO_NAME,
-            "planned_at": self._local(first.first_seen_at),
-            "planned_nodes": first.nodes,
-            "planned_start": self._local(first.start_at),
-            "nodes": job.nodes,
-            "start": self._local(job.started_at),
-            "start_error_seconds": job.start_error,
-            "plan_changes": job.plan_changes,
-            "plan": first.pk,
-            "run": job.run_id,
-        }
-
     def _add_held_cores(self) -> None:
         """Add the idle core time. What a snapshot shows is taken to last until the next one."""
-        snapshots = Snapshot.objects.filter(self._during("observed_at"), cluster__in=self._clusters)
-        ordered = snapshots.order_by("cluster_id", "observed_at").values_list(
-            "pk", "cluster_id", "observed_at"
-        )
+        ordered = self._snapshots.order_by("cluster_id", "observed_at")
+        times = ordered.values_list("pk", "cluster_id", "observed_at")
         spans = {
             pk: (cluster, self._day(at), (following - at).total_seconds())
-            for (pk, cluster, at), (_, next_cluster, following) in pairwise(ordered)
+            for (pk, cluster, at), (_, next_cluster, following) in pairwise(times)
             if cluster == next_cluster and following - at <= LONGEST_GAP
         }
         held: dict[tuple[Any, ...], float] = defaultdict(float)
-        rows = HeldCores.objects.filter(snapshot__in=snapshots)
-        for pk, *names, cores in rows.values_list(
-            "snapshot_id", "partition", "account", "unix_group", "cores"
-        ).iterator():
+        rows = HeldCores.objects.filter(snapshot__in=self._snapshots)
+        fields = ("snapshot_id", "partition", "account", "unix_group", "cores")
+        for pk, *names, cores in rows.values_list(*fields).iterator():
             if pk in spans:
                 cluster, day, seconds = spans[pk]
                 held[cluster, day, *names] += cores * seconds
@@ -193,7 +181,7 @@ class _Calculation:
 
     def _add_runs(self) -> list[Row]:
         """Add the share that backfill started, and return the users who overstate their limits most."""
-        owners = Owner.objects.filter(cluster__in=self._clusters).in_bulk()
+        owners = Owner.objects.filter(cluster__in=self.clusters).in_bulk()
         users: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         for row in self._run_sums():
             owner = owners[row["owner"]]
@@ -202,7 +190,7 @@ class _Calculation:
                 figures.runs += row["flagged"]
                 figures.backfilled += row["backfilled"]
             if summaries and row["limited"]:
-                sums = users[self._clusters[owner.cluster_id].name, owner.user or NO_NAME, group]
+                sums = users[self.clusters[owner.cluster_id].name, owner.user or NO_NAME, group]
                 sums.update(runs=row["limited"], asked=int(row["asked"]), used=int(row["used"]))
         rows: list[Row] = [
             {
@@ -220,34 +208,22 @@ class _Calculation:
 
     def _run_sums(self) -> Iterator[Row]:
         """Yield sums by owner, over the runs that ended in each period that has snapshots."""
-        times = Snapshot.objects.filter(self._during("observed_at"), cluster__in=self._clusters)
-        first, last = (
-            times.order_by(order).values_list("observed_at", flat=True).first()
-            for order in ("observed_at", "-observed_at")
-        )
-        if first is None or last is None:
+        query, snapshots = self._query, self._snapshots.order_by()
+        times = snapshots.aggregate(first=Min("observed_at"), last=Max("observed_at"))
+        if times["first"] is None:
             return
-        span = Period(
-            self._query.first_date or self._day(first), self._query.end_date or self._day(last) + DAY
-        )
+        first, last = self._day(times["first"]), self._day(times["last"])
+        first_date = max(query.first_date or first, query.interval.around(first).first_date)
+        end_date = min(query.end_date or last + DAY, query.interval.around(last).end_date)
         runs = Run.objects.filter(
-            cluster__in=list(times.order_by().values_list("cluster", flat=True).distinct()),
+            cluster__in=list(snapshots.values_list("cluster", flat=True).distinct()),
             mirror=SlurmJob.__name__,
             started_at__isnull=False,
             ended_at__isnull=False,
         ).annotate(flags=Subquery(SlurmJob.objects.filter(pk=OuterRef("pk")).values("flags")))
         limited = Q(time_limit__isnull=False, outcome="completed")
-        around = Period(
-            self._query.interval.around(self._day(first)).first_date,
-            self._query.interval.around(self._day(last)).end_date,
-        )
-        for period in Period(
-            max(span.first_date, around.first_date), min(span.end_date, around.end_date)
-        ).split(self._query.interval):
-            ended = runs.filter(
-                counted_until__gte=midnight(period.first_date, self._zone),
-                counted_until__lt=midnight(period.end_date, self._zone),
-            )
+        for period in Period(first_date, end_date).split(query.interval):
+            ended = runs.filter(counted_between(period.first_date, period.end_date, self._zone))
             for row in ended.values("owner").annotate(
                 flagged=Count("pk", filter=Q(flags__contains="Sched")),
                 backfilled=Count("pk", filter=Q(flags__contains="SchedBackfill")),
@@ -264,7 +240,7 @@ class _Calculation:
         in_partition = query.partition in ("", *names["partition"].split(","))
         if not in_partition or query.group not in ("", names["group"]):
             return names["group"], []
-        place = query.interval.label(day), self._clusters[owner.cluster_id].name
+        place = query.interval.label(day), self.clusters[owner.cluster_id].name
         return names["group"], [self._figures[by][*place, name] for by, name in names.items()]
 
     def _during(self, latest: str, earliest: str = "") -> Q:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from scheduler.reading import frames
 
 Span = dict[str, Any]
+_FIRST_SEEN = itemgetter("first_seen_at")
 _PLAN = ("running", "start_at", "reason")
 # They describe the job, so whichever source has them fills them in.
 _DETAILS = (
@@ -47,12 +49,8 @@ def place_all(
         last_seen_at=at,
         previously_seen_at="last_seen_at",
     )
-    others = seen.join(
-        pl.concat([new.select("job_id"), aged.select("job_id")]),
-        on="job_id",
-        how="anti",
-        maintain_order="left",
-    )
+    others = seen.join(stored, on="job_id", how="semi", maintain_order="left")
+    others = others.join(aged, on="job_id", how="anti", maintain_order="left")
     history: dict[str, list[Span]] = defaultdict(list)
     for span in stored.join(others, on="job_id", how="semi").to_dicts():
         history[span["job_id"]].append(span)
@@ -74,9 +72,7 @@ def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[
     """Fit one observation into its job's spans. `missing` names the fields that its source lacks."""
     at = moment.at
     others = [span for span in spans if not _same_attempt(span, seen)]
-    spans = sorted(
-        (span for span in spans if _same_attempt(span, seen)), key=lambda span: span["first_seen_at"]
-    )
+    spans = sorted((span for span in spans if _same_attempt(span, seen)), key=_FIRST_SEEN)
     earlier = [span for span in spans if span["last_seen_at"] < at]
     later = [span for span in spans if span["first_seen_at"] > at]
     cover = next((span for span in spans if span["first_seen_at"] <= at <= span["last_seen_at"]), None)
@@ -91,12 +87,8 @@ def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[
             is_last = at == cover["last_seen_at"] and not tells_less
             if (cover["previously_seen_at"] or 0) < at < cover["last_seen_at"]:
                 cover = cover | {"previously_seen_at": at}
-            return [
-                *others,
-                *earlier,
-                cover | (_details(cover, seen) if is_last else _details(seen, cover)),
-                *later,
-            ]
+            details = _details(cover, seen) if is_last else _details(seen, cover)
+            return [*others, *earlier, cover | details, *later]
         seen |= _details(cover, seen)
         if cover["first_seen_at"] < at:
             earlier.append(cover | {"last_seen_at": max(cover["first_seen_at"], moment.before or 0)})
@@ -113,7 +105,7 @@ def place(seen: Span, spans: list[Span], moment: Moment, *, missing: Collection[
 def remove(spans: list[Span], moment: Moment) -> list[Span]:
     """Take the observation at that moment out of one job's spans."""
     left: list[Span] = []
-    for span in sorted(spans, key=lambda span: span["first_seen_at"]):
+    for span in sorted(spans, key=_FIRST_SEEN):
         first, last, previous = span["first_seen_at"], span["last_seen_at"], span["previously_seen_at"] or 0
         if first == last == moment.at:
             continue

@@ -1,7 +1,7 @@
 """Runs synthetic jobs on whole nodes, as Slurm's backfill would. A set of nodes is a bit mask."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from accounting.example.workload import Job, Machine
@@ -18,13 +18,12 @@ class Queue:
     pending: list[Job]
 
 
-def simulate(machine: Machine, jobs: Iterable[Job], looks: Sequence[int]) -> tuple[list[Job], list[Queue]]:
+def simulate(machine: Machine, jobs: Iterator[Job], looks: Sequence[int]) -> tuple[list[Job], list[Queue]]:
     """Return the jobs that end by the last of `looks`, and the queue at each look.
 
     `jobs` come in order of submission.
     """
-    arrivals = iter(jobs)
-    coming = next(arrivals, None)
+    coming = next(jobs, None)
     finished: list[Job] = []
     running: list[Job] = []
     pending: list[Job] = []
@@ -36,7 +35,7 @@ def simulate(machine: Machine, jobs: Iterable[Job], looks: Sequence[int]) -> tup
         running = [job for job in running if job.ended > now]
         while coming and coming.submitted + _PAUSE <= now:
             pending.append(coming)
-            coming = next(arrivals, None)
+            coming = next(jobs, None)
         # A job's plan depends only on those ahead of it, so a pass can stop at the last that might start.
         free = machine.cores - sum(job.cores for job in running)
         depth = max((place for place, job in enumerate(pending, 1) if job.cores <= free), default=0)

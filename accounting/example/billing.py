@@ -1,8 +1,9 @@
 """Synthetic rates, weights, funding, allocations and budgets for the example, and its closed months."""
 
+from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Sum
@@ -12,9 +13,11 @@ from accounting.billing.closing import close_month
 from accounting.billing.models import Budget, CostCentre, Funding, Issuer, ManualEntry, Rate, Waiver
 from accounting.billing.operations import allocate, set_weights
 from accounting.common.periods import Interval, Period, midnight
+from accounting.usage.groups.grouping import counted_between
 from accounting.usage.models import DailyUsage, Owner, Run
 
 _DEPARTMENTS = ("Natural Sciences", "Engineering", "Life Sciences")
+_PARTNER = "09000"
 
 
 def bill_example(*, first_date: date, now: datetime) -> None:
@@ -24,7 +27,7 @@ def bill_example(*, first_date: date, now: datetime) -> None:
         _set_rates(first_date, raised=months[6].first_date)
         centres = _fund_groups(first_date)
         _set_budgets(now)
-        _allocate(first_date, now, partner="09000")
+        _allocate(first_date, now)
     for month in months[:-1]:
         if month == months[-2]:
             _correct_something(earlier=months[-3], month=month, centre=centres[0])
@@ -39,34 +42,31 @@ def _set_rates(first_date: date, *, raised: date) -> None:
         email="billing@example.org",
         revenue_code="4400",
     )
-    for price, day, rate_class in (
-        ("0.012", first_date, ""),
-        ("0.014", raised, ""),
-        ("0.035", first_date, "external"),
-    ):
-        Rate.objects.create(resource="unit", price=Decimal(price), first_date=day, rate_class=rate_class)
+    Rate.objects.create(resource="unit", price=Decimal("0.012"), first_date=first_date)
+    Rate.objects.create(resource="unit", price=Decimal("0.014"), first_date=raised)
+    Rate.objects.create(resource="unit", price=Decimal("0.035"), first_date=first_date, rate_class="external")
     set_weights(first_date=first_date, core="1", minimum_seconds=60)
     set_weights(first_date=first_date, cluster_name="synthetic-gpu", core="1", gpu="32", combine="max")
 
 
-def _allocate(first_date: date, now: datetime, *, partner: str) -> None:
+def _allocate(first_date: date, now: datetime) -> None:
     """Add a free tier, a prepayment, and awards for the two largest groups, of which one will run out."""
-    year: dict[str, Any] = {
-        "first_date": first_date,
-        "last_date": Interval.MONTH.around(now.date() + timedelta(days=120)).last_date,
-    }
+    last_date = Interval.MONTH.around(now.date() + timedelta(days=120)).last_date
+    for_the_year = partial(allocate, first_date=first_date, last_date=last_date)
     allocate(
         every_group=True, amount=2000, every="month", first_date=first_date, reason="Synthetic free tier"
     )
-    allocate(cost_centre=partner, unit="money", amount=2500, reason="Synthetic prepayment", **year)
-    used = DailyUsage.objects.values_list("owner__default_group").annotate(seconds=Sum("core_seconds"))
-    for (group, seconds), headroom in zip(used.order_by("-seconds"), (1.6, 0.5), strict=False):
-        allocate(
-            group=group,
-            amount=int(round(int(seconds) * headroom / 3600, -3)),
-            reason="Synthetic award",
-            **year,
-        )
+    for_the_year(cost_centre=_PARTNER, unit="money", amount=2500, reason="Synthetic prepayment")
+    for group, hours in _allowances(1.6, 0.5, since=date.min):
+        for_the_year(group=group, amount=hours, reason="Synthetic award")
+
+
+def _allowances(*headrooms: float, since: date) -> Iterator[tuple[str, int]]:
+    """Yield the largest groups, each with its core-hours times a headroom, to the nearest thousand."""
+    days = DailyUsage.objects.filter(date__gte=since)
+    used = days.values_list("owner__default_group").annotate(seconds=Sum("core_seconds"))
+    for (group, seconds), headroom in zip(used.order_by("-seconds"), headrooms, strict=False):
+        yield group, int(round(int(seconds) * headroom / 3600, -3))
 
 
 def _fund_groups(first_date: date) -> list[CostCentre]:
@@ -82,7 +82,7 @@ def _fund_groups(first_date: date) -> list[CostCentre]:
         for index, group in enumerate(groups)
     ]
     partner = CostCentre.objects.create(
-        code="09000",
+        code=_PARTNER,
         name="Synthetic industry partner",
         rate_class="external",
         order_reference="PO-0001",
@@ -98,17 +98,9 @@ def _fund_groups(first_date: date) -> list[CostCentre]:
 def _set_budgets(now: datetime) -> None:
     """Give the three largest groups a budget each, of which one will run out."""
     today = timezone.localdate(now)
-    first, last = (
-        Interval.MONTH.around(today - timedelta(days=180)).first_date,
-        Interval.MONTH.around(today + timedelta(days=90)).last_date,
-    )
-    used = (
-        DailyUsage.objects.filter(date__gte=first)
-        .values_list("owner__default_group")
-        .annotate(seconds=Sum("core_seconds"))
-    )
-    for (group, seconds), headroom in zip(used.order_by("-seconds"), (1.15, 2, 2.5), strict=False):
-        limit = round(int(seconds) * headroom / 3600, -3)
+    first = (today - timedelta(days=180)).replace(day=1)
+    last = Interval.MONTH.around(today + timedelta(days=90)).last_date
+    for group, limit in _allowances(1.15, 2, 2.5, since=first):
         Budget.objects.create(
             group=group, unit=Budget.Unit.CORE_HOURS, limit=Decimal(limit), first_date=first, last_date=last
         )
@@ -116,11 +108,8 @@ def _set_budgets(now: datetime) -> None:
 
 def _correct_something(*, earlier: Period, month: Period, centre: CostCentre) -> None:
     """Give the last closed month an adjustment and a credit."""
-    first, end = (
-        midnight(day, timezone.get_default_timezone()) for day in (earlier.first_date, earlier.end_date)
-    )
-    failed = Run.objects.filter(outcome="failed", counted_until__gte=first, counted_until__lt=end)
-    for run in failed.order_by("-cores", "-elapsed")[:1]:
+    ended = counted_between(earlier.first_date, earlier.end_date, timezone.get_default_timezone())
+    for run in Run.objects.filter(ended, outcome="failed").order_by("-cores", "-elapsed")[:1]:
         Waiver.objects.create(run=run, reason="Synthetic: the file system was down.")
     ManualEntry.objects.create(
         cost_centre=centre,

@@ -8,6 +8,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from accounting.billing.models import Rate
+from accounting.common.periods import midnight, months_later
 from accounting.example.backfill import simulate
 from accounting.example.billing import bill_example
 from accounting.example.formats import grid_engine_lines, node_lines, sacct_lines, squeue_lines
@@ -75,41 +76,28 @@ def load_example(*, now: datetime) -> list[Import]:
             "This database has real clusters, whose reports synthetic jobs would falsify. "
             "Set HPCREPORT_DATA_DIR to another folder for the example."
         )
-    today = timezone.localtime(now)
-    year, month = divmod(today.year * 12 + today.month - 12, 12)
-    start = datetime(year, month + 1, 1, tzinfo=today.tzinfo)
+    first_date = months_later(timezone.localdate(now), -11)
+    first, last = int(midnight(first_date, timezone.get_current_timezone()).timestamp()), int(now.timestamp())
     imports = []
     for machine in MACHINES:
         if Import.objects.filter(cluster__name=machine.name, status=Import.Status.FINISHED).exists():
             continue
-        cluster, _ = Cluster.objects.get_or_create(
-            name=machine.name,
-            defaults={
-                "description": "Synthetic: no such cluster, user or job exists.",
-                "logins_sign_in": True,
-            },
-        )
+        defaults = {"description": "Synthetic: no such cluster, user or job exists.", "logins_sign_in": True}
+        cluster, _ = Cluster.objects.get_or_create(name=machine.name, defaults=defaults)
         size = {"cores": machine.cores, "gpus": machine.gpus_beside(machine.cores)}
-        Capacity.objects.get_or_create(cluster=cluster, queue="", first_date=start.date(), defaults=size)
-        first, last = int(start.timestamp()), int(now.timestamp())
+        Capacity.objects.get_or_create(cluster=cluster, queue="", first_date=first_date, defaults=size)
         if machine in SLURM_MACHINES:
             imports += _load_slurm(machine, first, last)
         else:
-            jobs = itertools.takewhile(
-                lambda job: job.ended <= now.timestamp(), finished_jobs(machine, start=first)
-            )
+            jobs = itertools.takewhile(lambda job: job.ended <= last, finished_jobs(machine, start=first))
             imports += _load(machine, "accounting", grid_engine_lines(machine, jobs), at=last)
     if imports and not Rate.objects.exists():
-        _name_people()
-        bill_example(first_date=start.date(), now=now)
+        load_organization(contents=[("synthetic-organization.csv", _ORGANIZATION.encode())])
+        users = sorted(set(Owner.objects.values_list("user", flat=True)))
+        names = "".join(f"{user},Synthetic,Person {int(user.removeprefix('user'))}\n" for user in users)
+        load_names(content=names.encode(), name="synthetic-names.csv")
+        bill_example(first_date=first_date, now=now)
     return imports
-
-
-def _name_people() -> None:
-    load_organization(contents=[("synthetic-organization.csv", _ORGANIZATION.encode())])
-    users = sorted(set(Owner.objects.values_list("user", flat=True)))
-    names = "".join(f"{user},Synthetic,Person {int(user.removeprefix('user'))}\n" for user in users)
-    load_names(content=names.encode(), name="synthetic-names.csv")
 
 
 def _load_slurm(machine: Machine, start: int, end: int) -> list[Import]:
@@ -117,9 +105,8 @@ def _load_slurm(machine: Machine, start: int, end: int) -> list[Import]:
     jobs, looks = submitted_jobs(machine, start), [end]
     if machine is PLANNED:
         looks = [end - back * _SNAPSHOT_SECONDS for back in reversed(range(_SNAPSHOTS))]
-        jobs = with_rush(
-            machine, jobs, calm_from=looks[0] - _CALM_SECONDS, start=looks[0] - _SNAPSHOT_SECONDS
-        )
+        first = looks[0]
+        jobs = with_rush(machine, jobs, calm_from=first - _CALM_SECONDS, start=first - _SNAPSHOT_SECONDS)
     finished, queues = simulate(machine, jobs, looks)
     _load(machine, "nodes", node_lines(machine), at=start)
     if machine is PLANNED:
@@ -129,7 +116,6 @@ def _load_slurm(machine: Machine, start: int, end: int) -> list[Import]:
 
 
 def _load(machine: Machine, name: str, lines: Iterable[str], *, at: int) -> list[Import]:
-    entry = new_entry(
-        name=f"{machine.name}-{name}.txt", options=ImportOptions(cluster=machine.name, observed_at=str(at))
-    )
+    options = ImportOptions(cluster=machine.name, observed_at=str(at))
+    entry = new_entry(name=f"{machine.name}-{name}.txt", options=options)
     return run_import(entry=entry, file=SourceFile(io.BytesIO("".join(lines).encode()), modified_at=at))

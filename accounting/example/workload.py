@@ -138,13 +138,10 @@ def submitted_jobs(machine: Machine, start: int) -> Iterator[Job]:
 
 
 def with_rush(machine: Machine, jobs: Iterator[Job], *, calm_from: int, start: int) -> Iterator[Job]:
-    """Yield `jobs` until `calm_from`, and from `start` a steady backlog of short ones."""
-    offset = 0
-    for job in jobs:
-        if job.submitted >= calm_from:
-            offset = job.serial
-            break
+    """Yield the endless `jobs` until `calm_from`, and from `start` a steady backlog of short ones."""
+    while (job := next(jobs)).submitted < calm_from:
         yield job
+    offset = job.serial
     short = invent_jobs(replace(machine, median_hours=0.3, array_share=0))
     clock = start
     for count, job in enumerate(job for job in short if job.time_limit <= _TIME_LIMITS["short"]):
