@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from accounting.imports.models import Import
+from scheduler.registry import FORMATS
 from scheduler.schedulers import Scheduler
 
 
@@ -25,8 +26,10 @@ class Tally:
         self.used += runs.select(((pl.col("elapsed") > 0) & (pl.col("cores") > 0)).sum()).item()
 
 
-def why_no_usage(*, entry: Import, tally: Tally, scheduler: Scheduler) -> list[str]:
-    """Warn of a file of accounting whose new or changed records have no usage."""
+def why_no_usage(entry: Import, tally: Tally, scheduler: Scheduler, *, has_rows: bool) -> list[str]:
+    """Warn of a file with no records, or one of accounting whose new or changed records have no usage."""
+    if not (entry.records or has_rows) and entry.format in FORMATS:
+        return ["The file adds no usage: it has no records."]
     if tally.used or not entry.has_runs or not entry.new + entry.updated:
         return []
     if tally.started:

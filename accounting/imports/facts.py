@@ -224,8 +224,7 @@ def _save(row: models.Model, values: Mapping[str, object]) -> str:
     if row.pk and all(getattr(row, name) == value for name, value in values.items()):
         return "unchanged"
     result = "updated" if row.pk else "new"
-    for name, value in values.items():
-        setattr(row, name, value)
+    vars(row).update(values)
     row.save()
     return result
 

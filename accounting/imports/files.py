@@ -22,27 +22,24 @@ class SourceFile:
     """An open accounting file. A scheduler may append to it, so every pass stops at its first size."""
 
     def __init__(self, file: IO[bytes], *, modified_at: int, first_line: int = 1) -> None:
-        self._file = file
+        self.stream = file
         # Above 1 where these bytes are the new part of a longer file.
         self.first_line = first_line
         self.size = file.seek(0, os.SEEK_END)
         self.modified_at = modified_at
 
     def text(self, *, offset: int = 0, first_line: int = 1) -> Text:
-        return Text(self._file, size=self.size, offset=offset, first_line=first_line)
+        return Text(self.stream, size=self.size, offset=offset, first_line=first_line)
 
     def as_upload(self, name: str) -> "File[bytes]":
-        return File(self._file, name=name)
-
-    def position(self) -> int:
-        return self._file.tell()
+        return File(self.stream, name=name)
 
     def checksums(self, sizes: Iterable[int]) -> dict[int, str]:
         """Return the SHA-256 of the whole file and of its first so many bytes, from one pass."""
-        self._file.seek(0)
+        self.stream.seek(0)
         digest, done, found = hashlib.sha256(), 0, {}
         for size in sorted({self.size, *(size for size in sizes if size < self.size)}):
-            while done < size and (piece := self._file.read(min(_PIECE, size - done))):
+            while done < size and (piece := self.stream.read(min(_PIECE, size - done))):
                 digest.update(piece)
                 done += len(piece)
             found[size] = digest.hexdigest()
@@ -50,8 +47,8 @@ class SourceFile:
 
     def end_of_last_line(self) -> int | None:
         start = max(0, self.size - limits.LINE_BYTES)
-        self._file.seek(start)
-        newline = self._file.read(self.size - start).rfind(b"\n")
+        self.stream.seek(start)
+        newline = self.stream.read(self.size - start).rfind(b"\n")
         return start + newline + 1 if newline >= 0 else None
 
 

@@ -27,16 +27,10 @@ class History:
         self._standing = {pk for pk, _, status, _ in rows if status == Import.Status.FINISHED} - {*without}
         self._turns = pl.DataFrame([row[:2] for row in rows], ["import_id", "turn"], orient="row")
         # Who answers for what each import said, and at which turn.
-        self._speakers = pl.DataFrame(
-            [
-                (each, pk, turn)
-                for pk, turn, _, _ in rows
-                if pk in self._standing
-                for each in self.read_by(pk)
-            ],
-            dict.fromkeys(("import_id", "speaker", "speaker_turn"), pl.Int64),
-            orient="row",
-        )
+        standing = [(pk, turn) for pk, turn, _, _ in rows if pk in self._standing]
+        speakers = [(each, pk, turn) for pk, turn in standing for each in self.read_by(pk)]
+        schema = dict.fromkeys(("import_id", "speaker", "speaker_turn"), pl.Int64)
+        self._speakers = pl.DataFrame(speakers, schema, orient="row")
 
     def read_by(self, import_id: int) -> list[int]:
         """Return the import's id, and those of the withdrawn ones whose files are the start of its own."""
@@ -77,13 +71,9 @@ class History:
         for known in rounds[1:]:
             settled.append(rows.join(known, on="id", how="anti"))
             merged = records.merge(table, known, rows)
-            unchanged = merged.filter(~pl.col("_changed"))
-            rows = pl.concat(
-                [
-                    merged.filter("_changed").select(columns),
-                    unchanged.select("id", *(old(name).alias(name) for name in columns[1:])),
-                ]
-            )
+            as_stored = (old(name).alias(name) for name in columns[1:])
+            unchanged = merged.filter(~pl.col("_changed")).select("id", *as_stored)
+            rows = pl.concat([merged.filter("_changed").select(columns), unchanged])
         return pl.concat([*settled, rows])
 
     def _said(self, io: bulk.Bulk, table: Table, current: pl.DataFrame) -> pl.DataFrame:

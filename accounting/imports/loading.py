@@ -84,9 +84,8 @@ class Loading:
     def _recount_shards(self, io: Bulk, runs: RunWriter) -> None:
         """Size the shards of stored runs that came before their size was known."""
         for ids in shards.runs_to_recount(io, self._cluster, after_news=self._shards_changed):
-            store = RecordStore(io, self._cluster, import_id=self._entry.pk)
             # The runs of another scheduler have no records here, and must stay.
-            found = store.runs_of(ids, self._scheduler)
+            found = RecordStore(io, self._cluster, import_id=self._entry.pk).runs_of(ids, self._scheduler)
             runs.restate(found, among=found["id"], void=())
 
     def _store(

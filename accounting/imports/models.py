@@ -156,10 +156,8 @@ class RejectedLine(models.Model):
     @classmethod
     def unreviewed(cls) -> "models.QuerySet[RejectedLine]":
         """Return the lines that still need attention: not mended ones, nor those of a withdrawn import."""
-        standing = Import.Status.FINISHED
-        return cls.objects.filter(reviewed=False, found_by__status=standing).exclude(
-            mended_by__status=standing
-        )
+        lines = cls.objects.filter(reviewed=False, found_by__status=Import.Status.FINISHED)
+        return lines.exclude(mended_by__status=Import.Status.FINISHED)
 
 
 class RecordVersion(models.Model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -99,30 +99,28 @@ def rejects_of(entry: Import) -> list[Reject]:
     return [Reject(*row) for row in entry.rejected_lines().values_list(*Reject._fields)]
 
 
+@dataclass
 class _Importer:
-    def __init__(
-        self,
-        file: SourceFile,
-        options: ImportOptions,
-        dry_run: bool,
-        progress: Progress,
-        report: Report,
-        collected: bool,
-    ) -> None:
-        self._file, self._options, self._dry_run = file, options, dry_run
-        self._progress, self._report, self._collected = progress, report, collected
+    file: SourceFile
+    options: ImportOptions
+    dry_run: bool
+    progress: Progress
+    report: Report
+    collected: bool
+
+    def __post_init__(self) -> None:
         self._has_rows = False
         reading = self._read_options(Cluster())
-        self._scheduler, self._format = registry.choose(options.format, file.text().head, reading)
+        self._scheduler, self._format = registry.choose(self.options.format, self.file.text().head, reading)
         # A short file, as the search for its cluster has read it. Reading is mostly a fixed cost.
         self._read: tuple[ReadOptions, Text, list[Batch]] | None = None
-        named = options.cluster or self._cluster_in(reading)
+        named = self.options.cluster or self._cluster_in(reading)
         self.first_cluster, self._is_named = named or "default", bool(named)
         self._names_in_file: set[str] = set()
         _check_cluster_name(self.first_cluster)
 
     def run(self, entry: Import, name: str, *, is_first: bool) -> Import:
-        with locks.at_most(None), cluster_lock(name), _undone() if self._dry_run else nullcontext():
+        with locks.at_most(None), cluster_lock(name), _undone() if self.dry_run else nullcontext():
             if entry.pk and Import.objects.filter(pk=entry.pk, status__in=_SETTLED).exists():
                 # An earlier delivery got this far, or staff have given the import up.
                 entry.refresh_from_db()
@@ -135,16 +133,17 @@ class _Importer:
                     self._load(entry, cluster, loading, earlier)
                     until_committed.enter_context(sharing.one_at_a_time())
                     is_blank = not (entry.records or self._has_rows or earlier)
-                    if created and is_blank and not self._options.cluster:
+                    if created and is_blank and not self.options.cluster:
                         entry.cluster = entry.next_id = None
-                    self._look_for_twins(entry, loading, is_new=created)
+                    else:
+                        self._look_for_twins(entry, cluster, loading, is_new=created)
                     entry.created_cluster = created and entry.cluster is not None
                     log.finish(entry, loading.rejects, cluster=cluster, is_log=self._format.resumable)
             except Refused as error:
                 entry.cluster = None if created else cluster
                 refusal = error if is_first else Refused(f"The part for {name} was not loaded. {error}")
                 log.refuse(entry, refusal, loading.rejects)
-                self._report(entry, loading.rejects)
+                self.report(entry, loading.rejects)
                 if created:
                     _discard(cluster)
                 raise refusal from None
@@ -153,7 +152,7 @@ class _Importer:
                 raise
             if entry.cluster is None:
                 _discard(cluster)
-            self._report(entry, rejects_of(entry))
+            self.report(entry, rejects_of(entry))
         return entry
 
     def _begin(self, entry: Import, cluster: Cluster, is_first: bool) -> Import | None:
@@ -163,83 +162,68 @@ class _Importer:
         entry.cluster, entry.format, entry.status = cluster, self._format.name, Import.Status.RUNNING
         entry.turn = Import.next_turn()
         entry.fingerprint = repeats.fingerprint(
-            options=self._options,
+            options=self.options,
             cluster=cluster,
             format=self._format,
             is_first=is_first,
-            modified_at=self._file.modified_at,
+            modified_at=self.file.modified_at,
         )
-        earlier = None
-        if self._file.first_line == 1:
-            earlier = repeats.earlier_import(entry, self._file)
-        else:
-            entry.checksum = self._file.checksums([])[entry.size]
+        earlier = repeats.earlier_import(entry, self.file)
         entry.save()
         return earlier
 
     def _load(self, entry: Import, cluster: Cluster, loading: Loading, earlier: Import | None) -> None:
         require_rollup_zone()
         reweigh_cluster(cluster=cluster)
-        offset, first_line = 0, self._file.first_line
-        is_whole = first_line == 1
+        offset, first_line = 0, self.file.first_line
         if earlier:
             repeats.carry_over(entry, earlier)
             if earlier.size == entry.size:
                 return
             offset, first_line = earlier.resume_offset or 0, earlier.resume_line or 1
-        text, read = self._open(self._read_options(cluster), offset, first_line)
-        is_meant = self._is_named or self._options.force
+        reading = self._read_options(cluster)
+        text, read = self._open(reading, offset, first_line)
+        is_meant = self._is_named or self.options.force
         refusal = None if is_meant else twins.second_scheduler(cluster, self._scheduler)
         with closing(read_ahead(self._batches(read, refusal))) as batches:
             loading.load(batches)
         entry.warnings += self._several_clusters()
-        if not self._collected:
-            self._explain(entry, loading)
+        if not self.collected:
+            causes = explaining.why_no_usage(entry, loading.tally, self._scheduler, has_rows=self._has_rows)
+            entry.warnings = causes + entry.warnings
         if entry.new or entry.updated:
             reattach(cluster_id=cluster.pk)
-            mending.note_mended(entry=entry, zone=self._read_options(cluster).zone)
+            mending.note_mended(entry=entry, zone=reading.zone)
         if not earlier and not entry.part_of_id and entry.records > entry.rejected:
-            mending.note_read(entry=entry, file=self._file, rejects=loading.rejects)
-        if (
-            is_whole
-            and self._format.resumable
-            and text.seekable
-            and (text.unterminated_line is None or text.held_back)
-        ):
-            entry.resume_offset = self._file.end_of_last_line()
+            mending.note_read(entry=entry, file=self.file, rejects=loading.rejects)
+        can_resume = self.file.first_line == 1 and self._format.resumable and text.seekable
+        if can_resume and (text.unterminated_line is None or text.held_back):
+            entry.resume_offset = self.file.end_of_last_line()
             entry.resume_line = text.unterminated_line or text.next_line
 
-    def _explain(self, entry: Import, loading: Loading) -> None:
-        causes = explaining.why_no_usage(entry=entry, tally=loading.tally, scheduler=self._scheduler)
-        if not (entry.records or self._has_rows) and self._format.name in registry.FORMATS:
-            causes = ["The file adds no usage: it has no records."]
-        entry.warnings = causes + entry.warnings
-
     def _several_clusters(self) -> list[str]:
-        names, force = self._names_in_file, self._options.force
-        if not self._options.cluster or len(names) < 2:
+        names, force = self._names_in_file, self.options.force
+        if not self.options.cluster or len(names) < 2:
             return []
-        return [twins.several_clusters(names, force=force, collected=self._collected)]
+        return [twins.several_clusters(names, force=force, collected=self.collected)]
 
-    def _look_for_twins(self, entry: Import, loading: Loading, *, is_new: bool) -> None:
-        if not (cluster := entry.cluster):
-            return
+    def _look_for_twins(self, entry: Import, cluster: Cluster, loading: Loading, *, is_new: bool) -> None:
         if twin := sharing.note_import(entry=entry, cluster=cluster, first_id=loading.first_id):
-            found = [twins.shared_run(twin, force=self._options.force, collected=self._collected)]
+            found = [twins.shared_run(twin, force=self.options.force, collected=self.collected)]
         else:
-            found = [] if self._collected else twins.near_name(cluster=cluster, is_new=is_new)
+            found = [] if self.collected else twins.near_name(cluster=cluster, is_new=is_new)
         entry.warnings = found + [text for text in entry.warnings if not twins.is_warning(text)]
 
     def _cluster_in(self, reading: ReadOptions) -> str | None:
         """Return the cluster of the first records, whose zone is needed to read the file in earnest."""
         if not self._format.names_cluster:
             return None
-        text, batches = self._open(reading, 0, self._file.first_line)
-        if text.seekable and self._file.size <= _SHORT_BYTES:
+        text, batches = self._open(reading, 0, self.file.first_line)
+        if text.seekable and self.file.size <= _SHORT_BYTES:
             # A refusal is left to the load, which logs it under the cluster and with the bad lines.
             with suppress(Refused):
                 self._read = reading, text, list(batches)
-            batches = self._read[2] if self._read else self._format.read(self._file.text(), reading)
+            batches = self._read[2] if self._read else self._format.read(self.file.text(), reading)
         for batch in batches:
             if filled := [records for records in batch.records.values() if len(records)]:
                 return next(iter(filled[0]["cluster"].drop_nulls()), None)
@@ -249,7 +233,7 @@ class _Importer:
         earlier, self._read = self._read, None
         if earlier and earlier[0] == reading and not offset:
             return earlier[1:]
-        text = self._file.text(offset=offset, first_line=first_line)
+        text = self.file.text(offset=offset, first_line=first_line)
         return text, self._format.read(text, reading)
 
     def _batches(self, read: Iterable[Batch], refusal_of_jobs: Refused | None) -> Iterator[Batch]:
@@ -260,22 +244,22 @@ class _Importer:
                 self._has_rows = True
                 names = rows["cluster"].drop_nulls().unique() if "cluster" in rows else ()
                 self._names_in_file.update(filter(None, names))
-                if not self._options.cluster:
+                if not self.options.cluster:
                     for name in names:
                         _check_cluster_name(name)
             # A refusal need not wait for the end of the file.
             self._several_clusters()
             yield batch
-            self._progress(self._file.position())
+            self.progress(self.file.stream.tell())
 
     def _read_options(self, cluster: Cluster) -> ReadOptions:
-        options = self._options
+        options = self.options
         zone = ZoneInfo(options.timezone) if options.timezone else cluster.zone
         return ReadOptions(
             zone=zone,
             settings=cluster.settings,
             zone_chosen=bool(options.timezone),
-            modified_at=self._file.modified_at,
+            modified_at=self.file.modified_at,
             observed_at=parse_instant(options.observed_at, zone) if options.observed_at else None,
             # sacct's own list of fields may give widths: JobName%30.
             columns=tuple(

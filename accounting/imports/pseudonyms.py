@@ -121,16 +121,15 @@ class Pseudonyms:
             changes[name] = pl.col(name).replace(
                 {text: re.sub(columns.slots[name], self._in_slot, text) for text in found}
             )
-        return rows.with_columns(**{name: new for name, new in changes.items() if name in rows}).drop(
-            "_person"
-        )
+        changes = {name: new for name, new in changes.items() if name in rows}
+        return rows.with_columns(**changes).drop("_person")
 
     def bad_line(self, reject: Reject, cluster_id: int | None) -> Reject:
         """Mask a forgotten person's bad line throughout, since it is unknown which field is which."""
         text, reason = reject.text, reject.reason
         fields = map(str.strip, _BETWEEN_FIELDS.split(text))
-        alone = {login: name for login, name in self.among(fields).items() if not self._is_shared(login)}
-        found = alone | self.among(_NAMED_USER.findall(text))
+        alone = [login for login in self.among(fields) if not self.mentions.marked(Mark.SHARED, login)]
+        found = self.among([*alone, *_NAMED_USER.findall(text)])
         text, reason = map(self.mentions.replaced, (text, reason))
         for login, pseudonym in found.items():
             text = re.sub(as_word(login), pseudonym, text)
@@ -142,9 +141,6 @@ class Pseudonyms:
 
     def _person(self, login: str) -> Pseudonym | None:
         return self._by_digest.get(Pseudonym.digest_of(self._salt, login)) if self._names else None
-
-    def _is_shared(self, login: str) -> bool:
-        return bool(self.mentions.marked(Mark.SHARED, login))
 
     def _people(
         self, rows: pl.DataFrame, columns: Personal, cluster_id: int, users: pl.Series | None

@@ -12,9 +12,11 @@ from accounting.imports import sightings
 from accounting.imports.models import RecordVersion, Sighting
 from scheduler.models import Cluster
 from scheduler.reading import frames
+from scheduler.registry import SCHEDULERS
 from scheduler.schedulers import Scheduler
 from scheduler.tables import Table, old
 
+TABLES = [table for scheduler in SCHEDULERS for table in scheduler.tables]
 # The most stored records whose runs are derived again in one step.
 RECORDS_AT_ONCE = 20_000
 _BOOKKEEPING = ("id", "cluster_id", "import_id", "line")
@@ -113,9 +115,8 @@ class RecordStore:
         return self._io.read(mirror(table), [condition], only)
 
     def rows(self, table: Table, ids: pl.Series) -> pl.DataFrame:
-        return self._io.read(mirror(table), bulk.among(mirror(table), "id", ids), _row_columns(table)).sort(
-            "id"
-        )
+        model = mirror(table)
+        return self._io.read(model, bulk.among(model, "id", ids), _row_columns(table)).sort("id")
 
     def runs_of(self, ids: pl.Series, scheduler: Scheduler) -> pl.DataFrame:
         """Derive the runs of these stored records, each with its record's import and line."""
@@ -140,9 +141,7 @@ class RecordStore:
         known = table.latest(records.filter(pl.col("id").is_not_null()), ["id"])
         change = Change(table, new, new, known, known, is_live=table.lasting(new).is_empty())
         if len(known):
-            stored = self._io.read(
-                mirror(table), bulk.among(mirror(table), "id", known["id"]), records.columns
-            )
+            stored = self.rows(table, known["id"])
             merged = merge(table, known, stored)
             change.is_live &= merged["_live"].all()
             updated = merged.filter("_changed")
@@ -165,9 +164,8 @@ class RecordStore:
             self._io.write(Sighting, change.sightings)
             for (name, column), highest in self._highest.items():
                 if name == change.table.model:
-                    self._highest[name, column] = max(
-                        highest, change.current.select(pl.col(column).max()).item() or -1
-                    )
+                    written = change.current.select(pl.max(column)).item()
+                    self._highest[name, column] = max(highest, written or -1)
         self._staged = {}
 
     def _highest_stored(self, table: Table, column: str) -> int:

@@ -27,6 +27,9 @@ def fingerprint(
 
 def earlier_import(entry: Import, file: SourceFile) -> Import | None:
     """Set the entry's checksum, and return the standing import that read the most of the same bytes."""
+    if file.first_line > 1:
+        entry.checksum = file.checksums([])[file.size]
+        return None
     standing = Import.standing(entry.cluster_id).filter(fingerprint=entry.fingerprint)
     if entry.options["strict"]:
         standing = standing.filter(rejected=0)

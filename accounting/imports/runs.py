@@ -62,9 +62,8 @@ class RunWriter:
         runs = self._with_owners(runs).with_columns(cluster_id=self._cluster_id)
         stored = self._io.read(Run, bulk.among(Run, "id", among))
         # A run that comes back is new to the closings that were made without it.
-        origin = (
-            pl.when(pl.col("id").is_in(stored["id"].implode())).then("import_id").otherwise(self._import_id)
-        )
+        is_stored = pl.col("id").is_in(stored["id"].implode())
+        origin = pl.when(is_stored).then("import_id").otherwise(self._import_id)
         runs = runs.with_columns(import_id=origin).select(stored.columns).cast(stored.schema)
         differing = runs.join(stored, on=["id", *_COMPARED], how="anti", nulls_equal=True)
         kept = stored.filter(pl.col("import_id").is_in(void)).join(differing, on="id", how="anti")

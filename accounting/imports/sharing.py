@@ -100,8 +100,7 @@ def _note(io: bulk.Bulk, cluster_id: int, condition: str) -> None:
     condition += " AND elapsed > 0"
     if (theirs := _namesakes(io, cluster_id, condition)).is_empty():
         return
-    page = io.read(Run, [condition], ("id", "job_number"))
-    ids = page.join(theirs, on="job_number", how="semi")["id"]
+    ids = io.read(Run, [condition], ("id", "job_number")).join(theirs, on="job_number", how="semi")["id"]
     ours = _described(io, io.read(Run, bulk.among(Run, "id", ids), _COLUMNS))
     pairs = ours.join(_described(io, theirs), on=["job_id", "cores"], suffix="_twin").filter(_is_same())
     pairs = pairs.select(

@@ -23,7 +23,7 @@ from accounting.imports.options import parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.records import mirror
 from accounting.imports.replaying import RunChanges, replay
-from accounting.imports.sources.models import Source, collected_by, sources_of
+from accounting.imports.sources.models import Source, sources_of
 from scheduler import facts
 from scheduler.limits import Refused
 from scheduler.models import Cluster
@@ -142,8 +142,8 @@ def _undo(entry: Import, cluster: Cluster, user: object) -> Withdrawal:
         *_hand_on(history, void),
         *_take_snapshot_back(entry, cluster, scheduler, others),
         *_facts_that_stay(entry),
-        *_settle_sources(going),
-        *(_unrecorded_imports(going, others) if runs.removed or runs.restored else ()),
+        *_settle_sources(cluster, ids),
+        *(_unrecorded_imports(cluster, going[0], others) if runs.removed or runs.restored else ()),
     ]
     return Withdrawal(ids, runs, notes)
 
@@ -176,13 +176,11 @@ def _hand_on(history: History, void: set[int]) -> Iterator[str]:
 def _take_snapshot_back(
     entry: Import, cluster: Cluster, scheduler: Scheduler, others: QuerySet[Import]
 ) -> Iterator[str]:
-    snapshots = Snapshot.objects.filter(cluster=cluster)
-    snapshot = snapshots.filter(observed_at=at).first() if (at := _snapshot_time(entry, cluster)) else None
-    if snapshot is None:
+    snapshots, at = Snapshot.objects.filter(cluster=cluster), _snapshot_time(entry, cluster)
+    if not (at and (snapshot := snapshots.filter(observed_at=at).first())):
         if not (entry.has_sightings or entry.has_runs):
             yield "If it was a snapshot of the queue, its time was not recorded, and its plans stay."
         return
-    at = snapshot.observed_at
     shown = f"{timezone.localtime(at):%Y-%m-%d %H:%M:%S %Z}"
     if also := list(others.filter(snapshot_at=at).values_list("pk", flat=True)):
         yield f"The plans of {shown} stay, since the queue at that time is also in {_named(also)}."
@@ -218,8 +216,8 @@ def _facts_that_stay(entry: Import) -> Iterator[str]:
         yield f"Whatever it set of these stays: {', '.join(kinds)}. Load a correct file, or edit them."
 
 
-def _settle_sources(going: list[Import]) -> Iterator[str]:
-    for source in sources_of(going):
+def _settle_sources(cluster: Cluster, going: list[int]) -> Iterator[str]:
+    for source in sources_of(Import.objects.filter(pk__in=going), cluster=cluster):
         if source.collector is None:
             yield (
                 f"The source {source} does not read this again unless the file is rewritten. "
@@ -237,8 +235,8 @@ def _settle_sources(going: list[Import]) -> Iterator[str]:
             yield note
 
 
-def _unrecorded_imports(going: list[Import], others: QuerySet[Import]) -> Iterator[str]:
-    later = others.filter(has_sightings=False, has_runs=True, turn__gt=going[0].turn or 0).order_by("turn")
+def _unrecorded_imports(cluster: Cluster, first: Import, others: QuerySet[Import]) -> Iterator[str]:
+    later = others.filter(has_sightings=False, has_runs=True, turn__gt=first.turn or 0).order_by("turn")
     later = later.exclude(updated=0, unchanged=0)
     if not (unsure := list(later.values_list("pk", flat=True))):
         return
@@ -246,8 +244,8 @@ def _unrecorded_imports(going: list[Import], others: QuerySet[Import]) -> Iterat
         f"It is not recorded which stored records these files repeated: {_named(unsure)}. "
         "Load them again, so that none of their runs is missing."
     )
-    for source in Source.objects.filter(cluster=going[0].cluster_id).defer("marks"):
-        if source.carries_accounting and later.filter(collected_by(source)).exists():
+    for source in sources_of(later, cluster=cluster):
+        if source.carries_accounting:
             Source.objects.filter(pk=source.pk).update(marks=[], reported_until=None, swept_at=None)
             yield f"For that, the source {source} starts again, and fetches all that it can still reach."
 

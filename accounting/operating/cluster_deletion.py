@@ -10,16 +10,14 @@ from accounting.backfill.models import Plan, Snapshot
 from accounting.billing.models import Closing, StatementLine
 from accounting.common.locks import cluster_lock
 from accounting.imports.models import Import, RecordVersion
-from accounting.imports.records import mirror
+from accounting.imports.records import TABLES, mirror
 from accounting.usage.models import Account, Capacity, Downtime, GpuCapacity, Node, Owner, Run, RunVersion
 from scheduler.models import Cluster
 from scheduler.models.mirror import IDS_PER_CLUSTER
-from scheduler.registry import SCHEDULERS
 
-_MIRRORS = [mirror(table) for scheduler in SCHEDULERS for table in scheduler.tables]
 _GO_WITH_IT: list[type[models.Model]] = [
     RunVersion,
-    *_MIRRORS,
+    *map(mirror, TABLES),
     Plan,
     Snapshot,
     Owner,
@@ -68,9 +66,8 @@ def delete_cluster(*, cluster: Cluster) -> None:
         RecordVersion.objects.filter(superseded_by__cluster=cluster).delete()
         cluster.imports.update(continues=None)
         # A closing never changes, so the entry that it names stays in the log.
-        cluster.imports.filter(pk__in=list(Closing.objects.values_list("last_import", flat=True))).update(
-            cluster=None
-        )
+        named = list(Closing.objects.values_list("last_import", flat=True))
+        cluster.imports.filter(pk__in=named).update(cluster=None)
         for model in _GO_WITH_IT:
             _rows(model, cluster).delete()
         cluster.delete()

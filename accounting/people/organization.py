@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import PurePath
-from typing import Any
 
 from django.db import transaction
 
@@ -91,8 +90,11 @@ def load_organization(
     _place(given, set(codes), known.groups(), {group for group, _ in stored})
     if given.problems:
         raise BadFile(given.problems[:100])
-    history, placed = storing.history(contents[0][0]), []
-    made = [_store_unit(code, given, units, history) for code in codes if code in given.parents]
+    history, made, placed = storing.history(contents[0][0]), [], []
+    for code in (code for code in codes if code in given.parents):
+        parent, unit = units.get(given.parents[code][0]), units.setdefault(code, OrgUnit(code=code))
+        fields = {"parent_id": parent and parent.pk, "name": given.names.get(code, unit.name)}
+        made.append(storing.store(unit, fields, history))
     for (group, day), (code, where) in given.places.items():
         row = stored.get((group, day), Placement(group=group, first_date=day))
         placed.append(storing.store(row, {"unit_id": units[code].pk}, history))
@@ -178,10 +180,3 @@ def _place(given: _Given, codes: set[str], groups: set[str], placed: set[str]) -
 
 def _folded(code: str) -> str:
     return headings.plain(unicodedata.normalize("NFKC", code)) or code
-
-
-def _store_unit(code: str, given: _Given, units: dict[str, OrgUnit], history: dict[str, Any]) -> str:
-    parent, unit = units.get(given.parents[code][0]), units.setdefault(code, OrgUnit(code=code))
-    return storing.store(
-        unit, {"parent_id": parent and parent.pk, "name": given.names.get(code, unit.name)}, history
-    )

@@ -27,9 +27,8 @@ def open_clusters() -> QuerySet[Cluster]:
 
 
 def own_runs(user: AnyUser) -> QuerySet[Run]:
-    return Run.objects.filter(
-        owner__in=Owner.objects.filter(user=user.get_username(), cluster__in=open_clusters())
-    )
+    owners = Owner.objects.filter(user=user.get_username(), cluster__in=open_clusters())
+    return Run.objects.filter(owner__in=owners)
 
 
 @dataclass
@@ -54,11 +53,8 @@ class OwnUsage:
         )
         whole = usage_report(query=replace(query, by=("group",), interval=Interval.TOTAL), now=now)
         groups = {row["group"] for row in whole.rows} - {NO_NAME}
-        return cls(
-            usage_report(query=query, now=now),
-            whole,
-            balances(on=today, since=today, groups=groups) if groups else [],
-        )
+        allocations = balances(on=today, since=today, groups=groups) if groups else []
+        return cls(usage_report(query=query, now=now), whole, allocations)
 
 
 def hints_for(runs: list[Run]) -> dict[int, list[str]]:

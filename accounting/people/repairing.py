@@ -1,5 +1,6 @@
 """Gives a queue, a node or the like its name back, where release 0.2.0 took it for a forgotten login."""
 
+import re
 from collections import Counter
 from functools import partial
 from urllib.parse import quote_plus
@@ -9,9 +10,9 @@ import polars as pl
 from accounting.billing.models import Closing, Correction, Rate
 from accounting.common import bulk
 from accounting.imports.pseudonyms import GROUP_KEYS
-from accounting.imports.records import mirror
+from accounting.imports.records import TABLES, mirror
 from accounting.people.replacing import PARAMETER
-from accounting.people.stored_records import TABLES, StoredRecords
+from accounting.people.stored_records import StoredRecords
 from accounting.people.stored_rows import Cell, Role, rewrite_rows
 from accounting.usage.models import Run, RunVersion, Weight
 from scheduler.personal import PERSONAL, Personal
@@ -45,13 +46,12 @@ def restore_names(*, login: str, pseudonym: str) -> Counter[str]:
 
 
 def _in_cell(login: str, pseudonym: str, text: str, cell: Cell) -> str:
+    def in_parameter(match: re.Match[str]) -> str:
+        names_person = match[1] in ("user", *GROUP_KEYS)
+        return match[0] if names_person else match[0].replace(pseudonym, quote_plus(login))
+
     if cell.role is Role.VIEW:
-        return PARAMETER.sub(
-            lambda each: (
-                each[0] if each[1] in ("user", *GROUP_KEYS) else each[0].replace(pseudonym, quote_plus(login))
-            ),
-            text,
-        )
+        return PARAMETER.sub(in_parameter, text)
     if cell.role is not Role.PLACE:
         return text
     # A rate that was made for the real name missed. It must still miss in what was issued, or that wouldn't

@@ -12,8 +12,8 @@ from django.contrib.admin.models import LogEntry
 from accounting.common import bulk
 from accounting.imports.models import RejectedLine
 from accounting.imports.pseudonyms import Pseudonyms, as_word
-from accounting.imports.records import mirror
-from accounting.people.stored_records import TABLES, StoredRecords
+from accounting.imports.records import TABLES, mirror
+from accounting.people.stored_records import StoredRecords
 from accounting.people.stored_rows import Cell, Role, rewrite_rows
 from accounting.people.traces import Leftovers
 from accounting.usage.models import Owner, Run, RunVersion
@@ -46,19 +46,17 @@ class Replacing:
         with bulk.Bulk() as io:
             stored = StoredRecords(io)
             for table in (table for table in TABLES if table.model in PERSONAL):
-                columns = (*PERSONAL[table.model].columns, *JOB_LINKS.get(table.model, ()))
-                stored.rewrite(mirror(table), columns, partial(self._in_mirror, table))
-                stored.rewrite_versions(table, columns, partial(self._in_records, table))
-                stored.rewrite_sightings(
-                    table, PERSONAL[table.model].columns, partial(self._in_sighting, table)
-                )
+                columns, links = PERSONAL[table.model].columns, JOB_LINKS.get(table.model, ())
+                stored.rewrite(mirror(table), (*columns, *links), partial(self._in_mirror, table))
+                stored.rewrite_versions(table, (*columns, *links), partial(self._in_records, table))
+                stored.rewrite_sightings(table, columns, partial(self._in_sighting, table))
             for model in (Run, RunVersion):
                 stored.rewrite(model, ("owner_id", "name"), partial(self._in_runs, owners))
         return counts + stored.counts
 
     def _in_mirror(self, table: Table, rows: pl.DataFrame, cluster_id: int) -> pl.DataFrame:
-        rows, columns = self._in_records(table, rows, cluster_id), PERSONAL[table.model]
-        self._left.check_rows(mirror(table), rows, columns.typed)
+        rows = self._in_records(table, rows, cluster_id)
+        self._left.check_rows(mirror(table), rows, PERSONAL[table.model].typed)
         return rows
 
     def _in_records(self, table: Table, rows: pl.DataFrame, cluster_id: int) -> pl.DataFrame:
@@ -79,9 +77,8 @@ class Replacing:
 
     def _in_runs(self, owners: list[int], runs: pl.DataFrame, cluster_id: int) -> pl.DataFrame:
         name = pl.col("name").replace(self._forgotten.mentions.replacements(runs["name"])).str.head(255)
-        return runs.with_columns(
-            name=pl.when(pl.col("owner_id").is_in(owners)).then(pl.lit("")).otherwise(name)
-        )
+        is_theirs = pl.col("owner_id").is_in(owners)
+        return runs.with_columns(name=pl.when(is_theirs).then(pl.lit("")).otherwise(name))
 
     def _in_bad_lines(self) -> Counter[str]:
         count = 0
@@ -94,9 +91,8 @@ class Replacing:
     def _in_cell(self, text: str, cell: Cell) -> str:
         if cell.role is Role.PLACE:
             return text
-        user = (
-            self._forgotten.user(cell.row["user"]) if cell.role is Role.GROUP and cell.row.get("user") else ""
-        )
+        login = cell.row.get("user") if cell.role is Role.GROUP else ""
+        user = self._forgotten.user(login) if login else ""
         new = self._changed(text, cell.role, cell.row.get("cluster_id"), user)
         if cell.key == "username" and text.lower() == self._login.lower():
             new = self._pseudonym

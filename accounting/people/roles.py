@@ -1,7 +1,5 @@
 """The ready roles: Django groups that `migrate` creates and keeps complete."""
 
-from typing import Any
-
 from django.apps import apps as installed
 from django.apps.registry import Apps
 from django.contrib.auth.management import create_permissions
@@ -28,9 +26,8 @@ def _staff(role: str) -> set[str]:
     return permissions
 
 
-_LOADED = viewing("import rejectedline node plan snapshot limitchange") | viewing(
-    " ".join(MIRROR_NAMES), "scheduler"
-)
+_MIRRORS = {f"scheduler.view_{name}" for name in MIRROR_NAMES}
+_LOADED = viewing("import rejectedline node plan snapshot limitchange") | _MIRRORS
 _ISSUED = viewing("closing statement statementline delivery")
 ROLES = {
     OPERATOR: {
@@ -47,7 +44,7 @@ ROLES = {
 }
 
 
-def complete_roles(*, apps: Apps = installed, using: str = DEFAULT_DB_ALIAS, **signal: Any) -> None:
+def complete_roles(*, apps: Apps = installed, using: str = DEFAULT_DB_ALIAS, **signal: object) -> None:
     """Add what is missing and remove nothing, so that a site's own additions stay."""
     try:
         groups, permissions = (apps.get_model("auth", name).objects for name in ("Group", "Permission"))

@@ -13,10 +13,8 @@ from accounting.imports import sightings
 from accounting.imports.models import RecordVersion, Sighting
 from accounting.imports.records import mirror
 from scheduler.models.mirror import IDS_PER_CLUSTER
-from scheduler.registry import SCHEDULERS
 from scheduler.tables import Table
 
-TABLES = [table for scheduler in SCHEDULERS for table in scheduler.tables]
 _ROWS_AT_ONCE = 20_000
 # It takes some rows of one cluster, with their `id`, and that cluster's id.
 Change = Callable[[pl.DataFrame, int], pl.DataFrame]
@@ -33,8 +31,7 @@ class StoredRecords:
                 for at, values in _differences(rows, change(rows, cluster_id)):
                     alike[tuple(values.items())].append(rows["id"][at])
                 for pairs, ids in alike.items():
-                    values = {name: _for_model(model, name, value) for name, value in pairs}
-                    self._update(model, ids, values)
+                    self._update(model, ids, {name: _for_model(model, name, value) for name, value in pairs})
 
     def rewrite_versions(self, table: Table, columns: Sequence[str], change: Change) -> None:
         fields = pl.Struct(bulk.schema(mirror(table), ("id", "cluster_id", *columns)))
@@ -69,9 +66,8 @@ class StoredRecords:
             last = page["id"][-1]
 
     def _update(self, model: type[Model], ids: list[int], values: dict[str, Any]) -> None:
-        self.counts[str(model._meta.verbose_name_plural)] += model._default_manager.filter(pk__in=ids).update(
-            **values
-        )
+        rows = model._default_manager.filter(pk__in=ids)
+        self.counts[str(model._meta.verbose_name_plural)] += rows.update(**values)
 
 
 def _differences(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:

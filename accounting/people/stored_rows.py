@@ -16,8 +16,9 @@ from accounting.billing.charges.compute import Compute
 from accounting.billing.models.statements import Final
 from accounting.billing.rules.kinds import BILLED, KINDS, VALUES
 from accounting.imports.pseudonyms import GROUP_FIELDS
-from accounting.people.stored_records import TABLES
+from accounting.imports.sources.models import Source
 from accounting.usage.sums.grains import GRAINS
+from scheduler.registry import MIRROR_NAMES
 
 
 class Role(Enum):
@@ -65,7 +66,7 @@ _SKIPPED = {
     *("cluster", "historicalcluster", "pseudonym", "directoryaccount", "rollupzone", "usagestamp"),
     *("settledmonth", "appliedweights", *(grain.model._meta.model_name for grain in GRAINS)),
     # These are rewritten apart.
-    *("run", "runversion", "recordversion", "sighting", *(table.model.lower() for table in TABLES)),
+    *("run", "runversion", "recordversion", "sighting", *MIRROR_NAMES),
 }
 _SOURCE_CODES = ("name", "path", "program", "user_name", "token_file")
 _ROWS_AT_ONCE = 2_000
@@ -96,7 +97,7 @@ def rewrite_rows(change: Change) -> Counter[str]:
 def _rewrite(model: Any, change: Change) -> int:
     kinds, fields = _TEXTS | models.JSONField, model._meta.local_concrete_fields
     texts = {each.name: each.max_length for each in fields if isinstance(each, kinds) and not each.choices}
-    if model._meta.model_name == "source":
+    if model is Source:
         texts = dict.fromkeys(_SOURCE_CODES)
     ids, count = [each.attname for each in fields if each.attname == "id" or each.attname.endswith("_id")], 0
     for page in _pages(model, {*texts, *ids}) if texts else ():
@@ -132,9 +133,7 @@ def _column(model: Any, row: Mapping[str, Any], name: str, change: Change) -> An
             return [new for each in value if (new := changed(each, key, beside)) != "" or each == ""]
         if not (value and isinstance(value, str)):
             return value
-        role = (
-            Role.CODE if model._meta.model_name == "source" else _role(key, beside, is_column=beside is row)
-        )
+        role = Role.CODE if model is Source else _role(key, beside, is_column=beside is row)
         return value if role is Role.FIXED else change(value, Cell(model, row, key, role))
 
     if name not in _JSON_AS_TEXT:

@@ -13,12 +13,11 @@ from django.db.models import Model, Q, QuerySet
 from accounting.backfill.models import Plan
 from accounting.billing.models import Funding
 from accounting.imports.pseudonyms import GROUP_FIELDS
-from accounting.imports.records import mirror
+from accounting.imports.records import TABLES, mirror
 from accounting.usage.groups.mentions import Mark, folded_words, marks_of
 from accounting.usage.models import FullName, GroupAlias, Node, Owner
 from scheduler.models import Cluster
 from scheduler.personal import PERSONAL
-from scheduler.registry import SCHEDULERS
 
 _SHORTEST_NAME, _MOST_IDS = 3, 5
 
@@ -49,11 +48,9 @@ class Traces:
 
     def name_rows(self) -> Q:
         """Return the condition that selects the person's full names, and the history of those."""
-        logins = (
-            FullName.objects.values_list("login", flat=True),
-            FullName.history.values_list("login", flat=True),
-        )
-        return Q(login__in=self.spellings({*logins[0], *logins[1]}))
+        current = FullName.objects.values_list("login", flat=True)
+        former = FullName.history.values_list("login", flat=True)
+        return Q(login__in=self.spellings({*current, *former}))
 
     def names_and_addresses(self) -> set[str]:
         rows = [*FullName.objects.filter(self.name_rows()), *FullName.history.filter(self.name_rows())]
@@ -69,24 +66,25 @@ class Traces:
         addresses = {text for text in own if "@" in text}
         yield from marks_of(self.login, own - addresses, addresses)
         yield from ((Mark.UID, f"{cluster_id}:{uid}") for cluster_id, uid in self.uids())
-        if self._names_a_place() or self.has_group() is False:
+        places = (
+            Owner.objects.filter(Q(queue=self.login) | Q(qos=self.login) | Q(gpu_type=self.login)),
+            Node.objects.filter(name=self.login),
+            Cluster.objects.filter(name=self.login),
+        )
+        if any(rows.exists() for rows in places) or self.has_group() is False:
             yield Mark.SHARED, self.login
 
     def uids(self) -> set[tuple[int, int]]:
         """Return the person's clusters and uids. A uid that has also been another login's is left out."""
         found = set()
-        for table in (table for scheduler in SCHEDULERS for table in scheduler.tables):
+        for table in TABLES:
             if (columns := PERSONAL.get(table.model)) and columns.uid:
-                rows = (
-                    mirror(table)
-                    ._default_manager.order_by()
-                    .values_list("cluster_id", columns.uid, columns.user)
-                )
-                named = [
-                    row for row in rows.distinct() if row[1] is not None and row[2] not in (None, str(row[1]))
-                ]
-                own = {row[:2] for row in named if row[2] in (self.login, self.pseudonym)}
-                found |= own - {row[:2] for row in named if row[2] not in (self.login, self.pseudonym)}
+                rows = mirror(table)._default_manager.values_list("cluster_id", columns.uid, columns.user)
+                logins = defaultdict(set)
+                for cluster_id, uid, login in rows.order_by().distinct():
+                    if uid is not None and login not in (None, str(uid)):
+                        logins[cluster_id, uid].add(login)
+                found |= {key for key, names in logins.items() if names <= {self.login, self.pseudonym}}
         return found
 
     def has_group(self) -> bool | None:
@@ -99,14 +97,6 @@ class Traces:
             return None
         numbers = {(cluster_id, str(uid)) for cluster_id, uid in self.uids()}
         return all(user in (self.login, self.pseudonym) for _, user in users - numbers)
-
-    def _names_a_place(self) -> bool:
-        login = self.login
-        return (
-            Owner.objects.filter(Q(queue=login) | Q(qos=login) | Q(gpu_type=login)).exists()
-            or Node.objects.filter(name=login).exists()
-            or Cluster.objects.filter(name=login).exists()
-        )
 
 
 def _texts(names: Iterable[FullName], accounts: Iterable[User]) -> set[str]:
@@ -121,10 +111,9 @@ class Leftovers:
         """Look for the login and for `texts`, the person's names and addresses."""
         parts = (part for text in texts for part in ([text] if "@" in text else re.findall(r"\w+", text)))
         words = sorted({login, *(part for part in parts if len(part) >= _SHORTEST_NAME)})
+        any_word = "|".join(map(pl.escape_regex, words))
         # Python and polars both read this pattern.
-        self._pattern = re.compile(
-            rf"(?i)(?:^|[\W\d_])(?:{'|'.join(map(pl.escape_regex, words))})(?:$|[\W\d_])"
-        )
+        self._pattern = re.compile(rf"(?i)(?:^|[\W\d_])(?:{any_word})(?:$|[\W\d_])")
         self._found: dict[tuple[str, str], set[Any]] = defaultdict(set)
 
     def check(self, model: type[Model], field: str, pk: Any, text: str) -> None:

@@ -28,6 +28,10 @@ MOST_FILES = 500
 _ROTATED = r"(?:[._-](?:\d[\w.:-]*|old))?(?:\.(?:gz|bz2|xz|zst|zip))?"
 
 
+class _BeingWritten(Exception):
+    pass
+
+
 def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
     """Load what is new, and return whether all has been read. One bad file does not hold up the others."""
     known = [Mark(*mark) for mark in source.marks]
@@ -72,10 +76,6 @@ def _inodes(listed: dict[Path, str]) -> dict[Path, str]:
     return {path: stamp.partition("/")[0] for path, stamp in listed.items()}
 
 
-class _BeingWritten(Exception):
-    pass
-
-
 def _listing(given: Path) -> dict[Path, str]:
     """Return each file's stamp, oldest first, since the later load wins where two disagree."""
     if allowed.path(given).is_dir():
@@ -108,7 +108,7 @@ def _read(source: Source, path: Path, known: list[Mark], now: datetime) -> Mark:
         try:
             with _unpacked(stored, settled) as plain:
                 file = SourceFile(plain, modified_at=int(status.st_mtime))
-                mark, is_done = _read_new(source, path, plain, file, known, settled or plain is not stored)
+                mark, is_done = _read_new(source, path, file, known, settled or plain is not stored)
         except Refused as error:
             return Mark(marks.stamp(status), refusal=str(error))
     return mark._replace(stamp=marks.stamp(status) if is_done else "")
@@ -129,19 +129,18 @@ def _unpacked(stored: IO[bytes], settled: bool) -> Iterator[IO[bytes]]:
 
 
 def _read_new(
-    source: Source, path: Path, plain: IO[bytes], file: SourceFile, known: list[Mark], settled: bool
+    source: Source, path: Path, file: SourceFile, known: list[Mark], settled: bool
 ) -> tuple[Mark, bool]:
     """Load the new part of a file, and return its new mark and whether nothing is left to read."""
-    text, cluster = file.text(), source.cluster
+    text, plain, cluster = file.text(), file.stream, source.cluster
     if not file.size or not (settled or "\n" in text.head or text.head.rstrip().endswith(("}", ">"))):
         return Mark(), not file.size
     # Staff cannot force a format, which would show any file's text as rejected lines.
     _, format = registry.choose("auto", text.head, ReadOptions(cluster.zone, file.modified_at))
-    options = ImportOptions(cluster=cluster.name)
     if not (format.resumable and text.seekable):
         checksum = file.checksums([])[file.size]
         if all(mark.digest != checksum for mark in known):
-            import_collected(source, name=str(path), file=file, options=options)
+            import_collected(source, name=str(path), file=file, options=ImportOptions(cluster=cluster.name))
         return Mark(digest=checksum), True
 
     mark = marks.furthest(known, plain, file.size)
@@ -150,9 +149,8 @@ def _read_new(
     # A line cut in its last field can pass for a whole one, so it waits until no more will come.
     until = file.size if settled else end
     if until > mark.offset:
-        new = SourceFile(
-            marks.part(plain, mark.offset, until), modified_at=file.modified_at, first_line=mark.line
-        )
+        part = marks.part(plain, mark.offset, until)
+        new = SourceFile(part, modified_at=file.modified_at, first_line=mark.line)
         options = ImportOptions(cluster=cluster.name, format=format.name)
         import_collected(source, name=str(path), file=new, options=options)
     return reached, until == file.size

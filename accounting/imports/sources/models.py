@@ -12,7 +12,7 @@ from accounting.imports.models import Import
 from accounting.imports.sources import allowed
 from accounting.imports.sources.encryption import EncryptedTextField
 from accounting.imports.sources.output import NotAllowed
-from scheduler.collecting import Collector, Endpoint, Program
+from scheduler.collecting import Collector, Program
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField
 from scheduler.registry import COLLECTORS
@@ -143,19 +143,16 @@ class Source(models.Model):
             allowed.word(
                 self.cluster_name, field="cluster_name", shape=r"(?!(?i:all)$)\w[\w.-]*", example="orion"
             )
-        match self.collector.asks:
-            case Program(name=name):
-                allowed.program(name, self.program)
-            case Endpoint():
-                allowed.address(self.url)
-                if self.api_version:
-                    allowed.word(
-                        self.api_version, field="api_version", shape=r"v\d+\.\d+\.\d+", example="v0.0.41"
-                    )
-                if self.user_name:
-                    allowed.word(self.user_name, field="user_name", shape=r"\w[\w.@-]*", example="slurm")
-                if self.token_file:
-                    allowed.path(self.token_file, field="token_file")
+        if isinstance(self.collector.asks, Program):
+            allowed.program(self.collector.asks.name, self.program)
+            return
+        allowed.address(self.url)
+        if self.api_version:
+            allowed.word(self.api_version, field="api_version", shape=r"v\d+\.\d+\.\d+", example="v0.0.41")
+        if self.user_name:
+            allowed.word(self.user_name, field="user_name", shape=r"\w[\w.@-]*", example="slurm")
+        if self.token_file:
+            allowed.path(self.token_file, field="token_file")
 
     def clean(self) -> None:
         # A source that is no longer allowed can still be switched off.
@@ -210,7 +207,6 @@ def collected_by(source: Source) -> Q:
     return named & Q(cluster=source.cluster_id, requested_by=None)
 
 
-def sources_of(imports: list[Import]) -> list[Source]:
-    among = Import.objects.filter(pk__in=[entry.pk for entry in imports])
-    sources = Source.objects.filter(cluster=imports[0].cluster_id).defer("marks")
-    return [source for source in sources if among.filter(collected_by(source)).exists()]
+def sources_of(imports: models.QuerySet[Import], *, cluster: Cluster) -> list[Source]:
+    sources = cluster.sources.defer("marks")
+    return [source for source in sources if imports.filter(collected_by(source)).exists()]

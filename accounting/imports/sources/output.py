@@ -31,8 +31,7 @@ class Deadline:
 
     def left(self) -> float:
         """Return the seconds that are left, or raise `Failed` once there are none."""
-        left = self._end - time.monotonic()
-        if left <= 0:
+        if (left := self._end - time.monotonic()) <= 0:
             raise self.missed()
         return left
 

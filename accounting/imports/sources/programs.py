@@ -21,13 +21,6 @@ _INHERITED = ("HOME", "LD_LIBRARY_PATH")
 _HEARD, _QUOTED = 2**20, 1500
 
 
-def path_of(*, source: Source, program: Program) -> str:
-    """Return the source's own program, or another in its folder: one elsewhere may ask another scheduler."""
-    assert source.collector and isinstance(source.collector.asks, Program)
-    own = allowed.program(source.collector.asks.name, source.program)
-    return allowed.program(program.name, own.removesuffix(Path(own).name) + program.name)
-
-
 def run(*, source: Source, program: Program, question: Question, output: IO[bytes]) -> None:
     if not program.delimited:
         _run(source, program, question, output)
@@ -44,7 +37,10 @@ def run(*, source: Source, program: Program, question: Question, output: IO[byte
 
 
 def _run(source: Source, program: Program, question: Question, output: IO[bytes]) -> None:
-    path = path_of(source=source, program=program)
+    """Run the source's own program, or another in its folder: one elsewhere may ask another scheduler."""
+    assert source.collector and isinstance(source.collector.asks, Program)
+    own = allowed.program(source.collector.asks.name, source.program)
+    path = allowed.program(program.name, own.removesuffix(Path(own).name) + program.name)
     execute(path=path, program=program, question=question, zone=source.cluster.zone.key, output=output)
 
 
