@@ -56,8 +56,7 @@ def signed_in(person: Person) -> DirectoryAccount:
     except Refused as cause:
         logger.warning("%a was refused: %s.", person.login, cause)
         raise
-    details = {key: text[:150] for key, text in person.details.items()}
-    _change(link.user, is_staff=True, **details)
+    _change(link.user, is_staff=True, **{key: text[:150] for key, text in person.details.items()})
     if not link.user.groups.filter(name=USER_ROLE).exists():
         link.user.groups.add(*Group.objects.filter(name=USER_ROLE))
     follow(link, person)

@@ -20,9 +20,8 @@ def _lacking(manager: AnyUser) -> QuerySet[Permission]:
         return Permission.objects.none()
     # What has lapsed or is withheld can't be passed on either.
     named = Permission.objects.annotate(full_name=Concat("content_type__app_label", Value("."), "codename"))
-    return Permission.objects.filter(
-        pk__in=named.exclude(full_name__in=manager.get_all_permissions()).values("pk")
-    )
+    lacking = named.exclude(full_name__in=manager.get_all_permissions())
+    return Permission.objects.filter(pk__in=lacking.values("pk"))
 
 
 def roles_given_by(manager: AnyUser) -> QuerySet[Group]:

@@ -34,7 +34,7 @@ class LoginCounter(AxesDatabaseHandler):
         own = _failures(get_client_username(request, credentials), request.axes_ip_address)
         return int(super().get_failures(request, credentials)) + len(own)
 
-    def user_login_failed(self, sender: Any, credentials: Any, request: Any = None, **more: Any) -> None:
+    def user_login_failed(self, sender: object, credentials: Any, request: Any = None, **more: Any) -> None:
         with locks.unless_busy():
             super().user_login_failed(sender, credentials, request, **more)
             return
@@ -43,12 +43,12 @@ class LoginCounter(AxesDatabaseHandler):
             name = _pattern(get_client_username(request, credentials), request.axes_ip_address)
             (_folder() / name.replace("*", secrets.token_hex(8))).touch()
 
-    def user_logged_in(self, sender: Any, request: Any, user: Any, **more: Any) -> None:
+    def user_logged_in(self, sender: object, request: Any, user: User, **more: Any) -> None:
         _forget(folded(user.get_username()), request.axes_ip_address)
         with locks.unless_busy():
             super().user_logged_in(sender, request, user, **more)
 
-    def user_logged_out(self, sender: Any, request: Any, user: Any, **more: Any) -> None:
+    def user_logged_out(self, sender: object, request: Any, user: User, **more: Any) -> None:
         with locks.unless_busy():
             super().user_logged_out(sender, request, user, **more)
 
@@ -58,7 +58,7 @@ class LoginCounter(AxesDatabaseHandler):
         return count + int(super().reset_attempts(ip_address=ip_address, username=username, **more))
 
 
-def note_last_login(sender: type[User], user: User, **more: Any) -> None:
+def note_last_login(sender: type[User], user: User, **more: object) -> None:
     with locks.unless_busy():
         update_last_login(sender, user)
 

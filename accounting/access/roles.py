@@ -1,16 +1,14 @@
 """What any role brings with it, and the most that a group's leader can do."""
 
-from typing import Any
-
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.db.models.signals import m2m_changed
 from django.dispatch import receiver
 
 USER_ROLE = "User"
 
 
-def viewing(models: str, app: str = "accounting") -> set[str]:
-    return {f"{app}.view_{model}" for model in models.split()}
+def viewing(models: str) -> set[str]:
+    return {f"accounting.view_{model}" for model in models.split()}
 
 
 def editing(models: str) -> set[str]:
@@ -25,10 +23,10 @@ LEADER_PERMISSIONS = frozenset(REPORTS | OWN_THINGS | viewing("statementline"))
 
 
 @receiver(m2m_changed, sender=User.groups.through)
-def _let_sign_in(*, instance: Any, action: str, reverse: bool, pk_set: Any, **signal: Any) -> None:
+def _let_sign_in(*, instance: User | Group, action: str, pk_set: set[int] | None, **signal: object) -> None:
     """Give staff status with a new role, without which the admin lets nobody in."""
     if action != "post_add" or not pk_set:
         return
-    User.objects.filter(pk__in=pk_set if reverse else [instance.pk], is_staff=False).update(is_staff=True)
-    if not reverse:
-        instance.is_staff = True
+    if isinstance(instance, User):
+        instance.is_staff, pk_set = True, {instance.pk}
+    User.objects.filter(pk__in=pk_set, is_staff=False).update(is_staff=True)

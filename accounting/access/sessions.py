@@ -1,7 +1,6 @@
 """Ends a session that began at a directory, once the directory no longer stands behind it."""
 
 from datetime import datetime
-from typing import Any
 
 from django.contrib import auth
 from django.dispatch import receiver
@@ -22,7 +21,7 @@ def vouched_for(request: HttpRequest, link: DirectoryAccount) -> None:
 
 
 @receiver(auth.user_logged_in)
-def _mark(*, request: HttpRequest, **signal: Any) -> None:
+def _mark(*, request: HttpRequest, **signal: object) -> None:
     """Store the link in the session, with its time of confirmation, which a busy database may lack."""
     if (link := vars(request).get("directory_link")) is None:
         request.session.pop(_KEY, None)

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from accounting.access import directory, provider
@@ -58,24 +59,16 @@ class Standing:
 
 
 def confirm_all() -> list[str]:
-    """Ask about everyone who has a role from a directory, and return the failures."""
+    """Ask about everyone who has a role from a directory, and return each directory's first failure."""
     links = DirectoryAccount.objects.filter(user__is_active=True, user__is_superuser=False)
     links = links.filter(Q(roles__isnull=False) | Q(is_provisional=True, is_gone=False)).distinct()
-    return [
-        f"{label} can't be asked: {failure}"
-        for source, label in DirectoryAccount.Source.choices
-        if (failure := _confirm_each(links.filter(source=source)))
-    ]
-
-
-def _confirm_each(links: QuerySet[DirectoryAccount]) -> str:
-    """Confirm the links and return the first failure. Give up after three: each can take the time limit."""
-    failures: list[str] = []
-    for link in links.order_by("asked_at"):
-        failures += filter(None, [_confirm(link)])
-        if len(failures) == 3:
-            break
-    return failures[0] if failures else ""
+    failures = []
+    for source, label in DirectoryAccount.Source.choices:
+        answers = map(_confirm, links.filter(source=source).order_by("asked_at"))
+        # It gives up after three failures, since each can take the time limit.
+        if failed := list(islice(filter(None, answers), 3)):
+            failures.append(f"{label} can't be asked: {failed[0]}")
+    return failures
 
 
 def _roles(links: Iterable[DirectoryAccount]) -> set[str]:

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -141,12 +141,10 @@ def _read(table: str, columns: list[str]) -> Iterator[Sequence[object]]:
         cursor = connection.connection.cursor(SSCursor)
     else:
         cursor = connection.connection.cursor()
-    try:
+    with closing(cursor):
         cursor.execute(f"SELECT {', '.join(map(quote, columns))} FROM {quote(table)}")
         while rows := cursor.fetchmany(_ROWS_AT_ONCE):
             yield rows
-    finally:
-        cursor.close()
 
 
 def _write(archive: zipfile.ZipFile, name: str, table: dict[str, Any]) -> None:

@@ -4,12 +4,13 @@ import errno
 import logging
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from accounting.access.proxy import Handler
 from accounting.access.visibility import AnyUser
 from accounting.common import locks
 from accounting.common.tables import TooManyRows
@@ -26,8 +27,6 @@ _guard = threading.Lock()
 _turns: dict[int | None, threading.Lock] = defaultdict(threading.Lock)
 _waiting: Counter[int | None] = Counter()
 logger = logging.getLogger(__name__)
-
-Handler = Callable[[HttpRequest], HttpResponse]
 
 
 class TooManyReports(Exception):
@@ -61,17 +60,15 @@ class BusyMiddleware:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, TooManyReports):
-            text, status = str(error), 429
-        elif isinstance(error, TooManyRows):
-            text, status = str(error), 400
-        elif locks.is_busy(error):
-            text, status = _BUSY, 503
-        elif _is_disk_full(error):
+            return plain_answer(request, str(error), status=429)
+        if isinstance(error, TooManyRows):
+            return plain_answer(request, str(error), status=400)
+        if locks.is_busy(error):
+            return plain_answer(request, _BUSY, status=503)
+        if _is_disk_full(error):
             logger.error("%s: %s", request.path, error)
-            text, status = _FULL, 507
-        else:
-            return None
-        return plain_answer(request, text, status=status)
+            return plain_answer(request, _FULL, status=507)
+        return None
 
 
 def plain_answer(request: HttpRequest, text: str, *, status: int) -> HttpResponse:

@@ -1,7 +1,7 @@
 """What a load balancer and Prometheus ask."""
 
-from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 
 from celery import current_app
 from django.conf import settings
@@ -9,9 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
 from django.db.models import Count
 from kombu.exceptions import OperationalError
-from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
@@ -36,42 +34,21 @@ def failing_parts() -> list[str]:
 
 
 def metrics(*, now: datetime) -> bytes:
-    registry = CollectorRegistry(auto_describe=False)
-    registry.register(_Metrics(now))
+    notice_interruptions()
+    registry = CollectorRegistry()
+    gauge = partial(Gauge, namespace="hpcreport", registry=registry)
+    lag = gauge("import_lag_seconds", "Since the last finished import of runs.", ["cluster"])
+    rejected = gauge("rejected_lines", "Lines that nobody has reviewed.", ["cluster"])
+    counts = dict(RejectedLine.unreviewed().order_by().values_list("found_by__cluster").annotate(Count("pk")))
+    for cluster in Cluster.objects.all():
+        rejected.labels(cluster.name).set(counts.get(cluster.pk, 0))
+        latest = Import.standing(cluster.pk).filter(has_runs=True).first()
+        if latest and latest.finished_at:
+            lag.labels(cluster.name).set((now - latest.finished_at).total_seconds())
+    sources = gauge("source_lag_seconds", "Since the time up to which a source has reported.", ["source"])
+    for source in Source.objects.filter(enabled=True).defer("marks"):
+        sources.labels(source.name).set((now - (source.reported_until or source.created_at)).total_seconds())
+    unfinished = gauge("unfinished_imports", "Imports by status.", ["status"])
+    for status in Import.UNFINISHED:
+        unfinished.labels(status).set(Import.objects.filter(status=status).count())
     return generate_latest(registry)
-
-
-class _Metrics(Collector):
-    def __init__(self, now: datetime) -> None:
-        self._now = now
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        notice_interruptions()
-        lag = GaugeMetricFamily(
-            "hpcreport_import_lag_seconds", "Since the last finished import of runs.", labels=["cluster"]
-        )
-        rejected = GaugeMetricFamily(
-            "hpcreport_rejected_lines", "Lines that nobody has reviewed.", labels=["cluster"]
-        )
-        lines = RejectedLine.unreviewed()
-        counts = dict(lines.order_by().values_list("found_by__cluster").annotate(Count("pk")))
-        for cluster in Cluster.objects.all():
-            rejected.add_metric([cluster.name], counts.get(cluster.pk, 0))
-            latest = cluster.imports.filter(status=Import.Status.FINISHED, has_runs=True).first()
-            if latest and latest.finished_at:
-                lag.add_metric([cluster.name], (self._now - latest.finished_at).total_seconds())
-        sources = GaugeMetricFamily(
-            "hpcreport_source_lag_seconds",
-            "Since the time up to which a source has reported.",
-            labels=["source"],
-        )
-        for source in Source.objects.filter(enabled=True).defer("marks"):
-            sources.add_metric(
-                [source.name], (self._now - (source.reported_until or source.created_at)).total_seconds()
-            )
-        unfinished = GaugeMetricFamily(
-            "hpcreport_unfinished_imports", "Imports by status.", labels=["status"]
-        )
-        for status in Import.UNFINISHED:
-            unfinished.add_metric([status], Import.objects.filter(status=status).count())
-        yield from (lag, rejected, sources, unfinished)

@@ -8,9 +8,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 from django.http import HttpRequest, HttpResponse
 
+from accounting.access.proxy import Handler
 from accounting.imports.rebuilding import sums_are_current
 from accounting.operating.backups import require_restored
-from accounting.operating.busy import Handler, plain_answer
+from accounting.operating.busy import plain_answer
 
 
 def check_character_set(

@@ -64,6 +64,7 @@ class EndForm(forms.Form):
         Raises `Refused`.
         """
         run, who = self.run, user.get_username() if user else login
+        now = timezone.now()
         record = mirror(JOBS)._default_manager.filter(pk=run.pk).values("array_index", "start_time").get()
         # A run that follows a release of nodes starts later than its attempt. A restart has no start.
         times = {"ctime": run.submitted_at, "start_time": record["start_time"] or run.started_at}
@@ -73,14 +74,12 @@ class EndForm(forms.Form):
             **{name: int(moment.timestamp()) for name, moment in times.items() if moment},
             **{"stated_by": who, "stated_reason": self.cleaned_data["reason"]},
             # Without this, a return to an earlier statement would be skipped as a file loaded before.
-            "stated_at": timezone.now().isoformat(),
+            "stated_at": now.isoformat(),
         }
         entry = new_entry(
             name=f"End of {run.job_id}, stated by {who or 'a command'}: {self.cleaned_data['reason']}",
             options=ImportOptions(cluster=run.cluster.name, format=stated_ends.FORMAT, strict=True),
         )
         entry.requested_by_id = user.pk if user else None
-        file = SourceFile(
-            io.BytesIO(json.dumps(statement).encode()), modified_at=int(timezone.now().timestamp())
-        )
+        file = SourceFile(io.BytesIO(json.dumps(statement).encode()), modified_at=int(now.timestamp()))
         return run_import(entry=entry, file=file, dry_run=dry_run, collected=True)[0]

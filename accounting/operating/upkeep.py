@@ -18,17 +18,13 @@ _PRUNED_AT_ONCE = 500
 
 def keep_up(*, now: datetime) -> tuple[int, list[str]]:
     """Do the hour's upkeep, and return the number of reminders sent and all failures."""
-    _prune_keys(now=now)
-    unconfirmed = standing.confirm_all()
-    sent, unsent = (0, []) if missing_settings() else _remind_of_tokens(now=now)
-    return sent, unconfirmed + unsent
-
-
-def _prune_keys(*, now: datetime) -> None:
-    # They are deleted by their ids, or MySQL would wait for the rows of POSTs that are still running.
+    # Keys are deleted by their ids, or MySQL would wait for the rows of POSTs that are still running.
     old = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT).values_list("pk", flat=True)
     while ids := list(old[:_PRUNED_AT_ONCE]):
         IdempotencyKey.objects.filter(pk__in=ids).delete()
+    unconfirmed = standing.confirm_all()
+    sent, unsent = (0, []) if missing_settings() else _remind_of_tokens(now=now)
+    return sent, unconfirmed + unsent
 
 
 def _remind_of_tokens(*, now: datetime) -> tuple[int, list[str]]:
