@@ -11,7 +11,8 @@ from django.db import connection
 from django.utils.module_loading import import_string
 from filelock import FileLock
 
-from accounting.imports.rebuilding import finish_upgrade, lacks_migrations
+from accounting.common.schema import create_tables, lacks_migrations
+from accounting.imports.rebuilding import finish_upgrade
 from accounting.management.base import Job, Needs, SiteCommand
 from accounting.operating.backups import require_restored
 from hpcreport.environment import setting
@@ -75,11 +76,20 @@ class Program(ManagementUtility):
             _prepare_database(
                 command.needs if isinstance(command, SiteCommand) else _DJANGO_NEEDS.get(name, Needs.SITE)
             )
+            if self.argv[1:] == ["migrate"] and _start_if_empty():
+                print("Created the tables.")
         super().execute()
 
 
 def _our_names() -> list[str]:
     return sorted(name for name, app in get_commands().items() if app == "accounting")
+
+
+def _start_if_empty() -> bool:
+    """Create the tables of a new database, and tell whether it was one. `migrate` then adds the roles."""
+    if is_empty := not connection.introspection.table_names():
+        create_tables()
+    return is_empty
 
 
 def _prepare_database(needs: Needs) -> None:
@@ -100,7 +110,7 @@ def _prepare_database(needs: Needs) -> None:
             )
         # Two first commands at once would otherwise both create the tables.
         with FileLock(settings.DATA_DIR / "migrate.lock"):
-            if lacks_migrations():
+            if _start_if_empty() or lacks_migrations():
                 call_command("migrate", verbosity=0, interactive=False)
     elif lacks_migrations():
         raise ImproperlyConfigured("The database is not up to date. Run `hpcreport migrate`.")

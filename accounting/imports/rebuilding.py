@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 import polars as pl
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
+from django.db import transaction
 
 from accounting.common import locks
 from accounting.common.bulk import Bulk
+from accounting.common.schema import lacks_migrations
 from accounting.imports import sharing
 from accounting.imports.daily import DailyWriter
 from accounting.imports.models import SumsFormat
@@ -88,11 +88,6 @@ def rebuild_after_upgrade(**_: object) -> None:
     """Finish an upgrade after `migrate`. The rebuild needs today's code, so it can't be a migration."""
     if not lacks_migrations():
         finish_upgrade()
-
-
-def lacks_migrations() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 def _stored_format() -> int:

@@ -19,6 +19,7 @@ from django.db.migrations.loader import MigrationLoader
 
 from accounting.common.bulk import quote
 from accounting.common.locks import try_lock
+from accounting.common.schema import create_tables
 
 _MANIFEST = "manifest.json"
 # This table exists from the start of a restore to its end.
@@ -61,8 +62,7 @@ def restore(*, path: Path) -> int:
             if unknown := set(targets) - MigrationLoader(None).graph.nodes.keys():
                 raise BadBackup(f"{path} is from a newer release: it has the migration {min(unknown)}.")
             with _restoring():
-                # Naming an app's earlier migrations as well would undo its later ones.
-                MigrationExecutor(connection).migrate(list(dict(sorted(targets)).items()))
+                create_tables(targets)
                 with connection.constraint_checks_disabled(), transaction.atomic():
                     for name, table in manifest["tables"].items():
                         _write(archive, name, table)
@@ -152,8 +152,6 @@ def _write(archive: zipfile.ZipFile, name: str, table: dict[str, Any]) -> None:
     names, marks = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
     statement = f"INSERT INTO {quote(name)} ({names}) VALUES ({marks})"
     with archive.open(f"{name}.jsonl") as member, connection.cursor() as cursor:
-        # Migrating has already written a few rows, such as content types.
-        cursor.execute(f"DELETE FROM {quote(name)}")
         for line in member:
             rows = json.loads(line)
             cursor.executemany(statement, rows)

@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from django.db import connection
 
 from tests.imports.sources.support import TOKEN
 from tests.releases.record import MISCOUNTED
@@ -37,6 +38,22 @@ for cluster, paths in {files}.items():
     for path in paths:
         import_file(path=Path(path), options=ImportOptions(cluster=cluster, timezone="UTC"))
 """
+# Each column and each index or constraint, as one text.
+SCHEMA = {
+    "sqlite": """
+        SELECT printf('%s.%s %s %s %s', t.name, c.name, c.type, c."notnull", c.dflt_value)
+        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
+        UNION ALL SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL
+    """,
+    "mysql": """
+        SELECT CONCAT_WS(' ', table_name, column_name, column_type, is_nullable, collation_name LIKE '%bin')
+        FROM information_schema.columns WHERE table_schema = DATABASE()
+        UNION ALL
+        SELECT CONCAT_WS(' ', table_name, non_unique, GROUP_CONCAT(column_name ORDER BY seq_in_index))
+        FROM information_schema.statistics WHERE table_schema = DATABASE()
+        GROUP BY table_name, index_name, non_unique
+    """,
+}
 
 
 def unpacked(path):
@@ -124,6 +141,10 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
             ["statements", "--period=2026", "--format=json"],
             ["reconcile"],
         )
+        # A new database gets its tables at once, and must have the very ones that the migrations lead to.
+        with connection.cursor() as cursor:
+            cursor.execute(query := SCHEMA[connection.vendor])
+            assert set(column(site, query)) == {text for (text,) in cursor.fetchall()}
         if release.name == "2":
             put_right_what_was_miscounted(site)
 

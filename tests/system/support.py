@@ -58,10 +58,10 @@ def kill_a_restore(site, path):
 
     def has_begun():
         with suppress(Exception):
-            return column(site, "SELECT COUNT(*) FROM django_migrations")[0]
+            return column(site, "SELECT COUNT(*) FROM auth_permission")
 
     with started(site, "restore", path) as restore:
-        restore.wait_until(has_begun, seconds=300, pause=0.2)
+        restore.wait_until(has_begun, seconds=300, pause=0.05)
         restore.process.kill()
     for command in ("check", "reconcile"):
         assert "Run `hpcreport restore` again" in site.run(command, status=1).stderr
