@@ -64,6 +64,16 @@ def test_spent_left_and_the_day_it_runs_out():
     } == expected
 
 
+def test_a_manual_charge_from_before_any_usage_counts_and_has_no_months_priced(monkeypatch):
+    centre, months, price = CostCentre.objects.get(code="B"), [], Pricing.month
+    ManualEntry.objects.create(
+        cost_centre=centre, group="geo", entry_date="1990-01-05", amount=7, reason="Tape"
+    )
+    monkeypatch.setattr(Pricing, "month", lambda self, days: months.append(days) or price(self, days))
+    (status,) = budgets.statuses([budget(200, first="1990-01-01")], now=on("2026-03-11"))
+    assert (status.spent, len(months)) == (80 + 7, 1)
+
+
 def test_a_locked_month_counts_as_billed():
     MonthLock.objects.create(closing=close("2026-03"))
     Rate.objects.update(price=1)

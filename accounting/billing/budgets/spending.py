@@ -113,10 +113,13 @@ class _Spending:
         return budget.unit != Budget.Unit.MONEY or who not in self._uncosted(self._days(budget))
 
     def _days(self, budget: Budget) -> Period:
-        return Period(max(budget.first_date, self._earliest), min(budget.last_date, self._today) + DAY)
+        return Period(budget.first_date, min(budget.last_date, self._today) + DAY)
+
+    def _months(self, days: Period) -> list[Period]:
+        return list(Period(max(days.first_date, self._earliest), days.end_date).split(Interval.MONTH))
 
     def _holders_uncosted(self, days: Period) -> set[str]:
-        months = (month for month in days.split(Interval.MONTH) if not self._is_locked(month))
+        months = (month for month in self._months(days) if not self._is_locked(month))
         return {who for month in months for who in self.pricing.summary(month).uncosted}
 
     def _is_locked(self, days: Period) -> bool:
@@ -124,7 +127,7 @@ class _Spending:
         return month in self.pricing.rules.locked_months and days == Interval.MONTH.around(month)
 
     def _figures(self, days: Period, unit: str) -> list[Mapping[str, int | str]]:
-        months = list(days.split(Interval.MONTH))
+        months = self._months(days)
         if unit != Budget.Unit.MONEY:
             summaries = map(self.pricing.summary, months)
             return [each.units if unit == Budget.Unit.UNITS else each.core_seconds for each in summaries]

@@ -61,8 +61,8 @@ class Pricing:
 
     @cached_property
     def first_date(self) -> date:
-        """Return a day before which nothing is charged."""
-        return min(source.first_date for source in self.sources.values())
+        """Return a day before which there are only one-off charges."""
+        return min(source.first_date for source in self.sources.values() if not source.is_one_off)
 
     def period(self, period: Period) -> list[Priced]:
         return [self.month(days) for days in period.split(Interval.MONTH)]
