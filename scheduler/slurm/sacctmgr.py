@@ -62,7 +62,7 @@ def read_events(text: Text, options: ReadOptions) -> Iterator[Batch]:
             WHOLE_TIME, rows.frame[rows.open_column][-1]
         ):
             rows.reject_last()
-        batch = Batch(rejects=rows.rejects)
+        batch = Batch(rejects=rows.rejects, warnings=rows.warnings)
         events = frames.complete(rows.frame, all_of(Kind.TEXT, "cluster state reason tres"))
         events = events.with_columns(
             pl.col("cluster", "node", "start", "end").str.strip_chars().replace(["", "Unknown"], None)
@@ -91,7 +91,7 @@ def read_associations(text: Text, options: ReadOptions) -> Iterator[Batch]:
         is_user = rows.open_column and "user" in rows.frame and rows.frame["user"][-1]
         if rows.open_column and not (is_user and rows.open_column in ("user", "parent")):
             rows.reject_last()
-        batch, accounts = Batch(rejects=rows.rejects), list[frames.Row]()
+        batch, accounts = Batch(rejects=rows.rejects, warnings=rows.warnings), list[frames.Row]()
         # With the option `tree`, depth shows as indentation.
         is_indented = rows.frame["name"].str.starts_with(" ").any()
         named = frames.sift(

@@ -67,6 +67,13 @@ def test_qhost_gives_cores_and_keeps_what_staff_set(name):
 
 
 @pytest.mark.parametrize(
+    "start", ["Account|User|Par Name\ngeo||", "NodeName|Start|End|Reason\nn1|2026-03-01T00:00:00|Unknown|"]
+)
+def test_an_error_from_sacctmgr_within_a_line_is_warned_of(file, start):
+    assert "Line 2 holds an error from Slurm" in load(file(f"{start}sacctmgr: error: timeout\n")).messages
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "Account|User|Par Name\nroot||\nscience||root\nphysics||science\nphysics|user1|\ncfd||root\n",
