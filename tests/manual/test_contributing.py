@@ -31,7 +31,8 @@ def apply_diffs(text, root):
 def test_a_new_kind_and_its_source_take_five_files_and_are_billed(tmp_path):
     for name in ("accounting", "hpcreport", "scheduler", "templates", "tests"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    for name in ("manage.py", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
     shutil.copy(ROOT / "tests/manual/subscriptions.py", tmp_path / "tests/test_subscriptions.py")
 
     def python(*arguments):

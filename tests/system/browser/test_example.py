@@ -1,16 +1,22 @@
-"""The example in a real browser: how its pages look, how their scripts work, and three tasks."""
+"""The example, loaded once: its figures, how its pages look, how their scripts work, and three tasks."""
 
+import json
 import sqlite3
+from collections import Counter
 from contextlib import closing
-from datetime import UTC
+from datetime import UTC, timedelta
+from io import StringIO
 
 import pytest
 from django.contrib.auth.models import User
 from django.contrib.contenttypes.models import ContentType
+from django.core.management import call_command
 from django.db import connection
 from playwright.sync_api import expect
 
+from accounting.billing.reconciling import disagreements
 from accounting.example.operations import load_example
+from accounting.models import Closing, Import, Snapshot, StatementLine
 from tests.support.processes import ROOT
 from tests.system.browser import walks
 from tests.system.browser.walks import NOW
@@ -48,7 +54,7 @@ def example(browser, live_server, django_db_setup, django_db_blocker):
     with pytest.MonkeyPatch.context() as patch, closing(sqlite3.connect(":memory:")) as copy:
         patch.setattr("django.utils.timezone.now", lambda: NOW.astimezone(UTC))
         with django_db_blocker.unblock():
-            load_example(now=NOW)
+            assert len(load_example(now=NOW)) == 3
             User.objects.create_superuser("admin", password="synthetic")
             User.objects.create_user("user001", password="synthetic", is_staff=True)
             connection.connection.backup(copy)
@@ -91,6 +97,35 @@ def with_the_cursor_in_the_first_box(route):
     """Focus the box before the script runs, which is the harder of the two orders that the admin has."""
     script = route.fetch()
     route.fulfill(response=script, body=f"document.getElementById('id_group')?.focus();{script.text()}")
+
+
+def report_rows(*command):
+    output = StringIO()
+    call_command(*command, "--format=json", stdout=output)
+    return json.loads(output.getvalue())["rows"]
+
+
+def test_the_example_is_a_busy_year_with_plans_and_loads_once(address):
+    rows, plans = report_rows("usagereport", "--by=cluster"), report_rows("backfillreport")
+    started = [row for row in plans if row["start"]]
+
+    assert [entry.file_name for entry in Import.objects.all() if entry.rejected or entry.warnings] == []
+    assert (rows[0]["period"], rows[-1]["period"]) == ("2025-06", "2026-05")
+    assert list(Counter(row["cluster"] for row in rows).values()) == [12] * 3
+    assert [row for row in rows if not 50 <= row["utilization_percent"] <= 85] == []
+    assert {row["cluster"] for row in rows if row["gpu_seconds"]} == {"synthetic-gpu"}
+    assert Snapshot.objects.count() == 25
+    assert len(started) > len(plans) / 2 > 24
+    assert {row["nodes"] == row["planned_nodes"] for row in started} == {True, False}
+    assert [str(closing) for closing in Closing.objects.all()][::9] == ["2026-03", "2025-06"]
+    assert set(StatementLine.objects.values_list("kind", flat=True)) == {
+        "usage",
+        "credit",
+        "adjustment",
+        "manual",
+    }
+    assert disagreements() == []
+    assert load_example(now=NOW + timedelta(days=40)) == []
 
 
 def test_every_page_of_the_menu_fits_and_is_accessible(page, address):
