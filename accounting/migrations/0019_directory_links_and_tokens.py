@@ -5,6 +5,14 @@ import accounting.imports.sources.encryption
 import scheduler.models.fields
 
 
+def keep_subjects_exact(apps, schema_editor):
+    """Put back the collation, which Django drops on MySQL when it allows NULL. `ab` is not `AB`."""
+    if schema_editor.connection.vendor == "mysql":
+        schema_editor.execute(
+            "ALTER TABLE accounting_directoryaccount MODIFY subject varchar(255) COLLATE utf8mb4_bin NULL"
+        )
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("accounting", "0018_marks_of_forgotten_people"),
@@ -83,6 +91,7 @@ class Migration(migrations.Migration):
                 help_text="None while the account waits for its first sign-in.", max_length=255, null=True
             ),
         ),
+        migrations.RunPython(keep_subjects_exact, migrations.RunPython.noop),
         migrations.AddConstraint(
             model_name="directoryaccount",
             constraint=models.UniqueConstraint(
