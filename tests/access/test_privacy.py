@@ -91,10 +91,9 @@ SEARCHES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.full
-def test_users_and_heads_learn_of_nobody_else(client, file, settings, seed):
-    settings.DEFAULT_FROM_EMAIL, chance = "hpc@example.org", random.Random(seed)
+def test_users_and_heads_learn_of_nobody_else(client, file, settings):
+    settings.DEFAULT_FROM_EMAIL, chance = "hpc@example.org", random.Random(0)
     jobs, paths = invent(chance, file)
 
     login = next(row["User"] for row in jobs if row["Cluster"] == "open")

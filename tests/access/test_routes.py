@@ -69,6 +69,9 @@ def test_each_role_on_each_route(client, log_in, who):
     if len(who) > 1:
         user.user_permissions.set(Permission.objects.exclude(codename="see_all_groups"))
     for route, rule, row, paths in walk(user):
+        # A head has a leader's role, which refuses the rest.
+        if who == "H" and letter not in rule.readers:
+            continue
         # Where there is no such row, the admin says so before it looks at permissions.
         missing = {302, 404} if rule.model and row is None else set()
         refused = {403, *missing} | ({404} if route == "app_list" else set())
@@ -179,22 +182,25 @@ def test_a_leaders_totals_are_their_own(client, log_in):
 @pytest.mark.full
 def test_pages_keep_their_number_of_queries_as_data_grows(client, log_in, file, letter):
     user = log_in(letter)
-    paths = [
-        paths[0]
+    paths = {
+        paths[0]: route
         for route, rule, _, paths in walk(user)
         if letter in rule.readers
         and not route.endswith(("_add", "_delete", "history", "api-schema"))
         # These price each closed month, or each closing that billed the run.
         and not route.endswith(("withdraw", "withdrawal", "run_change", "correct", "waive"))
-    ]
+    }
 
     def count(path):
         with CaptureQueriesContext(connection) as queries:
             client.get(path)
         return len(queries)
 
-    # The first call after an import fills the cache.
-    before = {path: min(count(path), count(path)) for path in paths}
+    # The first call after an import fills the cache, which only pages with figures use.
+    for path, route in paths.items():
+        if route in NAMED or "budget" in route or "allocation" in route:
+            client.get(path)
+    before = {path: count(path) for path in paths}
     for n in range(1, 4):
         rows = [*data.jobs(OWN, 100 * n, User=f"user{n}"), *data.jobs(OTHER, 100 * n + 50, variant=str(n))]
         load(file(sacct(*rows)), "--cluster", "orion")

@@ -81,6 +81,9 @@ def forms_under(client, changelist):
             for form in forms_of(address, page):
                 if address in rows:
                     stored |= {key: value for key, value in form.data.items() if "-" not in key}
+                elif address.endswith("/add/") and {*form.dates, *form.numbers} <= stored.keys():
+                    # The first row's form has the same boxes.
+                    continue
                 else:
                     form.data = {key: value or stored.get(key, "") for key, value in form.data.items()}
                 yield form

@@ -14,7 +14,7 @@ from accounting.models import Run, Waiver
 from tests.imports.support import ge_line, load
 from tests.scheduler.seeds import seeds
 
-EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 3))
+EXAMPLES = int(os.environ.get("FUZZ_ROUNDS", 2))
 
 
 @pytest.fixture

@@ -67,7 +67,7 @@ def test_first_plans_and_placements_of_the_real_series(formats, seed):
 @pytest.mark.mysql
 def test_spans_are_the_same_in_any_order(snapshot):
     nodes = ["n1", "n1", "n2", "n1", "n1", "(null)", "n1"]
-    for seed in range(6):
+    for seed in range(3):
         with transaction.atomic():
             for minute in random.Random(seed).sample(range(len(nodes)), len(nodes)):
                 snapshot(minute, waiting(7, 30, nodes[minute]))

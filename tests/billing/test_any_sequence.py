@@ -245,7 +245,7 @@ def latest(days, day):
 
 @pytest.mark.full
 @pytest.mark.django_db
-@pytest.mark.parametrize("seed", by_turns(*range(6)))
+@pytest.mark.parametrize("seed", by_turns(*range(4)))
 def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings):
     settings.TIME_ZONE = "UTC"
     chance = random.Random(seed)

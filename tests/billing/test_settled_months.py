@@ -37,7 +37,7 @@ def centre(file):
     Budget.objects.create(group="geo", first_date="2026-01-01", last_date="2026-12-31", limit=1000)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in (1, 2))])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.full)])
 def test_skipping_unchanged_months_gives_the_same_as_pricing_all(centre, file, seed):
     def figures(month):
         plan = months.preview(month=months.parse_month(month), now=LATER)

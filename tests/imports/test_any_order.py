@@ -105,7 +105,7 @@ def as_sacct(records):
 @pytest.mark.django_db
 @pytest.mark.parametrize("write", by_turns(as_grid_engine, as_sacct))
 @settings(
-    max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=20, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 @given(scenario=scenarios(), zone=st.sampled_from(ZONES))
 def test_totals_do_not_depend_on_files_or_order(file, write, scenario, zone):

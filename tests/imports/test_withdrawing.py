@@ -212,6 +212,7 @@ def test_unchanged_records_take_a_few_bytes(file):
 
 
 @pytest.mark.parametrize(("minute", "nodes"), [(10**6, "n1"), (10**6, "n9"), (15, "n9"), (5, "n1")])
+@pytest.mark.full
 def test_a_snapshot_with_a_wrong_time_leaves_the_history_of_plans(file, minute, nodes):
     def snapshot(at, *jobs):
         rows = [f"{number}|PENDING|{MARCH_1 + 9000}|{planned}||4|geo" for number, planned in jobs]

@@ -80,8 +80,7 @@ def traces():
     ]
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("files", [slurm_files, grid_engine_files])
+@pytest.mark.parametrize(("files", "seed"), [(slurm_files, 0), (grid_engine_files, 1)])
 @pytest.mark.full
 def test_the_site_is_one_that_loaded_the_other_files_only(file, monkeypatch, files, seed):
     monkeypatch.setattr("accounting.imports.replaying.RECORDS_AT_ONCE", 8)

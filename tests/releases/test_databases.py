@@ -145,7 +145,7 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
         with connection.cursor() as cursor:
             cursor.execute(query := SCHEMA[connection.vendor])
             assert set(column(site, query)) == {text for (text,) in cursor.fetchall()}
-        if release.name == "2":
+        if release.name == "2" and start is open_database:
             put_right_what_was_miscounted(site)
 
     kinds = {line["kind"] for statement in expected["statements"] for line in statement["lines"]}

@@ -26,6 +26,7 @@ def tried(path):
 
 
 @pytest.mark.parametrize("name", seeds())
+@pytest.mark.full
 def test_damage_is_loaded_or_refused(file, name):
     assert tried(file(seeds()[name])).new
     for number in range(ROUNDS):

@@ -17,6 +17,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.full
 def test_each_file():
     with (PUBLIC / "SOURCES.tsv").open() as index:
         rows = csv.DictReader(index, delimiter="\t")

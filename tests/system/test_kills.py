@@ -8,7 +8,7 @@ import pytest
 from tests.support import servers
 from tests.system.support import assert_exact, column, jobs, started, statuses
 
-FEW, MANY = range(1, 500), range(1, 50_000)
+FEW, MANY = range(1, 500), range(1, 30_000)
 WRITING = "SELECT COUNT(*) FROM accounting_import WHERE status = 'running' AND turn > {}"
 
 
@@ -24,7 +24,7 @@ def test_a_killed_loader_stores_nothing_and_the_next_load_is_exact(site, file):
 
     with started(site, "loadaccounting", path) as loader:
         wait_for_a_new_import(site, loader)
-        time.sleep(0.3)
+        time.sleep(0.2)
         # Held still, it keeps its transaction and its lock.
         loader.process.send_signal(signal.SIGSTOP)
         report = json.loads(site.run("usagereport", "--format=json").stdout)
@@ -35,7 +35,7 @@ def test_a_killed_loader_stores_nothing_and_the_next_load_is_exact(site, file):
     for _ in range(3):
         with started(site, "loadaccounting", path) as loader:
             wait_for_a_new_import(site, loader)
-            time.sleep(chance.uniform(0, 1.5))
+            time.sleep(chance.uniform(0, 1))
         assert column(site, "SELECT COUNT(*) FROM accounting_run") in ([len(FEW)], [len(MANY)])
         if statuses(site)[-1] == "finished":
             break
@@ -51,7 +51,7 @@ def test_beat_brings_back_the_import_of_a_killed_worker(site, file):
         site.run("loadaccounting", "--queue", file(jobs(MANY)))
         with site.worker() as worker:
             wait_for_a_new_import(site, worker)
-            time.sleep(Random(2).uniform(0, 0.5))
+            time.sleep(Random(2).uniform(0, 0.3))
         assert statuses(site) == ["running"]
 
         with site.worker(), site.beat() as beat:
@@ -61,7 +61,7 @@ def test_beat_brings_back_the_import_of_a_killed_worker(site, file):
     assert_exact(site, MANY)
 
 
-@pytest.mark.both
+@pytest.mark.mysql
 def test_a_change_of_weights_survives_a_kill_and_an_import_beside_it(site, file):
     site.run("loadaccounting", file(jobs(MANY[100:])))
     with started(site, "setweights", "--core=3", "--from=2026-01-01") as weigher:

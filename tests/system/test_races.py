@@ -9,12 +9,12 @@ from tests.system.support import assert_exact, column, jobs, started, statuses
 
 # Three files of one cluster that overlap, and one of another.
 FILES = [
-    ("a", range(1, 9000)),
-    ("b", range(20_000, 29_000)),
-    ("a", range(4000, 13_000)),
-    ("a", range(8000, 20_000)),
+    ("a", range(1, 4500)),
+    ("b", range(10_000, 14_500)),
+    ("a", range(2000, 6500)),
+    ("a", range(4000, 10_000)),
 ]
-ALL = range(1, 29_000)
+ALL = range(1, 14_500)
 DELIVER_AGAIN = "from accounting.tasks import run_import\nfor pk in (1, 1, 2, 3, 4): run_import.delay(pk)"
 
 

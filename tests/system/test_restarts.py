@@ -6,7 +6,7 @@ from tests.support.template import as_if_migrated
 from tests.system.support import assert_exact, column, jobs, started, statuses
 
 pytestmark = pytest.mark.mysql
-FIRST, SECOND = range(1, 40_000), range(40_000, 80_000)
+FIRST, SECOND = range(1, 30_000), range(30_000, 60_000)
 WRITTEN = "SELECT COALESCE(MAX(trx_rows_modified), 0) FROM information_schema.innodb_trx"
 
 

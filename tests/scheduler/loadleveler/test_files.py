@@ -50,6 +50,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+@pytest.mark.full
 def test_files_as_people_save_them(file, save):
     texts = [llq(node_usage="not_shared"), llstatus(), llsummary(13, step_type="Serial")]
     assert load(*(file(save(text)) for text in texts), *UTC, *SEEN).status == 0

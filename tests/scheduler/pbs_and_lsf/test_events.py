@@ -80,6 +80,7 @@ def test_the_log_of_a_real_server():
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["forwards", "backwards"])
+@pytest.mark.full
 def test_cuts_order_and_withdrawals_change_nothing(file, step):
     """The cluster's zone is not the server's, so each event needs its attempt's stamp."""
     Cluster.objects.create(name="default", time_zone="Asia/Kolkata")
