@@ -47,7 +47,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "hpcreport.middleware.limit_uploads",
+    "accounting.operating.busy.limit_uploads",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "accounting.operating.busy.BusyMiddleware",
     "accounting.operating.readiness.refuse_until_ready",

@@ -1,4 +1,4 @@
-"""Which columns of each scheduler's records can tell of a person, for forgetting one."""
+"""The columns of schedulers' records that can tell of a person, for forgetting one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

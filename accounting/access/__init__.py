@@ -1,1 +1,1 @@
-"""Who may sign in and see what: directories, tokens, roles and the one visibility rule."""
+"""Signing in and what a user may see: directories, tokens, roles and the one visibility rule."""

@@ -1,4 +1,4 @@
-"""Who leads which group, and what people and programs sign in with."""
+"""The leaders of groups, and the accounts and tokens with which people and programs sign in."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Who pays for a group on each day, and the stages that split charges among those payers and round them."""
+"""The payers of a group on each day, and the stages that split charges among them and round them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence

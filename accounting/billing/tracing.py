@@ -1,4 +1,4 @@
-"""From a statement line to what is behind it, such as runs, as that stood when the line was issued."""
+"""Traces a statement line to what is behind it, such as runs, as that stood when the line was issued."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping

@@ -1,4 +1,4 @@
-"""Makes a user's reports take turns, and tells a request at once that the site is busy or full."""
+"""Makes reports take turns, and tells a request at once that it is too large, or the site busy or full."""
 
 import errno
 import logging
@@ -27,6 +27,8 @@ _guard = threading.Lock()
 _turns: dict[int | None, threading.Lock] = defaultdict(threading.Lock)
 _waiting: Counter[int | None] = Counter()
 logger = logging.getLogger(__name__)
+MAX_UPLOAD_BYTES = 2 * 2**30
+_ROOM_FOR_FORM_FIELDS = 64 * 2**10
 
 
 class TooManyReports(Exception):
@@ -82,3 +84,18 @@ def _is_disk_full(error: Exception) -> bool:
     if isinstance(error, OperationalError):
         return "disk is full" in str(error) or any(code in error.args for code in _FULL_CODES)
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def limit_uploads(get_response: Handler) -> Handler:
+    """Refuse an oversized request by its declared length, before the CSRF check or a view reads it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        length = request.headers.get("Content-Length", "")
+        if not length.isdecimal() or int(length) <= MAX_UPLOAD_BYTES + _ROOM_FOR_FORM_FIELDS:
+            return get_response(request)
+        reason = (
+            "An upload can be at most 2 GiB. Compress the file, or load it with `hpcreport loadaccounting`."
+        )
+        return plain_answer(request, reason, status=413)
+
+    return middleware

@@ -1,4 +1,4 @@
-"""Which of two versions of a LoadLeveler record holds."""
+"""The rules that decide which of two versions of a LoadLeveler record holds."""
 
 import itertools
 import json

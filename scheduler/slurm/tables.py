@@ -1,4 +1,4 @@
-"""Which of two versions of a Slurm record holds."""
+"""The rules that decide which of two versions of a Slurm record holds."""
 
 import polars as pl
 

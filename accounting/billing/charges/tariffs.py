@@ -28,7 +28,7 @@ COMPUTE = "compute"
 
 
 class Booking(NamedTuple):
-    """So many hours of one resource at one price, for one line."""
+    """A booking gives one line some hours of one resource at one price."""
 
     key: LineKey
     column: int  # the resource's position in a row of quantities

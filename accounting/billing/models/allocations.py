@@ -19,7 +19,7 @@ from scheduler.models.fields import FreeTextField, NameField
 
 
 class Allocation(Watched):
-    """So many service units, or so much money, for a span of days: an award, a free tier, a prepayment."""
+    """An amount of service units or money for a span of days: an award, a free tier, a prepayment."""
 
     class Unit(models.TextChoices):
         SU = "su", "service units"

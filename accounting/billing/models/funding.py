@@ -1,4 +1,4 @@
-"""Who bills and who pays: the issuer, cost centres and their shares of groups."""
+"""The issuer of statements, cost centres and their shares of groups."""
 
 import re
 from dataclasses import dataclass
