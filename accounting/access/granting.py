@@ -1,4 +1,4 @@
-"""The rights over other users. Nobody can give a right that they lack, or take over an account that has one."""
+"""The rights over other users: nobody can give one that they lack, or take over an account that has one."""
 
 from django.contrib.auth.models import Group, Permission, User
 from django.db import transaction
