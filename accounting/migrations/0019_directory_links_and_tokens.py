@@ -91,7 +91,7 @@ class Migration(migrations.Migration):
                 help_text="None while the account waits for its first sign-in.", max_length=255, null=True
             ),
         ),
-        migrations.RunPython(keep_subjects_exact, migrations.RunPython.noop),
+        migrations.RunPython(keep_subjects_exact, migrations.RunPython.noop, atomic=False),
         migrations.AddConstraint(
             model_name="directoryaccount",
             constraint=models.UniqueConstraint(
