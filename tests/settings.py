@@ -10,6 +10,8 @@ os.environ["HPCREPORT_DATA_DIR"] = tempfile.mkdtemp(prefix="hpcreport-tests-")
 os.environ["HPCREPORT_TIME_ZONE"] = "Europe/Berlin"
 # The tests' frames are small, and their processes already fill the cores.
 os.environ["POLARS_MAX_THREADS"] = "1"
+# Each worker takes two seconds to start. Tests to which the second one matters take this away.
+os.environ["GUNICORN_CMD_ARGS"] = "--workers=1"
 os.environ.pop("HPCREPORT_BROKER_URL", None)
 atexit.register(shutil.rmtree, os.environ["HPCREPORT_DATA_DIR"], ignore_errors=True)
 

@@ -2,6 +2,9 @@
 
 from threading import Thread
 
+# A threaded worker stays alive through a long upload, where a plain one is timed out.
+worker_class, workers, threads = "gthread", 2, 32
+
 
 def post_worker_init(worker: object) -> None:
     """Finish the uploads that the server's last stop cut off, where there is no broker and so no beat."""

@@ -66,8 +66,6 @@ def serve(address: Address) -> NoReturn:
         f"--pythonpath={Path(__file__).parents[2]}",
         f"--config={Path(__file__).with_name('gunicorn_hooks.py')}",
         f"--bind={address}",
-        # A threaded worker stays alive through a long upload, where a plain one is timed out.
-        *("--worker-class=gthread", "--workers=2", "--threads=32"),
         *("--no-control-socket", "--log-level=warning"),
     ]
     sys.stdout.flush()

@@ -25,7 +25,8 @@ def form(**fields):
     return {"data": encode_multipart(BOUNDARY, {"file": upload, **fields}), "Content-Type": MULTIPART_CONTENT}
 
 
-def test_without_a_broker_the_next_server_finishes_an_upload(site):
+def test_without_a_broker_the_next_server_finishes_an_upload(site, monkeypatch):
+    monkeypatch.delenv("GUNICORN_CMD_ARGS")
     site.run("shell", "-c", CUT_OFF)
     token = {"Authorization": f"Token {site.superuser_token()}"}
     with site.serving("serve") as (url, server):
