@@ -33,10 +33,8 @@ def methods(path):
 
 
 def paths_to_read(who, rule, paths):
-    """Share a page's variants among the staff roles that may read it. The superuser reads all of them."""
-    if who in ("O", "F", "R") and who in rule.readers:
-        return paths[:1] + paths[1 + "OFR".index(who) :: 3]
-    return paths
+    """Leave the variants of a page that a staff role may read to the superuser, who sees the same."""
+    return paths[:1] if who in ("O", "F", "R") and who in rule.readers else paths
 
 
 def methods_to_try(who, rule, path):

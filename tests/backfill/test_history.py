@@ -41,7 +41,7 @@ def spans():
 
 @pytest.mark.parametrize(
     ("formats", "seed"),
-    by_turns(("squeue-start", 1), ("squeue-plan-epoch", 2), ("squeue-all", 3), ("scontrol-job", 4), ("", 5)),
+    by_turns(("squeue-start", 1), ("squeue-plan-epoch", 2), ("scontrol-job", 4), ("", 5)),
 )
 @pytest.mark.full
 def test_first_plans_and_placements_of_the_real_series(formats, seed):

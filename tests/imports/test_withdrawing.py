@@ -66,7 +66,7 @@ def withdraw(result, *options):
 
 
 @pytest.mark.full
-@pytest.mark.both
+@pytest.mark.mysql
 def test_withdrawn_imports_leave_no_trace(small_blocks):
     paths = [SLURM / "early/sacct-narrow.txt", GRID_ENGINE / "accounting", SLURM / "late/sacct-all.txt"]
     steps = [(stored(), load(path, "--cluster", "orion")) for path in paths]

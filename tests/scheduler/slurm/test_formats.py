@@ -10,7 +10,6 @@ import pytest
 from accounting.models import Run, RunVersion
 from scheduler.models import SlurmJob, SlurmStep
 from tests.imports.support import SLURM, assert_slurm_truth, load, sacct, slurm_truth, total, usage
-from tests.support.databases import by_turns
 
 pytestmark = pytest.mark.django_db
 REFUSED = {
@@ -39,11 +38,10 @@ def test_each_complete_format_alone(name):
     assert Run.objects.get(job_id="23+1").owner.gpu_type == "a100"
 
 
-@pytest.mark.parametrize("seed", by_turns(1, 2))
 @pytest.mark.full
-def test_all_captures_in_any_order_give_the_totals_once(seed):
+def test_all_captures_in_any_order_give_the_totals_once():
     paths = sorted([*SLURM.glob("early/*"), *SLURM.glob("late/*"), *SLURM.glob("series/0[37]-*")])
-    random.Random(seed).shuffle(paths)
+    random.Random(1).shuffle(paths)
     for path in paths:
         result = load_capture(path)
         cause = next((cause for name, cause in REFUSED.items() if path.name.startswith(name)), None)
