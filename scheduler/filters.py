@@ -1,6 +1,6 @@
 """Strict checks of parameters, which commands, the admin and the API share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from typing import Any
 
@@ -34,6 +34,11 @@ def parameter_errors(
 
 def form_errors(form: forms.BaseForm | filters.FilterSet) -> dict[str, list[str]]:
     return {name: [str(message) for message in messages] for name, messages in form.errors.items()}
+
+
+def error_texts(errors: Mapping[str, Iterable[object]]) -> list[str]:
+    """Spell the errors of a form or a model, with one line for each field."""
+    return [f"{name}: {' '.join(map(str, messages))}" for name, messages in errors.items()]
 
 
 def check_year(moment: date) -> None:

@@ -29,9 +29,8 @@ from accounting.backfill.render import download
 from accounting.backfill.report import MOST_ON_A_PAGE, backfill_report, bounded_report
 from accounting.common.periods import DAY, Interval
 from accounting.common.tables import Column, Table, printable
-from accounting.reporting.selection import error_texts
 from accounting.usage.filters import without_blanks
-from scheduler.filters import MAX_PAGE_SIZE, check_year
+from scheduler.filters import MAX_PAGE_SIZE, check_year, error_texts
 from scheduler.models import SlurmJob
 from scheduler.web.admin import BigTableAdmin
 

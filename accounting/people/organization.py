@@ -10,7 +10,7 @@ from pathlib import PurePath
 from django.db import transaction
 
 from accounting.common.sheets import storing, tables, values
-from accounting.common.sheets.cells import BadFile, located
+from accounting.common.sheets.cells import MOST_ERRORS, BadFile, located
 from accounting.common.trees import downwards, from_the_top, upwards
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.people import names
@@ -89,7 +89,7 @@ def load_organization(
     codes = _checked_units(given, units)
     _place(given, set(codes), known.groups(), {group for group, _ in stored})
     if given.problems:
-        raise BadFile(given.problems[:100])
+        raise BadFile(given.problems[:MOST_ERRORS])
     history, made, placed = storing.history(contents[0][0]), [], []
     for code in (code for code in codes if code in given.parents):
         parent, unit = units.get(given.parents[code][0]), units.setdefault(code, OrgUnit(code=code))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from django.core.exceptions import ValidationError
-from django.forms.utils import ErrorDict
 from django.http import QueryDict
 
 from accounting.access.visibility import Visibility
@@ -16,6 +15,7 @@ from accounting.usage.groups.organization import NAMED, FullNames
 from accounting.usage.models import Utilization
 from accounting.usage.reports.columns import CORE_SECONDS, MEASURES, Measure, dimension_labels
 from accounting.usage.reports.query import UsageQuery
+from scheduler.filters import error_texts
 
 TIME = ("period", "from", "to")
 VIEWS = {"series": "Time series", "ranking": "Ranking", "table": "Table"}
@@ -101,10 +101,6 @@ def parse(
     measure = MEASURES[query.measures[0]] if query.measures else CORE_SECONDS
     format = "".join(formats_asked)
     return Selection(parameters, query.during(period), period, measure, views[0], format, compare)
-
-
-def error_texts(errors: ErrorDict) -> list[str]:
-    return [f"{name}: {' '.join(map(str, messages))}" for name, messages in errors.items()]
 
 
 def _compared(text: str, period: Period) -> Period:

@@ -37,9 +37,7 @@ def staleness(cluster: Cluster, *, now: datetime) -> Iterator[str]:
     if entry := Import.objects.filter(status=Import.Status.INTERRUPTED).first():
         yield f"Import {entry.pk} was interrupted."
     yield from (f"The source {each} is stale." for each in stale_sources(now=now) if each.carries_accounting)
-    loaded = cluster.imports.filter(status=Import.Status.FINISHED, has_runs=True).aggregate(
-        at=Max("finished_at")
-    )["at"]
+    loaded = Import.standing(cluster.pk).filter(has_runs=True).aggregate(at=Max("finished_at"))["at"]
     reported = [
         each.reported_until for each in cluster.sources.filter(enabled=True) if each.carries_accounting
     ]

@@ -19,6 +19,7 @@ from accounting.usage.groups.owners import Scope
 from accounting.usage.models import Owner, Weight
 from accounting.usage.sums import formulas
 from accounting.usage.sums.formulas import WEIGHED, WeightValue
+from scheduler.filters import error_texts
 from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.reading.text import Text
@@ -55,7 +56,7 @@ def load_weights(
             entries.append(set_weights(cluster_name=cluster_name, first_date=first_date, **fields))
         except ValidationError as error:
             where = f"QOS {fields['qos']}" if "qos" in fields else f"partition {fields['queue']}"
-            problems = (f"{field}: {' '.join(texts)}" for field, texts in error.message_dict.items())
+            problems = error_texts(error.message_dict)
             raise BadFile([f"{name}: {where}: {each}" for each in problems]) from error
     known, warnings = KnownNames(), [*doubts, *site.warnings]
     warnings += (text for entry in entries for text in kind_of(Weight).warnings(entry, known))

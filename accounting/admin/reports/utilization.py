@@ -13,13 +13,12 @@ from accounting.billing.costing import priced_report
 from accounting.common import charts
 from accounting.common.tables import TooManyRows
 from accounting.operating.busy import turn_of
-from accounting.reporting.selection import error_texts
 from accounting.usage.filters import UsageFilterSet, without_blanks
 from accounting.usage.models import Utilization
 from accounting.usage.reports import chart, render
 from accounting.usage.reports.query import TooManyPeriods, UsageQuery, UsageReport
 from accounting.usage.reports.render import download
-from scheduler.filters import MAX_PAGE_SIZE
+from scheduler.filters import MAX_PAGE_SIZE, error_texts
 from scheduler.web.admin import ReadOnlyAdmin
 
 _MAIN_FILTERS = ["period", "from", "to", "interval", "cluster", "group", "user"]

@@ -21,10 +21,10 @@ from accounting.billing.allocations.balances import PACE_DAYS, Balance, balances
 from accounting.billing.allocations.burndown import burndown
 from accounting.billing.allocations.outlook import balances_table
 from accounting.billing.currency import site_currency
+from accounting.billing.exports.sheets import places_needed
 from accounting.billing.models import Allocation, AllocationAlert
 from accounting.common.charts import PAGE, PHONE
 from accounting.common.periods import DAY
-from accounting.common.tables import plain
 from accounting.slurm.models import LimitChange, LimitedGroup
 from scheduler.web.admin import ReadOnlyAdmin
 
@@ -123,7 +123,7 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     @admin.display(description="amount", ordering="amount")
     def allocated(self, row: Allocation) -> str:
         unit = vars(row)["currency"] if row.unit == Allocation.Unit.MONEY else "units"
-        return f"{row.amount:,.{len(plain(row.amount).partition('.')[2])}f} {unit}"
+        return f"{row.amount:,.{places_needed([row.amount], least=0)}f} {unit}"
 
 
 @admin.register(LimitedGroup)

@@ -23,6 +23,7 @@ from accounting.common.tables import Column, Table
 from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
+from scheduler.filters import error_texts
 from scheduler.models import Cluster
 
 MAX_YEARS = 10
@@ -83,8 +84,7 @@ def parse_draft(text: str) -> Rate:
         raise BadQuestion(f"--rate {text}: {unknown[0]!r} is not NAME=VALUE with one of {', '.join(SCOPE)}.")
     form = DraftRateForm(values | {"resource": resource.lower(), "price": price})
     if not form.is_valid():
-        reasons = (f"{name}: {' '.join(map(str, errors))}" for name, errors in form.errors.items())
-        raise BadQuestion(f"--rate {text}: {' '.join(reasons)}")
+        raise BadQuestion(f"--rate {text}: {' '.join(error_texts(form.errors))}")
     return form.instance
 
 
