@@ -17,6 +17,7 @@ class AccountingConfig(AppConfig):
 
         from accounting.access.logins import note_last_login
         from accounting.billing import currency
+        from accounting.common import periods
         from accounting.imports.rebuilding import rebuild_after_upgrade
         from accounting.operating.readiness import check_character_set
         from accounting.people.roles import complete_roles
@@ -24,6 +25,7 @@ class AccountingConfig(AppConfig):
         # This app is ready before Django's own, whose receiver of the same id is then left out.
         user_logged_in.connect(note_last_login, dispatch_uid="update_last_login")
         checks.register(currency.check)
+        periods.FIXED_FISCAL_MONTH[:] = [currency.fixed_fiscal_month]
         checks.register(check_character_set, checks.Tags.database)
         post_migrate.connect(complete_roles, sender=self)
         post_migrate.connect(rebuild_after_upgrade, sender=self)

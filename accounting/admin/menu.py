@@ -28,7 +28,7 @@ _DAILY = {
 }
 _SECTIONS = _DAILY | {
     "Backfill": "plan snapshot",
-    Section.CORRECTIONS: "* delivery scheduledreport",
+    Section.CORRECTIONS: "* forcedchange delivery scheduledreport",
     Section.PRICES: "*",
     Section.CLUSTERS: "cluster source * node account limitedgroup limitchange",
     Section.PEOPLE: "*",

@@ -11,6 +11,7 @@ from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, link, may_view, with_remedies
 from accounting.admin.tables import budgets_table, shown, usage_charts
 from accounting.billing import budgets
+from accounting.billing.closing import late_charges
 from accounting.billing.models import Budget, Closing, Funding, Rate
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source, stale_sources
@@ -44,6 +45,8 @@ def context(request: HttpRequest) -> dict[str, object]:
     if not visibility.is_limited:
         found |= {"health": _health(request, now), "is_empty": not Run.objects.exists()}
         found["steps"] = _steps(request)
+    if request.user.has_perm("accounting.view_statement"):
+        found["held"] = late_charges.last_held()
     if found.get("is_empty"):
         return found
     if request.user.has_perm(VIEW_REPORTS):

@@ -41,11 +41,11 @@ class CurrentCosting(Costing):
         classes = tuple((centres[pk].rate_class, percent) for pk, percent in shares)
         return owner.cluster_id, owner.queue, owner.qos, owner.gpu_type, day, classes
 
-    def payers(self, owner: AnyOwner, outcome: str, day: date) -> list[Payer]:
+    def payers(self, owner: AnyOwner, outcome: str, held: int, day: date) -> list[Payer]:
         shares, centres = self._tariffs.shares_of(owner, day), self._tariffs.payers.centres
-        case = self.terms(owner, day), outcome
+        case = self.terms(owner, day), outcome, held
         if case not in self._prices:
-            self._prices[case] = _prices(self._tariffs.of(owner, outcome, day))
+            self._prices[case] = _prices(self._tariffs.of(owner, outcome, held, day))
         codes = [*(centres[pk].code for pk, _ in shares), ""]
         return [Payer(code, *part) for code, part in zip(codes, self._prices[case], strict=False)]
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from accounting.billing import money
 from accounting.billing.lines import NOBODY, Charge, Line, LineKey, Lines
-from accounting.billing.models.funding import FundingValue, addresses_in
+from accounting.billing.models.funding import FallbackValue, FundingValue, addresses_in
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period, end_after
 from accounting.common.tables import some
@@ -28,8 +28,13 @@ class Payers:
         self._funding: dict[str, dict[str, list[FundingValue]]] = defaultdict(lambda: defaultdict(list))
         for share in rules.funding:
             self._funding[share.group][share.part].append(share)
-        ends = {end_after(centre.last_date) for centre in rules.centres} - {date.max}
-        self._changes = sorted({*(share.first_date for share in rules.funding), *ends})
+        self._fallbacks: dict[str, list[FallbackValue]] = defaultdict(list)
+        for fallback in sorted(rules.fallbacks, key=lambda each: each.first_date, reverse=True):
+            self._fallbacks[fallback.group].append(fallback)
+        self._changes = sorted(
+            {end_after(each.last_date) for rows in (rules.centres, rules.fallbacks) for each in rows}
+            | {each.first_date for rows in (rules.funding, rules.fallbacks) for each in rows}
+        )
         self.shares, self.spans = cache(self._shares), cache(self._spans)
 
     def parts(self, group: str) -> Collection[str]:
@@ -39,6 +44,7 @@ class Payers:
     def funders(self, group: str, day: date) -> set[int]:
         """Return the ids of the cost centres that fund the group on some cluster."""
         places = {(row.cluster_id, part) for part, rows in self._funding[group].items() for row in rows}
+        places = places if any(part == "" for _, part in places) else places | {(None, "")}
         return {centre for cluster, part in places for centre, _ in self.shares(cluster, group, part, day)}
 
     def addresses(self, centre_ids: Iterable[int | None]) -> list[str]:
@@ -61,15 +67,26 @@ class Payers:
             row for row in begun if row.cluster_id is None
         ]
         latest = max((row.first_date for row in rows), default=None)
-        return tuple(
-            sorted(
-                (row.cost_centre_id, row.share)
-                for row in rows
-                if row.first_date == latest
-                and row.share
-                and day <= (self.centres[row.cost_centre_id].last_date or date.max)
-            )
-        )
+        shares = [
+            (row.cost_centre_id, row.share)
+            for row in rows
+            if row.first_date == latest and row.share and self._pays(row.cost_centre_id, day)
+        ]
+        rest = 100 - sum((share for _, share in shares), Decimal(0))
+        # A part with no shares of its own goes by those of its group.
+        if rest > 0 and (shares or not part) and (payer := self.fallback(group, day)):
+            shares = list((dict(shares) | {payer: dict(shares).get(payer, 0) + rest}).items())
+        return tuple(sorted(shares))
+
+    def fallback(self, group: str, day: date) -> int | None:
+        """Return the id of the cost centre that pays whatever the group's shares leave that day."""
+        for each in self._fallbacks.get(group, ()):
+            if each.first_date <= day < end_after(each.last_date) and self._pays(each.cost_centre_id, day):
+                return each.cost_centre_id
+        return None
+
+    def _pays(self, centre_id: int, day: date) -> bool:
+        return day < end_after(self.centres[centre_id].last_date)
 
 
 def split(charges: Iterable[Charge], payers: Payers) -> Iterator[Charge]:

@@ -29,6 +29,7 @@ class LineKey(NamedTuple):
     cost_centre_id: int = NOBODY
     allocation_id: int | None = None  # of a credit
     part: str = ""  # of the group, if that has its own funding
+    prepaid: bool = False  # it pays money into a prepayment or out of one, and so is no cost
 
     @property
     def is_credit(self) -> bool:
@@ -37,7 +38,7 @@ class LineKey(NamedTuple):
     @property
     def credited(self) -> "LineKey":
         """Return the key of the line that this credit covers. Any other key is returned as it is."""
-        return self._replace(allocation_id=None)
+        return self._replace(allocation_id=None, prepaid=False) if self.is_credit else self
 
     @property
     def charge(self) -> "LineKey":
@@ -76,7 +77,11 @@ class Accrual(NamedTuple):
     origin: Hashable  # by which the source knows it again when a credit is traced
     cluster_id: int | None = None
     queue: str = ""
-    in_units: bool = False  # service units or their price, which an allocation of units covers
+    qos: str = ""
+    in_units: bool = False  # service units, or a charge that they pay for
+    # Of `queue` and `qos`, those whose own price is 0. Only an allocation that names one then covers it.
+    free_by: frozenset[str] = frozenset()
+    only_prepaid: bool = False  # no allocation that was given free covers it
 
 
 # By group. Each is read once at most, so that a source can put off the work for groups without allocations.

@@ -7,7 +7,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from accounting.billing.changes.applying import recorded, replace, store
+from accounting.billing.changes.applying import Change, apply, replace, store
 from accounting.billing.models import Allocation, CostCentre, Rate
 from accounting.billing.rules.checks import endable_rates
 from accounting.common.periods import DAY
@@ -16,26 +16,26 @@ from accounting.usage.models import Weight
 from scheduler.models import Cluster
 
 
-@transaction.atomic
-def set_rate(
+def set_rate(*, reason: str = "", force: bool = False, **fields: Any) -> Rate:
+    """Store a rate, in place of one with the same scope and first day. It takes what `rate_change` takes."""
+    return apply(rate_change(**fields), reason=reason, force=force).result
+
+
+def rate_change(
     *,
     price: Decimal | str,
     first_date: date,
     last_date: date | None = None,
     cluster_name: str | None = None,
     end_others: bool = False,
-    reason: str = "",
     **scope: str,
-) -> Rate:
-    """Store a rate, in place of one with the same scope and first day."""
-    rate = Rate(
-        price=price, first_date=first_date, last_date=last_date, cluster=_cluster(cluster_name), **scope
-    )
-    with recorded(reason=reason):
-        replace(rate)
-        if end_others:
-            end_other_rates(rate)
-    return rate
+) -> Change[Rate]:
+    def make() -> Rate:
+        days = {"first_date": first_date, "last_date": last_date}
+        rate = Rate(price=price, cluster=_cluster(cluster_name), **days, **scope)
+        return replace(rate, first=end_other_rates if end_others else None)
+
+    return Change([Rate], make)
 
 
 def end_other_rates(rate: Rate) -> None:

@@ -1,6 +1,6 @@
 """Checks that runs, daily usage and statements agree, and names each place where they don't."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -10,7 +10,8 @@ from django.utils.text import capfirst
 
 from accounting.billing import currency
 from accounting.billing.charges import usage
-from accounting.billing.closing import adjustments
+from accounting.billing.closing import adjustments, leaving_out
+from accounting.billing.lines import LineKey
 from accounting.billing.models import Closing, Correction, Statement, StatementLine
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.snapshots import Rules, last_issue
@@ -33,7 +34,7 @@ def disagreements() -> list[str]:
         ]
         last = last_issue()
         if last and last.digest == last.expected_digest():
-            found += _statements_against_runs(Rules.from_json(last.rules))
+            found += _statements_against_runs(Rules.from_json(last.rules), leaving_out.of(last))
     return found
 
 
@@ -106,14 +107,16 @@ def _statements_against_seals() -> Iterator[str]:
             yield f"{line} ({line.usage_month:%Y-%m}, {line.group}) has been changed."
 
 
-def _statements_against_runs(rules: Rules) -> Iterator[str]:
-    """Check that all statements together equal one pricing of the data that the last closing saw."""
+def _statements_against_runs(rules: Rules, left_out: Mapping[LineKey, leaving_out.LeftOut]) -> Iterator[str]:
+    """Check that the statements, and what the last closing left out, equal one pricing of what it saw."""
     pricing = Pricing.as_issued(rules)
     for month in adjustments.closed_months():
         if month not in rules.locked_months:
             billed = adjustments.billed_in(month, rules.renames)
             due = pricing.month(Interval.MONTH.around(month)).regular
-            for line in adjustments.between(billed, due, rules.currency).values():
+            for key, line in adjustments.between(billed, due, rules.currency).items():
+                if key in left_out and left_out[key].amount_minor == line.amount_minor:
+                    continue
                 whom = " on ".join(filter(None, (line.group, line.cluster_name)))
                 yield (
                     f"What was billed to {whom} for {month:%Y-%m} per {line.description} "

@@ -1,7 +1,7 @@
 """Spans of site days, and the intervals that reports divide them into."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum, auto
@@ -11,6 +11,8 @@ from django.conf import settings
 
 DAY = timedelta(days=1)
 FIRST_YEAR, LAST_YEAR = 1900, 9000
+# Billing, which lies above, adds the function that reads it from the closings.
+FIXED_FISCAL_MONTH: list[Callable[[], int | None]] = []
 
 _PERIOD = re.compile(r"(\d{4})(?:-(?:Q([1-4])|(0?[1-9]|1[0-2])))?", re.ASCII | re.IGNORECASE)
 _FISCAL = re.compile(r"FY ?(\d{4})", re.ASCII | re.IGNORECASE)
@@ -31,14 +33,14 @@ def end_after(last_date: date | None) -> date:
     return last_date + DAY if last_date and last_date < date.max else date.max
 
 
-def fiscal_month(day: date) -> int:
-    """Return the number of the day's month in its fiscal year, from 1."""
-    return (day.month - settings.FISCAL_YEAR_FIRST_MONTH) % 12 + 1
+def first_fiscal_month() -> int:
+    """Return the month in which the fiscal year begins: as the closings have fixed it, else as it is set."""
+    return next(filter(None, (read() for read in FIXED_FISCAL_MONTH)), settings.FISCAL_YEAR_FIRST_MONTH)
 
 
-def fiscal_year(day: date) -> "Period":
+def fiscal_year(day: date, first_month: int | None = None) -> "Period":
     """Return the fiscal year that holds the day. It is named after the calendar year in which it ends."""
-    first = months_later(day, 1 - fiscal_month(day))
+    first = months_later(day, -((day.month - (first_month or first_fiscal_month())) % 12))
     return Period(first, months_later(first, 12))
 
 

@@ -23,7 +23,7 @@ from scheduler.models import Cluster
 from scheduler.registry import SCHEDULERS
 
 # Raise it when the same runs give other sums, or a sum is added. Each site then rebuilds as it upgrades.
-SUMS_FORMAT = 1
+SUMS_FORMAT = 2
 
 
 def require_rollup_zone() -> None:

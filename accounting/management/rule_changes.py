@@ -41,15 +41,20 @@ class LoadingCommand(SiteCommand):
         if kind_of(self.model).billing:
             add_reason(parser)
         add_dry_run(parser)
+        add_force(parser)
 
-    def handle(self, *, file: str, dry_run: bool, reason: str = "", **options: Any) -> None:
+    def handle(self, *, file: str, dry_run: bool, force: bool, reason: str = "", **options: Any) -> None:
         content = content_of(file)
         change = Change([self.model], lambda: self.load(content, file))
-        self.say(apply(self, change, dry_run=dry_run, reason=reason).summary)
+        self.say(apply(self, change, dry_run=dry_run, reason=reason, force=force).summary)
 
 
 def add_dry_run(parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="Show what would change, and store nothing.")
+
+
+def add_force(parser: ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="Store it even if it looks like a mistake.")
 
 
 def add_reason(parser: ArgumentParser) -> None:
@@ -64,18 +69,34 @@ def add_reason(parser: ArgumentParser) -> None:
     parser.add_argument("--reason", default="", type=reason, help="Printed with the adjustments that follow.")
 
 
-def apply(command: SiteCommand, change: Change[T], *, dry_run: bool = False, reason: str = "") -> T:
+def apply(
+    command: SiteCommand, change: Change[T], *, dry_run: bool = False, reason: str = "", force: bool = False
+) -> T:
     """Apply a change, and print its effect on closed months and its warnings."""
     try:
         # A command does what must follow by itself, where its user sees the progress.
-        outcome = applying.apply(change, reason=reason, dry_run=dry_run, with_effect=True, follow_up=False)
+        outcome = applying.apply(
+            change,
+            reason=reason,
+            dry_run=dry_run,
+            with_effect=True,
+            follow_up=False,
+            force=force,
+            forced_by=login(),
+        )
+    except applying.Doubtful as error:
+        show_effect(command, error.outcome.effect)
+        doubts = (f"- {each}" for each in error.outcome.doubts)
+        raise failure(
+            "This looks like a mistake, so nothing was stored:", *doubts, "--force stores it."
+        ) from error
     except BadFile as error:
         command.stderr.write("\n".join(map(printable, error.errors)))
         raise failure("Nothing was loaded.") from error
     show_effect(command, outcome.effect)
     if dry_run:
         command.stdout.write("Dry run: nothing was stored.")
-    command.warn(outcome.warnings)
+    command.warn([*outcome.warnings, *(f"Forced: {each}" for each in outcome.doubts)])
     return outcome.result
 
 

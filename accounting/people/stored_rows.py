@@ -34,16 +34,16 @@ class Role(Enum):
 
 
 _KEYS = {
-    Role.USER: "user username closed_by issued_by run_by",
+    Role.USER: "user username closed_by issued_by run_by forced_by",
     Role.GROUP: "unix_group account project default_group old_name new_name parent",
     Role.PART: "part",
     Role.VIEW: "view",
     Role.ADDRESSES: "email issuer_email recipients partly_sent_to",
     Role.PLACE: "queue queues qos partition gpu_type node nodes rate_class",
-    Role.CODE: "code ledger_code revenue_code issuer_revenue_code",
+    Role.CODE: "code ledger_code revenue_code issuer_revenue_code deferred_code issuer_deferred_code",
     Role.TEXT: "name reason description address department order_reference warnings",
     Role.FIXED: """digest checksum fingerprint mirror currency format number upload cluster_name options facts
-        other_clusters unshown thresholds corrects causes job_id printed_id object_id gpu_types source""",
+        other_clusters unshown thresholds corrects causes job_id printed_id object_id gpu_types source key""",
 }
 _TEXTS = models.CharField | models.TextField
 # Unless its key says otherwise, whatever staff type into a rule is text in a closing's snapshot as well.
@@ -59,7 +59,7 @@ _ROLES = {
     **{kind.group.name: Role.GROUP for kind in KINDS if kind.group},
     **{key: role for role, keys in _KEYS.items() for key in keys.split()},
 }
-_JSON_AS_TEXT = {"rules", "answer"}
+_JSON_AS_TEXT = {"rules", "left_out", "answer"}
 _APPS = ("accounting", "scheduler", "admin", "axes")
 _SKIPPED = {
     # These name no person, or hold only what is worked out again.

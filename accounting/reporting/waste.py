@@ -133,11 +133,13 @@ class _Ranking:
         found[Resource.CORE] = found[Resource.CORE] or 1e-12
         return found
 
-    def price(self, resource: Resource, owner: Owner, day: date, outcome: str = "completed") -> float:
+    def price(
+        self, resource: Resource, owner: Owner, day: date, outcome: str = "completed", held: int = 0
+    ) -> float:
         units = self.idling.units_per_second(owner, day)[resource.column]
         if self._measure is UNITS:
             return units / Resource.UNIT.per_hour
-        payers = self.prices.payers(owner, outcome, day)
+        payers = self.prices.payers(owner, outcome, held, day)
         own, unit = (sum(each.cost({r.column: 1}) for each in payers) for r in (resource, Resource.UNIT))
         return float(own) + float(unit) * units
 
@@ -261,7 +263,7 @@ class _Search(_Ranking):
 
     def _row(self, sums: dict[str, Any]) -> Row:
         row, owner, day = measures_in(sums, (*_SHOWN, "idle_core_seconds")), sums["owner"], sums["day"]
-        payers = [p for p in self.prices.payers(owner, sums["outcome"], day) if p.prices]
+        payers = [p for p in self.prices.payers(owner, sums["outcome"], sums["held"], day) if p.prices]
         charged = [] if sums["id"] in self.prices.waived_runs else payers
         idle_cores = {"core_seconds": int(row["idle_core_seconds"] or 0)}
         unit = Decimal(1).scaleb(-self.prices.money_places)
@@ -269,7 +271,7 @@ class _Search(_Ranking):
             cost = sum((payer.cost(amounts) for payer in charged), Decimal(0))
             row[key] = MEASURES[key].known(cost.quantize(unit, ROUND_HALF_UP), sums) if payers else None
         row[UNITS.key] = UNITS.known(service_units(sums[WASTED_UNITS]), sums)
-        is_valued = self.price(Resource.GPU, owner, day, sums["outcome"])
+        is_valued = self.price(Resource.GPU, owner, day, sums["outcome"], sums["held"])
         row[self._unvalued] = 0 if is_valued else row["idle_gpu_seconds"] or 0
         return row | {"id": sums["id"], "ended": day}
 

@@ -33,6 +33,11 @@ class Resource(models.TextChoices):
         """Return the resource's place in a row of quantities."""
         return COLUMNS.index(self.column)
 
+    @property
+    def bit(self) -> int:
+        """Return the resource's bit in `held`, by which sums tell CPU jobs from GPU jobs, say."""
+        return 1 << self.position
+
 
 # The order of every row of quantities that is priced.
 COLUMNS = tuple(resource.column for resource in Resource)

@@ -63,7 +63,8 @@ def used(on, core, group="geo", *, outcome="completed", queue="", qos="", **hour
     hours |= {"core": core, "unit": core}
     amounts = [hours.get(resource.value, 0) * resource.per_hour for resource in Resource]
     owner = OwnerRow(next(_ids), 1, account=group, queue=queue, qos=qos)
-    return owner, Use(day(on), owner.id, outcome, amounts)
+    held = sum(resource.bit for resource in Resource if resource.field and hours.get(resource.value))
+    return owner, Use(day(on), owner.id, outcome, held, amounts)
 
 
 @dataclass

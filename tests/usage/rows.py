@@ -13,6 +13,7 @@ from accounting.common.periods import Period
 from accounting.models import Capacity, DailyUsage, Downtime, GroupAlias, Import, MonthlyUsage, Owner, Run
 from accounting.usage.capacity.availability import Availability, Pool
 from accounting.usage.models import UsageStamp
+from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -34,7 +35,7 @@ def owner(on="alpha", group="physics", user="ada", **names):
 def usage(day, core_seconds, *, outcome="completed", runs=1, gpu_seconds=0, submitted=0, **names):
     sums = {"runs": runs, "core_seconds": core_seconds, "gpu_seconds": gpu_seconds}
     sums |= {"submitted_runs": int(bool(submitted)), "submitted_core_seconds": submitted}
-    key = {"owner": owner(**names), "outcome": outcome}
+    key = {"owner": owner(**names), "outcome": outcome, "held": Resource.CORE.bit}
     DailyUsage.objects.create(date=day, **key, **sums)
     month = MonthlyUsage.objects.filter(date=f"{str(day)[:7]}-01", **key)
     if not month.update(**{name: F(name) + value for name, value in sums.items()}):

@@ -4,7 +4,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -12,23 +11,22 @@ from django.utils import timezone
 
 from accounting.admin.base import address, route
 from accounting.admin.billing import tables
+from accounting.admin.billing.corrections import CorrectingAdmin
 from accounting.admin.billing.statements import SendingAdmin, statements_download
 from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.tables import shown
 from accounting.billing import exports
-from accounting.billing.closing import correcting, months
-from accounting.billing.currency import site_currency
-from accounting.billing.models import Closing, MonthLock, Statement
-from accounting.billing.pricing import credits
+from accounting.billing.closing import months
+from accounting.billing.models import Closing, ForcedChange, MonthLock, Statement, StatementLine
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 from accounting.reporting.selection import just_ended
-from scheduler.filters import MAX_PAGE_SIZE
 from scheduler.models import Cluster
+from scheduler.web.admin import ReadOnlyAdmin
 
 
 @admin.register(Closing)
-class ClosingAdmin(SendingAdmin):
+class ClosingAdmin(CorrectingAdmin, SendingAdmin):
     change_list_template = "admin/accounting/billing/closing_list.html"
     list_display = ["__str__", "closed_at", "closed_by", "statement_count", "forced", "locked"]
 
@@ -36,7 +34,7 @@ class ClosingAdmin(SendingAdmin):
         return super().has_view_permission(request, obj) or request.user.has_perm("accounting.close_period")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Closing]:
-        return super().get_queryset(request).select_related("lock").defer("rules")
+        return super().get_queryset(request).select_related("lock").defer("rules", "left_out")
 
     def forced(self, closed: Closing) -> str:
         return "yes" if closed.overridden else "no"
@@ -63,8 +61,8 @@ class ClosingAdmin(SendingAdmin):
             proof=tables.proof(obj.proof),
             statements=tables.statements(statements, currency=obj.currency, links=links),
             rules=rules,
-            corrections=obj.corrections.defer("rules").reverse(),
-            credits=credits.equation(obj.proof, obj.currency),
+            corrections=obj.corrections.defer("rules", "left_out").reverse(),
+            sum=tables.total(StatementLine.objects.filter(statement__closing=obj), currency=obj.currency),
             group_fields=[(each.name, Cluster.GroupField(each.group_field).label) for each in rules.clusters],
             rule_tables=tables.rules(rules),
         )
@@ -93,7 +91,7 @@ class ClosingAdmin(SendingAdmin):
             "month": month,
             "plan": plan,
             "comparison": shown(plan.comparison),
-            "credits": credits.equation(plan.proof.credits, currency),
+            "sum": tables.total(plan.lines, currency=currency),
             "proof": tables.proof(plan.proof.in_whole_seconds()),
             "statements": tables.drafts(plan.drafts, currency=currency, month=month),
             "locked": tables.lines("Differences in locked months", locked, currency=currency, linked=False),
@@ -127,43 +125,6 @@ class ClosingAdmin(SendingAdmin):
         self.message_user(request, f"Closed {closed}. Statements issued: {closed.statement_count:,}.")
         return redirect(address("closing", closed.pk))
 
-    @route("correct/", "correct", "view_statement")
-    def correct_view(self, request: HttpRequest) -> HttpResponse:
-        if request.method == "POST":
-            return self._correct(request)
-        plan, currency = correcting.preview(reason="", now=timezone.now()), site_currency()
-        if format := request.GET.get("format"):
-            code = request.GET.get("cost_centre")
-            drafts = [draft for draft in plan.drafts if draft.statement.code == code]
-            return statements_download(drafts, format=format, name="draft-correction")
-        lines = [line for draft in plan.drafts for line in draft.lines]
-        title = "Lines" if len(lines) <= MAX_PAGE_SIZE else f"The first {MAX_PAGE_SIZE:,} lines"
-        return self.page(
-            request,
-            "correct",
-            title="Correct now",
-            plan=plan,
-            statements=tables.drafts(plan.drafts, currency=currency),
-            lines=tables.lines(title, lines[:MAX_PAGE_SIZE], currency=currency, linked=False),
-        )
-
-    def _correct(self, request: HttpRequest) -> HttpResponse:
-        if not request.user.has_perm("accounting.close_period"):
-            raise PermissionDenied
-        try:
-            drafts = correcting.correct(
-                reason=request.POST.get("reason", "").replace("\0", ""),
-                now=timezone.now(),
-                issued_by=request.user.get_username(),
-                force="force" in request.POST,
-                fingerprint=request.POST.get("fingerprint", ""),
-            ).drafts
-        except correcting.CannotCorrect as refusal:
-            self.message_user(request, f"Nothing was issued. {refusal}", messages.ERROR)
-            return redirect(request.path)
-        self.message_user(request, f"Correcting statements issued: {len(drafts):,}.")
-        return redirect(address("closing", drafts[0].statement.closing_id) if drafts else request.path)
-
     def _already_closed(self, request: HttpRequest, error: months.AlreadyClosed) -> HttpResponse:
         self.message_user(request, str(error), messages.WARNING)
         return redirect(address("closing", error.closing.pk))
@@ -177,3 +138,9 @@ def _label(month: Period) -> str:
 class MonthLockAdmin(RuleAdmin):
     list_display = ["closing", "reason"]
     ordering = ["-closing__month"]
+
+
+@admin.register(ForcedChange)
+class ForcedChangeAdmin(ReadOnlyAdmin):
+    list_display = ["forced_at", "forced_by", "doubt"]
+    search_fields = ["doubt", "forced_by"]

@@ -1,7 +1,7 @@
 """The tables on the pages of closings, statements and lines."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from decimal import Decimal
 from urllib.parse import urlencode
@@ -11,6 +11,7 @@ from django.utils import timezone
 from accounting.admin.base import address
 from accounting.admin.tables import Shown, shown, texts
 from accounting.billing import money
+from accounting.billing.closing import totals
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, Statement, StatementLine
@@ -20,8 +21,9 @@ from accounting.common.tables import Column, Table
 
 _PROOF = {
     "billed": "Billed",
+    "covered": "+ Covered: no payer, and nothing is due",
     "waived": "+ Waived, by policy or by staff",
-    "unpriced": "+ Unpriced: no rate applies",
+    "unpriced": "+ Unpriced: the prices have a gap",
     "unassigned": "+ Unassigned: no cost centre funds it",
     "usage": "= Usage",
 }
@@ -37,7 +39,21 @@ def _price_column(prices: Iterable[Decimal | None]) -> Column:
 
 def proof(seconds: Mapping[str, int]) -> Shown:
     columns = [Column("part", "Part"), Column("n", "Core-hours", 2, 3600), Column("n", "Core-seconds", 0)]
-    return shown(Table("Proof", columns, [{"part": text, "n": seconds[key]} for key, text in _PROOF.items()]))
+    return shown(
+        Table(
+            "Proof",
+            columns,
+            [{"part": text, "n": seconds[key]} for key, text in _PROOF.items() if key in seconds],
+        )
+    )
+
+
+def total(lines: Iterable[StatementLine], *, currency: str) -> Shown:
+    *parts, due = (table := totals.of(lines, currency)).rows
+    return shown(replace(table, rows=parts)) | {
+        "total": table.columns[-1].show(due["amount"]),
+        "total_label": due["label"],
+    }
 
 
 def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]) -> Shown:
@@ -46,14 +62,15 @@ def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]
     addresses = dict(CostCentre.objects.values_list("pk", "email"))
     columns += [Column("line_count", "Lines", 0), _amount_column(currency)]
     values = [vars(row) | {"amount": row.total, "email": addresses[row.cost_centre_id]} for row in rows]
-    table = shown(Table("Statements", columns, values), [{"number": link} for link in links])
-    return table | {"total": columns[-1].show(sum(row.total for row in rows))}
+    return shown(Table("Statements", columns, values), [{"number": link} for link in links])
 
 
-def drafts(found: Sequence[Draft], *, currency: str, **parameters: str) -> Shown:
+def drafts(
+    found: Sequence[Draft], *, currency: str, code_as: str = "cost_centre", **parameters: str
+) -> Shown:
     """Show a preview's statements. Each links to its PDF, on the same page with these parameters."""
     rows = [draft.statement for draft in found]
-    links = ["?" + urlencode(parameters | {"format": "pdf", "cost_centre": row.code}) for row in rows]
+    links = ["?" + urlencode(parameters | {"format": "pdf", code_as: row.code}) for row in rows]
     return statements(rows, currency=currency, links=links)
 
 

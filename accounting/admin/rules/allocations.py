@@ -78,9 +78,9 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     list_filter = ["unit", "every"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name", "reason"]
     fieldsets = [
-        ("For whom", {"fields": ["group", "every_group", "cost_centre"]}),
+        ("For whom", {"fields": ["group", "every_group", "cost_centre", "prepaid"]}),
         ("How much", {"fields": ["amount", "unit", "first_date", "last_date", "every", "reason"]}),
-        ("For which usage", {"fields": ["cluster", "queue"]}),
+        ("For which usage", {"fields": ["cluster", "queue", "qos"]}),
         ("Warnings", {"fields": ["thresholds", "email"]}),
     ]
     upload_form, upload_needs = _UploadForm, ("add_allocation", "change_allocation")

@@ -18,18 +18,26 @@ from simple_history.admin import SimpleHistoryAdmin
 from accounting.admin.base import PagesAdmin, address
 from accounting.admin.tables import shown
 from accounting.billing.changes import applying
-from accounting.billing.changes.applying import Change, Outcome, Unconfirmed, deleting, lock_for, saving
+from accounting.billing.changes.applying import (
+    Change,
+    Doubtful,
+    Outcome,
+    Unconfirmed,
+    deleting,
+    lock_for,
+    saving,
+)
 from accounting.billing.rules.kinds import KINDS, Action, Kind, kind_of
 from accounting.billing.rules.reasons import REASON_LENGTH
 from scheduler.filters import MAX_PAGE_SIZE
 
 T = TypeVar("T")
-_CONFIRMED, _REASON = "_confirmed_effect", "_reason"
+_CONFIRMED, _REASON, _FORCE = "_confirmed_effect", "_reason", "_force"
 _WARNINGS_SHOWN = 10
 
 
 class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
-    """The pages of one kind of rule. `Unconfirmed` undoes the whole request, log entry and all."""
+    """The pages of one kind of rule. A question undoes the whole request, log entry and all."""
 
     @cached_property
     def kind(self) -> Kind:
@@ -55,10 +63,10 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
         return self._allows(request, "delete", obj)
 
     def save_model(self, request: HttpRequest, obj: Any, form: ModelForm[Any], change: bool) -> None:
-        self.apply(request, saving(obj, is_checked=True, then=lambda row: self.also_change(row, form)))
+        self.apply(request, saving(obj, is_checked=True, first=lambda row: self.also_change(row, form)))
 
     def also_change(self, obj: Any, form: ModelForm[Any]) -> None:
-        """Do whatever else the form asks for, once its row is saved."""
+        """Do whatever else the form asks for, before its row is saved."""
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         self.delete_queryset(request, self.model._default_manager.filter(pk=obj.pk))
@@ -70,7 +78,9 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
         """Apply a change with what the user gave on the confirming page, and show its warnings."""
         reason = request.POST.get(_REASON, "").replace("\0", "").strip()[:REASON_LENGTH]
         accepted = request.POST.get(_CONFIRMED, "")
-        outcome = applying.apply(change, user=request.user, reason=reason, accepted=accepted)
+        outcome = applying.apply(
+            change, user=request.user, reason=reason, accepted=accepted, force=_FORCE in request.POST
+        )
         for warning in _warnings(outcome):
             self.message_user(request, warning, messages.WARNING)
         return outcome.result
@@ -99,13 +109,19 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
         again[_CONFIRMED] = outcome.fingerprint
         again.pop("csrfmiddlewaretoken", None)
         again.pop(_REASON, None)
+        again.pop(_FORCE, None)
         # A new row with a reason of its own has that printed.
         has_reason = "reason" in data and request.path.endswith("/add/")
+        moves = bool(outcome.effect.rows or outcome.later)
+        title = f"This change {'moves' if outcome.effect.rows else 'can move'} closed months"
         return self.page(
             request,
             "confirm",
-            title=f"This change {'moves' if outcome.effect.rows else 'can move'} closed months",
-            reason_length=REASON_LENGTH if billing and billing.cause and not has_reason else None,
+            title="This change looks like a mistake" if outcome.doubts else title,
+            moves=moves,
+            doubts=_first(outcome.doubts, "reasons"),
+            reason=data.get(_REASON, ""),
+            reason_length=REASON_LENGTH if moves and billing and billing.cause and not has_reason else None,
             notes=[*outcome.later, *_warnings(outcome)],
             table=shown(outcome.effect, limit=MAX_PAGE_SIZE),
             fields=[(name, value) for name, values in again.lists() for value in values],
@@ -122,7 +138,7 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
         try:
             with lock_for([self.model]) if may_write else nullcontext(), transaction.atomic():
                 return view(request, *args, **kwargs)
-        except Unconfirmed as question:
+        except (Doubtful, Unconfirmed) as question:
             return self.ask(request, question.outcome, request.POST)
 
 
@@ -136,11 +152,14 @@ def register_remaining_kinds() -> None:
 
 
 def _warnings(outcome: Outcome[Any]) -> list[str]:
-    """Link the stranded rows, and cut short the warnings of a file, which can be thousands."""
-    warnings = outcome.warnings[:_WARNINGS_SHOWN]
-    if more := len(outcome.warnings[_WARNINGS_SHOWN:]):
-        warnings.append(f"There are {more:,} more warnings.")
-    return [*(mark_safe(each.describe(_link)) for each in outcome.stranded), *warnings]
+    stranded = (mark_safe(each.describe(_link)) for each in outcome.stranded)
+    return [*stranded, *_first(outcome.warnings, "warnings")]
+
+
+def _first(texts: list[str], what: str) -> list[str]:
+    """Cut short what is said of a file, which can be thousands of texts."""
+    more = len(texts[_WARNINGS_SHOWN:])
+    return texts[:_WARNINGS_SHOWN] + ([f"There are {more:,} more {what}."] if more else [])
 
 
 def _link(row: Model) -> str:

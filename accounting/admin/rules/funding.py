@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.billing import funding_files
-from accounting.billing.models import CostCentre, Funding, Issuer
+from accounting.billing.models import CostCentre, FallbackPayer, Funding, Issuer
 
 
 @admin.register(Issuer)
@@ -69,3 +69,9 @@ class FundingAdmin(UploadingAdmin):
 
     def load(self, content: bytes, name: str, given: dict[str, Any]) -> funding_files.LoadedFunding:
         return funding_files.load_funding(file=io.BytesIO(content), name=name)
+
+
+@admin.register(FallbackPayer)
+class FallbackPayerAdmin(RuleAdmin):
+    list_display = ["group", "cost_centre", "first_date", "last_date"]
+    search_fields = ["group", "cost_centre__code", "cost_centre__name"]

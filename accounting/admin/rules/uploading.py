@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 
 from accounting.admin.base import route
 from accounting.admin.rules.base import RuleAdmin
-from accounting.billing.changes.applying import Change, Unconfirmed
+from accounting.billing.changes.applying import Change, Doubtful, Unconfirmed
 from accounting.billing.changes.rule_files import load_rules
 from accounting.common.sheets.cells import BadFile
 from accounting.common.sheets.storing import Summarized
@@ -59,7 +59,7 @@ class UploadingAdmin(RuleAdmin):
                 return redirect(f"admin:accounting_{self.opts.model_name}_changelist")
             except BadFile as bad:
                 form.add_error("file", forms.ValidationError(bad.errors))
-            except Unconfirmed as question:
+            except (Doubtful, Unconfirmed) as question:
                 data = request.POST.copy()
                 data["name"], data["content"] = name, base64.urlsafe_b64encode(content).decode()
                 return self.ask(request, question.outcome, data)

@@ -24,10 +24,6 @@ from scheduler.filters import StrictFilterSet, form_errors, parameter_errors
 from scheduler.web.api import StrictFilterBackend
 
 
-class ChargeSerializer(shapes.LineSerializer):
-    cost_centre = serializers.CharField()
-
-
 class ChargesSerializer(serializers.Serializer[None]):
     period = serializers.CharField()
     currency = serializers.CharField()
@@ -35,7 +31,7 @@ class ChargesSerializer(serializers.Serializer[None]):
     proof = shapes.ProofSerializer(allow_null=True, help_text="Null for a group leader.")
     next = serializers.URLField(allow_null=True)
     previous = serializers.URLField(allow_null=True)
-    results = ChargeSerializer(many=True)
+    results = shapes.ChargeSerializer(many=True)
 
 
 class ChargeFilterSet(StrictFilterSet):

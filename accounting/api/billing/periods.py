@@ -1,7 +1,7 @@
 """Closed months, and previewing, closing and correcting them."""
 
 from django.utils import timezone
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import serializers, status
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
@@ -10,13 +10,15 @@ from rest_framework.views import APIView
 
 from accounting.api.base import DRY_RUN, SeesStatements, blaming, checked, is_dry_run, only, requires
 from accounting.api.billing import shapes
-from accounting.billing.closing import correcting, months
+from accounting.billing.closing import correcting, months, totals
+from accounting.billing.closing.choosing import Decision
 from accounting.billing.exports import data
 from accounting.billing.models import Closing
 from accounting.common.periods import Period
 from scheduler.web.api import ListViewSet
 
 _PERIOD = [OpenApiParameter("period", str, OpenApiParameter.PATH, description="A month such as 2026-03.")]
+_HELD = "The lines that wait for a decision, as their cost centre ended long ago."
 _MayClose = requires("accounting.close_period")
 
 
@@ -77,9 +79,18 @@ class PreviewSerializer(serializers.Serializer[months.Preview]):
     warnings = _texts("These don't stop a closing.")
     fingerprint = serializers.CharField(help_text="Pass it to `close/`, to issue exactly this or nothing.")
     statements = shapes.StatementSerializer(source="drafts", many=True)
+    sum = serializers.SerializerMethodField(help_text="Charges, credits and adjustments, and what is due.")
+    held = serializers.SerializerMethodField(help_text=_HELD)
     comparison = serializers.SerializerMethodField(
         help_text="The total, and large changes, against recent months."
     )
+
+    def get_sum(self, plan: months.Preview) -> dict[str, str]:
+        return totals.as_data(totals.of(plan.lines, plan.rules.currency))
+
+    @extend_schema_field(shapes.ChargeSerializer(many=True))
+    def get_held(self, plan: months.Preview) -> list[dict[str, object]]:
+        return data.held_data(plan)
 
     def get_comparison(self, plan: months.Preview) -> list[dict[str, str | None]]:
         return data.comparison_data(plan)
@@ -131,7 +142,15 @@ class CloseView(APIView):
 
 
 class CorrectSerializer(serializers.Serializer[None]):
-    reason = serializers.CharField(help_text="Printed on the statements.")
+    reason = serializers.CharField(help_text="Printed on the statements, where it is meant for all.")
+    cost_centre = serializers.CharField(required=False, help_text="Only this one's, by its code.")
+    group = serializers.CharField(required=False, help_text="Only this group's.")
+    held = serializers.ChoiceField(
+        list(map(str, Decision)),
+        required=False,
+        help_text="What becomes of what is held for that cost centre.",
+    )
+    move_to = serializers.CharField(required=False, help_text="The code of the cost centre that takes it.")
     force = serializers.BooleanField(default=False, help_text="Issue them despite the obstacles.")
     fingerprint = serializers.CharField(default="", help_text="A dry run's. If that is outdated: 409.")
 
@@ -139,6 +158,7 @@ class CorrectSerializer(serializers.Serializer[None]):
 class CorrectedSerializer(serializers.Serializer[None]):
     status = serializers.ChoiceField(["corrected", "would_correct", "nothing_to_adjust", "refused"])
     statements = shapes.StatementSerializer(many=True)
+    held = shapes.ChargeSerializer(many=True, help_text=_HELD)
     warnings = _texts("These don't stop it.")
     refusals = _texts("In a dry run, why it would be refused.")
     fingerprint = serializers.CharField(allow_null=True)
@@ -158,7 +178,8 @@ class CorrectView(APIView):
         dry_run, given, now = is_dry_run(request), checked(CorrectSerializer, request), timezone.now()
         try:
             if dry_run:
-                plan = correcting.preview(reason=given["reason"], now=now)
+                asked = {name: value for name, value in given.items() if name not in ("force", "fingerprint")}
+                plan = correcting.preview(now=now, **asked)
             else:
                 plan = correcting.correct(now=now, issued_by=request.user.get_username(), **given)
         except correcting.CannotCorrect as error:

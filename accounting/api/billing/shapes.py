@@ -14,7 +14,7 @@ from accounting.billing.tracing import TracedRun
 class LineSerializer(serializers.Serializer[StatementLine]):
     id = serializers.IntegerField(allow_null=True, help_text="Null until it is issued.")
     position = serializers.IntegerField(allow_null=True)
-    kind = serializers.CharField(help_text="`usage`, `credit`, `adjustment` or `manual`.")
+    kind = serializers.CharField(help_text=f"One of {', '.join(StatementLine.Kind.values)}.")
     usage_period = serializers.CharField()
     group = serializers.CharField(allow_blank=True)
     cluster = serializers.CharField(allow_null=True)
@@ -27,6 +27,7 @@ class LineSerializer(serializers.Serializer[StatementLine]):
     price = Plain(allow_null=True)
     amount = Exact()
     allocation = serializers.IntegerField(required=False, help_text="Of a credit, or its adjustment.")
+    prepaid = serializers.BooleanField(required=False, help_text="It pays into a prepayment, or out of one.")
     part = serializers.CharField(required=False, help_text="What has its own funding, such as `project p7`.")
     cause = serializers.CharField(required=False, help_text=f"Of an adjustment: {', '.join(Cause.values)}.")
     reason = serializers.CharField(required=False, allow_null=True)
@@ -35,6 +36,10 @@ class LineSerializer(serializers.Serializer[StatementLine]):
 
     def to_representation(self, instance: StatementLine) -> dict[str, object]:
         return data.line_data(instance)
+
+
+class ChargeSerializer(LineSerializer):
+    cost_centre = serializers.CharField()
 
 
 class AdjustmentSerializer(LineSerializer):
@@ -57,6 +62,11 @@ class StatementSerializer(serializers.Serializer[Statement | Draft]):
     corrects = serializers.ListField(child=serializers.CharField(), required=False)
     balances = serializers.ListField(
         child=serializers.DictField(), required=False, help_text="Each allocation's, if it has any."
+    )
+    refunded_to = serializers.ListField(
+        child=serializers.DictField(),
+        required=False,
+        help_text="The refunds that go to earlier ledger codes.",
     )
 
     def get_fields(self) -> dict[str, serializers.Field]:
@@ -103,10 +113,11 @@ class TracedRunSerializer(serializers.Serializer[TracedRun]):
 
 
 class ProofSerializer(serializers.Serializer[dict[str, int]]):
-    """The site's core-seconds: usage = billed + waived + unpriced + unassigned."""
+    """The site's core-seconds: usage = billed + covered + waived + unpriced + unassigned."""
 
     usage = serializers.IntegerField()
     billed = serializers.IntegerField()
+    covered = serializers.IntegerField(required=False, help_text="It has no payer, and nothing is due.")
     waived = serializers.IntegerField()
     unpriced = serializers.IntegerField()
     unassigned = serializers.IntegerField()

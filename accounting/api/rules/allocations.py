@@ -28,7 +28,7 @@ class AllocationSerializer(RuleSerializer):
         description = "Awards, free tiers and prepayments. `balances/` has what is left of them."
         fields = [
             *("id", "group", "every_group", "cost_centre", "amount", "unit", "first_date", "last_date"),
-            *("every", "cluster", "queue", "reason", "thresholds", "email"),
+            *("every", "cluster", "queue", "qos", "prepaid", "reason", "reference", "thresholds", "email"),
         ]
 
     def validate(self, attrs: Any) -> Any:

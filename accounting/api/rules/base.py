@@ -17,7 +17,7 @@ from rest_framework.response import Response
 
 from accounting.access.visibility import Visibility
 from accounting.api.base import DRY_RUN, IDEMPOTENCY_HEADER, effect_data, is_dry_run, once, only
-from accounting.billing.changes.applying import Change, apply, deleting, lock_for, saving
+from accounting.billing.changes.applying import Change, Doubtful, apply, deleting, lock_for, saving
 from accounting.billing.currency import site_currency
 from accounting.billing.models import CostCentre
 from accounting.billing.rules.kinds import Action, Kind
@@ -38,6 +38,9 @@ _NAMED_BY: dict[type[models.Model], str] = {
 _ACTIONS: dict[str, Action] = {"POST": "add", "PUT": "change", "PATCH": "change", "DELETE": "delete"}
 _WHY = "Why it is changed. The history keeps this, and the adjustments that follow print it."
 _REASON = OpenApiParameter("reason", str, description=f"{_WHY} For a DELETE, or a row with its own `reason`.")
+_FORCE = OpenApiParameter(
+    "force", bool, description="Store it even if it looks like a mistake, which is a 409."
+)
 _KEY = OpenApiParameter(
     IDEMPOTENCY_HEADER, str, OpenApiParameter.HEADER, description="A repeat gets the first answer."
 )
@@ -52,6 +55,14 @@ class _Reason(serializers.Serializer[Any]):
     reason = serializers.CharField(
         max_length=REASON_LENGTH, required=False, allow_blank=True, write_only=True, help_text=_WHY
     )
+
+
+class _Force(serializers.Serializer[Any]):
+    force = serializers.BooleanField(required=False, write_only=True, help_text="As the parameter `force`.")
+
+
+class _Options(_Reason, _Force):
+    """What a request says of its change, in its parameters or in its body."""
 
 
 class RuleSerializer(serializers.ModelSerializer[Any]):
@@ -75,7 +86,7 @@ class RuleSerializer(serializers.ModelSerializer[Any]):
 
     def get_fields(self) -> dict[str, Any]:
         fields = super().get_fields()
-        return fields if "reason" in fields else fields | _Reason().get_fields()
+        return fields | (_Force() if "reason" in fields else _Options()).get_fields()
 
     def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
         _, options = super().build_relational_field(field_name, relation_info)
@@ -93,16 +104,17 @@ class RuleSerializer(serializers.ModelSerializer[Any]):
     def get_unique_together_constraints(self, model: Any) -> Any:
         return ()
 
-    def row_and_reason(self) -> tuple[models.Model, str]:
-        """Return the unsaved row with the values that were given, and the reason for that change."""
+    def row_and_options(self) -> tuple[models.Model, dict[str, Any]]:
+        """Return the unsaved row with the values that were given, and the `_Options` of that change."""
         self.is_valid(raise_exception=True)
         only(self.initial_data, self.fields)
         model: Any = self.Meta.model
         row, given = self.instance or model(), dict(self.validated_data)
-        reason = given.pop("reason", "") if self.fields["reason"].write_only else ""
+        names = (name for name in ("reason", "force") if name in given and self.fields[name].write_only)
+        options = {name: given.pop(name) for name in names}
         for name, value in given.items():
             setattr(row, name, value)
-        return row, reason
+        return row, options
 
 
 class _HasRights(HasModelPermission):
@@ -113,7 +125,7 @@ class _HasRights(HasModelPermission):
         return view.kind.permits(request.user, _ACTIONS.get(str(request.method), "view"), obj)
 
 
-class _InUse(exceptions.APIException):
+class _Conflict(exceptions.APIException):
     status_code = status.HTTP_409_CONFLICT
 
 
@@ -130,7 +142,7 @@ class RuleViewSet(ListViewSet):
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action in ("list", "retrieve") else queryset
 
-    @extend_schema(parameters=[DRY_RUN, _REASON, _KEY])
+    @extend_schema(parameters=[DRY_RUN, _REASON, _FORCE, _KEY])
     def create(self, request: Request) -> Response:
         """Adds a row. The answer also has `warnings`."""
         if self._is_dry_run:
@@ -138,7 +150,7 @@ class RuleViewSet(ListViewSet):
         with lock_for([self.kind.model]):
             return Response(once(request, lambda: self._save(None)), status.HTTP_201_CREATED)
 
-    @extend_schema(parameters=[DRY_RUN, _REASON])
+    @extend_schema(parameters=[DRY_RUN, _REASON, _FORCE])
     def partial_update(self, request: Request, pk: str) -> Response:
         """Changes the fields that are given. The answer also has `warnings`."""
         return Response(self._save(self.get_object()))
@@ -151,31 +163,33 @@ class RuleViewSet(ListViewSet):
 
     @cached_property
     def _is_dry_run(self) -> bool:
-        return is_dry_run(self.request, ["reason"])
+        return is_dry_run(self.request, _Options().fields)
 
     def _save(self, stored: models.Model | None) -> dict[str, Any]:
         serializer: Any = self.get_serializer(stored, data=self.request.data, partial=stored is not None)
-        row, reason = serializer.row_and_reason()
-        answer = self._apply(saving(row), reason)
+        row, options = serializer.row_and_options()
+        answer = self._apply(saving(row), **options)
         if self._is_dry_run and stored is None:
             row.pk = None
         return {**self.get_serializer(row).data, **answer}
 
-    def _apply(self, change: Change[Any], reason: str = "") -> dict[str, Any]:
-        dry_run, query = self._is_dry_run, _Reason(data=self.request.query_params)
+    def _apply(self, change: Change[Any], **given: Any) -> dict[str, Any]:
+        dry_run, query = self._is_dry_run, _Options(data=self.request.query_params)
         query.is_valid(raise_exception=True)
-        reason = reason or query.validated_data.get("reason", "")
+        options = dict(query.validated_data) | {name: value for name, value in given.items() if value}
         try:
-            outcome = apply(
-                change, user=self.request.user, reason=reason, dry_run=dry_run, with_effect=dry_run
-            )
+            outcome = apply(change, user=self.request.user, dry_run=dry_run, with_effect=dry_run, **options)
+        except Doubtful as error:
+            detail = "This looks like a mistake, so nothing was stored. `force=true` stores it."
+            effect: Any = {"effect": effect_data(error.outcome.effect)} if dry_run else {}
+            raise _Conflict({"detail": detail, "reasons": error.outcome.doubts, **effect}) from error
         except ValidationError as error:
             errors = error.message_dict.items()
             named = {"non_field_errors" if name == NON_FIELD_ERRORS else name: each for name, each in errors}
             raise exceptions.ValidationError(named) from error
         except models.ProtectedError as error:
             kinds = sorted({str(each._meta.verbose_name_plural) for each in error.protected_objects})
-            raise _InUse(f"It can't be deleted while it has {', '.join(kinds)}.") from error
+            raise _Conflict(f"It can't be deleted while it has {', '.join(kinds)}.") from error
         warnings = [*outcome.later, *outcome.warnings, *(each.describe() for each in outcome.stranded)]
         return {"warnings": warnings, **({"effect": effect_data(outcome.effect)} if dry_run else {})}
 

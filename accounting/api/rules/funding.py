@@ -25,7 +25,7 @@ class CostCentreSerializer(RuleSerializer):
     class Meta:
         model = CostCentre
         description = "Cost centres, each with its dated shares of groups."
-        fields = ["id", *Statement.RECIPIENT, "last_date", "funding"]
+        fields = ["id", *Statement.RECIPIENT, "last_date", "late_days", "funding"]
 
     @extend_schema_field(FundingSerializer(many=True))
     def get_funding(self, centre: CostCentre) -> Any:

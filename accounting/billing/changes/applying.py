@@ -1,12 +1,12 @@
 """The one operation that changes rules, for the admin, the API, commands and uploads alike."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.db.models import Model, QuerySet
 from django.dispatch import receiver
@@ -16,6 +16,8 @@ from simple_history.utils import get_history_manager_for_model
 from accounting.access.visibility import AnyUser
 from accounting.billing.changes import effects, regrouping
 from accounting.billing.models import GroupRename
+from accounting.billing.rules import doubts
+from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.kinds import kind_of
 from accounting.common.locks import all_clusters_locked
 from accounting.common.tables import Table
@@ -25,6 +27,8 @@ T = TypeVar("T")
 Row = TypeVar("Row", bound=Model)
 # Who makes the change that is under way, and why.
 _author: ContextVar[tuple[AnyUser | None, str]] = ContextVar("author", default=(None, ""))
+# What looks mistaken in it so far.
+_doubts: ContextVar[list[Doubt]] = ContextVar("doubts")
 
 
 @dataclass(frozen=True)
@@ -49,16 +53,25 @@ class Outcome(Generic[T]):
     later: Sequence[str]
     warnings: list[str]
     stranded: list[regrouping.Stranded]
+    doubts: list[str]  # why it is refused, unless it is forced
 
     @property
     def fingerprint(self) -> str:
-        return effects.fingerprint(self.effect, *self.later)
+        return effects.fingerprint(self.effect, *self.later, *self.doubts)
 
 
 class Unconfirmed(Exception):
     """The change moves closed months in a way that its author has not accepted, and was not stored."""
 
     def __init__(self, outcome: Outcome[Any]) -> None:
+        self.outcome = outcome
+
+
+class Doubtful(ValidationError):
+    """The change is probably a mistake, and was not stored. Forcing it stores it."""
+
+    def __init__(self, outcome: Outcome[Any]) -> None:
+        super().__init__(outcome.doubts)
         self.outcome = outcome
 
 
@@ -71,28 +84,39 @@ def apply(
     with_effect: bool = False,
     accepted: str | None = None,
     follow_up: bool = True,
+    force: bool = False,
+    forced_by: str = "",
 ) -> Outcome[T]:
     """Check a change, and store all of it with who made it, when and why, or else nothing.
 
     Its effect on closed months takes pricing, so that is worked out only `with_effect`, or where `accepted`
     is given. Unless that is the outcome's fingerprint, a change with an effect raises `Unconfirmed`. A caller
     that clears `follow_up` does itself what the kinds have for that.
+
+    A change that is probably a mistake raises `Doubtful`, also in a dry run. With `force` it is stored, and
+    so is the record that the user, or else `forced_by`, has forced it.
     """
     kinds = list(map(kind_of, change.models))
     moves = any(kind.billing for kind in kinds) and not change.is_neutral
     with lock_for(change.models):
         before = effects.Unbilled.now() if moves and (with_effect or accepted is not None) else None
         groups = KnownNames().groups() if moves and any(kind.regroups for kind in kinds) else None
-        with transaction.atomic(), recorded(user=user, reason=reason):
+        with transaction.atomic(), recorded(user=user, reason=reason), _doubting() as raised:
             result, known = change.make(), KnownNames()
+            doubted = doubts.unforced(raised)
             warnings, stranded = _warnings(result, known), []
             if groups is not None:
                 warnings += regrouping.new_group_warnings(result, before=groups)
                 stranded = regrouping.stranded(result, lost=groups - known.groups(), user=user)
             effect = before.effect_since() if before else effects.NO_EFFECT
-            outcome = Outcome(result, effect, change.later, warnings, stranded)
-            if accepted is not None and (effect.rows or change.later) and accepted != outcome.fingerprint:
+            outcome = Outcome(
+                result, effect, change.later, warnings, stranded, [each.text for each in doubted]
+            )
+            if doubted and not force:
+                raise Doubtful(outcome)
+            if accepted not in (None, outcome.fingerprint) and (effect.rows or change.later or doubted):
                 raise Unconfirmed(outcome)
+            doubts.overrule(doubted, by=user.get_username() if user else forced_by)
             for kind in kinds:
                 if follow_up and kind.follow_up:
                     kind.follow_up()
@@ -100,14 +124,13 @@ def apply(
     return outcome
 
 
-def saving(row: Row, *, is_checked: bool = False, then: Callable[[Row], None] | None = None) -> Change[Row]:
-    """Return the change that stores a new or edited row. `then` does whatever goes with that."""
+def saving(row: Row, *, is_checked: bool = False, first: Callable[[Row], None] | None = None) -> Change[Row]:
+    """Return the change that stores a new or edited row. `first` does whatever goes with that."""
 
     def make() -> Row:
-        store(row, is_checked=is_checked)
-        if then:
-            then(row)
-        return row
+        if first:
+            first(row)
+        return store(row, is_checked=is_checked)
 
     model, billing = type(row), kind_of(type(row)).billing
     is_neutral = False
@@ -137,6 +160,7 @@ def store(row: Row, *, is_checked: bool = False) -> Row:
         raise PermissionDenied
     if not is_checked:
         row.full_clean()
+    doubt(each for find in kind.doubts for each in find(row))
     _keep_first_version(row)
     if kind.store:
         kind.store(row)
@@ -147,17 +171,34 @@ def store(row: Row, *, is_checked: bool = False) -> Row:
     return row
 
 
-def replace(row: Row) -> Row:
+def replace(row: Row, *, first: Callable[[Row], None] | None = None) -> Row:
     """Store a new row in place of the one with its kind's identity. An equal one is left as it is."""
     identity = {name: getattr(row, name) for name in kind_of(type(row)).identity}
     if stored := type(row)._default_manager.filter(**identity).first():
         row.pk, row._state.adding = stored.pk, False
     row.full_clean()
+    if first:
+        first(row)
     if stored and all(
         each.value_from_object(stored) == each.value_from_object(row) for each in row._meta.fields
     ):
         return row
     return store(row, is_checked=True)
+
+
+def doubt(found: Iterable[Doubt]) -> None:
+    """Have the change that is under way refused for these reasons, unless it is forced."""
+    if (raised := _doubts.get(None)) is not None:
+        raised.extend(found)
+
+
+@contextmanager
+def _doubting() -> Iterator[list[Doubt]]:
+    token = _doubts.set([])
+    try:
+        yield _doubts.get()
+    finally:
+        _doubts.reset(token)
 
 
 @contextmanager

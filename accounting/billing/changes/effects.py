@@ -3,14 +3,15 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from django.db import transaction
+from django.utils import timezone
 
 from accounting.billing import money
-from accounting.billing.charges import is_one_off
-from accounting.billing.closing import adjustments
+from accounting.billing.charges import ONE_OFF
+from accounting.billing.closing import adjustments, late_charges
 from accounting.billing.closing.months import next_month
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.naming import name_now
@@ -29,24 +30,26 @@ class Unbilled:
     until: date
     rules: Rules
     amounts: Counter[_Place]
+    held: set[tuple[date, int, str]]
 
     @classmethod
     def now(cls) -> "Unbilled | None":
         """Return what is unbilled under today's rules, or None while no month is closed."""
-        return cls._before(month.first_date) if (month := next_month()) else None
+        return cls._before(month.first_date, Rules.current()) if (month := next_month()) else None
 
     @classmethod
-    def _before(cls, until: date) -> "Unbilled":
-        rules, amounts = Rules.current(), Counter[_Place]()
+    def _before(cls, until: date, rules: Rules) -> "Unbilled":
+        amounts = Counter[_Place]()
         found = adjustments.differences(RememberingPricing(rules), before=until)
         for key, line in (found.billable | found.locked).items():
-            place = key.usage_month, key.cost_centre_id, key.group, is_one_off(key)
+            place = key.usage_month, key.cost_centre_id, key.group, key.source in ONE_OFF
             amounts[place] += line.amount_minor
-        return cls(until, rules, amounts)
+        held = late_charges.held(found.billable, rules, timezone.localdate())
+        return cls(until, rules, amounts, {(key.usage_month, key.cost_centre_id, key.group) for key in held})
 
-    def effect_since(self) -> Table:
-        """Return a table of the adjustments that follow from all that has changed since."""
-        after = self._before(self.until)
+    def effect_since(self, rules: Rules | None = None) -> Table:
+        """Return a table of the adjustments that follow from these rules, or else from today's."""
+        after = self._before(self.until, rules or Rules.current())
         amounts, locked = after.amounts, set(after.rules.locked_months)
         renames = after.rules.renames[len(self.rules.renames) :]
         # Locking or unlocking a month decides the fate of all that is outstanding in it.
@@ -55,7 +58,9 @@ class Unbilled:
             if one_off or day not in turned:
                 amounts[day, centre, name_now(group, 0, renames), one_off] -= amount
         codes = {each.pk: each.code for each in (*self.rules.centres, *after.rules.centres)}
-        changes = [(day, codes[pk], group, one_off, n) for (day, pk, group, one_off), n in amounts.items()]
+        changes = [
+            (day, codes[pk], group, one_off, n, pk) for (day, pk, group, one_off), n in amounts.items()
+        ]
         currency = after.rules.currency
         return Table(
             NO_EFFECT.title,
@@ -74,9 +79,11 @@ class Unbilled:
                     "amount": money.from_minor(amount, currency),
                     "billed": "no: the month is locked"
                     if day in locked and not one_off
+                    else "held: the cost centre has ended"
+                    if (day, pk, group) in after.held
                     else "at the next closing",
                 }
-                for day, code, group, one_off, amount in sorted(changes)
+                for day, code, group, one_off, amount, pk in sorted(changes)
                 if amount
             ],
         )
@@ -91,6 +98,16 @@ def effect_on_closed_months(change: Callable[[], object]) -> Table:
         effect = before.effect_since()
         transaction.set_rollback(True)
     return effect
+
+
+def of_repricing() -> Table:
+    """Return what the corrected rules of pricing do to the closed months, apart from all other changes."""
+    rules, month = Rules.current(), next_month()
+    if not month or rules.old_months_end == date.min:
+        return NO_EFFECT
+    declined = Unbilled._before(month.first_date, replace(rules, declined_before=[rules.old_months_end]))
+    effect = declined.effect_since(replace(rules, declined_before=[]))
+    return replace(effect, title="What the corrected rules change, if they are accepted")
 
 
 def fingerprint(effect: Table, *more: str) -> str:

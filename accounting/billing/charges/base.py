@@ -8,8 +8,11 @@ from datetime import date
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Self
 
+from django.db.models import Model
+
 from accounting.billing import funding
 from accounting.billing.lines import Accrual, Accruals, Charge, LineKey
+from accounting.billing.models import StatementLine
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 
@@ -43,7 +46,7 @@ class Charged:
             own = charge.days or days
             first, end = ((day - days.first_date).days for day in (own.first_date, own.end_date))
             totals = [min(max(day, first), end) - first for day in range(length + 1)]
-            if charge.amount > 0:
+            if charge.amount > 0 and not charge.key.prepaid:
                 worth = charge.amount / (end - first)
                 found[charge.key.group].append(
                     Accrual(charge.key, totals, worth, charge, charge.key.cluster_id)
@@ -69,8 +72,12 @@ class Source(ABC):
     name: ClassVar[str]  # statement lines store it, so it never changes
     labels: ClassVar[Labels]
     # A one-off charge is billed by the next closing, even if its month is locked or before the first closing.
-    # No allocation covers it, and comparisons of months and of rates leave it out.
+    # Only a prepayment covers it, and comparisons of months and of rates leave it out.
     is_one_off: ClassVar[bool] = False
+    # The kind of its lines, unless they are credits or adjustments.
+    kind: ClassVar[str] = StatementLine.Kind.USAGE
+    # For a one-off source, the model of the rule that a line's `item_id` names.
+    rule: ClassVar[type[Model]]
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules

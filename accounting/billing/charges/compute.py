@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 from itertools import accumulate
 from operator import add, sub
-from typing import Any, Self
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from accounting.billing import money
 from accounting.billing.charges.base import Billed, Charged, Labels, Part, Source
+from accounting.billing.charges.proof import Proof, sums
 from accounting.billing.charges.tariffs import COMPUTE, Booking, Tariff, Tariffs
 from accounting.billing.charges.usage import (
     Stored,
@@ -29,74 +29,20 @@ from accounting.billing.lines import Accrual, Accruals, Charge, LineKey
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import bulk
 from accounting.common.periods import Interval, Period
-from accounting.common.tables import some
-from accounting.usage.resources import COLUMNS, UNSIZED_SHARDS, Resource
-from accounting.usage.runs import shards
+from accounting.usage.resources import COLUMNS, Resource
 from accounting.usage.runs.queries import of_owners, overlapping
 from accounting.usage.sums import rollup, stamps
 from accounting.usage.sums.weighing import Weighing
 
-# A cluster's name, with that of a queue, a group or a type of GPU.
-Place = tuple[str, str]
 # By tariff and day, the resource-seconds in the order of `COLUMNS`.
 _Quantities = dict[Tariff, dict[date, list[int]]]
 _NOTHING = (0,) * len(COLUMNS)
 _UNITS = Resource.UNIT.position
 
 
-def _sums() -> dict[Any, Fraction]:
-    return defaultdict(Fraction)
-
-
-@dataclass
-class Proof:
-    """Where a month's core-seconds went: billed, waived, unpriced or unassigned.
-
-    `usage` is summed apart from the rest, so the equation can fail.
-    """
-
-    usage: int = 0
-    billed: Fraction = Fraction(0)
-    waived: Fraction = Fraction(0)
-    unpriced_by_queue: dict[Place, Fraction] = field(default_factory=_sums)
-    unassigned_by_group: dict[Place, Fraction] = field(default_factory=_sums)
-    # The clusters on which some of the unpriced usage holds shards of unknown size.
-    unsized_on: set[str] = field(default_factory=set)
-    # Billed, but with none of the resources that its rates are for.
-    free_by_queue: dict[Place, Fraction] = field(default_factory=_sums)
-    # By resource, the hours that are billed at no rate for it: by cluster, and queue or type of GPU.
-    uncovered: dict[str, dict[Place, Fraction]] = field(default_factory=lambda: defaultdict(_sums))
-    # The stage of credits adds these where allocations are valid: the sums of charges and of their credits.
-    credits: dict[str, int] = field(default_factory=dict)
-    overdrawn: bool = False
-
-    def parts(self) -> dict[str, Fraction]:
-        unpriced, unassigned = (
-            sum(part.values(), Fraction(0)) for part in (self.unpriced_by_queue, self.unassigned_by_group)
-        )
-        return {"billed": self.billed, "waived": self.waived, "unpriced": unpriced, "unassigned": unassigned}
-
-    def holds(self) -> bool:
-        # Shares of more than 100% leave less than nothing unassigned.
-        is_overfunded = any(seconds < 0 for seconds in self.unassigned_by_group.values())
-        return self.usage == sum(self.parts().values()) and not (self.overdrawn or is_overfunded)
-
-    def in_whole_seconds(self) -> dict[str, int]:
-        parts = self.parts()
-        rounded = money.apportion(round(sum(parts.values())), list(parts.values()))
-        return {"usage": self.usage, **dict(zip(parts, rounded, strict=True)), **self.credits}
-
-    def gaps(self) -> Iterator[str]:
-        if unpriced := self.unpriced_by_queue:
-            yield f"Usage is unpriced, as no rate applies to it: {listed(unpriced, 'queue')}."
-        yield from map(shards.unsized_message, sorted(self.unsized_on))
-        if unassigned := self.unassigned_by_group:
-            yield f"Usage is unassigned, as no cost centre funds it: {listed(unassigned, 'group')}."
-
-
 @dataclass(frozen=True, kw_only=True)
 class ChargedUsage(Charged):
-    """Compute's charges, with the usage behind them."""
+    """Compute's charges, with the usage behind them. The proof gives its gaps, once allocations are drawn."""
 
     proof: Proof
     # All usage, charged or not, by a group's name or a cost centre's id. Units are in their stored scale.
@@ -113,23 +59,27 @@ class ChargedUsage(Charged):
 
     def _accruals(self, tariffs: Iterable[Tariff], days: Period) -> Iterator[Accrual]:
         for tariff in tariffs:
-            worths: dict[tuple[LineKey | None, int], Fraction] = defaultdict(Fraction)
-            worths[None, _UNITS] = (1 - tariff.waived) / Resource.UNIT.per_hour
+            terms, scope = tariff.terms, tariff.scope
+            # By line, column and `free_by`.
+            worths: dict[tuple[LineKey | None, int, frozenset[str]], Fraction] = defaultdict(Fraction)
+            for free_by, part in terms.drawing.items():
+                worths[None, _UNITS, free_by] = part / Resource.UNIT.per_hour
             # Two types of GPU at one rate are two bookings for one line.
             for booking in tariff.bookings + tariff.unfunded:
-                worths[booking.key, booking.column] += booking.money
+                worths[booking.key, booking.column, frozenset()] += booking.money
             totals: dict[int, list[int]] = {}
-            for (key, column), worth in worths.items():
+            for (key, column, free_by), worth in worths.items():
                 if column not in totals:
                     daily = [0] * (days.end_date - days.first_date).days
                     for day, amounts in self.quantities[tariff].items():
                         daily[(day - days.first_date).days] = amounts[column]
                     totals[column] = [0, *accumulate(daily)]
                 if worth and totals[column][-1]:
-                    in_units = column == _UNITS
-                    yield Accrual(
-                        key, totals[column], worth, tariff, tariff.cluster_id, tariff.queue, in_units
+                    place, in_units = (
+                        (scope.cluster_id, scope.queue, scope.qos),
+                        column in terms.paid_by_units,
                     )
+                    yield Accrual(key, totals[column], worth, tariff, *place, in_units, free_by)
 
 
 class Compute(Source):
@@ -161,7 +111,6 @@ class Compute(Source):
         self.tariffs, self.usage = Tariffs(rules), usage or Stored(rules)
         self._rates = {rate.pk: rate for rate in rules.rates}
         self._clusters = {cluster.pk: cluster.name for cluster in rules.clusters}
-        self._rated = {Resource(rate.resource) for rate in rules.rates}
 
     @classmethod
     def as_issued(cls, rules: Rules, groups: Collection[str] | None = None) -> Self:
@@ -180,7 +129,7 @@ class Compute(Source):
         else:
             cuts = self.tariffs.cuts(days)
         quantities: _Quantities = defaultdict(dict)
-        proof, core_seconds, units = Proof(), _sums(), _sums()
+        proof, core_seconds, units = Proof(), sums(), sums()
         self._count(quantities, self.usage.uses(cuts), add)
         for tariff, amounts in _totals(quantities):
             proof.usage += amounts[0]
@@ -193,7 +142,7 @@ class Compute(Source):
         bookings: dict[LineKey, Booking] = {}
         tariffs: dict[LineKey, list[Tariff]] = defaultdict(list)
         for tariff, amounts in _totals(quantities):
-            self._prove(proof, tariff, amounts)
+            proof.add(tariff, amounts, self._clusters[tariff.scope.cluster_id])
             for booking in tariff.price(amounts):
                 if booking.hours:
                     tariffs[booking.key].append(tariff)
@@ -202,8 +151,7 @@ class Compute(Source):
                     bookings[booking.key] = booking
         return ChargedUsage(
             list(self._charges(bookings.values(), tariffs)),
-            gaps=list(proof.gaps()),
-            uncosted=set(_uncosted(quantities)),
+            uncosted=set(_unpriced(quantities)),
             proof=proof,
             core_seconds=core_seconds,
             units=units,
@@ -242,7 +190,7 @@ class Compute(Source):
         for use in uses_in(days):
             run_id = use.owner_id
             if any(use.amounts) and (owner := owners.get(owner_ids[run_id])):
-                tariff = self.tariffs.of(owner, use.outcome, use.day)
+                tariff = self.tariffs.of(owner, use.outcome, use.held, use.day)
                 bookings = tariff.price(_NOTHING if run_id in waived else use.amounts, unfunded=True)
                 yield run_id, use._replace(owner_id=owner.id), tariff, list(bookings)
 
@@ -251,30 +199,13 @@ class Compute(Source):
     ) -> int:
         """Add the uses to the quantities, or take them away, and return their core-seconds."""
         core_seconds = 0
-        for day, owner_id, outcome, amounts in uses:
+        for day, owner_id, outcome, held, amounts in uses:
             # An owner that is missing belongs to a cluster that is newer than the rules.
             if owner := self.usage.owners.get(owner_id):
-                days = quantities[self.tariffs.of(owner, outcome, day)]
+                days = quantities[self.tariffs.of(owner, outcome, held, day)]
                 days[day] = list(map(operation, days.get(day, _NOTHING), amounts))
                 core_seconds += amounts[0]
         return core_seconds
-
-    def _prove(self, proof: Proof, tariff: Tariff, amounts: list[int]) -> None:
-        seconds, cluster = amounts[0], self._clusters[tariff.cluster_id]
-        proof.billed += seconds * tariff.billed
-        proof.waived += seconds * tariff.waived
-        if seconds and tariff.unpriced:
-            proof.unpriced_by_queue[cluster, tariff.queue] += seconds * tariff.unpriced
-            if tariff.gpu_type == UNSIZED_SHARDS:
-                proof.unsized_on.add(cluster)
-        if seconds and tariff.unassigned:
-            proof.unassigned_by_group[cluster, tariff.group] += seconds * tariff.unassigned
-        if seconds and tariff.billed and not any(amounts[booking.column] for booking in tariff.bookings):
-            proof.free_by_queue[cluster, tariff.queue] += seconds * tariff.billed
-        for resource in self._rated:
-            if (amount := amounts[resource.position]) and (part := tariff.uncovered(resource)):
-                where = tariff.gpu_type if resource == Resource.GPU else tariff.queue
-                proof.uncovered[resource][cluster, where] += amount * part / resource.per_hour
 
     def _charges(
         self, bookings: Iterable[Booking], tariffs: Mapping[LineKey, Sequence[Tariff]]
@@ -306,20 +237,8 @@ def _totals(quantities: _Quantities) -> Iterator[tuple[Tariff, list[int]]]:
     return ((tariff, list(map(sum, zip(*days.values(), strict=True)))) for tariff, days in quantities.items())
 
 
-def _uncosted(quantities: _Quantities) -> Iterator[str | int]:
+def _unpriced(quantities: _Quantities) -> Iterator[str | int]:
     for tariff, days in quantities.items():
-        if (tariff.unpriced or tariff.unassigned) and any(map(any, days.values())):
+        if tariff.terms.unpriced and any(map(any, days.values())):
             yield tariff.group
-            if tariff.unpriced:
-                yield from (centre_id for centre_id, _ in tariff.shares)
-
-
-def listed(amounts: Mapping[Place, Fraction], what: str, *, unit: str = "core-hour", per: int = 3600) -> str:
-    """Name the places with the most usage, for a message."""
-    largest = sorted(amounts.items(), key=lambda item: -item[1])
-    return some(
-        [
-            f"{float(used / per):,.2f} {unit}s of {what} {name or '(none)'} on {cluster}"
-            for (cluster, name), used in largest
-        ]
-    )
+            yield from (centre_id for centre_id, _ in tariff.shares)

@@ -1,27 +1,46 @@
 """The source `manual`: the charges and credits that staff enter for a cost centre."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 
 from accounting.billing.charges.base import Charged, Labels, Source
-from accounting.billing.lines import Charge, LineKey
+from accounting.billing.lines import Accruals, Charge, LineKey
+from accounting.billing.models import ManualEntry, StatementLine
 from accounting.billing.models.prices import EntryValue
-from accounting.common.periods import Period
+from accounting.common.periods import Interval, Period
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Entries(Charged):
+    dates: Mapping[int | None, date]  # by the entry's id
+
+    def accruals(self, funded: Iterable[Charge], days: Period) -> Accruals:
+        """Let each charge accrue on its date."""
+        dated = {each.key: self.dates[each.key.item_id] for each in self.charges}
+        spread = (each._replace(days=Interval.DAY.around(dated[each.key])) for each in funded)
+        return {
+            group: [each._replace(only_prepaid=True) for each in own]
+            for group, own in super().accruals(spread, days).items()
+        }
 
 
 class Manual(Source):
     name = "manual"
     labels = Labels("Other charges and credits", charge_category="Adjustment", charge_frequency="One-Time")
-    is_one_off = True
+    is_one_off, kind, rule = True, StatementLine.Kind.MANUAL, ManualEntry
 
     @property
     def first_date(self) -> date:
         return min((entry.entry_date for entry in self.rules.manual_entries), default=date.max)
 
     def charges(self, days: Period, *, by_day: bool = False) -> Charged:
-        entries = self.rules.manual_entries
-        return Charged(
-            [self._charge(each) for each in entries if days.first_date <= each.entry_date < days.end_date]
+        entries = [
+            each for each in self.rules.manual_entries if days.first_date <= each.entry_date < days.end_date
+        ]
+        return _Entries(
+            list(map(self._charge, entries)), dates={each.pk: each.entry_date for each in entries}
         )
 
     def _charge(self, entry: EntryValue) -> Charge:

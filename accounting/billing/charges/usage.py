@@ -20,7 +20,7 @@ from accounting.usage.models import MonthlyUsage, Owner, Run, RunVersion
 from accounting.usage.reports.sums import sums_between
 from accounting.usage.resources import COLUMNS
 from accounting.usage.sums import formulas, rollup
-from accounting.usage.sums.grains import DAILY
+from accounting.usage.sums.grains import DAILY, PRICED_BY
 from accounting.usage.sums.unit_changes import unit_changes
 from accounting.usage.sums.weighing import Weighing
 
@@ -28,11 +28,12 @@ _FEW_OWNERS = 200
 
 
 class Use(NamedTuple):
-    """One owner's resource-seconds with one outcome, on a day or on a stretch that starts with it."""
+    """One owner's resource-seconds in runs of one kind, on a day or on a stretch that starts with it."""
 
     day: date
     owner_id: int
     outcome: str
+    held: int  # the bits of the resources that each of the runs holds
     amounts: Sequence[int]  # of `COLUMNS`
 
 
@@ -85,9 +86,9 @@ class Stored:
     def uses(self, cuts: Sequence[date]) -> Iterator[Use]:
         if self._among is None or len(self._among) > _FEW_OWNERS:
             zone = ZoneInfo(self._rules.zone)
-            found = sums_between(cuts=cuts, fields=COLUMNS, splits=["outcome"], zone=zone, owners=self._among)
-            for index, owner_id, outcome, *amounts in found:
-                yield Use(cuts[index], owner_id, outcome, list(map(int, amounts)))
+            found = sums_between(cuts=cuts, fields=COLUMNS, splits=PRICED_BY, zone=zone, owners=self._among)
+            for index, owner_id, outcome, held, *amounts in found:
+                yield Use(cuts[index], owner_id, outcome, held, list(map(int, amounts)))
         else:
             yield from uses_in(_within(self._daily, Period(cuts[0], cuts[-1])))
         if self._outdated:
@@ -169,8 +170,10 @@ def _within(daily: pl.DataFrame, days: Period) -> pl.DataFrame:
 
 
 def uses_in(daily: pl.DataFrame) -> Iterator[Use]:
-    dated = daily.select(bulk.as_date(), "owner_id", "outcome", *COLUMNS)
-    return (Use(day, owner_id, outcome, amounts) for day, owner_id, outcome, *amounts in dated.iter_rows())
+    dated = daily.select(bulk.as_date(), "owner_id", *PRICED_BY, *COLUMNS)
+    return (
+        Use(day, owner, outcome, held, amounts) for day, owner, outcome, held, *amounts in dated.iter_rows()
+    )
 
 
 def runs_as_of(

@@ -1,14 +1,15 @@
 """The differences between what closed months cost now and what was billed for them."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
 from django.db.models import F, QuerySet
 
-from accounting.billing.charges import ONE_OFF, is_one_off
-from accounting.billing.charges.compute import Proof
+from accounting.billing.charges import ONE_OFF, ONE_OFF_LINES, SETTLEMENTS, SOURCES, is_one_off
+from accounting.billing.charges.proof import Proof
 from accounting.billing.lines import Line, LineKey, Lines
 from accounting.billing.models import Closing, StatementLine
 from accounting.billing.models.funding import RenameValue
@@ -40,13 +41,13 @@ def as_row(key: LineKey, line: Line, currency: str) -> StatementLine:
     """Return an unsaved statement line that bills a line for the first time."""
     kinds, fields = StatementLine.Kind, key._asdict() | line._asdict()
     del fields["cost_centre_id"]
-    kind = kinds.CREDIT if key.is_credit else kinds.MANUAL if is_one_off(key) else kinds.USAGE
+    kind = kinds.CREDIT if key.is_credit else kinds.PREPAYMENT if key.prepaid else SOURCES[key.source].kind
     return StatementLine(kind=kind, currency=currency, **fields)
 
 
 def regular_lines() -> QuerySet[StatementLine]:
     """Return the issued lines without the one-off charges."""
-    return StatementLine.objects.exclude(source__in=ONE_OFF)
+    return StatementLine.objects.exclude(ONE_OFF_LINES)
 
 
 def billed(lines: QuerySet[StatementLine], renames: Sequence[RenameValue] = ()) -> Rows:
@@ -88,7 +89,21 @@ def between(before: Rows, now: Lines, currency: str) -> Rows:
                 line.old_price, line.old_micro_hours = old.price, old.micro_hours
             if line.micro_hours is not None:
                 line.micro_hours = ((new and new.micro_hours) or 0) - ((old and old.micro_hours) or 0)
-    return adjustments
+    return _without_swaps(adjustments)
+
+
+def _without_swaps(adjustments: Rows) -> Rows:
+    """Leave out the lines that cancel each other, as when a rate is deleted and added again at its price."""
+
+    def alike(key: LineKey) -> tuple[object, ...]:
+        line = adjustments[key]
+        return key._replace(rate_id=None, allocation_id=None), key.is_credit, line.resource, line.price
+
+    net: Counter[tuple[object, ...]] = Counter()
+    for key, line in adjustments.items():
+        net[alike(key)] += line.amount_minor
+    # The books keep each prepayment apart.
+    return {key: line for key, line in adjustments.items() if net[alike(key)] or key.prepaid}
 
 
 def differences(pricing: Pricing, *, before: date) -> Differences:
@@ -105,12 +120,15 @@ def differences(pricing: Pricing, *, before: date) -> Differences:
             continue
         priced = pricing.month(days)
         changes = between(billed_in(month, rules.renames), priced.regular, rules.currency)
-        (found.locked if is_locked else found.billable).update(changes)
+        # A lock holds back no manual charge, and so not its credit either.
+        locked = {key: line for key, line in changes.items() if is_locked and key.source not in ONE_OFF}
+        found.locked |= locked
+        found.billable |= {key: line for key, line in changes.items() if key not in locked}
         found.proofs[month] = priced.proof
         found.gaps += (f"{month:%Y-%m}: {gap}" for gap in priced.gaps)
-        if priced.proof.holds() and not (changes and is_locked):
+        if priced.proof.holds() and not locked:
             found.settled.append(month)
-    one_offs = billed(StatementLine.objects.filter(source__in=ONE_OFF), rules.renames)
+    one_offs = billed(StatementLine.objects.filter(ONE_OFF_LINES & ~SETTLEMENTS), rules.renames)
     found.billable |= between(one_offs, pricing.one_offs(Period(date.min, before)), rules.currency)
     return found
 

@@ -1,108 +1,170 @@
 """Why an amount has changed. The month is priced again after each kind of rule that differs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
-from accounting.billing.charges import is_one_off
+from accounting.billing.charges import SOURCES, is_one_off
 from accounting.billing.charges.compute import Compute
-from accounting.billing.closing import adjustments
+from accounting.billing.closing import adjustments, leaving_out
 from accounting.billing.closing.adjustments import Rows
-from accounting.billing.lines import LineKey, Lines
-from accounting.billing.models import Closing, StatementLine, Waiver
+from accounting.billing.lines import LineKey
+from accounting.billing.models import Closing, Correction, StatementLine, Waiver
 from accounting.billing.models.prices import Cause
-from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.kinds import BILLED, kind_of
-from accounting.billing.rules.reasons import Reasons
-from accounting.billing.rules.snapshots import Rules, last_issue
+from accounting.billing.rules.reasons import Edit, Reasons, rounds, undone
+from accounting.billing.rules.snapshots import Rules
 from accounting.common import bulk
 from accounting.common.periods import Interval
 from accounting.usage.models import Run
 
-# A line shows these causes by itself, with no pricing.
-_EVIDENT = (Cause.MANUAL, Cause.UNLOCKED)
 
-
-def stages(old: Rules, new: Rules) -> Iterator[tuple[Cause, Pricing]]:
-    """Price today's usage under the old rules, and then with the new ones of one more cause each time."""
-    clusters, centres = {each.pk: each for each in old.clusters}, {each.pk for each in new.centres}
-    rules = replace(old, clusters=[clusters.get(each.pk, each) for each in new.clusters])
-    # Old rules of a later stage may still name a cost centre that is gone.
-    new = replace(new, centres=[*new.centres, *(each for each in old.centres if each.pk not in centres)])
+def stages(old: Rules, new: Rules) -> Iterator[tuple[Cause, Rules]]:
+    """Yield the old rules for today's usage, and then with the new ones of one more cause each time."""
+    clusters = {each.pk: each for each in old.clusters}
+    # The rules of any stage may name a cost centre that is new, or gone.
+    old_centres, new_centres = ({each.pk: each for each in rules.centres} for rules in (old, new))
+    rules = replace(
+        old,
+        clusters=[clusters.get(each.pk, each) for each in new.clusters],
+        centres=list((new_centres | old_centres).values()),
+        old_months_end=new.old_months_end,
+        renames=new.renames,
+    )
     # A rename is the cause of nothing, so the old rules get it too.
     for rename in new.renames[len(old.renames) :]:
         rules = rules.renamed(rename.old_name, rename.new_name)
-    yield Cause.USAGE, RememberingPricing(rules)
-    for cause in (each for each in Cause if each not in _EVIDENT):
+    new = replace(new, centres=list((new_centres | old_centres | new_centres).values()))
+    yield Cause.USAGE, rules
+    for cause in (each for each in Cause if each != Cause.UNLOCKED):
         rows = {each.field: getattr(new, each.field) for _, each in BILLED if each.cause == cause}
         if (following := replace(rules, **rows)) != rules:
             rules = following
-            yield cause, RememberingPricing(rules)
+            yield cause, rules
 
 
-def explain(lines: Rows, *, rules: Rules, reason: str = "") -> None:
-    """Give each adjustment its causes, and the reasons that staff gave for them."""
-    adjusted = {key: line for key, line in lines.items() if line.kind == StatementLine.Kind.ADJUSTMENT}
-    if not (adjusted and (last := last_issue())):
-        return
-    old = Rules.from_json(last.rules)
-    _find_causes(adjusted, old, rules)
-    since = last.closed_at if isinstance(last, Closing) else last.issued_at
-    reasons = Reasons(since=since, renames=rules.renames[len(old.renames) :])
-    for_waivers = _reasons_for_waivers(old, rules, reasons)
-    for key, line in adjusted.items():
-        texts = [reason]
-        for cause in line.causes:
-            if cause == Cause.WAIVER:
-                texts += for_waivers[key.credited]
-            else:
-                texts += reasons.of(line, cause, cost_centre_id=key.cost_centre_id)
-        line.reason = "; ".join(dict.fromkeys(filter(None, texts)))
+class _Step(NamedTuple):
+    cause: Cause
+    pricing: RememberingPricing
+    edits: list[Edit]
+    # Some of the edits that have reasons, with the pricing that there would be without them.
+    trials: list[tuple[list[Edit], RememberingPricing]]
 
 
-def _find_causes(lines: Rows, old: Rules, new: Rules) -> None:
-    by_month: dict[date, Rows] = defaultdict(dict)
-    for key, line in lines.items():
-        if is_one_off(key):
-            line.causes = [Cause.MANUAL.value]
-        else:
-            by_month[key.usage_month][key] = line
-    steps = list(stages(old, new)) if by_month else []
-    for month, own in by_month.items():
-        before = _amounts(adjustments.billed_in(month, new.renames))
-        due = {key: before[key] + line.amount_minor for key, line in own.items()}
-        for number, (cause, pricing) in enumerate(steps, 1):
-            is_last = number == len(steps)
-            after = due if is_last else _amounts(pricing.month(Interval.MONTH.around(month)).lines)
-            found = Cause.UNLOCKED if number == 1 and month in old.locked_months else cause
-            for key, line in own.items():
-                if after[key] != before[key]:
-                    line.causes.append(found.value)
+class Causes:
+    """What has changed since the last closing or correction."""
+
+    def __init__(self, last: Closing | Correction, today: RememberingPricing) -> None:
+        self._old, self._today = Rules.from_json(last.rules), today
+        renames = today.rules.renames[len(self._old.renames) :]
+        self._reasons = Reasons(
+            since=last.closed_at if isinstance(last, Closing) else last.issued_at, renames=renames
+        )
+        self._left_out = leaving_out.of(last, renames)
+
+    def explain(self, lines: Rows) -> None:
+        """Give each adjustment its causes, and the reasons that staff gave for the changes that moved it."""
+        by_month: dict[date, Rows] = defaultdict(dict)
+        for key, line in lines.items():
+            if line.kind != StatementLine.Kind.ADJUSTMENT:
+                continue
+            if earlier := self._left_out.get(key):
+                _note(line, earlier.causes, [earlier.reason])
+            if not is_one_off(key):
+                by_month[key.usage_month][key] = line
+            elif billing := (kind := kind_of(SOURCES[key.source].rule)).billing:
+                given = self._reasons.by(kind.label, "pk", "cost_centre_id")
+                _note(line, [str(billing.cause)], given.get((key.item_id, key.cost_centre_id), []))
+        for month, own in by_month.items():
+            self._explain_month(month, own)
+
+    def is_one_change(self, lines: Rows) -> bool:
+        """Tell whether the lines have one cause, and that is one rule or has moved only one group."""
+        causes = {tuple(line.causes) for line in lines.values()}
+        if len(causes) != 1 or len(only := causes.pop()) != 1:
+            return False
+        edits = [edit for step in self._steps if step.cause == only[0] for edit in step.edits]
+        if edits:
+            # A group's shares are several rows, of which each says little by itself.
+            is_one = len(edits) == 1 or (only[0] == Cause.FUNDING and _of_one_group(lines))
+            return is_one and self._left_out.keys().isdisjoint(lines)
+        return _of_one_group(lines)
+
+    @cached_property
+    def _steps(self) -> list[_Step]:
+        steps: list[_Step] = []
+        for cause, rules in stages(self._old, self._today.rules):
+            kinds = [(kind, billing) for kind, billing in BILLED if billing.cause == cause]
+            edits = [
+                edit for each in kinds for edit in self._reasons.edits(*each, steps[-1].pricing.rules, rules)
+            ]
+            trials = [(own, RememberingPricing(undone(rules, own))) for own in rounds(edits)]
+            steps.append(_Step(cause, RememberingPricing(rules), edits, trials))
+        return steps
+
+    def _explain_month(self, month: date, lines: Rows) -> None:
+        days, rules = Interval.MONTH.around(month), self._today.rules
+        billed = adjustments.billed_in(month, rules.renames)
+        known = {self._today.key(days): {key: line.amount_minor for key, line in lines.items()}}
+
+        def unbilled(pricing: RememberingPricing) -> Mapping[LineKey, int]:
+            if (name := pricing.key(days)) not in known:
+                found = adjustments.between(billed, pricing.month(days).regular, rules.currency)
+                known[name] = {key: found[key].amount_minor if key in found else 0 for key in lines}
+            return known[name]
+
+        before: Mapping[LineKey, int] = {key: each.amount_minor for key, each in self._left_out.items()}
+        for step in self._steps:
+            after = unbilled(self._today if step is self._steps[-1] else step.pricing)
+            moved = {key: line for key, line in lines.items() if after[key] != before.get(key, 0)}
             before = after
+            if step.cause == Cause.USAGE and month in self._old.locked_months:
+                reasons = self._reasons.by("accounting.MonthLock", "closing__month").get((month,), [])
+                for line in moved.values():
+                    _note(line, [Cause.UNLOCKED.value], reasons)
+                continue
+            for key, line in moved.items():
+                _note(
+                    line,
+                    [step.cause.value],
+                    self._waivers[key.credited] if step.cause == Cause.WAIVER else [],
+                )
+            for edits, pricing in step.trials if moved else ():
+                without = unbilled(pricing)
+                for key in (key for key in moved if without[key] != after[key]):
+                    _note(
+                        moved[key], [], next((list(each.reasons) for each in edits if each.concerns(key)), [])
+                    )
 
-
-def _amounts(lines: Lines | Rows) -> dict[LineKey, int]:
-    return defaultdict(int, {key: line.amount_minor for key, line in lines.items()})
-
-
-def _reasons_for_waivers(old: Rules, new: Rules, reasons: Reasons) -> dict[LineKey, list[str]]:
-    """Collect, for the lines of each run that was waived or is no longer, the reasons for that."""
-    found: dict[LineKey, list[str]] = defaultdict(list)
-    if not (changed := set(old.waived_runs) ^ set(new.waived_runs)):
+    @cached_property
+    def _waivers(self) -> dict[LineKey, list[str]]:
+        """Collect, for the lines of each run that was waived or is no longer, the reasons for that."""
+        found: dict[LineKey, list[str]] = defaultdict(list)
+        changed = set(self._old.waived_runs) ^ set(self._today.rules.waived_runs)
+        by_run = defaultdict(list)
+        for text, run_id in (
+            *Waiver.objects.values_list("reason", "run_id"),
+            *self._reasons.changes(kind_of(Waiver), "run_id"),
+        ):
+            by_run[run_id].append(text)
+        with bulk.Bulk() as io:
+            runs = io.read(Run, bulk.among(Run, "id", pl.Series(sorted(changed), dtype=pl.Int64)))
+        for run_id, _, _, bookings in Compute(self._today.rules).by_run(runs):
+            for booking in bookings:
+                found[booking.key] += by_run[run_id]
         return found
-    by_run = defaultdict(list)
-    for text, run_id in (
-        *Waiver.objects.values_list("reason", "run_id"),
-        *reasons.changes(kind_of(Waiver), "run_id"),
-    ):
-        by_run[run_id].append(text)
-    with bulk.Bulk() as io:
-        runs = io.read(Run, bulk.among(Run, "id", pl.Series(sorted(changed), dtype=pl.Int64)))
-    for run_id, _, _, bookings in Compute(new).by_run(runs):
-        for booking in bookings:
-            found[booking.key] += by_run[run_id]
-    return found
+
+
+def _of_one_group(lines: Rows) -> bool:
+    return len(groups := {key.group for key in lines}) == 1 and "" not in groups
+
+
+def _note(line: StatementLine, causes: list[str], reasons: list[str]) -> None:
+    line.causes = list(dict.fromkeys([*line.causes, *causes]))
+    line.reason = "; ".join(dict.fromkeys(filter(None, [*line.reason.split("; "), *reasons])))

@@ -8,22 +8,43 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
 from django.db import transaction
+from django.utils import timezone
 
 from accounting.billing import currency, money
 from accounting.billing.allocations.balances import on_statement
 from accounting.billing.charges import SOURCES, is_one_off
-from accounting.billing.closing import adjustments, causes, obstacles, refunds
+from accounting.billing.closing import (
+    adjustments,
+    causes,
+    choosing,
+    late_charges,
+    leaving_out,
+    ledger_codes,
+    obstacles,
+    refunds,
+)
 from accounting.billing.closing.adjustments import Differences, Rows
-from accounting.billing.models import Closing, Correction, Issuer, SettledMonth, Statement, StatementLine
+from accounting.billing.closing.choosing import EVERYBODY, Choice, Limit
+from accounting.billing.models import (
+    Closing,
+    Correction,
+    Issuer,
+    Repricing,
+    SettledMonth,
+    Statement,
+    StatementLine,
+)
+from accounting.billing.models.funding import CentreValue
 from accounting.billing.pricing.drawing import Draw
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.pricing.summaries import RememberingPricing
-from accounting.billing.rules.snapshots import Rules
+from accounting.billing.rules.doubts import Doubt, overrule
+from accounting.billing.rules.snapshots import Rules, last_issue
 from accounting.common.locks import all_clusters_locked
 from accounting.common.periods import Period
 from accounting.imports.reweighing import reweigh
 
-_KIND_ORDER = ["usage", "credit", "adjustment", "manual"]
+_KIND_ORDER = ["usage", "lapse", "credit", "adjustment", "transfer", "manual", "prepayment"]
 
 
 class Refused(Exception):
@@ -57,6 +78,19 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     locked_differences: Rows = field(default_factory=dict)
     settled: list[SettledMonth] = field(default_factory=list)
+    choice: Choice = field(default_factory=Choice)
+    held: dict[CentreValue, list[StatementLine]] = field(default_factory=dict)
+    doubts: list[Doubt] = field(default_factory=list)  # among the obstacles
+    is_one_change: bool = False
+
+    @property
+    def is_repricing(self) -> bool:
+        """Tell whether it would bill what corrected rules have changed, before anyone has accepted that."""
+        return any(obstacles.undecided_repricing(self.choice.billed))
+
+    @property
+    def lines(self) -> list[StatementLine]:
+        return [line for draft in self.drafts for line in draft.lines]
 
     @property
     def fingerprint(self) -> str:
@@ -85,17 +119,27 @@ def plan(
     *,
     month: Period,
     now: datetime,
-    reason: str = "",
+    limit: Limit = EVERYBODY,
 ) -> Plan:
     """Draft a month's statements from the earlier differences, and its `own` lines if it is being closed."""
-    rules = pricing.rules
-    causes.explain(earlier.billable, rules=rules, reason=reason)
+    rules, last = pricing.rules, last_issue()
+    since = last and causes.Causes(last, pricing)
+    if since:
+        since.explain(earlier.billable)
     rows = {
         key: adjustments.as_row(key, line, rules.currency)
         for key, line in (own.lines if own else {}).items()
         if line.amount_minor or not is_one_off(key)
     }
-    drafts = _drafts(rows | earlier.billable, pricing, month.first_date, now, own.draws if own else ())
+    today = timezone.localdate(now)
+    choice = choosing.choose(
+        earlier.billable, rows, limit=limit, rules=rules, before=month.end_date, today=today
+    )
+    rows |= choice.billed
+    drafts = _drafts(rows | choice.following, pricing, month.first_date, now, own.draws if own else ())
+    ledger_codes.send_refunds_back([(draft.statement, draft.lines) for draft in drafts])
+    doubted = obstacles.unforced_doubts(rows, month=month if own else None)
+    unsettled = {key.usage_month for key in choice.held | choice.outside if not is_one_off(key)}
     proofs = earlier.proofs | ({month.first_date: own.proof} if own else {})
     unsound = [
         f"The usage of {day:%Y-%m} does not add up. Do a group's shares pass 100%? "
@@ -106,14 +150,28 @@ def plan(
     return Plan(
         drafts,
         blockers=[*currency.conflicts(), *unsound],
-        obstacles=list(refunds.unintended(pricing, earlier)),
+        obstacles=[
+            *obstacles.undecided_repricing(choice.billed),
+            *(each.text for each in doubted),
+            *refunds.unintended(pricing, choice.billed, earlier.proofs),
+        ],
         warnings=[
+            *late_charges.notes(choice.held, rules),
             *earlier.gaps,
+            *obstacles.kept_amounts(earlier.proofs),
             *_locked_notes(earlier.locked, rules.currency),
             *obstacles.missing_details([draft.statement for draft in drafts]),
         ],
         locked_differences=earlier.locked,
-        settled=[pricing.settled(day) for day in earlier.settled + ([month.first_date] if own else [])],
+        settled=[
+            pricing.settled(day)
+            for day in earlier.settled + ([month.first_date] if own else [])
+            if day not in unsettled
+        ],
+        choice=choice,
+        held=_by_centre(choice.held, pricing),
+        doubts=doubted,
+        is_one_change=bool(since and not own and choice.billed and since.is_one_change(choice.billed)),
     )
 
 
@@ -136,12 +194,16 @@ def fingerprint_of(drafts: list[Draft], *more: object) -> str:
     return hashlib.sha256(ascii([rows, *more]).encode()).hexdigest()[:32]
 
 
-def issue(plan: Plan, record: Closing | Correction, rules: Rules) -> None:
+def issue(plan: Plan, record: Closing | Correction, rules: Rules, *, by: str) -> None:
     """Complete and store the closing or correction, and then number, seal and store its statements."""
     drafts = plan.drafts
     record.statement_count, record.overridden, record.rules = len(drafts), plan.obstacles, rules.to_json()
+    record.left_out = leaving_out.to_json(held=plan.choice.held, others=plan.choice.outside)
     record.seal()
     record.save()
+    overrule(plan.doubts, by=by)
+    if plan.is_repricing:
+        Repricing.objects.create(is_declined=False)
     closing, correction = (record, None) if isinstance(record, Closing) else (record.closing, record)
     adjusted = {line.usage_month for draft in drafts for line in draft.lines if not is_one_off(line)}
     SettledMonth.objects.filter(month__in={*adjusted, *(each.month for each in plan.settled)}).delete()
@@ -160,16 +222,20 @@ def issue(plan: Plan, record: Closing | Correction, rules: Rules) -> None:
     StatementLine.objects.bulk_create([line for draft in drafts for line in draft.lines], batch_size=500)
 
 
-def _drafts(lines: Rows, pricing: Pricing, month: date, now: datetime, draws: Sequence[Draw]) -> list[Draft]:
-    by_centre = defaultdict(list)
+def _by_centre(lines: Rows, pricing: Pricing) -> dict[CentreValue, list[StatementLine]]:
+    """Return each cost centre's lines in their order, by the order of the codes."""
+    found = defaultdict(list)
     for key, line in lines.items():
-        by_centre[pricing.payers.centres[key.cost_centre_id]].append(line)
+        found[pricing.payers.centres[key.cost_centre_id]].append(line)
+    return {centre: sorted(found[centre], key=_order) for centre in sorted(found, key=lambda each: each.code)}
+
+
+def _drafts(lines: Rows, pricing: Pricing, month: date, now: datetime, draws: Sequence[Draw]) -> list[Draft]:
     by_holder = defaultdict(list)
     for draw in draws:
         by_holder[draw.pot.group or draw.pot.allocation.cost_centre_id].append(draw)
     issuer, drafts = Issuer.objects.first() or Issuer(), []
-    for centre in sorted(by_centre, key=lambda centre: centre.code):
-        own = sorted(by_centre[centre], key=_order)
+    for centre, own in _by_centre(lines, pricing).items():
         for position, line in enumerate(own, 1):
             line.position = position
         holders: list[str | int] = [*sorted({line.group for line in own if line.group}), centre.pk]
@@ -193,14 +259,14 @@ def _drafts(lines: Rows, pricing: Pricing, month: date, now: datetime, draws: Se
 
 def section_of(line: StatementLine) -> tuple[int, int]:
     """Return the place of a line's section on its statement. Credits and adjustments have one each."""
-    by_source = line.kind in (StatementLine.Kind.USAGE, StatementLine.Kind.MANUAL)
+    by_source = line.kind not in (StatementLine.Kind.CREDIT, StatementLine.Kind.ADJUSTMENT)
     return _KIND_ORDER.index(line.kind), list(SOURCES).index(line.source) if by_source else 0
 
 
 def _order(line: StatementLine) -> tuple[object, ...]:
     place = (line.usage_month, line.group, line.cluster_name, line.part, line.resource, line.description)
     ids = (line.rate_id or 0, line.item_id or 0, line.allocation_id or 0)
-    return section_of(line), *place, line.days[0] or date.min, *ids, line.source
+    return section_of(line), *place, line.days[0] or date.min, *ids, line.source, line.prepaid
 
 
 def _locked_notes(lines: Rows, currency: str) -> list[str]:

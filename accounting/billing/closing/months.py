@@ -6,12 +6,12 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from accounting.billing.charges.compute import Proof
+from accounting.billing.charges.proof import Proof
 from accounting.billing.closing import adjustments, issuing, obstacles, plausibility
 from accounting.billing.models import Closing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import Interval, Period
+from accounting.common.periods import Interval, Period, first_fiscal_month
 from accounting.common.tables import Table
 from accounting.imports.models import Import
 
@@ -32,6 +32,7 @@ class Preview(issuing.Plan):
     rules: Rules
     proof: Proof
     comparison: Table  # with recent months
+    differs_greatly: bool  # from those
 
     @property
     def fingerprint(self) -> str:
@@ -63,14 +64,22 @@ def preview(*, month: Period, now: datetime, rules: Rules | None = None) -> Prev
     comparison = plausibility.compare(month=month, lines=priced.lines, rules=rules)
     lost = obstacles.lost_waived_runs()
     plan.blockers[:0] = _untimely(month, now)
-    plan.obstacles[:0] = [*priced.gaps, *obstacles.obstacles(month=month, lost=lost, now=now)]
+    start = () if next_month() else obstacles.doubtful_start(month, priced, pricing)
+    plan.obstacles += [*start, *priced.gaps, *obstacles.obstacles(month=month, lost=lost, now=now)]
     plan.warnings[:0] = [
         *comparison.warnings,
-        *plausibility.large_adjustments([line for draft in plan.drafts for line in draft.lines]),
+        *plausibility.large_adjustments(plan.lines),
         *obstacles.warnings(month=month, proof=priced.proof, now=now),
-        *obstacles.rule_warnings(month=month, proof=priced.proof, rules=rules, lost=lost),
+        *obstacles.rule_warnings(month=month, rules=rules, lost=lost),
     ]
-    return Preview(**vars(plan), month=month, rules=rules, proof=priced.proof, comparison=comparison.table)
+    return Preview(
+        **vars(plan),
+        month=month,
+        rules=rules,
+        proof=priced.proof,
+        comparison=comparison.table,
+        differs_greatly=bool(comparison.warnings),
+    )
 
 
 def close_month(
@@ -91,11 +100,12 @@ def close_month(
             closed_at=now,
             closed_by=closed_by,
             currency=rules.currency,
+            fiscal_first_month=first_fiscal_month(),
             warnings=plan.warnings,
             proof=plan.proof.in_whole_seconds(),
             last_import=imports.order_by("turn").last(),
         )
-        issuing.issue(plan, closing, rules)
+        issuing.issue(plan, closing, rules, by=closed_by)
     return closing
 
 

@@ -1,23 +1,23 @@
 """Why a month should not be closed yet, and what else its closer should know."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date, datetime, timedelta
+from itertools import chain
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, F, QuerySet
 from django.utils import timezone
 
-from accounting.billing.charges.compute import Proof, listed
-from accounting.billing.models import Statement, Waiver
+from accounting.billing.charges.manual import Manual
+from accounting.billing.charges.proof import Proof, listed
+from accounting.billing.closing.adjustments import Rows
+from accounting.billing.models import Cause, ManualEntry, Rate, Repricing, Statement, Waiver
 from accounting.billing.models.prices import RateValue
-from accounting.billing.rules.checks import (
-    double_charges,
-    far_from_replaced,
-    rate_class_warnings,
-    rate_warnings,
-    weightless_gpus,
-)
+from accounting.billing.pricing.months import Priced
+from accounting.billing.pricing.summaries import RememberingPricing
+from accounting.billing.rules import doubts
+from accounting.billing.rules.checks import rate_class_warnings, rate_warnings
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Period, midnight
+from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.common.tables import some
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
@@ -54,12 +54,62 @@ def obstacles(*, month: Period, lost: list[RunVersion], now: datetime) -> list[s
     ]
 
 
-def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
-    if proof.free_by_queue:
-        yield (
-            "Some usage costs nothing, as it has none of what its rates are for: "
-            f"{listed(proof.free_by_queue, 'queue')}."
+def doubtful_start(month: Period, priced: Priced, pricing: RememberingPricing) -> Iterator[str]:
+    """Give the reasons to refuse a first closing, which decides for good where billing starts."""
+    if not (priced.lines or priced.proof.usage):
+        yield f"{month.first_date:%Y-%m} holds nothing, and billing would start with it for good."
+    first = pricing.first_date.replace(day=1)
+    for earlier in Period(first, month.first_date).split(Interval.MONTH):
+        found = pricing.month(earlier)
+        if any(line.amount_minor for line in found.regular.values()) or found.proof.unassigned():
+            yield (
+                f"There is priced usage from {earlier.first_date:%Y-%m} on, and what lies before the first "
+                "closing is never billed. Close that month first."
+            )
+            return
+
+
+def unforced_doubts(lines: Rows, *, month: Period | None) -> list[doubts.Doubt]:
+    """Return the doubts about stored rules that nobody was asked about, as in an earlier release."""
+    rates = Rate.objects.filter(resource=Resource.UNIT) if month else ()
+    charged = {
+        key.item_id for key, line in lines.items() if key.source == Manual.name and line.amount_minor > 0
+    }
+    entries = ManualEntry.objects.filter(entry_date__gt=F("cost_centre__last_date")).select_related(
+        "cost_centre"
+    )
+    return doubts.unforced(
+        chain(
+            *(doubts.double_charges(rate, month) for rate in rates),
+            *(doubts.after_the_end(entry) for entry in entries if entry.pk in charged),
         )
+    )
+
+
+def undecided_repricing(lines: Rows) -> Iterator[str]:
+    months = sorted(
+        {f"{key.usage_month:%Y-%m}" for key, line in lines.items() if Cause.REPRICING in line.causes}
+    )
+    if months and not Repricing.objects.exists():
+        yield (
+            f"This release has corrected rules of pricing, which changes closed months: {some(months)}. See "
+            "those changes, and accept or decline them, under “Repricings” or with `hpcreport repricing`."
+        )
+
+
+def kept_amounts(proofs: Mapping[date, Proof]) -> Iterator[str]:
+    for month, proof in proofs.items():
+        for reason, places in sorted(proof.kept.items()):
+            yield (
+                f"{month:%Y-%m}: Usage keeps the amount that an earlier release gave it, though {reason}: "
+                f"{listed(places, 'queue')}."
+            )
+
+
+def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
+    if proof.free_gpus:
+        free = listed(proof.free_gpus, "type", unit="GPU-hour")
+        yield f"GPUs are free, as no rate or weight gives any a price: {free}."
     first, end = month.first_date - 60 * DAY, min(month.end_date, timezone.localdate(now))
     for cluster in Cluster.objects.all():
         used = DailyUsage.objects.filter(
@@ -78,31 +128,16 @@ def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
             )
 
 
-def rule_warnings(*, month: Period, proof: Proof, rules: Rules, lost: list[RunVersion]) -> Iterator[str]:
+def rule_warnings(*, month: Period, rules: Rules, lost: list[RunVersion]) -> Iterator[str]:
     """Name the places where rates and waivers don't meet the usage that they were probably meant for."""
     rates = [
         rate
         for rate in rules.rates
         if rate.first_date < month.end_date and month.first_date <= (rate.last_date or date.max)
     ]
-    rated = {rate.resource for rate in rates}
-    for resource in (each for each in Resource if each in rated):
-        if hours := proof.uncovered.get(resource):
-            what = "type" if resource == Resource.GPU else "queue"
-            yield (
-                f"There are rates per {resource.label}, but none covers "
-                f"{listed(hours, what, unit=resource.label, per=1)}."
-            )
     known = KnownNames()
     for rate in rates:
         yield from (f"The rate per {rate.description}: {text}" for text in rate_warnings(rate, known=known))
-    for rate in rates:
-        if rate.first_date >= month.first_date:
-            yield from far_from_replaced(rate, rules.rates)
-        if rate.resource == Resource.UNIT:
-            yield from double_charges(rate, days=month)
-    if rules.weights or (Resource.UNIT in rated and Resource.GPU not in rated):
-        yield from weightless_gpus(rules.weights, day=month.last_date, date=month.first_date)
     for rate_class in sorted({centre.rate_class for centre in rules.centres}):
         yield from rate_class_warnings(rate_class)
     yield from _unshown(month, rates)

@@ -14,6 +14,7 @@ from accounting.billing.charges import is_one_off
 from accounting.billing.closing import adjustments, causes
 from accounting.billing.lines import Lines
 from accounting.billing.models import Cause, Closing, StatementLine
+from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.snapshots import Rules, last_issue
 from accounting.common.periods import DAY, Period
 from accounting.common.tables import Column, Table, plain, some
@@ -56,8 +57,8 @@ def compare(*, month: Period, lines: Lines, rules: Rules) -> Comparison:
     # The rules of the month's eve, as if nothing had begun or ended since.
     old = replace(Rules.from_json(last.rules).continued(month.first_date - DAY), allocations=[])
     before = usual
-    for cause, pricing in causes.stages(old, replace(rules, allocations=[])) if large else ():
-        after = _by_centre(pricing.month(month).lines)
+    for cause, staged in causes.stages(old, replace(rules, allocations=[])) if large else ():
+        after = _by_centre(Pricing(staged).month(month).lines)
         parts[_KINDS.get(cause, "rates")].update({pk: after[pk] - before[pk] for pk in (_ALL, *large)})
         before = after
     codes = {_ALL: "All", **{each.pk: each.code for each in rules.centres}}
@@ -73,7 +74,7 @@ def compare(*, month: Period, lines: Lines, rules: Rules) -> Comparison:
         rows[0] |= dict.fromkeys(parts)
     headings = {"usual": "Recent average", "now": "This month", **{kind: f"Due to {kind}" for kind in parts}}
     columns = [Column(key, heading, money.places(rules.currency)) for key, heading in headings.items()]
-    title = f"Charges against recent months, in {rules.currency}"
+    title = f"Charges for usage, before credits, against recent months, in {rules.currency}"
     named = rows[_ALL not in large :][:_NAMED]
     warnings = [_warning(row, row is rows[0], rules, old, month) for row in named]
     if len(large) > _NAMED:

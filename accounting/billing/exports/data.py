@@ -5,8 +5,9 @@ from decimal import Decimal
 
 from django.utils import timezone
 
+from accounting.billing import money
 from accounting.billing.closing import correcting
-from accounting.billing.closing.issuing import Draft
+from accounting.billing.closing.issuing import Draft, Plan
 from accounting.billing.closing.months import Preview
 from accounting.billing.models import Statement, StatementLine
 from accounting.common.tables import plain
@@ -22,10 +23,20 @@ def correction_data(plan: correcting.Preview, *, refusals: list[str], is_dry_run
     return {
         "status": "refused" if refusals else done if plan.drafts else "nothing_to_adjust",
         "statements": list(map(statement_data, plan.drafts)),
+        "held": held_data(plan),
         "warnings": plan.warnings,
         "refusals": refusals,
         "fingerprint": plan.fingerprint if is_dry_run else None,
     }
+
+
+def held_data(plan: Plan) -> list[dict[str, object]]:
+    """Return the lines that are held, each with its cost centre."""
+    return [
+        line_data(line) | {"cost_centre": centre.code}
+        for centre, lines in plan.held.items()
+        for line in lines
+    ]
 
 
 def comparison_data(plan: Preview) -> list[dict[str, str | None]]:
@@ -46,7 +57,20 @@ def heading_data(statement: Statement) -> dict[str, object]:
         "total": str(statement.total),
         **({"correction": statement.correction_id} if statement.correction_id else {}),
         **({"balances": statement.balances} if statement.balances else {}),
+        **({"refunded_to": refunds_data(statement)} if statement.refunded_to else {}),
     }
+
+
+def refunds_data(statement: Statement) -> list[dict[str, str]]:
+    """Return the parts of a statement's refunds that go back to earlier ledger codes."""
+    return [
+        {
+            "period": each["period"],
+            "ledger_code": each["ledger_code"],
+            "amount": str(money.from_minor(each["amount_minor"], statement.currency)),
+        }
+        for each in statement.refunded_to
+    ]
 
 
 def line_data(line: StatementLine) -> dict[str, object]:
@@ -66,6 +90,7 @@ def line_data(line: StatementLine) -> dict[str, object]:
         "price": _number(line.price),
         "amount": str(line.amount),
         **({"allocation": line.allocation_id} if line.is_credit else {}),
+        **({"prepaid": True} if line.prepaid else {}),
         **({"part": line.part} if line.part else {}),
         **(_why(line) if line.causes else {}),
     }

@@ -51,11 +51,12 @@ def _account(statement: Statement) -> dict[str, object]:
 
 def _charge(line: StatementLine, statement: Statement) -> dict[str, object]:
     labels = SOURCES[line.source].labels
-    is_credit = line.is_credit or (is_one_off(line) and line.amount < 0)
+    is_credit = line.is_credit or (is_one_off(line) and line.amount < 0 and not line.prepaid)
     last_date = line.days[1] or Interval.MONTH.around(line.usage_month).last_date
     return {
         "BilledCost": line.amount,
-        "EffectiveCost": line.amount,
+        # A prepayment takes effect as it is used.
+        "EffectiveCost": money.from_minor(0, line.currency) if line.prepaid else line.amount,
         "ChargeCategory": "Credit" if is_credit else labels.charge_category,
         # That is every adjustment, and a manual entry for a month that was billed before.
         "ChargeClass": "Correction"

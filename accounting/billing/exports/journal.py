@@ -1,17 +1,19 @@
-"""Statements as double-entry postings: one debit and one credit for each."""
+"""Statements as double-entry postings, which balance for each."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import date
-from decimal import Decimal
 
 from accounting.billing import money
 from accounting.billing.charges import SOURCES
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports.sheets import money_column, table_of, text_columns
-from accounting.billing.models import Issuer, Statement
-from accounting.common.periods import Interval, fiscal_month, fiscal_year
+from accounting.billing.models import Issuer, Statement, StatementLine
+from accounting.common.periods import Interval, first_fiscal_month, fiscal_year
 from accounting.common.tables import Column, Table
+
+# Some of a statement's lines, the refunds among them that go to earlier ledger codes, and further columns.
+_Part = tuple[Sequence[StatementLine], Sequence[dict], dict[str, object]]
 
 
 def table(drafts: list[Draft], *, detail: bool = False) -> Table:
@@ -27,41 +29,65 @@ def table(drafts: list[Draft], *, detail: bool = False) -> Table:
     ]
     if detail:
         columns += [*text_columns("kind usage_period"), Column("usage_fiscal_year", "Usage fiscal year", 0)]
-    # For statements that were issued before there was a revenue code.
-    revenue_code = Issuer.objects.values_list("revenue_code", flat=True).first() or "revenue"
+    issuer, first_month = Issuer.objects.first() or Issuer(), first_fiscal_month()
     rows = (
-        row | more
+        _heading(draft.statement, first_month) | posting | more
         for draft in drafts
-        for total, more in (_parts(draft) if detail else [(draft.statement.total, {})])
-        for row in _postings(draft.statement, total, revenue_code)
+        for lines, refunds, more in (
+            _parts(draft, first_month) if detail else [(draft.lines, draft.statement.refunded_to, {})]
+        )
+        for posting in _postings(draft.statement, lines, refunds, issuer)
     )
     return table_of("Journal", columns, rows)
 
 
-def _parts(draft: Draft) -> Iterator[tuple[Decimal, dict[str, object]]]:
-    totals: dict[tuple[date, str, str], Decimal] = defaultdict(Decimal)
+def _parts(draft: Draft, first_month: int) -> Iterator[_Part]:
+    parts: dict[tuple[date, str, str], list[StatementLine]] = defaultdict(list)
     for line in draft.lines:
-        totals[line.usage_month, str(line.kind), SOURCES[line.source].labels.posting] += line.amount
-    for (month, kind, posting), total in totals.items():
-        period = {"usage_period": f"{month:%Y-%m}", "usage_fiscal_year": fiscal_year(month).last_date.year}
-        yield total, {"kind": kind, **period, "description": f"{posting} {month:%Y-%m}, {kind}"}
+        parts[line.usage_month, str(line.kind), SOURCES[line.source].labels.posting].append(line)
+    # A month's refunds go with its lowest part.
+    lowest = {
+        part[0]: part for part in sorted(parts, key=lambda part: -sum(e.amount_minor for e in parts[part]))
+    }
+    for part, lines in parts.items():
+        (month, kind, posting), period = part, f"{part[0]:%Y-%m}"
+        refunds = [
+            each for each in draft.statement.refunded_to if each["period"] == period and part == lowest[month]
+        ]
+        dated = {"usage_period": period, "usage_fiscal_year": fiscal_year(month, first_month).last_date.year}
+        yield lines, refunds, {"kind": kind, **dated, "description": f"{posting} {period}, {kind}"}
 
 
-def _postings(statement: Statement, total: Decimal, revenue_code: str) -> Iterator[dict[str, object]]:
-    amount, zero = abs(total), money.from_minor(0, statement.currency)
-    accounts = [statement.ledger_code or statement.code, statement.issuer_revenue_code or revenue_code]
-    debited, credited = accounts if total >= 0 else accounts[::-1]
-    for account, debit, credit in ((debited, amount, zero), (credited, zero, amount)):
-        yield {
-            "date": Interval.MONTH.around(statement.month).last_date.isoformat(),
-            "fiscal_year": fiscal_year(statement.month).last_date.year,
-            "fiscal_period": fiscal_month(statement.month),
-            "statement": statement.number,
-            "account": account,
-            "debit": debit,
-            "credit": credit,
-            "currency": statement.currency,
-            "cost_centre": statement.code,
-            "order_reference": statement.order_reference,
-            "description": f"Computing {statement.month:%Y-%m}",
-        }
+def _heading(statement: Statement, first_month: int) -> dict[str, object]:
+    return {
+        "date": Interval.MONTH.around(statement.month).last_date.isoformat(),
+        "fiscal_year": fiscal_year(statement.month, first_month).last_date.year,
+        "fiscal_period": (statement.month.month - first_month) % 12 + 1,
+        "statement": statement.number,
+        "currency": statement.currency,
+        "cost_centre": statement.code,
+        "order_reference": statement.order_reference,
+        "description": f"Computing {statement.month:%Y-%m}",
+    }
+
+
+def _postings(
+    statement: Statement, lines: Sequence[StatementLine], refunds: Sequence[dict], issuer: Issuer
+) -> Iterator[dict[str, object]]:
+    """Yield the debits, and then the credits. Today's issuer has the codes that the statement's had not."""
+    revenue = statement.issuer_revenue_code or issuer.revenue_code or "revenue"
+    deferred = statement.issuer_deferred_code or issuer.deferred_code or "deferred revenue"
+    paying, earning = Counter({statement.account: 0}), Counter[str]()
+    for line in lines:
+        paying[statement.account] += line.amount_minor
+        earning[deferred if line.prepaid else revenue] -= line.amount_minor
+    for each in refunds:
+        paying[statement.account] += each["amount_minor"]
+        paying[each["ledger_code"]] -= each["amount_minor"]
+    amounts = [(account, amount) for side in (paying, earning) for account, amount in side.items() if amount]
+    for account, amount in sorted(amounts, key=lambda each: each[1] < 0) or [
+        (statement.account, 0),
+        (revenue, 0),
+    ]:
+        debit, credit = (money.from_minor(max(each, 0), statement.currency) for each in (amount, -amount))
+        yield {"account": account, "debit": debit, "credit": credit}

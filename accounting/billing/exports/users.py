@@ -37,12 +37,12 @@ def _sums(closing_id: int | None, month: Period) -> _Sums:
     rules = Rules.from_json(Closing.objects.get(pk=closing_id).rules) if closing_id else Rules.current()
     compute = Compute(rules, Summed(rules, [overlapping(month, ZoneInfo(rules.zone))]))
     found: _Sums = defaultdict(lambda: defaultdict(lambda: [Fraction(0)] * (len(_SHOWN) + 1)))
-    for day, owner_id, outcome, amounts in compute.usage.uses([month.first_date, month.end_date]):
+    for day, owner_id, outcome, held, amounts in compute.usage.uses([month.first_date, month.end_date]):
         if owner := compute.usage.owners.get(owner_id):
-            tariff, user = compute.tariffs.of(owner, outcome, day), owner.user or NO_NAME
+            tariff, user = compute.tariffs.of(owner, outcome, held, day), owner.user or NO_NAME
             for centre_id, percent in tariff.shares:
                 for place, resource in enumerate(_SHOWN):
-                    used = amounts[resource.position] * (1 - tariff.waived) * Fraction(percent) / 100
+                    used = amounts[resource.position] * (1 - tariff.terms.waived) * Fraction(percent) / 100
                     found[centre_id, tariff.group][user][place] += used
             for booking in tariff.price(amounts):
                 found[booking.key.cost_centre_id, tariff.group][user][-1] += booking.money

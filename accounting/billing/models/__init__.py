@@ -2,7 +2,8 @@
 
 from accounting.billing.models.allocations import Allocation, AllocationAlert
 from accounting.billing.models.budgets import Budget, BudgetAlert
-from accounting.billing.models.funding import CostCentre, Funding, GroupRename, Issuer
+from accounting.billing.models.forcing import ForcedChange
+from accounting.billing.models.funding import CostCentre, FallbackPayer, Funding, GroupRename, Issuer
 from accounting.billing.models.prices import Cause, ManualEntry, Policy, Rate, Resource, Waiver
 from accounting.billing.models.statements import (
     Closing,
@@ -10,6 +11,7 @@ from accounting.billing.models.statements import (
     Delivery,
     Issued,
     MonthLock,
+    Repricing,
     SettledMonth,
     Statement,
     StatementLine,

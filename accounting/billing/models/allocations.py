@@ -52,7 +52,12 @@ class Allocation(Watched):
         Cluster, models.PROTECT, null=True, blank=True, related_name="+", help_text="Empty means any."
     )
     queue = NameField(blank=True, help_text="Empty means any.")
+    qos = NameField("QOS", blank=True, help_text="Empty means any.")
+    prepaid = models.BooleanField(
+        default=False, help_text="The cost centre pays for it, on the statement of its first month."
+    )
     reason = FreeTextField(blank=True, help_text="Printed on statements.")
+    reference = NameField(blank=True, help_text="Your own number for it. A file's row with it corrects it.")
     email = models.EmailField("e-mail", blank=True, help_text="Empty means its leaders and cost centres.")
 
     history = HistoricalRecords(excluded_fields=["alert_error"])
@@ -62,6 +67,7 @@ class Allocation(Watched):
 
     def __str__(self) -> str:
         amount = f"{plain(self.amount)} {'units' if self.unit == self.Unit.SU else 'in money'}"
+        amount += ", prepaid," if self.prepaid else ""
         renewal = f" every {self.every}" if self.every else ""
         days = f"from {self.first_date}" + (f" to {self.last_date}" if self.last_date else "")
         return f"{amount}{renewal} for {self.holder}, {days}"
@@ -76,6 +82,10 @@ class Allocation(Watched):
             errors["group"] = "Give one of a group, every group, or a cost centre."
         if self.cost_centre_id and self.unit != self.Unit.MONEY:
             errors["unit"] = "A cost centre's allocation is money."
+        if self.prepaid and not self.cost_centre_id:
+            errors["prepaid"] = "Only a cost centre can prepay."
+        if self.prepaid and self.every:
+            errors["every"] = "A prepayment does not renew. Enter one for each payment."
         if isinstance(self.amount, Decimal) and self.unit == self.Unit.MONEY:
             try:
                 money.check_places(self.amount, settings.CURRENCY)
@@ -101,13 +111,17 @@ class AllocationValue:
     cluster_id: int | None
     queue: str
     reason: str
+    qos: str = ""
+    prepaid: bool = False
 
     def __hash__(self) -> int:
         return self.pk
 
     @property
     def title(self) -> str:
-        return f"Allocation {self.pk}" + (f" ({self.reason})" if self.reason else "")
+        return f"{'Prepayment' if self.prepaid else 'Allocation'} {self.pk}" + (
+            f" ({self.reason})" if self.reason else ""
+        )
 
 
 class AllocationAlert(Alert):

@@ -17,6 +17,7 @@ from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
 
 PERCENT = [MinValueValidator(Decimal(0)), MaxValueValidator(Decimal(100))]
+LATE_DAYS = 90
 
 
 def addresses_in(text: str) -> list[str]:
@@ -47,6 +48,11 @@ class Issuer(models.Model):
     address = FreeTextField(blank=True)
     email = models.EmailField("e-mail", blank=True)
     revenue_code = NameField(blank=True, help_text="The ledger account that the journal credits.")
+    deferred_code = NameField(
+        "deferred revenue code",
+        blank=True,
+        help_text="The account that holds prepayments until they are used.",
+    )
     history = HistoricalRecords()
 
     def __str__(self) -> str:
@@ -75,6 +81,12 @@ class CostCentre(models.Model):
     )
     rate_class = NameField(max_length=50, default="internal", help_text="Such as internal or external.")
     last_date = models.DateField("ends", null=True, blank=True, help_text="The last day that it pays for.")
+    late_days = models.PositiveSmallIntegerField(
+        "days for late charges",
+        default=LATE_DAYS,
+        validators=[MaxValueValidator(9999)],
+        help_text="So long after its end, a net increase is still billed. After that it is held.",
+    )
     history = HistoricalRecords()
 
     class Meta:
@@ -99,6 +111,7 @@ class CentreValue:
     ledger_code: str
     rate_class: str
     last_date: date | None
+    late_days: int = LATE_DAYS
 
 
 class Funding(FundedPart, models.Model):
@@ -160,6 +173,36 @@ class FundingValue(FundedPart):
     project: str = ""
     account: str = ""
     user: str = ""
+
+
+class FallbackPayer(models.Model):
+    """The cost centre that pays whatever a group's shares leave, until the group's next one begins."""
+
+    group = NameField()
+    cost_centre = models.ForeignKey(CostCentre, models.PROTECT, related_name="+")
+    first_date = models.DateField("from")
+    last_date = models.DateField("to", null=True, blank=True, help_text="Included.")
+    history = HistoricalRecords()
+
+    class Meta:
+        ordering = ["group", "first_date"]
+        constraints = [models.UniqueConstraint(fields=["group", "first_date"], name="one_fallback_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.group}: the rest by {self.cost_centre.code} from {self.first_date}"
+
+    def clean(self) -> None:
+        if self.first_date and self.last_date and self.last_date < self.first_date:
+            raise ValidationError({"last_date": "This is before the first day."})
+
+
+@dataclass(frozen=True)
+class FallbackValue:
+    pk: int
+    group: str
+    cost_centre_id: int
+    first_date: date
+    last_date: date | None
 
 
 class GroupRename(models.Model):

@@ -30,6 +30,7 @@ class Cause(models.TextChoices):
     """
 
     USAGE = "late_jobs", "late jobs or corrected records"
+    REPRICING = "corrected_rule", "a corrected rule of pricing"
     WEIGHTS = "weights", "changed weights"
     WAIVER = "waiver", "a waiver"
     POLICY = "policy", "a changed charging policy"

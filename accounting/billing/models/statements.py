@@ -6,6 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, ClassVar, NoReturn
 
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.text import capfirst
 from simple_history.models import HistoricalRecords
@@ -79,17 +80,34 @@ def _spelt(value: object) -> str:
     return plain(value) if isinstance(value, Decimal) else str(value)
 
 
-class Closing(Final):
+class Issue(Final):
+    """A closing or a correction."""
+
+    SEALED_SINCE = Final.SEALED_SINCE | {"left_out": 4}
+
+    left_out = FreeTextField(
+        editable=False, default="[]", help_text="The differences that it found and did not bill, as JSON."
+    )
+
+    class Meta(Final.Meta):
+        abstract = True
+
+
+class Closing(Issue):
     SEALED = ("month", "currency", "statement_count", "rules")
+    SEALED_SINCE = Issue.SEALED_SINCE | {"fiscal_first_month": 4}
+    # Selects the months that were closed before the rules of pricing were corrected.
+    PRICED_THE_OLD_WAY = models.Q(format__lt=4)
 
     month = models.DateField(unique=True, help_text="Its first day.")
     closed_at = models.DateTimeField()
     closed_by = NameField(blank=True)
     currency = models.CharField(max_length=3)
+    fiscal_first_month = models.PositiveSmallIntegerField(null=True, help_text="Of the fiscal year.")
     statement_count = models.PositiveIntegerField("statements")
     overridden = models.JSONField(default=list, help_text="Why it would have been refused without force.")
     warnings = models.JSONField(default=list)
-    proof = models.JSONField(help_text="Core-seconds: usage = billed + waived + unpriced + unassigned.")
+    proof = models.JSONField(help_text="The core-seconds that were used, and where they went.")
     last_import = models.ForeignKey("accounting.Import", models.PROTECT, null=True, related_name="+")
     rules = FreeTextField(
         editable=False,
@@ -106,13 +124,14 @@ class Closing(Final):
         return f"{self.month:%Y-%m}"
 
 
-class Correction(Final):
+class Correction(Issue):
     """An issue of adjustments between two closings. Its statements belong to the closing before it."""
 
     SEALED = ("closing_id", "reason", "statement_count", "rules")
 
     closing = models.ForeignKey(Closing, models.PROTECT, related_name="corrections")
     reason = FreeTextField()
+    limited_to = FreeTextField(blank=True, help_text="The cost centre or group, if it was only for that.")
     issued_at = models.DateTimeField()
     issued_by = NameField(blank=True)
     statement_count = models.PositiveIntegerField("statements")
@@ -141,6 +160,24 @@ class MonthLock(models.Model):
         return f"Lock on {self.closing}"
 
 
+class Repricing(models.Model):
+    """The decision whether months that an earlier release closed are adjusted to today's rules of pricing."""
+
+    is_declined = models.BooleanField(
+        "decline", default=False, help_text="Those months go on being priced as that release priced them."
+    )
+    history = HistoricalRecords()
+
+    def __str__(self) -> str:
+        return f"The repricing is {'declined' if self.is_declined else 'accepted'}"
+
+    def clean(self) -> None:
+        if not Closing.objects.filter(Closing.PRICED_THE_OLD_WAY).exists():
+            raise ValidationError("No month was closed by an earlier release, so there is nothing to decide.")
+        if decided := Repricing.objects.exclude(pk=self.pk).first():
+            raise ValidationError(f"{decided} already. To decide again, delete that decision.")
+
+
 class Statement(Final):
     """What one cost centre owes for one closing. Names and addresses are copies from that moment."""
 
@@ -154,7 +191,7 @@ class Statement(Final):
         "ledger_code",
         "rate_class",
     )
-    ISSUER = ("issuer_name", "issuer_address", "issuer_email", "issuer_revenue_code")
+    ISSUER = ("issuer_name", "issuer_address", "issuer_email", "issuer_revenue_code", "issuer_deferred_code")
     SEALED = (
         "id",
         "number",
@@ -165,10 +202,15 @@ class Statement(Final):
         "total_minor",
         "line_count",
         *RECIPIENT,
-        *ISSUER,
+        *("issuer_name", "issuer_address", "issuer_email", "issuer_revenue_code"),
     )
 
-    SEALED_SINCE = Final.SEALED_SINCE | {"balances": 2, "correction_id": 2}
+    SEALED_SINCE = Final.SEALED_SINCE | {
+        "balances": 2,
+        "correction_id": 2,
+        "issuer_deferred_code": 4,
+        "refunded_to": 4,
+    }
 
     id = models.PositiveIntegerField(primary_key=True, help_text="Counts from 1, without gaps.")
     number = models.CharField(max_length=20, unique=True)
@@ -189,6 +231,7 @@ class Statement(Final):
     issuer_address = FreeTextField(blank=True)
     issuer_email = NameField(blank=True)
     issuer_revenue_code = NameField(blank=True)
+    issuer_deferred_code = NameField(blank=True)
     currency = models.CharField(max_length=3)
     total_minor = models.BigIntegerField(
         help_text="In the currency's minor unit, which SQLite too holds exactly."
@@ -196,6 +239,9 @@ class Statement(Final):
     line_count = models.PositiveIntegerField()
     balances = models.JSONField(
         default=list, help_text="The month's opening and closing one of each allocation."
+    )
+    refunded_to = models.JSONField(
+        default=list, help_text="The parts of its refunds that go back to earlier ledger codes."
     )
 
     class Meta(Final.Meta):
@@ -211,6 +257,11 @@ class Statement(Final):
         return self.correction or self.closing
 
     @property
+    def account(self) -> str:
+        """Return the ledger account that its charges are debited to."""
+        return self.ledger_code or self.code
+
+    @property
     def total(self) -> Decimal:
         return money.from_minor(self.total_minor, self.currency)
 
@@ -221,6 +272,9 @@ class StatementLine(Final):
         ADJUSTMENT = "adjustment"
         MANUAL = "manual"
         CREDIT = "credit"
+        PREPAYMENT = "prepayment"
+        LAPSE = "lapse"
+        TRANSFER = "transfer"
 
     SEALED = (
         *("statement_id", "position", "kind", "usage_month", "group", "cluster_id", "cluster_name"),
@@ -232,6 +286,7 @@ class StatementLine(Final):
         **dict.fromkeys(("allocation_id", "part", "rate_first_date", "rate_last_date"), 2),
         **dict.fromkeys(("causes", "reason", "corrects", "old_price", "old_micro_hours"), 2),
         "source": 3,
+        "prepaid": 4,
     }
     # Selects the lines for which `is_credit` holds.
     CREDITS = models.Q(allocation_id__isnull=False)
@@ -250,6 +305,9 @@ class StatementLine(Final):
     rate_id = models.IntegerField(null=True)
     item_id = models.IntegerField(null=True, help_text="What its source charges for, such as a manual entry.")
     allocation_id = models.IntegerField(null=True, help_text="For a credit, and for an adjustment of one.")
+    prepaid = models.BooleanField(
+        default=False, help_text="It pays money into a prepayment or out of one, and so is no cost."
+    )
     first_date = models.DateField(null=True, help_text="The days of the month that had this funding.")
     last_date = models.DateField(null=True)
     rate_first_date = models.DateField(null=True, help_text="Of those, the days that had this rate.")

@@ -39,7 +39,7 @@ class GoalForm(forms.Form):
 
 @dataclass
 class Recovery:
-    """The rates that recover a cost, and their revenue after credits and without one-off charges."""
+    """The rates that recover a cost, and their revenue after what is given free, without one-off charges."""
 
     rates: Table
     revenue: list[Table]  # by resource, rate class and group
@@ -157,7 +157,7 @@ def _in_force(day: date) -> list[Rate]:
 def _amounts(months: Sequence[Priced]) -> Counter[tuple[str, int, str]]:
     sums: Counter[tuple[str, int, str]] = Counter()
     for month in months:
-        for key, line in month.regular.items():
+        for key, line in month.costs.items():
             sums[line.resource or key.source, key.cost_centre_id, key.group] += line.amount_minor
     return sums
 

@@ -98,7 +98,7 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
     closed = set(adjustments.closed_months()).intersection(months)
     drafted = Pricing(with_drafts(rules, drafts, period)).period(period)
     current = Pricing(rules).period(period) if drafts else drafted
-    lines = adjustments.regular_lines().filter(usage_month__in=closed).order_by()
+    lines = adjustments.regular_lines().filter(usage_month__in=closed, prepaid=False).order_by()
     billed: Counter[str] = Counter()
     for group, statement, total in lines.values_list("group", "statement").annotate(Sum("amount_minor")):
         billed[name_now(group, statement, rules.renames)] += total
@@ -167,6 +167,6 @@ def with_drafts(rules: Rules, drafts: Sequence[Rate], period: Period) -> Rules:
 def _by_group(months: Sequence[Priced]) -> Counter[str]:
     totals: Counter[str] = Counter()
     for priced in months:
-        for key, line in priced.regular.items():
+        for key, line in priced.costs.items():
             totals[key.group] += line.amount_minor
     return totals

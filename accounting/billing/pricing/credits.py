@@ -1,7 +1,7 @@
 """The stage that turns what allocations cover into credits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
@@ -97,7 +97,7 @@ class _Crediting:
 
     def _add_line(self, draw: Draw, key: LineKey, amount: int, exact: Fraction) -> None:
         given, charge = draw.pot.allocation, self._charges[key]
-        own = key._replace(allocation_id=given.pk)
+        own = key._replace(allocation_id=given.pk, prepaid=given.prepaid)
         line = self.lines.get(own) or charge._replace(
             description=f"{given.title}, for {charge.description}",
             amount_minor=0,
@@ -113,18 +113,17 @@ class _Crediting:
 def exceeded(charges: Lines, credits: Lines, draws: Iterable[Draw]) -> bool:
     """Tell whether a line is credited more than it was charged, or a pot gives more than it holds."""
     net: Counter[LineKey] = Counter()
-    for key, line in (charges | credits).items():
-        net[key.credited] += line.amount_minor
+    for key, line in credits.items():
+        net[key.credited] += line.amount_minor + (
+            0 if key.credited in net else charges[key.credited].amount_minor
+        )
     return min(net.values(), default=0) < 0 or any(draw.used > draw.opening for draw in draws)
 
 
-def equation(proof: Mapping[str, int], currency: str) -> str:
-    """Spell out the part of a stored proof that is about allocations, if it has one."""
-    if "charged_minor" not in proof:
-        return ""
-    charged, credited = (
-        money.from_minor(proof[key], currency) for key in ("charged_minor", "credited_minor")
-    )
-    return (
-        f"{currency}: charged {charged:,} = covered by allocations {credited:,} + due {charged - credited:,}"
-    )
+def covered_for_nobody(draws: Iterable[Draw]) -> dict[Hashable, Fraction]:
+    """Return, by an accrual's origin, the money that is covered of the charges that no cost centre funds."""
+    found: dict[Hashable, Fraction] = defaultdict(Fraction)
+    for claim in (claim for draw in draws for claim in draw.covered):
+        if (key := claim.accrual.key) and key.cost_centre_id == NOBODY:
+            found[claim.accrual.origin] += claim.amount
+    return found

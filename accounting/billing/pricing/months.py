@@ -12,9 +12,11 @@ from functools import cached_property
 from itertools import chain
 
 from accounting.billing import funding
-from accounting.billing.charges import SOURCES, is_one_off
+from accounting.billing.charges import ONE_OFF, SOURCES, is_one_off
 from accounting.billing.charges.base import Source
-from accounting.billing.charges.compute import ChargedUsage, Compute, Proof
+from accounting.billing.charges.compute import ChargedUsage, Compute
+from accounting.billing.charges.prepayments import Prepayments
+from accounting.billing.charges.proof import Proof
 from accounting.billing.lines import Accrual, Accruals, Lines
 from accounting.billing.pricing import credits, pots
 from accounting.billing.pricing.drawing import Draw
@@ -32,8 +34,8 @@ class Priced:
     lines: Lines
     usage: ChargedUsage
     proof: Proof
-    gaps: Sequence[str]
-    uncosted: Collection[str | int]
+    gaps: Sequence[str] = ()
+    uncosted: Collection[str | int] = ()
     draws: Sequence[Draw] = ()
     drawn: Drawn = field(default_factory=dict)  # from the pots that go on after these days
 
@@ -41,6 +43,11 @@ class Priced:
     def regular(self) -> Lines:
         """Return the lines without the one-off charges."""
         return {key: line for key, line in self.lines.items() if not is_one_off(key)}
+
+    @property
+    def costs(self) -> Lines:
+        """Return the regular lines without the credits from prepayments, which are no discount."""
+        return {key: line for key, line in self.regular.items() if not key.prepaid}
 
 
 class Pricing:
@@ -61,8 +68,11 @@ class Pricing:
 
     @cached_property
     def first_date(self) -> date:
-        """Return a day before which there are only one-off charges."""
-        return min(source.first_date for source in self.sources.values() if not source.is_one_off)
+        """Return a day before which nothing draws on an allocation."""
+        drawing = (
+            each for each in self.sources.values() if not each.is_one_off or each.name == Prepayments.name
+        )
+        return min(source.first_date for source in drawing)
 
     def period(self, period: Period) -> list[Priced]:
         return [self.month(days) for days in period.split(Interval.MONTH)]
@@ -73,29 +83,27 @@ class Pricing:
         before = self._drawn_before(days.first_date) if has_pots else {}
         charged = {name: source.charges(days, by_day=has_pots) for name, source in self.sources.items()}
         funded = {name: list(funding.split(each.charges, self.payers)) for name, each in charged.items()}
-        charges = list(chain(*funded.values()))
-        unfunded = [each for each in charges if each.amount and not each.key.cost_centre_id]
-        usage = charged[Compute.name]
+        charges, usage = list(chain(*funded.values())), charged[Compute.name]
         assert isinstance(usage, ChargedUsage)
-        priced = Priced(
-            funding.rounded(charges, self.payers, self.rules.currency),
-            usage,
-            usage.proof,
-            gaps=[*chain(*(each.gaps for each in charged.values())), *funding.gaps(unfunded)],
-            uncosted={
-                *chain(*(each.uncosted for each in charged.values())),
-                *(e.key.group for e in unfunded),
-            },
-        )
+        priced = Priced(funding.rounded(charges, self.payers, self.rules.currency), usage, usage.proof)
         if has_pots:
-            regular = (name for name, source in self.sources.items() if not source.is_one_off)
-            accruals = _together(charged[name].accruals(funded[name], days) for name in regular)
+            accruals = _together(each.accruals(funded[name], days) for name, each in charged.items())
             priced = _credited(priced, accruals, rules=self.rules, days=days, before=before)
             self._drawn[days.end_date] = priced.drawn
-        return priced
+        # Only an amount that is due needs a payer.
+        proof, unfunded = priced.proof, (each for each in charges if not each.key.cost_centre_id)
+        due = [each for each in unfunded if each.amount != proof.covered.get(each, 0)]
+        return replace(
+            priced,
+            gaps=[*proof.gaps(), *chain(*(each.gaps for each in charged.values())), *funding.gaps(due)],
+            uncosted={
+                *chain(proof.uncosted(), *(each.uncosted for each in charged.values())),
+                *(each.key.group for each in due),
+            },
+        )
 
     def one_offs(self, days: Period) -> Lines:
-        """Return the one-off lines of any number of months. These are cheap, as they need no credits."""
+        """Return the one-off lines of any number of months. These are cheap, as they come with no credits."""
         charges = chain(*(each.charges(days).charges for each in self.sources.values() if each.is_one_off))
         return funding.rounded(funding.split(charges, self.payers), self.payers, self.rules.currency)
 
@@ -124,17 +132,22 @@ def _together(sources: Iterable[Accruals]) -> Accruals:
 
 
 def _credited(priced: Priced, accruals: Accruals, *, rules: Rules, days: Period, before: Drawn) -> Priced:
-    charges = priced.regular
+    charges = priced.lines
     lines, draws = credits.credit(charges, accruals, rules=rules, days=days, before=before)
     sums = {
-        "charged_minor": sum(line.amount_minor for line in charges.values()),
-        "credited_minor": -sum(line.amount_minor for line in lines.values()),
+        "charged_minor": sum(line.amount_minor for line in priced.regular.values()),
+        "credited_minor": -sum(line.amount_minor for key, line in lines.items() if key.source not in ONE_OFF),
     }
     after = {**before, **{draw.pot: draw.before + draw.used for draw in draws}}
     return replace(
         priced,
         lines=priced.lines | lines,
-        proof=replace(priced.proof, credits=sums, overdrawn=credits.exceeded(charges, lines, draws)),
+        proof=replace(
+            priced.proof,
+            credits=sums,
+            covered=credits.covered_for_nobody(draws),
+            overdrawn=credits.exceeded(charges, lines, draws),
+        ),
         draws=draws,
         drawn={pot: used for pot, used in after.items() if pot.span.end_date > days.end_date},
     )

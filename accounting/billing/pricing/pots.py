@@ -34,17 +34,21 @@ class Pot(NamedTuple):
         given = self.allocation
         if given.cluster_id not in (None, accrual.cluster_id) or given.queue not in ("", accrual.queue):
             return False
+        if given.qos not in ("", accrual.qos) or (accrual.only_prepaid and not given.prepaid):
+            return False
+        if accrual.free_by and not any(getattr(given, name) for name in accrual.free_by):
+            return False
         if not self.is_money:
             return accrual.in_units
         return accrual.key is not None and given.cost_centre_id in (None, accrual.key.cost_centre_id)
 
     @property
     def draw_order(self) -> tuple[object, ...]:
-        """Rank groups' units, groups' money, then cost centres'; then the sooner to end, narrower, older."""
+        """Rank groups' units and money, cost centres', prepaid; then the sooner to end, narrower, older."""
         given = self.allocation
-        narrowness = (*specificity((given.queue, given.cluster_id)), not given.every_group)
+        narrowness = (*specificity((given.qos, given.queue, given.cluster_id)), not given.every_group)
         rank = (self.span.end_date, [-part for part in narrowness], given.first_date, given.pk)
-        return self.is_money, not self.group, *rank, self.group
+        return self.is_money, not self.group, given.prepaid, *rank, self.group
 
 
 def spans(allocation: AllocationValue, days: Period) -> Iterator[Period]:

@@ -20,7 +20,7 @@ from accounting.common.periods import DAY, Interval, Period
 
 # Settled months stay in the database across updates, under keys that hold this number. Raise it when the same
 # data and rules come to other amounts, or when `Summary` changes its meaning.
-PRICING_VERSION = 2
+PRICING_VERSION = 3
 # A fraction's two parts, as text.
 _Exact = str
 
@@ -35,9 +35,9 @@ def _holder(who: str | int) -> str:
 
 
 def amounts_of(lines: Mapping[LineKey, Line | StatementLine]) -> dict[str, int]:
-    """Add up the lines by holder, in minor units."""
+    """Add up the cost by holder, in minor units. What a prepayment pays for is spent when it is used."""
     amounts: dict[str, int] = defaultdict(int)
-    for key, line in lines.items():
+    for key, line in (each for each in lines.items() if not each[0].prepaid):
         amounts[holder(key.group, None)] += line.amount_minor
         amounts[holder("", key.cost_centre_id)] += line.amount_minor
     return amounts
@@ -83,7 +83,7 @@ class RememberingPricing(Pricing):
     def __init__(self, rules: Rules, *, cached: bool = False) -> None:
         super().__init__(rules)
         self._stamps, self._cached = self._read_stamps(), cached
-        self._texts, self._key = sorted(rules.dated_texts()), cache(self._work_out_key)
+        self._texts, self.key = sorted(rules.dated_texts()), cache(self._work_out_key)
         self._summaries: dict[Period, Summary] = {}
 
     @cached_property
@@ -91,13 +91,13 @@ class RememberingPricing(Pricing):
         return dict(SettledMonth.objects.values_list("key", "summary"))
 
     def is_settled(self, month: date) -> bool:
-        return self._key(Interval.MONTH.around(month)) in self._settled
+        return self.key(Interval.MONTH.around(month)) in self._settled
 
     def settled(self, month: date) -> SettledMonth:
         """Return the row to save along with the statements that bill the month's last difference."""
         days = Interval.MONTH.around(month)
         return SettledMonth(
-            month=month, key=self._key(days), summary=msgspec.json.encode(self.summary(days)).decode()
+            month=month, key=self.key(days), summary=msgspec.json.encode(self.summary(days)).decode()
         )
 
     def summary(self, days: Period) -> Summary:
@@ -121,7 +121,7 @@ class RememberingPricing(Pricing):
             return days.first_date.replace(day=1) in self._stamps and self._stamps == self._read_stamps()
 
         if days not in self._summaries:
-            key = self._key(days)
+            key = self.key(days)
             if text := self._settled.get(key):
                 self._summaries[days] = msgspec.json.decode(text, type=Summary)
             elif self._cached:
@@ -140,10 +140,11 @@ class RememberingPricing(Pricing):
         carries = first > self.first_date and pots.carry_into(rules.allocations, first)
         return memo.digest(
             *(PRICING_VERSION, days, self._stamps.get(month), rules.currency, rules.zone),
+            first < rules.old_months_end,
             *rules.undated(),
             hashlib.sha256(valid).digest(),
             sorted(use for use in self.compute.usage.waived(days) if any(use.amounts)),
-            carries and self._key(Period((first - DAY).replace(day=1), first)),
+            carries and self.key(Period((first - DAY).replace(day=1), first)),
         )
 
     def _read_stamps(self) -> dict[date, str]:

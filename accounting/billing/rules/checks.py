@@ -1,9 +1,8 @@
 """Warnings for rules that are allowed, but probably mistakes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import date
-from decimal import Decimal
 
 from django.db.models import Model, Q, QuerySet, Sum
 
@@ -21,7 +20,8 @@ from accounting.usage.sums import formulas
 from scheduler.models import Cluster
 
 # A price that is this many times the one that it replaces, or that much smaller, may be mistyped.
-_FAR = 3
+# From the second figure on, its point is probably in the wrong place.
+_FAR, SLIPPED = 3, 10
 _NAMES_OF_JOBS = ("queue", "qos", "gpu_type", *Funding.PARTS)
 
 
@@ -42,7 +42,7 @@ def check_cost_centre(centre: CostCentre, known: KnownNames) -> list[str]:
 
 
 def check_rate(rate: Rate, known: KnownNames) -> list[str]:
-    return [*rate_warnings(rate, known=known), *double_charges(rate), *_far_price(rate)]
+    return [*rate_warnings(rate, known=known), *_far_price(rate)]
 
 
 def rate_warnings(rate: Rate | RateValue, *, known: KnownNames | None = None) -> list[str]:
@@ -58,29 +58,15 @@ def rate_warnings(rate: Rate | RateValue, *, known: KnownNames | None = None) ->
     return warnings
 
 
-def far_from_replaced(rate: Rate | RateValue, others: Iterable[Rate | RateValue]) -> Iterator[str]:
-    """Warn if the rate's price is far from that of the latest of the others with its scope."""
-    earlier = [each for each in others if each.scope == rate.scope and each.first_date < rate.first_date]
-    if earlier:
-        yield from _far(rate, max(earlier, key=lambda each: each.first_date).price)
-
-
 def _far_price(rate: Rate) -> Iterator[str]:
-    """Warn if a stored rate's price is far from that of the rate before it, or from its own last one."""
-    if found := list(far_from_replaced(rate, Rate.objects.filter(**rate.scope).exclude(pk=rate.pk))):
-        yield from found
-    else:
-        prices = Rate.history.filter(id=rate.pk)[:2]
-        yield from _far(rate, next((each.price for each in prices if each.price != rate.price), rate.price))
-
-
-def _far(rate: Rate | RateValue, old: Decimal) -> Iterator[str]:
-    low, high = sorted([old, rate.price])
-    if low and high >= _FAR * low:
-        change = f"{high / low:,.0f} times " + ("more" if rate.price > old else "less")
+    """Warn if a price is far from that of the rate before it. One that is further still is refused."""
+    earlier = Rate.objects.filter(**rate.scope, first_date__lt=rate.first_date).order_by("first_date").last()
+    low, high = sorted([earlier.price if earlier else rate.price, rate.price])
+    if earlier and low and _FAR * low <= high < SLIPPED * low:
+        change = f"{high / low:,.0f} times " + ("more" if rate.price > low else "less")
         yield (
             f"The rate of {plain(rate.price)} per {rate.description} is {change} than the "
-            f"{plain(old)} that it replaces."
+            f"{plain(earlier.price)} that it replaces."
         )
 
 
@@ -94,35 +80,41 @@ def rate_class_warnings(rate_class: str) -> list[str]:
     return [f"No rate has the class {rate_class!r}, so the rates without a class apply.{offer}"]
 
 
-def double_charges(rate: Rate | RateValue, *, days: Period | None = None) -> Iterator[str]:
-    """Warn where a rate per unit and one per core, GPU, GiB or node price the same usage."""
-    if met := _met_rates(rate, days):
-        advice = (
-            "To end those, add --end-others to `setrate`, or tick “End other rates” on this rate's page."
-            if endable_rates(rate)
-            else "If that is not meant, end one of them, or give it a price of 0 in this scope."
-        )
-        yield f"The rate per {rate.description} adds to: {some(list(map(str, met)))}. {advice}"
+def check_allocation(allocation: Allocation, known: KnownNames) -> Iterator[str]:
+    """Warn of units that no rate could be paid with."""
+    rates = Rate.objects.filter(price__gt=0).exclude(last_date__lt=allocation.first_date)
+    if allocation.unit == Allocation.Unit.SU and (rated := set(rates.values_list("resource", flat=True))):
+        entries = [each for each in formulas.current_weights() if each.has_weights]
+        weighed = {each for each in formulas.WEIGHED if any(getattr(entry, each) for entry in entries)}
+        weighed |= {Resource.GPU for entry in entries if entry.gpu_types} | {Resource.UNIT, Resource.CORE}
+        if not rated & weighed:
+            yield (
+                "Units pay for a rate per unit, and for the resources that their formula weighs. No rate is "
+                "for those, so priced usage will draw none."
+            )
 
 
-def endable_rates(rate: Rate | RateValue) -> list[Rate]:
+def endable_rates(rate: Rate) -> list[Rate]:
     """Return the rates that a rate per unit adds to, and that price nothing outside its scope or days."""
     if rate.resource != Resource.UNIT or rate.last_date:
         return []
     own = {name: value for name, value in rate.scope.items() if value and name != "resource"}
-    return [other for other in _met_rates(rate) if own.items() <= other.scope.items()]
+    return [other for other in met_rates(rate) if own.items() <= other.scope.items()]
 
 
-def _met_rates(rate: Rate | RateValue, days: Period | None = None) -> list[Rate]:
+def met_rates(rate: Rate, days: Period | None = None) -> list[Rate]:
+    """Return the stored rates that would bill the same usage again, as units or as what those weigh."""
     if not rate.price or rate.resource not in (Resource.UNIT, *formulas.WEIGHED):
         return []
     first, last = rate.first_date, rate.last_date or date.max
     first, last = (max(first, days.first_date), min(last, days.last_date)) if days else (first, last)
+    if last < first:
+        return []
     others = Rate.objects.filter(
         Q(last_date=None) | Q(last_date__gte=first),
         resource__in=formulas.WEIGHED if rate.resource == Resource.UNIT else [Resource.UNIT],
         first_date__lte=last,
-    )
+    ).exclude(pk=rate.pk)
     shared = ("cluster_id", "queue", "qos", "rate_class")
     found = [
         other

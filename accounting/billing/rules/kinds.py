@@ -4,6 +4,7 @@ Snapshots, the keys of months, causes and reasons, renaming, forgetting, the rol
 API's routes and the files of rules all follow from it.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
@@ -16,12 +17,14 @@ from django.utils.module_loading import import_string
 
 from accounting.access import granting
 from accounting.access.visibility import AnyUser
-from accounting.billing.models import MonthLock, Rate, Waiver
+from accounting.billing.models import Closing, MonthLock, Rate, Repricing, Waiver
 from accounting.billing.models.allocations import AllocationValue
-from accounting.billing.models.funding import CentreValue, FundingValue, RenameValue
+from accounting.billing.models.funding import CentreValue, FallbackValue, FundingValue, RenameValue
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
-from accounting.billing.rules import checks
+from accounting.billing.rules import checks, doubts
+from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import GroupField, GroupOrUser, GroupsInView
+from accounting.common.periods import months_later
 from accounting.imports.reweighing import reweigh_soon
 from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.models import Weight
@@ -54,9 +57,9 @@ class Billing:
     field: str
     # What an adjustment names when these rules have changed. None if that moves no money by itself.
     cause: Cause | None
-    # By field of the model, the field of a line that must agree for a change's reason to be printed there.
-    # An empty field agrees with any. By default these are the group, the cluster and the cost centre.
-    explains: Mapping[str, str] | None = None
+    # A change's reason is printed only on the lines that it has moved. By field of the value, this names a
+    # field of a line's key that must agree as well, unless it is empty. Such changes are told apart sooner.
+    explains: Mapping[str, str] = dataclasses.field(default_factory=dict)
     # Clear this only if a month's key changes with these rules in some other way, or need not.
     in_key: bool = True
     # A tariff can change on a rule's first day, and on the day after its last.
@@ -80,6 +83,8 @@ class Kind:
     billing: Billing | None = None
     group: GroupField | None = None
     checks: tuple[Check, ...] = (checks.unknown_names,)
+    # Each takes a row that is about to be stored, and gives the reasons to refuse it unless it is forced.
+    doubts: tuple[Callable[[Any], Iterable[Doubt]], ...] = ()
     # A row of a command or a file corrects the stored row that agrees with it in these fields.
     identity: tuple[str, ...] = ()
     actions: tuple[Action, ...] = ("add", "change", "delete")
@@ -127,15 +132,25 @@ class RuleRows:
     policies: list[PolicyValue] = field(default_factory=list)
     centres: list[CentreValue] = field(default_factory=list)
     funding: list[FundingValue] = field(default_factory=list)
+    fallbacks: list[FallbackValue] = field(default_factory=list)
     allocations: list[AllocationValue] = field(default_factory=list)
     manual_entries: list[EntryValue] = field(default_factory=list)
     waived_runs: list[int] = field(default_factory=list)
     locked_months: list[date] = field(default_factory=list)
     renames: list[RenameValue] = field(default_factory=list)
+    # If the repricing is declined: the day before which usage draws on allocations as it used to.
+    declined_before: list[date] = field(default_factory=list)
 
 
 # By field of `RuleRows`, the class of its values.
 VALUES: dict[str, Any] = {each.name: get_args(each.type)[0] for each in fields(RuleRows)}
+
+
+def old_months_end() -> date:
+    """Return the day after the last month that was closed before the rules of pricing were corrected."""
+    last = Closing.objects.filter(Closing.PRICED_THE_OLD_WAY).values_list("month", flat=True).first()
+    return months_later(last, 1) if last else date.min
+
 
 # The menu has them in this order.
 KINDS = (
@@ -143,16 +158,16 @@ KINDS = (
         "accounting.Rate",
         "rates",
         Section.PRICES,
-        Billing("rates", Cause.RATE, explains={"resource": "resource"}),
+        Billing("rates", Cause.RATE),
         checks=(checks.check_rate,),
+        doubts=(doubts.double_charges, doubts.slipped_price),
         identity=(*Rate.SCOPE, "first_date"),
     ),
     Kind(
         "accounting.Weight",
         "weights",
         Section.PRICES,
-        # The sums of usage hold the units of each day.
-        Billing("weights", Cause.WEIGHTS, cuts_tariffs=False, read=formulas.current_weights),
+        Billing("weights", Cause.WEIGHTS, read=formulas.current_weights),
         checks=(checks.unknown_names, checks.check_weight),
         identity=(*Weight.SCOPE, "first_date"),
         follow_up=reweigh_soon,
@@ -172,7 +187,7 @@ KINDS = (
         Billing(
             "centres",
             Cause.FUNDING,
-            explains={"id": "cost_centre_id"},
+            explains={"pk": "cost_centre_id"},
             in_key=False,
             decisive=CentreValue.DECISIVE,
         ),
@@ -185,17 +200,30 @@ KINDS = (
         Billing("funding", Cause.FUNDING, explains={"group": "group"}),
         GroupField(),
     ),
+    Kind(
+        "accounting.FallbackPayer",
+        "fallback-payers",
+        Section.PRICES,
+        Billing("fallbacks", Cause.FUNDING, explains={"group": "group"}),
+        GroupField(unique_with=("first_date",)),
+    ),
     Kind("accounting.Issuer", "issuer", Section.PRICES, actions=("add", "change")),
     Kind(
         "accounting.Allocation",
         "allocations",
         Section.BILLING,
         # Allocations are drawn day by day.
-        Billing("allocations", Cause.ALLOCATION, cuts_tariffs=False),
+        Billing(
+            "allocations",
+            Cause.ALLOCATION,
+            {"group": "group", "cost_centre_id": "cost_centre_id"},
+            cuts_tariffs=False,
+        ),
         GroupField(),
+        checks=(checks.unknown_names, checks.check_allocation),
         identity=(
             *("group", "every_group", "cost_centre_id", "unit", "first_date"),
-            *("every", "cluster_id", "queue", "reason"),
+            *("every", "cluster_id", "queue", "qos", "reason"),
         ),
     ),
     Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField()),
@@ -216,8 +244,20 @@ KINDS = (
         "manual-entries",
         Section.CORRECTIONS,
         # Every closing compares all entries with what was billed for them.
-        Billing("manual_entries", Cause.MANUAL, explains={"id": "item_id"}, in_key=False),
+        Billing("manual_entries", Cause.MANUAL, explains={"pk": "item_id"}, in_key=False),
         GroupField(is_stranded=False),
+        doubts=(doubts.after_the_end,),
+    ),
+    Kind(
+        "accounting.Repricing",
+        "repricing",
+        Section.CORRECTIONS,
+        Billing(
+            "declined_before",
+            Cause.REPRICING,
+            read=lambda: [old_months_end()] if Repricing.objects.filter(is_declined=True).exists() else [],
+        ),
+        actions=("add", "delete"),
     ),
     Kind(
         "accounting.MonthLock",
@@ -227,7 +267,6 @@ KINDS = (
         Billing(
             "locked_months",
             Cause.UNLOCKED,
-            explains={"closing__month": "usage_month"},
             in_key=False,
             read=lambda: sorted(MonthLock.objects.values_list("closing__month", flat=True)),
         ),
@@ -239,7 +278,7 @@ KINDS = (
         Billing(
             "clusters",
             Cause.GROUPING,
-            explains={"id": "cluster_id"},
+            explains={"pk": "cluster_id"},
             decisive=("group_field",),
             later=checks.effect_of_next_load,
         ),

@@ -1,7 +1,7 @@
 """The set of rules that decides what usage costs and who pays. Each closing stores a snapshot of it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from functools import cache
@@ -13,7 +13,7 @@ from django.db.models import Max
 
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Closing, Correction
-from accounting.billing.rules.kinds import BILLED, VALUES, Billing, Kind, RuleRows
+from accounting.billing.rules.kinds import BILLED, VALUES, Billing, Kind, RuleRows, old_months_end
 from accounting.common.periods import DAY
 from accounting.imports.models import Import
 from accounting.usage.models import RollupZone
@@ -21,7 +21,7 @@ from accounting.usage.models.owners import AliasValue
 from accounting.usage.sums import formulas
 
 # The format of a snapshot. Version 1 has no number, and holds its rows as Django serializes them.
-VERSION = 3
+VERSION = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,8 @@ class Rules(RuleRows):
     zone: str
     # By cluster, the `turn` of its last import.
     last_turns: dict[int, int] = field(default_factory=dict)
+    # Usage before this day was billed while a gap in the prices was free, and it keeps that amount.
+    old_months_end: date = date.min
 
     @classmethod
     def current(cls) -> "Rules":
@@ -41,6 +43,7 @@ class Rules(RuleRows):
             currency=site_currency(),
             zone=RollupZone.current().key,
             last_turns=dict(imports.values_list("cluster").annotate(Max("turn"))),
+            old_months_end=old_months_end(),
             **rows,
         )
 
@@ -54,6 +57,8 @@ class Rules(RuleRows):
             raise ValueError(f"This closing was written by a later release: it has {min(unknown)}.")
         if version == 1:
             stored |= {name: list(map(_flat, stored[name])) for name in VALUES if name in stored}
+        if version < 4:
+            stored |= {"old_months_end": str(date.max), "declined_before": [str(date.max)]}
         return msgspec.convert(stored, cls, str_keys=True)
 
     def to_json(self) -> str:
@@ -63,6 +68,10 @@ class Rules(RuleRows):
     def weights_by_cluster(self) -> dict[int, formulas.Weights]:
         return formulas.by_cluster(self.weights, (cluster.pk for cluster in self.clusters))
 
+    def draws_the_old_way(self, day: date) -> bool:
+        """Tell whether units pay only for the rate per unit that day, and free usage draws them too."""
+        return any(day < end for end in self.declined_before)
+
     def change_days(self) -> list[date]:
         """Return, in order, the days on which a tariff may differ from that of the day before."""
         days = set()
@@ -70,7 +79,7 @@ class Rules(RuleRows):
             for row in getattr(self, billing.field) if billing.cuts_tariffs and _is_dated(billing) else ():
                 first, last = _days(row)
                 days.update([first, last + DAY] if last < date.max else [first])
-        return sorted(days - {date.min})
+        return sorted({*days, self.old_months_end} - {date.min, date.max})
 
     def dated_texts(self) -> Iterator[tuple[date, date, bytes]]:
         """Yield, for the keys of months, the first day, the last day and the text of each dated rule."""
@@ -80,6 +89,9 @@ class Rules(RuleRows):
                 # An allocation's holder matters only through its funding, and settled months have such keys.
                 payer = billing.field != "allocations" and payers.get(getattr(row, "cost_centre_id", 0))
                 yield *_days(row), msgspec.json.encode((row, payer) if payer else (type(row).__name__, row))
+        prepaying = {each.cost_centre_id for each in self.allocations if each.prepaid}
+        for entry in (each for each in self.manual_entries if each.cost_centre_id in prepaying):
+            yield entry.entry_date, entry.entry_date, msgspec.json.encode(entry)
 
     def undated(self) -> list[list[object]]:
         """Return, kind by kind, the rules that belong in the key of every month."""
@@ -112,10 +124,13 @@ class Rules(RuleRows):
         return replace(self, **rows)
 
 
-def last_issue() -> Closing | Correction | None:
-    """Return the latest closing or correction. All that is billed, bar locked months, follows its rules."""
-    closing = Closing.objects.first()
-    return closing and (closing.corrections.first() or closing)
+def last_issue(*, unread: Sequence[str] = ()) -> Closing | Correction | None:
+    """Return the latest closing or correction, without reading the named fields.
+
+    All that is billed follows its rules, bar locked months and what it left out.
+    """
+    closing = Closing.objects.defer(*unread).first()
+    return closing and (closing.corrections.defer(*unread).first() or closing)
 
 
 @cache

@@ -6,10 +6,9 @@ from typing import Any
 from django.utils import timezone
 
 from accounting.billing import exports
-from accounting.billing.closing import months
+from accounting.billing.closing import months, totals
 from accounting.billing.exports import data, sheets
-from accounting.billing.models import Closing
-from accounting.billing.pricing import credits
+from accounting.billing.models import Closing, StatementLine
 from accounting.common.tables import as_text
 from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.management.rule_changes import login
@@ -54,7 +53,7 @@ class Command(SiteCommand):
 
     def _show_preview(self, plan: months.Preview, force: bool) -> None:
         overridden, proof = plan.obstacles if force else [], plan.proof.in_whole_seconds()
-        refusals = plan.refusals(force=force)
+        refusals, total = plan.refusals(force=force), totals.of(plan.lines, plan.rules.currency)
         locked = sorted(
             plan.locked_differences.values(), key=lambda line: (line.usage_month, line.group, line.resource)
         )
@@ -63,6 +62,8 @@ class Command(SiteCommand):
             self._json(
                 "would_be_refused" if refusals else "would_close",
                 statements=[data.statement_data(draft) for draft in plan.drafts],
+                sum=totals.as_data(total),
+                held=data.held_data(plan),
                 proof=proof,
                 warnings=plan.warnings,
                 overridden=overridden,
@@ -76,9 +77,9 @@ class Command(SiteCommand):
             if locked:
                 table = sheets.terminal_table("Differences in locked months, not billed", locked)
                 self.stdout.write(as_text(table) + "\n")
-            if plan.comparison.rows:
+            if plan.differs_greatly:
                 self.stdout.write(as_text(plan.comparison) + "\n")
-            self.stdout.write(_equation(proof, plan.rules.currency))
+            self.stdout.write(f"{as_text(total)}\n{_equation(proof)}")
             self.stdout.write(f"Fingerprint: {plan.fingerprint}")
             self.stdout.write(f"Dry run: {self.month} would {'be refused' if refusals else 'close'}.")
         if refusals:
@@ -92,6 +93,9 @@ class Command(SiteCommand):
             self._json(
                 status,
                 statements=[data.statement_data(each) for each in exports.drafts_of(statements)],
+                sum=totals.as_data(
+                    totals.of(StatementLine.objects.filter(statement__in=statements), closed.currency)
+                ),
                 proof=closed.proof,
                 warnings=closed.warnings,
                 overridden=closed.overridden,
@@ -102,7 +106,7 @@ class Command(SiteCommand):
             self.stdout.write(
                 f"{sentence} Statements: {closed.statement_count:,}, for {total:,} {closed.currency} in all."
             )
-            self.stdout.write(_equation(closed.proof, closed.currency))
+            self.stdout.write(_equation(closed.proof))
 
     def _warn(self, warnings: list[str], overridden: list[str]) -> None:
         self.warn(f"Warning: {note}" for note in warnings)
@@ -112,9 +116,10 @@ class Command(SiteCommand):
         self.stdout.write(json.dumps({"period": self.month, "status": status, **fields}, indent=2))
 
 
-def _equation(proof: dict[str, int], currency: str) -> str:
+def _equation(proof: dict[str, int]) -> str:
     usage, *parts = (
         f"{name} {Decimal(proof[name]) / 3600:,.2f}"
-        for name in ("usage", "billed", "waived", "unpriced", "unassigned")
+        for name in ("usage", "billed", "covered", "waived", "unpriced", "unassigned")
+        if name in proof
     )
-    return f"Core-hours: {usage} = {' + '.join(parts)}\n{credits.equation(proof, currency)}".rstrip()
+    return f"Core-hours: {usage} = {' + '.join(parts)}"

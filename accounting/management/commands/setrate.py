@@ -1,10 +1,7 @@
 from argparse import ArgumentParser
-from functools import partial
 from typing import Any
 
-from accounting.billing.changes.applying import Change
-from accounting.billing.models import Rate
-from accounting.billing.operations import set_rate
+from accounting.billing.operations import rate_change
 from accounting.management import rule_changes
 from accounting.management.base import Job, Needs, SiteCommand
 from accounting.usage.resources import Resource
@@ -41,15 +38,15 @@ class Command(SiteCommand):
         )
         rule_changes.add_reason(parser)
         rule_changes.add_dry_run(parser)
+        rule_changes.add_force(parser)
 
-    def handle(self, *, dry_run: bool, reason: str, **options: Any) -> None:
-        make = partial(
-            set_rate,
+    def handle(self, *, dry_run: bool, reason: str, force: bool, **options: Any) -> None:
+        change = rate_change(
             cluster_name=options["cluster"],
             first_date=rule_changes.day(options, "from"),
             last_date=rule_changes.day(options, "to"),
             **{name: options[name] for name in _AS_GIVEN},
         )
         with rule_changes.naming_options(rate_class="--class"):
-            rate = rule_changes.apply(self, Change([Rate], make), dry_run=dry_run, reason=reason)
+            rate = rule_changes.apply(self, change, dry_run=dry_run, reason=reason, force=force)
         self.say(f"{rate} to {rate.last_date}." if rate.last_date else f"{rate}.")

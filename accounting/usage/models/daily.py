@@ -69,19 +69,27 @@ class Sums(OwnerDate):
         abstract = True
 
 
-class DailyUsage(Sums):
-    pk = models.CompositePrimaryKey("date", "owner_id", "outcome")
+class PricedSums(Sums):
+    """Sums that are split by all that a price depends on."""
+
     outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
+    held = models.SmallIntegerField(help_text="The resources that these runs hold, a bit for each.")
+
+    class Meta(Sums.Meta):
+        abstract = True
+
+
+class DailyUsage(PricedSums):
+    pk = models.CompositePrimaryKey("date", "owner_id", "outcome", "held")
 
     class Meta:
         verbose_name_plural = "daily usage"
 
 
-class MonthlyUsage(Sums):
+class MonthlyUsage(PricedSums):
     """The daily sums by month. Its date, like that of the tables below, is the first of the month."""
 
-    pk = models.CompositePrimaryKey("date", "owner_id", "outcome")
-    outcome = models.CharField(max_length=16, choices=OUTCOME_CHOICES)
+    pk = models.CompositePrimaryKey("date", "owner_id", "outcome", "held")
 
 
 class MonthlyShape(Sums):

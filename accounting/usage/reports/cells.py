@@ -79,7 +79,7 @@ class Cells:
             and grains.NODES.has(["node"], fields)
             and not (self._counts_users or self._needs_waits)
         )
-        splits = list(dict.fromkeys([*self._splits, "outcome"])) if self._costs else [*self._splits]
+        splits = list(dict.fromkeys([*self._splits, *grains.PRICED_BY])) if self._costs else [*self._splits]
         whose = "cluster_id" if of_clusters else "owner_id"
         self._sums = Sums(self._cuts, fields, splits, zone, whose, targets.only_clusters)
         self._owners = pl.DataFrame()

@@ -15,12 +15,16 @@ from accounting.usage.sums import rollup
 
 
 def sums_of(run_ids: Iterable[int], idling: Idling | None) -> dict[int, dict[str, Any]]:
-    """Return, by run, the sums that it adds at its end, with its `owner`, `outcome` and `day`."""
+    """Return, by run, the sums that it adds at its end, with its `owner`, `outcome`, `held` and `day`."""
     with bulk.Bulk() as io:
         runs = io.read(Run, bulk.among(Run, "id", pl.Series(list(run_ids))), rollup.RUN_COLUMNS)
     owners, zone = Owner.objects.in_bulk(runs["owner_id"].unique().to_list()), RollupZone.current()
     found = {}
-    columns = {"gpu_seconds": pl.col("elapsed") * pl.col("gpus"), **rollup.sums_at_the_end()}
+    columns = {
+        "gpu_seconds": pl.col("elapsed") * pl.col("gpus"),
+        "held": rollup.held(),
+        **rollup.sums_at_the_end(),
+    }
     for sums in runs.select("id", "owner_id", "outcome", "counted_until", **columns).to_dicts():
         owner, day = owners[sums["owner_id"]], datetime.fromtimestamp(sums["counted_until"] or 0, zone).date()
         known = idling.completed(sums, owner, day) if idling else sums

@@ -63,7 +63,7 @@ class Costing(Protocol):
     # The fields of an owner that funding depends on, besides its group.
     owner_fields: Collection[str]
 
-    def payers(self, owner: AnyOwner, outcome: str, day: date) -> Sequence[Payer]:
+    def payers(self, owner: AnyOwner, outcome: str, held: int, day: date) -> Sequence[Payer]:
         """Return the cost centres that pay for this usage. Their shares add up to 1."""
 
 
@@ -97,7 +97,7 @@ class Targets:
         self.keys: dict[Names, int] = {}
         self.price_lists: dict[Prices, int] = {}
         self._kinds: dict[int, OwnerRow] = {}
-        self._parts: dict[tuple[object, date, str], list[_Part]] = {}
+        self._parts: dict[tuple[object, date, str, int], list[_Part]] = {}
         self._found: dict[tuple[object, ...], list[tuple[object, ...]]] = {}
 
     def owners(self, *, of_clusters: bool) -> pl.DataFrame:
@@ -148,7 +148,7 @@ class Targets:
         names = self._names(owner, split, day)
         if any(names[name] not in wanted for name, wanted in self._filters.items() if name in names):
             return
-        key = self._priced_alike(owner), day, split.get("outcome", "")
+        key = self._priced_alike(owner), day, split.get("outcome", ""), split.get("held", 0)
         if key not in self._parts:
             self._parts[key] = list(self._parts_of(owner, *key[1:]))
         for own, figures in self._parts[key]:
@@ -156,8 +156,8 @@ class Targets:
             if all(names[name] in wanted for name, wanted in self._filters.items()):
                 yield self.keys.setdefault(tuple(map(names.__getitem__, self._by)), len(self.keys)), *figures
 
-    def _parts_of(self, owner: OwnerRow, day: date, outcome: str) -> Iterator[_Part]:
-        payers = self.costing.payers(owner, outcome, day) if self.costing else [_NOBODY]
+    def _parts_of(self, owner: OwnerRow, day: date, outcome: str, held: int) -> Iterator[_Part]:
+        payers = self.costing.payers(owner, outcome, held, day) if self.costing else [_NOBODY]
         parts: Sequence[tuple[str, int, Any]] = [("", _WHOLE, _together(payers))]
         if "cost_centre" in self.needed:
             parts = [(each.cost_centre, int(each.share * _WHOLE), each.prices) for each in payers]

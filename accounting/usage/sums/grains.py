@@ -88,10 +88,12 @@ class Grain:
         return pl.all_horizontal(pl.col(self.sums) == 0)
 
 
-DAILY = Grain(DailyUsage, ("outcome",), monthly=False)
+# What a price depends on, besides the owner and the day.
+PRICED_BY = ("outcome", "held")
+DAILY = Grain(DailyUsage, PRICED_BY, monthly=False)
 # The coarsest first.
 MONTHLY = (
-    Grain(MonthlyUsage, ("outcome",), monthly=True),
+    Grain(MonthlyUsage, PRICED_BY, monthly=True),
     Grain(MonthlyShape, ("size", "length"), monthly=True),
     Grain(MonthlyWait, ("wait_class",), monthly=True),
 )

@@ -11,7 +11,7 @@ from django.db.models.expressions import Combinable
 from accounting.common import bulk
 from accounting.common.periods import midnight
 from accounting.usage.resources import FRACTIONS, Resource
-from accounting.usage.sums.grains import DAILY, NODES, SHAPES
+from accounting.usage.sums.grains import DAILY, NODES, PRICED_BY, SHAPES
 from accounting.usage.sums.node_shares import NodeShares
 from accounting.usage.sums.weighing import Difference, Weighing
 from scheduler.runs import Outcome
@@ -26,7 +26,7 @@ RUN_COLUMNS = (
 NOTABLY_IDLE = {Resource.CORE: 86_400, Resource.GPU: 7_200, Resource.MEMORY: 86_400 * 16 * 1024}
 # From this efficiency on, a run's GPUs are busy, and its cores only feed them.
 _BUSY_GPU_PERCENT = 50
-_KEY = ("owner_id", "outcome", *SHAPES)
+_KEY = ("owner_id", *PRICED_BY, *SHAPES)
 _PLACE = ("cluster_id", "hosts")
 _UNITS = Resource.UNIT.column
 _FAILURES = [Outcome.FAILED, Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.NODE_FAILURE]
@@ -99,6 +99,7 @@ def _of_each_run(
         pl.col("hosts").fill_null(""),
         pl.col("cluster_id").cast(pl.Int64),
         queued_at=pl.max_horizontal("eligible_at", "submitted_at"),
+        held=held(),
         **{
             name: pl.Series(classes.starts).search_sorted(runs[classes.field], side="right").cast(pl.Int64)
             for name, classes in SHAPES.items()
@@ -124,6 +125,13 @@ def _of_each_run(
     )
     yield from _spread(runs, days, weighing)
     yield from _queued(runs, days)
+
+
+def held() -> pl.Expr:
+    """Return the bits of the resources of which a run is known to hold some."""
+    fields = {each: {each.field, FRACTIONS.get(each, each.field)} for each in Resource if each.field}
+    bits = (pl.when(pl.max_horizontal(names) > 0).then(each.bit) for each, names in fields.items())
+    return pl.sum_horizontal(bits).cast(pl.Int64)
 
 
 def left_idle(column: Callable[[str], Amount]) -> dict[Resource, Amount]:

@@ -1,0 +1,188 @@
+"""The rates that price some usage on one day, and the gaps among them. A gap is unpriced, never free."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from fractions import Fraction
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from accounting.billing.models import CostCentre
+from accounting.billing.models.prices import RateValue
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.tables import plain
+from accounting.usage.groups.owners import Scope
+from accounting.usage.resources import UNSIZED_SHARDS, Resource
+from accounting.usage.sums import formulas
+from accounting.usage.sums.formulas import WEIGHED, WeightValue
+from scheduler.runs import gpu_counts
+
+NO_RATE = "no rate applies to it"
+_NO_SIZE = "it holds shards of unknown size"
+_NO_NODES = "nodes have a price, and its records don't say how many it held"
+_NOTHING_PRICED = "no rate or weight is for anything that it holds"
+_ONLY_MEMORY = "only its memory has a price, while other cores have one"
+# The classes whose prices are the general ones.
+_GENERAL = ("", CostCentre._meta.get_field("rate_class").get_default())
+
+
+class Chosen(NamedTuple):
+    """The rate for a resource, or for the part of a run's GPUs that has one type."""
+
+    resource: Resource
+    rate: RateValue
+    portion: Fraction
+    gpu_type: str
+
+
+class PriceList:
+    """The rates and formulas of one day."""
+
+    def __init__(self, rules: Rules, day: date) -> None:
+        self._rules, self._day = rules, day
+        latest = {
+            tuple(rate.scope.values()): rate
+            for rate in sorted(rules.rates, key=lambda rate: rate.first_date)
+            if rate.first_date <= day <= (rate.last_date or date.max)
+        }
+        self._rates = sorted(latest.values(), key=_specificity, reverse=True)
+        self.fitting, self.chosen = cache(self._fitting), cache(self._chosen)
+
+    def _fitting(self, scope: Scope) -> list[RateValue]:
+        """Return the rates for this cluster, queue and QOS, the most specific first."""
+        return [
+            rate
+            for rate in self._rates
+            if rate.cluster_id in (None, scope.cluster_id)
+            and rate.queue in ("", scope.queue)
+            and rate.qos in ("", scope.qos)
+        ]
+
+    def _chosen(self, scope: Scope, rate_class: str) -> list[Chosen]:
+        """Return the first rate that fits each resource and each type of GPU."""
+        found, rates = [], self.fitting(scope)
+        for resource in Resource:
+            counts = gpu_counts(scope.gpu_type) if resource == Resource.GPU else {"": 1}
+            for name, count in counts.items():
+                if rate := next(_of(rates, resource, name, rate_class), None):
+                    found.append(Chosen(resource, rate, Fraction(count, sum(counts.values())), name))
+        return found
+
+    def paid_by_units(self, scope: Scope) -> set[Resource]:
+        """Return the resources whose charges service units pay for: they themselves, and what they weigh."""
+        formula = formulas.formula_for(self._rules.weights, scope, self._day)
+        weighed = zip(WEIGHED, formula.weights, strict=True)
+        return {Resource.UNIT, *(resource for resource, weight in weighed if weight and formula.factor)}
+
+    def missing(self, scope: Scope, rate_class: str) -> str:
+        """Say why no amount can be worked out at all, whatever the runs hold."""
+        if not self.chosen(scope, rate_class):
+            return NO_RATE
+        is_unsized = scope.gpu_type == UNSIZED_SHARDS and self._charges_for_gpus(scope, rate_class)
+        return _NO_SIZE if is_unsized else ""
+
+    def gap(self, scope: Scope, held: int, rate_class: str) -> str:
+        """Say why the rates that do apply would leave something free that nobody has priced at 0."""
+        return next(self._gaps(scope, held, rate_class), "") if held else ""
+
+    @cached_property
+    def prices_gpus(self) -> bool:
+        """Tell whether any GPU anywhere has a rate, or a weight in units that have one."""
+        rated = {rate.resource for rate in self._rates}
+        entries = {
+            (each.cluster_id, each.queue, each.qos): each
+            for each in sorted(self._rules.weights, key=lambda each: each.first_date)
+            if each.first_date <= self._day
+        }
+        weighed = any(each.gpu_types or each.gpu is not None for each in entries.values())
+        return Resource.GPU in rated or (Resource.UNIT in rated and weighed)
+
+    def _gaps(self, scope: Scope, held: int, rate_class: str) -> Iterator[str]:
+        chosen = self.chosen(scope, rate_class)
+        prices = {(each.resource, each.gpu_type): Fraction(each.rate.price) for each in chosen}
+        for key, price in self._through_units(scope, prices.get((Resource.UNIT, ""))).items():
+            prices[key] = prices.get(key, 0) + price
+        priced = {resource for resource, _ in prices if held & resource.bit}
+        if prices.get((Resource.NODE, "")) and not held & Resource.NODE.bit:
+            yield _NO_NODES
+        if held & Resource.GPU.bit and self.prices_gpus:
+            for name in (name for name in gpu_counts(scope.gpu_type) if (Resource.GPU, name) not in prices):
+                which = f"of type {name}" if name else "with no type"
+                yield f"its GPUs {which} have no rate or weight, while other GPUs have one"
+        if not priced:
+            yield _NOTHING_PRICED
+        if priced == {Resource.MEMORY} and any(rate.resource == Resource.CORE for rate in self._rates):
+            yield _ONLY_MEMORY
+        for each in chosen:
+            if held & each.resource.bit or each.resource == Resource.UNIT:
+                yield from _undercut(each, self.fitting(scope), self._rates)
+
+    def _through_units(self, scope: Scope, price: Fraction | None) -> dict[tuple[Resource, str], Fraction]:
+        """Return the price that a rate per unit gives each resource, unless its weight is left out."""
+        if price is None:
+            return {}
+        entry = self._entry(scope)
+        price *= formulas.formula_for(self._rules.weights, scope, self._day).factor
+        found = {}
+        for resource in WEIGHED:
+            for name in gpu_counts(scope.gpu_type) if resource == Resource.GPU else [""]:
+                default = 1 if resource == Resource.CORE else None
+                weight = entry.gpu_types.get(name, getattr(entry, resource.value)) if entry else default
+                # A price or a factor of 0 is for all that a run holds.
+                if weight is not None or not price:
+                    found[resource, name] = price * Fraction(weight or 0)
+        return found
+
+    def _entry(self, scope: Scope) -> WeightValue | None:
+        entries = formulas.entries_for(self._rules.weights, scope, self._day)
+        return next((each for each in entries if each.has_weights), None)
+
+    def _charges_for_gpus(self, scope: Scope, rate_class: str) -> bool:
+        """Tell whether some type of GPU costs something here, by a rate of its own or through its weight."""
+        types = (scope._replace(gpu_type=rate.gpu_type) for rate in self.fitting(scope))
+        priced = {
+            each.resource for typed in types for each in self.chosen(typed, rate_class) if each.rate.price
+        }
+        weighed = (entry := self._entry(scope)) and (entry.gpu or any(entry.gpu_types.values()))
+        return Resource.GPU in priced or (Resource.UNIT in priced and bool(weighed))
+
+
+def _specificity(rate: RateValue) -> tuple[int, ...]:
+    """Rank a class first, so that an external customer never gets an internal price for one queue."""
+    named = (rate.gpu_type, rate.qos, rate.queue, rate.cluster_id)
+    return bool(rate.rate_class), *formulas.specificity(named)
+
+
+def _of(
+    rates: Sequence[RateValue], resource: Resource, gpu_type: str, rate_class: str
+) -> Iterator[RateValue]:
+    return (
+        rate
+        for rate in rates
+        if rate.resource == resource
+        and rate.rate_class in ("", rate_class)
+        and rate.gpu_type in ("", gpu_type)
+    )
+
+
+def _named(rate: RateValue) -> set[tuple[str, object]]:
+    return {each for each in rate.scope.items() if each[1] and each[0] != "rate_class"}
+
+
+def _undercut(chosen: Chosen, fitting: Sequence[RateValue], everywhere: Sequence[RateValue]) -> Iterator[str]:
+    """Find a class that pays more than others in general, and here less than their narrower rate."""
+    own = chosen.rate
+    for other in _GENERAL if own.rate_class else ():
+        theirs = list(_of(fitting, chosen.resource, chosen.gpu_type, other))
+        if not theirs or theirs[0].price <= own.price or _named(theirs[0]) <= _named(own):
+            continue
+        # Where the others have only narrow rates, the cheapest of those stands for their general one.
+        general = [rate.price for rate in theirs if _named(rate) <= _named(own)][:1] or [
+            rate.price
+            for rate in everywhere
+            if rate.resource == own.resource and rate.rate_class in ("", other)
+        ]
+        if own.price > min(general):
+            yield (
+                f"the class {own.rate_class} pays more in general, but its {plain(own.price)} is below the "
+                f"{plain(theirs[0].price)} per {theirs[0].description}, and no rate names both"
+            )

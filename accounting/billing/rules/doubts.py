@@ -1,0 +1,77 @@
+"""Changes that are probably mistakes. Each is refused once, and never again after somebody has forced it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from accounting.billing.models import ForcedChange, ManualEntry, Rate
+from accounting.billing.rules import checks
+from accounting.common import memo
+from accounting.common.periods import Period
+from accounting.common.tables import plain
+from accounting.usage.resources import Resource
+
+
+class Doubt(NamedTuple):
+    """Why a change looks like a mistake, and what it would do."""
+
+    text: str
+    # Plain values that are the same whenever this very doubt comes up again, and differ for any other.
+    about: Sequence[object]
+
+    @property
+    def key(self) -> str:
+        return memo.digest(*map(str, self.about))
+
+
+def unforced(doubts: Iterable[Doubt]) -> list[Doubt]:
+    """Return the doubts that nobody has overruled, each once."""
+    if not (found := {each.key: each for each in doubts}):
+        return []
+    forced = set(ForcedChange.objects.values_list("key", flat=True))
+    return [each for key, each in found.items() if key not in forced]
+
+
+def overrule(doubts: Iterable[Doubt], *, by: str) -> None:
+    rows = [ForcedChange(forced_by=by, doubt=each.text, key=each.key) for each in doubts]
+    ForcedChange.objects.bulk_create(rows, batch_size=500)
+
+
+def double_charges(rate: Rate, days: Period | None = None) -> Iterator[Doubt]:
+    """Doubt a rate per unit beside one per core, GPU, GiB or node for the same usage."""
+    endable = checks.endable_rates(rate)
+    for other in checks.met_rates(rate, days):
+        unit, beside = (rate, other) if rate.resource == Resource.UNIT else (other, rate)
+        advice = (
+            "To end the other, add --end-others to `setrate`, or tick “End other rates” on the rate's page."
+            if other in endable
+            else "If that is not meant, end one of them, or give it a price of 0 in this scope."
+        )
+        about = [value for each in (unit, beside) for value in (*each.scope.values(), each.first_date)]
+        yield Doubt(f"Usage would be billed twice: {unit} adds to {beside}. {advice}", ["twice", *about])
+
+
+def slipped_price(rate: Rate) -> Iterator[Doubt]:
+    """Doubt a price that is ten times, or a tenth of, both the one before it and the one that it corrects."""
+    same = Rate.objects.filter(**rate.scope)
+    before = same.filter(first_date__lt=rate.first_date).exclude(pk=rate.pk).order_by("-first_date")[:1]
+    others = [each.price for each in (*before, *same.filter(pk=rate.pk)) if each.price]
+    if (price := Decimal(rate.price)) and others:
+        ratio, old = min((max(price, old) / min(price, old), old) for old in others)
+        if ratio >= checks.SLIPPED:
+            yield Doubt(
+                f"The rate of {plain(price)} per {rate.description} is {ratio:,.0f} times "
+                f"{'more' if price > old else 'less'} than the {plain(old)} that it replaces.",
+                ["price", *rate.scope.values(), rate.first_date, plain(price)],
+            )
+
+
+def after_the_end(entry: ManualEntry) -> Iterator[Doubt]:
+    """Doubt a charge that is dated after its cost centre's end. A credit may come at any time."""
+    centre = entry.cost_centre
+    if entry.amount > 0 and centre.last_date and entry.entry_date > centre.last_date:
+        yield Doubt(
+            f"The cost centre {centre.code} ended on {centre.last_date}, and would be billed "
+            f"{plain(Decimal(entry.amount))} for {entry.entry_date}.",
+            ["ended", centre.pk, entry.entry_date, plain(Decimal(entry.amount))],
+        )
