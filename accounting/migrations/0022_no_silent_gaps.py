@@ -121,6 +121,7 @@ class Migration(migrations.Migration):
             model_name="costcentre",
             name="late_days",
             field=models.PositiveSmallIntegerField(
+                blank=True,
                 default=90,
                 help_text="So long after its end, a net increase is still billed. After that it is held.",
                 validators=[django.core.validators.MaxValueValidator(9999)],
@@ -154,6 +155,7 @@ class Migration(migrations.Migration):
             model_name="historicalcostcentre",
             name="late_days",
             field=models.PositiveSmallIntegerField(
+                blank=True,
                 default=90,
                 help_text="So long after its end, a net increase is still billed. After that it is held.",
                 validators=[django.core.validators.MaxValueValidator(9999)],

@@ -169,7 +169,8 @@ def test_a_leaders_totals_are_their_own(client, log_in):
     assert (line["amount"], run["job_id"], run["amount"]) == ("20.00", "1", "20.00")
     lately = f"{Run.objects.get(job_id='2').started_at:%Y-%m}"
     charges = client.get(f"/api/v1/charges/?period={lately}").json()
-    assert (charges["total"], charges["proof"]) == ("20.00", None)
+    # The free tier's one unit pays for a core-hour.
+    assert (charges["total"], charges["proof"]) == ("19.00", None)
 
     user.led_groups.all().delete()
     assert client.get("/api/v1/usage/").json()["rows"] == []

@@ -42,6 +42,8 @@ def add_group(side, variant=""):
     unit = models.OrgUnit.objects.create(code=name(side, f"unit{variant}"), name=name(side, "school"))
     models.Placement.objects.create(group=group, unit=unit)
     models.FullName.objects.create(login=name(side, f"user{variant}"), name=name(side, "person"))
+    models.FallbackPayer.objects.create(group=group, cost_centre=centre, first_date=MARCH)
+    models.ForcedChange.objects.create(doubt=name(side, "doubt"))
     models.LimitedGroup.objects.create(group=group)
     models.ManualEntry.objects.create(
         cost_centre=centre, entry_date=MARCH, amount=5, reason=name(side, "why")

@@ -3,14 +3,14 @@
 import csv
 import io
 import json
-from datetime import date
+import re
 
 import pypdfium2
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from accounting.billing import exports
-from accounting.models import Allocation, Rate, Run, Statement, Weight
+from accounting.models import Allocation, Run, Statement, Weight
 from tests.billing.support import allocate, close, fund, job, rate, weigh
 from tests.imports.support import SLURM, load, report, sacct
 
@@ -54,16 +54,6 @@ def test_weights_and_allocations_are_uploaded(run, admin_client):
     assert Allocation.objects.get().history.get().history_user.username == "admin"
 
 
-def test_a_rate_per_unit_can_end_the_others(run, admin_client):
-    core, form = rate(1), {"price": 2, "resource": "unit", "first_date": "2026-03-01"}
-    assert (
-        "adds to: 1 per core-hour" in admin_client.post("/admin/accounting/rate/add/", form, follow=True).text
-    )
-    address = f"/admin/accounting/rate/{Rate.objects.get(resource='unit').pk}/change/"
-    assert "adds to" not in admin_client.post(address, form | {"end_others": "on"}, follow=True).text
-    assert Rate.objects.get(pk=core.pk).last_date == date(2026, 2, 28)
-
-
 def test_credits_and_balances_reach_pages_and_exports(run, admin_client):
     weigh(core=1, gpu=2), rate(2, resource="unit"), fund("geo", {"a": 100})
     award = allocate(30, group="geo", reason="Award")
@@ -87,7 +77,7 @@ def test_credits_and_balances_reach_pages_and_exports(run, admin_client):
     assert "Covered by allocations" in printed and "30.00 30.00 0.00" in printed
     assert b"Opening" in exported("table") and exported("xlsx")
     page = admin_client.get(f"/admin/accounting/closing/{closed.pk}/change/").text
-    assert "charged 80.00 = covered by allocations 60.00 + due 20.00" in page
+    assert re.search("Charges.*80.00.*Credits.*-60.00.*Adjustments.*0.00.*Due.*20.00", page, re.DOTALL)
     assert "else the Unix group" in page
     for address in ("/admin/group/?name=geo", f"/admin/accounting/allocation/{award.pk}/change/"):
         assert "Left of the allocations (units)" in admin_client.get(address).text

@@ -1,11 +1,23 @@
 """Short ways to set billing up and read what it issued."""
 
+import json
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+from django.db.models import QuerySet
+
 from accounting.billing.closing.months import close_month, parse_month
-from accounting.models import Allocation, CostCentre, Funding, Rate, StatementLine, Weight
+from accounting.models import (
+    Allocation,
+    Closing,
+    CostCentre,
+    Funding,
+    Rate,
+    SettledMonth,
+    StatementLine,
+    Weight,
+)
 
 LATER = datetime(2027, 6, 1, tzinfo=UTC)
 
@@ -39,6 +51,15 @@ def allocate(amount, first="2026-01-01", last=None, **fields):
 
 def close(month, **options):
     return close_month(month=parse_month(month), now=LATER, **options)
+
+
+def as_an_earlier_release_closed_them():
+    """Give the closings the format that they had before the rules of pricing were corrected."""
+    for closing in Closing.objects.all():
+        closing.format, closing.rules = 2, json.dumps(json.loads(closing.rules) | {"version": 3})
+        changed = {"format": 2, "rules": closing.rules, "digest": closing.expected_digest()}
+        QuerySet(Closing).filter(pk=closing.pk).update(**changed)
+    SettledMonth.objects.all().delete()
 
 
 def job(number, start, hours, cores=1, **more):

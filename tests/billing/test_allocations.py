@@ -48,20 +48,20 @@ def test_a_free_tier_renews_for_every_group_and_carries_nothing_over(jobs):
 
 
 @pytest.mark.both
-def test_units_are_credited_at_their_rate_and_lower_no_other_charge(jobs):
+def test_units_are_credited_at_their_rate_and_at_that_of_what_they_weigh(jobs):
     rate(2, resource="unit"), rate(1), fund("geo", {"a": 60, "b": 40}), fund("bio", {"a": 100})
     allocate(150, group="geo", reason="Award")
-    proof = close("2026-03").proof
+    proof = close("2026-03", force=True).proof
     assert billed("code", "kind") == {
         ("a", "usage"): "690.00",
         ("b", "usage"): "360.00",
-        ("a", "credit"): "-180.00",
-        ("b", "credit"): "-120.00",
+        ("a", "credit"): "-270.00",
+        ("b", "credit"): "-180.00",
     }
-    assert (proof["charged_minor"], proof["credited_minor"]) == (105000, 30000)
+    assert (proof["charged_minor"], proof["credited_minor"]) == (105000, 45000)
     (balance,) = Statement.objects.get(code="b").balances
     assert (balance["opening"], balance["used"], balance["closing"]) == ("150", "150", "0")
-    credit = StatementLine.objects.get(kind="credit", statement__code="a")
+    credit = StatementLine.objects.get(kind="credit", statement__code="a", resource="unit")
     assert [(run.job_id, run.amount) for run in traced_runs(credit)] == [("1", -120), ("2", -60)]
     assert (credit.quantity, credit.price, disagreements()) == (-90, 2, [])
 

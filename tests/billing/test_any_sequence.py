@@ -73,10 +73,14 @@ class Site:
                     "State": state,
                     "WCKey": project_of(number),
                     **times,
+                    **self.more_columns(number, cores),
                 }
             )
         # As sacct prints them.
         self.load_file(self.file(sacct(*sorted(rows, key=lambda row: row["Submit"]))), jobs)
+
+    def more_columns(self, number, cores):
+        return {}
 
     def load_file(self, path, jobs):
         assert load(path).status == 0

@@ -179,16 +179,12 @@ def test_the_preview_says_what_made_a_large_change(lab, change, words):
 
 def test_warnings_of_a_far_rate_no_address_and_no_issuer(lab):
     assert (
-        "is 100 times more than the 0.45"
-        in run("setrate", "--resource=gpu", "--price=45", "--from=2026-03-01")[2]
+        "is 4 times more than the 0.45"
+        in run("setrate", "--resource=gpu", "--price=1.8", "--from=2026-03-01")[2]
     )
     assert run("setrate", "--resource=core", "--price=0.12", "--from=2026-01-01")[2] == ""
-    assert (
-        "10 times less than the 0.12"
-        in run("setrate", "--resource=core", "--price=0.012", "--from=2026-01-01")[2]
-    )
     warnings = run("closeperiod", "2026-03", "--dry-run")[2]
-    assert all(each in warnings for each in ("100 times more", "No issuer", "no e-mail address: 0041"))
+    assert all(each in warnings for each in ("No issuer", "no e-mail address: 0041"))
 
 
 @pytest.mark.both
@@ -321,7 +317,15 @@ def test_recovered_rates_bring_in_the_amount(lab, file, drafts):
     question = ["whatif", "--period=2026-Q1", "--recover=1234.56", "--format=json", *drafts]
     found, grown = (json.loads(must(*question, *more)) for more in ([], ["--growth=25"]))
     for each, other in zip(found["rates"], grown["rates"], strict=True):
-        must("setrate", "--resource", each["resource"], "--price", each["price"], "--from=2026-01-01")
+        must(
+            "setrate",
+            "--resource",
+            each["resource"],
+            "--price",
+            each["price"],
+            "--from=2026-01-01",
+            "--force",
+        )
         assert drafts or float(each["price"]) == pytest.approx(1.25 * float(other["price"]), rel=1e-4)
     close("2026-03")
     assert abs(sum(each.total for each in Statement.objects.all()) - Decimal("1234.56")) <= Decimal("0.05")

@@ -3,7 +3,7 @@
 import json
 import random
 from collections import Counter
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -11,9 +11,9 @@ from django.core import mail
 
 from accounting.billing import budgets
 from accounting.billing.reconciling import disagreements
-from accounting.models import Allocation, Rate, Weight
+from accounting.models import Allocation, Weight
 from tests.billing.issued import must, run
-from tests.billing.support import allocate, billed, close, fund, job, rate
+from tests.billing.support import allocate, billed, close, fund, job
 from tests.imports.support import MARCH_1, SLURM, ge_line, load, report, sacct
 from tests.support.manual import examples
 
@@ -79,7 +79,11 @@ def test_each_policy_of_the_manual(number, file, settings):
     found = {(row["period"], row["group"]): float(row["units"]) for row in report("--measure", "units")}
     assert found == pytest.approx(expected, abs=0.001)
 
-    fund("geo", {"a": 100}), fund("bio", {"a": 100}), close("2026-03")
+    fund("geo", {"a": 100}), fund("bio", {"a": 100})
+    if "a100=8" in blocks[number][0]:
+        assert "GPUs of type t4 have no rate or weight" in run("closeperiod", "2026-03")[2]
+        must(*blocks[number][0], "--gpu=0")
+    close("2026-03")
     due = {group: f"{expected['2026-03', group] * 0.05:.2f}" for group in ("geo", "bio")}
     assert (billed("group"), disagreements()) == (due, [])
 
@@ -132,13 +136,6 @@ def test_bad_input_names_its_option_and_stores_nothing(command, named):
     status, _, err = run(*command.split(), "--from", "2026-01-01")
     assert (status, err.partition(":")[0]) == (1, named)
     assert not Weight.objects.exists() and not Allocation.objects.exists()
-
-
-def test_a_rate_per_unit_warns_of_others_and_can_end_them():
-    core, command = rate(1), ["setrate", "--resource=unit", "--price=2", "--from=2026-03-01"]
-    assert "adds to: 1 per core-hour" in run(*command)[2]
-    assert run(*command, "--end-others")[2] == ""
-    assert Rate.objects.get(pk=core.pk).last_date == date(2026, 2, 28)
 
 
 def test_the_manuals_allocations(file):

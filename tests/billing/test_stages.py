@@ -37,7 +37,23 @@ KNOWN_AMOUNTS = {
         ("x", "gpu", True): -180,
         # Half a cent goes up, and the tie between two payers to the earlier code.
         ("b", "node", False): 1,
-    }
+    },
+    3: {
+        ("a", "core", False): 840,
+        ("x", "core", False): 1680,
+        ("a", "gpu", False): 270,
+        ("x", "gpu", False): 180,
+        ("a", "unit", False): 168,
+        ("x", "unit", False): 112,
+        # The award's 100 units now pay for their cores too: 60 × 0.10, and 40 × 0.30.
+        ("a", "unit", True): -120,
+        ("a", "core", True): -600,
+        # x's 15.00 pay the 6.92 that it has left.
+        ("x", "unit", True): -112,
+        ("x", "core", True): -1680,
+        ("x", "gpu", True): -180,
+        ("b", "node", False): 1,
+    },
 }
 
 
@@ -56,14 +72,14 @@ def test_pricing_changes_only_with_its_version():
         used("03-02", 100, gpu=10),
         used("03-03", 100, outcome="failed"),
         used("03-04", 50, outcome="node_failure"),
-        used("03-05", 0, "bio", node=1),
+        used("03-05", 0, "bio", queue="whole", node=1),
     ]
     priced = pricing(
         usage,
         waived=[used("03-02", 10)],
         rates=[
             *(rate("0.1"), rate("0.3", rate_class="external")),
-            *(rate("0.45", "gpu"), rate("0.02", "unit"), rate("0.005", "node")),
+            *(rate("0.45", "gpu"), rate("0.02", "unit"), rate("0.005", "node", queue="whole")),
         ],
         policies=[PolicyValue(1, "failed", Decimal(50), day("01-01"))],
         funding=fund("geo", a=60, x=40) + fund("bio", c=50, b=50),
@@ -73,8 +89,8 @@ def test_pricing_changes_only_with_its_version():
     assert minor(priced.lines, "code", "resource", "credit") == KNOWN_AMOUNTS[PRICING_VERSION]
     # Settled months hold their summaries in the database, so these names are part of the version too.
     summary = Summary.of(priced)
-    assert summary.amounts == {"ggeo": 1550, "gbio": 1, "c3": 1158, "c4": 392, "c2": 1, "c1": 0}
-    assert summary.drawn == {f"{award.pk} 2026-01-01 geo": "100", f"{prepaid.pk} 2026-01-01 ": "15"}
+    assert summary.amounts == {"ggeo": 558, "gbio": 1, "c3": 558, "c4": 0, "c2": 1, "c1": 0}
+    assert summary.drawn == {f"{award.pk} 2026-01-01 geo": "100", f"{prepaid.pk} 2026-01-01 ": "173/25"}
     assert (summary.core_seconds["ggeo"], summary.units["c4"]) == (str(250 * 3600), str(100 * 3_600_000))
 
 

@@ -117,7 +117,8 @@ def test_an_interrupted_import_blocks_closing(file, monkeypatch, remedy):
         call_command("withdrawimport", Import.objects.get().pk, stdout=io.StringIO())
     else:
         load(file(path.read_text()))
-    assert close("2026-03").statement_count == (remedy == "load again")
+    closed = close("2026-03", force=True)
+    assert closed.statement_count == (remedy == "load again") and "not finished" not in str(closed.overridden)
 
 
 def page_of(result):

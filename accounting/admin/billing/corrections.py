@@ -118,6 +118,15 @@ class RepricingAdmin(RuleAdmin):
     change_form_template = "admin/accounting/billing/repricing_form.html"
     form = _RepricingForm
 
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if (
+            request.method == "GET"
+            and self.has_view_permission(request)
+            and (decided := Repricing.objects.first())
+        ):
+            return redirect(address("repricing", decided.pk))
+        return super().add_view(request, *args, **kwargs)
+
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         context["table"] = shown(effects.of_repricing(), limit=MAX_PAGE_SIZE)
         return super().render_change_form(request, context, *args, **kwargs)

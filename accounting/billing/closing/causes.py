@@ -124,23 +124,24 @@ class Causes:
             after = unbilled(self._today if step is self._steps[-1] else step.pricing)
             moved = {key: line for key, line in lines.items() if after[key] != before.get(key, 0)}
             before = after
-            if step.cause == Cause.USAGE and month in self._old.locked_months:
-                reasons = self._reasons.by("accounting.MonthLock", "closing__month").get((month,), [])
-                for line in moved.values():
-                    _note(line, [Cause.UNLOCKED.value], reasons)
-                continue
+            is_unlocked = step.cause == Cause.USAGE and month in self._old.locked_months
+            cause = Cause.UNLOCKED if is_unlocked else step.cause
             for key, line in moved.items():
-                _note(
-                    line,
-                    [step.cause.value],
-                    self._waivers[key.credited] if step.cause == Cause.WAIVER else [],
-                )
+                _note(line, [cause.value], self._reasons_without_edits(cause, key))
             for edits, pricing in step.trials if moved else ():
                 without = unbilled(pricing)
                 for key in (key for key in moved if without[key] != after[key]):
                     _note(
                         moved[key], [], next((list(each.reasons) for each in edits if each.concerns(key)), [])
                     )
+
+    def _reasons_without_edits(self, cause: Cause, key: LineKey) -> list[str]:
+        """Return a line's reasons for a cause whose rules are no rows in a snapshot."""
+        if cause == Cause.UNLOCKED:
+            return self._reasons.by("accounting.MonthLock", "closing__month").get((key.usage_month,), [])
+        if cause == Cause.REPRICING:
+            return self._reasons.by("accounting.Repricing").get((), [])
+        return self._waivers[key.credited] if cause == Cause.WAIVER else []
 
     @cached_property
     def _waivers(self) -> dict[LineKey, list[str]]:

@@ -84,6 +84,7 @@ class CostCentre(models.Model):
     late_days = models.PositiveSmallIntegerField(
         "days for late charges",
         default=LATE_DAYS,
+        blank=True,
         validators=[MaxValueValidator(9999)],
         help_text="So long after its end, a net increase is still billed. After that it is held.",
     )
@@ -94,6 +95,9 @@ class CostCentre(models.Model):
 
     def __str__(self) -> str:
         return f"{self.code} {self.name}".strip()
+
+    def clean(self) -> None:
+        self.late_days = LATE_DAYS if self.late_days is None else self.late_days
 
 
 @dataclass(frozen=True)

@@ -175,7 +175,7 @@ class Repricing(models.Model):
         if not Closing.objects.filter(Closing.PRICED_THE_OLD_WAY).exists():
             raise ValidationError("No month was closed by an earlier release, so there is nothing to decide.")
         if decided := Repricing.objects.exclude(pk=self.pk).first():
-            raise ValidationError(f"{decided} already. To decide again, delete that decision.")
+            raise ValidationError(f"{decided} already. Change that decision.")
 
 
 class Statement(Final):

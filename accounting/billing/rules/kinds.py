@@ -257,7 +257,6 @@ KINDS = (
             Cause.REPRICING,
             read=lambda: [old_months_end()] if Repricing.objects.filter(is_declined=True).exists() else [],
         ),
-        actions=("add", "delete"),
     ),
     Kind(
         "accounting.MonthLock",

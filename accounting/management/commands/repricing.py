@@ -25,8 +25,10 @@ class Command(SiteCommand):
         effect, decided = effects.of_repricing(), Repricing.objects.first()
         rule_changes.show_effect(self, effect)
         if (accept or decline) and not (decided and decided.is_declined == decline):
+            decided = decided or Repricing()
+            decided.is_declined = decline
             try:
-                decided = applying.apply(applying.saving(Repricing(is_declined=decline))).result
+                applying.apply(applying.saving(decided))
             except ValidationError as error:
                 raise failure(*error.messages) from error
         if decided:

@@ -12,13 +12,15 @@ from accounting.common import bulk
 from accounting.common.periods import Period
 from accounting.usage.groups.owners import Scope
 from accounting.usage.models import Owner, Run
+from accounting.usage.resources import FRACTIONS, Resource
 from accounting.usage.runs.queries import of_owners, overlapping
 from accounting.usage.sums import rollup
-from accounting.usage.sums.formulas import WEIGHED, Weights
+from accounting.usage.sums.formulas import Weights
 from accounting.usage.sums.weighing import Difference, Weighing
 
 _TIMES = ("started_at", "ended_at", "counted_until", "elapsed")
-_NEEDED = ("id", "owner_id", "outcome", *_TIMES, "cores", "gpu_share")
+_HELD = (*(each.field for each in Resource if each.field), *FRACTIONS.values())
+_NEEDED = ("id", "owner_id", "outcome", *_TIMES, *_HELD)
 _EVER = Period(date(1970, 1, 2), date(9000, 1, 1))
 
 
@@ -50,15 +52,12 @@ def unit_changes(
             first, end = max(differing[0], within.first_date), min(ends[differing[-1]], within.end_date)
             if first < end:
                 touched[Period(first, end)] += ids
-    formulas = [each.formula(scope, day) for each in (before, after) for scope in by_scope for day in eras]
-    weighed = (each.field for n, each in enumerate(WEIGHED) if any(one.weights[n] for one in formulas))
-    columns = list(dict.fromkeys([*_NEEDED, *weighed]))
-    unread = {name: pl.lit(None, kind) for name, kind in bulk.schema(Run).items() if name not in columns}
+    unread = {name: pl.lit(None, kind) for name, kind in bulk.schema(Run).items() if name not in _NEEDED}
     for days, ids in touched.items():
         during = overlapping(days, zone)
         # An index on owners would only get in the way where all of them are wanted.
         whose = [f"cluster_id = {cluster_id}"] if len(ids) == len(rows) else of_owners(ids)
         for condition in whose:
-            for runs in io.pages(Run, f"{condition} AND {during}", columns):
+            for runs in io.pages(Run, f"{condition} AND {during}", _NEEDED):
                 whole = runs.with_columns(**unread)
                 yield len(runs), rollup.unit_pieces(whole, zone, Difference(before, after))

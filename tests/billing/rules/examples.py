@@ -7,10 +7,20 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from accounting.billing.closing.correcting import correct
 from accounting.billing.closing.months import close_month, parse_month
-from accounting.models import Closing, CostCentre, ManualEntry, MonthLock, OrgUnit, Rate
+from accounting.models import (
+    Closing,
+    CostCentre,
+    FallbackPayer,
+    ManualEntry,
+    MonthLock,
+    OrgUnit,
+    Rate,
+    Repricing,
+)
 from scheduler.models import Cluster
-from tests.billing.support import fund, job, rate
+from tests.billing.support import allocate, as_an_earlier_release_closed_them, fund, job, rate
 from tests.imports.support import load, sacct
 from tests.support.databases import built_once
 
@@ -54,6 +64,24 @@ def lock_with_a_difference():
     return lock
 
 
+def a_fallback():
+    """From the 15th on, `geo` has no shares."""
+    fund("geo", {"A": 0}, first="2026-01-15")
+    payer = CostCentre.objects.get(code="B")
+    row = FallbackPayer.objects.create(group="geo", cost_centre=payer, first_date=date(2026, 1, 1))
+    correct(reason="Set up", now=timezone.now())
+    return row
+
+
+def a_declined_repricing():
+    """An earlier release has closed January with a rate per core, which an award of 4 units did not pay."""
+    as_an_earlier_release_closed_them()
+    row = Repricing.objects.create(is_declined=True)
+    Rate.objects.update(resource="core"), allocate(4, group="geo"), ManualEntry.objects.update(amount=6)
+    correct(reason="Set up", now=timezone.now())
+    return row
+
+
 class Example(NamedTuple):
     # A new row, as the API takes it. If it names a group, that is `geo`.
     fields: dict
@@ -70,6 +98,8 @@ EXAMPLES = {
     "Policy": Example({"outcome": "failed", "share": "25", **MID}, {"B": -3}),
     "CostCentre": Example({"rate_class": "external"}, {"A": 32}, centre_a),
     "Funding": Example({"group": "geo", "cost_centre": "B", **MID}, {"A": -6, "B": 6}),
+    "FallbackPayer": Example({"cost_centre": "C"}, {"B": -6, "C": 6}, a_fallback),
+    "Repricing": Example({"is_declined": False}, {"A": -4}, a_declined_repricing),
     "Issuer": Example({"name": "Example Computing"}),
     "Allocation": Example({"group": "geo", "amount": "100", **MID}, {"A": -6}),
     "Budget": Example({"group": "geo", "limit": "9.00", "last_date": "2026-12-31", **MID}),

@@ -133,12 +133,12 @@ def test_the_api_and_the_command_take_a_fingerprint(march, admin_user):
     assert billed("code") == {"d": "14.00"}
 
 
-def test_gpus_that_no_rate_covers_are_a_warning(file):
+def test_the_preview_says_when_gpus_are_free(file):
     load(file(sacct(job(1, "2026-03-02T00:00", 10, AllocTRES="cpu=1,gres/gpu=4,gres/gpu:a100=4"))))
     rate(1), fund("geo", {"c": 100})
-    assert warnings() == ""
+    assert warnings().startswith("GPUs are free") and "40.00 GPU-hours of type a100" in warnings()
     typo = rate(2, resource="gpu", gpu_type="a1000")
-    assert "none covers 40.00 GPU-hours of type a100 on default" in warnings()
+    assert "GPUs are free" not in warnings()
     assert re.search("a1000.*a100", warnings())
     Rate.objects.filter(pk=typo.pk).update(gpu_type="a100")
     assert warnings() == ""
