@@ -137,6 +137,7 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
         start(site, release)
         *_, statements, _ = site.run_all(
             ["reconcile"],
+            ["repricing", "--decline"],
             ["closeperiod", "2026-03", "--force"],
             ["statements", "--period=2026", "--format=json"],
             ["reconcile"],
