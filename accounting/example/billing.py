@@ -41,6 +41,7 @@ def _set_rates(first_date: date, *, raised: date) -> None:
         address="1 Example Road\nExample Town",
         email="billing@example.org",
         revenue_code="4400",
+        deferred_code="2400",
     )
     Rate.objects.create(resource="unit", price=Decimal("0.012"), first_date=first_date)
     Rate.objects.create(resource="unit", price=Decimal("0.014"), first_date=raised)
@@ -56,7 +57,7 @@ def _allocate(first_date: date, now: datetime) -> None:
     allocate(
         every_group=True, amount=2000, every="month", first_date=first_date, reason="Synthetic free tier"
     )
-    for_the_year(cost_centre=_PARTNER, unit="money", amount=2500, reason="Synthetic prepayment")
+    for_the_year(cost_centre=_PARTNER, unit="money", amount=2500, prepaid=True, reason="Synthetic order")
     for group, hours in _allowances(1.6, 0.5, since=date.min):
         for_the_year(group=group, amount=hours, reason="Synthetic award")
 

@@ -72,7 +72,7 @@ def set_up(page, reader):
         case "collection":
             add_source("orion-dumps")
         case "corrections":
-            reader.hpcreport("setrate", "--resource=gpu", "--price=45", "--from=2026-03-01")
+            reader.hpcreport("setrate", "--resource=gpu", "--price=45", "--from=2026-03-01", "--force")
             reader.hpcreport("closeperiod", "2026-02")
             reader.hpcreport("closeperiod", "2026-03")
         case "limits":
