@@ -92,6 +92,11 @@ class Source(ABC):
     def first_date(self) -> date:
         """Return a day before which the source charges nothing."""
 
+    @property
+    def first_priced(self) -> date:
+        """Return a day before which nothing has a price, if that is later."""
+        return self.first_date
+
     @abstractmethod
     def charges(self, days: Period, *, by_day: bool = False) -> Charged:
         """Price days of one month, or any days if the source is one-off. `by_day` asks for `accruals` too."""

@@ -120,6 +120,10 @@ class Compute(Source):
     def first_date(self) -> date:
         return self.usage.first_date
 
+    @property
+    def first_priced(self) -> date:
+        return max(self.first_date, min((rate.first_date for rate in self.rules.rates), default=date.max))
+
     def stamps(self) -> Mapping[date, str]:
         return stamps.current()
 

@@ -14,12 +14,15 @@ from accounting.common.periods import Interval, Period
 
 @dataclass(frozen=True, kw_only=True)
 class _Entries(Charged):
-    dates: Mapping[int | None, date]  # by the entry's id
+    # The dates of the charges to cost centres that have prepaid. Nothing else can cover one.
+    dates: Mapping[LineKey, date]
 
     def accruals(self, funded: Iterable[Charge], days: Period) -> Accruals:
-        """Let each charge accrue on its date."""
-        dated = {each.key: self.dates[each.key.item_id] for each in self.charges}
-        spread = (each._replace(days=Interval.DAY.around(dated[each.key])) for each in funded)
+        spread = (
+            each._replace(days=Interval.DAY.around(self.dates[each.key]))
+            for each in funded
+            if each.key in self.dates
+        )
         return {
             group: [each._replace(only_prepaid=True) for each in own]
             for group, own in super().accruals(spread, days).items()
@@ -36,11 +39,15 @@ class Manual(Source):
         return min((entry.entry_date for entry in self.rules.manual_entries), default=date.max)
 
     def charges(self, days: Period, *, by_day: bool = False) -> Charged:
-        entries = [
-            each for each in self.rules.manual_entries if days.first_date <= each.entry_date < days.end_date
-        ]
+        entries = self.rules.manual_entries
+        own = {
+            self._charge(each): each.entry_date
+            for each in entries
+            if days.first_date <= each.entry_date < days.end_date
+        }
+        prepaying = self.rules.prepaying
         return _Entries(
-            list(map(self._charge, entries)), dates={each.pk: each.entry_date for each in entries}
+            list(own), dates={each.key: own[each] for each in own if each.key.cost_centre_id in prepaying}
         )
 
     def _charge(self, entry: EntryValue) -> Charge:

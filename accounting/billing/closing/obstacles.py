@@ -58,8 +58,8 @@ def doubtful_start(month: Period, priced: Priced, pricing: RememberingPricing) -
     """Give the reasons to refuse a first closing, which decides for good where billing starts."""
     if not (priced.lines or priced.proof.usage):
         yield f"{month.first_date:%Y-%m} holds nothing, and billing would start with it for good."
-    first = pricing.first_date.replace(day=1)
-    for earlier in Period(first, month.first_date).split(Interval.MONTH):
+    first = min(each.first_priced for each in pricing.sources.values() if not each.is_one_off)
+    for earlier in Period(first.replace(day=1), month.first_date).split(Interval.MONTH):
         found = pricing.month(earlier)
         if any(line.amount_minor for line in found.regular.values()) or found.proof.unassigned():
             yield (

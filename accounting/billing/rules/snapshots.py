@@ -68,6 +68,11 @@ class Rules(RuleRows):
     def weights_by_cluster(self) -> dict[int, formulas.Weights]:
         return formulas.by_cluster(self.weights, (cluster.pk for cluster in self.clusters))
 
+    @property
+    def prepaying(self) -> set[int | None]:
+        """Return the ids of the cost centres with a prepayment, which their manual charges draw on too."""
+        return {each.cost_centre_id for each in self.allocations if each.prepaid}
+
     def draws_the_old_way(self, day: date) -> bool:
         """Tell whether units pay only for the rate per unit that day, and free usage draws them too."""
         return any(day < end for end in self.declined_before)
@@ -89,7 +94,7 @@ class Rules(RuleRows):
                 # An allocation's holder matters only through its funding, and settled months have such keys.
                 payer = billing.field != "allocations" and payers.get(getattr(row, "cost_centre_id", 0))
                 yield *_days(row), msgspec.json.encode((row, payer) if payer else (type(row).__name__, row))
-        prepaying = {each.cost_centre_id for each in self.allocations if each.prepaid}
+        prepaying = self.prepaying
         for entry in (each for each in self.manual_entries if each.cost_centre_id in prepaying):
             yield entry.entry_date, entry.entry_date, msgspec.json.encode(entry)
 
