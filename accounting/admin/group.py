@@ -1,6 +1,6 @@
 """A group's page."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from django.contrib.auth.decorators import permission_required
@@ -10,12 +10,14 @@ from django.utils import timezone
 from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, link, may_view, page
 from accounting.admin.billing import tables
-from accounting.admin.rules.allocations import shown_balances
+from accounting.admin.rules.allocations import first_shown, shown_balances
 from accounting.admin.tables import Shown, budgets_table, latest_runs, runs_table, shown, texts, usage_charts
 from accounting.billing import budgets
-from accounting.billing.allocations.balances import PACE_DAYS, balances
-from accounting.billing.models import Allocation, Budget, Funding, StatementLine
+from accounting.billing.allocations.balances import balances
+from accounting.billing.allocations.projection import PACE_DAYS
+from accounting.billing.models import Allocation, Budget, FallbackPayer, Funding, StatementLine
 from accounting.billing.rules.naming import lines_of
+from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY
 from accounting.common.tables import Column, Table
 from accounting.reporting import names
@@ -88,27 +90,43 @@ def _usage(request: HttpRequest, name: str, now: datetime) -> dict[str, object]:
     }
 
 
-def _records(request: HttpRequest, name: str, now: datetime) -> dict[str, object]:
+def _payers(request: HttpRequest, name: str, today: date) -> dict[str, object]:
     found: dict[str, object] = {}
+    # Leaders see no funding, but they see what the e-mail tells them.
+    if may_view(request, Funding) or may_view(request, StatementLine):
+        found["endings"] = budgets.endings(Rules.current(), today=today, groups=[name])
+    if may_view(request, Funding):
+        shares = Funding.objects.filter(group=name).select_related("cluster", "cost_centre")
+        columns = texts(first_date="From", centre="Cost centre", ends="Ends", cluster="Cluster", part="For")
+        rows = [
+            vars(row)
+            | {"centre": row.cost_centre, "ends": row.cost_centre.last_date}
+            | {"cluster": row.cluster or "any", "part": row.part or "all"}
+            for row in shares
+        ]
+        found["funding"] = shown(Table("Funding", [*columns, Column("share", "Share (%)", 2)], rows))
+    if may_view(request, FallbackPayer):
+        rows = [
+            vars(row) | {"centre": row.cost_centre, "ends": row.cost_centre.last_date}
+            for row in FallbackPayer.objects.filter(group=name).select_related("cost_centre")
+        ]
+        columns = texts(first_date="From", last_date="To", centre="Cost centre", ends="Ends")
+        found["fallbacks"] = shown(Table("Fallback payer, for what the shares leave", columns, rows))
+    return found
+
+
+def _records(request: HttpRequest, name: str, now: datetime) -> dict[str, object]:
+    today = timezone.localdate(now)
+    found = _payers(request, name, today)
     if may_view(request, Allocation):
-        today = timezone.localdate(now)
-        own = balances(on=today, since=today - PACE_DAYS * DAY, groups=[name])
-        found["balances"] = own and shown_balances(own, on=today, visibility=Visibility.of(request.user))
+        own = balances(on=today, since=first_shown(request, today - PACE_DAYS * DAY), groups=[name])
+        found["balances"] = own and shown_balances(request, own, on=today)
         changes = LimitChange.objects.filter(group=name, succeeded=True).select_related("cluster")
         last = {each.account: each for each in changes.reverse()}
         found["held"] = [each for each in last.values() if each.action == LimitChange.Action.HOLD]
     if may_view(request, Budget):
         latest = Budget.objects.filter(group=name)[:LATEST]
         found["budgets"] = budgets_table("Budgets", budgets.statuses(latest, now=now))
-    if may_view(request, Funding):
-        shares = Funding.objects.filter(group=name).select_related("cluster", "cost_centre")
-        columns = texts(first_date="From", centre="Cost centre", cluster="Cluster", part="For")
-        rows = [
-            vars(row)
-            | {"centre": row.cost_centre, "cluster": row.cluster or "any", "part": row.part or "all"}
-            for row in shares
-        ]
-        found["funding"] = shown(Table("Funding", [*columns, Column("share", "Share (%)", 2)], rows))
     if may_view(request, StatementLine):
         lines = StatementLine.objects.filter(lines_of([name])).select_related("statement")
         recent = list(lines.order_by("-statement_id", "position")[:LATEST])

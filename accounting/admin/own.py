@@ -1,7 +1,6 @@
 """A user's own page."""
 
 from collections.abc import Iterable
-from datetime import date
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
@@ -9,8 +8,7 @@ from django.utils import timezone
 
 from accounting.admin.base import page
 from accounting.admin.tables import shown, usage_charts
-from accounting.billing.allocations.balances import Balance
-from accounting.billing.allocations.outlook import balances_table
+from accounting.billing.allocations.outlook import as_texts
 from accounting.people import own
 from accounting.reporting.summaries import figures, usage_by_month
 from accounting.usage.models import Run
@@ -50,19 +48,10 @@ def own_page(request: HttpRequest) -> HttpResponse:
         figures=figures(found.whole.totals[0], keys) if found.whole.rows else [],
         charts=usage_charts(found.monthly, CORE_SECONDS.key),
         months=shown(usage_by_month(found.monthly, amounts)),
-        balances=_balances(found.balances, on=timezone.localdate(now)),
+        # Tiles, since a phone has no room for a table's columns.
+        balances=list(zip(as_texts(found.balances), found.balances, strict=True)),
         page=paged,
         sorts={"": "latest", **{name: label for name, (label, _) in SORTS.items()}},
         sort=sort if sort in SORTS else "",
         own_runs=listed(paged),
     )
-
-
-def _balances(found: list[Balance], *, on: date) -> list[dict[str, str]]:
-    """Return the balances as texts for tiles, since a phone has no room for a table's columns."""
-    table = balances_table(found, on=on)
-    return [
-        {each.key: each.show(row[each.key]) for each in table.columns if row[each.key] is not None}
-        | {"unit": balance.unit}
-        for row, balance in zip(table.rows, found, strict=True)
-    ]

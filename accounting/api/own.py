@@ -35,7 +35,7 @@ class OwnUsageView(APIView):
     def get(self, request: Request) -> Response:
         only(request.query_params)
         found = own.OwnUsage.of(request.user, now=timezone.now())
-        balances = outlook.balances_table(found.balances, on=timezone.localdate())
+        balances = outlook.balances_table(found.balances)
         return Response(
             {
                 "user": request.user.get_username(),

@@ -43,9 +43,13 @@ class Payers:
 
     def funders(self, group: str, day: date) -> set[int]:
         """Return the ids of the cost centres that fund the group on some cluster."""
-        places = {(row.cluster_id, part) for part, rows in self._funding[group].items() for row in rows}
-        places = places if any(part == "" for _, part in places) else places | {(None, "")}
+        places = self.places(group)
         return {centre for cluster, part in places for centre, _ in self.shares(cluster, group, part, day)}
+
+    def places(self, group: str) -> set[tuple[int | None, str]]:
+        """Return the clusters' ids and the parts whose payers can differ. A fallback payer needs no share."""
+        own = {(row.cluster_id, part) for part, rows in self._funding[group].items() for row in rows}
+        return own | {(None, "")}
 
     def addresses(self, centre_ids: Iterable[int | None]) -> list[str]:
         return sorted({each for pk in centre_ids if pk for each in addresses_in(self.centres[pk].email)})

@@ -8,7 +8,9 @@ from datetime import date, datetime, timedelta
 
 from django.db.models import Max
 
-from accounting.billing.allocations.balances import balances
+from accounting.billing.allocations.balances import Balance, balances
+from accounting.billing.models.allocations import AllocationValue
+from accounting.common.tables import some
 from accounting.common.trees import downwards
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import
@@ -46,12 +48,33 @@ def staleness(cluster: Cluster, *, now: datetime) -> Iterator[str]:
 
 
 def stopped_groups(cluster: Cluster, *, today: date) -> set[str]:
-    groups = set(LimitedGroup.objects.values_list("group", flat=True))
-    return groups - {
-        each.pot.group
-        for each in (balances(on=today, since=today, groups=groups) if groups else ())
-        if each.left and not each.pot.is_money and each.pot.allocation.cluster_id in (None, cluster.pk)
-    }
+    return _stopped(_units(cluster, today))
+
+
+def _units(cluster: Cluster, today: date) -> dict[str, list[Balance]]:
+    """Return, for each group that is opted in, its balances of units that are valid on the cluster."""
+    found: dict[str, list[Balance]] = {each.group: [] for each in LimitedGroup.objects.all()}
+    for each in balances(on=today, since=today, groups=set(found)) if found else ():
+        if not each.pot.is_money and each.pot.allocation.cluster_id in (None, cluster.pk):
+            found[each.pot.group].append(each)
+    return found
+
+
+def _stopped(units: Mapping[str, list[Balance]]) -> set[str]:
+    return {group for group, own in units.items() if not any(each.left for each in own)}
+
+
+def _partly_stopped(units: Mapping[str, list[Balance]]) -> Iterator[str]:
+    """Name the groups that have run out for only some jobs. An account's limit would stop the others too."""
+    for group, own in sorted(units.items()):
+        places = [_place(each.pot.allocation) for each in own if each.left]
+        if 0 < len(places) < len(own) and all(places):
+            yield f"{group} is not held back, since it has units left for {some(sorted(set(places)))}."
+
+
+def _place(given: AllocationValue) -> str:
+    named = (("queue", given.queue), ("QOS", given.qos))
+    return " with ".join(f"{kind} {name}" for kind, name in named if name)
 
 
 def held_accounts(cluster: Cluster) -> dict[str, LimitChange]:
@@ -67,7 +90,8 @@ def held_accounts(cluster: Cluster) -> dict[str, LimitChange]:
 
 def plan(cluster: Cluster, *, today: date, actual: Mapping[str, Association] | None) -> Plan:
     """Plan the changes against `actual`, which Slurm has now, or without it against our own records."""
-    result, stopped, held = Plan(), stopped_groups(cluster, today=today), held_accounts(cluster)
+    units, held = _units(cluster, today), held_accounts(cluster)
+    result, stopped = Plan(warnings=list(_partly_stopped(units))), _stopped(units)
     if actual is None:
         parents = dict(Account.objects.filter(cluster=cluster).values_list("name", "parent"))
     else:

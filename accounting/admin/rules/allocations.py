@@ -17,9 +17,10 @@ from accounting.admin.billing.budgets import AlertInline, WatchedAdmin
 from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.admin.tables import shown
-from accounting.billing.allocations.balances import PACE_DAYS, Balance, balances
-from accounting.billing.allocations.burndown import burndown
-from accounting.billing.allocations.outlook import balances_table
+from accounting.billing.allocations.balances import Balance, balances
+from accounting.billing.allocations.burndown import DAYS_BACK, burndown
+from accounting.billing.allocations.outlook import balances_table, folded, for_people
+from accounting.billing.allocations.projection import PACE_DAYS
 from accounting.billing.currency import site_currency
 from accounting.billing.exports.sheets import places_needed
 from accounting.billing.models import Allocation, AllocationAlert
@@ -28,21 +29,31 @@ from accounting.common.periods import DAY
 from accounting.slurm.models import LimitChange, LimitedGroup
 from scheduler.web.admin import ReadOnlyAdmin
 
+_MOST_ROWS = 5_000
+
+
+def first_shown(request: HttpRequest, otherwise: date) -> date:
+    """Return the day since which a page shows balances, which `all` in its address moves to the beginning."""
+    return date.min if "all" in request.GET else otherwise
+
 
 def shown_balances(
-    found: Sequence[Balance], *, on: date, visibility: Visibility, charts: bool = True
+    request: HttpRequest, found: Sequence[Balance], *, on: date, charts: bool = True
 ) -> dict[str, Any]:
-    """Return the context of `balances.html`: a table without its empty columns, and a chart for each unit."""
-    table = balances_table(found, on=on)
-    rows = [{**row, "unit": each.unit} for row, each in zip(table.rows, found, strict=True)]
-    columns = [column for column in table.columns if any(row[column.key] is not None for row in rows)]
+    """Return the context of `balances.html`: the table, a chart for each unit, and the link that folds."""
+    query, visibility = request.GET.copy(), Visibility.of(request.user)
+    if not (is_all := bool(query.pop("all", None))):
+        query["all"] = "1"
+    rows = found if is_all else folded(found, on=on)
     links = [
         {"allocation": address("allocation", given.pk)} if visibility.allows(given.group) else {}
-        for given in (each.pot.allocation for each in found)
+        for given in (each.pot.allocation for each in rows[:_MOST_ROWS])
     ]
     looks = replace(PAGE, width=760, labels=5), replace(PHONE, labels=3)
     return {
-        "table": shown(replace(table, rows=rows, columns=columns or table.columns), links),
+        "table": shown(for_people(rows), links, limit=_MOST_ROWS),
+        "is_all": is_all,
+        "other_view": f"?{query.urlencode()}#balances",
         "charts": [
             [burndown([each for each in found if each.unit == unit], on=on, look=look) for look in looks]
             for unit in sorted({each.unit for each in found if charts})
@@ -94,26 +105,26 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
 
     @route("balances/", "balances")
     def balances_view(self, request: HttpRequest) -> HttpResponse:
-        today, visibility = timezone.localdate(), Visibility.of(request.user)
-        found = balances(on=today, since=today - PACE_DAYS * DAY, groups=visibility.groups)
+        today = timezone.localdate()
+        since = first_shown(request, today - PACE_DAYS * DAY)
+        found = balances(on=today, since=since, groups=Visibility.of(request.user).groups)
         if request.GET.get("format") == "csv":
-            return csv_download(balances_table(found, on=today), name=f"balances_{today}")
-        table = shown_balances(found, on=today, visibility=visibility, charts=False)["table"]
-        return self.page(request, "balance_list", title="Balances", table=table)
+            return csv_download(balances_table(found), name=f"balances_{today}")
+        listed = shown_balances(request, found, on=today, charts=False)
+        return self.page(request, "balance_list", title="Balances", balances=listed)
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         if request.method == "GET" and (row := context["original"]):
-            today = timezone.localdate()
-            since = min(today, row.last_date or today) - (0 if row.every_group else 366) * DAY
+            today, charted = timezone.localdate(), 0 if row.every_group else DAYS_BACK
             found = balances(
                 on=today,
-                since=since,
+                since=first_shown(request, min(today, row.last_date or today) - charted * DAY),
                 groups=[row.group] if row.group else None,
-                by_day=PACE_DAYS if row.every_group else 10_000,
+                by_day=max(charted, PACE_DAYS),
             )
-            own = [each for each in found if each.pot.allocation.pk == row.pk]
-            visibility, charts = Visibility.of(request.user), not row.every_group
-            context["balances"] = own and shown_balances(own, on=today, visibility=visibility, charts=charts)
+            if own := [each for each in found if each.pot.allocation.pk == row.pk]:
+                context["balances"] = shown_balances(request, own, on=today, charts=bool(charted))
+                context["balances"]["is_whole"] = not row.every
         return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description="for", ordering="group")

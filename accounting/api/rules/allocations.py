@@ -42,11 +42,14 @@ class BalanceQuerySerializer(serializers.Serializer[Any]):
 
 class BalanceSerializer(serializers.Serializer[Any]):
     allocation = serializers.IntegerField()
+    reason = serializers.CharField(allow_null=True)
+    prepaid = serializers.BooleanField()
     unit = serializers.ChoiceField(Allocation.Unit.choices)
     group = serializers.CharField(allow_null=True)
     cost_centre = serializers.CharField(allow_null=True)
     cluster = serializers.CharField(allow_null=True)
     queue = serializers.CharField(allow_null=True)
+    qos = serializers.CharField(allow_null=True)
 
     def get_fields(self) -> dict[str, serializers.Field]:
         days = {n: serializers.DateField(allow_null=n != "from") for n in ("from", "to", "runs_out_date")}
@@ -72,7 +75,7 @@ class BalancesView(generics.GenericAPIView[Allocation]):
         groups = visibility.groups
         if group := query.validated_data.get("group"):
             groups = frozenset([group] if visibility.allows(group) else [])
-        return Response(outlook.as_data(outlook.balances_table(balances(on=on, groups=groups), on=on)))
+        return Response(outlook.as_data(outlook.balances_table(balances(on=on, groups=groups))))
 
 
 class BudgetSerializer(RuleSerializer):

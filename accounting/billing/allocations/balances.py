@@ -1,31 +1,31 @@
-"""What has been used of each allocation, and what is left."""
+"""What has been used of each allocation, what is left, and when that will run out."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 
 from accounting.billing import money
+from accounting.billing.allocations import ended
+from accounting.billing.allocations.projection import PACE_DAYS, project
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
 from accounting.billing.pricing.drawing import Draw
 from accounting.billing.pricing.months import Pricing
-from accounting.billing.pricing.pots import Pot, pots
+from accounting.billing.pricing.pots import Pot, pots, spans
 from accounting.billing.pricing.summaries import RememberingPricing, pot_name
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Interval, Period
+from accounting.common.periods import DAY, Interval, Period, end_after
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
 
-PACE_DAYS = 30
-
 
 @dataclass(frozen=True)
 class Balance:
-    """One pot at the end of a day: allocated = used + left + lapsed."""
+    """One pot at the end of a day: allocated = used + left + lapsed + paid back."""
 
     pot: Pot
     cost_centre: str  # its code, if it is the holder
@@ -34,13 +34,12 @@ class Balance:
     used: Decimal
     left: Decimal
     lapsed: Decimal
-    draws: list[Draw] = field(repr=False, compare=False)
-
-    def used_by_day(self) -> dict[date, Fraction]:
-        return {day: used for draw in self.draws for day, used in draw.by_day().items()}
-
-    def used_during(self, days: Period) -> Fraction:
-        return sum((draw.during(days) for draw in self.draws), Fraction(0))
+    paid_back: Decimal  # of a prepayment, for refunds after its end
+    beyond: Decimal
+    draws: Sequence[Draw] = field(repr=False, compare=False)
+    runs_out_date: date | None = None  # None if it will last, or is used up already
+    # What the projection takes from the pot and its renewals, as far as it had to look.
+    ahead: Sequence[Draw] = field(default=(), repr=False, compare=False)
 
 
 def balances(
@@ -49,55 +48,116 @@ def balances(
     """Return the balance at the end of `on` of every pot that has begun, and lasted until `since`.
 
     `groups` leaves out the cost centres' pots, and reads only those groups' usage. Without it, a balance
-    tells its use day by day only for the last `by_day` days.
+    tells its use day by day only for the last `by_day` days. No figure depends on these three.
     """
-    rules = Rules.current()
-    if groups is not None:
-        own = [each for each in rules.allocations if each.every_group or each.group in groups]
-        rules = replace(rules, allocations=own)
-    if not (begun := pots(rules.allocations, days := Period(since, on + DAY), [""])):
+    use = _Use(Rules.current(), groups)
+    rules, days = use.pricing.rules, Period(since, on + DAY)
+    if not (begun := pots(rules.allocations, days, [""])):
         return []
-    draws: dict[Pot, list[Draw]] = defaultdict(list)
-    earlier: dict[str, list[str]] = defaultdict(list)
-    if groups is None:
-        pricing: Pricing = RememberingPricing(rules, cached=True)
-    else:
-        pricing = Pricing(rules, Compute(rules, usage.Stored(rules, among=usage.members(rules, groups))))
-    first = max(min(pot.span.first_date for pot in begun), pricing.first_date).replace(day=1)
-    for month in Period(first, on + DAY).split(Interval.MONTH):
-        if isinstance(pricing, RememberingPricing) and month.end_date <= on - by_day * DAY:
-            for name, amount in pricing.summary(month).used.items():
-                earlier[name].append(amount)
-        else:
-            for draw in pricing.month(month).draws:
-                draws[draw.pot].append(draw)
-    if groups is None:
-        compute = pricing.compute
-        present = {compute.tariffs.grouping.group(owner, on) for owner in compute.usage.owners.values()}
-        groups = (
-            (present - {NO_NAME}) | {pot.group for pot in draws} | {name.split(" ", 2)[2] for name in earlier}
-        )
-        groups -= {""}
-    found = []
-    for pot in pots(rules.allocations, days, groups):
-        allocated = amount_of(pot, Fraction(pot.allocation.amount), rules.currency)
-        taken = (*(draw.used for draw in draws[pot]), *map(Fraction, earlier.get(pot_name(pot), ())))
-        used = amount_of(pot, sum(taken, Fraction(0)), rules.currency)
-        nothing = amount_of(pot, Fraction(0), rules.currency)
-        rest = amount_of(pot, Fraction(allocated - used), rules.currency)
-        centre_id = pot.allocation.cost_centre_id
-        found.append(
-            Balance(
-                pot,
-                pricing.payers.centres[centre_id].code if centre_id else "",
-                rules.currency if pot.is_money else "units",
-                allocated,
-                used,
-                *((nothing, rest) if pot.span.end_date <= on else (rest, nothing)),
-                draws=draws[pot],
-            )
-        )
+    first = min(on - PACE_DAYS * DAY, *(pot.span.first_date for pot in begun))
+    for month in Period(max(first, use.pricing.first_date).replace(day=1), on + DAY).split(Interval.MONTH):
+        use.add(month, by_day=month.end_date > on - by_day * DAY)
+    shown = pots(rules.allocations, days, use.groups(on) if groups is None else groups)
+    billed = ended.prepayments([pot for pot in shown if pot.span.end_date <= on], rules.currency)
+    found = [use.balance(pot, billed.get(pot), on=on) for pot in shown]
+    found = list(_projected(found, use, on=on))
     return sorted(found, key=lambda each: (each.cost_centre, each.pot.group, each.pot.span.first_date))
+
+
+class _Use:
+    """What the months took from the pots of everybody, or from those of some groups."""
+
+    def __init__(self, rules: Rules, groups: Collection[str] | None) -> None:
+        self._rules, self._site = (
+            rules,
+            None if groups is not None else RememberingPricing(rules, cached=True),
+        )
+        self.pricing = self._site or _pricing_of(groups or (), rules)
+        self.draws: dict[Pot, list[Draw]] = defaultdict(list)
+        # By the pot's name.
+        self._used: dict[str, Fraction] = defaultdict(Fraction)
+        self._beyond: dict[str, Fraction] = defaultdict(Fraction)
+
+    def add(self, month: Period, *, by_day: bool) -> None:
+        if isinstance(self.pricing, RememberingPricing) and not by_day:
+            summary = self.pricing.summary(month)
+            used, beyond = _exact(summary.used), _exact(summary.beyond)
+        else:
+            priced = self.pricing.month(month)
+            for draw in priced.draws:
+                self.draws[draw.pot].append(draw)
+            used = {pot_name(draw.pot): draw.used for draw in priced.draws}
+            beyond = {pot_name(draw.pot): draw.beyond for draw in priced.draws if draw.beyond}
+            exceeding = {draw.pot.group for draw in priced.draws if draw.beyond}
+            if self._has_allocation(
+                {key.cost_centre_id for key in priced.lines if key.group in exceeding}, month
+            ):
+                # What a cost centre's allocation covers depends on all the groups that it funds.
+                self._site = self._site or RememberingPricing(self._rules, cached=True)
+                beyond = _exact(self._site.summary(month).beyond)
+        for totals, amounts in ((self._used, used), (self._beyond, beyond)):
+            for name, amount in amounts.items():
+                totals[name] += amount
+
+    def _has_allocation(self, centre_ids: Collection[int], month: Period) -> bool:
+        return any(
+            each.cost_centre_id in centre_ids and any(spans(each, month)) for each in self._rules.allocations
+        )
+
+    def groups(self, on: date) -> set[str]:
+        """Return the groups that exist that day, or have drawn."""
+        compute = self.pricing.compute
+        present = {compute.tariffs.grouping.group(owner, on) for owner in compute.usage.owners.values()}
+        return ((present - {NO_NAME}) | {name.split(" ", 2)[2] for name in self._used}) - {""}
+
+    def balance(self, pot: Pot, billed: ended.Billed | None, *, on: date) -> Balance:
+        currency, name, centre_id = self._rules.currency, pot_name(pot), pot.allocation.cost_centre_id
+
+        def rounded(value: Fraction | Decimal | int) -> Decimal:
+            return amount_of(pot, Fraction(value), currency)
+
+        allocated = rounded(pot.allocation.amount)
+        used = rounded(min(billed.used, allocated) if billed else self._used.get(name, 0))
+        rest = allocated - used
+        left = rest if on < pot.span.end_date else 0
+        lapsed = min(billed.lapsed, rest) if billed else rest - left
+        return Balance(
+            pot,
+            self.pricing.payers.centres[centre_id].code if centre_id else "",
+            currency if pot.is_money else "units",
+            allocated,
+            used,
+            left=rounded(left),
+            lapsed=rounded(lapsed),
+            paid_back=rounded(rest - left - lapsed),
+            beyond=rounded(self._beyond.get(name, 0)),
+            draws=self.draws.get(pot, ()),
+        )
+
+
+def _pricing_of(groups: Collection[str], rules: Rules) -> Pricing:
+    own = [each for each in rules.allocations if each.every_group or each.group in groups]
+    rules = replace(rules, allocations=own)
+    return Pricing(rules, Compute(rules, usage.Stored(rules, among=usage.members(rules, groups))))
+
+
+def _exact(texts: dict[str, str]) -> dict[str, Fraction]:
+    return {name: Fraction(text) for name, text in texts.items()}
+
+
+def _projected(found: Sequence[Balance], use: _Use, *, on: date) -> Iterator[Balance]:
+    left = {each.pot: Fraction(each.left) for each in found if on < each.pot.span.end_date}
+    past = (draw for draws in use.draws.values() for draw in draws)
+    projection = project(left, past, allocations=use.pricing.rules.allocations, on=on)
+    for each in found:
+        if (pot := each.pot) not in left:
+            yield each
+            continue
+        day, centre_id = projection.dates.get(pot), pot.allocation.cost_centre_id
+        # Nothing is charged to a cost centre after its end.
+        if day and centre_id and day >= end_after(use.pricing.payers.centres[centre_id].last_date):
+            day = None
+        yield replace(each, runs_out_date=day, ahead=projection.draws[pot.allocation.pk, pot.group])
 
 
 def amount_of(pot: Pot, value: Fraction, currency: str) -> Decimal:

@@ -1,77 +1,120 @@
-"""Balances as people and programs see them, with the day on which each will run out."""
+"""Balances as programs read them, and as people do."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
-from fractions import Fraction
+
+from django.utils.text import Truncator
 
 from accounting.billing import money
-from accounting.billing.allocations.balances import PACE_DAYS, Balance
+from accounting.billing.allocations.balances import Balance
 from accounting.billing.currency import site_currency
-from accounting.billing.pricing.pots import Pot
-from accounting.common.periods import DAY, Period
+from accounting.billing.models.allocations import AllocationValue
 from accounting.common.tables import Column, Table
 from scheduler.models import Cluster
 
-FIGURES = ("allocated", "used", "left", "lapsed")
+FIGURES = ("allocated", "used", "beyond", "left", "lapsed", "paid_back")
+# Programs may read CSV by position, so a new column goes last.
+_IN_FILES = (
+    *(
+        "group",
+        "cost_centre",
+        "unit",
+        "from",
+        "to",
+        "cluster",
+        "queue",
+        "allocated",
+        "used",
+        "left",
+        "lapsed",
+    ),
+    *("runs_out_date", "allocation", "reason", "qos", "prepaid", "beyond", "paid_back"),
+)
+_FOR_PEOPLE = (
+    *("group", "cost_centre", "allocation", "unit", "from", "to", "cluster", "queue", "qos"),
+    *(*FIGURES, "runs_out_date"),
+)
+_HEADINGS = {"qos": "QOS", "runs_out_date": "Runs out"}
+_LEFT_OUT_IF_EMPTY = ("group", "cost_centre", "cluster", "queue", "qos", "paid_back")
+_LONGEST_NAME = 40
 
 
-def run_out_dates(found: Sequence[Balance], *, on: date) -> dict[Pot, date]:
-    """Forecast the day on which each pot runs out, at the pace of the last days.
-
-    A holder's pots for the same usage are used up one after the other.
-    """
-    queues: dict[tuple[object, ...], list[Balance]] = defaultdict(list)
-    for each in sorted(found, key=lambda each: each.pot.draw_order):
-        given = each.pot.allocation
-        queues[each.pot.group, given.cost_centre_id, given.unit, given.cluster_id, given.queue].append(each)
-    dates = {}
-    for queue in queues.values():
-        first = max(min(each.pot.span.first_date for each in queue), on - (PACE_DAYS - 1) * DAY)
-        lately = Period(first, on + DAY)
-        pace = sum((each.used_during(lately) for each in queue), Fraction(0)) / ((on - first).days + 1)
-        days = Fraction(0)
-        for each in queue if pace else ():
-            if each.left:
-                days, lasts = days + Fraction(each.left) / pace, (each.pot.span.last_date - on).days
-                if days <= lasts:
-                    dates[each.pot] = on + -(-days // 1) * DAY
-                days = min(days, Fraction(lasts))
-    return dates
-
-
-def balances_table(found: Sequence[Balance], *, on: date) -> Table:
-    dates, clusters = run_out_dates(found, on=on), dict(Cluster.objects.values_list("pk", "name"))
+def balances_table(found: Sequence[Balance]) -> Table:
+    """Return the table for programs, which always has the same columns."""
+    clusters = dict(Cluster.objects.values_list("pk", "name"))
     rows = [
         {
-            "allocation": each.pot.allocation.pk,
+            "allocation": (given := each.pot.allocation).pk,
+            "reason": given.reason or None,
             "group": each.pot.group or None,
             "cost_centre": each.cost_centre or None,
-            "unit": each.pot.allocation.unit,
+            "prepaid": given.prepaid,
+            "unit": given.unit,
             "from": each.pot.span.first_date,
             "to": each.pot.last_date,
-            "cluster": clusters.get(each.pot.allocation.cluster_id or 0),
-            "queue": each.pot.allocation.queue or None,
-            **{name: getattr(each, name) for name in FIGURES},
-            "runs_out_date": dates.get(each.pot),
+            "cluster": clusters.get(given.cluster_id or 0),
+            "queue": given.queue or None,
+            "qos": given.qos or None,
+            **{name: getattr(each, name) for name in (*FIGURES, "runs_out_date")},
         }
         for each in found
     ]
-    texts = {"group": "Group", "cost_centre": "Cost centre", "unit": "Unit", "from": "From", "to": "To"}
-    columns = [
-        Column(key, heading) for key, heading in (texts | {"cluster": "Cluster", "queue": "Queue"}).items()
-    ]
-    columns += [Column(name, name.capitalize(), max(2, money.places(site_currency()))) for name in FIGURES]
-    return Table(
-        "Balances", [*columns, Column("runs_out_date", "Runs out"), Column("allocation", "Allocation")], rows
-    )
+    return Table("Balances", _columns(_IN_FILES), rows)
 
 
 def as_data(table: Table) -> dict[str, list[dict[str, object]]]:
     """Return the table as JSON values, with figures and days as strings."""
     return {
         "rows": [
-            {key: value if value is None or key == "allocation" else str(value) for key, value in row.items()}
+            {key: value if isinstance(value, int | None) else str(value) for key, value in row.items()}
             for row in table.rows
         ]
     }
+
+
+def for_people(found: Sequence[Balance]) -> Table:
+    """Return the table with names for the allocations, and without the columns that say nothing."""
+    table = balances_table(found)
+    rows = [
+        {**row, "allocation": _name_of(each.pot.allocation), "unit": each.unit}
+        for row, each in zip(table.rows, found, strict=True)
+    ]
+    keys = [key for key in _FOR_PEOPLE if key not in _LEFT_OUT_IF_EMPTY or any(row[key] for row in rows)]
+    return replace(table, columns=_columns(keys), rows=rows)
+
+
+def as_texts(found: Sequence[Balance]) -> list[dict[str, str]]:
+    """Return each balance's values as people read them, without the empty ones, and its `scope` in words."""
+    table = for_people(found)
+    words = {"cluster": "on", "queue": "in", "qos": "with QOS"}
+    return [
+        {each.key: each.show(row[each.key]) for each in table.columns if row[each.key] is not None}
+        | {"scope": "".join(f" {word} {row[key]}" for key, word in words.items() if row[key])}
+        for row in table.rows
+    ]
+
+
+def folded(found: Sequence[Balance], *, on: date) -> list[Balance]:
+    """Leave out the months, or other spans, after which an allocation has renewed."""
+    return [
+        each
+        for each in found
+        if on < each.pot.span.end_date or each.pot.last_date == each.pot.allocation.last_date
+    ]
+
+
+def _name_of(given: AllocationValue) -> str:
+    if not (reason := Truncator(" ".join(given.reason.split())).chars(_LONGEST_NAME)):
+        return given.title
+    return f"{reason} (prepaid)" if given.prepaid else reason
+
+
+def _columns(keys: Sequence[str]) -> list[Column]:
+    places = max(2, money.places(site_currency()))
+    return [
+        Column(
+            key, _HEADINGS.get(key, key.replace("_", " ").capitalize()), places if key in FIGURES else None
+        )
+        for key in keys
+    ]

@@ -1,5 +1,6 @@
-"""One e-mail for each threshold that a budget or allocation reaches, and one before an allocation lapses."""
+"""The warnings: of each threshold that is reached, of an allocation that lapses, and of a payer that ends."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,15 +11,20 @@ from django.utils import timezone
 
 from accounting.access.models import GroupLeader
 from accounting.access.standing import Standing
-from accounting.billing.allocations.balances import PACE_DAYS, Balance, balances
-from accounting.billing.allocations.outlook import run_out_dates
+from accounting.billing.allocations.balances import Balance, balances
+from accounting.billing.allocations.outlook import as_texts
+from accounting.billing.allocations.projection import PACE_DAYS
+from accounting.billing.budgets.once import send_once
+from accounting.billing.budgets.payers import Ending, endings
 from accounting.billing.budgets.spending import Status, current, statuses
 from accounting.billing.budgets.thresholds import Watch, note_errors, send_due_alerts
 from accounting.billing.funding import Payers
-from accounting.billing.models import Allocation, Budget
+from accounting.billing.models import Allocation, Budget, Issuer, PayerAlert
+from accounting.billing.models.funding import addresses_in
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY
 from accounting.common.tables import printable
+
+logger = logging.getLogger(__name__)
 
 # Jobs of a budget's last days may be loaded after its end.
 GRACE_DAYS = 31
@@ -42,6 +48,7 @@ def send_alerts(*, now: datetime) -> Alerts:
         result.failed += len(errors)
         note_errors(status.budget, errors)
     _send_allocation_alerts(result, now, payers)
+    _send_payer_alerts(result, now)
     return result
 
 
@@ -49,11 +56,10 @@ def _send_allocation_alerts(result: Alerts, now: datetime, payers: Callable[[], 
     if not (rows := Allocation.objects.prefetch_related("alerts").in_bulk()):
         return
     today, errors = timezone.localdate(now), defaultdict[int, list[str]](list)
-    found = balances(on=today, since=today - PACE_DAYS * DAY)
-    dates = run_out_dates(found, on=today)
-    for balance in found:
-        if (row := rows.get(balance.pot.allocation.pk)) and today < balance.pot.span.end_date:
-            watch = _allocation_watch(row, balance, dates.get(balance.pot), today, payers)
+    found = balances(on=today, since=today)
+    for balance, shown in zip(found, as_texts(found), strict=True):
+        if row := rows.get(balance.pot.allocation.pk):
+            watch = _allocation_watch(row, balance, shown, today, payers)
             sent, failures = send_due_alerts(watch, now=now)
             result.sent += sent
             result.failed += len(failures)
@@ -62,6 +68,43 @@ def _send_allocation_alerts(result: Alerts, now: datetime, payers: Callable[[], 
             ]
     for row in rows.values():
         note_errors(row, errors[row.pk])
+
+
+def _send_payer_alerts(result: Alerts, now: datetime) -> None:
+    # These are read before the rules, so that none that another process adds meanwhile looks outdated.
+    earlier = {(each.group, each.cost_centre_id, each.last_date): each for each in PayerAlert.objects.all()}
+    for ending in endings(Rules.current(), today=timezone.localdate(now)):
+        alert = earlier.pop((ending.group, ending.centre.pk, ending.last_date), None)
+        try:
+            if not alert or alert.partly_sent_to:
+                result.sent += _tell_of(ending, now)
+        except (OSError, ValueError) as error:
+            result.failed += 1
+            logger.warning(
+                printable(f"{ending.group}: The e-mail for the end of {ending.centre.code}: {error}")
+            )
+    # An end that was put off is announced again, even if it comes back to the same day.
+    for alert in earlier.values():
+        alert.delete()
+
+
+def _tell_of(ending: Ending, now: datetime) -> bool:
+    issuer = Issuer.objects.exclude(email="").values_list("email", flat=True)
+    return send_once(
+        PayerAlert.objects,
+        {"group": ending.group, "cost_centre_id": ending.centre.pk, "last_date": ending.last_date},
+        {"sent_at": now},
+        recipients=_leaders(ending.group) or addresses_in(ending.centre.email) or list(issuer),
+        subject=f"Cost centre {ending.centre.code} pays for the computing of group {ending.group} "
+        f"until {ending.last_date}",
+        body="\n\n".join([*ending.sentences, "To change who pays, tell the computing centre before then.\n"]),
+    )
+
+
+def _leaders(group: str) -> list[str]:
+    leaders = GroupLeader.objects.filter(group=group, user__is_active=True).exclude(user__email="")
+    users = (each.user for each in leaders.select_related("user"))
+    return sorted({user.email for user in users if not Standing.of(user).is_gone})
 
 
 def _budget_watch(status: Status, today: date, payers: Callable[[], Payers]) -> Watch:
@@ -92,7 +135,7 @@ def _budget_recipients(budget: Budget, day: date, payers: Payers) -> list[str]:
 
 
 def _allocation_watch(
-    row: Allocation, balance: Balance, runs_out: date | None, today: date, payers: Callable[[], Payers]
+    row: Allocation, balance: Balance, shown: dict[str, str], today: date, payers: Callable[[], Payers]
 ) -> Watch:
     pot, last = balance.pot, balance.pot.last_date
     holder = printable(f"group {pot.group}" if pot.group else f"cost centre {balance.cost_centre}")
@@ -102,10 +145,8 @@ def _allocation_watch(
     def recipients() -> list[str]:
         if row.email:
             return [row.email]
-        leaders = GroupLeader.objects.filter(group=pot.group, user__is_active=True).exclude(user__email="")
         funders = payers().funders(pot.group, today) if pot.group else {row.cost_centre_id}
-        present = (each.user for each in leaders.select_related("user") if not Standing.of(each.user).is_gone)
-        return sorted({*(user.email for user in present), *payers().addresses(funders)})
+        return sorted({*_leaders(pot.group), *payers().addresses(funders)})
 
     return Watch(
         watched=row,
@@ -115,16 +156,22 @@ def _allocation_watch(
         lapses_on=last if is_lapsing else None,
         recipients=recipients,
         subject=f"The computing allocation of {holder}",
-        body=(
-            f"The allocation of {holder}, from {pot.span.first_date}{f' to {last}' if last else ''}:\n\n"
-            f"Allocated: {balance.allocated:,.2f} {balance.unit}\n"
-            f"Used:      {balance.used:,.2f} {balance.unit}\n"
-            f"Left:      {balance.left:,.2f} {balance.unit}\n"
-            + (
-                f"\nAt the pace of the last {PACE_DAYS} days, it runs out on {runs_out}.\n"
-                if runs_out
-                else ""
-            )
-            + ("\nWhat is left after its last day lapses.\n" if last else "")
-        ),
+        body=_allocation_text(holder, shown, has_excess=bool(balance.beyond)),
     )
+
+
+def _allocation_text(holder: str, shown: dict[str, str], *, has_excess: bool) -> str:
+    days = f"from {shown['from']}" + (f" to {shown['to']}" if "to" in shown else "")
+    heading = printable(f"{shown['allocation']}, the allocation of {holder}{shown['scope']}, {days}:")
+    figures = ("allocated", "used", "beyond", "left")
+    parts = [
+        heading,
+        "\n".join(f"{each.capitalize() + ':':<11}{shown[each]} {shown['unit']}" for each in figures),
+    ]
+    if has_excess:
+        parts.append("Beyond is the usage that no allocation has covered.")
+    if day := shown.get("runs_out_date"):
+        parts.append(f"At the pace of the last {PACE_DAYS} days, it runs out on {day}.")
+    if "to" in shown:
+        parts.append("What is left after its last day lapses.")
+    return "\n\n".join(parts) + "\n"

@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 
-from django.db import transaction
-
+from accounting.billing.budgets.once import send_once
 from accounting.billing.models.budgets import Alert, Watched
-from accounting.common.mail import NotSent, OutcomeUnknown, PartlySent, send_message
 from accounting.common.tables import printable
 
 logger = logging.getLogger(__name__)
@@ -38,7 +36,7 @@ def send_due_alerts(watch: Watch, *, now: datetime) -> tuple[int, list[str]]:
     due = {each for each in thresholds if _reaches(watch.spent, each, watch.limit)}
     for threshold in sorted((due | {Alert.LAPSE} if watch.lapses_on else due) - _settled(watch)):
         try:
-            sent += _send_once(watch, threshold, now)
+            sent += _send(watch, threshold, now)
         except (OSError, ValueError) as error:
             errors.append(printable(f"The e-mail for {Alert.occasion_of(threshold)}: {error}"))
     return sent, errors
@@ -74,37 +72,13 @@ def _settled(watch: Watch) -> set[int]:
     return settled
 
 
-def _send_once(watch: Watch, threshold: int, now: datetime) -> bool:
-    """Send a threshold's e-mail unless another process has, and tell whether one went out.
-
-    Others wait at the alert's unique row, which is rolled back if nothing goes out or this process dies.
-    """
-    if not (recipients := watch.recipients()):
-        raise NotSent("There is no address to send it to.")
-    problem: OSError | None = None
-    with transaction.atomic():
-        alerts = watch.watched.alerts
-        alert, new = alerts.get_or_create(
-            threshold=threshold, **watch.scope, defaults={"sent_at": now, "spent": watch.spent}
-        )
-        alert = alerts.select_for_update().get(pk=alert.pk)
-        if not (new or alert.partly_sent_to):
-            return False
-        reached, alert.partly_sent_to = alert.partly_sent_to, []
-        try:
-            if owed := [address for address in recipients if address not in reached]:
-                event = (
-                    f"lapses after {watch.lapses_on}"
-                    if threshold == Alert.LAPSE
-                    else f"has reached {threshold}%"
-                )
-                subject = f"{watch.subject} {event}"
-                send_message(recipients=owed, subject=subject, body=watch.body)
-        except PartlySent as error:
-            alert.partly_sent_to, problem = reached + error.accepted, error
-        except OutcomeUnknown as error:
-            alert.confirmed, problem = False, error
-        alert.save()
-    if problem:
-        raise problem
-    return bool(owed)
+def _send(watch: Watch, threshold: int, now: datetime) -> bool:
+    event = f"lapses after {watch.lapses_on}" if threshold == Alert.LAPSE else f"has reached {threshold}%"
+    return send_once(
+        watch.watched.alerts,
+        {"threshold": threshold, **watch.scope},
+        {"sent_at": now, "spent": watch.spent},
+        recipients=watch.recipients(),
+        subject=f"{watch.subject} {event}",
+        body=watch.body,
+    )

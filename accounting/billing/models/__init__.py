@@ -1,7 +1,7 @@
 """Billing's models: its rules, and what closings issue."""
 
 from accounting.billing.models.allocations import Allocation, AllocationAlert
-from accounting.billing.models.budgets import Budget, BudgetAlert
+from accounting.billing.models.budgets import Budget, BudgetAlert, PayerAlert
 from accounting.billing.models.forcing import ForcedChange
 from accounting.billing.models.funding import CostCentre, FallbackPayer, Funding, GroupRename, Issuer
 from accounting.billing.models.prices import Cause, ManualEntry, Policy, Rate, Resource, Waiver

@@ -1,4 +1,4 @@
-"""Budgets, and the record of the warnings that they have sent."""
+"""Budgets, and the record of the warnings that were sent of them and of payers that end."""
 
 from decimal import Decimal
 from typing import Any
@@ -44,17 +44,25 @@ class Watched(models.Model):
             self.alerts.all().delete()
 
 
-class Alert(models.Model):
+class Sent(models.Model):
+    """An e-mail that is sent once has gone out. A subclass is unique by the occasion."""
+
+    sent_at = models.DateTimeField()
+    confirmed = models.BooleanField(default=True, help_text="If not, the mail server gave no answer to it.")
+    partly_sent_to = models.JSONField(default=list, help_text="Who has it, while others are still refused.")
+
+    class Meta:
+        abstract = True
+
+
+class Alert(Sent):
     """The e-mail for one threshold has gone out. A subclass is unique by its `Watched` and the threshold."""
 
     # In place of a percentage, which has at most three digits: the warning that an allocation will lapse.
     LAPSE = 1000
 
     threshold = models.PositiveIntegerField()
-    sent_at = models.DateTimeField()
     spent = models.DecimalField(max_digits=24, decimal_places=4, null=True, help_text="What it reported.")
-    confirmed = models.BooleanField(default=True, help_text="If not, the mail server gave no answer to it.")
-    partly_sent_to = models.JSONField(default=list, help_text="Who has it, while others are still refused.")
 
     class Meta:
         abstract = True
@@ -106,3 +114,20 @@ class BudgetAlert(Alert):
 
     def __str__(self) -> str:
         return f"{self.budget}: {self.threshold}%"
+
+
+class PayerAlert(Sent):
+    """A group has been told that one of its payers ends."""
+
+    group = NameField()
+    cost_centre = models.ForeignKey(CostCentre, models.CASCADE, related_name="+")
+    last_date = models.DateField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["group", "cost_centre", "last_date"], name="one_alert_an_end")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.group}: {self.cost_centre} until {self.last_date}"

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from accounting.billing import money
 from accounting.billing.lines import NOBODY, Accruals, LineKey, Lines
+from accounting.billing.pricing.beyond import with_beyond
 from accounting.billing.pricing.drawing import Draw, Drawing
 from accounting.billing.pricing.pots import Pot, pots
 from accounting.billing.rules.snapshots import Rules
@@ -29,7 +30,7 @@ def credit(
     for pot in pots(rules.allocations, days, [group for group in accruals if group]):
         groups = [pot.group] if pot.group else sorted(funded[pot.allocation.cost_centre_id or NOBODY])
         draws.append(crediting.add(drawing.draw(pot, groups, before=before.get(pot, Fraction(0)))))
-    return crediting.lines, draws
+    return crediting.lines, with_beyond(draws, drawing, days)
 
 
 class _Crediting:

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from fractions import Fraction
 from typing import NamedTuple
@@ -46,6 +46,10 @@ class Draw:
     used: Fraction = Fraction(0)
     ran_out: bool = False
     covered: Sequence[Claim] = ()
+    # All that the holder's groups accrued on these days, whatever covered it.
+    accruals: Mapping[str, Sequence[Accrual]] = field(default_factory=dict)
+    # What no pot covered, of the usage for which this was the holder's last pot.
+    beyond: Fraction = Fraction(0)
 
     @property
     def opening(self) -> Fraction:
@@ -53,7 +57,7 @@ class Draw:
 
     @property
     def _counted(self) -> list[Claim]:
-        return [claim for claim in self.covered if self.pot.is_money or claim.accrual.key is None]
+        return [claim for claim in self.covered if self.pot.counts(claim.accrual)]
 
     def by_day(self) -> dict[date, Fraction]:
         """Return what each day took, before any rounding."""
@@ -63,9 +67,10 @@ class Draw:
                 found[self.first_date + day * DAY] += claim.between(day, day + 1)
         return found
 
-    def during(self, days: Period) -> Fraction:
-        first, end = ((day - self.first_date).days for day in (days.first_date, days.end_date))
-        return Fraction(sum(claim.between(first, end) for claim in self._counted))
+    @property
+    def last_date(self) -> date:
+        """Return the last day that took something."""
+        return self.first_date + (max(claim.end for claim in self._counted) - 1) * DAY
 
 
 class Drawing:
@@ -76,22 +81,22 @@ class Drawing:
 
     def __init__(self, accruals: Accruals, days: Period) -> None:
         self._accruals, self._days, self._length = accruals, days, (days.end_date - days.first_date).days
+        self._read: dict[str, list[Accrual]] = {}
         self._open: dict[str, list[Claim]] = {}
 
     def draw(self, pot: Pot, groups: Sequence[str], *, before: Fraction) -> Draw:
         """Cover as much of these groups' accruals as the pot has left, from the earliest day on."""
-        first = max((pot.span.first_date - self._days.first_date).days, 0)
-        end = min((pot.span.end_date - self._days.first_date).days, self._length)
-        fitting = [claim for group in groups for claim in self._claims(group) if pot.covers(claim.accrual)]
-        # A pot of units counts units, and their price follows.
-        counted = [claim for claim in fitting if pot.is_money or claim.accrual.key is None]
+        first, end = pot.days_within(self._days)
+        fitting = [claim for group in groups for claim in self.claims(group) if pot.covers(claim.accrual)]
+        counted = [claim for claim in fitting if pot.counts(claim.accrual)]
 
         def demand(until: int) -> Fraction:
             return Fraction(sum(claim.between(first, until) for claim in counted))
 
         left, last, share = max(Fraction(pot.allocation.amount) - before, Fraction(0)), end, Fraction(0)
         wanted = demand(end)
-        result = Draw(pot, self._days.first_date, before, used=min(wanted, left), ran_out=wanted > left)
+        own = {group: self._read[group] for group in groups}
+        result = Draw(pot, self._days.first_date, before, min(wanted, left), wanted > left, accruals=own)
         if not left:
             return result
         if result.ran_out:
@@ -101,7 +106,7 @@ class Drawing:
         covered = []
         for group in groups:
             rest = []
-            for claim in self._claims(group):
+            for claim in self.claims(group):
                 if not pot.covers(claim.accrual):
                     rest.append(claim)
                     continue
@@ -113,9 +118,11 @@ class Drawing:
 
     def uncovered(self, groups: Iterable[str]) -> set[LineKey | None]:
         """Return the lines of these groups of which some part is still to be paid."""
-        return {claim.accrual.key for group in groups for claim in self._claims(group)}
+        return {claim.accrual.key for group in groups for claim in self.claims(group)}
 
-    def _claims(self, group: str) -> list[Claim]:
+    def claims(self, group: str) -> list[Claim]:
+        """Return what is still uncovered of a group's accruals."""
         if group not in self._open:
-            self._open[group] = [Claim(each, 0, self._length) for each in self._accruals.get(group, ())]
+            self._read[group] = list(self._accruals.get(group, ()))
+            self._open[group] = [Claim(each, 0, self._length) for each in self._read[group]]
         return self._open[group]

@@ -42,6 +42,15 @@ class Pot(NamedTuple):
             return accrual.in_units
         return accrual.key is not None and given.cost_centre_id in (None, accrual.key.cost_centre_id)
 
+    def counts(self, accrual: Accrual) -> bool:
+        """Tell whether a covered accrual drains the pot. Units do, and their price only follows."""
+        return self.is_money or accrual.key is None
+
+    def days_within(self, days: Period) -> tuple[int, int]:
+        """Return the pot's first day and its end among some days, of which the first is day 0."""
+        first, end = max(self.span.first_date, days.first_date), min(self.span.end_date, days.end_date)
+        return (first - days.first_date).days, (end - days.first_date).days
+
     @property
     def draw_order(self) -> tuple[object, ...]:
         """Rank groups' units and money, cost centres', prepaid; then the sooner to end, narrower, older."""

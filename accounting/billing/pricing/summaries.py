@@ -55,8 +55,9 @@ class Summary(msgspec.Struct, frozen=True):
     amounts: dict[str, int]
     core_seconds: dict[str, _Exact]
     units: dict[str, _Exact]
-    # By the pot's name: what these days took, and what had been taken by their end.
+    # By the pot's name: what these days took and went beyond it, and what had been taken by their end.
     used: dict[str, _Exact]
+    beyond: dict[str, _Exact]
     drawn: dict[str, _Exact]
     # The holders with usage that has no rate or no payer, and so no amount.
     uncosted: frozenset[str] = frozenset()
@@ -69,6 +70,7 @@ class Summary(msgspec.Struct, frozen=True):
             {_holder(who): str(used) for who, used in priced.usage.core_seconds.items()},
             {_holder(who): str(used) for who, used in priced.usage.units.items()},
             {pot_name(draw.pot): str(draw.used) for draw in priced.draws},
+            {pot_name(draw.pot): str(draw.beyond) for draw in priced.draws if draw.beyond},
             {pot_name(pot): str(used) for pot, used in priced.drawn.items()},
             frozenset(map(_holder, priced.uncosted)),
         )
