@@ -31,12 +31,9 @@ _IN_FILES = (
     ),
     *("runs_out_date", "allocation", "reason", "qos", "prepaid", "beyond", "paid_back"),
 )
-_FOR_PEOPLE = (
-    *("group", "cost_centre", "allocation", "unit", "from", "to", "cluster", "queue", "qos"),
-    *(*FIGURES, "runs_out_date"),
-)
-_HEADINGS = {"qos": "QOS", "runs_out_date": "Runs out"}
-_LEFT_OUT_IF_EMPTY = ("group", "cost_centre", "cluster", "queue", "qos", "paid_back")
+_FOR_PEOPLE = ("group", "allocation", "unit", "from", "to", *FIGURES, "runs_out_date")
+_HEADINGS = {"group": "For", "runs_out_date": "Runs out"}
+_SCOPE = {"cluster": "on", "queue": "in", "qos": "with QOS"}
 _LONGEST_NAME = 40
 
 
@@ -74,23 +71,27 @@ def as_data(table: Table) -> dict[str, list[dict[str, object]]]:
 
 
 def for_people(found: Sequence[Balance]) -> Table:
-    """Return the table with names for the allocations, and without the columns that say nothing."""
+    """Return a narrower table, with one column for the holder, and one for the allocation and its scope."""
     table = balances_table(found)
     rows = [
-        {**row, "allocation": _name_of(each.pot.allocation), "unit": each.unit}
+        {
+            **row,
+            "group": each.pot.group or f"Cost centre {each.cost_centre}",
+            "allocation": _name_of(each.pot.allocation)
+            + "".join(f" {word} {row[key]}" for key, word in _SCOPE.items() if row[key]),
+            "unit": each.unit,
+        }
         for row, each in zip(table.rows, found, strict=True)
     ]
-    keys = [key for key in _FOR_PEOPLE if key not in _LEFT_OUT_IF_EMPTY or any(row[key] for row in rows)]
+    keys = [key for key in _FOR_PEOPLE if key != "paid_back" or any(each.paid_back for each in found)]
     return replace(table, columns=_columns(keys), rows=rows)
 
 
 def as_texts(found: Sequence[Balance]) -> list[dict[str, str]]:
-    """Return each balance's values as people read them, without the empty ones, and its `scope` in words."""
+    """Return each balance's values as people read them, without the empty ones."""
     table = for_people(found)
-    words = {"cluster": "on", "queue": "in", "qos": "with QOS"}
     return [
         {each.key: each.show(row[each.key]) for each in table.columns if row[each.key] is not None}
-        | {"scope": "".join(f" {word} {row[key]}" for key, word in words.items() if row[key])}
         for row in table.rows
     ]
 

@@ -162,7 +162,7 @@ def _allocation_watch(
 
 def _allocation_text(holder: str, shown: dict[str, str], *, has_excess: bool) -> str:
     days = f"from {shown['from']}" + (f" to {shown['to']}" if "to" in shown else "")
-    heading = printable(f"{shown['allocation']}, the allocation of {holder}{shown['scope']}, {days}:")
+    heading = printable(f"{shown['allocation']}, the allocation of {holder}, {days}:")
     figures = ("allocated", "used", "beyond", "left")
     parts = [
         heading,
