@@ -126,6 +126,7 @@ def test_lapsed_months_are_folded_for_people_only(steady, admin_client):
     assert [row["from"] for row in rows if row["reason"] == "Tier"] == ["2026-03-01", "2026-04-01"]
 
 
+@pytest.mark.both
 def test_an_ended_prepayment_follows_its_statements(steady):
     rate(1), fund("geo", {"a": 100}), fund("bio", {"b": 100})
     allocate(500, first="2026-03-01", last="2026-03-31", prepaid=True, **centre("a"))
