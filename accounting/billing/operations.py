@@ -9,7 +9,7 @@ from django.db import transaction
 
 from accounting.billing.changes.applying import Change, apply, replace, store
 from accounting.billing.models import Allocation, CostCentre, Rate
-from accounting.billing.rules.checks import endable_rates
+from accounting.billing.rules import overlaps
 from accounting.common.periods import DAY
 from accounting.usage.groups.known_names import cluster_named
 from accounting.usage.models import Weight
@@ -40,7 +40,7 @@ def rate_change(
 
 def end_other_rates(rate: Rate) -> None:
     """End, on the day before a rate per unit, the rates that it would add to. Delete later ones."""
-    for other in endable_rates(rate):
+    for other in overlaps.endable(rate):
         if other.first_date < rate.first_date:
             other.last_date = rate.first_date - DAY
             store(other, is_checked=True)

@@ -1,4 +1,4 @@
-"""The manual's rules of pricing and drawing, worked out job by job and day by day with none of the product."""
+"""The manual's rules of pricing and drawing, worked out day by day with none of the product."""
 
 from collections import defaultdict
 from dataclasses import dataclass

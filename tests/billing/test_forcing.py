@@ -33,6 +33,16 @@ def test_a_rate_per_unit_beside_one_per_core_can_end_that():
     assert "billed twice" in run("setrate", "--resource=core", "--price=0.01", "--from=2026-04-01")[2]
 
 
+def test_only_rates_that_would_both_win_bill_twice():
+    setrate("core", "0", "--queue=gpu"), setrate("unit", "0.02", "--queue=gpu")
+    setrate("core", "0.012", first="2026-04-01")
+    # A class goes before the queue's price of 0.
+    assert (
+        "billed twice"
+        in run("setrate", "--resource=core", "--price=0.03", "--class=external", "--from=2026-04-01")[2]
+    )
+
+
 @pytest.mark.both
 def test_a_forced_change_is_recorded_and_never_asked_about_again(admin_client):
     assert run(*PER_UNIT, "--force", "--dry-run")[0] == 0 and not models.ForcedChange.objects.exists()

@@ -12,7 +12,7 @@ SECRET = "Secret discount for Acme"
 
 @pytest.fixture(autouse=True)
 def march(file):
-    """Acme pays 30.00 for its own group, and 15.00 for half of `geo`. The grant pays 5.00 for the other half."""
+    """Acme pays 30.00 for its own group, and 15.00 for half of `geo`. The grant pays 5.00 for the rest."""
     ran(file, used("03-02", 1000, "acme"), used("03-02", 1000))
     funded(file, "acme,x,100,2026-01-01,acme", "geo,x,50", "geo,g,50")
     setrate("core", "0.01"), setrate("core", "0.03", "--class=acme")

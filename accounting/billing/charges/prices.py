@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from accounting.billing.models import CostCentre
-from accounting.billing.models.prices import RateValue
+from accounting.billing.models.prices import RateValue, in_force
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.tables import plain
 from accounting.usage.groups.owners import Scope
@@ -39,12 +39,7 @@ class PriceList:
 
     def __init__(self, rules: Rules, day: date) -> None:
         self._rules, self._day = rules, day
-        latest = {
-            tuple(rate.scope.values()): rate
-            for rate in sorted(rules.rates, key=lambda rate: rate.first_date)
-            if rate.first_date <= day <= (rate.last_date or date.max)
-        }
-        self._rates = sorted(latest.values(), key=_specificity, reverse=True)
+        self._rates = in_force(rules.rates, day)
         self.fitting, self.chosen = cache(self._fitting), cache(self._chosen)
 
     def _fitting(self, scope: Scope) -> list[RateValue]:
@@ -146,12 +141,6 @@ class PriceList:
         return Resource.GPU in priced or (Resource.UNIT in priced and bool(weighed))
 
 
-def _specificity(rate: RateValue) -> tuple[int, ...]:
-    """Rank a class first, so that an external customer never gets an internal price for one queue."""
-    named = (rate.gpu_type, rate.qos, rate.queue, rate.cluster_id)
-    return bool(rate.rate_class), *formulas.specificity(named)
-
-
 def _of(
     rates: Sequence[RateValue], resource: Resource, gpu_type: str, rate_class: str
 ) -> Iterator[RateValue]:
@@ -165,7 +154,7 @@ def _of(
 
 
 def _named(rate: RateValue) -> set[tuple[str, object]]:
-    return {each for each in rate.scope.items() if each[1] and each[0] != "rate_class"}
+    return {(name, value) for name, value in rate.named.items() if name != "rate_class"}
 
 
 def _undercut(chosen: Chosen, fitting: Sequence[RateValue], everywhere: Sequence[RateValue]) -> Iterator[str]:

@@ -3,10 +3,11 @@
 Beside each model that pricing reads stands its frozen value, with the fields that a closing stores as JSON.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -19,6 +20,7 @@ from accounting.billing.models.funding import PERCENT, CostCentre
 from accounting.common.tables import plain
 from accounting.usage.models.runs import OUTCOME_CHOICES, RunAttachment
 from accounting.usage.resources import Resource
+from accounting.usage.sums.formulas import specificity
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, GpuTypeField, NameField
 
@@ -50,6 +52,11 @@ class RateScope:
     @property
     def scope(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.SCOPE}
+
+    @property
+    def named(self) -> dict[str, Any]:
+        """Return the parts of the scope that are not empty, without the resource."""
+        return {name: value for name, value in self.scope.items() if value and name != "resource"}
 
     @property
     def description(self) -> str:
@@ -113,6 +120,29 @@ class RateValue(RateScope):
     qos: str
     gpu_type: str
     rate_class: str
+
+
+AnyRate = TypeVar("AnyRate", Rate, RateValue)
+
+
+def in_force(rates: Iterable[AnyRate], day: date) -> list[AnyRate]:
+    """Return the rate that holds in each scope that day, the most specific first.
+
+    A class ranks highest, so that an external customer never gets an internal price for one queue.
+    """
+    latest = {
+        tuple(rate.scope.values()): rate
+        for rate in sorted(rates, key=lambda rate: rate.first_date)
+        if rate.first_date <= day <= (rate.last_date or date.max)
+    }
+    return sorted(
+        latest.values(),
+        key=lambda rate: (
+            bool(rate.rate_class),
+            specificity((rate.gpu_type, rate.qos, rate.queue, rate.cluster_id)),
+        ),
+        reverse=True,
+    )
 
 
 class Policy(models.Model):

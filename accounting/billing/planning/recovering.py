@@ -13,6 +13,7 @@ from accounting.billing import money
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
 from accounting.billing.models import Rate
+from accounting.billing.models.prices import in_force
 from accounting.billing.planning import whatif
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.snapshots import Rules
@@ -102,7 +103,9 @@ def rates_for(
     Without drafts, the rates of the period's last day are scaled.
     """
     past, rules = whatif.past_part(period, today), Rules.current()
-    drafts = drafts or _in_force(past.last_date)
+    drafts = drafts or sorted(
+        in_force(Rate.objects.all(), past.last_date), key=lambda rate: (rate.first_date, rate.pk)
+    )
     source = _Grown(usage.Stored(rules), 1 + (growth or Decimal(0)) / 100)
     goal = money.to_minor(amount, rules.currency)
 
@@ -147,11 +150,6 @@ def answer(
     if recover is None:
         return whatif.compare(period=period, drafts=drafts, today=today)
     return rates_for(period=period, drafts=drafts, amount=recover, growth=growth, today=today)
-
-
-def _in_force(day: date) -> list[Rate]:
-    rates = Rate.objects.filter(first_date__lte=day).exclude(last_date__lt=day).order_by("first_date")
-    return list({tuple(rate.scope.values()): rate for rate in rates}.values())
 
 
 def _amounts(months: Sequence[Priced]) -> Counter[tuple[str, int, str]]:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import date
 
-from django.db.models import Model, Q, QuerySet, Sum
+from django.db.models import Model, QuerySet, Sum
 
 from accounting.billing import money
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Allocation, Closing, CostCentre, Funding, Rate, StatementLine
 from accounting.billing.models.prices import RateValue
-from accounting.common.periods import Period
 from accounting.common.tables import plain, some
 from accounting.usage.groups.known_names import KnownNames, nearest
 from accounting.usage.groups.owners import Scope
@@ -92,45 +91,6 @@ def check_allocation(allocation: Allocation, known: KnownNames) -> Iterator[str]
                 "Units pay for a rate per unit, and for the resources that their formula weighs. No rate is "
                 "for those, so priced usage will draw none."
             )
-
-
-def endable_rates(rate: Rate) -> list[Rate]:
-    """Return the rates that a rate per unit adds to, and that price nothing outside its scope or days."""
-    if rate.resource != Resource.UNIT or rate.last_date:
-        return []
-    own = {name: value for name, value in rate.scope.items() if value and name != "resource"}
-    return [other for other in met_rates(rate) if own.items() <= other.scope.items()]
-
-
-def met_rates(rate: Rate, days: Period | None = None) -> list[Rate]:
-    """Return the stored rates that would bill the same usage again, as units or as what those weigh."""
-    if not rate.price or rate.resource not in (Resource.UNIT, *formulas.WEIGHED):
-        return []
-    first, last = rate.first_date, rate.last_date or date.max
-    first, last = (max(first, days.first_date), min(last, days.last_date)) if days else (first, last)
-    if last < first:
-        return []
-    others = Rate.objects.filter(
-        Q(last_date=None) | Q(last_date__gte=first),
-        resource__in=formulas.WEIGHED if rate.resource == Resource.UNIT else [Resource.UNIT],
-        first_date__lte=last,
-    ).exclude(pk=rate.pk)
-    shared = ("cluster_id", "queue", "qos", "rate_class")
-    found = [
-        other
-        for other in others.select_related("cluster")
-        if all(len({rate.scope[name], other.scope[name]} - {None, ""}) < 2 for name in shared)
-    ]
-    # A price of 0 for all of this rate's scope and days switches the resource off there.
-    free = {
-        other.resource
-        for other in found
-        if not other.price
-        and other.first_date <= first
-        and (other.last_date or date.max) >= last
-        and all(other.scope[name] == rate.scope[name] for name in shared)
-    }
-    return [other for other in found if other.price and other.resource not in free]
 
 
 def check_weight(entry: Weight, known: KnownNames) -> Iterator[str]:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from accounting.billing.models import ForcedChange, ManualEntry, Rate
-from accounting.billing.rules import checks
+from accounting.billing.rules import checks, overlaps
 from accounting.common import memo
 from accounting.common.periods import Period
 from accounting.common.tables import plain
@@ -39,8 +39,8 @@ def overrule(doubts: Iterable[Doubt], *, by: str) -> None:
 
 def double_charges(rate: Rate, days: Period | None = None) -> Iterator[Doubt]:
     """Doubt a rate per unit beside one per core, GPU, GiB or node for the same usage."""
-    endable = checks.endable_rates(rate)
-    for other in checks.met_rates(rate, days):
+    endable = overlaps.endable(rate)
+    for other in overlaps.billing_twice(rate, days):
         unit, beside = (rate, other) if rate.resource == Resource.UNIT else (other, rate)
         advice = (
             "To end the other, add --end-others to `setrate`, or tick “End other rates” on the rate's page."
