@@ -20,6 +20,11 @@ class AdminSite(admin.AdminSite):
 
         super().register(model_or_iterable, bounded(admin_class or admin.ModelAdmin), **options)
 
+    def admin_view(self, view: Any, cacheable: bool = False) -> Any:
+        from accounting.admin.repeats import once
+
+        return super().admin_view(once(view), cacheable)
+
     def get_urls(self) -> list[URLPattern | URLResolver]:
         from accounting.admin import group, search
         from accounting.admin.own import own_page

@@ -7,7 +7,7 @@ commands and tasks wait for as long as it takes.
 import hashlib
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -93,6 +93,21 @@ def cluster_lock(name: str, *, wait: bool = True) -> AbstractContextManager[bool
 def try_lock(work: str) -> AbstractContextManager[bool]:
     """Take the lock for some work without waiting, and tell whether that succeeded."""
     return _lock(work, wait=False, reentrant=False)
+
+
+def one_writer(work: str) -> AbstractContextManager[object]:
+    """Make transactions take turns that check what is stored before they add to it. SQLite's do anyway."""
+    return nullcontext() if connection.vendor == "sqlite" else _lock(work, wait=True)
+
+
+@contextmanager
+def passing_lock(work: str) -> Iterator[None]:
+    """Wait for the lock of some work that is done only once, and leave no file of it behind."""
+    with _lock(work, wait=True, reentrant=False):
+        try:
+            yield
+        finally:
+            forget(work)
 
 
 def forget(work: str) -> None:
