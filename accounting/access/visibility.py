@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounting.access.models import GroupLeader, UnitHead
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.organization import Organization
+from accounting.usage.groups.renames import Renames
 from accounting.usage.reports.query import UsageQuery
 
 LEADER_ROLE = "Group leader"
@@ -41,7 +42,7 @@ class Visibility:
         return self.groups is None or group in self.groups
 
     def usage(self, query: UsageQuery) -> UsageQuery:
-        query = replace(query, is_bounded=True)
+        query = replace(query.following(Renames(self.groups)), is_bounded=True)
         if self.groups is None:
             return query
         wanted = self.groups.intersection(query.filters.get("group", self.groups))

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from django import forms
 from django.apps import apps
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
@@ -20,6 +20,7 @@ from accounting.access.visibility import AnyUser, Visibility
 from accounting.common.files import file_response
 from accounting.common.periods import Period
 from accounting.common.tables import Table, as_csv
+from accounting.usage.groups.renames import Renames
 from accounting.usage.reports.utilization import Hint
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
@@ -115,6 +116,15 @@ def days(span: Period) -> dict[str, date]:
 
 def may_view(request: HttpRequest, model: type[Model]) -> bool:
     return admin.site.get_model_admin(model).has_view_permission(request)
+
+
+def followed(request: HttpRequest, name: str) -> str | None:
+    """If this is an old name of a group that the user may see, say so, and return today's name."""
+    renames = Renames(Visibility.of(request.user).groups)
+    if not name or name not in renames.followed:
+        return None
+    messages.info(request, *renames.notes(name))
+    return renames.today(name)
 
 
 def refuse_leaders(request: HttpRequest) -> None:

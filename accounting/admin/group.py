@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, Visibility
-from accounting.admin.base import days, link, may_view, page
+from accounting.admin.base import days, followed, link, may_view, page
 from accounting.admin.billing import tables
 from accounting.admin.rules.allocations import shown_balances
 from accounting.admin.tables import Shown, budgets_table, latest_runs, runs_table, shown, texts, usage_charts
@@ -32,6 +32,7 @@ LATEST = 10
 @permission_required(VIEW_REPORTS, raise_exception=True)
 def group_page(request: HttpRequest) -> HttpResponse:
     name, now = request.GET.get("name", ""), timezone.now()
+    name = followed(request, name) or name
     if name not in names.groups(Visibility.of(request.user)):
         raise Http404
     context: dict[str, Any] = _usage(request, name, now) | _records(request, name, now)

@@ -6,6 +6,7 @@ from accounting.backfill.render import FORMATS
 from accounting.backfill.report import BackfillQuery
 from accounting.common.periods import Interval
 from accounting.usage.filters import PeriodFilterSet
+from accounting.usage.groups.renames import Renames
 from scheduler.filters import ClusterFilter
 
 
@@ -31,7 +32,7 @@ class BackfillFilterSet(PeriodFilterSet):
             values["cluster"],
             *self.dates(),
             partition=values["partition"],
-            group=values["group"],
+            group=Renames().today(values["group"]),
             planned_node=values["planned_node"],
             interval=Interval(values["interval"] or Interval.MONTH),
         )

@@ -11,6 +11,7 @@ from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.usage.groups.known_names import KnownNames, Spellings
 from accounting.usage.groups.mentions import Mark
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import FullName, Owner
 from scheduler.reading.text import plain
 
@@ -41,7 +42,8 @@ _FOREIGN = re.compile(
 def load_names(*, content: bytes, name: str) -> storing.Loaded:
     """Load Open XDMoD's names.csv, or a table with a header. Raises `BadFile`."""
     users, groups = set(Owner.objects.values_list("user", flat=True).distinct()), KnownNames().groups()
-    known = Spellings(users | groups)
+    renames = Renames()
+    known = Spellings(users | groups | renames.followed.keys())
     if tables.has_header(content, name, _LAYOUT):
         contents = tables.read(io.BytesIO(content), name, _LAYOUT)
     else:
@@ -60,6 +62,13 @@ def load_names(*, content: bytes, name: str) -> storing.Loaded:
             contents.problems.append((line, f"Line {first} says otherwise of {row['login']}."))
     if contents.problems:
         raise refusal(name, contents.problems)
+    # A user keeps a name that a group has given up. As in a rename, the new name's own row wins.
+    for old in [login for login in given if login in renames.followed and login not in users]:
+        line, fields = given.pop(old)
+        if (first := given.setdefault(renames.today(old), (line, fields))[0]) == line:
+            contents.warnings += [(line, text) for text in renames.notes(old)]
+        else:
+            contents.warnings.append((line, f"{old} is now {renames.today(old)}, whose row is line {first}."))
     stored, forgotten, states = {each.login: each for each in FullName.objects.all()}, Pseudonyms(), []
     for login, (line, fields) in given.items():
         kept = _without_forgotten(login, fields, forgotten, users=users, groups=groups)

@@ -16,6 +16,7 @@ from accounting.imports.pseudonyms import Pseudonyms
 from accounting.people import names
 from accounting.usage.groups.known_names import KnownNames, Spellings
 from accounting.usage.groups.organization import LEVELS
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import OrgUnit, Placement
 from scheduler.reading import text as headings
 
@@ -160,18 +161,30 @@ def _checked_units(given: _Given, units: dict[str, OrgUnit]) -> list[str]:
 
 def _place(given: _Given, codes: set[str], groups: set[str], placed: set[str]) -> None:
     """Give each row to the group that it means, as jobs spell it or else as it was first placed."""
-    known, first_spellings = Spellings(groups), {group.lower(): group for group in sorted(placed)}
+    renames, followed = Renames(), []
+    known = Spellings(groups | renames.followed.keys())
+    first_spellings = {group.lower(): group for group in sorted(placed)}
     forgotten, unknown = Pseudonyms(), []
     for group, day, code, where in given.listed:
         if code not in codes:
             unknown.append((f"{where}: No unit has the code {code!r}", group))
         elif len(meant := known.of(group)) > 1:
             given.problems.append(f"{where}: {group} could be {' or '.join(meant)}. Spell it as jobs do.")
-        elif meant:
-            given.place(meant[0], day, code, where)
         else:
             spelt = group if group in placed else first_spellings.setdefault(group.lower(), group)
-            given.place(forgotten.group(spelt), day, code, where)
+            name = meant[0] if meant else forgotten.group(spelt)
+            if name in renames.followed:
+                followed.append((name, day, code, where))
+            else:
+                given.place(name, day, code, where)
+    # As in a rename, the place of the new name wins.
+    own = dict(given.places)
+    for old, day, code, where in followed:
+        if winner := own.get((renames.today(old), day)):
+            given.warnings.append(f"{where}: {old} is now {renames.today(old)}, whose row is {winner[1]}.")
+        else:
+            given.warnings += [f"{where}: {text}" for text in renames.notes(old)]
+            given.place(renames.today(old), day, code, where)
     if given.places or given.problems:
         given.warnings += [f"{fault}, so {group} is skipped." for fault, group in unknown]
     else:

@@ -1,6 +1,6 @@
 """The names of groups and users. They come from the small table of owners, never from the runs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import date
 
 from django.db.models import Exists, OuterRef
@@ -11,6 +11,7 @@ from accounting.billing.models import Budget, Funding, StatementLine
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.organization import LEVELS, FullNames, Organization
 from accounting.usage.groups.owners import owner_rows
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import GroupAlias, Owner, Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
 from scheduler.models import Cluster
@@ -51,7 +52,7 @@ def of_kind(dimension: str, visibility: Visibility) -> set[str]:
 
 
 def matching(
-    text: str, kinds: Iterable[str], visibility: Visibility, *, in_part: bool
+    text: str, kinds: Collection[str], visibility: Visibility, *, in_part: bool
 ) -> list[tuple[str, str, str]]:
     """Find whole names in any letter case or, failing that and with `in_part`, names that contain the text.
 
@@ -59,6 +60,8 @@ def matching(
     """
     wanted, full = text.casefold(), FullNames()
     known = [(kind, name) for kind in kinds for name in of_kind(kind, visibility)]
+    if "group" in kinds:
+        known = list({*known, *(("group", old) for old in Renames(visibility.groups).followed)})
     hits = [hit for hit in known if wanted in (hit[1].casefold(), (full.of(*hit) or "").casefold())]
     if in_part and not hits:
         hits = [hit for hit in known if all(word in full.beside(*hit).casefold() for word in wanted.split())]

@@ -8,6 +8,8 @@ from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
 from django_filters import rest_framework as filters
 
+from accounting.usage.groups.renames import Renames
+
 
 class _ParsedField(forms.CharField):
     def __init__(self, *, parse: Callable[[str], object], **options: Any) -> None:
@@ -24,6 +26,13 @@ class _ParsedField(forms.CharField):
 
 class ParsedFilter(filters.CharFilter):
     field_class = _ParsedField
+
+
+class GroupFilter(filters.CharFilter):
+    """A filter for one group, by today's name or an old one."""
+
+    def filter(self, qs: Any, value: str) -> Any:
+        return super().filter(qs, value and Renames().today(value))
 
 
 class _NameInputs(forms.MultipleHiddenInput):

@@ -17,6 +17,7 @@ from accounting.usage.filter_fields import DimensionBoxes, NamesFilter, ParsedFi
 from accounting.usage.groups.grouping import AccountTree, Grouping
 from accounting.usage.groups.organization import LEVELS, Organization
 from accounting.usage.groups.owners import stored_names
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import Owner, Run
 from accounting.usage.models.runs import OUTCOME_CHOICES
 from accounting.usage.reports.columns import (
@@ -247,7 +248,8 @@ class RunFilterSet(_SelectionFilterSet):
             ids = Cluster.objects.filter(name__in=names["cluster"]).values_list("pk", flat=True)
             queryset = queryset.filter(cluster__in=list(ids))
         if "group" in names:
-            queryset = queryset.filter(Grouping.load().runs_of(names["group"], zone=zone))
+            groups = set(map(Renames().today, names["group"]))
+            queryset = queryset.filter(Grouping.load().runs_of(groups, zone=zone))
         if "outcome" in names:
             queryset = queryset.filter(outcome__in=names["outcome"])
         for name in SHAPES.keys() & names.keys():

@@ -150,7 +150,7 @@ def test_a_repeated_key_gets_the_first_answer(api):
     first = api("post", "allocations/", row, **key)
     assert first[0] == 201 and api("post", "allocations/", dict(reversed(row.items())), **key) == first
     assert api("post", "allocations/", row | {"amount": "5"}, **key)[0] == 422
-    assert api("post", "allocations/", row, **{"Idempotency-Key": "order-8"})[0] == 201
+    assert api("post", "allocations/", row | {"amount": "5"}, **{"Idempotency-Key": "order-8"})[0] == 201
     assert Allocation.objects.count() == 2
 
 

@@ -162,7 +162,7 @@ def test_a_file_of_allocations_loads_whole_once_and_corrects_itself(file):
     status, _, err = run("loadallocations", file(text.format(100, "2025-01-01"), "a.csv"))
     assert (status, "a.csv:3: to: This is before" in err, Allocation.objects.count()) == (1, True, 0)
     assert "2 new" in must("loadallocations", file(text.format(100, "")))
-    assert "0 new, 1 changed, 1 unchanged" in must("loadallocations", file(text.format(150, "")))
+    assert "0 new, 1 changed, 1 unchanged" in must("loadallocations", file(text.format(150, "")), "--force")
     assert set(Allocation.objects.values_list("group", "amount")) == {("geo", 150), ("", Decimal("10.5"))}
 
 

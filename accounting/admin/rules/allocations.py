@@ -53,7 +53,8 @@ def shown_balances(
 class _UploadForm(FileForm):
     file = forms.FileField(
         help_text="CSV or XLSX of at most 1 MiB, with the columns group (* for every group) or "
-        "cost_centre, amount and from, and optionally to, unit, every, cluster, queue, reason and email."
+        "cost_centre, amount and from, and optionally reference, to, unit, every, cluster, queue, qos, "
+        "prepaid, reason and email."
     )
 
 
@@ -76,10 +77,13 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
         "mailing",
     ]
     list_filter = ["unit", "every"]
-    search_fields = ["group", "cost_centre__code", "cost_centre__name", "reason"]
+    search_fields = ["group", "cost_centre__code", "cost_centre__name", "reason", "reference"]
     fieldsets = [
         ("For whom", {"fields": ["group", "every_group", "cost_centre", "prepaid"]}),
-        ("How much", {"fields": ["amount", "unit", "first_date", "last_date", "every", "reason"]}),
+        (
+            "How much",
+            {"fields": ["amount", "unit", "first_date", "last_date", "every", "reason", "reference"]},
+        ),
         ("For which usage", {"fields": ["cluster", "queue", "qos"]}),
         ("Warnings", {"fields": ["thresholds", "email"]}),
     ]

@@ -1,6 +1,6 @@
 """The admin of any kind of rule. It applies each change, and asks first if that moves closed months."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from simple_history.admin import SimpleHistoryAdmin
 
-from accounting.admin.base import PagesAdmin, address
+from accounting.admin.base import PagesAdmin, address, followed
 from accounting.admin.tables import shown
 from accounting.billing.changes import applying
 from accounting.billing.changes.applying import (
@@ -29,11 +29,24 @@ from accounting.billing.changes.applying import (
 )
 from accounting.billing.rules.kinds import KINDS, Action, Kind, kind_of
 from accounting.billing.rules.reasons import REASON_LENGTH
+from accounting.usage.groups.renames import Renames
 from scheduler.filters import MAX_PAGE_SIZE
 
 T = TypeVar("T")
 _CONFIRMED, _REASON, _FORCE = "_confirmed_effect", "_reason", "_force"
 _WARNINGS_SHOWN = 10
+
+
+class _FollowingForm(ModelForm[Any]):
+    """The form of a rule that names a group. The row is checked under today's name of that group."""
+
+    typed: Mapping[str, str] = {}
+
+    def clean(self) -> Any:
+        if (group := kind_of(type(self.instance)).group) and group.name in self.cleaned_data:
+            self.typed = {group.name: self.cleaned_data[group.name]}
+            self.cleaned_data[group.name] = group.today(self.cleaned_data, Renames())
+        return super().clean()
 
 
 class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
@@ -62,7 +75,20 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return self._allows(request, "delete", obj)
 
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        return type(form.__name__, (_FollowingForm, form), {}) if self.kind.group else form
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        found, repeats = super().get_search_results(request, queryset, search_term)
+        if self.kind.group and (today := followed(request, search_term.strip())):
+            found |= queryset.filter(**{self.kind.group.name: today})
+        return found, repeats
+
     def save_model(self, request: HttpRequest, obj: Any, form: ModelForm[Any], change: bool) -> None:
+        if isinstance(form, _FollowingForm):
+            # The change follows the name itself, and says so.
+            vars(obj).update(form.typed)
         self.apply(request, saving(obj, is_checked=True, first=lambda row: self.also_change(row, form)))
 
     def also_change(self, obj: Any, form: ModelForm[Any]) -> None:

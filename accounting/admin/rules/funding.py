@@ -53,9 +53,9 @@ class CostCentreAdmin(RuleAdmin):
 
 class _UploadForm(FileForm):
     file = forms.FileField(
-        help_text="CSV or XLSX of at most 1 MiB, with the columns group, cost_centre, share (percent) and "
-        "from, and optionally cluster, project, account, user and email. It replaces only the "
-        "shares of the groups and dates in it."
+        help_text="CSV or XLSX of at most 1 MiB, with the columns group, cost_centre, share (a percentage, "
+        "or rest for a fallback payer) and from, and optionally cluster, project, account, user and email. "
+        "It replaces only the shares of the groups and dates in it."
     )
 
 

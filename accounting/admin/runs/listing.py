@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from accounting.access.visibility import Visibility
-from accounting.admin.base import ConfinedAdmin
+from accounting.admin.base import ConfinedAdmin, followed
 from accounting.admin.runs.actions import RunActionsAdmin
 from accounting.admin.runs.story import story
 from accounting.admin.tables import local_time
@@ -54,6 +54,8 @@ class SelectionFilter(admin.ListFilter):
         return [*self.boxes]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        for name in self.filterset.data.getlist("group"):
+            followed(request, name)
         return self.filterset.filter_queryset(queryset) if self.filterset.is_valid() else queryset.none()
 
     def choices(self, changelist: ChangeList) -> Iterator[Any]:

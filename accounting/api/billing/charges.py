@@ -20,6 +20,7 @@ from accounting.billing.planning import recovering, whatif
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
 from accounting.usage.filter_fields import ParsedFilter
+from accounting.usage.groups.renames import Renames
 from scheduler.filters import StrictFilterSet, form_errors, parameter_errors
 from scheduler.web.api import StrictFilterBackend
 
@@ -58,6 +59,7 @@ class ChargesView(generics.GenericAPIView[CostCentre]):
         codes = dict(self.filter_queryset(self.get_queryset()).values_list("pk", "code"))
         month = parse_month(request.query_params.get("period", f"{timezone.localdate():%Y-%m}"))
         label, group = f"{month.first_date:%Y-%m}", request.query_params.get("group", "").strip()
+        group = Renames().today(group)
         if Closing.objects.filter(month=month.first_date).exists():
             refuse({"period": [f"{label} is closed. See statements/?period={label}."]})
         priced = RememberingPricing(rules := Rules.current()).month(month)

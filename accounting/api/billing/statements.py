@@ -19,10 +19,11 @@ from accounting.api.base import ComputedPagination, PagingViewSet, PeriodFilter,
 from accounting.api.billing import shapes
 from accounting.billing import exports, tracing
 from accounting.billing.models import Closing, Statement, StatementLine
-from accounting.billing.rules.naming import visible_lines
+from accounting.billing.rules.naming import lines_of, visible_lines
 from accounting.common.files import attachment
 from accounting.common.periods import Period
 from accounting.common.tables import TooManyRows
+from accounting.usage.groups.renames import Renames
 from scheduler.filters import StrictFilterSet
 from scheduler.web.api import IntegerFilter
 
@@ -125,7 +126,10 @@ class StatementViewSet(PagingViewSet):
 
 class LineFilterSet(StrictFilterSet):
     period = PeriodFilter("statement__month")
-    group = filters.CharFilter()
+    group = filters.CharFilter(method="of_group", help_text="With its lines from before a rename.")
+
+    def of_group(self, lines: QuerySet[StatementLine], name: str, group: str) -> QuerySet[StatementLine]:
+        return lines.filter(lines_of([Renames().today(group)]))
 
 
 class StatementLineViewSet(PagingViewSet):

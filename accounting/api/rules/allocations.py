@@ -16,6 +16,7 @@ from accounting.billing.allocations.balances import balances
 from accounting.billing.budgets import Status, statuses
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Allocation, Budget
+from accounting.usage.groups.renames import Renames
 from scheduler.filters import check_year
 from scheduler.web.api import HasModelPermission
 
@@ -70,7 +71,7 @@ class BalancesView(generics.GenericAPIView[Allocation]):
         query.is_valid(raise_exception=True)
         on, visibility = query.validated_data.get("on", timezone.localdate()), Visibility.of(request.user)
         groups = visibility.groups
-        if group := query.validated_data.get("group"):
+        if group := Renames().today(query.validated_data.get("group", "")):
             groups = frozenset([group] if visibility.allows(group) else [])
         return Response(outlook.as_data(outlook.balances_table(balances(on=on, groups=groups), on=on)))
 

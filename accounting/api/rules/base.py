@@ -23,6 +23,7 @@ from accounting.billing.models import CostCentre
 from accounting.billing.rules.kinds import Action, Kind
 from accounting.billing.rules.reasons import REASON_LENGTH
 from accounting.common.tables import plain
+from accounting.usage.filter_fields import GroupFilter
 from accounting.usage.models import OrgUnit
 from scheduler.filters import LARGEST, ClusterFilter, StrictFilterSet, check_year
 from scheduler.models import Cluster
@@ -223,7 +224,10 @@ def viewset_of(kind: Kind) -> type[RuleViewSet]:
 
 
 def _filterset_of(kind: Kind) -> type[StrictFilterSet]:
-    declared: dict[str, filters.Filter] = {kind.group.name: filters.CharFilter()} if kind.group else {}
+    declared: dict[str, filters.Filter] = {}
+    if kind.group:
+        # A login may be a user's, who keeps it when a group of that name is renamed.
+        declared[kind.group.name] = GroupFilter() if kind.group.name == "group" else filters.CharFilter()
     if hasattr(kind.model, "cluster"):
         declared["cluster"] = ClusterFilter()
     if hasattr(kind.model, "cost_centre"):

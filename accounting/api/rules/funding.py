@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing.models import CostCentre, Funding, Statement
+from accounting.usage.filter_fields import GroupFilter
 from scheduler.filters import StrictFilterSet
 
 
@@ -40,7 +41,7 @@ class CostCentreSerializer(RuleSerializer):
 
 class CostCentreFilterSet(StrictFilterSet):
     code = filters.CharFilter()
-    group = filters.CharFilter("funding__group", distinct=True, help_text="A group that it has ever funded.")
+    group = GroupFilter("funding__group", distinct=True, help_text="A group that it has ever funded.")
 
 
 class CostCentreViewSet(RuleViewSet):

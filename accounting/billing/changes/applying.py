@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -15,20 +15,30 @@ from simple_history.utils import get_history_manager_for_model
 
 from accounting.access.visibility import AnyUser
 from accounting.billing.changes import effects, regrouping
-from accounting.billing.models import GroupRename
+from accounting.billing.models import Allocation, GroupRename, ManualEntry
 from accounting.billing.rules import doubts
 from accounting.billing.rules.doubts import Doubt
-from accounting.billing.rules.kinds import kind_of
-from accounting.common.locks import all_clusters_locked
+from accounting.billing.rules.kinds import Action, kind_of
+from accounting.common.locks import all_clusters_locked, one_writer
 from accounting.common.tables import Table
 from accounting.usage.groups.known_names import KnownNames
+from accounting.usage.groups.renames import Renames
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound=Model)
 # Who makes the change that is under way, and why.
 _author: ContextVar[tuple[AnyUser | None, str]] = ContextVar("author", default=(None, ""))
-# What looks mistaken in it so far.
-_doubts: ContextVar[list[Doubt]] = ContextVar("doubts")
+
+
+@dataclass(frozen=True)
+class _Remarks:
+    """What looks mistaken so far in the change that is under way, and what else its author is to be told."""
+
+    doubts: list[Doubt] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+_remarks: ContextVar[_Remarks] = ContextVar("remarks")
 
 
 @dataclass(frozen=True)
@@ -101,10 +111,10 @@ def apply(
     with lock_for(change.models):
         before = effects.Unbilled.now() if moves and (with_effect or accepted is not None) else None
         groups = KnownNames().groups() if moves and any(kind.regroups for kind in kinds) else None
-        with transaction.atomic(), recorded(user=user, reason=reason), _doubting() as raised:
+        with transaction.atomic(), recorded(user=user, reason=reason), _remarking() as remarks:
             result, known = change.make(), KnownNames()
-            doubted = doubts.unforced(raised)
-            warnings, stranded = _warnings(result, known), []
+            doubted = doubts.unforced(remarks.doubts)
+            warnings, stranded = remarks.notes + _warnings(result, known), []
             if groups is not None:
                 warnings += regrouping.new_group_warnings(result, before=groups)
                 stranded = regrouping.stranded(result, lost=groups - known.groups(), user=user)
@@ -148,8 +158,17 @@ def deleting(rows: QuerySet[Any]) -> Change[object]:
 
 def lock_for(models: Sequence[type[Model]]) -> AbstractContextManager[object]:
     """Return the lock that a change needs. A caller with a transaction of its own takes it before that."""
-    # No closing may issue a group's old name after its rename.
-    return all_clusters_locked() if GroupRename in models else nullcontext()
+    if GroupRename in models:
+        # No closing may issue a group's old name after its rename.
+        return all_clusters_locked()
+    # Two at once would not see that one repeats the other.
+    return one_writer("amounts") if Allocation in models or ManualEntry in models else nullcontext()
+
+
+def author_may(model: type[Model], *actions: Action) -> bool:
+    """Tell whether the author of the change that is under way has these rights. A command has all."""
+    user, _ = _author.get()
+    return user is None or all(kind_of(model).permits(user, action) for action in actions)
 
 
 def store(row: Row, *, is_checked: bool = False) -> Row:
@@ -158,9 +177,14 @@ def store(row: Row, *, is_checked: bool = False) -> Row:
     # These rights depend on the row, so the interfaces can't know them before it is filled in.
     if kind.rights and user and not kind.rights(user, "change", row):
         raise PermissionDenied
+    named = _follow(row, renames := Renames())
     if not is_checked:
         row.full_clean()
+    day = vars(row).get("first_date") or vars(row).get("entry_date")
+    doubt(doubts.reused_name(type(row), named, day, renames) if named else ())
     doubt(each for find in kind.doubts for each in find(row))
+    if isinstance(row, GroupRename):
+        doubt(regrouping.merger(row))
     _keep_first_version(row)
     if kind.store:
         kind.store(row)
@@ -173,6 +197,7 @@ def store(row: Row, *, is_checked: bool = False) -> Row:
 
 def replace(row: Row, *, first: Callable[[Row], None] | None = None) -> Row:
     """Store a new row in place of the one with its kind's identity. An equal one is left as it is."""
+    _follow(row, Renames())
     identity = {name: getattr(row, name) for name in kind_of(type(row)).identity}
     if stored := type(row)._default_manager.filter(**identity).first():
         row.pk, row._state.adding = stored.pk, False
@@ -188,17 +213,27 @@ def replace(row: Row, *, first: Callable[[Row], None] | None = None) -> Row:
 
 def doubt(found: Iterable[Doubt]) -> None:
     """Have the change that is under way refused for these reasons, unless it is forced."""
-    if (raised := _doubts.get(None)) is not None:
-        raised.extend(found)
+    _remarks.get(_Remarks()).doubts.extend(found)
+
+
+def _follow(row: Model, renames: Renames) -> str:
+    """Give a row today's name of its group, if it names one. Return the name that it had."""
+    if not (group := kind_of(type(row)).group):
+        return ""
+    named: str = getattr(row, group.name)
+    if (today := group.today(vars(row), renames)) != named:
+        setattr(row, group.name, today)
+        _remarks.get(_Remarks()).notes.extend(renames.notes(named))
+    return named
 
 
 @contextmanager
-def _doubting() -> Iterator[list[Doubt]]:
-    token = _doubts.set([])
+def _remarking() -> Iterator[_Remarks]:
+    token = _remarks.set(_Remarks())
     try:
-        yield _doubts.get()
+        yield _remarks.get()
     finally:
-        _doubts.reset(token)
+        _remarks.reset(token)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Changes to whose usage is whose: a rename carries all that names the group, and an alias strands it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -10,10 +10,11 @@ from django.db.models import Model
 
 from accounting.access.visibility import AnyUser
 from accounting.billing.models import Funding, GroupRename, Statement
+from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.kinds import BY_LABEL, GROUP_FIELDS
 from accounting.common.periods import DAY
-from accounting.usage.groups.known_names import nearest
-from accounting.usage.models import GroupAlias
+from accounting.usage.groups.known_names import KnownNames, nearest
+from accounting.usage.models import FullName, GroupAlias
 
 _LISTED = 10
 
@@ -58,6 +59,25 @@ def new_group_warnings(saved: object, *, before: Collection[str]) -> list[str]:
     known = {*before, *Funding.objects.values_list("group", flat=True)}
     offer = "" if saved.group in known else nearest(saved.group, known - {saved.name})
     return [f"{saved.group!r} is a new group.{offer}"] if offer else []
+
+
+def merger(rename: GroupRename) -> Iterator[Doubt]:
+    """Doubt a rename onto a name that has jobs or rules of its own. A display name alone is no group."""
+    old, new = rename.old_name, rename.new_name
+    own = ["jobs"] if new in KnownNames().groups() else []
+    for label, field in GROUP_FIELDS.items():
+        model = apps.get_model(label)
+        if label in BY_LABEL and model is not FullName and (count := len(field.rows(model, [new]))):
+            own.append(
+                f"{count:,} {model._meta.verbose_name if count == 1 else model._meta.verbose_name_plural}"
+            )
+    if own:
+        yield Doubt(
+            f"{new!r} is a group already, with its own {', '.join(own)}. This would merge {old!r} with it "
+            "for good: the two would share their usage, payers, allocations and leaders, and renaming back "
+            "would not part them.",
+            ["merger", old, new, GroupRename.objects.count()],
+        )
 
 
 def carry(rename: GroupRename) -> None:

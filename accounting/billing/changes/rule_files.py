@@ -1,6 +1,8 @@
 """Loads rules of one kind from a CSV or XLSX file: all rows, or none. Its columns are the model's fields."""
 
+import copy
 import io
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -8,12 +10,17 @@ from django.core.exceptions import ValidationError
 from django.db import models, transaction
 from django.utils.text import capfirst
 
-from accounting.billing.models import CostCentre
+from accounting.billing.changes import allocation_rows
+from accounting.billing.changes.allocation_rows import Entry
+from accounting.billing.changes.applying import doubt
+from accounting.billing.models import Allocation, CostCentre
+from accounting.billing.rules.doubts import reused_name
 from accounting.billing.rules.kinds import Kind, kind_of
 from accounting.common.sheets import storing, tables, values
 from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.usage.groups.known_names import KnownNames, cluster_named
+from accounting.usage.groups.renames import Renames
 
 EVERY_GROUP = "*"
 # By field, the columns that have another name.
@@ -29,7 +36,10 @@ _SPELLINGS = {
     "queue": "partition",
     "reason": "description",
     "email": tables.EMAIL,
+    "reference": "ref",
 }
+# An empty cell of these columns means none, or any. An empty cell of another says nothing.
+_EMPTIED = ("to", "every", "cluster", "queue", "qos")
 # The other ways to spell a choice.
 _WORDS = {
     "units": "su",
@@ -43,30 +53,49 @@ _WORDS = {
 
 @transaction.atomic
 def load_rules(model: type[models.Model], *, content: bytes, name: str) -> storing.Loaded:
-    """Add a file's rows, and correct the stored ones that have their identity. Raise `BadFile`."""
+    """Add a file's rows, and correct the stored ones that they stand for. Raise `BadFile`."""
     sheet = _Sheet(kind_of(model))
     contents = tables.read(io.BytesIO(content), name, sheet.layout)
-    stored = {sheet.identity(row): row for row in model._default_manager.select_for_update().order_by("-pk")}
-    known, states, lines = KnownNames(), list[str](), dict[tuple[object, ...], int]()
-    for line, cells in contents.rows:
-        given = sheet.fields_of(cells)
-        row = model(**given)
-        if (first := lines.setdefault(sheet.identity(row), line)) != line:
-            advice = " Give each its own reason." if "reason" in sheet.kind.identity else ""
-            contents.problems.append((line, f"Line {first} is the same {model._meta.verbose_name}.{advice}"))
-        if old := stored.get(sheet.identity(row)):
-            row.pk, row._state.adding = old.pk, False
-        contents.problems += [(line, text) for text in sheet.problems(row)]
+    follow_renames(model, contents, name)
+    known, states = KnownNames(), []
+    for entry in sheet.matched(contents):
+        row = copy.copy(entry.corrects or entry.row)
+        vars(row).update(entry.given)
+        contents.problems += [(entry.line, text) for text in entry.problems or sheet.problems(row)]
         if not contents.problems:
-            # A row without a last day has none.
-            corrected = {*given, "last_date"}.intersection(vars(row))
-            changes = {field: getattr(row, field) for field in corrected}
-            states.append(storing.store(old or row, changes, storing.history(name)))
-            contents.warnings += [(line, text) for text in sheet.kind.warnings(old or row, known)]
+            doubt(each.at(name, entry.line) for each in entry.doubts)
+            changes = {field: getattr(row, field) for field in entry.given}
+            states.append(store_row(entry.corrects or row, changes, name=name, line=entry.line))
+            contents.warnings += [
+                (entry.line, text) for text in entry.warnings + sheet.kind.warnings(row, known)
+            ]
     if contents.problems:
         raise refusal(name, contents.problems)
     summary = f"{capfirst(sheet.layout.holds)}: {storing.counted(states)}."
     return storing.Loaded(summary, located(name, contents.warnings))
+
+
+def follow_renames(model: type[models.Model], contents: tables.Contents, name: str) -> None:
+    """Give the rows of a file today's names of their groups, and say so once for each name."""
+    renames, first_lines = Renames(), dict[str, int]()
+    for line, cells in contents.rows:
+        if group := cells.get("group"):
+            doubt(each.at(name, line) for each in reused_name(model, group, cells.get("from"), renames))
+            cells["group"] = renames.today(group)
+            first_lines.setdefault(group, line)
+    contents.warnings += [
+        (line, text) for group, line in first_lines.items() for text in renames.notes(group)
+    ]
+
+
+def store_row(row: models.Model, changes: Mapping[str, object], *, name: str, line: int) -> str:
+    """Store a checked row of a file, with its kind's doubts. Return `new`, `changed` or `unchanged`."""
+    if not row.pk or any(getattr(row, field) != value for field, value in changes.items()):
+        changed = copy.copy(row)
+        for field, value in changes.items():
+            setattr(changed, field, value)
+        doubt(each.at(name, line) for find in kind_of(type(row)).doubts for each in find(changed))
+    return storing.store(row, changes, storing.history(name))
 
 
 class _Sheet:
@@ -80,7 +109,8 @@ class _Sheet:
             _COLUMNS.get(each.name, each.name): each
             for each in options.fields
             if each.editable
-            and not isinstance(each, models.AutoField | models.BooleanField | models.JSONField)
+            and each.name != "every_group"
+            and not isinstance(each, models.AutoField | models.JSONField)
         }
         self.layout = tables.Layout(
             str(options.verbose_name_plural),
@@ -91,14 +121,38 @@ class _Sheet:
         self._centres = dict(CostCentre.objects.values_list("code", "pk"))
         self._cluster_named, self._forgotten = cache(cluster_named), Pseudonyms()
 
-    def identity(self, row: models.Model) -> tuple[object, ...]:
+    def matched(self, contents: tables.Contents) -> list[Entry]:
+        """Return the file's rows, each with the stored row that it corrects."""
+        model, entries, lines = self.kind.model, [], dict[object, int]()
+        emptied = {
+            column: self._fields[column].get_default() for column in contents.columns if column in _EMPTIED
+        }
+        for line, cells in contents.rows:
+            given = self._fields_of(emptied | cells)
+            entries.append(entry := Entry(line, given, model(**given)))
+            if (first := lines.setdefault(given.get("reference") or self._identity(entry.row), line)) != line:
+                advice = " Give each a reference of its own." if "reference" in self._fields else ""
+                entry.problems.append(f"Line {first} is the same {model._meta.verbose_name}.{advice}")
+        stored: list[Any] = list(model._default_manager.select_for_update().order_by("pk"))
+        if model is Allocation:
+            allocation_rows.match([entry for entry in entries if not entry.problems], stored)
+        else:
+            by_identity = {self._identity(row): row for row in stored}
+            for entry in entries:
+                entry.corrects = by_identity.get(self._identity(entry.row))
+        return entries
+
+    def _identity(self, row: models.Model) -> tuple[object, ...]:
         return tuple(getattr(row, name) for name in self.kind.identity)
 
-    def fields_of(self, cells: dict[str, object]) -> dict[str, object]:
+    def _fields_of(self, cells: dict[str, object]) -> dict[str, object]:
         given = {self._fields[column].attname: value for column, value in cells.items()}
-        if given.get("group") == EVERY_GROUP and hasattr(self.kind.model, "every_group"):
+        if self.kind.model is not Allocation or not given.keys() & {"group", "cost_centre_id"}:
+            return given
+        if given.get("group") == EVERY_GROUP:
             given |= {"group": "", "every_group": True}
-        return given
+        unit = {"unit": Allocation.Unit.MONEY.value} if "cost_centre_id" in given else {}
+        return {"group": "", "every_group": False, "cost_centre_id": None, **unit, **given}
 
     def problems(self, row: models.Model) -> list[str]:
         try:
@@ -114,6 +168,8 @@ class _Sheet:
             return values.day(text)
         if isinstance(field, models.DecimalField):
             return values.number(text)
+        if isinstance(field, models.BooleanField):
+            return values.yes_or_no(text)
         if column == "cluster":
             return self._cluster_named(text).pk
         if column == "cost_centre":

@@ -11,10 +11,10 @@ from accounting.billing.closing.choosing import Decision, Limit
 from accounting.billing.models import Closing, Correction, StatementLine
 from accounting.billing.models.funding import CentreValue
 from accounting.billing.pricing.summaries import RememberingPricing
-from accounting.billing.rules.naming import name_now
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval
 from accounting.usage.groups.known_names import KnownNames, nearest
+from accounting.usage.groups.renames import Renames
 
 _EXPLAINED = (StatementLine.Kind.ADJUSTMENT, StatementLine.Kind.TRANSFER)
 
@@ -61,6 +61,7 @@ def preview(*, reason: str, now: datetime, rules: Rules | None = None, **asked: 
     earlier = adjustments.differences(pricing, before=month.end_date)
     plan = Preview(**vars(issuing.plan(pricing, earlier, month=month, now=now, limit=limit)))
     plan.limit = limit
+    plan.warnings += Renames().notes(asked.get("group", ""))
     plan.obstacles += obstacles.doubtful_usage(obstacles.lost_waived_runs())
     if limit.decision and plan.drafts and not plan.choice.decided:
         plan.blockers.append(f"Nothing is held for {limit}.")
@@ -136,7 +137,7 @@ def _group(name: str, rules: Rules) -> str:
     if not name:
         return ""
     known = KnownNames().groups() | {each.group for each in rules.manual_entries}
-    name = name if name in known else name_now(name, 0, rules.renames)
+    name = Renames().today(name)
     if name not in known and not StatementLine.objects.filter(group=name).exists():
         raise CannotCorrect([f"There is no group {name!r}.{nearest(name, known)}"])
     return name

@@ -21,6 +21,10 @@ from scheduler.models.fields import FreeTextField, NameField
 class Allocation(Watched):
     """An amount of service units or money for a span of days: an award, a free tier, a prepayment."""
 
+    # The fields that say whom it is for, and those that say which kind of allocation it is.
+    HOLDER = ("group", "every_group", "cost_centre_id")
+    SCOPE = ("unit", "every", "cluster_id", "queue", "qos")
+
     class Unit(models.TextChoices):
         SU = "su", "service units"
         MONEY = "money", "money"
@@ -76,8 +80,16 @@ class Allocation(Watched):
     def holder(self) -> str:
         return self.group or ("every group" if self.every_group else f"cost centre {self.cost_centre}")
 
+    @property
+    def described(self) -> str:
+        return f"{self}, “{self.reason[:60]}”" if self.reason else str(self)
+
     def clean(self) -> None:
         errors = {}
+        # MySQL has no constraint that leaves out empty values. Changes to allocations take turns instead.
+        others = Allocation.objects.filter(reference=self.reference).exclude(pk=self.pk)
+        if self.reference and (other := others.first()):
+            errors["reference"] = f"Allocation {other.pk} has that reference already: {other}."
         if sum(map(bool, (self.group, self.every_group, self.cost_centre_id))) != 1:
             errors["group"] = "Give one of a group, every group, or a cost centre."
         if self.cost_centre_id and self.unit != self.Unit.MONEY:

@@ -12,6 +12,7 @@ from simple_history.models import HistoricalRecords
 
 from accounting.common.tables import plain
 from accounting.usage.groups.known_names import KnownNames, nearest
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import GroupAlias
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
@@ -230,7 +231,9 @@ class GroupRename(models.Model):
             return
         funded = set(Funding.objects.values_list("group", flat=True).distinct())
         if old not in (known := KnownNames().groups() | funded):
-            raise ValidationError({"old_name": f"There is no group {old!r}.{nearest(old, known)}"})
+            today = Renames().today(old)
+            offer = nearest(old, known) if today == old else f" It has been renamed to {today!r}."
+            raise ValidationError({"old_name": f"There is no group {old!r}.{offer}"})
         if old == new:
             raise ValidationError({"new_name": "That is its name already."})
         if {old, new} <= funded:

@@ -1,15 +1,21 @@
 """Changes that are probably mistakes. Each is refused once, and never again after somebody has forced it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from accounting.billing.models import ForcedChange, ManualEntry, Rate
+from django.db.models import Model
+
+from accounting.billing.models import Allocation, ForcedChange, ManualEntry, Rate
 from accounting.billing.rules import checks
 from accounting.common import memo
 from accounting.common.periods import Period
 from accounting.common.tables import plain
+from accounting.usage.groups.renames import Renames
 from accounting.usage.resources import Resource
+
+Row = TypeVar("Row", bound=Model)
 
 
 class Doubt(NamedTuple):
@@ -22,6 +28,10 @@ class Doubt(NamedTuple):
     @property
     def key(self) -> str:
         return memo.digest(*map(str, self.about))
+
+    def at(self, name: str, line: int) -> "Doubt":
+        """Return the doubt with the place of its row in a file."""
+        return self._replace(text=f"{name}:{line}: {self.text}")
 
 
 def unforced(doubts: Iterable[Doubt]) -> list[Doubt]:
@@ -74,4 +84,45 @@ def after_the_end(entry: ManualEntry) -> Iterator[Doubt]:
             f"The cost centre {centre.code} ended on {centre.last_date}, and would be billed "
             f"{plain(Decimal(entry.amount))} for {entry.entry_date}.",
             ["ended", centre.pk, entry.entry_date, plain(Decimal(entry.amount))],
+        )
+
+
+def repeated_allocation(row: Allocation) -> Iterator[Doubt]:
+    """Doubt a second allocation of one amount from one day. Only two references tell such a pair apart."""
+    twins = _twins(row, *Allocation.HOLDER, *Allocation.SCOPE, "amount", "first_date")
+    if twins := [each for each in twins if not (row.reference and each.reference)]:
+        yield Doubt(
+            f"Allocation {twins[0].pk} is there already: {twins[0].described}. "
+            "This one would add as much again.",
+            ["again", "allocation", *(each.pk for each in twins)],
+        )
+
+
+def repeated_entry(entry: ManualEntry) -> Iterator[Doubt]:
+    """Doubt a second manual entry. Many have one price and day, so their reasons tell them apart."""
+    words = entry.reason.casefold().split()
+    twins = _twins(entry, "cost_centre_id", "group", "entry_date", "amount")
+    if twins := [each for each in twins if each.reason.casefold().split() == words]:
+        yield Doubt(
+            f"The manual entry “{twins[0]}” of {entry.entry_date} is there already. This one would be "
+            f"{'billed' if entry.amount > 0 else 'credited'} as well.",
+            ["again", "entry", *(each.pk for each in twins)],
+        )
+
+
+def _twins(row: Row, *names: str) -> list[Row]:
+    """Return the stored rows that agree with a row in these fields, unless it is stored with them already."""
+    found = list(
+        type(row)._default_manager.filter(**{name: getattr(row, name) for name in names}).order_by("pk")
+    )
+    return [] if row.pk and row in found else found
+
+
+def reused_name(model: type[Model], name: str, day: date | None, renames: Renames) -> Iterator[Doubt]:
+    """Doubt a rule from a day on which its group's name was that of another group."""
+    if day and (earlier := renames.earlier_bearer(name, day)):
+        yield Doubt(
+            f"On {day}, {name!r} was the group that is now {earlier!r}. This would go to another group, "
+            f"today's {renames.today(name)!r}. If the earlier one is meant, write {earlier!r}.",
+            ["reused", model._meta.label, name, day, earlier],
         )

@@ -23,7 +23,7 @@ from accounting.billing.models.funding import CentreValue, FallbackValue, Fundin
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
 from accounting.billing.rules import checks, doubts
 from accounting.billing.rules.doubts import Doubt
-from accounting.billing.rules.naming import GroupField, GroupOrUser, GroupsInView
+from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView
 from accounting.common.periods import months_later
 from accounting.imports.reweighing import reweigh_soon
 from accounting.usage.groups.known_names import KnownNames
@@ -221,6 +221,7 @@ KINDS = (
         ),
         GroupField(),
         checks=(checks.unknown_names, checks.check_allocation),
+        doubts=(doubts.repeated_allocation,),
         identity=(
             *("group", "every_group", "cost_centre_id", "unit", "first_date"),
             *("every", "cluster_id", "queue", "qos", "reason"),
@@ -246,7 +247,7 @@ KINDS = (
         # Every closing compares all entries with what was billed for them.
         Billing("manual_entries", Cause.MANUAL, explains={"pk": "item_id"}, in_key=False),
         GroupField(is_stranded=False),
-        doubts=(doubts.after_the_end,),
+        doubts=(doubts.after_the_end, doubts.repeated_entry),
     ),
     Kind(
         "accounting.Repricing",
@@ -327,7 +328,7 @@ KINDS = (
         "aliases",
         Section.PEOPLE,
         Billing("aliases", Cause.GROUPING, explains={"group": "group"}),
-        GroupField(is_stranded=False),
+        AliasTarget(is_stranded=False),
         checks=(checks.check_alias,),
         editors=(OPERATOR,),
         readers=(FINANCE,),

@@ -1,6 +1,6 @@
 """How stored rows name a group, and how that name is followed through renames."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from simple_history.utils import bulk_update_with_history
 from accounting.access.visibility import Visibility
 from accounting.billing.models import GroupRename, StatementLine
 from accounting.billing.models.funding import RenameValue
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import FullName, Owner
 
 _ROWS_AT_ONCE = 500
@@ -25,6 +26,10 @@ class GroupField:
     unique_with: tuple[str, ...] | None = None
     # Staff are told of the rows that stay behind when the group's usage goes to another.
     is_stranded: bool = True
+
+    def today(self, values: Mapping[str, Any], renames: Renames) -> str:
+        """Return today's name of the group that a row with these values names."""
+        return renames.today(values[self.name])
 
     def rows(self, model: type[Model], groups: Collection[str]) -> list[Any]:
         """Return the rows that are in effect for one of the groups."""
@@ -46,8 +51,21 @@ class GroupField:
             model._default_manager.bulk_update(moved, [self.name], batch_size=_ROWS_AT_ONCE)
 
 
+class AliasTarget(GroupField):
+    """The group of an alias. An alias from an old name to itself makes that a group again, on one cluster."""
+
+    def today(self, values: Mapping[str, Any], renames: Renames) -> str:
+        return (
+            values[self.name] if values.get("name") == values[self.name] else super().today(values, renames)
+        )
+
+
 class GroupOrUser(GroupField):
     """The login of a display name, which a user and a group of that name share."""
+
+    def today(self, values: Mapping[str, Any], renames: Renames) -> str:
+        login, name = values[self.name], super().today(values, renames)
+        return login if name != login and Owner.objects.filter(user=login).exists() else name
 
     def rename(self, model: type[Model], old: str, new: str) -> None:
         if not Owner.objects.filter(user=old).exists():

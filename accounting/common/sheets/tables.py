@@ -52,6 +52,8 @@ class Contents:
     rows: list[Any]
     problems: list[tuple[int, str]]
     warnings: list[tuple[int, str]]
+    # A row has no value for an empty cell, so this tells one from a column that is absent.
+    columns: list[str]
 
 
 @contextmanager
@@ -96,7 +98,7 @@ def read_bare(
     rows: Iterable[tuple[int, list[str]]], name: str, columns: list[str], layout: Layout
 ) -> Contents:
     """Read rows without their header, such as those of `bare_rows`, as if they stood under these columns."""
-    contents = Contents([], [], [])
+    contents = Contents([], [], [], columns)
     for line, cells in rows:
         if list(map(layout.column, cells)) == columns:
             continue  # the header again, where files were joined

@@ -64,6 +64,12 @@ def _lacks_digits(shown: Decimal) -> bool:
     return int(shown.as_tuple().exponent) > 0
 
 
+def yes_or_no(text: str) -> bool:
+    if (word := text.lower()) not in ("yes", "y", "true", "1", "x", "no", "n", "false", "0"):
+        raise ValueError(f"{text!r} is neither yes nor no.")
+    return word in ("yes", "y", "true", "1", "x")
+
+
 def name(text: str) -> str:
     if re.fullmatch(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!)|\d[.,]\d+E\+\d\d", text):
         raise ValueError(f"{text!r} is what a spreadsheet leaves of a value that it has lost.")

@@ -33,6 +33,7 @@ class Command(SiteCommand):
         parser.add_argument("--qos", default="", help="Only for usage with this QOS.")
         parser.add_argument("--every", default="", choices=Allocation.Every.values, help="Renew the amount.")
         parser.add_argument("--reason", default="", help="Printed on statements.")
+        parser.add_argument("--reference", default="", help="Your own number for it, which no other has.")
         parser.add_argument("--email", default="", help="For warnings; by default, leaders and cost centres.")
         rule_changes.add_dry_run(parser)
         rule_changes.add_force(parser)
@@ -48,6 +49,7 @@ class Command(SiteCommand):
             "qos",
             "every",
             "reason",
+            "reference",
             "email",
         )
         make = partial(

@@ -7,6 +7,7 @@ from accounting.backfill.render import render
 from accounting.backfill.report import backfill_report
 from accounting.management.base import Job, SiteCommand
 from accounting.management.options import add_filters, chosen_filters
+from accounting.usage.groups.renames import Renames
 
 
 class Command(SiteCommand):
@@ -20,5 +21,6 @@ class Command(SiteCommand):
         filterset = chosen_filters(BackfillFilterSet, options, Plan.objects.none())
         report = backfill_report(query=filterset.query())
         self.write(render(report, format=filterset.form.cleaned_data["format"]))
+        self.warn(Renames().notes(*options["group"] or ()))
         if not report.rows:
             self.warn(["No plan matches. Plans come from snapshots of squeue or scontrol."])

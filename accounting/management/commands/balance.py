@@ -9,6 +9,7 @@ from accounting.common.files import as_format
 from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import day
 from accounting.usage.groups.known_names import KnownNames
+from accounting.usage.groups.renames import Renames
 
 
 class Command(SiteCommand):
@@ -22,6 +23,8 @@ class Command(SiteCommand):
 
     def handle(self, *, group: str | None, format: str, **options: Any) -> None:
         on = day(options, "on") or timezone.localdate()
+        self.warn((renames := Renames()).notes(group or ""))
+        group = group and renames.today(group)
         table = outlook.balances_table(balances(on=on, groups=[group] if group else None), on=on)
         self.write(as_format(format, table, data=lambda: outlook.as_data(table), caption=f"Balances on {on}"))
         self.warn(KnownNames().check_group(group or ""))

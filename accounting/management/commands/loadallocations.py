@@ -7,4 +7,4 @@ class Command(LoadingCommand):
     job = Job.PRICE
     summary = "Load allocations from a CSV or XLSX file."
     model = Allocation
-    columns = "Columns: group or cost_centre, amount, from [, to, unit, every, …]."
+    columns = "Columns: group or cost_centre, amount, from [, reference, to, unit, …]."

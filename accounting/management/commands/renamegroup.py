@@ -18,11 +18,12 @@ class Command(SiteCommand):
         parser.add_argument("old")
         parser.add_argument("new")
         rule_changes.add_dry_run(parser)
+        rule_changes.add_force(parser)
 
-    def handle(self, *, old: str, new: str, dry_run: bool, **options: Any) -> None:
+    def handle(self, *, old: str, new: str, dry_run: bool, force: bool, **options: Any) -> None:
         change = saving(GroupRename(old_name=old, new_name=new))
         try:
-            rename = rule_changes.apply(self, change, dry_run=dry_run)
+            rename = rule_changes.apply(self, change, dry_run=dry_run, force=force)
         except ValidationError as error:
             raise failure(" ".join(error.messages)) from error
         self.say(f"{'Would rename' if dry_run else 'Renamed'} {rename}.")

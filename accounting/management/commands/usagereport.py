@@ -8,6 +8,7 @@ from accounting.common.tables import TooManyRows
 from accounting.management.base import Job, SiteCommand, chosen_format, failing_on
 from accounting.management.options import add_filters, chosen_filters
 from accounting.usage.filters import UsageFilterSet
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import DailyUsage
 from accounting.usage.reports.query import TooManyPeriods
 from accounting.usage.reports.render import FORMATS, render
@@ -28,7 +29,7 @@ class Command(SiteCommand):
         filterset = chosen_filters(UsageFilterSet, options, DailyUsage.objects.none())
         format = chosen_format(filterset.form.cleaned_data["format"], output=output, formats=FORMATS)
         with failing_on(TooManyPeriods, TooManyRows):
-            report = priced_report(query=filterset.query(), now=timezone.now())
+            report = priced_report(query=filterset.query().following(Renames()), now=timezone.now())
             if output or report.rows or report.totals or format != "table":
                 self.write(render(report, format=format), output=output)
         self.warn(report.hints)

@@ -6,6 +6,7 @@ from accounting.management import rule_changes
 from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.management.options import add_filters, chosen_filters
 from accounting.usage.filters import RunFilterSet
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import Run
 from accounting.usage.runs.queries import run_named
 
@@ -31,5 +32,6 @@ class Command(SiteCommand):
         with failing_on(ValueError):
             runs = Run.objects.filter(pk=run_named(job, among=filters.qs).pk) if job else filters.qs
             waiving = Waiving.of(runs)
+        self.warn(Renames().notes(*options["group"] or ()))
         self.stdout.write(str(waiving))
         rule_changes.apply(self, waiving.change(reason=reason.strip()), dry_run=dry_run)

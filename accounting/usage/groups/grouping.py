@@ -38,6 +38,7 @@ class Grouping:
         # The first alias that applies wins, so a cluster's own come first.
         for alias in sorted(aliases, key=lambda alias: alias.cluster_id is None):
             self._aliases[alias.name].append(alias)
+        self._targets = {alias.group for own in self._aliases.values() for alias in own}
 
     @classmethod
     def load(cls) -> "Grouping":
@@ -54,6 +55,16 @@ class Grouping:
     def groups_of(self, cluster_id: int, name: str) -> set[str]:
         """Return every group that a scheduler's name is booked to, on any day."""
         return {self._resolve(cluster_id, name, day) for day in {date.min, *self._change_dates(name)}}
+
+    def groups_on(self, name: str, day: date) -> set[str]:
+        """Return the groups that a scheduler's name is booked to on this day, on any cluster."""
+        # No cluster has the id 0, which stands for those that are yet to be loaded.
+        return {self._resolve(cluster_id, name, day) for cluster_id in (0, *self._fields)}
+
+    def is_group(self, name: str) -> bool:
+        """Tell whether usage can be booked to this name: by an alias, or where no alias takes it away."""
+        days = {date.min, *self._change_dates(name)}
+        return name in self._targets or any(name in self.groups_on(name, day) for day in days)
 
     def group_of_run(self, run: RunFields, *, zone: tzinfo) -> str:
         """Return a run's group on the day that it counts until."""

@@ -18,6 +18,7 @@ from accounting.usage.capacity.node_sizes import Hardware
 from accounting.usage.capacity.parts import PartAvailability
 from accounting.usage.groups.organization import NAMED, FullNames
 from accounting.usage.groups.owners import NO_NAME, stored_names
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import Capacity, RollupZone
 from accounting.usage.reports import columns
 from accounting.usage.reports.cells import Cells
@@ -68,6 +69,16 @@ class UsageQuery:
     queues_borrow: bool = True
     # The report answers a request, and so must leave time and memory for others.
     is_bounded: bool = False
+    # What the report is to say of how its filters were read.
+    notes: tuple[str, ...] = ()
+
+    def following(self, renames: Renames) -> "UsageQuery":
+        """Return the query with today's names of the groups that it asks for."""
+        groups = self.filters.get("group", ())
+        if not (notes := renames.notes(*sorted(groups))):
+            return self
+        filters = {**self.filters, "group": frozenset(map(renames.today, groups))}
+        return replace(self, filters=filters, notes=tuple(notes))
 
     @property
     def name_keys(self) -> dict[str, str]:
@@ -144,7 +155,7 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
     for dimension, key in query.name_keys.items():
         for row in rows:
             row[key] = names.of(dimension, row[dimension])
-    hints = hints if query.with_hints else []
+    hints = [*query.notes, *(hints if query.with_hints else ())]
     if not rows and not query.with_hints and (query.is_about_queues or query.filters.keys() & _PARTS):
         totals = []  # Their capacity would show where other people's queues and nodes are.
     if not has_usage:

@@ -15,6 +15,7 @@ from accounting.common import bulk
 from accounting.common.periods import Period
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import stored_names
+from accounting.usage.groups.renames import Renames
 from accounting.usage.models import Owner, Run
 from scheduler.models import Cluster
 from scheduler.reading import hosts
@@ -134,7 +135,7 @@ def search_runs(runs: QuerySet[Run], *, text: str) -> QuerySet[Run]:
             return runs.filter(job)
     if (owners := Owner.objects.filter(user=text)).exists():
         return runs.filter(owner__in=owners)
-    return runs.filter(Grouping.load().runs_of({text}, zone=timezone.get_default_timezone()))
+    return runs.filter(Grouping.load().runs_of({Renames().today(text)}, zone=timezone.get_default_timezone()))
 
 
 def with_gpu_types(owners: QuerySet[Owner], shown: Collection[str]) -> QuerySet[Owner]:
