@@ -58,7 +58,7 @@ def as_an_earlier_release_closed_them():
     for closing in Closing.objects.all():
         closing.format, closing.rules = 2, json.dumps(json.loads(closing.rules) | {"version": 3})
         changed = {"format": 2, "rules": closing.rules, "digest": closing.expected_digest()}
-        QuerySet(Closing).filter(pk=closing.pk).update(**changed)
+        QuerySet(Closing).filter(pk=closing.pk).update(**changed, fiscal_first_month=None)
     SettledMonth.objects.all().delete()
 
 

@@ -31,7 +31,7 @@ from accounting.models import (
     Waiver,
 )
 from tests.billing.issued import must, run
-from tests.billing.support import LATER, allocate, billed, close, fund, job, rate
+from tests.billing.support import LATER, allocate, as_an_earlier_release_closed_them, billed, close, fund, job, rate
 from tests.imports.support import ge_line, load, sacct, usage
 from tests.support.databases import built_once
 from tests.support.manual import examples
@@ -67,6 +67,8 @@ def pdf_text(content):
 @pytest.mark.full
 def test_the_manuals_walk(lab, tmp_path, monkeypatch, settings):
     monkeypatch.chdir(tmp_path)
+    # As after an upgrade, where the next closing fixes the fiscal year.
+    as_an_earlier_release_closed_them()
     settings.FISCAL_YEAR_FIRST_MONTH = 3
     Path("moved.csv").write_text(
         re.search("<<END\n(.*?)END", (ROOT / "docs/finance/corrections.md").read_text(), re.DOTALL)[1]
@@ -239,11 +241,12 @@ def test_a_rename_carries_everything_and_a_leader_keeps_the_old_lines(lab, clien
     load(file(sacct(lab_job(8, "03-08", Account="jones"))))
     close("2026-03"), must("renamegroup", "jones", "smith"), close("2026-04")
     assert (billed("group", "kind"), disagreements()) == (
-        {("smith", "usage"): "29.00", ("jones", "usage"): "43.50"},
+        # The award's 5 units pay for 5 of January's core-hours.
+        {("smith", "usage"): "29.00", ("jones", "usage"): "43.50", ("jones", "adjustment"): "-0.50"},
         [],
     )
     client.force_login(leader)
-    assert len(client.get("/api/v1/statement-lines/").json()["results"]) == 6
+    assert len(client.get("/api/v1/statement-lines/").json()["results"]) == 7
     assert list(usage("group")) == ["smith"]
 
 

@@ -9,6 +9,7 @@ from accounting.common.files import as_format
 from accounting.management.base import Job, SiteCommand
 from accounting.management.rule_changes import day
 from accounting.usage.groups.known_names import KnownNames
+from accounting.usage.groups.renames import Renames
 
 
 class Command(SiteCommand):
@@ -23,6 +24,8 @@ class Command(SiteCommand):
 
     def handle(self, *, group: str | None, format: str, **options: Any) -> None:
         on = day(options, "on") or timezone.localdate()
+        self.warn((renames := Renames()).notes(group or ""))
+        group = group and renames.today(group)
         found = balances(on=on, groups=[group] if group else None)
         shown = found if options["all"] or format != "table" else outlook.folded(found, on=on)
         table = outlook.for_people(shown) if format == "table" else outlook.balances_table(shown)
