@@ -43,6 +43,9 @@ class TokenForm(forms.Form):
         help_text="It expires after this many days. A reminder comes before that.",
     )
 
+    class Media:
+        js = ["accounting/token_form.js"]
+
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None)
         users = User.objects.filter(is_active=True).order_by("username")

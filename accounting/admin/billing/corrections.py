@@ -1,9 +1,11 @@
 """The pages that correct closed months, decide on what is held, and accept or decline a repricing."""
 
+from datetime import date
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.widgets import AdminRadioSelect
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -19,6 +21,7 @@ from accounting.billing.closing import correcting
 from accounting.billing.closing.choosing import Decision
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Repricing
+from accounting.billing.rules.kinds import old_months_end
 from scheduler.filters import MAX_PAGE_SIZE
 
 _ABOUT_DECISIONS = {
@@ -109,7 +112,7 @@ class _RepricingForm(forms.ModelForm[Repricing]):
             (True, "Decline: those months stay as they were priced"),
         ],
         coerce=lambda text: text == "True",
-        widget=forms.RadioSelect,
+        widget=AdminRadioSelect({"class": "radiolist"}),
     )
 
 
@@ -117,6 +120,10 @@ class _RepricingForm(forms.ModelForm[Repricing]):
 class RepricingAdmin(RuleAdmin):
     change_form_template = "admin/accounting/billing/repricing_form.html"
     form = _RepricingForm
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        """Stay out of the menu on a site that has nothing to decide."""
+        return self.has_view_permission(request) and old_months_end() > date.min
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         if (
@@ -129,4 +136,5 @@ class RepricingAdmin(RuleAdmin):
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         context["table"] = shown(effects.of_repricing(), limit=MAX_PAGE_SIZE)
+        context["show_save_and_add_another"] = context["show_save_and_continue"] = False
         return super().render_change_form(request, context, *args, **kwargs)
