@@ -31,7 +31,16 @@ from accounting.models import (
     Waiver,
 )
 from tests.billing.issued import must, run
-from tests.billing.support import LATER, allocate, as_an_earlier_release_closed_them, billed, close, fund, job, rate
+from tests.billing.support import (
+    LATER,
+    allocate,
+    as_an_earlier_release_closed_them,
+    billed,
+    close,
+    fund,
+    job,
+    rate,
+)
 from tests.imports.support import ge_line, load, sacct, usage
 from tests.support.databases import built_once
 from tests.support.manual import examples
