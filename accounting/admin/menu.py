@@ -23,7 +23,7 @@ _REPORTS = {
 _DAILY = {
     "Reports": """report-own report-explorer utilization report-capacity report-demand report-nodes
         report-waste run report-annual""",
-    Section.BILLING: "* closing statement statementline",
+    Section.BILLING: "* closing statement statementline journalbatch",
     "Data": "import rejectedline",
 }
 _SECTIONS = _DAILY | {

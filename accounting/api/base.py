@@ -30,6 +30,9 @@ from scheduler.filters import parameter_errors
 from scheduler.web.api import CursorPagination, ListViewSet
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
+IDEMPOTENCY_KEY = OpenApiParameter(
+    IDEMPOTENCY_HEADER, str, OpenApiParameter.HEADER, description="A repeat gets the first answer."
+)
 PAGING = ("cursor", "page_size")
 DRY_RUN = OpenApiParameter(
     "dry_run", bool, description="Store nothing, and answer 200 with what it would do to closed months."

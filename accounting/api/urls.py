@@ -10,7 +10,7 @@ from rest_framework.routers import SimpleRouter
 import accounting.api
 import scheduler.api
 from accounting.api import backfill, imports, monitoring, own, runs, usage
-from accounting.api.billing import charges, forced, periods, statements
+from accounting.api.billing import batches, charges, forced, periods, statements
 from accounting.api.rules import allocations
 from accounting.api.rules.base import viewset_of
 from accounting.billing.rules.kinds import KINDS
@@ -30,6 +30,7 @@ for _kind in KINDS:
     _router.register(_kind.route, viewset_of(_kind))
 _router.register("statements", statements.StatementViewSet)
 _router.register("statement-lines", statements.StatementLineViewSet)
+_router.register("journal-batches", batches.JournalBatchViewSet)
 _router.register("forced-changes", forced.ForcedChangeViewSet)
 _router.register("periods", periods.PeriodViewSet)
 

@@ -1,4 +1,4 @@
-"""Checks that runs, daily usage and statements agree, and names each place where they don't."""
+"""Checks that runs, daily usage, statements and batches agree, and names each place where they don't."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,7 +12,14 @@ from accounting.billing import currency
 from accounting.billing.charges import usage
 from accounting.billing.closing import adjustments, leaving_out
 from accounting.billing.lines import LineKey
-from accounting.billing.models import Closing, Correction, Statement, StatementLine
+from accounting.billing.models import (
+    Closing,
+    Correction,
+    JournalBatch,
+    PostedBefore,
+    Statement,
+    StatementLine,
+)
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.snapshots import Rules, last_issue
 from accounting.common import bulk
@@ -31,6 +38,7 @@ def disagreements() -> list[str]:
             *currency.conflicts(),
             *_sums_against_runs(io, Rules.current()),
             *_statements_against_seals(),
+            *_batches_against_statements(),
         ]
         last = last_issue()
         if last and last.digest == last.expected_digest():
@@ -105,6 +113,26 @@ def _statements_against_seals() -> Iterator[str]:
     for line in StatementLine.objects.iterator():
         if line.digest != line.expected_digest():
             yield f"{line} ({line.usage_month:%Y-%m}, {line.group}) has been changed."
+
+
+def _batches_against_statements() -> Iterator[str]:
+    """Check that the batches are unchanged, and hold each statement once."""
+    before = PostedBefore.objects.first()
+    if before and before.digest != before.expected_digest():
+        yield "The record of what was posted before the first batch has been changed."
+    number, end = 0, before.last_statement if before else 0
+    for batch in JournalBatch.objects.order_by("pk").iterator(chunk_size=10):
+        if batch.digest != batch.expected_digest():
+            yield f"{batch} has been changed."
+        if batch.pk != number + 1:
+            yield f"There is a gap in the numbers before batch {batch.pk}."
+        if batch.first_statement != end + 1:
+            fault = "posts statements again" if batch.first_statement <= end else "leaves statements out"
+            yield f"{batch} {fault}: it should begin with {Statement.number_of(end + 1)}."
+        own = Statement.objects.filter(pk__range=(batch.first_statement, batch.last_statement))
+        if own.aggregate(total=Sum("total_minor"))["total"] != batch.total_minor:
+            yield f"The statements of batch {batch.pk} don't add up to its total."
+        number, end = batch.pk, batch.last_statement
 
 
 def _statements_against_runs(rules: Rules, left_out: Mapping[LineKey, leaving_out.LeftOut]) -> Iterator[str]:

@@ -1,9 +1,13 @@
 """The formats in which reports are printed, saved and downloaded."""
 
 import json
-from collections.abc import Callable
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import IO, NamedTuple
 
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
@@ -44,6 +48,20 @@ def as_format(
     if format == "xlsx":
         return as_xlsx(first, *more)
     return as_text(replace(first, title=caption or first.title), *more)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a private file, which takes the place of `path` once it is whole and on the disk."""
+    descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", suffix=".part", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def file_response(content: str | bytes, *, stem: str, format: str) -> HttpResponse:

@@ -1,14 +1,12 @@
 """A copy of every table that either kind of database can take back: a zip file of JSON lines."""
 
 import json
-import os
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
@@ -18,6 +16,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from accounting.common.bulk import quote
+from accounting.common.files import replacing
 from accounting.common.locks import try_lock
 from accounting.common.schema import create_tables
 
@@ -35,7 +34,7 @@ def back_up(*, path: Path) -> int:
     """Write the tables as of one moment, while imports go on, and return the number of rows."""
     tables: dict[str, dict[str, Any]] = {}
     with (
-        _replacing(path) as file,
+        replacing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         _one_moment(),
     ):
@@ -77,20 +76,6 @@ def require_restored() -> None:
         raise ImproperlyConfigured(
             "A restore of this database has not finished. Run `hpcreport restore` again."
         )
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a private file, which takes the place of `path` once it is whole and on the disk."""
-    descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", suffix=".part", dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -34,13 +34,13 @@ class Role(Enum):
 
 
 _KEYS = {
-    Role.USER: "user username closed_by issued_by run_by forced_by",
+    Role.USER: "user username closed_by issued_by run_by forced_by posted_by said_by",
     Role.GROUP: "unix_group account project default_group old_name new_name parent",
     Role.PART: "part",
     Role.VIEW: "view",
     Role.ADDRESSES: "email issuer_email recipients partly_sent_to",
     Role.PLACE: "queue queues qos partition gpu_type node nodes rate_class",
-    Role.CODE: "code ledger_code revenue_code issuer_revenue_code deferred_code issuer_deferred_code",
+    Role.CODE: "code ledger_code revenue_code issuer_revenue_code deferred_code issuer_deferred_code journal",
     Role.TEXT: "name reason description address department order_reference warnings",
     Role.FIXED: """digest checksum fingerprint mirror currency format number upload cluster_name options facts
         other_clusters unshown thresholds corrects causes job_id printed_id object_id gpu_types source key""",

@@ -8,6 +8,7 @@ from django.utils import timezone
 from accounting import models
 from accounting.access.granting import appoint
 from accounting.access.tokens import issue_token
+from accounting.billing.posting import post
 from scheduler.models import Cluster
 from tests.billing.support import allocate, close, fund, job, rate, weigh
 from tests.imports.support import MARCH_1, ge_line, load, sacct
@@ -78,6 +79,7 @@ def build(file):
     weigh(core=1), allocate(1, every_group=True, every="month")
     rate("1"), add_group(OWN), add_group(OTHER)
     close("2026-03", force=True)
+    post(now=noon)
     models.Delivery.objects.create(statement=models.Statement.objects.last(), recipient="a@example.org")
     rival = User.objects.create_user(f"{OTHER}-leader")
     appoint(leader=models.GroupLeader(user=rival, group=name(OTHER, "group")))

@@ -240,7 +240,7 @@ def test_not_even_a_superuser_changes_what_was_issued(closed, admin_client, mode
 @pytest.mark.both
 def test_every_format_downloads(closed, admin_client):
     for root in [f"closing/{closed.pk}", "statement/1"]:
-        for format in FORMATS:
+        for format in (each for each in FORMATS if "journal" not in each):
             path = f"{ROOT}{root}/download/{format}/"
             assert path in admin_client.get(f"{ROOT}{root}/change/").text
             assert admin_client.get(path)["Content-Disposition"].startswith("attachment")

@@ -122,7 +122,7 @@ def test_downloads(api):
         assert all(file["Content-Disposition"].startswith("attachment") for file in files.values())
         assert files["pdf"].content.startswith(b"%PDF")
         assert b"22.50" in files["csv"].content
-        unsent = {"delivery_status": None, "deliveries": []}
+        unsent = {"posted": False, "batch": None, "delivery_status": None, "deliveries": []}
         exported = json.loads(files["json"].content)["statements"]
         assert [each | unsent for each in exported] == walk(api, "statements/")[:count]
     assert api.get("/api/v1/statements/download/?period=2026-04&format=csv").status_code == 404

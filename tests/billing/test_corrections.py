@@ -305,7 +305,7 @@ def test_the_same_through_the_api(lab, admin_client, settings):
     Issuer.objects.create(name="Example Computing", email="hpc@example.org")
     CostCentre.objects.update(email="a@example.org, b@example.org")
     must("sendstatements", "--period=2026-02")
-    assert [each.to for each in mail.outbox] == [["a@example.org", "b@example.org"]] * 2
+    assert [each.to for each in mail.outbox] == [["a@example.org", "b@example.org"]]
     statements = admin_client.get("/api/v1/statements/?period=2026-Q1").json()["results"]
     assert [each["delivery_status"] for each in statements] == [None, "sent", "sent"]
     assert (

@@ -47,13 +47,20 @@ def test_xlsx_keeps_text_as_text_and_credits_as_numbers(file):
     lines = {column[0]: column[1:] for column in zip(*book["Lines"].values, strict=True)}
     assert (lines["cost_centre"][0], lines["name"][0]) == ("0042", NAME)
     assert lines["amount"] == (0.6, 0.4, -0.3, 5, -0.2)
-    assert [row[-1] for row in book["Statements"].values] == ["total", 0.6, 0.4, 4.7, -0.2]
+    assert [row[-2:] for row in book["Statements"].values] == [
+        ("total", "corrects"),
+        (0.6, None),
+        (0.4, None),
+        (4.7, "S-000001"),
+        (-0.2, "S-000002"),
+    ]
     assert {cell.data_type for sheet in book for row in sheet for cell in row} == {"s", "n"}
 
 
 def test_the_journal_balances_and_a_credit_swaps_sides(file, settings):
-    close_two_months(file)
     settings.FISCAL_YEAR_FIRST_MONTH = 4
+    # The copy that other tests share was closed in a calendar year.
+    close_two_months.__wrapped__(file)
     assert rows("journal", "date", "fiscal_year", "fiscal_period", "account", "debit", "credit") == [
         ("2026-03-31", "2026", "12", "0042", "0.60", "0.00"),
         ("2026-03-31", "2026", "12", "0800", "0.00", "0.60"),
@@ -64,8 +71,6 @@ def test_the_journal_balances_and_a_credit_swaps_sides(file, settings):
         ("2026-04-30", "2027", "1", "0800", "0.20", "0.00"),
         ("2026-04-30", "2027", "1", "0555", "0.00", "0.20"),
     ]
-    settings.FISCAL_YEAR_FIRST_MONTH = 1
-    assert set(rows("journal", "fiscal_year", "fiscal_period")) == {("2026", "3"), ("2026", "4")}
 
 
 def test_focus_follows_the_specification(file):

@@ -12,10 +12,9 @@ from django.utils import timezone
 from accounting.admin.base import address, route
 from accounting.admin.billing import tables
 from accounting.admin.billing.corrections import CorrectingAdmin
-from accounting.admin.billing.statements import SendingAdmin, statements_download
+from accounting.admin.billing.statements import DOWNLOADS, SendingAdmin, statements_download
 from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.tables import shown
-from accounting.billing import exports
 from accounting.billing.closing import months
 from accounting.billing.models import Closing, ForcedChange, MonthLock, Statement, StatementLine
 from accounting.billing.rules.snapshots import Rules
@@ -57,7 +56,7 @@ class ClosingAdmin(CorrectingAdmin, SendingAdmin):
             "closing",
             title=f"Closed month {obj}",
             original=obj,
-            formats=exports.FORMATS,
+            formats=DOWNLOADS,
             proof=tables.proof(obj.proof),
             statements=tables.statements(statements, currency=obj.currency, links=links),
             rules=rules,

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
+from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -19,15 +20,20 @@ from accounting.admin.tables import shown
 from accounting.billing import exports, mail, tracing
 from accounting.billing.charges import is_one_off
 from accounting.billing.charges.compute import Compute
+from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
-from accounting.billing.exports import sheets
+from accounting.billing.exports import sheets, wording
 from accounting.billing.models import Delivery, Statement, StatementLine
+from accounting.billing.posting import Posted
 from accounting.billing.rules.naming import visible_lines
 from accounting.common.files import attachment
 from accounting.common.tables import plain
 from scheduler.web.admin import ReadOnlyAdmin
 
 RUNS_A_PAGE = 100
+# Batches take their place here, so that nobody posts a statement twice.
+_JOURNALS = ("journal", "journal-detail")
+DOWNLOADS = [format for format in exports.FORMATS if format not in _JOURNALS]
 
 
 def statements_download(drafts: list[Draft], *, format: str, name: str) -> HttpResponse:
@@ -71,6 +77,8 @@ class SendingAdmin(IssuedAdmin):
     @route("<object_id>/download/<format>/", "download", "view_statement")
     def download_view(self, request: HttpRequest, object_id: str, format: str) -> HttpResponse:
         obj = self.found(request, object_id)
+        if format in _JOURNALS:
+            return redirect("admin:accounting_journalbatch_next")
         drafts = exports.drafts_to_download(self.statements_of(request, obj))
         return statements_download(drafts, format=format, name=self.file_name(obj))
 
@@ -92,7 +100,7 @@ def _outcome(deliveries: list[Delivery]) -> tuple[str, int]:
     text = "Deliveries: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()) + "."
     if failed := next((each for each in deliveries if each.error), None):
         return f"{text} {failed.statement}: {failed.error}", messages.ERROR
-    if len(deliveries) == 1:
+    if len({each.recipient for each in deliveries}) == 1:
         text += f" Address: {deliveries[0].recipient}."
     return text, messages.SUCCESS
 
@@ -114,10 +122,24 @@ class MonthFilter(admin.SimpleListFilter):
 
 @admin.register(Statement)
 class StatementAdmin(SendingAdmin):
-    list_display = ["number", "period", "code", "name", "line_count", "amount"]
+    list_display = ["number", "period", "code", "name", "amount", "corrections", "now_due"]
     list_filter = [MonthFilter]
     ordering = ["-id"]
     search_fields = ["number", "code", "name", "department", "order_reference"]
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        listing = super().get_changelist_instance(request)
+        bills = Bills(listing.result_list)
+        for statement in listing.result_list:
+            statement.standing = tables.standing(statement, bills)
+        return listing
+
+    def corrections(self, statement: Any) -> str:
+        return statement.standing.corrections
+
+    def now_due(self, statement: Any) -> str:
+        due = statement.standing.due
+        return "" if due is None else f"{due:,} {statement.currency}"
 
     @admin.display(description="month", ordering="month")
     def period(self, statement: Statement) -> str:
@@ -133,14 +155,22 @@ class StatementAdmin(SendingAdmin):
     def detail(self, request: HttpRequest, obj: Statement) -> HttpResponse:
         lines = list(self.visible(request, StatementLine).filter(statement=obj).order_by("position"))
         linked = request.user.has_perm("accounting.view_statementline")
+        draft, bills, posted = Draft(obj, lines), Bills([obj]), Posted()
+        touched = bills.touched_by(obj)
         return self.page(
             request,
             "statement",
-            title=f"Statement {obj}",
+            title=wording.title(draft),
+            corrected=(own := bills.corrected(obj)) and {"by": wording.corrected_by(own), "due": own.due},
+            bills=[tables.bill(each, currency=obj.currency) for each in touched if each.changes],
+            is_posted=posted.includes(obj),
+            batch=posted.batch_of(obj),
+            refunds=wording.refunds(obj),
+            notes=list(dict.fromkeys(filter(None, map(wording.about, lines)))),
             original=obj,
-            formats=exports.FORMATS,
+            formats=DOWNLOADS,
             lines=tables.lines("Lines", lines, currency=obj.currency, linked=linked),
-            balances=shown(sheets.balances_table([Draft(obj, lines)])),
+            balances=shown(sheets.balances_table([draft])),
             deliveries=self.visible(request, Delivery).filter(statement=obj),
         )
 
@@ -189,6 +219,7 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
             figures={name: plain(value) for name, value in figures.items() if value is not None},
             history=tables.lines("History", history, currency=obj.currency, linked=True),
             is_one_off=is_one_off(obj),
+            about=wording.about(obj),
             parts=None if is_for_runs else tables.parts(tracing.trace(obj), currency=obj.currency),
             page=page,
             runs=shown(tables.runs(list(page), currency=obj.currency), links),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 from decimal import Decimal
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 from django.utils import timezone
@@ -12,12 +13,14 @@ from accounting.admin.base import address
 from accounting.admin.tables import Shown, shown, texts
 from accounting.billing import money
 from accounting.billing.closing import totals
+from accounting.billing.closing.corrected import Bill, Bills
 from accounting.billing.closing.issuing import Draft
+from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, Statement, StatementLine
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.tracing import Traced, TracedRun
-from accounting.common.tables import Column, Table
+from accounting.common.tables import Column, Table, some
 
 _PROOF = {
     "billed": "Billed",
@@ -62,7 +65,66 @@ def statements(rows: Sequence[Statement], *, currency: str, links: Sequence[str]
     addresses = dict(CostCentre.objects.values_list("pk", "email"))
     columns += [Column("line_count", "Lines", 0), _amount_column(currency)]
     values = [vars(row) | {"amount": row.total, "email": addresses[row.cost_centre_id]} for row in rows]
+    bills = Bills(issued := [row for row in rows if row.pk])
+    standings = [standing(row, bills) for row in issued]
+    if any(each.corrections for each in standings):
+        columns += [Column("corrections", "Corrections"), Column("due", "Now due", money.places(currency))]
+        values = [value | each._asdict() for value, each in zip(values, standings, strict=True)]
     return shown(Table("Statements", columns, values), [{"number": link} for link in links])
+
+
+class Standing(NamedTuple):
+    """What a list says of a statement's corrections. What a correction changes is due on other statements."""
+
+    corrections: str
+    due: Decimal | None
+
+
+def standing(statement: Statement, bills: Bills) -> Standing:
+    touched = bills.touched_by(statement) if statement.correction_id else [bills.of(statement)]
+    own = next((each for each in touched if each.first.statement_id == statement.pk), None)
+    notes = []
+    if statement.correction_id:
+        earlier = [each.first.number for each in touched if each is not own]
+        notes.append(f"Corrects {some(earlier, 3)}" if earlier else "A correction")
+    if own and own.changes:
+        notes.append(f"Corrected by {wording.corrected_by(own)}")
+    return Standing(". ".join(notes), own.due if own else None)
+
+
+def bill(found: Bill, *, currency: str) -> Shown:
+    """Show a statement's total and its corrections as a sum. Later adjustments stand beside it."""
+    columns = texts(number="Statement", description="What")
+    if not all(each.is_correction for each in found.changes):
+        columns.append(Column("elsewhere", "Settled there", money.places(currency)))
+    columns.append(_amount_column(currency))
+    rows = [
+        {
+            "number": found.first.number,
+            "description": "As issued",
+            "elsewhere": None,
+            "amount": found.first.amount,
+        }
+    ]
+    rows += [
+        {
+            "number": each.number,
+            "description": "Correction"
+            if each.is_correction
+            else f"Adjustment on the statement for {each.month:%B %Y}",
+            "elsewhere": None if each.is_correction else each.amount,
+            "amount": each.amount if each.is_correction else None,
+        }
+        for each in found.changes
+    ]
+    links = [{"number": address("statement", each.statement_id)} for each in (found.first, *found.changes)]
+    table = shown(
+        Table(
+            f"What is due on {found.first.number}, for {wording.months_in_words(found.months)}", columns, rows
+        ),
+        links,
+    )
+    return table | {"total": columns[-1].show(found.due), "total_label": "Now due"}
 
 
 def drafts(

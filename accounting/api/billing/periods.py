@@ -67,7 +67,7 @@ class RefusalSerializer(serializers.Serializer[None]):
     reasons = _texts("Each cause.")
 
 
-def _conflict(detail: str, reasons: list[str]) -> Response:
+def conflict(detail: str, reasons: list[str]) -> Response:
     return Response({"detail": detail, "reasons": reasons}, status=status.HTTP_409_CONFLICT)
 
 
@@ -110,7 +110,7 @@ class PreviewView(APIView):
         try:
             plan = months.preview(month=_month(period), now=timezone.now())
         except months.AlreadyClosed as error:
-            return _conflict("A closed month has no preview.", [str(error)])
+            return conflict("A closed month has no preview.", [str(error)])
         return Response(PreviewSerializer(plan).data)
 
 
@@ -137,7 +137,7 @@ class CloseView(APIView):
         except months.AlreadyClosed as error:
             closed = error.closing
         except months.CannotClose as error:
-            return _conflict("The month was not closed.", error.reasons)
+            return conflict("The month was not closed.", error.reasons)
         return Response(PeriodSerializer(closed).data)
 
 
@@ -183,7 +183,7 @@ class CorrectView(APIView):
             else:
                 plan = correcting.correct(now=now, issued_by=request.user.get_username(), **given)
         except correcting.CannotCorrect as error:
-            return _conflict("Nothing was issued.", error.reasons)
+            return conflict("Nothing was issued.", error.reasons)
         return Response(
             data.correction_data(plan, refusals=plan.refusals(force=given["force"]), is_dry_run=dry_run)
         )

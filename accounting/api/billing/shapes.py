@@ -5,9 +5,11 @@ from typing import Any
 from rest_framework import serializers
 
 from accounting.api.base import Exact, Plain
+from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import data
 from accounting.billing.models import Cause, Delivery, Statement, StatementLine
+from accounting.billing.posting import Posted
 from accounting.billing.tracing import TracedRun
 
 
@@ -49,6 +51,17 @@ class AdjustmentSerializer(LineSerializer):
         return data.line_data(instance) | {"statement": instance.statement_id}
 
 
+class _StatementListSerializer(serializers.ListSerializer[Any]):
+    def to_representation(self, data: Any) -> list[Any]:
+        # Read once for the whole list.
+        self.bills, self.posted = Bills(map(_statement, data)), Posted()
+        return super().to_representation(data)
+
+
+def _statement(instance: Statement | Draft) -> Statement:
+    return instance.statement if isinstance(instance, Draft) else instance
+
+
 class StatementSerializer(serializers.Serializer[Statement | Draft]):
     id = serializers.IntegerField(allow_null=True, help_text="Counts from 1 without gaps. Null in a preview.")
     number = serializers.CharField()
@@ -59,7 +72,9 @@ class StatementSerializer(serializers.Serializer[Statement | Draft]):
     total = Exact()
     lines = LineSerializer(many=True)
     correction = serializers.IntegerField(required=False, help_text="If it was issued between two closings.")
-    corrects = serializers.ListField(child=serializers.CharField(), required=False)
+    corrects = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="The earlier statements that it changes."
+    )
     balances = serializers.ListField(
         child=serializers.DictField(), required=False, help_text="Each allocation's, if it has any."
     )
@@ -69,14 +84,17 @@ class StatementSerializer(serializers.Serializer[Statement | Draft]):
         help_text="The refunds that go to earlier ledger codes.",
     )
 
+    class Meta:
+        list_serializer_class = _StatementListSerializer
+
     def get_fields(self) -> dict[str, serializers.Field]:
         names = (name for name in (*Statement.RECIPIENT, *Statement.ISSUER) if name != "code")
         return super().get_fields() | {name: serializers.CharField(allow_blank=True) for name in names}
 
     def to_representation(self, instance: Statement | Draft) -> dict[str, object]:
-        return data.statement_data(
-            instance if isinstance(instance, Draft) else Draft(instance, list(instance.lines.all()))
-        )
+        draft = instance if isinstance(instance, Draft) else Draft(instance, list(instance.lines.all()))
+        self.bills = getattr(self.parent, "bills", None) or Bills([draft.statement])
+        return data.statement_data(draft, self.bills)
 
 
 class DeliverySerializer(serializers.ModelSerializer[Delivery]):
@@ -85,14 +103,38 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
         fields = ["recipient", "status", "attempts", "attempted_at", "error"]
 
 
+class ChangeSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="statement_id")
+    number = serializers.CharField()
+    is_correction = serializers.BooleanField(
+        help_text="If not, the change is settled on that later statement."
+    )
+    amount = Exact(help_text="Its part for this statement.")
+
+
 class IssuedSerializer(StatementSerializer):
+    corrected_by = ChangeSerializer(
+        many=True, required=False, help_text="The later statements that change it."
+    )
+    now_due = serializers.CharField(
+        required=False, help_text="If there are any: its total, with its corrections."
+    )
+    posted = serializers.BooleanField(allow_null=True, help_text="Null until a site that has upgraded says.")
+    batch = serializers.IntegerField(allow_null=True, help_text="The journal's batch that has it.")
     delivery_status = serializers.CharField(allow_null=True, help_text="Of its latest e-mail, if it has one.")
     deliveries = DeliverySerializer(many=True, help_text="The latest first.")
 
     def to_representation(self, instance: Any) -> dict[str, object]:
         sent: Any = DeliverySerializer(instance.deliveries.all(), many=True).data
         status = sent[0]["status"] if sent else None
-        return super().to_representation(instance) | {"delivery_status": status, "deliveries": sent}
+        posted, found = getattr(self.parent, "posted", None) or Posted(), super().to_representation(instance)
+        if bill := self.bills.corrected(instance):
+            found |= {
+                "corrected_by": ChangeSerializer(bill.changes, many=True).data,
+                "now_due": str(bill.due),
+            }
+        found |= {"posted": posted.includes(instance), "batch": posted.batch_of(instance)}
+        return found | {"delivery_status": status, "deliveries": sent}
 
 
 class TracedRunSerializer(serializers.Serializer[TracedRun]):

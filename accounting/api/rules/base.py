@@ -16,7 +16,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import DRY_RUN, IDEMPOTENCY_HEADER, effect_data, is_dry_run, once, only
+from accounting.api.base import DRY_RUN, IDEMPOTENCY_KEY, effect_data, is_dry_run, once, only
 from accounting.billing.changes.applying import Change, Doubtful, apply, deleting, lock_for, saving
 from accounting.billing.currency import site_currency
 from accounting.billing.models import CostCentre
@@ -40,9 +40,6 @@ _WHY = "Why it is changed. The history keeps this, and the adjustments that foll
 _REASON = OpenApiParameter("reason", str, description=f"{_WHY} For a DELETE, or a row with its own `reason`.")
 _FORCE = OpenApiParameter(
     "force", bool, description="Store it even if it looks like a mistake, which is a 409."
-)
-_KEY = OpenApiParameter(
-    IDEMPOTENCY_HEADER, str, OpenApiParameter.HEADER, description="A repeat gets the first answer."
 )
 
 
@@ -142,7 +139,7 @@ class RuleViewSet(ListViewSet):
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action in ("list", "retrieve") else queryset
 
-    @extend_schema(parameters=[DRY_RUN, _REASON, _FORCE, _KEY])
+    @extend_schema(parameters=[DRY_RUN, _REASON, _FORCE, IDEMPOTENCY_KEY])
     def create(self, request: Request) -> Response:
         """Adds a row. The answer also has `warnings`."""
         if self._is_dry_run:

@@ -19,7 +19,7 @@ class Lapses(Settlement):
     """What is left of a prepayment after its last day, and what is paid back of it after that."""
 
     name, kind = "lapse", StatementLine.Kind.LAPSE
-    labels = Labels("Ended prepayments", "Adjustment", "One-Time", posting="Ended prepayment")
+    labels = Labels("Ended prepayments", "Usage", "One-Time", posting="Ended prepayment")
 
 
 class Transfers(Settlement):

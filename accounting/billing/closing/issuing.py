@@ -61,11 +61,10 @@ class Draft:
 
     statement: Statement
     lines: list[StatementLine]
+    is_correction: bool = False
 
-    @property
-    def corrects(self) -> list[str]:
-        """Return the numbers of the statements that its adjustments correct."""
-        return sorted({line.corrects for line in self.lines} - {""})
+    def __post_init__(self) -> None:
+        self.is_correction |= bool(self.statement.correction_id)
 
 
 @dataclass
@@ -137,6 +136,7 @@ def plan(
     )
     rows |= choice.billed
     drafts = _drafts(rows | choice.following, pricing, month.first_date, now, own.draws if own else ())
+    drafts = [replace(draft, is_correction=not own) for draft in drafts]
     ledger_codes.send_refunds_back([(draft.statement, draft.lines) for draft in drafts])
     doubted = obstacles.unforced_doubts(rows, month=month if own else None)
     unsettled = {key.usage_month for key in choice.held | choice.outside if not is_one_off(key)}
@@ -212,7 +212,7 @@ def issue(plan: Plan, record: Closing | Correction, rules: Rules, *, by: str) ->
     last = Statement.objects.values_list("pk", flat=True).last() or 0
     for number, draft in enumerate(drafts, last + 1):
         statement = draft.statement
-        statement.pk, statement.number, statement.closing = number, f"S-{number:06}", closing
+        statement.pk, statement.number, statement.closing = number, Statement.number_of(number), closing
         statement.correction = correction
         statement.seal()
         for line in draft.lines:

@@ -26,6 +26,8 @@ def _as_xlsx(drafts: list[Draft]) -> bytes:
     tables = [sheets.totals_table(drafts), sheets.lines_table(drafts)]
     if (balances := sheets.balances_table(drafts)).rows:
         tables.append(balances)
+    if (refunds := sheets.refunds_table(drafts)).rows:
+        tables.append(refunds)
     return as_xlsx(*tables)
 
 
@@ -39,7 +41,7 @@ def _as_pdf(drafts: list[Draft], appendices: Sequence[Table] = ()) -> bytes:
 # By format, the type of its file and how it is made.
 _FORMATS: dict[str, tuple[str, Callable[[list[Draft]], str | bytes]]] = {
     "table": ("table", sheets.as_terminal_text),
-    "json": ("json", lambda drafts: as_json({"statements": list(map(data.statement_data, drafts))})),
+    "json": ("json", lambda drafts: as_json({"statements": data.statements_data(drafts)})),
     "csv": ("csv", lambda drafts: as_csv(sheets.lines_table(drafts))),
     "xlsx": ("xlsx", _as_xlsx),
     "pdf": ("pdf", _as_pdf),

@@ -1,13 +1,20 @@
 """Statement lines in the FinOps Open Cost and Usage Specification (FOCUS), version 1.2."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from datetime import UTC, date, timedelta
 
 from django.utils import timezone
 
 from accounting.billing import money
-from accounting.billing.charges import SOURCES, is_one_off
+from accounting.billing.charges import SOURCES
+from accounting.billing.charges.manual import Manual
+from accounting.billing.charges.prepayments import Prepayments
+from accounting.billing.charges.settlements import Lapses
+from accounting.billing.closing.adjustments import key_of
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports.sheets import table_of
+from accounting.billing.lines import LineKey
 from accounting.billing.models import Statement, StatementLine
 from accounting.common.periods import Interval, midnight
 from accounting.common.tables import Column, Table, plain
@@ -27,12 +34,29 @@ def table(drafts: list[Draft]) -> Table:
         Column(name, name, 0 if name.endswith(("Cost", "Price", "Quantity", "Number")) else None)
         for name in _COLUMNS.split()
     ]
-    rows = (
-        _account(draft.statement) | _charge(line, draft.statement) | _prices(line)
-        for draft in drafts
-        for line in draft.lines
-    )
-    return table_of("FOCUS", columns, rows)
+    return table_of("FOCUS", columns, (row for draft in drafts for row in _rows(draft)))
+
+
+def _rows(draft: Draft) -> Iterator[dict[str, object]]:
+    """Yield a row for each line, but take what a prepayment pays off the billed cost of the covered row."""
+    statement, account = draft.statement, _account(draft.statement)
+    keys = [key_of(line, statement.cost_centre_id) for line in draft.lines]
+    present = set(keys)
+    paid: Counter[LineKey] = Counter()
+    own = []
+    for key, line in zip(keys, draft.lines, strict=True):
+        if line.prepaid and line.is_credit and key.credited in present:
+            paid[key.credited] += line.amount_minor
+        else:
+            own.append((key, line))
+    for key, line in own:
+        charge = _charge(line, draft)
+        costs = {
+            "BilledCost": money.from_minor(line.amount_minor + paid[key], line.currency),
+            # A prepayment takes effect in the rows that it pays for.
+            "EffectiveCost": money.from_minor(0 if line.prepaid else line.amount_minor, line.currency),
+        }
+        yield account | charge | costs | _prices(line, charge)
 
 
 def _account(statement: Statement) -> dict[str, object]:
@@ -49,18 +73,21 @@ def _account(statement: Statement) -> dict[str, object]:
     }
 
 
-def _charge(line: StatementLine, statement: Statement) -> dict[str, object]:
+def _category(line: StatementLine) -> str:
+    if line.prepaid and not line.is_credit:
+        return Prepayments.labels.charge_category
+    is_given = not line.prepaid if line.is_credit else line.source == Manual.name and line.amount < 0
+    return "Credit" if is_given else SOURCES[line.source].labels.charge_category
+
+
+def _charge(line: StatementLine, draft: Draft) -> dict[str, object]:
     labels = SOURCES[line.source].labels
-    is_credit = line.is_credit or (is_one_off(line) and line.amount < 0 and not line.prepaid)
     last_date = line.days[1] or Interval.MONTH.around(line.usage_month).last_date
     return {
-        "BilledCost": line.amount,
-        # A prepayment takes effect as it is used.
-        "EffectiveCost": money.from_minor(0, line.currency) if line.prepaid else line.amount,
-        "ChargeCategory": "Credit" if is_credit else labels.charge_category,
+        "ChargeCategory": _category(line),
         # That is every adjustment, and a manual entry for a month that was billed before.
         "ChargeClass": "Correction"
-        if line.usage_month < statement.month or statement.correction_id
+        if line.usage_month < draft.statement.month or draft.is_correction
         else None,
         "ChargeDescription": line.item,
         "ChargeFrequency": labels.charge_frequency,
@@ -76,8 +103,20 @@ def _charge(line: StatementLine, statement: Statement) -> dict[str, object]:
     }
 
 
-def _prices(line: StatementLine) -> dict[str, object]:
-    prices: dict[str, object] = {"ListCost": line.amount, "ContractedCost": line.amount}
+def _prices(line: StatementLine, charge: Mapping[str, object]) -> dict[str, object]:
+    # A change in how a charge is paid leaves its price as it was.
+    listed = money.from_minor(0, line.currency) if line.prepaid and line.is_credit else line.amount
+    prices: dict[str, object] = {"ListCost": listed, "ContractedCost": listed}
+    if line.source in (Prepayments.name, Lapses.name) and not charge["ChargeClass"]:
+        # FOCUS wants a quantity and a price for every purchase, and for all usage.
+        measured = ("Pricing", "Consumed") if charge["ChargeCategory"] == "Usage" else ("Pricing",)
+        return prices | {
+            "SkuId": line.source,
+            "SkuPriceId": f"{line.source}-{line.item_id}-{plain(listed)}",
+            **dict.fromkeys(("ListUnitPrice", "ContractedUnitPrice"), listed),
+            **{f"{each}Quantity": 1 for each in measured},
+            **{f"{each}Unit": "Units" for each in measured},
+        }
     if line.quantity is None or line.price is None or line.is_credit:
         return prices
     cost, price = line.price * line.quantity, plain(line.price)

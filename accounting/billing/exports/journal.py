@@ -41,19 +41,25 @@ def table(drafts: list[Draft], *, detail: bool = False) -> Table:
     return table_of("Journal", columns, rows)
 
 
+def batch_table(drafts: list[Draft], *, number: int | None, detail: bool) -> Table:
+    """Return the postings for a ledger: none of zero, and each with its batch's number as the last column."""
+    postings = table(drafts, detail=detail)
+    rows = [{**row, "batch": number} for row in postings.rows if row["debit"] or row["credit"]]
+    return Table(postings.title, [*postings.columns, Column("batch", "Batch", 0)], rows)
+
+
 def _parts(draft: Draft, first_month: int) -> Iterator[_Part]:
     parts: dict[tuple[date, str, str], list[StatementLine]] = defaultdict(list)
     for line in draft.lines:
         parts[line.usage_month, str(line.kind), SOURCES[line.source].labels.posting].append(line)
-    # A month's refunds go with its lowest part.
-    lowest = {
-        part[0]: part for part in sorted(parts, key=lambda part: -sum(e.amount_minor for e in parts[part]))
-    }
-    for part, lines in parts.items():
-        (month, kind, posting), period = part, f"{part[0]:%Y-%m}"
-        refunds = [
-            each for each in draft.statement.refunded_to if each["period"] == period and part == lowest[month]
-        ]
+    unplaced = [dict(each) for each in draft.statement.refunded_to]
+    for (month, kind, posting), lines in parts.items():
+        period, room, refunds = f"{month:%Y-%m}", -sum(line.amount_minor for line in lines), []
+        # No part sends more back to earlier ledger codes than it refunds.
+        for each in unplaced:
+            if each["period"] == period and (amount := min(room, each["amount_minor"])) > 0:
+                refunds.append(each | {"amount_minor": amount})
+                room, each["amount_minor"] = room - amount, each["amount_minor"] - amount
         dated = {"usage_period": period, "usage_fiscal_year": fiscal_year(month, first_month).last_date.year}
         yield lines, refunds, {"kind": kind, **dated, "description": f"{posting} {period}, {kind}"}
 

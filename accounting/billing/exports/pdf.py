@@ -23,8 +23,11 @@ from reportlab.platypus import (
     Table,
 )
 
+from accounting.billing import money
 from accounting.billing.charges import SOURCES
+from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft, section_of
+from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import (
     balances_table,
     own_days,
@@ -47,14 +50,11 @@ from accounting.common.pdf import (
     paragraph,
 )
 from accounting.common.periods import Interval
-from accounting.common.tables import plain
+from accounting.common.tables import plain, some
 from accounting.usage.resources import Resource
 
 # Any other line stands under its source's heading.
-_HEADINGS: dict[str, str] = {
-    StatementLine.Kind.CREDIT: "Covered by allocations",
-    StatementLine.Kind.ADJUSTMENT: "Adjustments to earlier months",
-}
+_OWN_SECTIONS = (StatementLine.Kind.CREDIT, StatementLine.Kind.ADJUSTMENT)
 _ABOUT_ADJUSTMENTS = (
     "An adjustment is what an earlier month costs now, less what was billed for it. It shows the change in "
     "hours, if any, and the price that now applies."
@@ -63,22 +63,22 @@ _ABOUT_ADJUSTMENTS = (
 
 def as_pdf(drafts: list[Draft], appendices: Sequence[tables.Table] = ()) -> bytes:
     """Write the statements, each with any appendix. Each starts a page, and counts its own pages."""
-    output = BytesIO()
+    output, bills = BytesIO(), Bills(draft.statement for draft in drafts)
     with pdf.LOCK:
         pdf.register()
-        pages = [_Pages(draft.statement, number) for number, draft in enumerate(drafts)]
+        pages = [_Pages(draft, number) for number, draft in enumerate(drafts)]
         story: list[Flowable] = []
         for draft, own, appendix in zip_longest(drafts, pages, appendices):
             if story:
                 story += [NextPageTemplate(own.id), PageBreak()]
-            story += [*_story(draft), *_appendix(appendix), CallerMacro(own.write_total)]
+            story += [*_story(draft, bills), *_appendix(appendix), CallerMacro(own.write_total)]
         BaseDocTemplate(
             output,
             pagesize=A4,
             pageTemplates=pages or [PageTemplate(frames=frame())],
             initialFontName=pdf.REGULAR,
             lang="en",
-            title=f"Statement {drafts[0].statement.number}" if len(drafts) == 1 else "Statements",
+            title=wording.title(drafts[0]) if len(drafts) == 1 else "Statements",
             author=drafts[0].statement.issuer_name if drafts else "",
         ).build(story or [paragraph("No statements.")])
     return output.getvalue()
@@ -87,13 +87,13 @@ def as_pdf(drafts: list[Draft], appendices: Sequence[tables.Table] = ()) -> byte
 class _Pages(PageTemplate):
     """One statement's pages. Their number is known only at the end, so each footer refers to a PDF form."""
 
-    def __init__(self, statement: Statement, number: int) -> None:
+    def __init__(self, draft: Draft, number: int) -> None:
         super().__init__(f"pages{number}", frame())
-        self._statement, self._count = statement, 0
+        self._statement, self._months, self._count = draft.statement, wording.months_of(draft), 0
 
     def beforeDrawPage(self, canvas: Canvas, document: BaseDocTemplate) -> None:
         self._count += 1
-        _decorate(canvas, self._statement, self._count, self.id)
+        _decorate(canvas, self._statement, self._months, self._count, self.id)
 
     def write_total(self, end: Flowable) -> None:
         end.canv.beginForm(self.id)
@@ -103,9 +103,9 @@ class _Pages(PageTemplate):
         end.canv.endForm()
 
 
-def _decorate(canvas: Canvas, statement: Statement, page: int, total_form: str) -> None:
+def _decorate(canvas: Canvas, statement: Statement, months: str, page: int, total_form: str) -> None:
     canvas.saveState()
-    label = f"{_number(statement)} · {statement.month:%B %Y} · Cost centre {statement.code}"
+    label = f"{_number(statement)} · {months} · Cost centre {statement.code}"
     band_and_footer(canvas, label, width=WIDTH - 30 * mm)
     canvas.setFont(pdf.REGULAR, 7.5)
     canvas.setFillColor(GREY)
@@ -128,22 +128,46 @@ def _number(statement: Statement) -> str:
     return "Draft, not issued" if statement.pk is None else statement.number
 
 
-def _story(draft: Draft) -> list[Flowable]:
+def _story(draft: Draft, bills: Bills) -> list[Flowable]:
     statement = draft.statement
-    sources = dict.fromkeys(line.source for line in draft.lines if line.kind not in _HEADINGS)
+    sources = dict.fromkeys(line.source for line in draft.lines if line.kind not in _OWN_SECTIONS)
     notes = [note for name in sources if (note := SOURCES[name].labels.note)]
     if any(line.kind == StatementLine.Kind.ADJUSTMENT for line in draft.lines):
         notes.append(_ABOUT_ADJUSTMENTS)
+    notes += dict.fromkeys(filter(None, map(wording.about, draft.lines)))
     if any(line.resource == Resource.UNIT for line in draft.lines):
         notes.append("Where the item is a service unit, the quantity is in those units, not in hours.")
-    if statement.balances:
+    if any(each["group"] for each in statement.balances):
         notes.append("A group’s balance is that of the whole group, whichever cost centres fund it.")
     if statement.issuer_email:
         notes.append(f"For questions, or the jobs behind a line, write to {statement.issuer_email}.")
-    story = [_letterhead(draft), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]
+    story = [_letterhead(draft, bills), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]
+    if refunds := wording.refunds(statement):
+        story += [*map(paragraph, refunds), Spacer(0, 4 * mm)]
+    if statement.correction_id and (due := _now_due(statement, bills)).rows:
+        story += [grid(due, figure_width=24 * mm), Spacer(0, 4 * mm)]
+        notes.insert(0, "Whatever has been paid on a statement counts towards what is now due on it.")
     if statement.balances:
         story += [_balances(draft), Spacer(0, 4 * mm)]
     return story + [paragraph(note, size=7.5, colour=GREY) for note in notes]
+
+
+def _now_due(correction: Statement, bills: Bills) -> tables.Table:
+    """Return what a correction leaves due on each statement. Later corrections don't change its PDF."""
+    headings = {"before": "Due before", "change": "This correction", "due": "Now due"}
+    figures = [tables.Column(key, text, money.places(correction.currency)) for key, text in headings.items()]
+    touched = [bill.as_of(correction.pk) for bill in bills.touched_by(correction)]
+    rows = [
+        {
+            "title": wording.bill_title(bill),
+            "before": (before := bill.as_of(correction.pk - 1).due if bill.changes else 0),
+            "change": bill.due - before,
+            "due": bill.due,
+        }
+        for bill in touched
+    ]
+    is_news = any(bill.changes for bill in touched)
+    return tables.Table("Now due", [tables.Column("title", "It corrects"), *figures], rows if is_news else [])
 
 
 def _appendix(table: tables.Table | None) -> list[Flowable]:
@@ -153,13 +177,14 @@ def _appendix(table: tables.Table | None) -> list[Flowable]:
     return [Spacer(0, 8 * mm), title, Spacer(0, 2 * mm), grid(table, figure_width=28 * mm)]
 
 
-def _letterhead(draft: Draft) -> Table:
+def _letterhead(draft: Draft, bills: Bills) -> Table:
     statement, month = draft.statement, Interval.MONTH.around(draft.statement.month)
+    days = f"{month.first_date} to {month.last_date}"
     facts = {
         "Number": _number(statement),
         "Date": f"{timezone.localdate(statement.issued_at)}",
-        "Period": f"{month.first_date} to {month.last_date}",
-        "Corrects": ", ".join(draft.corrects) if statement.correction_id else "",
+        "Period": wording.months_of(draft, "%Y-%m") if draft.is_correction else days,
+        "Corrects": some(bills.corrects(draft), 12) if draft.is_correction else "",
         "Cost centre": statement.code,
         "Order reference": statement.order_reference,
         "Ledger code": statement.ledger_code,
@@ -181,13 +206,13 @@ def _letterhead(draft: Draft) -> Table:
     ]
     title = [
         paragraph(
-            "Correction" if statement.correction_id else "Statement",
+            wording.kind_of(draft),
             size=22,
             bold=True,
             colour=ACCENT,
             right=True,
         ),
-        paragraph(f"Computing, {statement.month:%B %Y}", size=10, colour=GREY, right=True),
+        paragraph(f"Computing, {wording.months_of(draft)}", size=10, colour=GREY, right=True),
     ]
     recipient = [
         paragraph("Billed to", colour=GREY),
@@ -227,10 +252,9 @@ def _lines(draft: Draft) -> Table:
 
     for _, section in groupby(sorted(draft.lines, key=section_of), key=section_of):
         lines = list(section)
-        heading = _HEADINGS.get(lines[0].kind) or SOURCES[lines[0].source].labels.heading
-        band(heading, sum((line.amount for line in lines), Decimal(0)), 8.5)
+        band(_heading(lines), sum((line.amount for line in lines), Decimal(0)), 8.5)
         for line in lines:
-            rows.append(_row(line, statement, *places))
+            rows.append(_row(line, draft, *places))
             if line.explanation:
                 rows.append(["", paragraph(line.explanation, size=7.5, colour=GREY), *[""] * 5])
                 at = len(rows) - 1
@@ -253,6 +277,15 @@ def _lines(draft: Draft) -> Table:
     return LongTable(rows, widths, style=style, repeatRows=1, splitInRow=int(tall))
 
 
+def _heading(section: list[StatementLine]) -> str:
+    if section[0].kind == StatementLine.Kind.ADJUSTMENT:
+        return "Adjustments to earlier months"
+    if section[0].kind == StatementLine.Kind.CREDIT:
+        payers = sorted({"prepayments" if line.prepaid else "allocations" for line in section})
+        return f"Covered by {wording.listed(payers)}"
+    return SOURCES[section[0].source].labels.heading
+
+
 def _balances(draft: Draft) -> Table:
     table = balances_table([draft])
     figures = table.columns[-3:]
@@ -271,8 +304,8 @@ def _balances(draft: Draft) -> Table:
     )
 
 
-def _row(line: StatementLine, statement: Statement, hour_places: int, price_places: int) -> list[Any]:
-    is_earlier = line.usage_month != statement.month or line.kind == StatementLine.Kind.ADJUSTMENT
+def _row(line: StatementLine, draft: Draft, hour_places: int, price_places: int) -> list[Any]:
+    is_earlier = line.usage_month != draft.statement.month or draft.is_correction
     days = own_days(line) or (f"{line.usage_month:%B %Y}" if is_earlier else "")
     return [
         str(line.position),

@@ -1,16 +1,18 @@
 """Statements as tables, for terminals and spreadsheets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 from accounting.billing import money
+from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.currency import site_currency
-from accounting.billing.exports.data import heading_data, line_data
+from accounting.billing.exports import wording
+from accounting.billing.exports.data import heading_data, line_data, refunds_data
 from accounting.billing.models import StatementLine
 from accounting.common.periods import Interval
-from accounting.common.tables import Column, Table, as_text, plain
+from accounting.common.tables import Column, Table, as_text, plain, printable
 from accounting.usage.resources import Resource
 
 
@@ -43,7 +45,25 @@ def money_column(key: str, drafts: list[Draft]) -> Column:
 def totals_table(drafts: list[Draft]) -> Table:
     keys = "number period cost_centre name department order_reference ledger_code currency"
     columns = [*text_columns(keys), money_column("total", drafts)]
-    return table_of("Statements", columns, (heading_data(draft.statement) for draft in drafts))
+    bills = Bills(draft.statement for draft in drafts)
+    rows = [
+        heading_data(each.statement) | {"corrects": ", ".join(bills.corrects(each)) or None}
+        for each in drafts
+    ]
+    if any(row["corrects"] for row in rows):
+        columns += text_columns("corrects")
+    return table_of("Statements", columns, rows)
+
+
+def refunds_table(drafts: list[Draft]) -> Table:
+    """Return the refunds that go back to earlier ledger codes. They are part of the statements' totals."""
+    columns = [*text_columns("number cost_centre usage_period ledger_code"), money_column("amount", drafts)]
+    rows = (
+        refund | {"number": each.number, "cost_centre": each.code, "usage_period": refund["period"]}
+        for each in (draft.statement for draft in drafts)
+        for refund in refunds_data(each)
+    )
+    return table_of("Refunds to earlier codes", columns, rows)
 
 
 def lines_table(drafts: list[Draft]) -> Table:
@@ -63,8 +83,20 @@ def lines_table(drafts: list[Draft]) -> Table:
             *text_columns("cause reason corrects"),
             Column("old_price", "Old price", places_needed((line.old_price for line in lines), least=2)),
         ]
-    headed = ((heading_data(draft.statement), draft.lines) for draft in drafts)
-    return table_of("Lines", columns, (head | line_data(line) for head, lines in headed for line in lines))
+    if any(line.prepaid for line in lines):
+        columns += text_columns("prepaid")
+    if any(draft.statement.refunded_to for draft in drafts):
+        columns += text_columns("refunded_to")
+    return table_of("Lines", columns, (row for draft in drafts for row in _line_rows(draft)))
+
+
+def _line_rows(draft: Draft) -> Iterator[dict[str, object]]:
+    heading = heading_data(draft.statement)
+    for line in draft.lines:
+        refunds = draft.statement.refunded_to if line.amount_minor < 0 else ()
+        codes = [each["ledger_code"] for each in refunds if each["period"] == f"{line.usage_month:%Y-%m}"]
+        marks = {"prepaid": "yes" if line.prepaid else None, "refunded_to": ", ".join(codes) or None}
+        yield heading | line_data(line) | marks
 
 
 def balances_table(drafts: list[Draft]) -> Table:
@@ -84,14 +116,22 @@ def quantity_heading(lines: Iterable[StatementLine]) -> str:
 
 
 def as_terminal_text(drafts: list[Draft]) -> str:
-    tables = []
+    bills, parts = Bills(draft.statement for draft in drafts), []
     for draft in drafts:
-        statement = draft.statement
-        title = f"{statement.number} for {statement.month:%Y-%m}: {statement.code} {statement.name}".strip()
-        tables.append(terminal_table(f"{title}, total {statement.total:,} {statement.currency}", draft.lines))
+        statement, currency = draft.statement, draft.statement.currency
+        heading = (
+            f"{'Correction ' * draft.is_correction}{statement.number} for {wording.months_of(draft, '%Y-%m')}"
+        )
+        title = (
+            f"{f'{heading}: {statement.code} {statement.name}'.strip()}, total {statement.total:,} {currency}"
+        )
+        if bill := bills.corrected(statement):
+            title += f", corrected by {wording.corrected_by(bill)}, now due {bill.due:,} {currency}"
+        notes = "".join(f"{printable(note)}\n" for note in wording.refunds(statement))
+        parts.append(as_text(terminal_table(title, draft.lines)) + notes)
         if statement.balances:
-            tables.append(balances_table([draft]))
-    return as_text(*tables) or "No statements.\n"
+            parts.append(as_text(balances_table([draft])))
+    return "\n".join(parts) or "No statements.\n"
 
 
 def terminal_table(title: str, lines: list[StatementLine]) -> Table:

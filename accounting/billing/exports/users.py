@@ -1,15 +1,19 @@
 """Each group's usage by user, as it stood when its statement was issued."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from zoneinfo import ZoneInfo
 
+from django.utils.text import capfirst
+
 from accounting.billing import money
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.usage import Summed
 from accounting.billing.closing.issuing import Draft
+from accounting.billing.exports.sheets import quantity_places
 from accounting.billing.models import Closing, StatementLine
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
@@ -19,9 +23,9 @@ from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.resources import Resource
 from accounting.usage.runs.queries import overlapping
 
-_SHOWN = {Resource.CORE: "Core-hours", Resource.GPU: "GPU-hours"}
-# By cost centre and group, and by user: the seconds of `_SHOWN`, and the exact money.
-_Sums = dict[tuple[int, str], dict[str, list[Fraction]]]
+# By cost centre and group, by user, and by a resource or `_MONEY`: the exact charged hours, or the money.
+_Sums = dict[tuple[int, str], dict[str, dict[str, Fraction]]]
+_MONEY = "amount"
 
 
 def by_user(drafts: list[Draft]) -> list[Table]:
@@ -36,43 +40,53 @@ def by_user(drafts: list[Draft]) -> list[Table]:
 def _sums(closing_id: int | None, month: Period) -> _Sums:
     rules = Rules.from_json(Closing.objects.get(pk=closing_id).rules) if closing_id else Rules.current()
     compute = Compute(rules, Summed(rules, [overlapping(month, ZoneInfo(rules.zone))]))
-    found: _Sums = defaultdict(lambda: defaultdict(lambda: [Fraction(0)] * (len(_SHOWN) + 1)))
+    found: _Sums = defaultdict(lambda: defaultdict(lambda: defaultdict(Fraction)))
+    resources = list(Resource)
     for day, owner_id, outcome, held, amounts in compute.usage.uses([month.first_date, month.end_date]):
         if owner := compute.usage.owners.get(owner_id):
-            tariff, user = compute.tariffs.of(owner, outcome, held, day), owner.user or NO_NAME
-            for centre_id, percent in tariff.shares:
-                for place, resource in enumerate(_SHOWN):
-                    used = amounts[resource.position] * (1 - tariff.terms.waived) * Fraction(percent) / 100
-                    found[centre_id, tariff.group][user][place] += used
-            for booking in tariff.price(amounts):
-                found[booking.key.cost_centre_id, tariff.group][user][-1] += booking.money
+            tariff = compute.tariffs.of(owner, outcome, held, day)
+            for booking in (each for each in tariff.price(amounts) if each.hours):
+                own = found[booking.key.cost_centre_id, tariff.group][owner.user or NO_NAME]
+                own[resources[booking.column]] += booking.hours
+                own[_MONEY] += booking.money
     return found
 
 
 def _table(draft: Draft, names: FullNames, sums: _Sums) -> Table:
-    statement, totals = draft.statement, defaultdict[str, int](int)
+    """Share out each figure of the lines, so that a group's users add up to them as they are printed."""
+    statement = draft.statement
+    totals: dict[str, dict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
+    hour_places = quantity_places(draft.lines)
     for line in draft.lines:
         if line.source == Compute.name and line.kind == StatementLine.Kind.USAGE:
-            totals[line.group] += line.amount_minor
-    rows: list[dict[str, object]] = []
-    for group, total in totals.items():
-        users = sorted(
-            sums[statement.cost_centre_id, group].items(), key=lambda item: (-item[1][-1], item[0])
-        )
-        exact = [used[-1] * 10 ** money.places(statement.currency) for _, used in users]
-        for (user, used), amount in zip(users, money.apportion(total, exact) if users else (), strict=True):
-            seconds: dict[str, Decimal] = dict(zip(_SHOWN, map(money.as_decimal, used), strict=False))
-            if any(used):
-                rows.append(
-                    {
-                        "group": names.beside("group", group),
-                        "user": names.beside("user", user),
-                        **seconds,
-                        "amount": money.from_minor(amount, statement.currency),
-                    }
-                )
+            totals[line.group][line.resource] += round(line.quantity or Decimal(0), hour_places)
+            totals[line.group][_MONEY] += line.amount
     figures = [
-        Column(key, heading, 2, 3600) for key, heading in _SHOWN.items() if any(row[key] for row in rows)
+        Column(each, f"{capfirst(each.label)}s", hour_places)
+        for each in Resource
+        if any(each in own for own in totals.values())
     ]
-    amounts = Column("amount", statement.currency, money.places(statement.currency))
-    return Table("Usage by user", [Column("group", "Group"), Column("user", "User"), *figures, amounts], rows)
+    figures.append(Column(_MONEY, statement.currency, money.places(statement.currency)))
+    rows: list[dict[str, object]] = []
+    for group, own in totals.items():
+        used = sums[statement.cost_centre_id, group]
+        users = sorted(used, key=lambda user: (-used[user][_MONEY], user))
+        shares = {
+            each.key: _shared(own.get(each.key), [used[user][each.key] for user in users], each.places or 0)
+            for each in figures
+        }
+        rows += (
+            {"group": names.beside("group", group), "user": names.beside("user", user)}
+            | {key: parts[number] for key, parts in shares.items()}
+            for number, user in enumerate(users)
+        )
+    return Table("Usage by user", [Column("group", "Group"), Column("user", "User"), *figures], rows)
+
+
+def _shared(total: Decimal | None, exact: list[Fraction], places: int) -> Sequence[Decimal | None]:
+    """Split a total in proportion. A group that has no line for a resource has no figures for it."""
+    if total is None or not any(exact):
+        return [None if total is None else Decimal(0)] * len(exact)
+    whole, all_of_it = int(total.scaleb(places)), sum(exact)
+    parts = money.apportion(whole, [whole * each / all_of_it for each in exact])
+    return [Decimal(part).scaleb(-places) for part in parts]

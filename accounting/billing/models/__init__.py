@@ -1,6 +1,7 @@
 """Billing's models: its rules, and what closings issue."""
 
 from accounting.billing.models.allocations import Allocation, AllocationAlert
+from accounting.billing.models.batches import JournalBatch, PostedBefore
 from accounting.billing.models.budgets import Budget, BudgetAlert
 from accounting.billing.models.forcing import ForcedChange
 from accounting.billing.models.funding import CostCentre, FallbackPayer, Funding, GroupRename, Issuer

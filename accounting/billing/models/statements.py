@@ -251,6 +251,10 @@ class Statement(Final):
     def __str__(self) -> str:
         return self.number
 
+    @staticmethod
+    def number_of(pk: int) -> str:
+        return f"S-{pk:06}"
+
     @property
     def issued_by(self) -> Closing | Correction:
         """Return the correction or closing whose `rules` priced this statement."""

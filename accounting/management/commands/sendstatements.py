@@ -23,7 +23,7 @@ class Command(SiteCommand):
         for delivery in deliveries:
             stream = self.stderr if delivery.error else self.stdout
             stream.write(printable(f"{delivery}: {delivery.status}. {delivery.error}".strip()))
-        if skipped := statements.count() - len(deliveries):
+        if skipped := len({each.pk for each in statements} - {each.statement_id for each in deliveries}):
             self.stdout.write(f"Left out {skipped:,} that were or may have been sent. --again repeats them.")
         if failed:
             raise failure(f"{len(failed):,} of {len(deliveries):,} deliveries failed or are unconfirmed.")

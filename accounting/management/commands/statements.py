@@ -16,7 +16,9 @@ class Command(SiteCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_statement_options(parser)
         parser.add_argument(
-            "--format", choices=exports.FORMATS, help="By default, the suffix of PATH, or else table."
+            "--format",
+            choices=exports.FORMATS,
+            help="By default, the suffix of PATH, or else table. To post, use postjournal.",
         )
         parser.add_argument(
             "--detail",
