@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from django.db import transaction
 from django.db.models import Max
@@ -104,8 +105,11 @@ def emptied(path: Path, *, detail: bool = False) -> Path:
     """Leave only the headings in the file, and return the path that any link leads to."""
     if path.exists() and not path.is_file():
         raise CannotPost(f"{path} is not an ordinary file.")
-    path.write_bytes(_headings(detail=detail))
-    return path.resolve()
+    path.write_bytes(headings := _headings(detail=detail))
+    # A file that can be written and not replaced, as one that is mounted alone, must fail before posting.
+    with replacing(path := path.resolve()) as file:
+        _fill(file, headings, like=path)
+    return path
 
 
 def post_to_file(path: Path, *, now: datetime, by: str = "", detail: bool = False) -> JournalBatch | None:
@@ -115,11 +119,16 @@ def post_to_file(path: Path, *, now: datetime, by: str = "", detail: bool = Fals
     """
     with replacing(path) as file, transaction.atomic():
         batch = post(now=now, by=by, detail=detail)
-        file.write(journal_of(batch) if batch else _headings(detail=detail))
-        file.flush()
-        os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
-        os.fsync(file)
+        _fill(file, journal_of(batch) if batch else _headings(detail=detail), like=path)
     return batch
+
+
+def _fill(file: IO[bytes], content: bytes, *, like: Path) -> None:
+    """Put the content on the disk now, with the permissions of the file that it will replace."""
+    file.write(content)
+    file.flush()
+    os.fchmod(file.fileno(), stat.S_IMODE(like.stat().st_mode))
+    os.fsync(file)
 
 
 def journal_of(batch: JournalBatch) -> bytes:

@@ -94,7 +94,9 @@ def test_polling_and_tracing(api, file):
 
     new = walk(api, f"statements/?after={last['id']}")
     assert [(each["period"], each["total"]) for each in new] == [("2026-04", "4.50"), ("2026-04", "1.50")]
-    assert walk(api, "statements/?period=2026-03&cost_centre=0042") == [first] == [get(api, "statements/1/")]
+    change = {"id": 3, "number": "S-000003", "is_correction": False, "amount": "3.00"}
+    now = first | {"corrected_by": [change], "now_due": "22.50"}
+    assert walk(api, "statements/?period=2026-03&cost_centre=0042") == [now] == [get(api, "statements/1/")]
     (line,) = walk(api, "statements/1/lines/")
     assert [line] == first["lines"]
     runs = walk(api, f"statements/1/lines/{line['id']}/runs/?page_size=2")

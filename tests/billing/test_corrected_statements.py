@@ -77,6 +77,7 @@ def test_new_lines_correct_their_month_and_a_closing_settles_its_own_adjustments
         (["S-000001"], [(4, "-5.00")], "57.00"),
         (["S-000003"], [], None),
     ]
+    assert "Corrected by S-000002 and adjusted on S-000003 105.00 USD" in text_of(admin_client, STATEMENTS)
 
 
 def test_a_correction_is_the_first_bill_of_a_payer_that_had_none(file, admin_client, mailoutbox):

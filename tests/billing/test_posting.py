@@ -75,6 +75,7 @@ def test_a_correction_is_posted_once_and_a_batch_comes_again_as_it_was(file, pos
         ("S-000003", "OLD", "28.00", "0.00", "2"),
         ("S-000003", "REV", "0.00", "28.00", "2"),
     ]
+    assert ("Computing 2026-03, correction",) in rows(path.read_text(), "description")
     assert "--batch 2 writes it again" in must("postjournal", "--output", path)
     assert path.read_text().splitlines() == first.splitlines()[:1] and JournalBatch.objects.count() == 2
     Issuer.objects.update(revenue_code="OTHER"), recode("NEW")
@@ -94,17 +95,22 @@ def test_amounts_of_zero_make_no_rows_and_no_batch(file, post):
 
 def test_a_file_that_cannot_be_written_records_nothing(file, post, path, tmp_path, monkeypatch):
     def full(file):
-        raise OSError(errno.ENOSPC, "No space left on device")
+        if JournalBatch.objects.exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def mounted(source, target):
+        raise OSError(errno.EBUSY, "Device or resource busy")
 
     close_march(file)
     for bad in (tmp_path / "missing" / "journal.csv", tmp_path):
         status, _, error = run("postjournal", "--output", bad)
         assert status == 1 and str(bad) in error
     path.write_text("account\nan old posting\n"), path.chmod(0o640)
-    with monkeypatch.context() as patch:
-        patch.setattr("os.fsync", full)
-        assert "No space left" in run("postjournal", "--output", path)[2]
-    assert rows(path.read_text()) == [] and not JournalBatch.objects.exists()
+    for call, failing in (("os.fsync", full), ("pathlib.Path.replace", mounted)):
+        with monkeypatch.context() as patch:
+            patch.setattr(call, failing)
+            assert "evice" in run("postjournal", "--output", path)[2]
+        assert rows(path.read_text()) == [] and not JournalBatch.objects.exists()
     assert balances(post()) == {"OLD": 100, "REV": -100} and path.stat().st_mode & 0o777 == 0o640
 
 

@@ -161,7 +161,7 @@ class StatementAdmin(SendingAdmin):
             request,
             "statement",
             title=wording.title(draft),
-            corrected=(own := bills.corrected(obj)) and {"by": wording.corrected_by(own), "due": own.due},
+            corrected=(own := bills.corrected(obj)) and {"by": wording.changed_by(own), "due": own.due},
             bills=[tables.bill(each, currency=obj.currency) for each in touched if each.changes],
             is_posted=posted.includes(obj),
             batch=posted.batch_of(obj),

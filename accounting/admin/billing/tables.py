@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from django.utils import timezone
+from django.utils.text import capfirst
 
 from accounting.admin.base import address
 from accounting.admin.tables import Shown, shown, texts
@@ -88,7 +89,7 @@ def standing(statement: Statement, bills: Bills) -> Standing:
         earlier = [each.first.number for each in touched if each is not own]
         notes.append(f"Corrects {some(earlier, 3)}" if earlier else "A correction")
     if own and own.changes:
-        notes.append(f"Corrected by {wording.corrected_by(own)}")
+        notes.append(capfirst(wording.changed_by(own)))
     return Standing(". ".join(notes), own.due if own else None)
 
 

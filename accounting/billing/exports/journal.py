@@ -7,6 +7,7 @@ from datetime import date
 from accounting.billing import money
 from accounting.billing.charges import SOURCES
 from accounting.billing.closing.issuing import Draft
+from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import money_column, table_of, text_columns
 from accounting.billing.models import Issuer, Statement, StatementLine
 from accounting.common.periods import Interval, first_fiscal_month, fiscal_year
@@ -31,8 +32,8 @@ def table(drafts: list[Draft], *, detail: bool = False) -> Table:
         columns += [*text_columns("kind usage_period"), Column("usage_fiscal_year", "Usage fiscal year", 0)]
     issuer, first_month = Issuer.objects.first() or Issuer(), first_fiscal_month()
     rows = (
-        _heading(draft.statement, first_month) | posting | more
-        for draft in drafts
+        heading | posting | more
+        for draft, heading in ((draft, _heading(draft, first_month)) for draft in drafts)
         for lines, refunds, more in (
             _parts(draft, first_month) if detail else [(draft.lines, draft.statement.refunded_to, {})]
         )
@@ -64,7 +65,8 @@ def _parts(draft: Draft, first_month: int) -> Iterator[_Part]:
         yield lines, refunds, {"kind": kind, **dated, "description": f"{posting} {period}, {kind}"}
 
 
-def _heading(statement: Statement, first_month: int) -> dict[str, object]:
+def _heading(draft: Draft, first_month: int) -> dict[str, object]:
+    statement, months = draft.statement, wording.months_of(draft, "%Y-%m")
     return {
         "date": Interval.MONTH.around(statement.month).last_date.isoformat(),
         "fiscal_year": fiscal_year(statement.month, first_month).last_date.year,
@@ -73,7 +75,7 @@ def _heading(statement: Statement, first_month: int) -> dict[str, object]:
         "currency": statement.currency,
         "cost_centre": statement.code,
         "order_reference": statement.order_reference,
-        "description": f"Computing {statement.month:%Y-%m}",
+        "description": f"Computing {months}, correction" if draft.is_correction else f"Computing {months}",
     }
 
 

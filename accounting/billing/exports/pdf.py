@@ -139,6 +139,8 @@ def _story(draft: Draft, bills: Bills) -> list[Flowable]:
         notes.append("Where the item is a service unit, the quantity is in those units, not in hours.")
     if any(each["group"] for each in statement.balances):
         notes.append("A group’s balance is that of the whole group, whichever cost centres fund it.")
+    if any(each["to"] and each["to"].startswith(f"{statement.month:%Y-%m}") for each in statement.balances):
+        notes.append("Where an allocation or prepayment ends in this month, its closing balance lapses.")
     if statement.issuer_email:
         notes.append(f"For questions, or the jobs behind a line, write to {statement.issuer_email}.")
     story = [_letterhead(draft, bills), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]

@@ -126,7 +126,7 @@ def as_terminal_text(drafts: list[Draft]) -> str:
             f"{f'{heading}: {statement.code} {statement.name}'.strip()}, total {statement.total:,} {currency}"
         )
         if bill := bills.corrected(statement):
-            title += f", corrected by {wording.corrected_by(bill)}, now due {bill.due:,} {currency}"
+            title += f", {wording.changed_by(bill)}, now due {bill.due:,} {currency}"
         notes = "".join(f"{printable(note)}\n" for note in wording.refunds(statement))
         parts.append(as_text(terminal_table(title, draft.lines)) + notes)
         if statement.balances:

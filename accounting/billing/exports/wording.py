@@ -65,8 +65,13 @@ def change_title(change: Part) -> str:
     return f"Adjusted on {change.number}, the statement for {change.month:%B %Y}, and settled there"
 
 
-def corrected_by(bill: Bill) -> str:
-    return some([change.number for change in bill.changes], 3)
+def changed_by(bill: Bill) -> str:
+    """Name the corrections of a statement, and the later closings' statements that adjust it."""
+    numbers = {
+        words: [each.number for each in bill.changes if each.is_correction == is_correction]
+        for words, is_correction in (("corrected by", True), ("adjusted on", False))
+    }
+    return listed([f"{words} {some(own, 3)}" for words, own in numbers.items() if own])
 
 
 def about(line: StatementLine) -> str:
