@@ -110,7 +110,7 @@ NAMED = {
     "accounting_journalbatch_posted_through": Rule("FS", "FS"),
     "journalbatch-list": Rule("FRS", "FS"),
     "journalbatch-download": Rule("FRS", "", "journalbatch"),
-    "journalbatch-posted-through": Rule("FS", "FS", status=405),
+    "journalbatch-posted-through": Rule("FRS", "FS"),
     "accounting_statementline_runs": Rule("FRLS", "", "statementline"),
     "accounting_closing_preview": Rule("FRS", queries=("month=2026-04",)),
     "accounting_closing_close": Rule("FS", "FS", status=302),

@@ -28,7 +28,7 @@ def standing(client):
     """For each statement: what it corrects, the changes to it, and what is now due."""
     return [
         (
-            each.get("corrects", []),
+            each.get("applies_to", []),
             [(change["id"], change["amount"]) for change in each.get("corrected_by", ())],
             each.get("now_due"),
         )
@@ -44,7 +44,7 @@ def test_a_correction_of_two_months_is_shared_out_and_headed_with_them(file, adm
         ([], [(3, "-30.00"), (4, "-10.00")], "60.00"),
         ([], [(3, "-12.00"), (4, "-4.00")], "24.00"),
         (["S-000001", "S-000002"], [], None),
-        (["S-000001", "S-000002", "S-000003"], [], None),
+        (["S-000001", "S-000002"], [], None),
     ]
     assert admin_client.get("/api/v1/statements/2/").json()["now_due"] == "24.00"
     assert "corrected by S-000003, S-000004. Now due on it: 60.00 USD" in text_of(

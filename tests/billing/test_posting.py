@@ -166,8 +166,10 @@ def test_posting_through_the_api(upgraded, client):
     sign_in(client, "Finance")
     assert send(key="k")[0] == send("posted-through/", statement="S-000001")[0] == 409
     assert standing() == [(None, None)] * 2
+    assert client.get(API + "posted-through/").json()["last_statement"] is None
     assert send("posted-through/", statement="S-000001", force=True)[1]["last_statement"] == 1
     assert balances(send("?dry_run=true")[1]["journal"]) == {"B": 40, "REV": -40}
+    assert client.get(API + "posted-through/").json()["said_by"] == "finance"
     assert standing() == [(True, None), (False, None)]
     status, answer = send(key="k")
     assert (status, answer["batch"]["id"], answer["batch"]["total"]) == (201, 1, "40.00")

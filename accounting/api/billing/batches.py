@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from accounting.api.base import DRY_RUN, IDEMPOTENCY_KEY, Exact, checked, is_dry_run, once, only
 from accounting.api.billing.periods import RefusalSerializer, conflict
 from accounting.billing import posting
-from accounting.billing.models import JournalBatch, PostedBefore
+from accounting.billing.models import JournalBatch
 from accounting.common.files import file_response
 from scheduler.filters import StrictFilterSet
 from scheduler.web.api import IntegerFilter, ListViewSet
@@ -53,10 +53,10 @@ class PostedThroughSerializer(serializers.Serializer[None]):
     force = serializers.BooleanField(default=False, help_text="Store it even if it looks like a mistake.")
 
 
-class PostedBeforeSerializer(serializers.ModelSerializer[PostedBefore]):
-    class Meta:
-        model = PostedBefore
-        fields = ["last_statement", "said_at", "said_by"]
+class PostedBeforeSerializer(serializers.Serializer[Any]):
+    last_statement = serializers.IntegerField(allow_null=True, help_text="Its id, or 0 for none.")
+    said_at = serializers.DateTimeField(allow_null=True)
+    said_by = serializers.CharField(allow_null=True)
 
 
 class JournalBatchFilterSet(StrictFilterSet):
@@ -103,11 +103,18 @@ class JournalBatchViewSet(ListViewSet):
         except posting.CannotPost as error:
             return conflict("The batch cannot be given out.", [str(error)])
 
+    @extend_schema(responses=PostedBeforeSerializer)
+    @action(detail=False, url_path="posted-through", filterset_class=None)
+    def posted_through(self, request: Request) -> Response:
+        """What the site has said that it posted before its first batch. Until then, the fields are null."""
+        only(request.query_params)
+        return Response(PostedBeforeSerializer(posting.Posted().before or {}).data)
+
     @extend_schema(
         request=PostedThroughSerializer, responses={200: PostedBeforeSerializer, 409: RefusalSerializer}
     )
-    @action(detail=False, methods=["post"], url_path="posted-through", filterset_class=None)
-    def posted_through(self, request: Request) -> Response:
+    @posted_through.mapping.post
+    def say_posted_through(self, request: Request) -> Response:
         """Says up to which statement the site had posted. It can be changed until the first batch."""
         only(request.query_params)
         given = checked(PostedThroughSerializer, request)

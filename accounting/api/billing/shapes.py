@@ -51,17 +51,6 @@ class AdjustmentSerializer(LineSerializer):
         return data.line_data(instance) | {"statement": instance.statement_id}
 
 
-class _StatementListSerializer(serializers.ListSerializer[Any]):
-    def to_representation(self, data: Any) -> list[Any]:
-        # Read once for the whole list.
-        self.bills, self.posted = Bills(map(_statement, data)), Posted()
-        return super().to_representation(data)
-
-
-def _statement(instance: Statement | Draft) -> Statement:
-    return instance.statement if isinstance(instance, Draft) else instance
-
-
 class StatementSerializer(serializers.Serializer[Statement | Draft]):
     id = serializers.IntegerField(allow_null=True, help_text="Counts from 1 without gaps. Null in a preview.")
     number = serializers.CharField()
@@ -72,9 +61,7 @@ class StatementSerializer(serializers.Serializer[Statement | Draft]):
     total = Exact()
     lines = LineSerializer(many=True)
     correction = serializers.IntegerField(required=False, help_text="If it was issued between two closings.")
-    corrects = serializers.ListField(
-        child=serializers.CharField(), required=False, help_text="The earlier statements that it changes."
-    )
+    corrects = serializers.ListField(child=serializers.CharField(), required=False)
     balances = serializers.ListField(
         child=serializers.DictField(), required=False, help_text="Each allocation's, if it has any."
     )
@@ -84,17 +71,14 @@ class StatementSerializer(serializers.Serializer[Statement | Draft]):
         help_text="The refunds that go to earlier ledger codes.",
     )
 
-    class Meta:
-        list_serializer_class = _StatementListSerializer
-
     def get_fields(self) -> dict[str, serializers.Field]:
         names = (name for name in (*Statement.RECIPIENT, *Statement.ISSUER) if name != "code")
         return super().get_fields() | {name: serializers.CharField(allow_blank=True) for name in names}
 
     def to_representation(self, instance: Statement | Draft) -> dict[str, object]:
-        draft = instance if isinstance(instance, Draft) else Draft(instance, list(instance.lines.all()))
-        self.bills = getattr(self.parent, "bills", None) or Bills([draft.statement])
-        return data.statement_data(draft, self.bills)
+        return data.statement_data(
+            instance if isinstance(instance, Draft) else Draft(instance, list(instance.lines.all()))
+        )
 
 
 class DeliverySerializer(serializers.ModelSerializer[Delivery]):
@@ -112,7 +96,17 @@ class ChangeSerializer(serializers.Serializer[Any]):
     amount = Exact(help_text="Its part for this statement.")
 
 
+class _IssuedListSerializer(serializers.ListSerializer[Any]):
+    def to_representation(self, data: Any) -> list[Any]:
+        # Read once for the whole page.
+        self.known = Bills(data), Posted()
+        return super().to_representation(data)
+
+
 class IssuedSerializer(StatementSerializer):
+    applies_to = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="The statements whose `corrected_by` has it."
+    )
     corrected_by = ChangeSerializer(
         many=True, required=False, help_text="The later statements that change it."
     )
@@ -124,11 +118,20 @@ class IssuedSerializer(StatementSerializer):
     delivery_status = serializers.CharField(allow_null=True, help_text="Of its latest e-mail, if it has one.")
     deliveries = DeliverySerializer(many=True, help_text="The latest first.")
 
+    class Meta:
+        list_serializer_class = _IssuedListSerializer
+
     def to_representation(self, instance: Any) -> dict[str, object]:
         sent: Any = DeliverySerializer(instance.deliveries.all(), many=True).data
         status = sent[0]["status"] if sent else None
-        posted, found = getattr(self.parent, "posted", None) or Posted(), super().to_representation(instance)
-        if bill := self.bills.corrected(instance):
+        bills, posted = getattr(self.parent, "known", None) or (Bills([instance]), Posted())
+        found, firsts = (
+            super().to_representation(instance),
+            (each.first for each in bills.touched_by(instance)),
+        )
+        if earlier := [each.number for each in firsts if each.statement_id != instance.pk]:
+            found["applies_to"] = earlier
+        if bill := bills.corrected(instance):
             found |= {
                 "corrected_by": ChangeSerializer(bill.changes, many=True).data,
                 "now_due": str(bill.due),

@@ -106,7 +106,7 @@ class Bills:
             if statement.pk or draft.is_correction or line.source not in _ENTERED or line.corrects
         }
         earlier = {Statement.number_of(pk) for pk in homes if pk and pk != statement.pk}
-        return sorted(earlier | {line.corrects for line in draft.lines if line.corrects})
+        return sorted(earlier.union(draft.corrects))
 
     def _home(self, centre_id: int, month: date, source: str, item_id: int | None) -> int | None:
         return self._homes.get((centre_id, month, source, item_id)) or self._homes.get((centre_id, month))

@@ -66,6 +66,11 @@ class Draft:
     def __post_init__(self) -> None:
         self.is_correction |= bool(self.statement.correction_id)
 
+    @property
+    def corrects(self) -> list[str]:
+        """Return the numbers of the statements that its adjustments correct."""
+        return sorted({line.corrects for line in self.lines} - {""})
+
 
 @dataclass
 class Plan:

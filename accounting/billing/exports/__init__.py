@@ -41,7 +41,7 @@ def _as_pdf(drafts: list[Draft], appendices: Sequence[Table] = ()) -> bytes:
 # By format, the type of its file and how it is made.
 _FORMATS: dict[str, tuple[str, Callable[[list[Draft]], str | bytes]]] = {
     "table": ("table", sheets.as_terminal_text),
-    "json": ("json", lambda drafts: as_json({"statements": data.statements_data(drafts)})),
+    "json": ("json", lambda drafts: as_json({"statements": list(map(data.statement_data, drafts))})),
     "csv": ("csv", lambda drafts: as_csv(sheets.lines_table(drafts))),
     "xlsx": ("xlsx", _as_xlsx),
     "pdf": ("pdf", _as_pdf),

@@ -1,6 +1,5 @@
 """Statements as JSON values. Money is a string."""
 
-from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 
@@ -8,20 +7,14 @@ from django.utils import timezone
 
 from accounting.billing import money
 from accounting.billing.closing import correcting
-from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft, Plan
 from accounting.billing.closing.months import Preview
 from accounting.billing.models import Statement, StatementLine
 from accounting.common.tables import plain
 
 
-def statements_data(drafts: Sequence[Draft]) -> list[dict[str, object]]:
-    bills = Bills(draft.statement for draft in drafts)
-    return [statement_data(draft, bills) for draft in drafts]
-
-
-def statement_data(draft: Draft, bills: Bills) -> dict[str, object]:
-    corrects = {"corrects": numbers} if (numbers := bills.corrects(draft)) else {}
+def statement_data(draft: Draft) -> dict[str, object]:
+    corrects = {"corrects": draft.corrects} if draft.corrects else {}
     return heading_data(draft.statement) | corrects | {"lines": [line_data(line) for line in draft.lines]}
 
 
@@ -29,7 +22,7 @@ def correction_data(plan: correcting.Preview, *, refusals: list[str], is_dry_run
     done = "would_correct" if is_dry_run else "corrected"
     return {
         "status": "refused" if refusals else done if plan.drafts else "nothing_to_adjust",
-        "statements": statements_data(plan.drafts),
+        "statements": list(map(statement_data, plan.drafts)),
         "held": held_data(plan),
         "warnings": plan.warnings,
         "refusals": refusals,

@@ -61,7 +61,7 @@ class Command(SiteCommand):
         if self.as_json:
             self._json(
                 "would_be_refused" if refusals else "would_close",
-                statements=data.statements_data(plan.drafts),
+                statements=[data.statement_data(draft) for draft in plan.drafts],
                 sum=totals.as_data(total),
                 held=data.held_data(plan),
                 proof=proof,
@@ -92,7 +92,7 @@ class Command(SiteCommand):
         if self.as_json:
             self._json(
                 status,
-                statements=data.statements_data(exports.drafts_of(statements)),
+                statements=[data.statement_data(each) for each in exports.drafts_of(statements)],
                 sum=totals.as_data(
                     totals.of(StatementLine.objects.filter(statement__in=statements), closed.currency)
                 ),
