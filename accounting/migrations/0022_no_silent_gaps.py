@@ -1,4 +1,4 @@
-"""Adds prepayments, fallback payers and forced changes. Two tables of sums get a wider key, and are filled anew."""
+"""Adds prepayments, fallback payers, forced changes and batches. Two tables of sums are made anew, with a wider key."""
 
 from typing import Any
 
@@ -543,6 +543,108 @@ class Migration(migrations.Migration):
                 "constraints": [
                     models.UniqueConstraint(fields=("group", "first_date"), name="one_fallback_a_day")
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="PayerAlert",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("sent_at", models.DateTimeField()),
+                (
+                    "confirmed",
+                    models.BooleanField(
+                        default=True, help_text="If not, the mail server gave no answer to it."
+                    ),
+                ),
+                (
+                    "partly_sent_to",
+                    models.JSONField(default=list, help_text="Who has it, while others are still refused."),
+                ),
+                ("group", scheduler.models.fields.NameField(max_length=255)),
+                ("last_date", models.DateField()),
+                (
+                    "cost_centre",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounting.costcentre",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("group", "cost_centre", "last_date"), name="one_alert_an_end"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="JournalBatch",
+            fields=[
+                ("digest", models.CharField(editable=False, max_length=64)),
+                (
+                    "format",
+                    models.PositiveSmallIntegerField(default=2, editable=False, help_text="Of the digest."),
+                ),
+                (
+                    "id",
+                    models.PositiveIntegerField(
+                        help_text="Counts from 1, without gaps.",
+                        primary_key=True,
+                        serialize=False,
+                        verbose_name="number",
+                    ),
+                ),
+                ("first_statement", models.PositiveIntegerField(unique=True)),
+                ("last_statement", models.PositiveIntegerField()),
+                ("posted_at", models.DateTimeField()),
+                ("posted_by", scheduler.models.fields.NameField(blank=True, max_length=255)),
+                (
+                    "has_detail",
+                    models.BooleanField(help_text="Each usage month and kind of line is posted apart."),
+                ),
+                ("currency", models.CharField(max_length=3)),
+                ("total_minor", models.BigIntegerField(help_text="Of its statements.")),
+                ("journal", scheduler.models.fields.FreeTextField(editable=False, help_text="The CSV file.")),
+            ],
+            options={
+                "verbose_name_plural": "journal batches",
+                "ordering": ["-id"],
+                "abstract": False,
+                "default_permissions": ("view", "add"),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="PostedBefore",
+            fields=[
+                (
+                    "id",
+                    models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64)),
+                (
+                    "format",
+                    models.PositiveSmallIntegerField(default=2, editable=False, help_text="Of the digest."),
+                ),
+                (
+                    "last_statement",
+                    models.PositiveIntegerField(help_text="Its id, or 0 if nothing was posted."),
+                ),
+                ("said_at", models.DateTimeField()),
+                ("said_by", scheduler.models.fields.NameField(blank=True, max_length=255)),
+            ],
+            options={
+                "verbose_name_plural": "posted before",
+                "ordering": ["-pk"],
+                "abstract": False,
+                "default_permissions": (),
+                "base_manager_name": "objects",
             },
         ),
         migrations.RunPython(fix_the_fiscal_year, migrations.RunPython.noop),

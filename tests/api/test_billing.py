@@ -94,7 +94,9 @@ def test_polling_and_tracing(api, file):
 
     new = walk(api, f"statements/?after={last['id']}")
     assert [(each["period"], each["total"]) for each in new] == [("2026-04", "4.50"), ("2026-04", "1.50")]
-    assert walk(api, "statements/?period=2026-03&cost_centre=0042") == [first] == [get(api, "statements/1/")]
+    change = {"id": 3, "number": "S-000003", "is_correction": False, "amount": "3.00"}
+    now = first | {"corrected_by": [change], "now_due": "22.50"}
+    assert walk(api, "statements/?period=2026-03&cost_centre=0042") == [now] == [get(api, "statements/1/")]
     (line,) = walk(api, "statements/1/lines/")
     assert [line] == first["lines"]
     runs = walk(api, f"statements/1/lines/{line['id']}/runs/?page_size=2")
@@ -122,7 +124,7 @@ def test_downloads(api):
         assert all(file["Content-Disposition"].startswith("attachment") for file in files.values())
         assert files["pdf"].content.startswith(b"%PDF")
         assert b"22.50" in files["csv"].content
-        unsent = {"delivery_status": None, "deliveries": []}
+        unsent = {"posted": False, "batch": None, "delivery_status": None, "deliveries": []}
         exported = json.loads(files["json"].content)["statements"]
         assert [each | unsent for each in exported] == walk(api, "statements/")[:count]
     assert api.get("/api/v1/statements/download/?period=2026-04&format=csv").status_code == 404

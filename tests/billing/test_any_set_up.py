@@ -219,27 +219,20 @@ def check_what_is_drawn_is_credited(site, items):
 
 
 def check_the_batches_add_up(folder):
-    posted, expected, debits = Counter(), Counter(), defaultdict(list)
-    for row in (
-        row for path in folder.glob("*.journal") for row in csv.DictReader(path.read_text().splitlines())
-    ):
+    posted, expected = Counter(), Counter()
+    rows = [row for path in folder.glob("*.journal") for row in csv.DictReader(path.read_text().splitlines())]
+    for row in sorted(rows, key=lambda row: row["statement"]):
         posted[row["account"]] += round(100 * (Fraction(row["debit"]) - Fraction(row["credit"])))
+        # No ledger code ever gets back more than it was debited.
+        assert "revenue" in row["account"] or posted[row["account"]] >= 0
     for statement in models.Statement.objects.prefetch_related("lines"):
-        by_month, account = Counter(), statement.ledger_code or statement.code
+        expected[statement.account] += statement.total_minor
+        for part in statement.refunded_to:
+            expected.update(
+                {statement.account: part["amount_minor"], part["ledger_code"]: -part["amount_minor"]}
+            )
         for line in statement.lines.all():
-            by_month[line.usage_month] += line.amount_minor
             expected["deferred revenue" if line.prepaid else "revenue"] -= line.amount_minor
-        for month, amount in by_month.items():
-            # A cent at a time, a refund goes back to the account of the month's latest debit.
-            cents = debits[statement.code, month]
-            if amount > 0:
-                cents[:] = [
-                    *(each for each in cents if each != account),
-                    *[account] * (cents.count(account) + amount),
-                ]
-                expected[account] += amount
-            for _ in range(-amount):
-                expected[cents.pop() if cents else account] -= 1
     assert {key: n for key, n in posted.items() if n} == {key: n for key, n in expected.items() if n} != {}
 
 

@@ -5,9 +5,11 @@ from typing import Any
 from rest_framework import serializers
 
 from accounting.api.base import Exact, Plain
+from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import data
 from accounting.billing.models import Cause, Delivery, Statement, StatementLine
+from accounting.billing.posting import Posted
 from accounting.billing.tracing import TracedRun
 
 
@@ -85,14 +87,57 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
         fields = ["recipient", "status", "attempts", "attempted_at", "error"]
 
 
+class ChangeSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="statement_id")
+    number = serializers.CharField()
+    is_correction = serializers.BooleanField(
+        help_text="If not, the change is settled on that later statement."
+    )
+    amount = Exact(help_text="Its part for this statement.")
+
+
+class _IssuedListSerializer(serializers.ListSerializer[Any]):
+    def to_representation(self, data: Any) -> list[Any]:
+        # Read once for the whole page.
+        self.known = Bills(data), Posted()
+        return super().to_representation(data)
+
+
 class IssuedSerializer(StatementSerializer):
+    applies_to = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="The statements whose `corrected_by` has it."
+    )
+    corrected_by = ChangeSerializer(
+        many=True, required=False, help_text="The later statements that change it."
+    )
+    now_due = serializers.CharField(
+        required=False, help_text="If there are any: its total, with its corrections."
+    )
+    posted = serializers.BooleanField(allow_null=True, help_text="Null until a site that has upgraded says.")
+    batch = serializers.IntegerField(allow_null=True, help_text="The journal's batch that has it.")
     delivery_status = serializers.CharField(allow_null=True, help_text="Of its latest e-mail, if it has one.")
     deliveries = DeliverySerializer(many=True, help_text="The latest first.")
+
+    class Meta:
+        list_serializer_class = _IssuedListSerializer
 
     def to_representation(self, instance: Any) -> dict[str, object]:
         sent: Any = DeliverySerializer(instance.deliveries.all(), many=True).data
         status = sent[0]["status"] if sent else None
-        return super().to_representation(instance) | {"delivery_status": status, "deliveries": sent}
+        bills, posted = getattr(self.parent, "known", None) or (Bills([instance]), Posted())
+        found, firsts = (
+            super().to_representation(instance),
+            (each.first for each in bills.touched_by(instance)),
+        )
+        if earlier := [each.number for each in firsts if each.statement_id != instance.pk]:
+            found["applies_to"] = earlier
+        if bill := bills.corrected(instance):
+            found |= {
+                "corrected_by": ChangeSerializer(bill.changes, many=True).data,
+                "now_due": str(bill.due),
+            }
+        found |= {"posted": posted.includes(instance), "batch": posted.batch_of(instance)}
+        return found | {"delivery_status": status, "deliveries": sent}
 
 
 class TracedRunSerializer(serializers.Serializer[TracedRun]):

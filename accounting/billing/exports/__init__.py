@@ -26,6 +26,8 @@ def _as_xlsx(drafts: list[Draft]) -> bytes:
     tables = [sheets.totals_table(drafts), sheets.lines_table(drafts)]
     if (balances := sheets.balances_table(drafts)).rows:
         tables.append(balances)
+    if (refunds := sheets.refunds_table(drafts)).rows:
+        tables.append(refunds)
     return as_xlsx(*tables)
 
 
