@@ -212,7 +212,7 @@ def replace(row: Row, *, first: Callable[[Row], None] | None = None) -> Row:
 
 
 def new_doubts(row: Model) -> list[Doubt]:
-    """Return the doubts about a row that is about to be stored, without those about it as it is stored now."""
+    """Return the doubts about a row that is about to be stored, but for those that it raises already."""
     finders = kind_of(type(row)).doubts
     if found := [each for find in finders for each in find(row)]:
         stored = type(row)._default_manager.filter(pk=row.pk)

@@ -123,6 +123,7 @@ def test_the_example_is_a_busy_year_with_plans_and_loads_once(address):
         "credit",
         "adjustment",
         "manual",
+        "prepayment",
     }
     assert disagreements() == []
     assert load_example(now=NOW + timedelta(days=40)) == []
