@@ -43,7 +43,7 @@ class WholeSite(Site):
         held = f",gres/gpu={gpus},gres/gpu:{gpu_type}={gpus}" * bool(gpus)
         return {"Partition": queue, "QOS": qos, "AllocTRES": f"cpu={cores}{held}"}
 
-    def set_rate(self, scope=None, day=None):
+    def set_rate(self, scope=None, day=None, price=None):
         pick = self.chance.choice
         resource = pick(["core", "core", "gpu", "unit"])
         narrow = [pick(["", "", "external"]), pick(["", "a100"]) * (resource == "gpu")]
@@ -53,6 +53,24 @@ class WholeSite(Site):
         )
         self.prices[scope, day := day or pick(DAYS[:6])] = Fraction(price)
         models.Rate.objects.update_or_create(**scope._asdict(), first_date=day, defaults={"price": price})
+
+    def set_up(self):
+        """Start from a usual price list, whose rates begin on different days."""
+        resource, days = self.chance.choice(["core", "unit"]), DAYS[:5]
+        for price, scope in {
+            "0.1": (resource, "", "", "", ""),
+            "0.3": (resource, "external", "", "", ""),
+            "0.8": (resource, "", "", "", "bigmem"),
+            "0": (resource, "", "", "low", ""),
+            "2": ("gpu", "", self.chance.choice(["", "a100"]), "", ""),
+        }.items():
+            self.set_rate(model.Price(*scope), self.chance.choice(days), price)
+        self.classes["a"] = "external"
+        models.CostCentre.objects.filter(code="a").update(rate_class="external")
+        tier = allocate(300, str(DAYS[0]), str(DAYS[-1]), every_group=True)
+        self.awards.append(model.Award(tier.pk, 300, "su", DAYS[0], DAYS[-1], group="*"))
+        for step in [self.load] * 3 + [self.set_funding] * 5:
+            step()
 
     def drop_rate(self):
         scope, day = self.chance.choice(sorted(self.prices))
@@ -242,13 +260,7 @@ def check_the_batches_add_up(folder):
 def test_rules_of_all_kinds_bill_and_post_what_the_model_says(seed, file, settings, tmp_path):
     settings.TIME_ZONE = "UTC"
     site = WholeSite(chance := random.Random(seed), file, tmp_path)
-    (
-        site.load(),
-        site.load(),
-        site.set_rate(model.Price(chance.choice(["core", "unit"]), "", "", "", ""), DAYS[0]),
-    )
-    for _ in range(5):
-        site.set_funding()
+    site.set_up()
     steps = [
         site.load,
         site.set_rate,
