@@ -48,9 +48,8 @@ class WholeSite(Site):
         resource = pick(["core", "core", "gpu", "unit"])
         narrow = [pick(["", "", "external"]), pick(["", "a100"]) * (resource == "gpu")]
         scope = scope or model.Price(resource, *narrow, pick(["", "", "low"]), pick(["", "", "bigmem"]))
-        price = (
-            "0" if (scope.qos or scope.queue) and pick([0, 1]) else f"0.{self.chance.randrange(1, 999):03}"
-        )
+        is_free = (scope.qos or scope.queue) and pick([0, 1])
+        price = price or ("0" if is_free else f"0.{self.chance.randrange(1, 999):03}")
         self.prices[scope, day := day or pick(DAYS[:6])] = Fraction(price)
         models.Rate.objects.update_or_create(**scope._asdict(), first_date=day, defaults={"price": price})
 
@@ -214,13 +213,15 @@ def check_what_is_drawn_is_credited(site, items):
     ):
         place = line.usage_month.month, line.statement.code
         if line.allocation_id:
-            credits[line.allocation_id, *place] -= Fraction(line.amount)
+            credits[line.allocation_id * line.prepaid, *place] -= Fraction(line.amount)
         else:
             billed[place] += Fraction(line.amount)
     assert agree(billed, charged) and any(charged.values())
-    assert agree(
-        credits, Counter({key: n for key, n in credited.items() if key[2] and key[1] <= site.closed})
-    )
+    # Where one free allocation takes over from another, no line is issued, so they count together.
+    prepaid, covered = {each.pk for each in site.awards if each.prepaid}, Counter()
+    for (pk, month, centre), amount in credited.items():
+        covered[pk * (pk in prepaid), month, centre] += amount * (bool(centre) and month <= site.closed)
+    assert agree(credits, covered)
     drawn = {
         (each.pot.allocation.pk, each.pot.group.rstrip("+")): Fraction(each.used)
         for each in balances(on=date(2026, 6, 1))
