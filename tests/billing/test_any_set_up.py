@@ -64,8 +64,8 @@ class WholeSite(Site):
             "2": ("gpu", "", self.chance.choice(["", "a100"]), "", ""),
         }.items():
             self.set_rate(model.Price(*scope), self.chance.choice(days), price)
-        self.classes["a"] = "external"
-        models.CostCentre.objects.filter(code="a").update(rate_class="external")
+        self.classes = dict.fromkeys("ab", "external")
+        models.CostCentre.objects.filter(code__in=self.classes).update(rate_class="external")
         tier = allocate(300, str(DAYS[0]), str(DAYS[-1]), every_group=True)
         self.awards.append(model.Award(tier.pk, 300, "su", DAYS[0], DAYS[-1], group="*"))
         for step in [self.load] * 3 + [self.set_funding] * 5:
