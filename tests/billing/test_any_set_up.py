@@ -28,7 +28,7 @@ CENTS = Fraction(15, 100)
 def kind_of(number):
     gpus = 2 * (number % 4 == 1)
     gpu_type = ["a100", "h100"][number % 8 > 3] if gpus else ""
-    return model.Kind(["batch", "bigmem"][number % 3 == 0], ["normal", "low"][number % 5 < 2], gpus, gpu_type)
+    return model.Kind(["batch", "bigmem"][number % 3 > 0], ["normal", "low"][number % 5 < 2], gpus, gpu_type)
 
 
 class WholeSite(Site):
