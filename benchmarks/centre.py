@@ -50,7 +50,7 @@ def _closings(site, months):
         _inside(site, "close", some[:-1])
         closing = measure_command(site, "closeperiod", some[-1])
         return closing, measure_command(
-            site, "setrate", "--resource=core", "--price=0.01", f"--from={some[-1]}-01", "--dry-run"
+            site, "setrate", "--resource=unit", "--price=0.06", f"--from={some[-1]}-01", "--dry-run"
         )
 
     early, late = last_of(months[:2]), last_of(months[2:MONTHS])

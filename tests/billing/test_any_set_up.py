@@ -262,6 +262,7 @@ def test_rules_of_all_kinds_bill_and_post_what_the_model_says(seed, file, settin
     settings.TIME_ZONE = "UTC"
     site = WholeSite(chance := random.Random(seed), file, tmp_path)
     site.set_up()
+    check_nothing_is_free_without_a_price_of_0(*site.modelled())
     steps = [
         site.load,
         site.set_rate,
