@@ -32,6 +32,7 @@ class CurrentCosting(Costing):
         self._tariffs = Tariffs(rules)
         self.currency, self.money_places = rules.currency, money.places(rules.currency)
         self.change_dates, self.waived_runs = self._tariffs.changes, rules.waived_runs
+        self.telling_bits = self._tariffs.telling_bits
         self.owner_fields = {name for row in rules.funding for name in row.PARTS if getattr(row, name)}
         self._prices: dict[tuple[object, ...], list[tuple[Fraction, list[Decimal] | None]]] = {}
 

@@ -141,6 +141,13 @@ class PriceList:
         return Resource.GPU in priced or (Resource.UNIT in priced and bool(weighed))
 
 
+def telling_bits(rules: Rules) -> int:
+    """Return the bits of `held` that can change a price. Runs that differ only in others share a tariff."""
+    rated = {Resource.CORE, Resource.GPU, *(Resource(rate.resource) for rate in rules.rates)}
+    weighed = {each for each in WEIGHED for entry in rules.weights if getattr(entry, each.value) is not None}
+    return sum(each.bit for each in rated | weighed)
+
+
 def _of(
     rates: Sequence[RateValue], resource: Resource, gpu_type: str, rate_class: str
 ) -> Iterator[RateValue]:

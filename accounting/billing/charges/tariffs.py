@@ -11,7 +11,7 @@ from functools import cache, partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-from accounting.billing.charges.prices import Chosen, PriceList
+from accounting.billing.charges.prices import Chosen, PriceList, telling_bits
 from accounting.billing.funding import Payers, Shares
 from accounting.billing.lines import NOBODY, LineKey
 from accounting.billing.models.funding import FundingValue
@@ -92,7 +92,7 @@ class Tariffs:
         self._rate_changes = {
             day for rate in rules.rates for day in (rate.first_date, end_after(rate.last_date)) if day.day > 1
         }
-        self.changes = rules.change_days()
+        self.changes, self.telling_bits = rules.change_days(), telling_bits(rules)
         self._tariff, self._prices = cache(self._work_out), cache(partial(PriceList, rules))
         self._terms, self._since = cache(self._work_out_terms), cache(self._unchanged_since)
 
@@ -105,7 +105,7 @@ class Tariffs:
         ]
 
     def of(self, owner: AnyOwner, outcome: str, held: int, day: date) -> Tariff:
-        day = self._since(day)
+        day, held = self._since(day), held & self.telling_bits
         group = self.grouping.group(owner, day)
         part = self._part(owner, group, day)
         return self._tariff(

@@ -194,6 +194,8 @@ class Cells:
     def _placed(self, rows: pl.DataFrame, splits: Sequence[str], *, with_idle: bool = True) -> pl.DataFrame:
         """Repeat each row of sums for each of its targets."""
         case = ["kind", "era", *splits]
+        if self._costing and "held" in splits:
+            rows = rows.with_columns(pl.col("held") & self._costing.telling_bits)
         rows = rows.join(self._targets.of(rows.select(case).unique(), self._days), on=case)
         if self._targets.idling and with_idle:
             rows = rows.with_columns(pl.when("measures_gpus").then(pl.col(GPU_SUMS)).otherwise(0))

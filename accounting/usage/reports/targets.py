@@ -62,6 +62,8 @@ class Costing(Protocol):
     waived_runs: Sequence[int]
     # The fields of an owner that funding depends on, besides its group.
     owner_fields: Collection[str]
+    # The bits of `held` that prices depend on.
+    telling_bits: int
 
     def payers(self, owner: AnyOwner, outcome: str, held: int, day: date) -> Sequence[Payer]:
         """Return the cost centres that pay for this usage. Their shares add up to 1."""
