@@ -111,3 +111,26 @@ def test_a_closing_asks_about_a_charge_whose_cost_centre_has_ended_since():
     )
     models.CostCentre.objects.update(last_date=date(2026, 3, 15))
     assert "ended on 2026-03-15" in refusals("03")
+
+
+@pytest.mark.parametrize(
+    ("option", "is_refused"),
+    [
+        ("--queue=bigmen", True),
+        ("--queue=Bigmem", True),
+        ("--class=intrenal", True),
+        ("--class=external", False),
+        ("--queue=gpu", False),
+    ],
+)
+def test_a_closing_asks_once_about_a_rate_with_a_misspelt_name(file, option, is_refused):
+    ran(file, used("03-03", 100, Partition="bigmem")), setrate("core", "0.05", option)
+    assert ("prices nothing" in refusals("03")) == is_refused
+    close("03", "--force")
+    assert refusals("04") == ""
+
+
+def test_a_closing_asks_about_a_cost_centre_with_a_misspelt_class(file):
+    funded(file, "bio,x,100,2026-01-01,external", "geo,a,100,2026-01-01,Externl")
+    setrate("core", "0.03", "--class=external")
+    assert "No rate has the class 'Externl'" in refusals("03")

@@ -143,7 +143,7 @@ def plan(
     drafts = _drafts(rows | choice.following, pricing, month.first_date, now, own.draws if own else ())
     drafts = [replace(draft, is_correction=not own) for draft in drafts]
     ledger_codes.send_refunds_back([(draft.statement, draft.lines) for draft in drafts])
-    doubted = obstacles.unforced_doubts(rows, month=month if own else None)
+    doubted = obstacles.unforced_doubts(rows, rules, month=month if own else None)
     unsettled = {key.usage_month for key in choice.held | choice.outside if not is_one_off(key)}
     proofs = earlier.proofs | ({month.first_date: own.proof} if own else {})
     unsound = [

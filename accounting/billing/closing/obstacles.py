@@ -69,7 +69,7 @@ def doubtful_start(month: Period, priced: Priced, pricing: RememberingPricing) -
             return
 
 
-def unforced_doubts(lines: Rows, *, month: Period | None) -> list[doubts.Doubt]:
+def unforced_doubts(lines: Rows, rules: Rules, *, month: Period | None) -> list[doubts.Doubt]:
     """Return the doubts about stored rules that nobody was asked about, as in an earlier release."""
     rates = Rate.objects.filter(resource=Resource.UNIT) if month else ()
     charged = {
@@ -81,6 +81,9 @@ def unforced_doubts(lines: Rows, *, month: Period | None) -> list[doubts.Doubt]:
     return doubts.unforced(
         chain(
             *(doubts.double_charges(rate, month) for rate in rates),
+            doubts.misspellings(_rates_in(month, rules), {each.rate_class for each in rules.centres})
+            if month
+            else (),
             *(doubts.after_the_end(entry) for entry in entries if entry.pk in charged),
         )
     )
@@ -130,12 +133,7 @@ def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
 
 def rule_warnings(*, month: Period, rules: Rules, lost: list[RunVersion]) -> Iterator[str]:
     """Name the places where rates and waivers don't meet the usage that they were probably meant for."""
-    rates = [
-        rate
-        for rate in rules.rates
-        if rate.first_date < month.end_date and month.first_date <= (rate.last_date or date.max)
-    ]
-    known = KnownNames()
+    rates, known = _rates_in(month, rules), KnownNames()
     for rate in rates:
         yield from (f"The rate per {rate.description}: {text}" for text in rate_warnings(rate, known=known))
     for rate_class in sorted({centre.rate_class for centre in rules.centres}):
@@ -143,6 +141,14 @@ def rule_warnings(*, month: Period, rules: Rules, lost: list[RunVersion]) -> Ite
     yield from _unshown(month, rates)
     if lost:
         yield f"These waived runs were withdrawn, and have not come back: {some(list(map(str, lost)))}."
+
+
+def _rates_in(month: Period, rules: Rules) -> list[RateValue]:
+    return [
+        rate
+        for rate in rules.rates
+        if rate.first_date < month.end_date and month.first_date <= (rate.last_date or date.max)
+    ]
 
 
 def missing_details(statements: list[Statement]) -> Iterator[str]:

@@ -1,17 +1,19 @@
 """Changes that are probably mistakes. Each is refused once, and never again after somebody has forced it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple, TypeVar
 
 from django.db.models import Model
 
-from accounting.billing.models import Allocation, ForcedChange, ManualEntry, Rate
+from accounting.billing.models import Allocation, CostCentre, ForcedChange, ManualEntry, Rate
+from accounting.billing.models.prices import RateValue
 from accounting.billing.rules import checks, overlaps
 from accounting.common import memo
 from accounting.common.periods import Period
 from accounting.common.tables import plain
+from accounting.usage.groups.known_names import KnownNames, misspelt
 from accounting.usage.groups.renames import Renames
 from accounting.usage.resources import Resource
 
@@ -73,6 +75,31 @@ def slipped_price(rate: Rate) -> Iterator[Doubt]:
                 f"The rate of {plain(price)} per {rate.description} is {ratio:,.0f} times "
                 f"{'more' if price > old else 'less'} than the {plain(old)} that it replaces.",
                 ["price", *rate.scope.values(), rate.first_date, plain(price)],
+            )
+
+
+def misspellings(rates: Sequence[RateValue], classes: Collection[str]) -> Iterator[Doubt]:
+    """Doubt the names that match nothing and nearly match another, so that a more general price applies.
+
+    Jobs and cost centres may come after their rates, so only a closing asks.
+    """
+    known, rated = KnownNames(), {rate.rate_class for rate in rates}
+    for rate in rates:
+        for field in ("queue", "qos", "gpu_type", "rate_class"):
+            names = classes if field == "rate_class" else known.of(field, rate.cluster_id)
+            priced = {getattr(each, field) for each in rates if each.resource == rate.resource}
+            if (meant := misspelt(name := getattr(rate, field), names)) and meant not in priced:
+                yield Doubt(
+                    f"The rate per {rate.description} prices nothing. If {name!r} stands for {meant!r}, that "
+                    "usage would be billed at another price.",
+                    ["misspelt", field, name, meant],
+                )
+    for name in sorted(set(classes) - rated - {CostCentre().rate_class}):
+        if meant := misspelt(name, rated):
+            yield Doubt(
+                f"No rate has the class {name!r}. If it stands for {meant!r}, its cost centres would be "
+                "billed at the wrong prices.",
+                ["misspelt", "rate_class", meant, name],
             )
 
 

@@ -23,6 +23,16 @@ def nearest(name: str, known: Collection[str]) -> str:
     return f" The nearest is {folded[found[0]]!r}." if found else ""
 
 
+def misspelt(name: str, known: Collection[str]) -> str | None:
+    """Return the known name of which an unknown one is probably a slip: in case, in order, or by a letter."""
+    if name and name not in known:
+        for each in sorted(known):
+            typed, meant = name.casefold(), each.casefold()
+            if sorted(typed) == sorted(meant) or difflib.SequenceMatcher(None, typed, meant).ratio() >= 0.8:
+                return each
+    return None
+
+
 def cluster_named(name: str) -> Cluster:
     """Return the cluster with this name, or raise ValueError with the names that there are."""
     clusters = {cluster.name: cluster for cluster in Cluster.objects.all()}
@@ -73,11 +83,14 @@ class KnownNames:
         warnings = []
         for field, name in names.items():
             if name:
-                known = {each for cluster in self._among(cluster_id) for each in self._values(cluster, field)}
-                if field == "gpu_type":
-                    known, name = {part for each in known for part in gpu_counts(each)}, name.lower()
+                name, known = name.lower() if field == "gpu_type" else name, self.of(field, cluster_id)
                 warnings += self._check(_LABELS.get(field, field), name, known, cluster_id)
         return warnings
+
+    def of(self, field: str, cluster_id: int | None = None) -> set[str]:
+        """Return the names that jobs have in one field of their owner."""
+        known = {each for cluster in self._among(cluster_id) for each in self._values(cluster, field)}
+        return {part for each in known for part in gpu_counts(each)} if field == "gpu_type" else known
 
     @cached_property
     def _grouping(self) -> Grouping:
