@@ -42,7 +42,8 @@ def test_stored_spellings_are_folded_and_their_closing_still_reconciles(file):
             resource="gpu", gpu_type=name, price=price, first_date="2026-01-01"
         )
     Weight.objects.create(first_date="2026-01-01", gpu_types={"A100": "8", "T4": "9", "t4": "3"})
-    close("2026-03")
+    # Today such a spelling is refused.
+    close("2026-03", force=True)
     assert billed("resource") == {"gpu": "3.00"}
 
     import_module("accounting.migrations.0017_gpu_types_in_lower_case").fold(stored, None)
