@@ -4,8 +4,8 @@ from importlib import import_module
 
 from django.apps import apps
 
-_SUBJECTS = ("access", "backfill", "billing", "imports", "imports.sources", "reporting", "slurm", "usage")
-for _subject in _SUBJECTS:
+_SUBJECTS = "access backfill billing imports imports.sources reporting slurm storage usage"
+for _subject in _SUBJECTS.split():
     import_module(f"accounting.{_subject}.models")
 
 _MODELS = {model.__name__: model for model in apps.all_models["accounting"].values()}

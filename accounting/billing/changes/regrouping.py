@@ -101,7 +101,7 @@ def _redirect(old: str, new: str) -> None:
     if not GroupAlias.objects.filter(name=new).exclude(group=new).exists():
         GroupAlias.objects.filter(name=new).delete()
     day: date | None = date.min
-    claimed = GroupAlias.objects.filter(name=old, cluster=None)
+    claimed = GroupAlias.objects.filter(name=old, cluster=None, filesystem="")
     for first, last in sorted((each.first_date or date.min, each.last_date) for each in claimed):
         if day and day < first:
             GroupAlias.objects.create(name=old, group=new, first_date=_unless_min(day), last_date=first - DAY)

@@ -3,6 +3,7 @@
 from accounting.billing.models.allocations import Allocation, AllocationAlert
 from accounting.billing.models.batches import JournalBatch, PostedBefore
 from accounting.billing.models.budgets import Budget, BudgetAlert, PayerAlert
+from accounting.billing.models.fees import Fee, Service
 from accounting.billing.models.forcing import ForcedChange
 from accounting.billing.models.funding import CostCentre, FallbackPayer, Funding, GroupRename, Issuer
 from accounting.billing.models.prices import Cause, ManualEntry, Policy, Rate, Resource, Waiver
@@ -17,3 +18,4 @@ from accounting.billing.models.statements import (
     Statement,
     StatementLine,
 )
+from accounting.billing.models.storage import StorageAllocation, StorageRate

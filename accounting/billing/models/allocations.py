@@ -17,13 +17,16 @@ from accounting.common.tables import plain
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
 
+# By the word with which an allocation of money names it, a source of charges.
+COVERABLE = {"compute": "compute", "storage": "storage", "fees": "fee", "services": "service"}
+
 
 class Allocation(Watched):
     """An amount of service units or money for a span of days: an award, a free tier, a prepayment."""
 
     # The fields that say whom it is for, and those that say which kind of allocation it is.
     HOLDER = ("group", "every_group", "cost_centre_id")
-    SCOPE = ("unit", "every", "cluster_id", "queue", "qos")
+    SCOPE = ("unit", "every", "cluster_id", "queue", "qos", "covers")
 
     class Unit(models.TextChoices):
         SU = "su", "service units"
@@ -57,6 +60,11 @@ class Allocation(Watched):
     )
     queue = NameField(blank=True, help_text="Empty means any.")
     qos = NameField("QOS", blank=True, help_text="Empty means any.")
+    covers = models.CharField(
+        max_length=40,
+        blank=True,
+        help_text=f"For money: any of {', '.join(COVERABLE)}. Empty means compute, or all if it is prepaid.",
+    )
     prepaid = models.BooleanField(
         default=False, help_text="The cost centre pays for it, on the statement of its first month."
     )
@@ -72,6 +80,7 @@ class Allocation(Watched):
     def __str__(self) -> str:
         amount = f"{plain(self.amount)} {'units' if self.unit == self.Unit.SU else 'in money'}"
         amount += ", prepaid," if self.prepaid else ""
+        amount += f" (for {self.covers})" if self.covers else ""
         renewal = f" every {self.every}" if self.every else ""
         days = f"from {self.first_date}" + (f" to {self.last_date}" if self.last_date else "")
         return f"{amount}{renewal} for {self.holder}, {days}"
@@ -105,8 +114,23 @@ class Allocation(Watched):
                 errors["amount"] = str(error)
         if self.first_date and self.last_date and self.last_date < self.first_date:
             errors["last_date"] = "This is before the first day."
+        if problem := self._clean_covers():
+            errors["covers"] = problem
         if errors:
             raise ValidationError(errors)
+
+    def _clean_covers(self) -> str:
+        """Spell `covers` in the one way in which it is stored, or say what is wrong with it."""
+        named = set(self.covers.lower().replace(",", " ").split())
+        if unknown := named - COVERABLE.keys():
+            return f"{min(unknown)!r} is not one of {', '.join(COVERABLE)}."
+        if named - {"compute"} and self.unit != self.Unit.MONEY:
+            return "Service units cover only compute."
+        if named - {"compute"} and (self.cluster_id or self.queue or self.qos):
+            return "With a cluster, queue or QOS, it covers only compute."
+        is_default = named == {"compute"} and not self.prepaid
+        self.covers = "" if is_default else ", ".join(word for word in COVERABLE if word in named)
+        return ""
 
 
 @dataclass(frozen=True)
@@ -125,9 +149,16 @@ class AllocationValue:
     reason: str
     qos: str = ""
     prepaid: bool = False
+    covers: str = ""
 
     def __hash__(self) -> int:
         return self.pk
+
+    def pays_for(self, source: str) -> bool:
+        """Tell whether the allocation may cover the charges of a source."""
+        if not self.covers:
+            return self.prepaid or source == COVERABLE["compute"]
+        return any(COVERABLE[word] == source for word in self.covers.split(", "))
 
     @property
     def title(self) -> str:

@@ -49,6 +49,10 @@ class Issuer(models.Model):
     address = FreeTextField(blank=True)
     email = models.EmailField("e-mail", blank=True)
     revenue_code = NameField(blank=True, help_text="The ledger account that the journal credits.")
+    storage_revenue_code = NameField(blank=True, help_text="For storage. Empty means the revenue code.")
+    fees_revenue_code = NameField(
+        blank=True, help_text="For fees and services. Empty means the revenue code."
+    )
     deferred_code = NameField(
         "deferred revenue code",
         blank=True,

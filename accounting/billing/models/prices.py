@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -32,16 +33,34 @@ class Cause(models.TextChoices):
     """
 
     USAGE = "late_jobs", "late jobs or corrected records"
+    PICTURES = "storage_figures", "late or corrected figures of storage"
     REPRICING = "corrected_rule", "a corrected rule of pricing"
     WEIGHTS = "weights", "changed weights"
     WAIVER = "waiver", "a waiver"
     POLICY = "policy", "a changed charging policy"
     RATE = "rate", "a changed rate"
+    FILESYSTEM = "filesystem", "a changed file system"
+    FEE = "fee", "a changed fee"
+    SERVICE = "service", "a late or changed service"
     GROUPING = "grouping", "regrouped usage"
     FUNDING = "funding", "moved funding"
     ALLOCATION = "allocation", "a changed allocation"
     MANUAL = "manual", "a changed manual entry"
     UNLOCKED = "unlocked", "an unlocked month"
+
+
+def check_days(first_date: date | None, last_date: date | None) -> None:
+    if first_date and last_date and last_date < first_date:
+        raise ValidationError({"last_date": "This is before the first day."})
+
+
+def check_money(field: str, amount: object) -> None:
+    """Refuse an amount with more places than the currency has. What is no number has an error already."""
+    try:
+        if isinstance(amount, Decimal):
+            money.check_places(amount, settings.CURRENCY)
+    except ValueError as error:
+        raise ValidationError({field: str(error)}) from error
 
 
 class RateScope:
@@ -57,6 +76,14 @@ class RateScope:
     def named(self) -> dict[str, Any]:
         """Return the parts of the scope that are not empty, without the resource."""
         return {name: value for name, value in self.scope.items() if value and name != "resource"}
+
+    @property
+    def narrowness(self) -> tuple[int, ...]:
+        return specificity(map(self.scope.get, ("gpu_type", "qos", "queue", "cluster_id")))
+
+    @property
+    def unit_price(self) -> Fraction:
+        return Fraction(vars(self)["price"])
 
     @property
     def description(self) -> str:
@@ -99,8 +126,7 @@ class Rate(RateScope, models.Model):
     def clean(self) -> None:
         if self.gpu_type and self.resource != Resource.GPU:
             raise ValidationError({"gpu_type": "Only a rate per GPU-hour has a GPU type."})
-        if self.first_date and self.last_date and self.last_date < self.first_date:
-            raise ValidationError({"last_date": "This is before the first day."})
+        check_days(self.first_date, self.last_date)
         if (
             self.first_date
             and Rate.objects.filter(**self.scope, first_date=self.first_date).exclude(pk=self.pk).exists()
@@ -122,7 +148,8 @@ class RateValue(RateScope):
     rate_class: str
 
 
-AnyRate = TypeVar("AnyRate", Rate, RateValue)
+# A rate of compute or of storage, stored or frozen.
+AnyRate = TypeVar("AnyRate", bound=Any)
 
 
 def in_force(rates: Iterable[AnyRate], day: date) -> list[AnyRate]:
@@ -135,14 +162,7 @@ def in_force(rates: Iterable[AnyRate], day: date) -> list[AnyRate]:
         for rate in sorted(rates, key=lambda rate: rate.first_date)
         if rate.first_date <= day <= (rate.last_date or date.max)
     }
-    return sorted(
-        latest.values(),
-        key=lambda rate: (
-            bool(rate.rate_class),
-            specificity((rate.gpu_type, rate.qos, rate.queue, rate.cluster_id)),
-        ),
-        reverse=True,
-    )
+    return sorted(latest.values(), key=lambda rate: (bool(rate.rate_class), rate.narrowness), reverse=True)
 
 
 class Policy(models.Model):
@@ -202,10 +222,7 @@ class ManualEntry(models.Model):
         return f"{plain(self.amount)} for {self.cost_centre.code}: {self.reason[:60]}"
 
     def clean(self) -> None:
-        try:
-            money.check_places(self.amount or Decimal(0), settings.CURRENCY)
-        except ValueError as error:
-            raise ValidationError({"amount": str(error)}) from error
+        check_money("amount", self.amount)
 
 
 @dataclass(frozen=True)

@@ -191,7 +191,10 @@ class Statement(Final):
         "ledger_code",
         "rate_class",
     )
-    ISSUER = ("issuer_name", "issuer_address", "issuer_email", "issuer_revenue_code", "issuer_deferred_code")
+    ISSUER = (
+        *("issuer_name", "issuer_address", "issuer_email", "issuer_revenue_code", "issuer_deferred_code"),
+        *("issuer_storage_revenue_code", "issuer_fees_revenue_code"),
+    )
     SEALED = (
         "id",
         "number",
@@ -210,6 +213,8 @@ class Statement(Final):
         "correction_id": 2,
         "issuer_deferred_code": 4,
         "refunded_to": 4,
+        "issuer_storage_revenue_code": 5,
+        "issuer_fees_revenue_code": 5,
     }
 
     id = models.PositiveIntegerField(primary_key=True, help_text="Counts from 1, without gaps.")
@@ -231,6 +236,8 @@ class Statement(Final):
     issuer_address = FreeTextField(blank=True)
     issuer_email = NameField(blank=True)
     issuer_revenue_code = NameField(blank=True)
+    issuer_storage_revenue_code = NameField(blank=True)
+    issuer_fees_revenue_code = NameField(blank=True)
     issuer_deferred_code = NameField(blank=True)
     currency = models.CharField(max_length=3)
     total_minor = models.BigIntegerField(
@@ -279,6 +286,8 @@ class StatementLine(Final):
         PREPAYMENT = "prepayment"
         LAPSE = "lapse"
         TRANSFER = "transfer"
+        FEE = "fee"
+        SERVICE = "service"
 
     SEALED = (
         *("statement_id", "position", "kind", "usage_month", "group", "cluster_id", "cluster_name"),
@@ -291,6 +300,8 @@ class StatementLine(Final):
         **dict.fromkeys(("causes", "reason", "corrects", "old_price", "old_micro_hours"), 2),
         "source": 3,
         "prepaid": 4,
+        "filesystem": 5,
+        "unit": 5,
     }
     # Selects the lines for which `is_credit` holds.
     CREDITS = models.Q(allocation_id__isnull=False)
@@ -303,7 +314,11 @@ class StatementLine(Final):
     group = NameField(blank=True, db_index=True)
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="+")
     cluster_name = NameField(blank=True)
-    resource = models.CharField(max_length=16, choices=Resource, blank=True)
+    filesystem = NameField("file system", max_length=100, blank=True)
+    resource = models.CharField(
+        max_length=16, choices=[*Resource.choices, ("storage", "storage")], blank=True
+    )
+    unit = models.CharField(max_length=16, blank=True, help_text="Of a quantity that is not of compute.")
     description = FreeTextField(help_text="The rate's unit and scope, or a manual entry's reason.")
     # Plain numbers, since the rate or entry may be deleted later.
     rate_id = models.IntegerField(null=True)

@@ -19,13 +19,16 @@ from accounting.access import granting
 from accounting.access.visibility import AnyUser
 from accounting.billing.models import Closing, MonthLock, Rate, Repricing, Waiver
 from accounting.billing.models.allocations import AllocationValue
+from accounting.billing.models.fees import FeeValue, ServiceValue
 from accounting.billing.models.funding import CentreValue, FallbackValue, FundingValue, RenameValue
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
+from accounting.billing.models.storage import SpaceValue, StorageRate, StorageRateValue
 from accounting.billing.rules import checks, doubts
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView
 from accounting.common.periods import months_later
 from accounting.imports.reweighing import reweigh_soon
+from accounting.storage.models import FilesystemValue
 from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.models import Weight
 from accounting.usage.models.owners import AliasValue, ClusterValue
@@ -51,7 +54,7 @@ class Section(StrEnum):
 
 @dataclass(frozen=True)
 class Billing:
-    """The way in which a kind enters a bill. A value's `first_date` and `last_date`, if any, are its days."""
+    """How a kind enters a bill. A value's days are `first_date` to `last_date`, or `entry_date`."""
 
     # The field of `RuleRows` that holds the kind's frozen values.
     field: str
@@ -135,6 +138,11 @@ class RuleRows:
     fallbacks: list[FallbackValue] = field(default_factory=list)
     allocations: list[AllocationValue] = field(default_factory=list)
     manual_entries: list[EntryValue] = field(default_factory=list)
+    filesystems: list[FilesystemValue] = field(default_factory=list)
+    storage_rates: list[StorageRateValue] = field(default_factory=list)
+    storage_allocations: list[SpaceValue] = field(default_factory=list)
+    fees: list[FeeValue] = field(default_factory=list)
+    services: list[ServiceValue] = field(default_factory=list)
     waived_runs: list[int] = field(default_factory=list)
     locked_months: list[date] = field(default_factory=list)
     renames: list[RenameValue] = field(default_factory=list)
@@ -162,6 +170,21 @@ KINDS = (
         checks=(checks.check_rate,),
         doubts=(doubts.double_charges, doubts.slipped_price),
         identity=(*Rate.SCOPE, "first_date"),
+    ),
+    Kind(
+        "accounting.StorageRate",
+        "storage-rates",
+        Section.PRICES,
+        Billing("storage_rates", Cause.RATE, cuts_tariffs=False),
+        identity=(*StorageRate.SCOPE, "first_date"),
+    ),
+    Kind(
+        "accounting.Fee",
+        "fees",
+        Section.PRICES,
+        Billing("fees", Cause.FEE, explains={"pk": "item_id"}, cuts_tariffs=False),
+        GroupField(),
+        identity=("group", "cost_centre_id", "description", "first_date"),
     ),
     Kind(
         "accounting.Weight",
@@ -224,8 +247,22 @@ KINDS = (
         doubts=(doubts.repeated_allocation,),
         identity=(
             *("group", "every_group", "cost_centre_id", "unit", "first_date"),
-            *("every", "cluster_id", "queue", "qos", "reason"),
+            *("every", "cluster_id", "queue", "qos", "covers", "reason"),
         ),
+    ),
+    Kind(
+        "accounting.StorageAllocation",
+        "storage-allocations",
+        Section.BILLING,
+        Billing("storage_allocations", Cause.ALLOCATION, explains={"group": "group"}, cuts_tariffs=False),
+        GroupField(),
+    ),
+    Kind(
+        "accounting.Service",
+        "services",
+        Section.BILLING,
+        Billing("services", Cause.SERVICE, explains={"pk": "item_id"}, cuts_tariffs=False),
+        GroupField(is_stranded=False),
     ),
     Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField()),
     Kind(
@@ -245,7 +282,7 @@ KINDS = (
         "manual-entries",
         Section.CORRECTIONS,
         # Every closing compares all entries with what was billed for them.
-        Billing("manual_entries", Cause.MANUAL, explains={"pk": "item_id"}, in_key=False),
+        Billing("manual_entries", Cause.MANUAL, {"pk": "item_id"}, in_key=False, cuts_tariffs=False),
         GroupField(is_stranded=False),
         doubts=(doubts.after_the_end, doubts.repeated_entry),
     ),
@@ -285,6 +322,14 @@ KINDS = (
         editors=(OPERATOR,),
         readers=(FINANCE,),
         regroups=True,
+    ),
+    Kind(
+        "accounting.Filesystem",
+        "filesystems",
+        Section.CLUSTERS,
+        Billing("filesystems", Cause.FILESYSTEM, {"pk": "item_id"}, decisive=("counts", "retired_on")),
+        editors=(OPERATOR,),
+        readers=(FINANCE,),
     ),
     Kind(
         "accounting.GroupRename",

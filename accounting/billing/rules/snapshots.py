@@ -16,12 +16,13 @@ from accounting.billing.models import Closing, Correction
 from accounting.billing.rules.kinds import BILLED, VALUES, Billing, Kind, RuleRows, old_months_end
 from accounting.common.periods import DAY
 from accounting.imports.models import Import
+from accounting.storage.models import Picture
 from accounting.usage.models import RollupZone
 from accounting.usage.models.owners import AliasValue
 from accounting.usage.sums import formulas
 
 # The format of a snapshot. Version 1 has no number, and holds its rows as Django serializes them.
-VERSION = 4
+VERSION = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,17 +33,22 @@ class Rules(RuleRows):
     zone: str
     # By cluster, the `turn` of its last import.
     last_turns: dict[int, int] = field(default_factory=dict)
+    # The turn of the last load or withdrawal of storage.
+    picture_turn: int = 0
     # Usage before this day was billed while a gap in the prices was free, and it keeps that amount.
     old_months_end: date = date.min
 
     @classmethod
     def current(cls) -> "Rules":
+        # This comes first, so that the file system of each of those pictures is among the rows.
+        picture_turn = Picture.last_turn()
         rows = {billing.field: _read(kind, billing) for kind, billing in _reading_order()}
-        imports = Import.objects.filter(status=Import.Status.FINISHED).order_by()
+        imports = Import.objects.filter(status=Import.Status.FINISHED, cluster__isnull=False).order_by()
         return cls(
             currency=site_currency(),
             zone=RollupZone.current().key,
             last_turns=dict(imports.values_list("cluster").annotate(Max("turn"))),
+            picture_turn=picture_turn,
             old_months_end=old_months_end(),
             **rows,
         )
@@ -106,7 +112,7 @@ class Rules(RuleRows):
         """Return the rules of that day, as if none had begun or ended since."""
         held: dict[str, Any] = {
             billing.field: [
-                replace(row, last_date=None) if eve <= _days(row)[1] < date.max else row
+                replace(row, last_date=None) if eve <= (getattr(row, "last_date", None) or date.min) else row
                 for row in getattr(self, billing.field)
                 if _days(row)[0] <= eve
             ]
@@ -158,10 +164,12 @@ def _read(kind: Kind, billing: Billing) -> list[Any]:
 
 def _is_dated(billing: Billing) -> bool:
     names = getattr(VALUES[billing.field], "__dataclass_fields__", ())
-    return "first_date" in names or "last_date" in names
+    return any(name in names for name in ("first_date", "last_date", "entry_date"))
 
 
 def _days(row: object) -> tuple[date, date]:
+    if day := getattr(row, "entry_date", None):
+        return day, day
     return getattr(row, "first_date", None) or date.min, getattr(row, "last_date", None) or date.max
 
 

@@ -10,6 +10,7 @@ from django.db.models import Q
 
 from accounting.common.periods import DAY, midnight
 from accounting.common.trees import beginnings
+from accounting.storage.models import Rows
 from accounting.usage.groups.owners import NO_NAME, AnyOwner, stored_names
 from accounting.usage.models import Account, GroupAlias, Owner
 from accounting.usage.models.owners import AliasValue, ClusterValue
@@ -35,8 +36,8 @@ class Grouping:
     ) -> None:
         self._fields = {cluster.pk: cluster.group_field or "default_group" for cluster in clusters}
         self._aliases: dict[str, list[GroupAlias | AliasValue]] = defaultdict(list)
-        # The first alias that applies wins, so a cluster's own come first.
-        for alias in sorted(aliases, key=lambda alias: alias.cluster_id is None):
+        # The first alias that applies wins, so a cluster's or a file system's own come first.
+        for alias in sorted(aliases, key=lambda alias: not (alias.cluster_id or alias.filesystem)):
             self._aliases[alias.name].append(alias)
         self._targets = {alias.group for own in self._aliases.values() for alias in own}
 
@@ -47,6 +48,16 @@ class Grouping:
     def group(self, owner: AnyOwner, day: date) -> str:
         name = getattr(owner, self._fields[owner.cluster_id]) or NO_NAME
         return self._resolve(owner.cluster_id, name, day)
+
+    def holder(self, filesystem: str, rows: str, name: str, day: date) -> str:
+        """Return the group of a name in a quota report. A user or a number has none without an alias."""
+        if group := self._alias(filesystem, name, day):
+            return group
+        return NO_NAME if rows == Rows.USERS or not name or name.isdecimal() else name
+
+    def holders(self, filesystem: str, rows: str, name: str) -> set[str]:
+        """Return every group that a name in a quota report is booked to, on any day."""
+        return {self.holder(filesystem, rows, name, day) for day in {date.min, *self._change_dates(name)}}
 
     def field(self, cluster_id: int) -> str:
         """Return the field of an owner that names its group on this cluster."""
@@ -104,11 +115,15 @@ class Grouping:
         }
 
     def _resolve(self, cluster_id: int, name: str, day: date) -> str:
+        return self._alias(cluster_id, name, day) or name
+
+    def _alias(self, place: int | str, name: str, day: date) -> str:
+        """Return the group that an alias gives a name on a cluster, by its id, or on a file system."""
         for alias in self._aliases.get(name, ()):
             first, last = alias.first_date or date.min, alias.last_date or date.max
-            if alias.cluster_id in (None, cluster_id) and first <= day <= last:
+            if (alias.cluster_id or alias.filesystem) in ("", place) and first <= day <= last:
                 return alias.group
-        return name
+        return ""
 
 
 class AccountTree:

@@ -41,7 +41,7 @@ class ClusterValue:
 class GroupAlias(models.Model):
     """A rule that books a scheduler's name for a group to another name, for a span of days."""
 
-    name = NameField(help_text="The name as the scheduler gives it.")
+    name = NameField(help_text="The name or number as the scheduler or the quota report gives it.")
     group = NameField(help_text="The group that it belongs to in reports.")
     cluster = models.ForeignKey(
         Cluster,
@@ -49,7 +49,12 @@ class GroupAlias(models.Model):
         null=True,
         blank=True,
         related_name="+",
-        help_text="Empty means every cluster.",
+    )
+    filesystem = NameField(
+        "file system",
+        max_length=100,
+        blank=True,
+        help_text="With neither a cluster nor a file system, it holds for all of both.",
     )
     first_date = models.DateField(null=True, blank=True, help_text="Empty means from the beginning.")
     last_date = models.DateField(null=True, blank=True, help_text="Included. Empty means no end.")
@@ -63,10 +68,17 @@ class GroupAlias(models.Model):
     def __str__(self) -> str:
         return f"{self.name} → {self.group}"
 
+    @property
+    def place(self) -> int | str:
+        """Return the id of its cluster or the name of its file system, or "" if it holds everywhere."""
+        return self.cluster_id or self.filesystem
+
     def clean(self) -> None:
         first, last = self.first_date or date.min, self.last_date or date.max
         if last < first:
             raise ValidationError({"last_date": "The last day is before the first."})
+        if self.cluster_id and self.filesystem:
+            raise ValidationError({"filesystem": "Give a cluster or a file system, not both."})
         if not (self.name and self.group):
             return
         related = models.Q(name__in=[self.name, self.group]) | models.Q(group=self.name)
@@ -75,15 +87,15 @@ class GroupAlias(models.Model):
             for other in GroupAlias.objects.filter(related).exclude(pk=self.pk)
             if (other.first_date or date.min) <= last
             and first <= (other.last_date or date.max)
-            and (None in (self.cluster_id, other.cluster_id) or self.cluster_id == other.cluster_id)
+            and (not (self.place and other.place) or self.place == other.place)
         ]
         for other in others:
-            if (other.name, other.cluster_id) == (self.name, self.cluster_id):
+            if (other.name, other.place) == (self.name, self.place):
                 raise ValidationError(f"The alias {other} already covers some of these days.")
         if self.name != self.group:
             self._refuse_chains(others)
-        # An alias to itself has one use: it exempts a cluster from an alias for all.
-        elif not any(other.name == self.name and other.cluster_id is None for other in others):
+        # An alias to itself exempts a cluster from an alias for all, or makes a group of a number or a user.
+        elif not (self.filesystem or any(other.name == self.name and not other.place for other in others)):
             raise ValidationError({"group": "An alias from a name to itself changes nothing."})
 
     def _refuse_chains(self, others: list["GroupAlias"]) -> None:
@@ -105,6 +117,7 @@ class AliasValue:
     cluster_id: int | None
     first_date: date | None
     last_date: date | None
+    filesystem: str = ""
 
 
 class Utilization(Owner):

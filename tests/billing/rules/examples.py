@@ -102,6 +102,16 @@ EXAMPLES = {
     "Repricing": Example({"is_declined": False}, {"A": -4}, a_declined_repricing),
     "Issuer": Example({"name": "Example Computing"}),
     "Allocation": Example({"group": "geo", "amount": "100", **MID}, {"A": -6}),
+    "StorageRate": Example({"price": "31", "free": 0, **MID}),
+    "StorageAllocation": Example({"group": "geo", "size": 10**12, **MID}),
+    "Fee": Example(
+        {"group": "geo", "description": "A node", "amount": "31", "per": "month", **MID}, {"A": 17}
+    ),
+    "Service": Example(
+        {"group": "geo", "description": "Advice", "entry_date": "2026-01-15", "quantity": "3", "price": "45"},
+        {"A": 135},
+    ),
+    "Filesystem": Example({"name": "scratch"}),
     "Budget": Example({"group": "geo", "limit": "9.00", "last_date": "2026-12-31", **MID}),
     "Waiver": Example({"job_id": "1", "reason": "As agreed"}, {"A": -10}),
     "ManualEntry": Example({"amount": "7.00"}, {"A": 2}, ManualEntry.objects.get),

@@ -1,0 +1,1 @@
+"""Reads quota reports and tables of storage, as they are printed."""
