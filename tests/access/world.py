@@ -12,6 +12,7 @@ from accounting.billing.posting import post
 from scheduler.models import Cluster
 from tests.billing.support import allocate, close, fund, job, rate, weigh
 from tests.imports.support import MARCH_1, ge_line, load, sacct
+from tests.storage.support import TB, picture
 
 OWN, OTHER, MARKUP = "ourown", "zzhidden", "<xss>"
 ROLES = {"O": "Operator", "F": "Finance", "R": "Read-only staff", "L": "Group leader", "U": "User"}
@@ -50,6 +51,30 @@ def add_group(side, variant=""):
         cost_centre=centre, entry_date=MARCH, amount=5, reason=name(side, "why")
     )
     models.GroupAlias.objects.create(name=name(side, f"alias{variant}"), group=group)
+    bought = {"fee": 3, "per": "month", "reason": name(side, "space")}
+    models.StorageAllocation.objects.create(group=group, size=TB, first_date=MARCH, **bought)
+    for holder in ({"group": group}, {"cost_centre": centre}):
+        fee = {"description": name(side, "fee"), "amount": 4, "per": "month", "first_date": MARCH}
+        service = {"description": name(side, "service"), "quantity": 2, "price": 3, "entry_date": MARCH}
+        models.Fee.objects.create(**holder, **fee), models.Service.objects.create(**holder, **service)
+
+
+def add_storage():
+    """Store, for March and lately, 2 TB of the own group and 7 of the other, both near their quotas.
+
+    They share two file systems, of which one has users' rows as detail. A third is the other group's alone.
+    """
+    used = {OWN: {"used": 2 * TB, "quota": 2 * TB}, OTHER: {"used": 7 * TB, "quota": 7 * TB}}
+    groups, users = ({name(side, kind): own for side, own in used.items()} for kind in ("group", "user"))
+    for day in (str(MARCH), str(timezone.localdate() - timedelta(days=2))):
+        members = {name(side, "group"): own | {"user": name(side, "user")} for side, own in used.items()}
+        picture(day, name(OWN, "projects"), mountpoint=name(OWN, "mount"), **members)
+        picture(day, name(OWN, "home"), **groups, **{"4711": 1})
+        logins = {login: own | {"user": login} for login, own in users.items()}
+        picture(day, name(OWN, "home"), rows="users", **logins)
+        picture(day, name(OTHER, "vault"), mountpoint=name(OTHER, "mount"), **{name(OTHER, "group"): 7})
+    models.Filesystem.objects.update(size=77 * TB)
+    models.StorageRate.objects.create(price=1, first_date=MARCH)
 
 
 def load_queue(file, minute=0):
@@ -79,7 +104,7 @@ def build(file):
     models.Policy.objects.create(outcome="failed", share=50, first_date=MARCH)
     models.Waiver.objects.create(run=models.Run.objects.get(job_id="12"), reason=name(OTHER, "waiver"))
     weigh(core=1), allocate(1, every_group=True, every="month")
-    rate("1"), add_group(OWN), add_group(OTHER)
+    rate("1"), add_group(OWN), add_group(OTHER), add_storage()
     close("2026-03", force=True)
     post(now=noon)
     models.Delivery.objects.create(statement=models.Statement.objects.last(), recipient="a@example.org")
