@@ -8,9 +8,11 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from accounting.billing.changes.applying import Change, apply, replace, store
-from accounting.billing.models import Allocation, CostCentre, Rate
+from accounting.billing.models import Allocation, CostCentre, Fee, Rate, StorageAllocation, StorageRate
+from accounting.billing.models.storage import Per
 from accounting.billing.rules import overlaps
 from accounting.common.periods import DAY
+from accounting.storage import sizes
 from accounting.usage.groups.known_names import cluster_named
 from accounting.usage.models import Weight
 from scheduler.models import Cluster
@@ -38,6 +40,24 @@ def rate_change(
     return Change([Rate], make)
 
 
+def storage_rate_change(*, free: str | None = None, **fields: Any) -> Change[StorageRate]:
+    """Return the change that stores a rate of storage. A bare number for `free` is in the rate's unit."""
+
+    def make() -> StorageRate:
+        rate = StorageRate(**fields)
+        rate.clean_fields()
+        rate.free = None if free is None else _size("free", free, bare=Per(rate.per).size)
+        return replace(rate)
+
+    return Change([StorageRate], make)
+
+
+def fee_change(*, cost_centre: str | None = None, description: str, **fields: Any) -> Change[Fee]:
+    """Return the change that stores a fee, in place of one with its holder, description and first day."""
+    fields["description"] = description.strip()
+    return Change([Fee], lambda: replace(Fee(cost_centre=_centre(cost_centre), **fields)))
+
+
 def end_other_rates(rate: Rate) -> None:
     """End, on the day before a rate per unit, the rates that it would add to. Delete later ones."""
     for other in overlaps.endable(rate):
@@ -59,10 +79,29 @@ def set_weights(*, cluster_name: str | None = None, **fields: Any) -> Weight:
 
 def allocate(*, cluster_name: str | None = None, cost_centre: str | None = None, **fields: Any) -> Allocation:
     """Add an allocation from its fields, with a cost centre by its code."""
-    centre = CostCentre.objects.filter(code=cost_centre).first() if cost_centre else None
-    if cost_centre and not centre:
-        raise ValidationError({"cost_centre": f"No cost centre has the code {cost_centre!r}."})
-    return store(Allocation(cluster=_cluster(cluster_name), cost_centre=centre, **fields))
+    return store(Allocation(cluster=_cluster(cluster_name), cost_centre=_centre(cost_centre), **fields))
+
+
+def allocate_storage(*, size: str, **fields: Any) -> StorageAllocation:
+    """Add an allocation of storage. A bare number is in the unit of its rates, if they have only one."""
+    row = StorageAllocation(**fields)
+    units = {Per(rate.per).size for rate in row.rates()}
+    row.size = _size("size", size, bare=units.pop() if len(units) == 1 else None)
+    return store(row)
+
+
+def _size(field: str, text: str, *, bare: int | None) -> int:
+    try:
+        return sizes.parse(text, bare=bare)
+    except ValueError as error:
+        raise ValidationError({field: str(error)}) from error
+
+
+def _centre(code: str | None) -> CostCentre | None:
+    centre = CostCentre.objects.filter(code=code).first() if code else None
+    if code and not centre:
+        raise ValidationError({"cost_centre": f"No cost centre has the code {code!r}."})
+    return centre
 
 
 def _cluster(name: str | None) -> Cluster | None:

@@ -2,7 +2,7 @@
 
 import getpass
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -123,6 +123,22 @@ def day(options: Mapping[str, Any], name: str) -> Any:
     """Return the date that an option gives, if any."""
     with failing_on(ValueError, option=f"--{name}"):
         return None if options[name] is None else parse_date(options[name])
+
+
+def days(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields that --from and --to give."""
+    return {"first_date": day(options, "from"), "last_date": day(options, "to")}
+
+
+def given(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Return those of these options that the command line has."""
+    return {name: options[name] for name in names if options[name] is not None and options[name] is not False}
+
+
+def refuse(options: Mapping[str, Any], names: Iterable[str], *, beside: str) -> None:
+    """Fail if any of these options is given, as it would mean nothing beside another."""
+    if found := given(options, names):
+        raise failure(*(f"{as_option(name)}: This does not go with {beside}." for name in found))
 
 
 def content_of(name: str) -> bytes:

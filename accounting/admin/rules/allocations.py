@@ -65,7 +65,7 @@ class _UploadForm(FileForm):
     file = forms.FileField(
         help_text="CSV or XLSX of at most 1 MiB, with the columns group (* for every group) or "
         "cost_centre, amount and from, and optionally reference, to, unit, every, cluster, queue, qos, "
-        "prepaid, reason and email."
+        "covers, prepaid, reason and email."
     )
 
 
@@ -95,7 +95,7 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
             "How much",
             {"fields": ["amount", "unit", "first_date", "last_date", "every", "reason", "reference"]},
         ),
-        ("For which usage", {"fields": ["cluster", "queue", "qos"]}),
+        ("For which usage", {"fields": ["covers", "cluster", "queue", "qos"]}),
         ("Warnings", {"fields": ["thresholds", "email"]}),
     ]
     upload_form, upload_needs = _UploadForm, ("add_allocation", "change_allocation")

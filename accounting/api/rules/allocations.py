@@ -29,7 +29,8 @@ class AllocationSerializer(RuleSerializer):
         description = "Awards, free tiers and prepayments. `balances/` has what is left of them."
         fields = [
             *("id", "group", "every_group", "cost_centre", "amount", "unit", "first_date", "last_date"),
-            *("every", "cluster", "queue", "qos", "prepaid", "reason", "reference", "thresholds", "email"),
+            *("every", "cluster", "queue", "qos", "covers", "prepaid", "reason", "reference"),
+            *("thresholds", "email"),
         ]
 
     def validate(self, attrs: Any) -> Any:

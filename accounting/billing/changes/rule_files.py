@@ -3,6 +3,7 @@
 import copy
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -10,10 +11,10 @@ from django.core.exceptions import ValidationError
 from django.db import models, transaction
 from django.utils.text import capfirst
 
-from accounting.billing.changes import allocation_rows
-from accounting.billing.changes.allocation_rows import Entry
 from accounting.billing.changes.applying import doubt, new_doubts
+from accounting.billing.changes.row_matching import MATCHINGS, Entry
 from accounting.billing.models import Allocation, CostCentre
+from accounting.billing.models.allocations import spelt_covers
 from accounting.billing.rules.doubts import reused_name
 from accounting.billing.rules.kinds import Kind, kind_of
 from accounting.common.sheets import storing, tables, values
@@ -24,7 +25,7 @@ from accounting.usage.groups.renames import Renames
 
 EVERY_GROUP = "*"
 # By field, the columns that have another name.
-_COLUMNS = {"first_date": "from", "last_date": "to"}
+_COLUMNS = {"first_date": "from", "last_date": "to", "entry_date": "date"}
 # By column, the other ways to spell its heading.
 _SPELLINGS = {
     "group": "groupname",
@@ -37,9 +38,12 @@ _SPELLINGS = {
     "reason": "description",
     "email": tables.EMAIL,
     "reference": "ref",
+    "date": "day entrydate servicedate",
+    "quantity": "qty",
+    "price": "unitprice priceperunit",
 }
 # An empty cell of these columns means none, or any. An empty cell of another says nothing.
-_EMPTIED = ("to", "every", "cluster", "queue", "qos")
+_EMPTIED = ("to", "every", "cluster", "queue", "qos", "covers")
 # The other ways to spell a choice.
 _WORDS = {
     "units": "su",
@@ -80,7 +84,8 @@ def follow_renames(model: type[models.Model], contents: tables.Contents, name: s
     renames, first_lines = Renames(), dict[str, int]()
     for line, cells in contents.rows:
         if group := cells.get("group"):
-            doubt(each.at(name, line) for each in reused_name(model, group, cells.get("from"), renames))
+            day = cells.get("from") or cells.get("date")
+            doubt(each.at(name, line) for each in reused_name(model, group, day, renames))
             cells["group"] = renames.today(group)
             first_lines.setdefault(group, line)
     contents.warnings += [
@@ -134,8 +139,8 @@ class _Sheet:
                 advice = " Give each a reference of its own." if "reference" in self._fields else ""
                 entry.problems.append(f"Line {first} is the same {model._meta.verbose_name}.{advice}")
         stored: list[Any] = list(model._default_manager.select_for_update().order_by("pk"))
-        if model is Allocation:
-            allocation_rows.match([entry for entry in entries if not entry.problems], stored)
+        if matching := MATCHINGS.get(model):
+            matching.match([entry for entry in entries if not entry.problems], stored)
         else:
             by_identity = {self._identity(row): row for row in stored}
             for entry in entries:
@@ -147,8 +152,14 @@ class _Sheet:
 
     def _fields_of(self, cells: dict[str, object]) -> dict[str, object]:
         given = {self._fields[column].attname: value for column, value in cells.items()}
-        if self.kind.model is not Allocation or not given.keys() & {"group", "cost_centre_id"}:
+        if "covers" in given:
+            # What is misspelt is reported with the row's other problems.
+            with suppress(ValueError):
+                given["covers"] = spelt_covers(str(given["covers"]), prepaid=bool(given.get("prepaid")))
+        if self.kind.model not in MATCHINGS or not given.keys() & {"group", "cost_centre_id"}:
             return given
+        if self.kind.model is not Allocation:
+            return {"group": "", "cost_centre_id": None, **given}
         if given.get("group") == EVERY_GROUP:
             given |= {"group": "", "every_group": True}
         unit = {"unit": Allocation.Unit.MONEY.value} if "cost_centre_id" in given else {}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -19,6 +20,23 @@ from scheduler.models.fields import FreeTextField, NameField
 
 # By the word with which an allocation of money names it, a source of charges.
 COVERABLE = {"compute": "compute", "storage": "storage", "fees": "fee", "services": "service"}
+
+
+def taken_reference(row: Any) -> str:
+    """Say so if another row of its model has a row's reference."""
+    # MySQL has no constraint that leaves out empty values. Changes to such rows take turns instead.
+    others = type(row).objects.filter(reference=row.reference).exclude(pk=row.pk)
+    other = row.reference and others.first()
+    return f"{type(row).__name__} {other.pk} has that reference already: {other}." if other else ""
+
+
+def spelt_covers(text: str, *, prepaid: bool) -> str:
+    """Spell what an allocation covers in the one way in which it is stored, or raise ValueError."""
+    named = set(text.lower().replace(",", " ").replace(";", " ").split())
+    if unknown := named - COVERABLE.keys():
+        raise ValueError(f"{min(unknown)!r} is not one of {', '.join(COVERABLE)}.")
+    default = set(COVERABLE) if prepaid else {"compute"}
+    return "" if named == default else ", ".join(word for word in COVERABLE if word in named)
 
 
 class Allocation(Watched):
@@ -95,10 +113,8 @@ class Allocation(Watched):
 
     def clean(self) -> None:
         errors = {}
-        # MySQL has no constraint that leaves out empty values. Changes to allocations take turns instead.
-        others = Allocation.objects.filter(reference=self.reference).exclude(pk=self.pk)
-        if self.reference and (other := others.first()):
-            errors["reference"] = f"Allocation {other.pk} has that reference already: {other}."
+        if problem := taken_reference(self):
+            errors["reference"] = problem
         if sum(map(bool, (self.group, self.every_group, self.cost_centre_id))) != 1:
             errors["group"] = "Give one of a group, every group, or a cost centre."
         if self.cost_centre_id and self.unit != self.Unit.MONEY:
@@ -120,16 +136,16 @@ class Allocation(Watched):
             raise ValidationError(errors)
 
     def _clean_covers(self) -> str:
-        """Spell `covers` in the one way in which it is stored, or say what is wrong with it."""
-        named = set(self.covers.lower().replace(",", " ").split())
-        if unknown := named - COVERABLE.keys():
-            return f"{min(unknown)!r} is not one of {', '.join(COVERABLE)}."
-        if named - {"compute"} and self.unit != self.Unit.MONEY:
+        """Spell `covers` as it is stored, or say what is wrong with it."""
+        try:
+            covers_more = bool(spelt_covers(self.covers, prepaid=False))
+        except ValueError as error:
+            return str(error)
+        if covers_more and self.unit != self.Unit.MONEY:
             return "Service units cover only compute."
-        if named - {"compute"} and (self.cluster_id or self.queue or self.qos):
+        if covers_more and (self.cluster_id or self.queue or self.qos):
             return "With a cluster, queue or QOS, it covers only compute."
-        is_default = named == {"compute"} and not self.prepaid
-        self.covers = "" if is_default else ", ".join(word for word in COVERABLE if word in named)
+        self.covers = spelt_covers(self.covers, prepaid=self.prepaid)
         return ""
 
 

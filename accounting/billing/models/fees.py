@@ -10,6 +10,7 @@ from django.core.validators import MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
+from accounting.billing.models.allocations import taken_reference
 from accounting.billing.models.funding import CostCentre
 from accounting.billing.models.prices import check_days, check_money
 from accounting.common.tables import plain
@@ -29,6 +30,8 @@ def fee_field(**options: Any) -> Any:
 
 class Owed(models.Model):
     """Something that a group's payers owe, or else one cost centre."""
+
+    HOLDER = ("group", "cost_centre_id")
 
     group = NameField(blank=True, db_index=True, help_text="Its funding pays. Or give a cost centre.")
     cost_centre = models.ForeignKey(CostCentre, models.PROTECT, null=True, blank=True, related_name="+")
@@ -99,6 +102,15 @@ class Service(Owed):
     def __str__(self) -> str:
         amount = f"{plain(self.quantity)} × {plain(self.price)}"
         return f"{self.description[:60]}: {amount} for {self.holder} on {self.entry_date}"
+
+    @property
+    def described(self) -> str:
+        return str(self)
+
+    def clean(self) -> None:
+        super().clean()
+        if problem := taken_reference(self):
+            raise ValidationError({"reference": problem})
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,15 @@ from django.db import models
 from simple_history.models import HistoricalRecords
 
 from accounting.billing.models.fees import Every, fee_field
-from accounting.billing.models.prices import check_days, check_money
+from accounting.billing.models.prices import check_days, check_money, in_force
+from accounting.common.periods import end_after
 from accounting.common.tables import plain
 from accounting.storage import sizes
 from accounting.storage.models import SIZE
 from scheduler.models.fields import FreeTextField, NameField
+
+# What commands and drafts call it, in the place of a resource or a unit.
+STORAGE = "storage"
 
 
 class Per(models.TextChoices):
@@ -174,6 +178,21 @@ class StorageAllocation(models.Model):
             raise ValidationError({"fee" if self.per else "per": "Give both the fee and what it is per."})
         check_money("fee", self.fee)
         check_days(self.first_date, self.last_date)
+
+    def rates(self) -> list[StorageRate]:
+        """Return the rates that could price, on one of its days, the space that it frees."""
+        rates, first, end = list(StorageRate.objects.all()), self.first_date, end_after(self.last_date)
+        edges = {first, *(day for each in rates for day in (each.first_date, end_after(each.last_date)))}
+        found = []
+        for day in sorted(day for day in edges if first <= day < end):
+            holding = in_force(rates, day)
+            if self.filesystem:
+                own = {each.rate_class for each in holding if each.filesystem == self.filesystem}
+                holding = [
+                    r for r in holding if r.filesystem == (self.filesystem if r.rate_class in own else "")
+                ]
+            found += holding
+        return list(dict.fromkeys(found))
 
 
 @dataclass(frozen=True)

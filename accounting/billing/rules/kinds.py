@@ -263,6 +263,7 @@ KINDS = (
         Section.BILLING,
         Billing("services", Cause.SERVICE, explains={"pk": "item_id"}, cuts_tariffs=False),
         GroupField(is_stranded=False),
+        identity=("group", "cost_centre_id", "entry_date", "description", "quantity", "price"),
     ),
     Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField()),
     Kind(

@@ -3,15 +3,22 @@ from functools import partial
 from typing import Any
 
 from accounting.billing.changes.applying import Change
-from accounting.billing.models import Allocation
-from accounting.billing.operations import allocate
+from accounting.billing.models import Allocation, StorageAllocation
+from accounting.billing.models.allocations import COVERABLE
+from accounting.billing.models.fees import Every
+from accounting.billing.models.storage import STORAGE
+from accounting.billing.operations import allocate, allocate_storage
 from accounting.management import rule_changes
 from accounting.management.base import Job, Needs, SiteCommand
+
+_OF_ALL = ("group", "every_group", "amount", "reason")
+_OF_STORAGE = ("filesystem", "fee", "per")
+_OF_OTHERS = ("cost_centre", "prepaid", "covers", "cluster", "queue", "qos", "every", "reference", "email")
 
 
 class Command(SiteCommand):
     job = Job.PRICE
-    summary = "Give a group or cost centre service units or money."
+    summary = "Give a group or cost centre service units, money or storage."
     help = "An allocation holds for a span of days."
     needs = Needs.TABLES
 
@@ -22,46 +29,42 @@ class Command(SiteCommand):
         )
         parser.add_argument("--cost-centre", metavar="CODE", help="Money, for this cost centre's charges.")
         parser.add_argument("--prepaid", action="store_true", help="Bill the cost centre for it.")
-        parser.add_argument("--amount", required=True, metavar="N")
+        parser.add_argument("--amount", required=True, metavar="N", help="For storage, a size such as 20TB.")
         parser.add_argument(
-            "--unit", choices=Allocation.Unit.values, help="default: su; for a cost centre, money"
+            "--unit", choices=[*Allocation.Unit.values, STORAGE], help="default: su; for a cost centre, money"
         )
         parser.add_argument("--from", required=True, metavar="DATE", help="The first day.")
         parser.add_argument("--to", metavar="DATE", help="The last day. What is left then lapses.")
         parser.add_argument("--cluster", help="Only for usage on this cluster.")
-        parser.add_argument("--queue", default="", help="Only for usage in this queue or partition.")
-        parser.add_argument("--qos", default="", help="Only for usage with this QOS.")
-        parser.add_argument("--every", default="", choices=Allocation.Every.values, help="Renew the amount.")
+        parser.add_argument("--queue", help="Only for usage in this queue or partition.")
+        parser.add_argument("--qos", help="Only for usage with this QOS.")
+        parser.add_argument("--every", choices=Allocation.Every.values, help="Renew the amount.")
         parser.add_argument("--reason", default="", help="Printed on statements.")
-        parser.add_argument("--reference", default="", help="Your own number for it, which no other has.")
-        parser.add_argument("--email", default="", help="For warnings; by default, leaders and cost centres.")
+        parser.add_argument("--reference", help="Your own number for it, which no other has.")
+        parser.add_argument("--email", help="For warnings; by default, leaders and cost centres.")
+        parser.add_argument(
+            "--covers",
+            metavar="LIST",
+            help=f"For money: any of {','.join(COVERABLE)}. default: compute; for a prepayment, all",
+        )
+        storage = parser.add_argument_group("for storage")
+        storage.add_argument("--filesystem", metavar="NAME", help="Only on this file system; else on each.")
+        storage.add_argument("--fee", metavar="N", help="What the group pays for all of the space.")
+        storage.add_argument("--per", choices=Every.values, help="What the fee is for.")
         rule_changes.add_dry_run(parser)
         rule_changes.add_force(parser)
 
-    def handle(self, **options: Any) -> None:
-        same = (
-            "group",
-            "every_group",
-            "cost_centre",
-            "prepaid",
-            "amount",
-            "queue",
-            "qos",
-            "every",
-            "reason",
-            "reference",
-            "email",
-        )
-        make = partial(
-            allocate,
-            cluster_name=options["cluster"],
-            unit=options["unit"] or ("money" if options["cost_centre"] else "su"),
-            first_date=rule_changes.day(options, "from"),
-            last_date=rule_changes.day(options, "to"),
-            **{name: options[name] for name in same},
-        )
-        with rule_changes.naming_options():
-            allocation = rule_changes.apply(
-                self, Change([Allocation], make), dry_run=options["dry_run"], force=options["force"]
-            )
+    def handle(self, *, unit: str | None, dry_run: bool, force: bool, **options: Any) -> None:
+        unit = unit or ("money" if options["cost_centre"] else "su")
+        own, others = (_OF_STORAGE, _OF_OTHERS) if unit == STORAGE else (_OF_OTHERS, _OF_STORAGE)
+        rule_changes.refuse(options, others, beside=f"--unit {unit}")
+        fields = rule_changes.given(options, [*own, *_OF_ALL]) | rule_changes.days(options)
+        if unit == STORAGE:
+            make = partial(allocate_storage, size=fields.pop("amount"), **fields)
+            change: Change[Any] = Change([StorageAllocation], make)
+        else:
+            cluster = fields.pop("cluster", None)
+            change = Change([Allocation], partial(allocate, unit=unit, cluster_name=cluster, **fields))
+        with rule_changes.naming_options(size="--amount"):
+            allocation = rule_changes.apply(self, change, dry_run=dry_run, force=force)
         self.say(f"{allocation}.")

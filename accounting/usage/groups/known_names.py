@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 
+from accounting.storage.holdings import Holdings
+from accounting.storage.models import Filesystem, StorageOwner
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Owner
@@ -54,12 +56,16 @@ class KnownNames:
         self._searches = 0
 
     def groups(self) -> set[str]:
+        """Return every group that jobs or storage are booked to, on any day."""
+        return self._all_groups
+
+    def job_groups(self) -> set[str]:
         """Return every group that jobs are booked to, on any day."""
         return self._groups(None)
 
     def check_group(self, name: str, *, cluster_id: int | None = None) -> list[str]:
         """Warn if no job has this group, as reports show it."""
-        groups = self._groups(cluster_id)
+        groups = self._groups(cluster_id) if cluster_id else self._all_groups
         if name in groups:
             return []
         joined = {
@@ -95,6 +101,21 @@ class KnownNames:
     @cached_property
     def _grouping(self) -> Grouping:
         return Grouping.load()
+
+    @cached_property
+    def _all_groups(self) -> set[str]:
+        stored = {group for each in self._holders for group in self._grouping.holders(*each)}
+        return self.job_groups() | (stored - {NO_NAME})
+
+    @cached_property
+    def _holders(self) -> list[tuple[str, str, str]]:
+        """Return the file system, the kind of rows and the name of each owner whose figures count."""
+        holdings, found = Holdings(), []
+        for filesystem in Filesystem.objects.all():
+            if (rows := holdings.counted(filesystem)) in holdings.kinds(filesystem):
+                own = StorageOwner.objects.filter(filesystem=filesystem, rows=rows)
+                found += [(filesystem.name, rows, n) for n in own.values_list("name", flat=True).distinct()]
+        return found
 
     @cached_property
     def _clusters(self) -> dict[int, str]:
