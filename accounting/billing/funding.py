@@ -1,12 +1,13 @@
 """The payers of a group on each day, and the stages that split charges among them and round them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from itertools import pairwise
+from types import MappingProxyType
 
 from accounting.billing import money
 from accounting.billing.lines import NOBODY, Charge, Line, LineKey, Lines
@@ -14,6 +15,7 @@ from accounting.billing.models.funding import FallbackValue, FundingValue, addre
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period, end_after
 from accounting.common.tables import some
+from accounting.usage.groups.owners import NO_NAME
 
 # Each cost centre's id with its percentage.
 Shares = tuple[tuple[int, Decimal], ...]
@@ -35,7 +37,7 @@ class Payers:
             {end_after(each.last_date) for rows in (rules.centres, rules.fallbacks) for each in rows}
             | {each.first_date for rows in (rules.funding, rules.fallbacks) for each in rows}
         )
-        self.shares, self.spans = cache(self._shares), cache(self._spans)
+        self.shares, self.spans, self.classes = cache(self._shares), cache(self._spans), cache(self._classes)
 
     def parts(self, group: str) -> Collection[str]:
         """Return the parts of a group that have shares on some day, with "" for all of the group."""
@@ -53,6 +55,14 @@ class Payers:
 
     def addresses(self, centre_ids: Iterable[int | None]) -> list[str]:
         return sorted({each for pk in centre_ids if pk for each in addresses_in(self.centres[pk].email)})
+
+    def _classes(self, shares: Shares) -> dict[str | None, Fraction]:
+        """Return the part that each rate class pays, and under None any that nobody funds."""
+        found: dict[str | None, Fraction] = defaultdict(Fraction)
+        for centre_id, percent in shares:
+            found[self.centres[centre_id].rate_class] += Fraction(percent) / 100
+        rest = 1 - sum(found.values(), Fraction(0))
+        return {**found, None: rest} if rest else dict(found)
 
     def _spans(
         self, cluster_id: int | None, group: str, part: str, month: date
@@ -105,27 +115,43 @@ def split(charges: Iterable[Charge], payers: Payers) -> Iterator[Charge]:
 def _parts(charge: Charge, days: Period, payers: Payers) -> Iterator[Charge]:
     key = charge.key
     for span, shares in payers.spans(key.cluster_id, key.group, key.part, key.usage_month):
-        first, end = max(span.first_date, days.first_date), min(span.end_date, days.end_date)
-        of_days = Fraction((end - first).days, (days.end_date - days.first_date).days)
+        if not (own := span.within(days)):
+            continue
+        of_days = Fraction(own.length, days.length)
         for centre_id, percent in (*shares, (NOBODY, Decimal(100) - sum(share for _, share in shares))):
             rate_class = payers.centres[centre_id].rate_class if centre_id else ""
             applies = charge.rate_classes is None or rate_class in charge.rate_classes
-            if applies and percent and first < end:
+            if applies and percent:
                 portion = of_days * Fraction(percent) / 100
                 yield charge._replace(
                     key=key._replace(cost_centre_id=centre_id, first_date=span.first_date),
                     amount=charge.amount * portion,
                     quantity=charge.quantity and charge.quantity * portion,
-                    days=Period(first, end),
+                    days=own,
                     share=percent,
                     last_date=span.last_date,
                 )
 
 
+def unassigned(
+    funded: Iterable[Charge], currency: str, *, covered: Mapping[Hashable, Fraction] = MappingProxyType({})
+) -> list[Charge]:
+    """Return the charges that `split` left with nobody. Only an amount that is due needs a payer."""
+    unfunded = (each for each in funded if not each.key.cost_centre_id)
+    return [each for each in unfunded if money.to_minor(each.amount - covered.get(each, 0), currency)]
+
+
 def gaps(unfunded: Iterable[Charge]) -> Iterator[str]:
-    """Name the charges that `split` left with nobody, as a reason not to close their month."""
-    if names := sorted({f"{each.description} of group {each.key.group}" for each in unfunded}):
+    """Name unassigned charges, as a reason not to close their month."""
+    largest = sorted(unfunded, key=lambda each: (-each.amount, each.key.group, each.description))
+    if names := list(dict.fromkeys(map(_unfunded, largest))):
         yield f"Charges are unassigned, as no cost centre funds them: {some(names)}."
+
+
+def _unfunded(charge: Charge) -> str:
+    if (group := charge.key.group) == NO_NAME:
+        return f"{charge.description} of owners with no group, who each need an alias"
+    return f"{charge.description} " + (f"of group {group}" if group else "after the end of its cost centre")
 
 
 def rounded(charges: Iterable[Charge], payers: Payers, currency: str) -> Lines:
@@ -164,6 +190,8 @@ def _line(charge: Charge, amount_minor: int) -> Line:
         price=charge.price,
         resource=charge.resource,
         cluster_name=charge.cluster_name,
+        filesystem=charge.filesystem,
+        unit=charge.unit,
         share=charge.share,
         last_date=charge.last_date,
         rate_first_date=charge.days.first_date if charge.days else None,

@@ -47,10 +47,10 @@ class LineKey(NamedTuple):
 
 
 class Charge(NamedTuple):
-    """An exact amount, in the currency's major unit, that accrues evenly over some days of one month.
+    """An exact amount, in the currency's major unit, that accrues over some days of one month.
 
     A charge whose key names no cost centre is split by its group's funding. Charges with the same key add
-    up to one line, so a figure that varies takes one charge for each stretch of days.
+    up to one line.
     """
 
     key: LineKey
@@ -61,6 +61,10 @@ class Charge(NamedTuple):
     price: Decimal | None = None
     resource: str = ""
     cluster_name: str = ""
+    filesystem: str = ""
+    unit: str = ""  # of the quantity, unless `resource` says that
+    # If it doesn't accrue evenly, the weight of each of its days. Those must all have the same funding.
+    daily: tuple[int, ...] | None = None
     # Where prices differ by class: the classes that pay this one, with "" for what nobody funds.
     rate_classes: frozenset[str] | None = None
     # Funding fills these in: the cost centre's percentage, and the last day of the month that had it.
@@ -81,7 +85,6 @@ class Accrual(NamedTuple):
     in_units: bool = False  # service units, or a charge that they pay for
     # Of `queue` and `qos`, those whose own price is 0. Only an allocation that names one then covers it.
     free_by: frozenset[str] = frozenset()
-    only_prepaid: bool = False  # no allocation that was given free covers it
 
 
 # By group. Each is read once at most, so that a source can put off the work for groups without allocations.
@@ -97,6 +100,8 @@ class Line(NamedTuple):
     price: Decimal | None = None
     resource: str = ""
     cluster_name: str = ""
+    filesystem: str = ""
+    unit: str = ""
     share: Decimal | None = None
     last_date: date | None = None
     rate_first_date: date | None = None

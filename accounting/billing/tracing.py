@@ -15,14 +15,17 @@ from accounting.billing import money
 from accounting.billing.charges import SOURCES, is_one_off
 from accounting.billing.charges.base import Part
 from accounting.billing.charges.compute import Compute
+from accounting.billing.charges.storage import Storage
 from accounting.billing.closing import adjustments
 from accounting.billing.lines import LineKey
 from accounting.billing.models import GroupRename, StatementLine
+from accounting.billing.models.funding import FallbackValue, FundingValue
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.rules.naming import lines_of, name_now
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval
 from accounting.imports.models import Import
+from accounting.storage.models import Picture
 
 
 class Traced(NamedTuple):
@@ -48,6 +51,25 @@ class TracedRun:
     quantity: Decimal
     price: Decimal | None
     amount: Decimal
+    import_id: int
+    file: str
+    line: int
+
+
+@dataclass
+class TracedFigure:
+    """One figure of storage on one day, with its part of a line. For an adjustment, that is the change."""
+
+    date: date
+    owner: str
+    user: str
+    mountpoint: str
+    part: str
+    bytes: int
+    free_bytes: int  # of its group's, that day
+    quantity: Decimal
+    amount: Decimal
+    observed_at: datetime
     import_id: int
     file: str
     line: int
@@ -117,6 +139,30 @@ def runs_seen(line: StatementLine, visibility: Visibility) -> list[TracedRun]:
     return [replace(run, file="") for run in runs] if visibility.is_limited else runs
 
 
+def figures_seen(line: StatementLine, visibility: Visibility) -> list[TracedFigure]:
+    """Return the daily figures behind a line, if it is for storage. A leader gets no file names."""
+    traced = trace(line) if line.source == Storage.name else []
+    pictures = Picture.objects.filter(pk__in={each.facts["picture_id"] for each in traced})
+    rows = pictures.values_list("pk", "observed_at", "imported_by", "imported_by__file_name")
+    origins = {row[0]: row[1:] for row in rows}
+    return [
+        TracedFigure(
+            **{
+                name: facts[name]
+                for name in ("date", "user", "mountpoint", "part", "bytes", "free_bytes", "line")
+            },
+            owner=facts["name"],
+            quantity=quantity,
+            amount=amount,
+            observed_at=observed_at,
+            import_id=import_id,
+            file="" if visibility.is_limited else file,
+        )
+        for facts, quantity, amount in traced
+        for observed_at, import_id, file in [origins[facts["picture_id"]]]
+    ]
+
+
 def _parts(line: StatementLine) -> Mapping[Any, Part]:
     """Return the exact parts of what was due for the line's key, when the line was issued."""
     key = adjustments.key_of(line, line.statement.cost_centre_id)
@@ -124,7 +170,8 @@ def _parts(line: StatementLine) -> Mapping[Any, Part]:
     if not key.is_credit:
         return SOURCES[key.source](rules).trace(key, lambda origin, day: 1)
     shared = any(each.pk == key.allocation_id and each.cost_centre_id for each in rules.allocations)
-    others = (row.group for row in rules.funding if shared and row.cost_centre_id == key.cost_centre_id)
+    paying: list[FundingValue | FallbackValue] = [*rules.funding, *rules.fallbacks] if shared else []
+    others = (row.group for row in paying if row.cost_centre_id == key.cost_centre_id)
     pricing = Pricing.as_issued(rules, {key.group, *others})
     covered = _covered(pricing, key)
     return pricing.sources[key.source].trace(key.credited, lambda origin, day: -covered[origin, day])

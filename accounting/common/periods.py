@@ -83,6 +83,20 @@ class Period:
     def last_date(self) -> date:
         return self.end_date - DAY
 
+    @property
+    def length(self) -> int:
+        return (self.end_date - self.first_date).days
+
+    def within(self, other: "Period") -> "Period | None":
+        """Return the days that both periods have, if there are any."""
+        first, end = max(self.first_date, other.first_date), min(self.end_date, other.end_date)
+        return Period(first, end) if first < end else None
+
+    def offsets(self, other: "Period") -> range:
+        """Return the days that another period has too, by their numbers in this one. The first is 0."""
+        first, end = max(self.first_date, other.first_date), min(self.end_date, other.end_date)
+        return range((first - self.first_date).days, (end - self.first_date).days)
+
     def midnights(self, zone: tzinfo) -> tuple[datetime, datetime]:
         return midnight(self.first_date, zone), midnight(self.end_date, zone)
 

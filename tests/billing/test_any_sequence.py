@@ -13,7 +13,7 @@ from accounting.billing.changes.applying import apply, saving
 from accounting.billing.closing.correcting import correct
 from accounting.billing.operations import set_weights
 from accounting.billing.reconciling import disagreements
-from accounting.billing.tracing import traced_runs
+from accounting.billing.tracing import trace
 from accounting.imports.reweighing import reweigh
 from accounting.imports.withdrawing import withdraw
 from accounting.models import (
@@ -27,6 +27,7 @@ from accounting.models import (
     StatementLine,
     Waiver,
 )
+from tests.billing.disks import Disks
 from tests.billing.support import LATER, allocate, close, fund, rate
 from tests.imports.support import load, sacct
 from tests.support.databases import by_turns
@@ -176,12 +177,23 @@ class Site:
         assert self.issued.items() <= now.items()
         self.issued = now
 
+    def group_of(self, name, day):
+        return JOINT if day >= self.aliases.get(name, date.max) else name
+
+    def span(self, group, project, day):
+        """The first day of the month from which the shares are those of this day."""
+        while day.day > 1 and self.shares(group, project, day - timedelta(1)) == self.shares(
+            group, project, day
+        ):
+            day -= timedelta(days=1)
+        return day
+
     def charged_units(self):
         """By day, group and funded project, counted hour by hour."""
         units = defaultdict(Fraction)
         for number, (start, length, name, cores, state) in self.jobs.items():
             for day in ((start + timedelta(hours=hour)).date() for hour in range(length)):
-                group = JOINT if day >= self.aliases.get(name, date.max) else name
+                group = self.group_of(name, day)
                 failed = self.policy.get(latest(self.policy, day), 100)
                 share = {"COMPLETED": 100, "NODE_FAIL": 0, "FAILED": failed}[state] * (
                     number not in self.waived
@@ -213,19 +225,16 @@ class Site:
                     cents[day.month, group] += taken / whole * funded * price
         return used, cents
 
-    def priced_once(self):
-        """Cents by month, group and cost centre, before credits."""
-        hours = defaultdict(Fraction)
+    def priced_once(self, others=()):
+        """Cents by month, group and cost centre, before credits. `others` are the charges besides compute."""
+        amounts = defaultdict(Fraction, others)
         for (day, group, project), units in self.charged_units().items():
             if (since := latest(self.rates, day)) and day.month <= self.closed:
-                span, shares = day, self.shares(group, project, day)
-                while span.day > 1 and self.shares(group, project, span - timedelta(1)) == shares:
-                    span -= timedelta(days=1)
-                hours[group, project, since, span] += units
+                amounts[group, project, since, self.span(group, project, day)] += units * self.rates[since]
         cents = Counter()
-        for (group, project, since, span), used in hours.items():
+        for (group, project, _, span), amount in amounts.items():
             shares = self.shares(group, project, span)
-            total = math.floor(used * self.rates[since] * sum(shares.values()) + Fraction(1, 2))
+            total = math.floor(amount * sum(shares.values()) + Fraction(1, 2))
             quotas = {
                 code: divmod(total * share, sum(shares.values())) for code, share in sorted(shares.items())
             }
@@ -269,6 +278,10 @@ def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings
         site.allocate,
     ] * 2
     steps.append(site.drop_allocation)
+    disks = Disks(site)
+    disks.load(DAYS[0]), disks.set_rate(DAYS[0])
+    steps += [disks.load_any, disks.load_late, disks.correct, disks.withdraw] * 3
+    steps += [disks.reload, disks.set_rate, disks.allocate, disks.set_fee] * 2
     for step in chance.sample(steps, len(steps)):
         step()
     site.set_rate(), (site.correct if seed % 4 < 2 else site.close)()
@@ -289,11 +302,14 @@ def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings
         )
         assert each.pot.allocation.amount == each.used + each.left + each.lapsed
     assert not any(used.values())
-    assert {key: amount for key, amount in cents.items() if amount} == site.priced_once() != {}
+    assert {key: amount for key, amount in cents.items() if amount} == site.priced_once(disks.amounts()) != {}
     assert [statement.pk for statement in Statement.objects.all()] == list(
         range(1, Statement.objects.count() + 1)
     )
     assert disagreements() == []
-    for line in chance.sample(list(StatementLine.objects.all()), 3):
-        runs = traced_runs(line)
-        assert sum(run.amount for run in runs) == line.amount or (not runs and abs(line.amount_minor) == 1)
+    stored = StatementLine.objects.filter(source="storage")
+    for line in [*chance.sample(list(StatementLine.objects.all()), 3), stored.first(), stored.last()]:
+        parts = trace(line)
+        assert sum(part.amount for part in parts) == line.amount or (
+            not parts and abs(line.amount_minor) == 1
+        )

@@ -1,5 +1,6 @@
 """The stages of a month's pricing, on plain values and with no database."""
 
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -158,9 +159,9 @@ def test_a_payer_takes_only_the_charge_of_its_class():
     assert minor(lines_of(charges, fund("geo", a=60, x=40)), "code") == {"a": 600, "x": 1200}
 
 
-def test_money_covers_a_charge_of_any_source_day_by_day_and_units_do_not():
-    pots = [allocation(1000, "geo"), allocation(1000, "geo", unit="money", queue="gpu")]
-    pots.append(allocation(1000, centre="a", unit="money", first="03-22"))
+def test_a_prepayment_covers_a_charge_of_any_source_day_by_day_and_what_is_given_does_not():
+    pots = [allocation(1000, "geo"), allocation(1000, "geo", unit="money")]
+    pots.append(replace(allocation(1000, centre="a", unit="money", first="03-22"), prepaid=True))
     given = rules(funding=fund("geo", a=50, b=50), allocations=pots)
     payers, charged = funding.Payers(given), Charged([charge(62)])
     funded = list(funding.split(charged.charges, payers))

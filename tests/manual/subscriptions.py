@@ -29,8 +29,12 @@ def test_a_subscription_is_split_credited_adjusted_traced_reconciled_and_exporte
         group="geo", description="A node", amount=310, first_date=date(2026, 3, 22)
     )
     close("2026-03")
-    # Ten days are 100.00. b's 50.00 cover all of its 4.00 and 40.00.
-    assert billed("code", "source") == {("a", "compute"): "6.00", ("a", "subscription"): "60.00"}
+    # Ten days are 100.00. b's 50.00 cover only its 4.00 of compute.
+    assert billed("code", "source") == {
+        ("a", "compute"): "6.00",
+        ("a", "subscription"): "60.00",
+        ("b", "subscription"): "40.00",
+    }
 
     subscription.first_date = date(2026, 3, 12)
     subscription.save()
@@ -39,7 +43,7 @@ def test_a_subscription_is_split_credited_adjusted_traced_reconciled_and_exporte
         ("a", "usage"): "186.00",
         ("b", "usage"): "124.00",
         ("a", "adjustment"): "60.00",
-        ("b", "adjustment"): "34.00",
+        ("b", "adjustment"): "40.00",
     }
     assert {tuple(line.causes) for line in StatementLine.objects.filter(kind="adjustment")} == {
         ("subscription",)
@@ -52,9 +56,9 @@ def test_a_subscription_is_split_credited_adjusted_traced_reconciled_and_exporte
 
     budget = Budget.objects.create(group="geo", first_date="2026-01-01", last_date="2026-04-15", limit=999)
     budget.refresh_from_db()
-    assert budgets.statuses([budget], now=LATER)[0].spent == 10 + 200 - 50 + 155
+    assert budgets.statuses([budget], now=LATER)[0].spent == 10 + 200 - 4 + 155
     totals = whatif.compare(period=Period.parse("2026-03"), drafts=[], today=LATER.date()).totals
-    assert totals["billed"] == totals["current"] == 160
+    assert totals["billed"] == totals["current"] == 206
 
     drafts = drafts_of(Statement.objects.all())
     files = {format: export(drafts, format=format, name="all").content for format in FORMATS}

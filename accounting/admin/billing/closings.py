@@ -57,7 +57,7 @@ class ClosingAdmin(CorrectingAdmin, SendingAdmin):
             title=f"Closed month {obj}",
             original=obj,
             formats=DOWNLOADS,
-            proof=tables.proof(obj.proof),
+            proofs=tables.proofs(obj.proof),
             statements=tables.statements(statements, currency=obj.currency, links=links),
             rules=rules,
             corrections=obj.corrections.defer("rules", "left_out").reverse(),
@@ -91,7 +91,7 @@ class ClosingAdmin(CorrectingAdmin, SendingAdmin):
             "plan": plan,
             "comparison": shown(plan.comparison),
             "sum": tables.total(plan.lines, currency=currency),
-            "proof": tables.proof(plan.proof.in_whole_seconds()),
+            "proofs": tables.proofs(plan.proof.in_whole_seconds()),
             "statements": tables.drafts(plan.drafts, currency=currency, month=month),
             "locked": tables.lines("Differences in locked months", locked, currency=currency, linked=False),
         }

@@ -1,6 +1,7 @@
 """What closings have issued, and its deliveries. Nobody can change any of it here."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django import forms
@@ -12,6 +13,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.text import slugify
 
 from accounting.access.visibility import Visibility
 from accounting.admin.base import ConfinedAdmin, PagesAdmin, address, csv_download, route
@@ -20,6 +22,7 @@ from accounting.admin.tables import shown
 from accounting.billing import exports, mail, tracing
 from accounting.billing.charges import is_one_off
 from accounting.billing.charges.compute import Compute
+from accounting.billing.charges.storage import Storage
 from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import sheets, wording
@@ -27,7 +30,7 @@ from accounting.billing.models import Delivery, Statement, StatementLine
 from accounting.billing.posting import Posted
 from accounting.billing.rules.naming import visible_lines
 from accounting.common.files import attachment
-from accounting.common.tables import plain
+from accounting.common.tables import Table, plain
 from scheduler.web.admin import ReadOnlyAdmin
 
 RUNS_A_PAGE = 100
@@ -178,7 +181,7 @@ class StatementAdmin(SendingAdmin):
 @admin.register(StatementLine)
 class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
     list_display = ["line", "charge", "cost_centre", "kind", "period", "group", "cluster_name", "description"]
-    list_filter = [MonthFilter, "kind", "resource"]
+    list_filter = [MonthFilter, "kind", "source", "resource"]
     ordering = ["-statement_id", "position"]
     search_fields = ["statement__number", "statement__code", "group", "description"]
 
@@ -204,12 +207,15 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
 
     def detail(self, request: HttpRequest, obj: StatementLine) -> HttpResponse:
         history = list(tracing.related_lines(obj).filter(pk__in=self.get_queryset(request).values("pk")))
-        runs = tracing.runs_seen(obj, Visibility.of(request.user))
-        page = Paginator(runs, RUNS_A_PAGE).get_page(request.GET.get("page"))
-        targets = [("job_id", "run", "run"), ("file", "import", "import_id")]
+        rows, as_table = _behind(obj, request)
+        page = Paginator(rows, RUNS_A_PAGE).get_page(request.GET.get("page"))
+        targets = [
+            ("file", "import", "import_id"),
+            *[("job_id", "run", "run")] * (obj.source == Compute.name),
+        ]
         allowed = [each for each in targets if request.user.has_perm(f"accounting.view_{each[1]}")]
         links = [{key: address(model, getattr(run, pk)) for key, model, pk in allowed} for run in page]
-        is_for_runs = obj.source == Compute.name
+        is_listed = obj.source in (Compute.name, Storage.name)
         figures = {name: getattr(obj, name) for name in ("quantity", "price", "share")}
         return self.page(
             request,
@@ -220,16 +226,26 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
             history=tables.lines("History", history, currency=obj.currency, linked=True),
             is_one_off=is_one_off(obj),
             about=wording.about(obj),
-            parts=None if is_for_runs else tables.parts(tracing.trace(obj), currency=obj.currency),
+            parts=None if is_listed else tables.parts(tracing.trace(obj), currency=obj.currency),
             page=page,
-            runs=shown(tables.runs(list(page), currency=obj.currency), links),
+            runs=shown(as_table(list(page), currency=obj.currency), links),
         )
 
     @route("<object_id>/runs.csv", "runs")
     def runs_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         line = self.found(request, object_id)
-        table = tables.runs(tracing.runs_seen(line, Visibility.of(request.user)), currency=line.currency)
-        return csv_download(table, name=f"{line.statement.number}-line-{line.position}-runs")
+        rows, as_table = _behind(line, request)
+        table = as_table(rows, currency=line.currency)
+        return csv_download(
+            table, name=f"{line.statement.number}-line-{line.position}-{slugify(table.title)}"
+        )
+
+
+def _behind(line: StatementLine, request: HttpRequest) -> tuple[Sequence[Any], Callable[..., Table]]:
+    """Return the runs or the daily figures behind a line, and the function that makes a table of them."""
+    if line.source == Storage.name:
+        return tracing.figures_seen(line, Visibility.of(request.user)), tables.figures
+    return tracing.runs_seen(line, Visibility.of(request.user)), tables.runs
 
 
 @admin.register(Delivery)

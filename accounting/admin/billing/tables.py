@@ -20,8 +20,9 @@ from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, Statement, StatementLine
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.tracing import Traced, TracedRun
+from accounting.billing.tracing import Traced, TracedFigure, TracedRun
 from accounting.common.tables import Column, Table, some
+from accounting.storage.sizes import TB, spelt
 
 _PROOF = {
     "billed": "Billed",
@@ -33,6 +34,15 @@ _PROOF = {
 }
 
 
+_STORAGE_PROOF = {
+    "storage_billed": "Billed",
+    "storage_free": "+ Free: within an allowance, or nothing is due",
+    "storage_unpriced": _PROOF["unpriced"],
+    "storage_unassigned": _PROOF["unassigned"],
+    "storage_held": "= Held",
+}
+
+
 def _amount_column(currency: str) -> Column:
     return Column("amount", f"Amount ({currency})", money.places(currency))
 
@@ -41,15 +51,17 @@ def _price_column(prices: Iterable[Decimal | None]) -> Column:
     return Column("price", "Price", places_needed(prices, least=2))
 
 
-def proof(seconds: Mapping[str, int]) -> Shown:
-    columns = [Column("part", "Part"), Column("n", "Core-hours", 2, 3600), Column("n", "Core-seconds", 0)]
-    return shown(
-        Table(
-            "Proof",
-            columns,
-            [{"part": text, "n": seconds[key]} for key, text in _PROOF.items() if key in seconds],
-        )
+def proofs(sums: Mapping[str, int]) -> list[Shown]:
+    """Show the proof of compute, and that of storage if it has a price."""
+    kinds = (
+        ("Proof", _PROOF, [Column("n", "Core-hours", 2, 3600), Column("n", "Core-seconds", 0)]),
+        ("Proof of storage", _STORAGE_PROOF, [Column("n", "TB-days", 3, TB), Column("n", "Byte-days", 0)]),
     )
+    return [
+        shown(Table(title, [Column("part", "Part"), *columns], rows))
+        for title, parts, columns in kinds
+        if (rows := [{"part": text, "n": sums[key]} for key, text in parts.items() if key in sums])
+    ]
 
 
 def total(lines: Iterable[StatementLine], *, currency: str) -> Shown:
@@ -182,6 +194,18 @@ def runs(rows: Sequence[TracedRun], *, currency: str) -> Table:
     return Table("Runs", columns, values)
 
 
+def figures(rows: Sequence[TracedFigure], *, currency: str) -> Table:
+    """Return the daily figures behind a line, without the names that its reports don't give."""
+    names = texts(owner="Owner", user="User", mountpoint="Mount point", part="Part")
+    columns = [Column("date", "Day"), *(each for each in names if any(vars(row)[each.key] for row in rows))]
+    columns += [Column("bytes", "Bytes", 0), Column("free_bytes", "Group's free bytes", 0)]
+    columns += [Column("quantity", "Quantity", 6), _amount_column(currency)]
+    columns += [*texts(observed_at="Observed", file="File"), Column("line", "Line", 0)]
+    return Table(
+        "Daily figures", columns, [vars(row) | {"observed_at": _local(row.observed_at)} for row in rows]
+    )
+
+
 def _local(moment: datetime | None) -> str | None:
     return None if moment is None else timezone.localtime(moment).isoformat(" ")
 
@@ -228,4 +252,28 @@ def rules(used: Rules) -> list[Shown]:
         ]
         columns = texts(holder="For", first_date="From", last_date="Until", every="Renews every", unit="Unit")
         tables.append(Table("Allocations", [*columns, Column("amount", "Amount", 2)], rows))
-    return list(map(shown, tables))
+    return list(map(shown, [*tables, *(each for each in _beside_compute(used, centres) if each.rows)]))
+
+
+def _beside_compute(used: Rules, centres: Mapping[int, str]) -> list[Table]:
+    days = texts(first_date="From", last_date="Until")
+    rates = [
+        vars(each) | {"description": each.description, "free": each.free and spelt(each.free)}
+        for each in used.storage_rates
+    ]
+    spaces = [
+        vars(each) | {"group": each.group or "every group", "size": spelt(each.size)}
+        for each in used.storage_allocations
+    ]
+    fees = [vars(each) | {"holder": each.group or centres[each.cost_centre_id or 0]} for each in used.fees]
+    price, places = _price_column(each.price for each in used.storage_rates), money.places(used.currency)
+    per, space = Column("per", "Per"), texts(group="For", size="Size", filesystem="File system")
+    return [
+        Table("Storage rates", [*texts(description="Per", free="Free"), *days, price], rates),
+        Table("Storage allocations", [*space, *days, Column("fee", "Fee", places), per], spaces),
+        Table(
+            "Fees",
+            [*texts(holder="For", description="What"), *days, _amount_column(used.currency), per],
+            fees,
+        ),
+    ]

@@ -5,12 +5,13 @@ from typing import Any
 from rest_framework import serializers
 
 from accounting.api.base import Exact, Plain
+from accounting.billing.charges import SOURCES
 from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import data
 from accounting.billing.models import Cause, Delivery, Statement, StatementLine
 from accounting.billing.posting import Posted
-from accounting.billing.tracing import TracedRun
+from accounting.billing.tracing import TracedFigure, TracedRun
 
 
 class LineSerializer(serializers.Serializer[StatementLine]):
@@ -25,9 +26,13 @@ class LineSerializer(serializers.Serializer[StatementLine]):
     first_date = serializers.DateField(allow_null=True)
     last_date = serializers.DateField(allow_null=True)
     share = Plain(allow_null=True, help_text="The cost centre's, in percent.")
-    quantity = Plain(allow_null=True, help_text="Its share of the charged hours.")
+    quantity = Plain(allow_null=True, help_text="Its share of the charged hours, or of what `unit` names.")
     price = Plain(allow_null=True)
     amount = Exact()
+    filesystem = serializers.CharField(required=False)
+    unit = serializers.CharField(
+        required=False, help_text="Of storage or a fee, such as `TB-month` or `year`."
+    )
     allocation = serializers.IntegerField(required=False, help_text="Of a credit, or its adjustment.")
     prepaid = serializers.BooleanField(required=False, help_text="It pays into a prepayment, or out of one.")
     part = serializers.CharField(required=False, help_text="What has its own funding, such as `project p7`.")
@@ -35,6 +40,11 @@ class LineSerializer(serializers.Serializer[StatementLine]):
     reason = serializers.CharField(required=False, allow_null=True)
     corrects = serializers.CharField(required=False, allow_null=True, help_text="That statement's number.")
     old_price = serializers.CharField(required=False, allow_null=True)
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return super().get_fields() | {
+            "source": serializers.CharField(help_text=f"One of {', '.join(SOURCES)}.")
+        }
 
     def to_representation(self, instance: StatementLine) -> dict[str, object]:
         return data.line_data(instance)
@@ -157,6 +167,22 @@ class TracedRunSerializer(serializers.Serializer[TracedRun]):
     line = serializers.IntegerField()
 
 
+class TracedFigureSerializer(serializers.Serializer[TracedFigure]):
+    date = serializers.DateField(help_text="The day that is billed.")
+    owner = serializers.CharField(help_text="The name or number that its report gives.")
+    user = serializers.CharField(allow_blank=True)
+    mountpoint = serializers.CharField(allow_blank=True)
+    part = serializers.CharField(allow_blank=True)
+    bytes = serializers.IntegerField(help_text="The use or the quota, whichever the rate bills.")
+    free_bytes = serializers.IntegerField(help_text="What was free of all the group's figures that day.")
+    quantity = Plain()
+    amount = Exact(help_text="The figures' amounts add up to the line's.")
+    observed_at = serializers.DateTimeField()
+    import_id = serializers.IntegerField()
+    file = serializers.CharField(allow_blank=True)
+    line = serializers.IntegerField()
+
+
 class ProofSerializer(serializers.Serializer[dict[str, int]]):
     """The site's core-seconds: usage = billed + covered + waived + unpriced + unassigned."""
 
@@ -168,3 +194,8 @@ class ProofSerializer(serializers.Serializer[dict[str, int]]):
     unassigned = serializers.IntegerField()
     charged_minor = serializers.IntegerField(required=False, help_text="In a month with allocations.")
     credited_minor = serializers.IntegerField(required=False, help_text="The part that those cover.")
+    storage_held = serializers.IntegerField(required=False, help_text="Byte-days: the sum of the next four.")
+    storage_billed = serializers.IntegerField(required=False)
+    storage_free = serializers.IntegerField(required=False, help_text="Nothing is due for it.")
+    storage_unpriced = serializers.IntegerField(required=False)
+    storage_unassigned = serializers.IntegerField(required=False)

@@ -31,6 +31,9 @@ _FILE = {(200, "*/*"): OpenApiTypes.BINARY}
 _LINE = [OpenApiParameter("line", int, OpenApiParameter.PATH, description="The line's id.")]
 # A paged list under one row, which takes no filters.
 _sublist = partial(action, detail=True, filterset_class=None)
+_figures = partial(
+    _sublist, serializer_class=shapes.TracedFigureSerializer, pagination_class=ComputedPagination
+)
 
 
 class StatementFilterSet(StrictFilterSet):
@@ -81,6 +84,12 @@ class StatementViewSet(PagingViewSet):
     def runs(self, request: Request, pk: int, line: int) -> Response:
         """The runs behind a line, as they stood at its closing. For an adjustment, how they changed."""
         return self._page(tracing.traced_runs(self._line(line)))
+
+    @extend_schema(parameters=_LINE, responses=shapes.TracedFigureSerializer(many=True))
+    @_figures(url_path="lines/<int:line>/figures")
+    def figures(self, request: Request, pk: int, line: int) -> Response:
+        """The daily figures behind a line of storage, as they stood at its closing."""
+        return self._page(tracing.figures_seen(self._line(line), Visibility.of(request.user)))
 
     @extend_schema(parameters=_LINE, responses=shapes.AdjustmentSerializer(many=True))
     @_sublist(url_path="lines/<int:line>/adjustments", serializer_class=shapes.AdjustmentSerializer)
@@ -148,6 +157,12 @@ class StatementLineViewSet(PagingViewSet):
     def runs(self, request: Request, pk: int) -> Response:
         """The runs behind a line, as they stood at its closing. For an adjustment, how they changed."""
         return self._page(tracing.runs_seen(self.get_object(), Visibility.of(request.user)))
+
+    @extend_schema(responses=shapes.TracedFigureSerializer(many=True))
+    @_figures()
+    def figures(self, request: Request, pk: int) -> Response:
+        """The daily figures behind a line of storage, as they stood at its closing."""
+        return self._page(tracing.figures_seen(self.get_object(), Visibility.of(request.user)))
 
     @extend_schema(responses=shapes.AdjustmentSerializer(many=True))
     @_sublist()

@@ -12,6 +12,7 @@ from accounting.billing.allocations import ended
 from accounting.billing.allocations.projection import PACE_DAYS, project
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
+from accounting.billing.charges.storage import Storage
 from accounting.billing.pricing.drawing import Draw
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import Pot, pots, spans
@@ -137,8 +138,11 @@ class _Use:
 
 def _pricing_of(groups: Collection[str], rules: Rules) -> Pricing:
     own = [each for each in rules.allocations if each.every_group or each.group in groups]
-    rules = replace(rules, allocations=own)
-    return Pricing(rules, Compute(rules, usage.Stored(rules, among=usage.members(rules, groups))))
+    # Pictures are read whole, so they are left alone unless they can draw.
+    rates = rules.storage_rates if any(each.pays_for(Storage.name) for each in own) else []
+    rules = replace(rules, allocations=own, storage_rates=rates)
+    compute = Compute(rules, usage.Stored(rules, among=usage.members(rules, groups)))
+    return Pricing(rules, compute, Storage(rules, groups=groups))
 
 
 def _exact(texts: dict[str, str]) -> dict[str, Fraction]:

@@ -7,6 +7,7 @@ from datetime import date
 from fractions import Fraction
 from functools import cache
 
+from accounting.billing.charges import SOURCES
 from accounting.billing.lines import Accrual
 from accounting.billing.models.allocations import AllocationValue
 from accounting.billing.pricing.drawing import Draw, Drawing
@@ -96,14 +97,14 @@ def _steady_usage(past: Iterable[Draw], held: _Held, on: date) -> dict[str, list
     paces: dict[Hashable, Fraction] = defaultdict(Fraction)
     for (group, month), accruals in months.items():
         end = (on - month).days + 1
-        # A manual charge does not recur.
-        for each in (each for each in accruals if not each.only_prepaid):
+        for each in filter(_recurs, accruals):
             days = days_until(group, on) or days_until(_payer(each), on)
             first = min(max(end - days, 0), len(each.totals) - 1)
             if quantity := each.totals[-1] - each.totals[first]:
                 place: Hashable = (
                     group,
                     _payer(each),
+                    each.key and each.key.source,
                     each.cluster_id,
                     each.queue,
                     each.qos,
@@ -121,6 +122,11 @@ def _steady_usage(past: Iterable[Draw], held: _Held, on: date) -> dict[str, list
             earlier = usage[group][alike].worth if alike in usage[group] else 0
             usage[group][alike] = each._replace(totals=_STEADY, worth=earlier + paces[place])
     return {group: list(own.values()) for group, own in usage.items()}
+
+
+def _recurs(accrual: Accrual) -> bool:
+    """Tell whether it will go on, which a manual charge or a service won't."""
+    return not accrual.key or SOURCES[accrual.key.source].labels.charge_frequency != "One-Time"
 
 
 def _pace(pot: Pot, accruals: Iterable[Accrual]) -> Fraction | int:

@@ -4,15 +4,18 @@ from django.db.models import Q
 
 from accounting.billing.charges.base import Source
 from accounting.billing.charges.compute import Compute
+from accounting.billing.charges.fees import Fees, Services
 from accounting.billing.charges.manual import Manual
 from accounting.billing.charges.prepayments import Prepayments
 from accounting.billing.charges.settlements import Lapses, Transfers
+from accounting.billing.charges.storage import Storage
 from accounting.billing.lines import LineKey
 from accounting.billing.models import StatementLine
 
 # By name, in the order of their sections on a statement.
 SOURCES: dict[str, type[Source]] = {
-    source.name: source for source in (Compute, Manual, Prepayments, Lapses, Transfers)
+    source.name: source
+    for source in (Compute, Storage, Fees, Services, Manual, Prepayments, Lapses, Transfers)
 }
 ONE_OFF = frozenset(name for name, source in SOURCES.items() if source.is_one_off)
 # These select the lines that a closing works out from earlier ones, and those for which `is_one_off` holds.

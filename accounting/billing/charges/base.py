@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Self
 
 from django.db.models import Model
 
 from accounting.billing import funding
 from accounting.billing.lines import Accrual, Accruals, Charge, LineKey
-from accounting.billing.models import StatementLine
+from accounting.billing.models import Cause, StatementLine
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 
@@ -25,8 +26,9 @@ class Labels(NamedTuple):
     charge_frequency: str
     note: str = ""  # below the PDF's lines
     posting: str = "Computing"  # in the journal with detail
+    revenue: str = "revenue_code"  # the issuer's field with the account that the journal credits
     service: tuple[str, str, str] = ("Compute", "Other (Compute)", "High-performance computing")
-    units: Mapping[str, str] = {}  # by a line's resource, its unit in FOCUS
+    units: Mapping[str, str] = {}  # by a line's unit or else its resource, the unit in FOCUS
 
 
 @dataclass(frozen=True)
@@ -38,19 +40,19 @@ class Charged:
     gaps: Sequence[str] = ()
     # The groups and the ids of the cost centres whose costs are therefore incomplete.
     uncosted: Collection[str | int] = ()
+    # Gaps in the data, and not in the rules. They stand in the way of no refund.
+    unknown: Sequence[str] = ()
 
     def accruals(self, funded: Iterable[Charge], days: Period) -> Accruals:
-        """Spread each of the charges, as funding has split them, evenly over its own days."""
-        found, length = defaultdict(list), (days.end_date - days.first_date).days
-        for charge in funded:
-            own = charge.days or days
-            first, end = ((day - days.first_date).days for day in (own.first_date, own.end_date))
-            totals = [min(max(day, first), end) - first for day in range(length + 1)]
-            if charge.amount > 0 and not charge.key.prepaid:
-                worth = charge.amount / (end - first)
-                found[charge.key.group].append(
-                    Accrual(charge.key, totals, worth, charge, charge.key.cluster_id)
-                )
+        """Spread each of the charges, as funding has split them, over its own days."""
+        found = defaultdict(list)
+        for charge in (each for each in funded if each.amount > 0 and not each.key.prepaid):
+            own, daily = days.offsets(charge.days or days), [0] * days.length
+            daily[own.start : own.stop] = charge.daily or [1] * len(own)
+            totals = [0, *accumulate(daily)]
+            found[charge.key.group].append(
+                Accrual(charge.key, totals, charge.amount / totals[-1], charge, charge.key.cluster_id)
+            )
         return found
 
 
@@ -78,6 +80,8 @@ class Source(ABC):
     kind: ClassVar[str] = StatementLine.Kind.USAGE
     # For a one-off source, the model of the rule that a line's `item_id` names.
     rule: ClassVar[type[Model]]
+    # What an adjustment of its lines names when the rules are the same, and so the data has changed.
+    data_cause: ClassVar[Cause] = Cause.USAGE
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules

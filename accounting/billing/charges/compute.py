@@ -70,7 +70,7 @@ class ChargedUsage(Charged):
             totals: dict[int, list[int]] = {}
             for (key, column, free_by), worth in worths.items():
                 if column not in totals:
-                    daily = [0] * (days.end_date - days.first_date).days
+                    daily = [0] * days.length
                     for day, amounts in self.quantities[tariff].items():
                         daily[(day - days.first_date).days] = amounts[column]
                     totals[column] = [0, *accumulate(daily)]
@@ -91,7 +91,7 @@ class Compute(Source):
 
     name = COMPUTE
     labels = Labels(
-        "Usage",
+        "Compute",
         charge_category="Usage",
         charge_frequency="Usage-Based",
         note="Hours are this cost centre’s share of the hours charged. Each charge is rounded once and then "

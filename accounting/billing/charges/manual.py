@@ -23,10 +23,7 @@ class _Entries(Charged):
             for each in funded
             if each.key in self.dates
         )
-        return {
-            group: [each._replace(only_prepaid=True) for each in own]
-            for group, own in super().accruals(spread, days).items()
-        }
+        return super().accruals(spread, days)
 
 
 class Manual(Source):

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from accounting.billing.models import CostCentre
-from accounting.billing.models.prices import RateValue, in_force
+from accounting.billing.models.prices import AnyRate, RateValue, in_force
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.tables import plain
 from accounting.usage.groups.owners import Scope
@@ -108,8 +108,14 @@ class PriceList:
         if priced == {Resource.MEMORY} and any(rate.resource == Resource.CORE for rate in self._rates):
             yield _ONLY_MEMORY
         for each in chosen:
-            if held & each.resource.bit or each.resource == Resource.UNIT:
-                yield from _undercut(each, self.fitting(scope), self._rates)
+            if each.rate.rate_class and (held & each.resource.bit or each.resource == Resource.UNIT):
+                alike, fitting = (
+                    [rate for rate in rates if rate.resource == each.resource]
+                    for rates in (self._rates, self.fitting(scope))
+                )
+                yield from undercut(
+                    each.rate, [r for r in fitting if r.gpu_type in ("", each.gpu_type)], alike
+                )
 
     def _through_units(self, scope: Scope, price: Fraction | None) -> dict[tuple[Resource, str], Fraction]:
         """Return the price that a rate per unit gives each resource, unless its weight is left out."""
@@ -160,24 +166,24 @@ def _of(
     )
 
 
-def _named(rate: RateValue) -> set[tuple[str, object]]:
+def _named(rate: AnyRate) -> set[tuple[str, object]]:
     return {(name, value) for name, value in rate.named.items() if name != "rate_class"}
 
 
-def _undercut(chosen: Chosen, fitting: Sequence[RateValue], everywhere: Sequence[RateValue]) -> Iterator[str]:
-    """Find a class that pays more than others in general, and here less than their narrower rate."""
-    own = chosen.rate
+def undercut(own: AnyRate, fitting: Sequence[AnyRate], everywhere: Sequence[AnyRate]) -> Iterator[str]:
+    """Find a class that pays more than others in general, and here less than their narrower rate.
+
+    All the rates are for one resource, with the most specific first.
+    """
     for other in _GENERAL if own.rate_class else ():
-        theirs = list(_of(fitting, chosen.resource, chosen.gpu_type, other))
-        if not theirs or theirs[0].price <= own.price or _named(theirs[0]) <= _named(own):
+        theirs = [rate for rate in fitting if rate.rate_class in ("", other)]
+        if not theirs or theirs[0].unit_price <= own.unit_price or _named(theirs[0]) <= _named(own):
             continue
         # Where the others have only narrow rates, the cheapest of those stands for their general one.
-        general = [rate.price for rate in theirs if _named(rate) <= _named(own)][:1] or [
-            rate.price
-            for rate in everywhere
-            if rate.resource == own.resource and rate.rate_class in ("", other)
+        general = [rate.unit_price for rate in theirs if _named(rate) <= _named(own)][:1] or [
+            rate.unit_price for rate in everywhere if rate.rate_class in ("", other)
         ]
-        if own.price > min(general):
+        if own.unit_price > min(general):
             yield (
                 f"the class {own.rate_class} pays more in general, but its {plain(own.price)} is below the "
                 f"{plain(theirs[0].price)} per {theirs[0].description}, and no rate names both"

@@ -1,13 +1,14 @@
 """The proof that all of a month's usage is accounted for, also what has no price or no payer."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from accounting.billing import money
 from accounting.billing.charges.tariffs import Tariff
+from accounting.billing.lines import LineKey
 from accounting.common.tables import some
 from accounting.usage.resources import UNSIZED_SHARDS, Resource
 from accounting.usage.runs import shards
@@ -26,6 +27,39 @@ class _Unfunded(NamedTuple):
     place: Place
     core_seconds: Fraction
     amount: Fraction | None  # at the prices without a class, if there are such
+
+
+@dataclass
+class StorageProof:
+    """Where a month's byte-days went, on the days on which storage has a price. `held` is summed apart."""
+
+    held: int = 0
+    billed: Fraction = Fraction(0)
+    free: Fraction = Fraction(0)  # within an allowance, or at a price of 0
+    unpriced: Fraction = Fraction(0)
+    unfunded: dict[LineKey, Fraction] = field(default_factory=sums)
+
+    def add(
+        self,
+        key: LineKey,
+        *,
+        charged: Fraction,
+        free: Fraction,
+        share: Fraction | int,
+        unfunded: Fraction | int,
+    ) -> None:
+        """Account for a share of some byte-days. `unfunded` is the part of that share which has no payer."""
+        self.free += free * share
+        self.billed += charged * (share - unfunded)
+        if unfunded:
+            self.unfunded[key] += charged * unfunded
+
+    def parts(self, due: Collection[LineKey]) -> dict[str, Fraction]:
+        """Return `held` and its parts. What has no payer is free, unless an amount is due for its key."""
+        unassigned = sum((each for key, each in self.unfunded.items() if key in due), Fraction(0))
+        free = self.free + sum(self.unfunded.values()) - unassigned
+        parts = {"billed": self.billed, "free": free, "unpriced": self.unpriced, "unassigned": unassigned}
+        return {"held": Fraction(self.held), **parts} if self.held or any(parts.values()) else {}
 
 
 @dataclass
@@ -51,6 +85,8 @@ class Proof:
     credits: dict[str, int] = field(default_factory=dict)
     covered: Mapping[Hashable, Fraction] = field(default_factory=dict)
     overdrawn: bool = False
+    # The parts of `StorageProof`, if any storage has a price.
+    storage: Mapping[str, Fraction] = field(default_factory=dict)
 
     def add(self, tariff: Tariff, amounts: Sequence[int], cluster: str) -> None:
         """Account for the resource-seconds of one tariff."""
@@ -96,12 +132,16 @@ class Proof:
     def holds(self) -> bool:
         # Shares of more than 100% leave less than nothing to nobody.
         is_overfunded = any(each.core_seconds < 0 for each in self.unfunded.values())
-        return self.usage == sum(self.parts().values()) and not (self.overdrawn or is_overfunded)
+        held, *parts = self.storage.values() or [0]
+        is_sound = held == sum(parts) and min(parts, default=0) >= 0 and not (self.overdrawn or is_overfunded)
+        return self.usage == sum(self.parts().values()) and is_sound
 
     def in_whole_seconds(self) -> dict[str, int]:
-        parts = self.parts()
-        rounded = money.apportion(round(sum(parts.values())), list(parts.values()))
-        return {"usage": self.usage, **dict(zip(parts, rounded, strict=True)), **self.credits}
+        """Return the core-seconds, the sums of money, and the byte-days of storage."""
+        found = {"usage": self.usage, **_whole(self.parts()), **self.credits}
+        if stored := {f"storage_{name}": each for name, each in self.storage.items()}:
+            found |= {"storage_held": int(stored.pop("storage_held")), **_whole(stored)}
+        return found
 
     def gaps(self) -> Iterator[str]:
         for reason, places in sorted(self.unpriced.items()):
@@ -113,6 +153,10 @@ class Proof:
     def uncosted(self) -> Iterator[str]:
         """Yield the groups that owe an amount which nobody pays."""
         return (group for _, group in self.unassigned())
+
+
+def _whole(parts: Mapping[str, Fraction]) -> dict[str, int]:
+    return dict(zip(parts, money.apportion(round(sum(parts.values())), list(parts.values())), strict=True))
 
 
 def listed(seconds: Mapping[Place, Fraction], what: str, *, unit: str = "core-hour") -> str:

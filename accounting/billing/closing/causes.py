@@ -27,12 +27,16 @@ from accounting.usage.models import Run
 
 def stages(old: Rules, new: Rules) -> Iterator[tuple[Cause, Rules]]:
     """Yield the old rules for today's usage, and then with the new ones of one more cause each time."""
-    clusters = {each.pk: each for each in old.clusters}
+    clusters, filesystems = (
+        {each.pk: each for each in old.clusters},
+        {each.pk: each for each in old.filesystems},
+    )
     # The rules of any stage may name a cost centre that is new, or gone.
     old_centres, new_centres = ({each.pk: each for each in rules.centres} for rules in (old, new))
     rules = replace(
         old,
         clusters=[clusters.get(each.pk, each) for each in new.clusters],
+        filesystems=[filesystems.get(each.pk, each) for each in new.filesystems],
         centres=list((new_centres | old_centres).values()),
         old_months_end=new.old_months_end,
         renames=new.renames,
@@ -127,7 +131,8 @@ class Causes:
             is_unlocked = step.cause == Cause.USAGE and month in self._old.locked_months
             cause = Cause.UNLOCKED if is_unlocked else step.cause
             for key, line in moved.items():
-                _note(line, [cause.value], self._reasons_without_edits(cause, key))
+                named = SOURCES[key.source].data_cause if cause == Cause.USAGE else cause
+                _note(line, [named.value], self._reasons_without_edits(cause, key))
             for edits, pricing in step.trials if moved else ():
                 without = unbilled(pricing)
                 for key in (key for key in moved if without[key] != after[key]):

@@ -44,7 +44,7 @@ from accounting.common.locks import all_clusters_locked
 from accounting.common.periods import Period
 from accounting.imports.reweighing import reweigh
 
-_KIND_ORDER = ["usage", "lapse", "credit", "adjustment", "transfer", "manual", "prepayment"]
+_KIND_ORDER = ["usage", "fee", "lapse", "credit", "adjustment", "transfer", "manual", "prepayment"]
 
 
 class Refused(Exception):
@@ -265,7 +265,9 @@ def _drafts(lines: Rows, pricing: Pricing, month: date, now: datetime, draws: Se
 def section_of(line: StatementLine) -> tuple[int, int]:
     """Return the place of a line's section on its statement. Credits and adjustments have one each."""
     by_source = line.kind not in (StatementLine.Kind.CREDIT, StatementLine.Kind.ADJUSTMENT)
-    return _KIND_ORDER.index(line.kind), list(SOURCES).index(line.source) if by_source else 0
+    kind = StatementLine.Kind.FEE if line.kind == StatementLine.Kind.SERVICE else line.kind
+    headings = [source.labels.heading for source in SOURCES.values()]
+    return _KIND_ORDER.index(kind), headings.index(SOURCES[line.source].labels.heading) if by_source else 0
 
 
 def _order(line: StatementLine) -> tuple[object, ...]:

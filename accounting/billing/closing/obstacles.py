@@ -56,12 +56,13 @@ def obstacles(*, month: Period, lost: list[RunVersion], now: datetime) -> list[s
 
 def doubtful_start(month: Period, priced: Priced, pricing: RememberingPricing) -> Iterator[str]:
     """Give the reasons to refuse a first closing, which decides for good where billing starts."""
-    if not (priced.lines or priced.proof.usage):
+    if not (priced.lines or priced.proof.usage or priced.proof.storage or priced.gaps):
         yield f"{month.first_date:%Y-%m} holds nothing, and billing would start with it for good."
     first = min(each.first_priced for each in pricing.sources.values() if not each.is_one_off)
     for earlier in Period(first.replace(day=1), month.first_date).split(Interval.MONTH):
         found = pricing.month(earlier)
-        if any(line.amount_minor for line in found.regular.values()) or found.proof.unassigned():
+        is_unassigned = found.proof.unassigned() or found.proof.storage.get("unassigned")
+        if any(line.amount_minor for line in found.regular.values()) or is_unassigned:
             yield (
                 f"There is priced usage from {earlier.first_date:%Y-%m} on, and what lies before the first "
                 "closing is never billed. Close that month first."

@@ -7,7 +7,9 @@ from datetime import date
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
-from accounting.billing import money
+from accounting.billing import funding, money
+from accounting.billing.charges import is_one_off
+from accounting.billing.charges.base import Source
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.proof import Place, Proof, listed
 from accounting.billing.charges.usage import Summed
@@ -20,6 +22,32 @@ from accounting.usage.runs.queries import overlapping
 
 def unintended(pricing: Pricing, differences: Rows, proofs: Mapping[date, Proof]) -> Iterator[str]:
     """Give a reason not to issue the differences for each closed month with such a refund."""
+    yield from _of_compute(pricing, differences, proofs)
+    refunding = {
+        (key.usage_month, key.source)
+        for key, line in differences.items()
+        if line.amount_minor < 0 and not (key.is_credit or key.source == Compute.name or is_one_off(key))
+    }
+    for month, name in sorted(refunding):
+        days, source = Interval.MONTH.around(month), pricing.sources[name]
+        if (gaps := _gaps(source, days)) and (last := last_issue()):
+            before = _gaps(source.as_issued(Rules.from_json(last.rules)), days)
+            if new := [text for what, text in gaps.items() if what not in before]:
+                yield (
+                    f"What was billed for {month:%Y-%m} under “{source.labels.heading}” would be refunded, "
+                    f"as it has become unassigned or unpriced: {' '.join(dict.fromkeys(new))}"
+                )
+
+
+def _gaps(source: Source, days: Period) -> dict[str, str]:
+    """Return the text of each gap in a source's rules, by that text, or by the group that has no payer."""
+    charged, rules = source.charges(days), source.rules
+    unassigned = funding.unassigned(funding.split(charged.charges, funding.Payers(rules)), rules.currency)
+    groups = dict.fromkeys((each.key.group for each in unassigned), " ".join(funding.gaps(unassigned)))
+    return {gap: gap for gap in charged.gaps} | groups
+
+
+def _of_compute(pricing: Pricing, differences: Rows, proofs: Mapping[date, Proof]) -> Iterator[str]:
     lines = [line for line in differences.values() if line.source == Compute.name]
     refunding = {line.usage_month for line in lines if line.amount_minor < 0}
     months = sorted(month for month in refunding if _gap(proofs[month]))

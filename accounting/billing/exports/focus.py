@@ -93,8 +93,7 @@ def _charge(line: StatementLine, draft: Draft) -> dict[str, object]:
         "ChargeFrequency": labels.charge_frequency,
         "ChargePeriodStart": _instant(line.days[0] or line.usage_month),
         "ChargePeriodEnd": _instant(last_date + timedelta(days=1)),
-        "ResourceId": line.cluster_name,
-        "ResourceName": line.cluster_name,
+        **dict.fromkeys(("ResourceId", "ResourceName"), line.cluster_name or line.filesystem),
         **dict(zip(("ServiceCategory", "ServiceSubcategory", "ServiceName"), labels.service, strict=True)),
         "SubAccountId": line.group,
         "SubAccountName": line.group,
@@ -107,9 +106,9 @@ def _prices(line: StatementLine, charge: Mapping[str, object]) -> dict[str, obje
     # A change in how a charge is paid leaves its price as it was.
     listed = money.from_minor(0, line.currency) if line.prepaid and line.is_credit else line.amount
     prices: dict[str, object] = {"ListCost": listed, "ContractedCost": listed}
+    measured = ("Pricing", "Consumed") if charge["ChargeCategory"] == "Usage" else ("Pricing",)
     if line.source in (Prepayments.name, Lapses.name) and not charge["ChargeClass"]:
         # FOCUS wants a quantity and a price for every purchase, and for all usage.
-        measured = ("Pricing", "Consumed") if charge["ChargeCategory"] == "Usage" else ("Pricing",)
         return prices | {
             "SkuId": line.source,
             "SkuPriceId": f"{line.source}-{line.item_id}-{plain(listed)}",
@@ -119,21 +118,22 @@ def _prices(line: StatementLine, charge: Mapping[str, object]) -> dict[str, obje
         }
     if line.quantity is None or line.price is None or line.is_credit:
         return prices
-    cost, price = line.price * line.quantity, plain(line.price)
+    cost, price, sku = line.price * line.quantity, plain(line.price), line.resource or line.source
+    unit = SOURCES[line.source].labels.units[line.unit or line.resource]
     # A corrected price changes the amount and not the hours. A correction may leave both out.
     if line.kind == StatementLine.Kind.ADJUSTMENT and abs(cost - line.amount) > money.from_minor(
         2, line.currency
     ):
-        return prices | {"SkuId": line.resource}
+        return prices | {"SkuId": sku}
     return {
         # These must equal price × quantity, so they are not rounded.
         **dict.fromkeys(prices, plain(cost)),
-        "SkuId": line.resource,
+        "SkuId": sku,
         # A rate can be corrected, but one id may have only one price.
-        "SkuPriceId": f"{line.resource}-{line.rate_id}-{price}",
+        "SkuPriceId": "-".join(map(str, filter(None, (sku, line.rate_id or line.item_id, line.unit, price)))),
         **dict.fromkeys(("ListUnitPrice", "ContractedUnitPrice"), price),
-        **dict.fromkeys(("PricingQuantity", "ConsumedQuantity"), plain(line.quantity)),
-        **dict.fromkeys(("PricingUnit", "ConsumedUnit"), SOURCES[line.source].labels.units[line.resource]),
+        **{f"{each}Quantity": plain(line.quantity) for each in measured},
+        **{f"{each}Unit": unit for each in measured},
     }
 
 

@@ -9,10 +9,11 @@ from accounting.billing.charges import SOURCES
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import money_column, table_of, text_columns
-from accounting.billing.models import Issuer, Statement, StatementLine
+from accounting.billing.models import Issuer, StatementLine
 from accounting.common.periods import Interval, first_fiscal_month, fiscal_year
 from accounting.common.tables import Column, Table
 
+_GENERAL = "revenue_code"
 # Some of a statement's lines, the refunds among them that go to earlier ledger codes, and further columns.
 _Part = tuple[Sequence[StatementLine], Sequence[dict], dict[str, object]]
 
@@ -37,7 +38,7 @@ def table(drafts: list[Draft], *, detail: bool = False) -> Table:
         for lines, refunds, more in (
             _parts(draft, first_month) if detail else [(draft.lines, draft.statement.refunded_to, {})]
         )
-        for posting in _postings(draft.statement, lines, refunds, issuer)
+        for posting in _postings(draft, lines, refunds, issuer)
     )
     return table_of("Journal", columns, rows)
 
@@ -66,7 +67,7 @@ def _parts(draft: Draft, first_month: int) -> Iterator[_Part]:
 
 
 def _heading(draft: Draft, first_month: int) -> dict[str, object]:
-    statement, months = draft.statement, wording.months_of(draft, "%Y-%m")
+    statement = draft.statement
     return {
         "date": Interval.MONTH.around(statement.month).last_date.isoformat(),
         "fiscal_year": fiscal_year(statement.month, first_month).last_date.year,
@@ -75,27 +76,43 @@ def _heading(draft: Draft, first_month: int) -> dict[str, object]:
         "currency": statement.currency,
         "cost_centre": statement.code,
         "order_reference": statement.order_reference,
-        "description": f"Computing {months}, correction" if draft.is_correction else f"Computing {months}",
     }
 
 
 def _postings(
-    statement: Statement, lines: Sequence[StatementLine], refunds: Sequence[dict], issuer: Issuer
+    draft: Draft, lines: Sequence[StatementLine], refunds: Sequence[dict], issuer: Issuer
 ) -> Iterator[dict[str, object]]:
     """Yield the debits, and then the credits. Today's issuer has the codes that the statement's had not."""
-    revenue = statement.issuer_revenue_code or issuer.revenue_code or "revenue"
-    deferred = statement.issuer_deferred_code or issuer.deferred_code or "deferred revenue"
-    paying, earning = Counter({statement.account: 0}), Counter[str]()
+    statement, period = (
+        draft.statement,
+        wording.months_of(draft, "%Y-%m") + ", correction" * draft.is_correction,
+    )
+
+    def code(name: str) -> str:
+        return getattr(statement, f"issuer_{name}") or getattr(issuer, name)
+
+    # By account, and by the heading under which its revenue is posted apart.
+    paying, earning = Counter({(statement.account, ""): 0}), Counter[tuple[str, str]]()
     for line in lines:
-        paying[statement.account] += line.amount_minor
-        earning[deferred if line.prepaid else revenue] -= line.amount_minor
+        paying[statement.account, ""] += line.amount_minor
+        labels = SOURCES[line.source].labels
+        if line.prepaid:
+            place = code("deferred_code") or "deferred revenue", ""
+        else:
+            stand_in = labels.revenue.removesuffix("_code").replace("_", " ")
+            apart = "" if labels.revenue == _GENERAL else labels.posting
+            place = code(labels.revenue) or code(_GENERAL) or stand_in, apart
+        earning[place] -= line.amount_minor
     for each in refunds:
-        paying[statement.account] += each["amount_minor"]
-        paying[each["ledger_code"]] -= each["amount_minor"]
-    amounts = [(account, amount) for side in (paying, earning) for account, amount in side.items() if amount]
-    for account, amount in sorted(amounts, key=lambda each: each[1] < 0) or [
-        (statement.account, 0),
-        (revenue, 0),
-    ]:
+        paying[statement.account, ""] += each["amount_minor"]
+        paying[each["ledger_code"], ""] -= each["amount_minor"]
+    amounts = [(*place, amount) for side in (paying, earning) for place, amount in side.items() if amount]
+    nothing = [(statement.account, "", 0), (code(_GENERAL) or "revenue", "", 0)]
+    for account, apart, amount in sorted(amounts, key=lambda each: each[2] < 0) or nothing:
         debit, credit = (money.from_minor(max(each, 0), statement.currency) for each in (amount, -amount))
-        yield {"account": account, "debit": debit, "credit": credit}
+        yield {
+            "account": account,
+            "debit": debit,
+            "credit": credit,
+            "description": f"{apart or 'Computing'} {period}",
+        }

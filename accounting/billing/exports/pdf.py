@@ -57,7 +57,7 @@ from accounting.usage.resources import Resource
 _OWN_SECTIONS = (StatementLine.Kind.CREDIT, StatementLine.Kind.ADJUSTMENT)
 _ABOUT_ADJUSTMENTS = (
     "An adjustment is what an earlier month costs now, less what was billed for it. It shows the change in "
-    "hours, if any, and the price that now applies."
+    "quantity, if any, and the price that now applies."
 )
 
 
@@ -142,7 +142,7 @@ def _story(draft: Draft, bills: Bills) -> list[Flowable]:
     if any(each["to"] and each["to"].startswith(f"{statement.month:%Y-%m}") for each in statement.balances):
         notes.append("Where an allocation or prepayment ends in this month, its closing balance lapses.")
     if statement.issuer_email:
-        notes.append(f"For questions, or the jobs behind a line, write to {statement.issuer_email}.")
+        notes.append(f"For questions, or what is behind a line, write to {statement.issuer_email}.")
     story = [_letterhead(draft, bills), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]
     if refunds := wording.refunds(statement):
         story += [*map(paragraph, refunds), Spacer(0, 4 * mm)]
@@ -309,6 +309,9 @@ def _balances(draft: Draft) -> Table:
 def _row(line: StatementLine, draft: Draft, hour_places: int, price_places: int) -> list[Any]:
     is_earlier = line.usage_month != draft.statement.month or draft.is_correction
     days = own_days(line) or (f"{line.usage_month:%B %Y}" if is_earlier else "")
+    # Other items name their unit.
+    per = f"Price per {line.unit}" if line.unit and line.price is not None and not line.resource else ""
+    days = " · ".join(filter(None, (days, per)))
     return [
         str(line.position),
         paragraph(" · ".join(filter(None, (line.group, line.cluster_name)))),

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from accounting.billing import money
+from accounting.billing.charges.compute import Compute
 from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.currency import site_currency
@@ -13,7 +14,6 @@ from accounting.billing.exports.data import heading_data, line_data, refunds_dat
 from accounting.billing.models import StatementLine
 from accounting.common.periods import Interval
 from accounting.common.tables import Column, Table, as_text, plain, printable
-from accounting.usage.resources import Resource
 
 
 class _Number(Decimal):
@@ -87,6 +87,8 @@ def lines_table(drafts: list[Draft]) -> Table:
         columns += text_columns("prepaid")
     if any(draft.statement.refunded_to for draft in drafts):
         columns += text_columns("refunded_to")
+    if any(line.quantity is not None and line.source != Compute.name for line in lines):
+        columns += text_columns("source filesystem unit")
     return table_of("Lines", columns, (row for draft in drafts for row in _line_rows(draft)))
 
 
@@ -112,7 +114,7 @@ def balances_table(drafts: list[Draft]) -> Table:
 
 
 def quantity_heading(lines: Iterable[StatementLine]) -> str:
-    return "Quantity" if any(line.resource == Resource.UNIT for line in lines) else "Hours"
+    return "Hours" if all(line.quantity is None or line.units == "hours" for line in lines) else "Quantity"
 
 
 def as_terminal_text(drafts: list[Draft]) -> str:

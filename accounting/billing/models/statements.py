@@ -368,6 +368,13 @@ class StatementLine(Final):
         return ", ".join(filter(None, (self.description, self.part)))
 
     @property
+    def units(self) -> str:
+        """Name what the quantity counts."""
+        if self.unit:
+            return f"{self.unit}s"
+        return "units" if self.resource in ("", Resource.UNIT) else "hours"
+
+    @property
     def explanation(self) -> str:
         """Say what an adjustment corrects, why, and at which prices."""
         causes = ", ".join(Cause(each).label for each in self.causes)
@@ -376,9 +383,8 @@ class StatementLine(Final):
         ]
         if self.old_price is not None and self.price is not None:
             billed = plain(Decimal(self.old_micro_hours or 0).scaleb(-6))
-            unit = "units" if self.resource == Resource.UNIT else "hours"
             sentences.append(
-                f"{Decimal(billed):,f} {unit} were billed at {plain(self.old_price)}, "
+                f"{Decimal(billed):,f} {self.units} were billed at {plain(self.old_price)}, "
                 f"and now cost {plain(self.price)} each"
             )
         sentences.append(self.reason and f"Reason: {self.reason.rstrip('.')}")

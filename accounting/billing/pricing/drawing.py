@@ -80,7 +80,7 @@ class Drawing:
     """
 
     def __init__(self, accruals: Accruals, days: Period) -> None:
-        self._accruals, self._days, self._length = accruals, days, (days.end_date - days.first_date).days
+        self._accruals, self._days, self._length = accruals, days, days.length
         self._read: dict[str, list[Accrual]] = {}
         self._open: dict[str, list[Claim]] = {}
 

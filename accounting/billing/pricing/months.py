@@ -17,6 +17,7 @@ from accounting.billing.charges.base import Source
 from accounting.billing.charges.compute import ChargedUsage, Compute
 from accounting.billing.charges.prepayments import Prepayments
 from accounting.billing.charges.proof import Proof
+from accounting.billing.charges.storage import ChargedStorage, Storage
 from accounting.billing.lines import Accrual, Accruals, Lines
 from accounting.billing.pricing import credits, pots
 from accounting.billing.pricing.drawing import Draw
@@ -83,22 +84,23 @@ class Pricing:
         before = self._drawn_before(days.first_date) if has_pots else {}
         charged = {name: source.charges(days, by_day=has_pots) for name, source in self.sources.items()}
         funded = {name: list(funding.split(each.charges, self.payers)) for name, each in charged.items()}
-        charges, usage = list(chain(*funded.values())), charged[Compute.name]
-        assert isinstance(usage, ChargedUsage)
+        charges, usage, stored = list(chain(*funded.values())), charged[Compute.name], charged[Storage.name]
+        assert isinstance(usage, ChargedUsage) and isinstance(stored, ChargedStorage)
         priced = Priced(funding.rounded(charges, self.payers, self.rules.currency), usage, usage.proof)
         if has_pots:
             accruals = _together(each.accruals(funded[name], days) for name, each in charged.items())
             priced = _credited(priced, accruals, rules=self.rules, days=days, before=before)
             self._drawn[days.end_date] = priced.drawn
-        # Only an amount that is due needs a payer.
-        proof, unfunded = priced.proof, (each for each in charges if not each.key.cost_centre_id)
-        due = [each for each in unfunded if each.amount != proof.covered.get(each, 0)]
+        due = funding.unassigned(charges, self.rules.currency, covered=priced.proof.covered)
+        proof = replace(priced.proof, storage=stored.proof.parts({each.key for each in due}))
+        gaps = (gap for each in charged.values() for gap in (*each.gaps, *each.unknown))
         return replace(
             priced,
-            gaps=[*proof.gaps(), *chain(*(each.gaps for each in charged.values())), *funding.gaps(due)],
+            proof=proof,
+            gaps=[*proof.gaps(), *gaps, *funding.gaps(due)],
             uncosted={
                 *chain(proof.uncosted(), *(each.uncosted for each in charged.values())),
-                *(each.key.group for each in due),
+                *(each.key.group for each in due if each.key.group),
             },
         )
 

@@ -34,7 +34,7 @@ class Pot(NamedTuple):
         given = self.allocation
         if given.cluster_id not in (None, accrual.cluster_id) or given.queue not in ("", accrual.queue):
             return False
-        if given.qos not in ("", accrual.qos) or (accrual.only_prepaid and not given.prepaid):
+        if given.qos not in ("", accrual.qos) or (accrual.key and not given.pays_for(accrual.key.source)):
             return False
         if accrual.free_by and not any(getattr(given, name) for name in accrual.free_by):
             return False
@@ -48,8 +48,8 @@ class Pot(NamedTuple):
 
     def days_within(self, days: Period) -> tuple[int, int]:
         """Return the pot's first day and its end among some days, of which the first is day 0."""
-        first, end = max(self.span.first_date, days.first_date), min(self.span.end_date, days.end_date)
-        return (first - days.first_date).days, (end - days.first_date).days
+        own = days.offsets(self.span)
+        return own.start, own.stop
 
     @property
     def draw_order(self) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -78,6 +78,12 @@ class Rules(RuleRows):
     def prepaying(self) -> set[int | None]:
         """Return the ids of the cost centres with a prepayment, which their manual charges draw on too."""
         return {each.cost_centre_id for each in self.allocations if each.prepaid}
+
+    @cached_property
+    def groups(self) -> set[str]:
+        """Return the groups that any rule names."""
+        rows = ((kind.group, getattr(self, billing.field)) for kind, billing in BILLED)
+        return {getattr(row, group.name) for group, own in rows if group for row in own}
 
     def draws_the_old_way(self, day: date) -> bool:
         """Tell whether units pay only for the rate per unit that day, and free usage draws them too."""

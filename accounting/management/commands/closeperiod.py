@@ -12,6 +12,7 @@ from accounting.billing.models import Closing, StatementLine
 from accounting.common.tables import as_text
 from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.management.rule_changes import login
+from accounting.storage.sizes import TB
 
 
 class Command(SiteCommand):
@@ -117,9 +118,13 @@ class Command(SiteCommand):
 
 
 def _equation(proof: dict[str, int]) -> str:
-    usage, *parts = (
-        f"{name} {Decimal(proof[name]) / 3600:,.2f}"
-        for name in ("usage", "billed", "covered", "waived", "unpriced", "unassigned")
-        if name in proof
+    kinds = (
+        ("Core-hours", "", 3600, "usage billed covered waived unpriced unassigned"),
+        ("TB-days", "storage_", TB, "held billed free unpriced unassigned"),
     )
-    return f"Core-hours: {usage} = {' + '.join(parts)}"
+    lines = []
+    for unit, prefix, per, names in kinds:
+        own = (name for name in names.split() if prefix + name in proof)
+        if terms := [f"{name} {Decimal(proof[prefix + name]) / per:,.2f}" for name in own]:
+            lines.append(f"{unit}: {terms[0]} = {' + '.join(terms[1:])}")
+    return "\n".join(lines)
