@@ -72,7 +72,7 @@ def close_a_mixed_month(file):
     """A pays 60% of geo, and B 40%. B has prepaid 500.00, and A has a gift of 1,000.00.
 
     Compute: 1,000 core-hours at 0.05 are 50.00, of which the gift covers A's 30.00.
-    Storage: 3.1 TB for 20 days and 6.2 TB for 11 are 4.2 TB-months, and 3.2 above 1 TB. At 8.13 that is 26.016.
+    Storage: 3.1 TB for 20 days and 6.2 TB for 11 are 4.2 TB-months, 3.2 above 1 TB: at 8.13, 26.016.
     The fee: 980 a year from the 11th on is 980 ÷ 12 × 21 ÷ 31 = 55.3226. The service: 3 × 45.55 = 136.65.
     """
     ran(file, used("01-05", 1000))

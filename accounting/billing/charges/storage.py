@@ -186,7 +186,7 @@ class Storage(Source):
 
     @cached_property
     def _job_groups(self) -> set[str]:
-        return KnownNames().groups()
+        return KnownNames().job_groups()
 
 
 @dataclass

@@ -20,9 +20,10 @@ class StoragePrices:
     def __init__(self, rules: Rules, filesystem: str, days: Period) -> None:
         self.days, self._everywhere = days, in_force(rules.storage_rates, days.first_date)
         self._fitting = [rate for rate in self._everywhere if rate.filesystem in ("", filesystem)]
-        self.is_priced = any(rate.price for rate in self._fitting)
         self.free = next((rate.free or 0 for rate in self._fitting if not rate.rate_class), 0)
         self.chosen = cache(self._chosen)
+        winning = (self.chosen(rate.rate_class) for rate in self._fitting)
+        self.is_priced = any(isinstance(rate, str) or rate.price for rate in winning)
 
     @classmethod
     def over(cls, rules: Rules, filesystem: str, days: Period) -> list["StoragePrices"]:
