@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 from django.contrib.auth.models import User
+from django.utils import timezone
 
 from accounting.billing import budgets
 from accounting.billing.allocations.balances import balances
@@ -344,3 +345,19 @@ def test_a_fee_that_nobody_pays_holds_up_the_closing(paid):
     CostCentre.objects.filter(code="B").update(last_date=date(2026, 1, 20))
     assert "A node of group art, A node after the end of its cost centre" in refusals("01")
     assert totals(preview("01")) == {"B": "20.00"}
+
+
+def test_late_storage_that_is_written_off_leaves_the_revenue_of_storage(file):
+    funded(file, "geo,A,100,2026-01-01,,2026-01-31"), ran(file, used("01-05", 10))
+    picture("2026-01-01", geo=1), setrate("core", 1), storage(7), close("01")
+    ran(file, used("01-06", 20)), picture("2026-01-01", geo=3)
+    correct("--cost-centre=A", "--write-off")
+    assert ledger() == {"A": "17.00", "revenue": "-10.00", "storage revenue": "-7.00"}
+    picture("2026-01-01", geo=2), correct()
+    assert ledger() == {"A": "17.00", "revenue": "-10.00", "storage revenue": "-7.00"}
+
+
+def test_the_running_month_is_charged_only_through_today(paid, client, monkeypatch):
+    picture("2026-01-01", geo=1), storage(31), fee(62, "geo", "--per=month")
+    monkeypatch.setattr(timezone, "localdate", lambda *args: date(2026, 1, 10))
+    assert sign_in(client, "Finance").get("/api/v1/charges/").json()["total"] == "30.00"

@@ -42,7 +42,7 @@ class ChargeFilterSet(StrictFilterSet):
 
 
 class ChargesView(generics.GenericAPIView[CostCentre]):
-    """An open month's usage and manual entries so far, without adjustments of earlier months."""
+    """An open month's charges so far, without adjustments of earlier months."""
 
     queryset = CostCentre.objects.all()
     permission_classes = [SeesLines]
@@ -62,7 +62,7 @@ class ChargesView(generics.GenericAPIView[CostCentre]):
         group = Renames().today(group)
         if Closing.objects.filter(month=month.first_date).exists():
             refuse({"period": [f"{label} is closed. See statements/?period={label}."]})
-        priced = RememberingPricing(rules := Rules.current()).month(month)
+        priced = RememberingPricing(rules := Rules.current()).so_far(month, today=timezone.localdate())
         visibility = Visibility.of(request.user)
         lines = {key: line for key, line in priced.lines.items() if visibility.allows(key.group)}
         proof = None if visibility.is_limited else priced.proof.in_whole_seconds()

@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from accounting.billing.charges.base import Source
+from accounting.billing.charges.base import Labels, Source
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.fees import Fees, Services
 from accounting.billing.charges.manual import Manual
@@ -21,6 +21,13 @@ ONE_OFF = frozenset(name for name, source in SOURCES.items() if source.is_one_of
 # These select the lines that a closing works out from earlier ones, and those for which `is_one_off` holds.
 SETTLEMENTS = Q(source__in=[Lapses.name, Transfers.name])
 ONE_OFF_LINES = SETTLEMENTS | (Q(source__in=ONE_OFF) & ~StatementLine.CREDITS)
+
+
+def revenue_labels(line: LineKey | StatementLine) -> Labels:
+    """Return the labels that say whose revenue a line is. A transfer's `part` names that of what it moves."""
+    moved = (each.labels for each in SOURCES.values() if each.labels.heading == line.part)
+    own = SOURCES[line.source].labels
+    return next(moved, own) if line.source == Transfers.name else own
 
 
 def is_one_off(line: LineKey | StatementLine) -> bool:

@@ -17,6 +17,8 @@ from accounting.billing.models import Cause, StatementLine
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 
+GENERAL_REVENUE = "revenue_code"
+
 
 class Labels(NamedTuple):
     """What the exports call a source's lines."""
@@ -26,7 +28,7 @@ class Labels(NamedTuple):
     charge_frequency: str
     note: str = ""  # below the PDF's lines
     posting: str = "Computing"  # in the journal with detail
-    revenue: str = "revenue_code"  # the issuer's field with the account that the journal credits
+    revenue: str = GENERAL_REVENUE  # the issuer's field with the account that the journal credits
     service: tuple[str, str, str] = ("Compute", "Other (Compute)", "High-performance computing")
     units: Mapping[str, str] = {}  # by a line's unit or else its resource, the unit in FOCUS
 

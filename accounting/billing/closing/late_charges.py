@@ -1,10 +1,13 @@
 """Net increases for cost centres that ended long ago. They are held until finance decides on them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date
+from typing import TypeVar
 
 from accounting.billing import money
+from accounting.billing.charges import revenue_labels
+from accounting.billing.charges.base import GENERAL_REVENUE
 from accounting.billing.charges.manual import Manual
 from accounting.billing.charges.settlements import Transfers
 from accounting.billing.closing import adjustments, leaving_out
@@ -15,6 +18,7 @@ from accounting.billing.models.funding import CentreValue
 from accounting.billing.rules.snapshots import Rules, last_issue
 from accounting.common.tables import some
 
+T = TypeVar("T")
 # A cost centre's id, a month and a group.
 _Place = tuple[int, date, str]
 
@@ -23,18 +27,21 @@ def _place(key: LineKey) -> _Place:
     return key.cost_centre_id, key.usage_month, key.group
 
 
-def _net(lines: Rows) -> Counter[_Place]:
-    net: Counter[_Place] = Counter()
+def _revenue(key: LineKey) -> tuple[int, date, str, str]:
+    """Return a line's place, and its heading if that has a revenue code of its own."""
+    labels = revenue_labels(key)
+    return *_place(key), "" if labels.revenue == GENERAL_REVENUE else labels.heading
+
+
+def _net(lines: Rows, by: Callable[[LineKey], T]) -> Counter[T]:
+    net: Counter[T] = Counter()
     for key, line in lines.items():
-        net[_place(key)] += line.amount_minor
+        net[by(key)] += line.amount_minor
     return net
 
 
 def by_centre(lines: Rows) -> Counter[int]:
-    net: Counter[int] = Counter()
-    for key, line in lines.items():
-        net[key.cost_centre_id] += line.amount_minor
-    return net
+    return _net(lines, lambda key: key.cost_centre_id)
 
 
 def past_their_time(rules: Rules, today: date) -> dict[int, date]:
@@ -55,7 +62,7 @@ def held(lines: Rows, rules: Rules, today: date) -> Rows:
         for key, line in lines.items()
         if key.cost_centre_id in ends and not (key.source == Manual.name and key.item_id in asked)
     }
-    totals, net = by_centre(late), _net(late)
+    totals, net = by_centre(late), _net(late, _place)
     return {
         key: line for key, line in late.items() if totals[key.cost_centre_id] > 0 and net[_place(key)] > 0
     }
@@ -81,8 +88,10 @@ def last_held() -> str:
 def transfers(lines: Rows, *, to: CentreValue | None, rules: Rules) -> Rows:
     """Return the lines that take these charges off their cost centre again, to another or for good."""
     codes, found = {each.pk: each.code for each in rules.centres}, {}
-    for (centre_id, month, group), amount in _net(lines).items():
-        key = LineKey(Transfers.name, month, group, item_id=to.pk if to else None, cost_centre_id=centre_id)
+    for (centre_id, month, group, part), amount in _net(lines, _revenue).items():
+        key = LineKey(
+            Transfers.name, month, group, item_id=to.pk if to else None, cost_centre_id=centre_id, part=part
+        )
         text = f"Late charges, moved to cost centre {to.code}" if to else "Late charges, written off"
         found[key] = Line(text, -amount)
         if to:
@@ -94,14 +103,14 @@ def transfers(lines: Rows, *, to: CentreValue | None, rules: Rules) -> Rows:
 
 def reversals(lines: Rows, rules: Rules) -> Rows:
     """Return the lines that undo transfers as far as these refund them. Nobody is refunded twice."""
-    refunds = {place: -amount for place, amount in _net(lines).items() if amount < 0}
+    refunds = {place: -amount for place, amount in _net(lines, _revenue).items() if amount < 0}
     if not refunds:
         return {}
     billed = adjustments.billed(StatementLine.objects.filter(source=Transfers.name), rules.renames)
     changes: Counter[LineKey] = Counter()
     for key, line in sorted(billed.items(), key=lambda item: -item[1].pk):
-        if (amount := min(-line.amount_minor, refunds.get(_place(key), 0))) > 0:
-            refunds[_place(key)] -= amount
+        if (amount := min(-line.amount_minor, refunds.get(_revenue(key), 0))) > 0:
+            refunds[_revenue(key)] -= amount
             changes[key] += amount
             if key.item_id:
                 changes[_counterpart(key)] -= amount

@@ -7,7 +7,7 @@ from datetime import UTC, date, timedelta
 from django.utils import timezone
 
 from accounting.billing import money
-from accounting.billing.charges import SOURCES
+from accounting.billing.charges import SOURCES, revenue_labels
 from accounting.billing.charges.manual import Manual
 from accounting.billing.charges.prepayments import Prepayments
 from accounting.billing.charges.settlements import Lapses
@@ -94,7 +94,13 @@ def _charge(line: StatementLine, draft: Draft) -> dict[str, object]:
         "ChargePeriodStart": _instant(line.days[0] or line.usage_month),
         "ChargePeriodEnd": _instant(last_date + timedelta(days=1)),
         **dict.fromkeys(("ResourceId", "ResourceName"), line.cluster_name or line.filesystem),
-        **dict(zip(("ServiceCategory", "ServiceSubcategory", "ServiceName"), labels.service, strict=True)),
+        **dict(
+            zip(
+                ("ServiceCategory", "ServiceSubcategory", "ServiceName"),
+                revenue_labels(line).service,
+                strict=True,
+            )
+        ),
         "SubAccountId": line.group,
         "SubAccountName": line.group,
         "x_LineKind": str(line.kind),

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from accounting.billing import money
-from accounting.billing.charges import SOURCES
+from accounting.billing.charges import SOURCES, revenue_labels
+from accounting.billing.charges.base import GENERAL_REVENUE
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import money_column, table_of, text_columns
@@ -13,7 +14,6 @@ from accounting.billing.models import Issuer, StatementLine
 from accounting.common.periods import Interval, first_fiscal_month, fiscal_year
 from accounting.common.tables import Column, Table
 
-_GENERAL = "revenue_code"
 # Some of a statement's lines, the refunds among them that go to earlier ledger codes, and further columns.
 _Part = tuple[Sequence[StatementLine], Sequence[dict], dict[str, object]]
 
@@ -95,19 +95,19 @@ def _postings(
     paying, earning = Counter({(statement.account, ""): 0}), Counter[tuple[str, str]]()
     for line in lines:
         paying[statement.account, ""] += line.amount_minor
-        labels = SOURCES[line.source].labels
+        labels = revenue_labels(line)
         if line.prepaid:
             place = code("deferred_code") or "deferred revenue", ""
         else:
             stand_in = labels.revenue.removesuffix("_code").replace("_", " ")
-            apart = "" if labels.revenue == _GENERAL else labels.posting
-            place = code(labels.revenue) or code(_GENERAL) or stand_in, apart
+            apart = "" if labels.revenue == GENERAL_REVENUE else labels.posting
+            place = code(labels.revenue) or code(GENERAL_REVENUE) or stand_in, apart
         earning[place] -= line.amount_minor
     for each in refunds:
         paying[statement.account, ""] += each["amount_minor"]
         paying[each["ledger_code"], ""] -= each["amount_minor"]
     amounts = [(*place, amount) for side in (paying, earning) for place, amount in side.items() if amount]
-    nothing = [(statement.account, "", 0), (code(_GENERAL) or "revenue", "", 0)]
+    nothing = [(statement.account, "", 0), (code(GENERAL_REVENUE) or "revenue", "", 0)]
     for account, apart, amount in sorted(amounts, key=lambda each: each[2] < 0) or nothing:
         debit, credit = (money.from_minor(max(each, 0), statement.currency) for each in (amount, -amount))
         yield {

@@ -104,6 +104,13 @@ class Pricing:
             },
         )
 
+    def so_far(self, month: Period, *, today: date) -> Priced:
+        """Price a month without the storage and fees of days to come, but with all its one-off charges."""
+        if not month.first_date <= today < month.last_date:
+            return self.month(month)
+        priced = self.month(Period(month.first_date, today + DAY))
+        return replace(priced, lines=priced.lines | self.one_offs(month))
+
     def one_offs(self, days: Period) -> Lines:
         """Return the one-off lines of any number of months. These are cheap, as they come with no credits."""
         charges = chain(*(each.charges(days).charges for each in self.sources.values() if each.is_one_off))
