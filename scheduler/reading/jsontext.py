@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import msgspec
+
 from scheduler import limits
 from scheduler.limits import Refused
 
@@ -15,6 +17,7 @@ _TOO_DEEP = f"it is nested deeper than the limit of {limits.JSON_DEPTH}"
 _DECODER = json.JSONDecoder(strict=False)
 _BLANK = re.compile(r"[\s\ufeff]*")
 _NEXT_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+([\[\]{}])', re.DOTALL)
+_NEXT_FLAT = re.compile(r"\s*+,\s*+(\{[^{}\[]{0,10000}+\})")
 
 
 class BadJson(ValueError):
@@ -76,6 +79,19 @@ def members(chunks: Iterator[str]) -> Iterator[Member]:
             stream.accept(",")
 
 
+def items(chunks: Iterator[str]) -> Iterator[Member]:
+    """Yield the items of top-level arrays, and any other top-level values."""
+    stream = _Stream(chunks)
+    while stream.peek():
+        if not stream.accept("["):
+            yield stream.value()
+            continue
+        while not stream.accept("]"):
+            yield stream.value()
+            yield from stream.flat_objects()
+            stream.accept(",")
+
+
 class _Stream:
     """A wrapper of the standard decoder that keeps the line number, which streaming parsers lose."""
 
@@ -119,6 +135,17 @@ class _Stream:
         member = Member(key, value, self._line, self._buffer[self._at : end])
         self._advance(end)
         return member
+
+    def flat_objects(self) -> Iterator[Member]:
+        """Yield an array's next items for as long as they hold no others, and so need none of the checks."""
+        while flat := _NEXT_FLAT.match(self._buffer, self._at):
+            try:
+                value = msgspec.json.decode(flat[1])
+            except ValueError:
+                return
+            self._advance(flat.start(1))
+            yield Member("", value, self._line, flat[1])
+            self._advance(flat.end())
 
     def _recover(self, error: ValueError) -> None:
         """Read on if the value may only be incomplete."""

@@ -134,6 +134,8 @@ def _shown(cell: Any) -> str:
     if "%" in re.sub(r'"[^"]*"|\\.', "", style):
         return f"{plain(round(number * 100, 4))}%"
     mask = re.sub(r'["\\]', "", style)
+    if size := re.fullmatch(r"(?:General|[#0,.]*[#0]) *([kKMGTP]i?B)", mask):
+        return f"{plain(number)} {size[1]}"
     if re.fullmatch(r"0[0 /-]*", mask) and (digits := plain(number)).isdecimal():
         # A code such as 0042 or 01-200, stored as a number.
         padded = list(digits.zfill(mask.count("0")))

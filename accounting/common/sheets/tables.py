@@ -68,7 +68,7 @@ def refusing(name: str) -> Iterator[None]:
 def read(file: IO[bytes], name: str, layout: Layout) -> Contents:
     """Read each row as its line and its values by column. Raise `BadFile` if the whole is at fault."""
     with refusing(name):
-        header_line, headings, rows = _table(readings(file), layout)
+        header_line, headings, rows = find(readings(file), layout)
         contents = read_bare(rows, name, list(map(layout.column, headings)), layout)
     if not (contents.rows or contents.problems):
         contents.problems.append((header_line, "There are no rows under the header."))
@@ -117,7 +117,8 @@ def read_bare(
     return contents
 
 
-def _table(candidates: list[Rows], layout: Layout) -> tuple[int, list[str], Rows]:
+def find(candidates: list[Rows], layout: Layout) -> tuple[int, list[str], Rows]:
+    """Return the line and the cells of the one header among the candidates, and the rows below it."""
     tables, nearest = [], (list(layout.required), 1)
     for rows in candidates:
         for line, cells in islice(rows, HEADER_WITHIN_ROWS):

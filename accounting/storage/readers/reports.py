@@ -19,7 +19,7 @@ class Report:
     """One kind of rows for one file system, mount point and day. No two have one name, user and part."""
 
     filesystem: str  # empty if the file doesn't name it
-    rows: str  # of `Rows`
+    rows: str  # of `Rows`, or empty if the file doesn't say
     figures: pl.DataFrame
     is_whole: bool  # it lists everyone
     mountpoint: str = ""
