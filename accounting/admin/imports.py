@@ -18,12 +18,13 @@ from rangefilter.filters import DateRangeFilter
 
 from accounting.admin.base import PagesAdmin, route
 from accounting.admin.tables import shown
-from accounting.imports.explaining import creation, note
+from accounting.imports.explaining import note, remarks
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
-from accounting.imports.options import ImportOptionsForm
-from accounting.imports.queueing import NotQueued, queue_import
+from accounting.imports.options import ImportOptionsForm, StorageOptionsForm
+from accounting.imports.queueing import CannotAccept, NotQueued, accept, queue_import
 from accounting.imports.sources.models import Source, collected_by
+from accounting.imports.storage.contents import sentences
 from accounting.imports.withdrawing import CannotWithdraw
 from accounting.operating.withdrawing import PERMISSIONS, preview, withdraw_if_confirmed
 from scheduler.filters import MAX_PAGE_SIZE
@@ -32,9 +33,13 @@ from scheduler.web.admin import BigTableAdmin, ReadOnlyAdmin
 _LINES_SHOWN = 20
 
 
-def _for_the_form(text: str) -> str:
+def _form_of(entry: Import) -> forms.Form:
+    return StorageOptionsForm() if entry.is_storage else ImportOptionsForm()
+
+
+def _for_the_form(text: str, entry: Import) -> str:
     """Name the upload's boxes in place of the command's flags."""
-    form = ImportOptionsForm()
+    form = _form_of(entry)
     for name in form.fields:
         flag = rf"(?<!\S)(\(?)--{name.replace('_', '-')}\b"
         text = re.sub(flag, rf"\1the option “{form[name].label}”", text)
@@ -43,6 +48,11 @@ def _for_the_form(text: str) -> str:
 
 class UploadForm(ImportOptionsForm):
     file = forms.FileField(help_text="A scheduler's accounting, plain or compressed, of at most 2 GiB.")
+    field_order = ["file"]
+
+
+class StorageUploadForm(StorageOptionsForm):
+    file = forms.FileField(help_text="A quota report, or a table of storage as CSV or XLSX.")
     field_order = ["file"]
 
 
@@ -83,6 +93,7 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
     list_filter = [
         OriginFilter,
         ChangesFilter,
+        ("is_storage", admin.BooleanFieldListFilter),
         "status",
         "cluster",
         "format",
@@ -97,12 +108,14 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         is_shown = {
             "status": True,
-            "cluster": True,
+            "cluster": not obj.is_storage,
+            "content_list": obj.contents,
             "created_cluster": obj.created_cluster,
             **dict.fromkeys(("records", *self._COUNTS), True),
             "other_cluster_list": obj.other_clusters,
             "part_of": obj.part_of_id,
             "problem": obj.error,
+            "acceptance": obj.can_be_accepted and request.user.has_perm("accounting.add_import"),
             "usage": note(obj),
             "warning_list": obj.warnings,
             "rejected_line_list": obj.rejected and request.user.has_perm("accounting.view_rejectedline"),
@@ -111,6 +124,7 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
         }
         result = [name for name, applies in is_shown.items() if applies]
         source = ["file_name", "file_size", "checksum", "format", "chosen_options", "continues"]
+        source += ["brought_by"] if obj.brought_by_id else []
         return [
             (None, {"fields": result}),
             ("Source", {"fields": [*source, "requested_by", "created_at", "finished_at"]}),
@@ -123,6 +137,16 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
     def usage(self, entry: Import) -> str:
         return note(entry)
 
+    @admin.display(description="storage")
+    def content_list(self, entry: Import) -> str:
+        return linebreaksbr("\n".join(sentences(entry)))
+
+    @admin.display(description="accept")
+    def acceptance(self, entry: Import) -> str:
+        # The page is one form, with the token that a POST needs.
+        address = reverse("admin:accounting_import_accept", args=[entry.pk])
+        return format_html('<input type="submit" formaction="{}" value="Accept and load it">', address)
+
     @admin.display(description="the file's other clusters")
     def other_cluster_list(self, entry: Import) -> str:
         others = [(each, self.problem(each)) for each in entry.other_imports()]
@@ -131,15 +155,15 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
 
     @admin.display(description="warnings")
     def warning_list(self, entry: Import) -> str:
-        return linebreaksbr(_for_the_form("\n".join(entry.warnings)))
+        return linebreaksbr(_for_the_form("\n".join(entry.warnings), entry))
 
     @admin.display(description="error")
     def problem(self, entry: Import) -> str:
-        return _for_the_form(entry.error)
+        return _for_the_form(entry.error, entry)
 
     @admin.display(description="options")
     def chosen_options(self, entry: Import) -> str:
-        fields = ImportOptionsForm().fields
+        fields = _form_of(entry).fields
         chosen = (
             f"{fields[name].label or pretty_name(name)}: {'yes' if value is True else value}"
             for name, value in entry.options.items()
@@ -167,7 +191,9 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         if not self.has_add_permission(request):
             raise PermissionDenied
-        form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+        is_storage = request.GET.get("kind") == "storage"
+        kind = StorageUploadForm if is_storage else UploadForm
+        form = kind(request.POST, request.FILES) if request.method == "POST" else kind()
         if form.is_valid():
             try:
                 entry = queue_import(
@@ -177,7 +203,19 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
                 form.add_error(None, str(error))
             else:
                 return self._show_result(request, entry)
-        return self.form_page(request, form, title="Upload accounting", verb="Upload")
+        title = "Upload a report of storage" if is_storage else "Upload accounting"
+        return self.form_page(request, form, title=title, verb="Upload")
+
+    @route("<int:pk>/accept/", "accept", "add_import")
+    def accept_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        entry = get_object_or_404(Import, pk=pk)
+        if request.method == "POST":
+            try:
+                accept(entry=entry, user=request.user)
+                self._tell(request, entry)
+            except CannotAccept as error:
+                messages.info(request, str(error))
+        return redirect("admin:accounting_import_change", pk)
 
     def _show_result(self, request: HttpRequest, entry: Import) -> HttpResponse:
         for each in (entry, *entry.other_imports()):
@@ -196,9 +234,8 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
             place = f" into {entry.cluster}" if entry.other_clusters or entry.part_of_id else ""
             rest = ", except for its rejected lines" if entry.rejected else ""
             level = messages.WARNING if entry.rejected or entry.warnings else messages.SUCCESS
-            remarks = [f"Loaded {entry.file_name}{place}{rest}.", creation(entry), note(entry)]
-            remarks += entry.warnings[:3]
-            messages.add_message(request, level, _for_the_form(" ".join(filter(None, remarks))))
+            said = [f"Loaded {entry.file_name}{place}{rest}.", *remarks(entry)[:5], *entry.warnings[:3]]
+            messages.add_message(request, level, _for_the_form(" ".join(said), entry))
 
     @route("<int:pk>/withdraw/", "withdraw", *PERMISSIONS)
     def withdraw_view(self, request: HttpRequest, pk: int) -> HttpResponse:
@@ -209,15 +246,16 @@ class ImportAdmin(PagesAdmin, ReadOnlyAdmin):
                 given = request.POST.get("confirmation")
                 found, is_done = withdraw_if_confirmed(entry=entry, user=request.user, confirmation=given)
                 if is_done:
-                    sentences = [f"Withdrew import {pk}.", *found.withdrawal.sentences()]
-                    messages.success(request, " ".join(sentences))
+                    said = [f"Withdrew import {pk}.", *found.withdrawal.sentences()]
+                    messages.success(request, " ".join(said))
                     return redirect("admin:accounting_import_change", pk)
                 context["errors"] = ["Nothing was withdrawn: confirm this effect on closed months."]
             else:
                 found = preview(entry)
         except CannotWithdraw as error:
             return self.page(request, "withdraw", errors=[str(error)], **context)
-        usage, effect = shown(found.withdrawal.usage()), shown(found.effect, limit=MAX_PAGE_SIZE)
+        usage = shown(found.withdrawal.storage if entry.is_storage else found.withdrawal.usage())
+        effect = shown(found.effect, limit=MAX_PAGE_SIZE)
         return self.page(request, "withdraw", preview=found, usage=usage, effect=effect, **context)
 
 

@@ -9,10 +9,17 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import truncatechars
 from django.utils import timezone
+from django.utils.html import format_html_join
 
+from accounting.admin.base import address, may_view
+from accounting.imports.models import Import
 from accounting.imports.sources import allowed, operations, services
-from accounting.imports.sources.models import Source, fields_of, kinds
+from accounting.imports.sources.models import STORAGE, Source, fields_of, kinds
 from accounting.imports.sources.output import NotAllowed
+
+
+def _fields_of(kind: str) -> list[str]:
+    return fields_of(kind) if kind == STORAGE else ["cluster", *fields_of(kind)]
 
 
 class SourceForm(forms.ModelForm[Source]):
@@ -40,7 +47,7 @@ class SourceForm(forms.ModelForm[Source]):
             # A change restarts collection, so it is judged against the stored date and not the page's.
             self.fields["first_date"].show_hidden_initial = False
         for kind, _ in kinds():
-            for name in fields_of(kind):
+            for name in _fields_of(kind):
                 if name in self.fields:
                     attributes = self.fields[name].widget.attrs
                     attributes["data-kinds"] = f"{attributes.get('data-kinds', '')} {kind}".strip()
@@ -91,11 +98,14 @@ class SourceAdmin(admin.ModelAdmin[Source]):
 
     def get_fieldsets(self, request: HttpRequest, obj: Source | None = None) -> Any:
         shown = [obj.kind] if obj else dict(kinds())
-        own = list(dict.fromkeys(name for kind in shown for name in fields_of(kind)))
+        own = list(dict.fromkeys(name for kind in shown for name in _fields_of(kind)))
         if obj and not self.has_change_permission(request, obj):
             own = [name for name in own if name != "new_token"]
-        settings = (None, {"fields": ["name", "cluster", "kind", *own, "minutes", "enabled"]})
-        return [settings, ("Collection", {"fields": _STATE})] if obj else [settings]
+        settings = (None, {"fields": ["name", "kind", *own, "minutes", "enabled"]})
+        if not obj:
+            return [settings]
+        has_awaiting = may_view(request, Import) and obj.awaiting().exists()
+        return [settings, ("Collection", {"fields": ["awaiting_list", *_STATE] if has_awaiting else _STATE})]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
@@ -106,7 +116,7 @@ class SourceAdmin(admin.ModelAdmin[Source]):
         return form
 
     def get_readonly_fields(self, request: HttpRequest, obj: Source | None = None) -> Any:
-        return ["cluster", "kind", *_STATE] if obj else []
+        return ["cluster", "kind", "awaiting_list", *_STATE] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Source, form: Any, change: bool) -> None:
         # A token that cannot be decrypted is kept, since its key may come back.
@@ -124,6 +134,11 @@ class SourceAdmin(admin.ModelAdmin[Source]):
             return "not run yet"
         # A scheduler answers a misspelt cluster name like an idle cluster.
         return "working" if source.delivered_at else "no records yet"
+
+    @admin.display(description="to accept or withdraw")
+    def awaiting_list(self, source: Source) -> str:
+        links = ((address("import", entry.pk), entry) for entry in source.awaiting())
+        return format_html_join("", '<div><a href="{}">{}</a></div>', links)
 
     @admin.display(description="error")
     def current_error(self, source: Source) -> str:

@@ -1,5 +1,6 @@
 """The log of imports, uploading, rejected lines and withdrawing."""
 
+import re
 from typing import Any
 
 from django import forms
@@ -7,6 +8,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework import parsers, serializers, status, views
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -14,8 +16,8 @@ from accounting.api.base import refuse, requires
 from accounting.imports.explaining import note
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
-from accounting.imports.options import ImportOptionsForm
-from accounting.imports.queueing import NotQueued, queue_import
+from accounting.imports.options import ImportOptionsForm, StorageOptionsForm
+from accounting.imports.queueing import CannotAccept, NotQueued, accept, queue_import
 from accounting.imports.withdrawing import CannotWithdraw
 from accounting.operating.withdrawing import PERMISSIONS, preview, withdraw_if_confirmed
 from scheduler.filters import ClusterFilter, StrictFilterSet, form_errors, parameter_errors
@@ -38,10 +40,28 @@ class ImportResultSerializer(serializers.ModelSerializer[Import]):
         )
 
     def get_error(self, entry: Import) -> str:
-        return entry.error.replace(" --force", " force=true")
+        error = re.sub(r" --(force|partial)\b", r" \1=true", entry.error)
+        return re.sub(r" --(filesystem|rows)\b", r" the field \1", error)
 
     def get_note(self, entry: Import) -> str:
         return note(entry)
+
+
+class ContentSerializer(serializers.Serializer[Any]):
+    """One kind of rows of one file system. The figures are those of the file's last day."""
+
+    filesystem = serializers.CharField()
+    rows = serializers.CharField()
+    counts = serializers.BooleanField(help_text="Whether these rows counted when they were loaded.")
+    is_whole = serializers.BooleanField()
+    first_date = serializers.DateField()
+    last_date = serializers.DateField()
+    days = serializers.IntegerField()
+    owners = serializers.IntegerField()
+    bytes = serializers.IntegerField()
+    ungrouped_owners = serializers.IntegerField()
+    ungrouped_bytes = serializers.IntegerField()
+    ungrouped_names = serializers.ListField(child=serializers.CharField(), help_text="The largest few.")
 
 
 class ImportSerializer(ImportResultSerializer):
@@ -54,11 +74,15 @@ class ImportSerializer(ImportResultSerializer):
         help_text="The file's further clusters. Each gets an import of its own.",
     )
     other_imports = ImportResultSerializer(many=True, help_text="Those imports, as far as they have begun.")
+    contents = ContentSerializer(many=True, help_text="What a report of storage holds.")
+    created_filesystems = serializers.ListField(child=serializers.CharField())
+    can_be_accepted = serializers.BooleanField()
 
     class Meta(ImportResultSerializer.Meta):
         fields = (
             *ImportResultSerializer.Meta.fields,
             *("other_clusters", "other_imports", "part_of"),
+            *("is_storage", "contents", "created_filesystems", "can_be_accepted"),
             *("file_name", "size", "checksum", "format", "options", "continues"),
             *("requested_by", "created_at", "finished_at"),
             *("withdrawn_at", "withdrawn_by", "withdrawal_summary"),
@@ -66,11 +90,14 @@ class ImportSerializer(ImportResultSerializer):
 
 
 class UploadSerializer(serializers.Serializer[Any]):
-    """A file, and the options of `loadaccounting`."""
+    """A file, and the options of `loadaccounting` or, with `storage`, those of `loadstorage`."""
 
     def get_fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {"file": serializers.FileField()}
-        for name, option in ImportOptionsForm.base_fields.items():
+        fields: dict[str, Any] = {
+            "file": serializers.FileField(),
+            "storage": serializers.BooleanField(required=False, help_text="It is a report of storage."),
+        }
+        for name, option in (StorageOptionsForm.base_fields | ImportOptionsForm.base_fields).items():
             # A form's checkbox would take "0" and "no" for true.
             kind = (
                 serializers.BooleanField if isinstance(option, forms.BooleanField) else serializers.CharField
@@ -79,8 +106,9 @@ class UploadSerializer(serializers.Serializer[Any]):
         return fields
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        form = ImportOptionsForm(attrs)
-        refuse(form_errors(form) | parameter_errors(self.initial_data, known=list(self.fields)))
+        form = StorageOptionsForm(attrs) if attrs.get("storage") else ImportOptionsForm(attrs)
+        known = ["file", "storage", *form.fields]
+        refuse(form_errors(form) | parameter_errors(self.initial_data, known=known))
         return {"file": attrs["file"], "options": form.options()}
 
 
@@ -89,7 +117,7 @@ class ImportFilter(StrictFilterSet):
 
     class Meta:
         model = Import
-        fields = ["status", "checksum"]
+        fields = ["status", "checksum", "is_storage"]
 
 
 class ImportViewSet(ListViewSet):
@@ -121,6 +149,16 @@ class ImportViewSet(ListViewSet):
         headers = {"Location": request.build_absolute_uri(reverse("import-detail", args=[entry.pk]))}
         return Response(ImportSerializer(entry).data, status.HTTP_202_ACCEPTED, headers=headers)
 
+    @extend_schema(request=None, responses={202: ImportSerializer})
+    @action(detail=True, methods=["post"])
+    def accept(self, request: Request, pk: str) -> Response:
+        """Queue a report of storage that a source had to refuse, as if it were forced."""
+        try:
+            accept(entry=(entry := self.get_object()), user=request.user)
+        except CannotAccept as error:
+            return Response({"detail": str(error)}, status.HTTP_409_CONFLICT)
+        return Response(ImportSerializer(entry).data, status.HTTP_202_ACCEPTED)
+
 
 class RejectedLineSerializer(serializers.ModelSerializer[RejectedLine]):
     class Meta:
@@ -143,6 +181,12 @@ class UsageChangeSerializer(serializers.Serializer[Any]):
     core_seconds = serializers.IntegerField()
 
 
+class StorageChangeSerializer(serializers.Serializer[Any]):
+    month = serializers.CharField()
+    filesystem = serializers.CharField()
+    mean_bytes = serializers.IntegerField()
+
+
 class ClosedMonthChangeSerializer(serializers.Serializer[Any]):
     month = serializers.CharField()
     cost_centre = serializers.CharField()
@@ -157,6 +201,7 @@ class WithdrawalSerializer(serializers.Serializer[Any]):
     runs_restored = serializers.IntegerField(source="withdrawal.runs.restored")
     runs_kept = serializers.IntegerField(source="withdrawal.runs.kept")
     usage = UsageChangeSerializer(source="withdrawal.usage.rows", many=True)
+    storage = StorageChangeSerializer(source="withdrawal.storage.rows", many=True)
     closed_months = ClosedMonthChangeSerializer(source="effect.rows", many=True)
     notes = serializers.ListField(source="withdrawal.notes", child=serializers.CharField())
     confirmation = serializers.CharField()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from accounting.imports.models import Import
+from accounting.imports.storage import contents
 from scheduler.registry import FORMATS
 from scheduler.schedulers import Scheduler
 
@@ -49,6 +50,8 @@ def note(entry: Import) -> str:
         return ""
     if entry.rejected == entry.records:
         return "It adds no usage: all of its records are rejected."
+    if entry.is_storage:
+        return f"It adds nothing: it was loaded as import {entry.continues_id}." if entry.continues_id else ""
     if not entry.has_runs:
         return "It holds no usage: it describes the queue, the nodes or the accounts."
     if not entry.new + entry.updated:
@@ -56,6 +59,7 @@ def note(entry: Import) -> str:
     return ""
 
 
-def creation(entry: Import) -> str:
-    """Announce a cluster that the load created, since a misspelt name makes one."""
-    return f"The cluster {entry.cluster} is new." if entry.created_cluster and entry.cluster else ""
+def remarks(entry: Import) -> list[str]:
+    """Say what a load did besides its counts. A new cluster is announced, since a misspelt name makes one."""
+    creation = f"The cluster {entry.cluster} is new." if entry.created_cluster and entry.cluster else ""
+    return list(filter(None, (creation, *contents.sentences(entry), note(entry))))

@@ -1,8 +1,9 @@
-"""The ways in which an import ends in the log: finished, refused or interrupted."""
+"""An import's entry in the log, and the ways in which it ends: finished, refused or interrupted."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
-from django.db import Error
+from django.db import Error, transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -11,16 +12,29 @@ from accounting.common.locks import cluster_lock
 from accounting.imports import mending
 from accounting.imports.models import Import, RejectedLine
 from scheduler.limits import Refused
-from scheduler.models import Cluster
 from scheduler.reading.batches import Reject
 
 
-def finish(entry: Import, rejects: list[Reject], *, cluster: Cluster, is_log: bool) -> None:
+@contextmanager
+def undone() -> Iterator[None]:
+    """Roll back all that a dry run writes, its entries too."""
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def finish(entry: Import, rejects: list[Reject], *, is_log: bool = False) -> None:
     """Log a load as finished, and its interrupted attempts as repeated. `is_log` says the file may grow."""
     entry.status, entry.error = Import.Status.FINISHED, ""
     _save(entry, rejects, is_log=is_log)
     again = Q(checksum=entry.checksum) | Q(file_name=entry.file_name, size__lte=entry.size)
-    cluster.imports.filter(again, status=Import.Status.INTERRUPTED).update(status=Import.Status.REPEATED)
+    if entry.is_storage:
+        # One name, and even the same bytes, can be the report of another day.
+        again = Q(checksum=entry.checksum, fingerprint=entry.fingerprint)
+    elif not entry.cluster:
+        return
+    interrupted = Import.objects.filter(again, cluster=entry.cluster, status=Import.Status.INTERRUPTED)
+    interrupted.update(status=Import.Status.REPEATED)
 
 
 def refuse(entry: Import, error: Refused, rejects: list[Reject]) -> None:
@@ -40,11 +54,16 @@ def interrupt(entry: Import, error: BaseException) -> None:
         unfinished.update(status=Import.Status.INTERRUPTED, error=reason, finished_at=timezone.now())
 
 
+def lock_of(entry: Import, *, wait: bool = True) -> AbstractContextManager[bool]:
+    """Return the lock of the import's cluster. Storage has none, and a queued upload may have none yet."""
+    return cluster_lock(entry.cluster.name if entry.cluster else "", wait=wait)
+
+
 def notice_interruptions() -> None:
-    """Mark as interrupted each running import whose cluster's lock is free, as its process has died."""
+    """Mark as interrupted each running import whose lock is free, as its process has died."""
     running = Import.objects.filter(status=Import.Status.RUNNING)
     for entry in running.select_related("cluster"):
-        with cluster_lock(str(entry.cluster), wait=False) as is_free:
+        with lock_of(entry, wait=False) as is_free:
             if is_free:
                 running.filter(pk=entry.pk).update(status=Import.Status.INTERRUPTED)
 

@@ -9,7 +9,7 @@ from scheduler.models.fields import FreeTextField, bulk_reference
 
 
 class Import(models.Model):
-    """One load of one file into one cluster. All of it is stored, or none."""
+    """One load of one file, into one cluster or as storage. All of it is stored, or none."""
 
     class Status(models.TextChoices):
         QUEUED = "queued"
@@ -21,6 +21,8 @@ class Import(models.Model):
         WITHDRAWN = "withdrawn"
 
     UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.INTERRUPTED)
+    # A source has kept the refused file, for staff to accept or withdraw.
+    AWAITING = models.Q(status="refused", upload__gt="", brought_by__isnull=False)
 
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="imports")
     file_name = FreeTextField("file")
@@ -51,6 +53,17 @@ class Import(models.Model):
         help_text="The import of the same file's first cluster.",
     )
     created_cluster = models.BooleanField(default=False, editable=False)
+    is_storage = models.BooleanField("storage", default=False, editable=False)
+    contents = models.JSONField(default=list, editable=False, help_text="What it says of each file system.")
+    created_filesystems = models.JSONField(default=list, editable=False)
+    brought_by = models.ForeignKey(
+        "accounting.Source",
+        models.SET_NULL,
+        null=True,
+        editable=False,
+        related_name="+",
+        help_text="The source of a report of storage.",
+    )
     requested_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
     )
@@ -108,6 +121,15 @@ class Import(models.Model):
         """Return the cluster's imports that finished, and have not been withdrawn."""
         return cls.objects.filter(cluster=cluster_id, status=cls.Status.FINISHED)
 
+    @classmethod
+    def of_storage(cls) -> "models.QuerySet[Import]":
+        # The cluster has an index.
+        return cls.objects.filter(cluster=None, is_storage=True)
+
+    def same_reports(self) -> "models.QuerySet[Import]":
+        """Return the standing imports that read the same bytes for the same file systems and days."""
+        return self.standing(None).filter(checksum=self.checksum, fingerprint=self.fingerprint)
+
     @property
     def records(self) -> int:
         return self.new + self.updated + self.unchanged + self.rejected
@@ -119,7 +141,12 @@ class Import(models.Model):
 
     @property
     def can_be_withdrawn(self) -> bool:
-        return self.status in (*self.UNFINISHED, self.Status.FINISHED) and not self.is_withdrawal
+        is_begun = self.status in (*self.UNFINISHED, self.Status.FINISHED)
+        return (is_begun and not self.is_withdrawal) or self.can_be_accepted
+
+    @property
+    def can_be_accepted(self) -> bool:
+        return bool(self.status == self.Status.REFUSED and self.upload and self.brought_by_id)
 
     def other_imports(self) -> "list[Import]":
         """Return the latest import for each of `other_clusters`, as far as they have been begun."""

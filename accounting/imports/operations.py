@@ -1,7 +1,7 @@
 """The one import operation."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -16,10 +16,11 @@ from accounting.imports import explaining, log, mending, repeats, sharing, twins
 from accounting.imports.files import SourceFile, opened
 from accounting.imports.loading import Loading
 from accounting.imports.models import Import
-from accounting.imports.options import ImportOptions, parse_instant
+from accounting.imports.options import ImportOptions, StorageOptions, parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.reweighing import reweigh_cluster
 from accounting.imports.sources.models import Source
+from accounting.imports.storage.arrivals import refuse_if_storage
 from accounting.usage.runs.attachments import reattach
 from scheduler import registry
 from scheduler.limits import Refused
@@ -53,9 +54,10 @@ def import_collected(source: Source, *, name: str, file: SourceFile, options: Im
     return entry
 
 
-def new_entry(*, name: str, options: ImportOptions) -> Import:
+def new_entry(*, name: str, options: ImportOptions | StorageOptions) -> Import:
     # A path's bytes need not be UTF-8.
-    return Import(file_name=name.encode(errors="replace").decode(), options=asdict(options))
+    name = name.encode(errors="replace").decode()
+    return Import(file_name=name, options=asdict(options), is_storage=isinstance(options, StorageOptions))
 
 
 def run_import(
@@ -111,7 +113,13 @@ class _Importer:
     def __post_init__(self) -> None:
         self._has_rows = False
         reading = self._read_options(Cluster())
-        self._scheduler, self._format = registry.choose(self.options.format, self.file.text().head, reading)
+        try:
+            self._scheduler, self._format = registry.choose(
+                self.options.format, self.file.text().head, reading
+            )
+        except Refused:
+            refuse_if_storage(self.file)
+            raise
         # A short file, as the search for its cluster has read it. Reading is mostly a fixed cost.
         self._read: tuple[ReadOptions, Text, list[Batch]] | None = None
         named = self.options.cluster or self._cluster_in(reading)
@@ -120,7 +128,7 @@ class _Importer:
         _check_cluster_name(self.first_cluster)
 
     def run(self, entry: Import, name: str, *, is_first: bool) -> Import:
-        with locks.at_most(None), cluster_lock(name), _undone() if self.dry_run else nullcontext():
+        with locks.at_most(None), cluster_lock(name), log.undone() if self.dry_run else nullcontext():
             if entry.pk and Import.objects.filter(pk=entry.pk, status__in=_SETTLED).exists():
                 # An earlier delivery got this far, or staff have given the import up.
                 entry.refresh_from_db()
@@ -138,7 +146,7 @@ class _Importer:
                     else:
                         self._look_for_twins(entry, cluster, loading, is_new=created)
                     entry.created_cluster = created and entry.cluster is not None
-                    log.finish(entry, loading.rejects, cluster=cluster, is_log=self._format.resumable)
+                    log.finish(entry, loading.rejects, is_log=self._format.resumable)
             except Refused as error:
                 entry.cluster = None if created else cluster
                 refusal = error if is_first else Refused(f"The part for {name} was not loaded. {error}")
@@ -280,10 +288,3 @@ def _discard(cluster: Cluster) -> None:
     """Delete the cluster that a load created and left empty, unless something else refers to it by now."""
     with suppress(ProtectedError):
         cluster.delete()
-
-
-@contextmanager
-def _undone() -> Iterator[None]:
-    with transaction.atomic():
-        yield
-        transaction.set_rollback(True)

@@ -6,10 +6,13 @@ from zoneinfo import ZoneInfo
 
 from django import forms
 
+from accounting.storage.models import Rows
 from scheduler import limits
 from scheduler.models.cluster import validate_zone
 from scheduler.registry import FORMATS
 from scheduler.tables import CLUSTER_LENGTH
+
+FILESYSTEM_LENGTH = 100
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,15 @@ class ImportOptions:
     force: bool = False
 
 
+@dataclass(frozen=True)
+class StorageOptions:
+    filesystem: str = ""
+    observed_at: str = ""
+    rows: str = ""
+    partial: bool = False
+    force: bool = False
+
+
 def parse_instant(text: str, zone: ZoneInfo) -> int:
     """Parse Unix seconds or an ISO time, which is in `zone` unless it has an offset, into Unix seconds."""
     moment = datetime.fromtimestamp(int(text), UTC) if text.isdigit() else datetime.fromisoformat(text)
@@ -30,6 +42,15 @@ def parse_instant(text: str, zone: ZoneInfo) -> int:
     if not limits.FIRST_TIME <= seconds <= limits.LAST_TIME:
         raise ValueError(text)
     return seconds
+
+
+def _check_instant(text: str) -> None:
+    try:
+        parse_instant(text, ZoneInfo("UTC"))
+    except (ValueError, OverflowError, OSError) as error:
+        raise forms.ValidationError(
+            f"{text!r} is not a time such as 2026-03-01T12:00:00+01:00 or Unix seconds."
+        ) from error
 
 
 class ImportOptionsForm(forms.Form):
@@ -47,6 +68,7 @@ class ImportOptionsForm(forms.Form):
     )
     observed_at = forms.CharField(
         required=False,
+        validators=[_check_instant],
         help_text="When the file was made, in the time zone above. By default, the time of its newest event.",
     )
     columns = forms.CharField(
@@ -58,17 +80,34 @@ class ImportOptionsForm(forms.Form):
         help_text="Load it even if another cluster has its runs, or several clusters would go into one.",
     )
 
-    def clean_observed_at(self) -> str:
-        text: str = self.cleaned_data["observed_at"]
-        try:
-            if text:
-                parse_instant(text, ZoneInfo("UTC"))
-        except (ValueError, OverflowError, OSError) as error:
-            raise forms.ValidationError(
-                f"{text!r} is not a time such as 2026-03-01T12:00:00+01:00 or Unix seconds."
-            ) from error
-        return text
-
     def options(self) -> ImportOptions:
         given = self.cleaned_data
         return ImportOptions(**{name: given[name] for name in ImportOptionsForm.base_fields if given[name]})
+
+
+class StorageOptionsForm(forms.Form):
+    filesystem = forms.CharField(
+        label="File system",
+        required=False,
+        max_length=FILESYSTEM_LENGTH,
+        help_text="Names the file's only file system, in place of any name in the file.",
+    )
+    observed_at = forms.CharField(
+        required=False,
+        validators=[_check_instant],
+        help_text="When it was made, if it doesn't say, such as 2026-03-01. By default, now.",
+    )
+    rows = forms.ChoiceField(
+        required=False,
+        choices=[("", "as the file says"), *Rows.choices],
+        help_text="Whose rows it has, if it doesn't say. By default, those that count on its file system.",
+    )
+    partial = forms.BooleanField(
+        required=False, help_text="It lists only some owners, and says nothing of the others."
+    )
+    force = forms.BooleanField(
+        required=False, help_text="Load it even if it drops most owners, or the same bytes would count twice."
+    )
+
+    def options(self) -> StorageOptions:
+        return StorageOptions(**{name: self.cleaned_data[name] for name in StorageOptionsForm.base_fields})

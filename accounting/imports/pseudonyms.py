@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import polars as pl
 from django.db.models import Q
 
+from accounting.storage.models import Rows
 from accounting.usage.groups.mentions import PSEUDONYM, Mark, Mentions
 from accounting.usage.models import Owner, Pseudonym
 from scheduler import facts, personal
@@ -17,6 +19,8 @@ from scheduler.tables import Store, Table
 GROUP_FIELDS = ("unix_group", "account", "project", "department", "default_group")
 GROUP_KEYS = {"group", "parent_account", "top_account", *GROUP_FIELDS}
 _BETWEEN_FIELDS = re.compile(r'[|:;,"\t\n]| {2,}')
+# One blank is enough between the columns of a quota report.
+_BETWEEN_WORDS = re.compile(r'[|:;,"\s]')
 _NAMED_USER = re.compile(r'\b(?:user\w*|owner)"?[=:] ?"?([\w.-]+)', re.IGNORECASE)
 # The search for a mended line needs its numbers, its keys, its state, and the head of a record of PBS.
 _KEPT = r'[\w.]+=|"\w+":|^[\d/: ]+;\w;[^;]*;|\b(?:PENDING|RUNNING|SUSPENDED|COMPLETED|FAILED)\b'
@@ -31,6 +35,7 @@ class Pseudonyms:
         people = list(Pseudonym.objects.all())
         self._by_digest, self._salt = {each.digest: each for each in people}, people[0].salt if people else ""
         self._names, self.mentions = {each.name for each in people}, Mentions(people)
+        self._person = lru_cache(2**16)(self._find)
 
     def among(self, logins: Iterable[str]) -> dict[str, str]:
         """Map the forgotten ones among these logins to their pseudonyms."""
@@ -124,22 +129,35 @@ class Pseudonyms:
         changes = {name: new for name, new in changes.items() if name in rows}
         return rows.with_columns(**changes).drop("_person")
 
+    def storage_owners(self, owners: pl.DataFrame, *, rows: str) -> pl.DataFrame:
+        """Take forgotten people out of the `name`, `user` and `part` of one kind of rows of storage."""
+        if not self._names:
+            return owners
+        theirs = self.among(pl.concat([owners[each] for each in ("name", "user", "part")]).unique())
+        owners = owners.with_columns(pl.col("user", "part").replace(theirs))
+        if rows == Rows.USERS:
+            return owners.with_columns(pl.col("name").replace(theirs))
+        named = owners.filter(pl.col("name").is_in(list(theirs))).with_columns(_person="user")
+        return (
+            owners.with_columns(_person="user").with_columns(name=self._groups(named, "name")).drop("_person")
+        )
+
     def bad_line(self, reject: Reject, cluster_id: int | None) -> Reject:
         """Mask a forgotten person's bad line throughout, since it is unknown which field is which."""
         text, reason = reject.text, reject.reason
-        fields = map(str.strip, _BETWEEN_FIELDS.split(text))
+        fields = map(str.strip, (_BETWEEN_FIELDS if cluster_id else _BETWEEN_WORDS).split(text))
         alone = [login for login in self.among(fields) if not self.mentions.marked(Mark.SHARED, login)]
         found = self.among([*alone, *_NAMED_USER.findall(text)])
         text, reason = map(self.mentions.replaced, (text, reason))
         for login, pseudonym in found.items():
-            text = re.sub(as_word(login), pseudonym, text)
+            text, reason = (re.sub(as_word(login), pseudonym, each) for each in (text, reason))
         if found:
             text = _MASKED.sub(lambda match: match[1] or "*", text)
             text = re.sub(r"(?<![\w.:-])\d+(?![\w.:-])", lambda match: self.user(match[0], cluster_id), text)
             reason = _QUOTED.sub("'*'", reason)
         return reject._replace(text=text, reason=reason)
 
-    def _person(self, login: str) -> Pseudonym | None:
+    def _find(self, login: str) -> Pseudonym | None:
         return self._by_digest.get(Pseudonym.digest_of(self._salt, login)) if self._names else None
 
     def _people(

@@ -12,10 +12,13 @@ from django.utils import timezone
 from kombu.exceptions import OperationalError
 
 from accounting.common.locks import forget, try_lock
-from accounting.imports import files, operations
+from accounting.imports import files, log, operations
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import
-from accounting.imports.options import ImportOptions
+from accounting.imports.options import ImportOptions, StorageOptions
+from accounting.imports.sources.models import Source
+from accounting.imports.storage import arrivals
+from accounting.imports.storage import operations as storage
 from scheduler.limits import Refused
 
 TASK = "accounting.tasks.run_import"
@@ -27,10 +30,14 @@ class NotQueued(Exception):
     pass
 
 
+class CannotAccept(Exception):
+    pass
+
+
 def queue_import(
     *,
     file: "File[bytes]",
-    options: ImportOptions,
+    options: ImportOptions | StorageOptions,
     user: User | AnonymousUser | None,
     modified_at: int | None = None,
 ) -> Import:
@@ -54,10 +61,28 @@ def queue_import(
     return entry
 
 
+def accept(*, entry: Import, user: User | AnonymousUser | None = None, at_once: bool = False) -> None:
+    """Force a report that a source had to refuse. `at_once` loads it in this process, with no worker."""
+    awaiting = Import.objects.filter(Import.AWAITING, pk=entry.pk)
+    accepted = {"options": entry.options | {"force": True}, "requested_by": user.pk if user else None}
+    with log.lock_of(entry):
+        is_accepted = awaiting.update(status=Import.Status.QUEUED, error="", finished_at=None, **accepted)
+    if is_accepted and at_once:
+        run_queued(import_id=entry.pk)
+    elif is_accepted:
+        # While the broker is away it stays queued, and `queue_again` finds it.
+        with suppress(OperationalError):
+            current_app.tasks[TASK].delay(entry.pk)
+    entry.refresh_from_db()
+    if not is_accepted:
+        raise CannotAccept(f"Import {entry.pk} is {entry.status}, and does not wait to be accepted.")
+    Source.objects.filter(pk=entry.brought_by_id or 0).update(due_at=None)
+
+
 def queue_again() -> None:
     """Queue each unfinished upload again, in case its task was lost. A second copy does no harm."""
     notice_interruptions()
-    waiting = Import.objects.filter(upload__gt="")
+    waiting = _uploads()
     # A worker that dies leaves no error, and one that dies before it has begun leaves the import queued.
     given_up = waiting.filter(deliveries__gte=MOST_DELIVERIES, error="")
     given_up.filter(status__in=(Import.Status.QUEUED, Import.Status.INTERRUPTED)).update(
@@ -71,12 +96,16 @@ def queue_again() -> None:
 
 def run_queued(*, import_id: int) -> None:
     """Load an uploaded file. A finished or running import is left alone; an interrupted one restarts."""
-    waiting, work = Import.objects.filter(pk=import_id, upload__gt=""), f"import-{import_id}"
+    waiting, work = _uploads().filter(pk=import_id), f"import-{import_id}"
     with try_lock(work) as is_sole:
         if is_sole and waiting.filter(deliveries__lt=MOST_DELIVERIES).update(deliveries=F("deliveries") + 1):
             _deliver(Import.objects.get(pk=import_id), waiting)
     if not waiting.exists():
         forget(work)
+
+
+def _uploads() -> QuerySet[Import]:
+    return Import.objects.filter(upload__gt="").exclude(Import.AWAITING)
 
 
 def _deliver(entry: Import, waiting: QuerySet[Import]) -> None:
@@ -99,6 +128,10 @@ def _deliver(entry: Import, waiting: QuerySet[Import]) -> None:
             stored,
             files.rereadable(stored, modified_at=entry.file_modified_at or 0) as file,
         ):
-            operations.run_import(entry=entry, file=file)
+            if entry.is_storage:
+                storage.load([arrivals.read(entry=entry, file=file)])
+            else:
+                operations.run_import(entry=entry, file=file)
     waiting.update(upload="")
-    upload.delete(save=False)
+    if not entry.can_be_accepted:
+        upload.delete(save=False)

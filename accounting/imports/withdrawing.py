@@ -1,7 +1,6 @@
 """The withdrawal of an import, whether it finished or not."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -14,16 +13,17 @@ from django.utils import timezone
 from accounting.backfill.models import Snapshot
 from accounting.backfill.operations import forget_snapshot
 from accounting.common import bulk
-from accounting.common.locks import cluster_lock
 from accounting.common.tables import Column, Table, some
 from accounting.imports import repeats, sharing
 from accounting.imports.history import History
+from accounting.imports.log import lock_of
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.options import parse_instant
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.records import mirror
 from accounting.imports.replaying import RunChanges, replay
 from accounting.imports.sources.models import Source, sources_of
+from accounting.imports.storage.withdrawing import NO_CHANGE, take_pictures_back
 from scheduler import facts
 from scheduler.limits import Refused
 from scheduler.models import Cluster
@@ -50,8 +50,12 @@ class Withdrawal:
     imports: list[int]
     runs: RunChanges = field(default_factory=RunChanges)
     notes: list[str] = field(default_factory=list)
+    storage: Table = field(default_factory=lambda: NO_CHANGE)
+    is_storage: bool = False
 
     def sentences(self) -> list[str]:
+        if self.is_storage:
+            return self.notes
         runs = self.runs
         counts = (
             f"Runs removed: {runs.removed:,}. Restored to what other files say: {runs.restored:,}. "
@@ -68,13 +72,8 @@ class Withdrawal:
         )
 
 
-def lock_of(entry: Import) -> AbstractContextManager[bool]:
-    """Return the lock of the import's cluster, which a queued upload may not have yet."""
-    return cluster_lock(entry.cluster.name if entry.cluster else "")
-
-
 def withdraw(*, entry: Import, user: object = None) -> Withdrawal:
-    """Leave the cluster as if it had loaded its other files only, or raise `CannotWithdraw`."""
+    """Leave the site as if it had loaded its other files only, or raise `CannotWithdraw`."""
     with lock_of(entry):
         upload = Import.objects.get(pk=entry.pk).upload
         result = take_back(entry=entry, user=user)
@@ -96,8 +95,13 @@ def take_back(*, entry: Import, user: object = None) -> Withdrawal:
         raise CannotWithdraw(f"Import {entry.pk} is {entry.status}, so nothing of it is stored.")
     if entry.cluster and entry.status == Import.Status.FINISHED:
         result = _undo(entry, entry.cluster, user)
+    elif entry.is_storage and entry.status == Import.Status.FINISHED:
+        result = _undo_storage(entry)
     else:
-        result = Withdrawal([entry.pk], notes=["Nothing of the import is stored."])
+        result = Withdrawal(
+            [entry.pk], notes=["Nothing of the import is stored."], is_storage=entry.is_storage
+        )
+    Source.objects.filter(pk=entry.brought_by_id or 0, failures__gt=0).update(due_at=None)
     Import.objects.filter(pk__in=result.imports).update(
         upload="",
         status=Import.Status.WITHDRAWN,
@@ -106,6 +110,18 @@ def take_back(*, entry: Import, user: object = None) -> Withdrawal:
         withdrawal_summary="\n".join(result.sentences()),
     )
     return result
+
+
+def _undo_storage(entry: Import) -> Withdrawal:
+    going = entry.same_reports().order_by("pk")
+    ids = [each.pk for each in going]
+    change, notes = take_pictures_back(ids)
+    notes += _same_bytes(entry, ids)
+    notes += [
+        f"The source {source} does not bring this report again. To have it back, load it by hand."
+        for source in Source.objects.defer("marks").filter(pk__in=going.values("brought_by"))
+    ]
+    return Withdrawal(ids, notes=notes, storage=change, is_storage=True)
 
 
 def _undo(entry: Import, cluster: Cluster, user: object) -> Withdrawal:

@@ -24,6 +24,8 @@ _MANIFEST = "manifest.json"
 # This table exists from the start of a restore to its end.
 _UNFINISHED = "hpcreport_unfinished_restore"
 _ROWS_AT_ONCE = 2_000
+# A column named `packed` holds a whole frame, which can be some megabytes.
+_PACKED_ROWS_AT_ONCE = 5
 
 
 class BadBackup(Exception):
@@ -128,7 +130,7 @@ def _read(table: str, columns: list[str]) -> Iterator[Sequence[object]]:
         cursor = connection.connection.cursor()
     with closing(cursor):
         cursor.execute(f"SELECT {', '.join(map(quote, columns))} FROM {quote(table)}")
-        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+        while rows := cursor.fetchmany(_PACKED_ROWS_AT_ONCE if "packed" in columns else _ROWS_AT_ONCE):
             yield rows
 
 

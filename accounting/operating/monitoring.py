@@ -7,7 +7,7 @@ from celery import current_app
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
-from django.db.models import Count
+from django.db.models import Count, Max
 from kombu.exceptions import OperationalError
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
@@ -15,6 +15,7 @@ from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source
 from accounting.operating.readiness import require_ready
+from accounting.storage.models import Picture
 from scheduler.models import Cluster
 
 
@@ -45,6 +46,12 @@ def metrics(*, now: datetime) -> bytes:
         latest = Import.standing(cluster.pk).filter(has_runs=True).first()
         if latest and latest.finished_at:
             lag.labels(cluster.name).set((now - latest.finished_at).total_seconds())
+    pictures = Picture.standing().filter(filesystem__retired_on=None).order_by()
+    ages = gauge("picture_age_seconds", "Since the latest picture of a file system in use.", ["filesystem"])
+    for name, at in pictures.values_list("filesystem__name").annotate(Max("observed_at")):
+        ages.labels(name).set((now - at).total_seconds())
+    lines = gauge("rejected_storage_lines", "Lines of storage reports that nobody has reviewed.")
+    lines.set(counts.get(None, 0))
     sources = gauge("source_lag_seconds", "Since the time up to which a source has reported.", ["source"])
     for source in Source.objects.filter(enabled=True).defer("marks"):
         sources.labels(source.name).set((now - (source.reported_until or source.created_at)).total_seconds())

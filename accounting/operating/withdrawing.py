@@ -7,8 +7,9 @@ from django.db import transaction
 from accounting.access.visibility import AnyUser
 from accounting.billing.changes.effects import effect_on_closed_months, fingerprint
 from accounting.common.tables import Table
+from accounting.imports.log import lock_of
 from accounting.imports.models import Import
-from accounting.imports.withdrawing import Withdrawal, lock_of, take_back, withdraw
+from accounting.imports.withdrawing import Withdrawal, take_back, withdraw
 
 PERMISSIONS = ("accounting.view_import", "accounting.withdraw_import")
 

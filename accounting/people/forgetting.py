@@ -16,6 +16,7 @@ from accounting.people.repairing import restore_names
 from accounting.people.replacing import Replacing
 from accounting.people.traces import Leftovers, Traces
 from accounting.reporting.models import ScheduledReport
+from accounting.storage.models import StorageOwner
 from accounting.usage.groups.known_names import nearest
 from accounting.usage.groups.mentions import Mark, mark
 from accounting.usage.models import FullName, Owner, Pseudonym, Run, RunVersion
@@ -66,17 +67,25 @@ def forget(*, request: Request, dry_run: bool = False) -> Forgotten:
 
 
 def _forget(request: Request, result: Forgotten) -> None:
-    login, users = request.login, set(Owner.objects.values_list("user", flat=True).distinct()) - {""}
+    found = (model.objects.values_list("user", flat=True).distinct() for model in (Owner, StorageOwner))
+    login, users = request.login, set[str]().union(*found) - {""}
     if Pseudonym.objects.filter(name=login).exists():
         raise CannotForget("That is a pseudonym. Give the login that it stands for.")
     person = Pseudonym.of(login) or Pseudonym.new(login)
     traces = Traces(login, person.name, users)
-    if not (person.pk or traces.exist()):
-        raise CannotForget(f"Nobody has the login {login!r}.{nearest(login, users)}")
+    is_holder = traces.storage_of_the_name().exists()
+    if not (person.pk or traces.exist() or (is_holder and request.also_group)):
+        hint = " A group or fileset has that name. If it is a person's, give --also group."
+        raise CannotForget(f"Nobody has the login {login!r}.{hint if is_holder else nearest(login, users)}")
     restored = restore_names(login=login, pseudonym=person.name) if person.marks is None else Counter()
     result.pseudonym, result.restored = person.name, result.restored + restored
     result.texts |= traces.names_and_addresses()
     _remember(person, traces, request, result.texts)
+    if person.has_group is False and (alias := traces.alias_of_both()):
+        raise CannotForget(
+            f"The alias {alias} books both this user's storage and a group of that name which others use, "
+            "so the two must keep one name. Give --also group."
+        )
     _remove_names(traces)
     left = Leftovers(login, result.texts)
     result.changed += Replacing(login=login, pseudonym=person.name, left=left).everywhere()

@@ -8,6 +8,7 @@ from urllib.parse import quote_plus, unquote_plus
 
 import polars as pl
 from django.contrib.admin.models import LogEntry
+from django.db.models import Q
 
 from accounting.common import bulk
 from accounting.imports.models import RejectedLine
@@ -16,6 +17,7 @@ from accounting.imports.records import TABLES, mirror
 from accounting.people.stored_records import StoredRecords
 from accounting.people.stored_rows import Cell, Role, rewrite_rows
 from accounting.people.traces import Leftovers
+from accounting.storage.models import Rows, StorageOwner
 from accounting.usage.models import Owner, Run, RunVersion
 from scheduler import personal
 from scheduler.personal import JOB_LINKS, PERSONAL
@@ -29,6 +31,7 @@ class Replacing:
     def __init__(self, *, login: str, pseudonym: str, left: Leftovers) -> None:
         self._login, self._pseudonym, self._left = login, pseudonym, left
         self._forgotten = Pseudonyms()
+        self._has_storage = StorageOwner.objects.filter(rows=Rows.USERS, name__in=[login, pseudonym]).exists()
         self._changed = lru_cache(2**16)(self._change)
         # By cluster their Slurm jobs, and the ids of all their records.
         self._jobs: dict[int, pl.DataFrame] = defaultdict(
@@ -40,7 +43,7 @@ class Replacing:
 
     def everywhere(self) -> Counter[str]:
         """Replace the person, and return the number of changed rows by kind."""
-        counts = self._in_bad_lines() + rewrite_rows(self._in_cell)
+        counts = self._in_storage() + self._in_bad_lines() + rewrite_rows(self._in_cell)
         self._in_the_log()
         owners = list(Owner.objects.filter(user=self._pseudonym).values_list("pk", flat=True))
         with bulk.Bulk() as io:
@@ -80,6 +83,20 @@ class Replacing:
         is_theirs = pl.col("owner_id").is_in(owners)
         return runs.with_columns(name=pl.when(is_theirs).then(pl.lit("")).otherwise(name))
 
+    def _in_storage(self) -> Counter[str]:
+        """Rename owners as a later load would, so that its figures replace theirs."""
+        count, names = 0, ("name", "user", "part")
+        theirs = StorageOwner.objects.filter(Q(*((name, self._login) for name in names), _connector=Q.OR))
+        for rows in Rows.values:
+            if not (found := list(theirs.filter(rows=rows).values("pk", *names))):
+                continue
+            changed = self._forgotten.storage_owners(pl.DataFrame(found), rows=rows).to_dicts()
+            for old, new in zip(found, changed, strict=True):
+                self._left.check(StorageOwner, "name", new["pk"], new["name"])
+                if new != old:
+                    count += StorageOwner.objects.filter(pk=new.pop("pk")).update(**new)
+        return Counter({str(StorageOwner._meta.verbose_name_plural): count})
+
     def _in_bad_lines(self) -> Counter[str]:
         count = 0
         lines = RejectedLine.objects.filter(text__icontains=self._login).order_by()
@@ -96,7 +113,7 @@ class Replacing:
         new = self._changed(text, cell.role, cell.row.get("cluster_id"), user)
         if cell.key == "username" and text.lower() == self._login.lower():
             new = self._pseudonym
-        if new != text and cell.role in (Role.USER, Role.GROUP):
+        if new != text and cell.role in (Role.USER, Role.GROUP, Role.ALIAS):
             live = getattr(cell.model, "instance_type", cell.model)
             self._renamed[str(live._meta.model_name)].add(str(cell.row.get("id")))
         if cell.role is not Role.VIEW and cell.model is not LogEntry:
@@ -104,9 +121,9 @@ class Replacing:
         return new
 
     def _change(self, text: str, role: Role, cluster_id: int | None, user: str) -> str:
-        if role is Role.USER:
+        if role is Role.USER or (role is Role.ALIAS and self._has_storage and text == self._login):
             return self._forgotten.user(text, cluster_id)
-        if role is Role.GROUP:
+        if role in (Role.GROUP, Role.ALIAS):
             return self._forgotten.group(text, user=user)
         if role is Role.PART:
             key, _, name = text.partition(" ")

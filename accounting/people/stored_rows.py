@@ -17,6 +17,7 @@ from accounting.billing.models.statements import Final
 from accounting.billing.rules.kinds import BILLED, KINDS, VALUES
 from accounting.imports.pseudonyms import GROUP_FIELDS
 from accounting.imports.sources.models import Source
+from accounting.storage.models import Filesystem
 from accounting.usage.sums.grains import GRAINS
 from scheduler.registry import MIRROR_NAMES
 
@@ -24,6 +25,7 @@ from scheduler.registry import MIRROR_NAMES
 class Role(Enum):
     USER = auto()
     GROUP = auto()
+    ALIAS = auto()  # the name of an alias that holds for storage, and so can be a user's
     PART = auto()  # such as `user ada` or `project p7`
     VIEW = auto()  # the explorer's query string
     ADDRESSES = auto()
@@ -34,13 +36,14 @@ class Role(Enum):
 
 
 _KEYS = {
-    Role.USER: "user username closed_by issued_by run_by forced_by posted_by said_by",
+    Role.USER: "user username closed_by issued_by run_by forced_by posted_by said_by ungrouped_names",
     Role.GROUP: "unix_group account project default_group old_name new_name parent",
     Role.PART: "part",
     Role.VIEW: "view",
     Role.ADDRESSES: "email issuer_email recipients partly_sent_to",
     Role.PLACE: "queue queues qos partition gpu_type node nodes rate_class",
-    Role.CODE: "code ledger_code revenue_code issuer_revenue_code deferred_code issuer_deferred_code journal",
+    Role.CODE: """code ledger_code revenue_code issuer_revenue_code deferred_code issuer_deferred_code journal
+        filesystem created_filesystems mountpoint""",
     Role.TEXT: "name reason description address department order_reference warnings",
     Role.FIXED: """digest checksum fingerprint mirror currency format number upload cluster_name options facts
         other_clusters unshown thresholds corrects causes job_id printed_id object_id gpu_types source key""",
@@ -64,9 +67,9 @@ _APPS = ("accounting", "scheduler", "admin", "axes")
 _SKIPPED = {
     # These name no person, or hold only what is worked out again.
     *("cluster", "historicalcluster", "pseudonym", "directoryaccount", "rollupzone", "usagestamp"),
-    *("settledmonth", "appliedweights", *(grain.model._meta.model_name for grain in GRAINS)),
+    *("settledmonth", "appliedweights", "picture", *(grain.model._meta.model_name for grain in GRAINS)),
     # These are rewritten apart.
-    *("run", "runversion", "recordversion", "sighting", *MIRROR_NAMES),
+    *("run", "runversion", "recordversion", "sighting", "storageowner", *MIRROR_NAMES),
 }
 _SOURCE_CODES = ("name", "path", "program", "user_name", "token_file")
 _ROWS_AT_ONCE = 2_000
@@ -133,7 +136,8 @@ def _column(model: Any, row: Mapping[str, Any], name: str, change: Change) -> An
             return [new for each in value if (new := changed(each, key, beside)) != "" or each == ""]
         if not (value and isinstance(value, str)):
             return value
-        role = Role.CODE if model is Source else _role(key, beside, is_column=beside is row)
+        is_code = getattr(model, "instance_type", model) in (Source, Filesystem)
+        role = Role.CODE if is_code else _role(key, beside, is_column=beside is row)
         return value if role is Role.FIXED else change(value, Cell(model, row, key, role))
 
     if name not in _JSON_AS_TEXT:
@@ -146,6 +150,10 @@ def _role(key: str, beside: Mapping[str, Any], *, is_column: bool) -> Role:
     """Return what a key stands for. Some mean different things, which the keys beside them tell apart."""
     if key == "name" and "queues" in beside:
         return Role.PLACE
+    if key == "name" and "retired_on" in beside:
+        return Role.CODE
+    if key == "name" and "group" in beside and "filesystem" in beside and not beside.get("cluster_id"):
+        return Role.ALIAS
     if (key == "name" and ("group" in beside or "parent" in beside)) or (
         key in GROUP_FIELDS and "qos" in beside
     ):

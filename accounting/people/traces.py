@@ -14,6 +14,7 @@ from accounting.backfill.models import Plan
 from accounting.billing.models import Funding
 from accounting.imports.pseudonyms import GROUP_FIELDS
 from accounting.imports.records import TABLES, mirror
+from accounting.storage.models import Rows, StorageOwner
 from accounting.usage.groups.mentions import Mark, folded_words, marks_of
 from accounting.usage.models import FullName, GroupAlias, Node, Owner
 from scheduler.models import Cluster
@@ -26,7 +27,7 @@ _SHORTEST_NAME, _MOST_IDS = 3, 5
 class Traces:
     login: str
     pseudonym: str
-    # All users of jobs.
+    # All users of jobs and of storage.
     users: set[str]
 
     def exist(self) -> bool:
@@ -88,15 +89,32 @@ class Traces:
         return found
 
     def has_group(self) -> bool | None:
-        """Tell whether the group named like the person's login is theirs alone. None if no job has one."""
+        """Tell whether the group named like the person's login is theirs alone. None if there is none."""
         members = Owner.objects.filter(Q(*((name, self.login) for name in GROUP_FIELDS), _connector=Q.OR))
         users = set(members.exclude(user="").values_list("cluster_id", "user"))
         if GroupAlias.objects.filter(group=self.login).exclude(name=self.login).exists():
             return False
+        sharers = set(self.storage_of_the_name().values_list("user", flat=True))
+        if sharers - {"", self.login, self.pseudonym}:
+            return False
         if not users:
-            return None
+            is_made = GroupAlias.objects.filter(group=self.login, name=self.login).exclude(filesystem="")
+            return True if sharers or is_made.exists() else None
         numbers = {(cluster_id, str(uid)) for cluster_id, uid in self.uids()}
         return all(user in (self.login, self.pseudonym) for _, user in users - numbers)
+
+    def storage_of_the_name(self) -> QuerySet[StorageOwner]:
+        """Return the owners of storage whose group, fileset or project is named like the login."""
+        return StorageOwner.objects.filter(name=self.login).exclude(rows=Rows.USERS)
+
+    def alias_of_both(self) -> str:
+        """Name an alias, present or past, that books both their own storage and a group of their name."""
+        if not StorageOwner.objects.filter(rows=Rows.USERS, name=self.login).exists():
+            return ""
+        places = {"", *self.storage_of_the_name().values_list("filesystem__name", flat=True)}
+        found = GroupAlias.history.filter(name=self.login, cluster=None, filesystem__in=places)
+        alias = found.exclude(group=self.login).first()
+        return str(alias.instance) if alias else ""
 
 
 def _texts(names: Iterable[FullName], accounts: Iterable[User]) -> set[str]:

@@ -36,9 +36,10 @@ class Plan:
 def staleness(cluster: Cluster, *, now: datetime) -> Iterator[str]:
     """Yield the reasons not to trust the balances. Any cluster's usage can use an allocation up."""
     notice_interruptions()
-    if entry := Import.objects.filter(status=Import.Status.INTERRUPTED).first():
+    if entry := Import.objects.filter(status=Import.Status.INTERRUPTED, is_storage=False).first():
         yield f"Import {entry.pk} was interrupted."
-    yield from (f"The source {each} is stale." for each in stale_sources(now=now) if each.carries_accounting)
+    stale = (each for each in stale_sources(now=now) if each.cluster_id and each.carries_accounting)
+    yield from (f"The source {each} is stale." for each in stale)
     loaded = Import.standing(cluster.pk).filter(has_runs=True).aggregate(at=Max("finished_at"))["at"]
     reported = [
         each.reported_until for each in cluster.sources.filter(enabled=True) if each.carries_accounting

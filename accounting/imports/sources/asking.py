@@ -76,8 +76,8 @@ class Asker:
         elif question.start and question.end:
             name += f", {question.start:%Y-%m-%d %H:%M} to {question.end:%Y-%m-%d %H:%M} UTC"
         zone = asks.environment.get("TZ", "") if isinstance(asks, Program) else ""
-        options = ImportOptions(cluster=source.cluster.name, timezone=zone, observed_at=str(observed))
-        question = replace(question, keep_environment=source.cluster.settings.keep_environment)
+        options = ImportOptions(cluster=source.own_cluster.name, timezone=zone, observed_at=str(observed))
+        question = replace(question, keep_environment=source.own_cluster.settings.keep_environment)
         with tempfile.TemporaryFile() as output:
             self._call(asks, question, output, nothing=collector.nothing)
             if (text := short_text(output)) is not None:

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -36,7 +36,7 @@ def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
     """Load what is new, and return whether all has been read. One bad file does not hold up the others."""
     known = [Mark(*mark) for mark in source.marks]
     finished = {mark.stamp: mark for mark in known if not (mark.refusal and retry_refused)}
-    listed = _listing(Path(source.path))
+    listed = listing(Path(source.path))
     current: list[Mark] = []
     problems, opened, complete = [], 0, True
     for path, stamp in listed.items():
@@ -57,9 +57,14 @@ def follow(*, source: Source, now: datetime, retry_refused: bool) -> bool:
         except (OSError, Failed) as error:
             problems.append(f"{path}: {getattr(error, 'strerror', None) or error}")
     # A rotation during the run may have carried unread lines to a name that was not listed.
-    complete = complete and _inodes(_listing(Path(source.path))) == _inodes(listed)
+    complete = complete and _inodes(listing(Path(source.path))) == _inodes(listed)
     if complete and listed:
         source.record(marks=current)
+    return conclude(source, listed, problems, complete=complete, now=now)
+
+
+def conclude(source: Source, listed: Sized, problems: list[str], *, complete: bool, now: datetime) -> bool:
+    """End a run over files: raise `Failed` for its problems, or note how far the source has reported."""
     # Rotated copies are still read, but they say nothing of the jobs since.
     if not Path(source.path).exists():
         problems.insert(0, f"{source.path} does not exist.")
@@ -76,7 +81,7 @@ def _inodes(listed: dict[Path, str]) -> dict[Path, str]:
     return {path: stamp.partition("/")[0] for path, stamp in listed.items()}
 
 
-def _listing(given: Path) -> dict[Path, str]:
+def listing(given: Path) -> dict[Path, str]:
     """Return each file's stamp, oldest first, since the later load wins where two disagree."""
     if allowed.path(given).is_dir():
         paths = list(_below(given))
@@ -132,7 +137,7 @@ def _read_new(
     source: Source, path: Path, file: SourceFile, known: list[Mark], settled: bool
 ) -> tuple[Mark, bool]:
     """Load the new part of a file, and return its new mark and whether nothing is left to read."""
-    text, plain, cluster = file.text(), file.stream, source.cluster
+    text, plain, cluster = file.text(), file.stream, source.own_cluster
     if not file.size or not (settled or "\n" in text.head or text.head.rstrip().endswith(("}", ">"))):
         return Mark(), not file.size
     # Staff cannot force a format, which would show any file's text as rejected lines.

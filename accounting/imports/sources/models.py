@@ -1,6 +1,7 @@
 """Scheduled sources, and the queries that find them and their imports."""
 
 from datetime import date, datetime, timedelta
+from typing import cast
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -9,22 +10,25 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounting.imports.models import Import
+from accounting.imports.options import FILESYSTEM_LENGTH
 from accounting.imports.sources import allowed
 from accounting.imports.sources.encryption import EncryptedTextField
 from accounting.imports.sources.output import NotAllowed
+from accounting.storage.models import Rows
 from scheduler.collecting import Collector, Program
 from scheduler.models import Cluster
-from scheduler.models.fields import FreeTextField
+from scheduler.models.fields import FreeTextField, NameField
 from scheduler.registry import COLLECTORS
 
-FILES = "files"
+FILES, STORAGE = "files", "storage"
 # After a change to one of these, what was collected says nothing of what the source now stands for.
 SCOPE = ("first_date", "cluster_name", "url", "program", "path")
 _MINUTES_FOR_FILES = 5
 
 
 def kinds() -> list[tuple[str, str]]:
-    return [(FILES, "A file or folder"), *((name, kind.label) for name, kind in COLLECTORS.items())]
+    collected = ((name, kind.label) for name, kind in COLLECTORS.items())
+    return [(FILES, "A file or folder"), *collected, (STORAGE, "Storage: a file or folder of reports")]
 
 
 def first_of_month() -> date:
@@ -32,10 +36,10 @@ def first_of_month() -> date:
 
 
 class Source(models.Model):
-    """A place that a cluster's data comes from, and how far it has been collected."""
+    """A place that a cluster's data or reports of storage come from, and how far it has been collected."""
 
     name = models.SlugField(max_length=100, unique=True, help_text="Such as orion-sacct.")
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="sources")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="sources")
     kind = models.CharField(max_length=32, choices=kinds)
     enabled = models.BooleanField(default=True)
     minutes = models.PositiveIntegerField(
@@ -52,6 +56,16 @@ class Source(models.Model):
         help_text="After a change, collection starts again from this day.",
     )
     path = FreeTextField(blank=True, help_text="A file, with its rotated copies beside it, or a folder.")
+    filesystem = NameField(
+        "file system",
+        max_length=FILESYSTEM_LENGTH,
+        blank=True,
+        help_text="Names each file's only file system. Empty means the names in the files.",
+    )
+    rows = models.CharField(
+        max_length=8, choices=Rows, blank=True, help_text="Whose, if the files don't say."
+    )
+    partial = models.BooleanField(default=False, help_text="The files list only some owners.")
     program = FreeTextField(blank=True, help_text="Needed only where two allowed programs have one name.")
     cluster_name = models.CharField(
         "scheduler's name for the cluster",
@@ -96,7 +110,12 @@ class Source(models.Model):
     @property
     def collector(self) -> Collector | None:
         """Return the collector of the source's kind, or None for files."""
-        return None if self.kind == FILES else COLLECTORS[self.kind]
+        return None if self.kind in (FILES, STORAGE) else COLLECTORS[self.kind]
+
+    @property
+    def own_cluster(self) -> Cluster:
+        """Return the cluster, which every kind of source has but storage."""
+        return cast(Cluster, self.cluster)
 
     @property
     def carries_accounting(self) -> bool:
@@ -133,6 +152,10 @@ class Source(models.Model):
         for name, value in values.items():
             setattr(self, name, value)
 
+    def awaiting(self) -> "models.QuerySet[Import]":
+        """Return the refused reports that wait for staff to accept or withdraw them, the oldest first."""
+        return Import.objects.filter(Import.AWAITING, brought_by=self).order_by("pk")
+
     def check_allowed(self) -> None:
         """Raise `NotAllowed` if the settings forbid this source. They and links change, so each run asks."""
         if self.collector is None:
@@ -155,6 +178,10 @@ class Source(models.Model):
             allowed.path(self.token_file, field="token_file")
 
     def clean(self) -> None:
+        if self.kind == STORAGE:
+            self.cluster = None
+        elif not self.cluster_id:
+            raise ValidationError({"cluster": "This kind of source needs a cluster."})
         # A source that is no longer allowed can still be switched off.
         if self.enabled and self.kind in dict(kinds()):
             try:
@@ -165,6 +192,8 @@ class Source(models.Model):
 
 def fields_of(kind: str) -> list[str]:
     """Return the fields that a kind of source uses, beyond those that all kinds have."""
+    if kind == STORAGE:
+        return ["path", "filesystem", "rows", "partial"]
     if kind not in COLLECTORS:
         return ["path"]
     collector = COLLECTORS[kind]
@@ -200,6 +229,8 @@ def sources_with_lost_tokens() -> list[Source]:
 
 def collected_by(source: Source) -> Q:
     """Select the imports that a source made: they are named after its file, or its own name and window."""
+    if source.kind == STORAGE:
+        return Q(brought_by=source)
     if source.collector:
         named = Q(file_name=source.name) | Q(file_name__startswith=f"{source.name}, ")
     else:

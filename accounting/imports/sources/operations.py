@@ -9,8 +9,8 @@ from django.conf import settings
 from django.db import connection
 
 from accounting.common.locks import try_lock
-from accounting.imports.sources import following, polling
-from accounting.imports.sources.models import SCOPE, Source
+from accounting.imports.sources import following, polling, reports
+from accounting.imports.sources.models import SCOPE, STORAGE, Source
 from accounting.imports.sources.output import Failed
 from scheduler.limits import Refused
 
@@ -43,7 +43,8 @@ def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Out
                 caught_up = polling.poll(source=source, collector=source.collector, clock=clock)
             else:
                 retry = force or source.due_at is None
-                caught_up = following.follow(source=source, now=started, retry_refused=retry)
+                follow = reports.follow if source.kind == STORAGE else following.follow
+                caught_up = follow(source=source, now=started, retry_refused=retry)
         except Exception as error:
             _fail(source, error, clock)
             return Outcome.FAILED

@@ -41,7 +41,7 @@ def _run(source: Source, program: Program, question: Question, output: IO[bytes]
     assert source.collector and isinstance(source.collector.asks, Program)
     own = allowed.program(source.collector.asks.name, source.program)
     path = allowed.program(program.name, own.removesuffix(Path(own).name) + program.name)
-    execute(path=path, program=program, question=question, zone=source.cluster.zone.key, output=output)
+    execute(path=path, program=program, question=question, zone=source.own_cluster.zone.key, output=output)
 
 
 def execute(*, path: str, program: Program, question: Question, zone: str, output: IO[bytes]) -> None:

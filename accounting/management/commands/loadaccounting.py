@@ -1,38 +1,25 @@
-import json
 import sys
-import time
 from argparse import ArgumentParser
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.db import DatabaseError
-from django.template.defaultfilters import pluralize
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from accounting.common.tables import printable
-from accounting.imports import explaining, files, operations, queueing
+from accounting.imports import operations, queueing
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions, ImportOptionsForm
-from accounting.management.base import Job, Needs, SiteCommand, as_option
+from accounting.management.loading import FAILED, LoadingCommand, named_files, open_named, shown_name
 from scheduler.limits import Refused
 from scheduler.reading.batches import Reject
 from scheduler.registry import FORMATS
 
-COUNTS = ("records", "new", "updated", "unchanged", "rejected")
-REFUSED, SOME_REJECTED = 1, 3
-_FAILED = (Import.Status.REFUSED, Import.Status.INTERRUPTED)
 
-
-class Command(SiteCommand):
-    job = Job.LOAD
+class Command(LoadingCommand):
     summary = "Load a scheduler's accounting files."
-    help = "It exits with 3 if some lines were rejected, and with 1 if a file was refused."
-    needs = Needs.TABLES
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -59,29 +46,18 @@ class Command(SiteCommand):
         how.add_argument("--queue", action="store_true", help="Hand the files to a Celery worker.")
 
     def handle(self, **given: Any) -> None:
-        form = ImportOptionsForm(given)
-        if not form.is_valid():
-            name, errors = next(iter(form.errors.items()))
-            raise CommandError(f"{as_option(name)}: {errors[0]}")
-        self._given, self._entries, refused = given, list[Import](), []
-        for name in _files(given["files"]):
+        self.begin(form := ImportOptionsForm(given), given)
+        for name in named_files(given["files"]):
             try:
                 self._load(name, form.options())
             except (Refused, queueing.NotQueued, DatabaseError, OSError) as error:
-                cause = f"The database failed: {error}" if isinstance(error, DatabaseError) else error
-                self._tell_lines(f"{name}: {cause}")
-                refused.append(name)
-        totals = {count: sum(getattr(entry, count) for entry in self._entries) for count in COUNTS}
-        if given["json"]:
-            imports = [self._summary(entry) for entry in self._entries]
-            self.stdout.write(json.dumps({**totals, "refused": refused, "imports": imports}))
-        if refused or totals["rejected"]:
-            sys.exit(REFUSED if refused else SOME_REJECTED)
+                self.refuse(name, error)
+        self.end()
 
     def _load(self, name: str, options: ImportOptions) -> None:
-        with _open(name) as file:
-            entry = operations.new_entry(name="standard input" if name == "-" else name, options=options)
-            if self._given["queue"]:
+        with open_named(name) as file:
+            entry = operations.new_entry(name=shown_name(name), options=options)
+            if self.given["queue"]:
                 self._queue(file, entry.file_name, options)
             else:
                 self._run(file, entry, label=Path(name).name)
@@ -92,8 +68,8 @@ class Command(SiteCommand):
         )
         entries = [entry, *entry.other_imports()]
         for each in entries:
-            self._report(each, operations.rejects_of(each))
-        if errors := [each.error for each in entries if each.status in _FAILED]:
+            self.report(each, operations.rejects_of(each))
+        if errors := [each.error for each in entries if each.status in FAILED]:
             raise Refused("\n".join(errors))
 
     def _run(self, file: SourceFile, entry: Import, *, label: str) -> None:
@@ -107,71 +83,12 @@ class Command(SiteCommand):
 
             def report(entry: Import, rejects: list[Reject]) -> None:
                 bar.stop()
-                self._report(entry, rejects)
+                self.report(entry, rejects)
 
             operations.run_import(
                 entry=entry,
                 file=file,
-                dry_run=self._given["dry_run"],
+                dry_run=self.given["dry_run"],
                 progress=lambda done: bar.update(task, completed=done),
                 report=report,
             )
-
-    def _report(self, entry: Import, rejects: list[Reject]) -> None:
-        for reject in rejects:
-            self.tell(f"{entry.file_name}:{reject.line}: {reject.reason}")
-        for warning in entry.warnings:
-            self._tell_lines(f"{entry.file_name}: warning: {warning}")
-        if entry.status in _FAILED:
-            return
-        self._entries.append(entry)
-        if self._given["json"]:
-            return
-        if entry.status == Import.Status.FINISHED:
-            counts = ", ".join(f"{getattr(entry, count):,} {count}" for count in COUNTS[1:])
-            place = f" for {entry.cluster}" if entry.cluster else ""
-            result = f"{entry.records:,} record{pluralize(entry.records)}{place} ({entry.format}): {counts}"
-        else:
-            result = f"queued as import {entry.pk}"
-        note = " (dry run: nothing stored)" if self._given["dry_run"] else ""
-        self.say(f"{entry.file_name}: {result}{note}")
-        for remark in filter(None, (explaining.creation(entry), explaining.note(entry))):
-            self.say(f"{entry.file_name}: {remark}")
-
-    def _summary(self, entry: Import) -> dict[str, object]:
-        return {
-            "id": None if self._given["dry_run"] else entry.pk,
-            "file": entry.file_name,
-            "cluster": entry.cluster.name if entry.cluster else None,
-            "created_cluster": entry.created_cluster,
-            "format": entry.format,
-            "status": entry.status,
-            "warnings": entry.warnings,
-            "note": explaining.note(entry),
-        }
-
-    def _tell_lines(self, message: str) -> None:
-        self.stderr.write("\n".join(map(printable, message.split("\n"))), style_func=str)
-
-
-def _files(names: list[str]) -> Iterator[str]:
-    """Yield the files to load. A folder's come oldest first, since the later of two loads wins."""
-    for name in names:
-        folder = Path(name)
-        if name == "-" or not folder.is_dir():
-            yield name
-            continue
-        found = [
-            path
-            for path in folder.rglob("*")
-            if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        ]
-        if not found:
-            raise CommandError(f"{name}: the folder has no files.")
-        yield from map(str, sorted(found, key=lambda path: (int(path.stat().st_mtime), path)))
-
-
-def _open(name: str) -> AbstractContextManager[SourceFile]:
-    if name == "-":
-        return files.rereadable(sys.stdin.buffer, modified_at=int(time.time()))
-    return files.opened(Path(name))

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from accounting.example.operations import has_real_data
 from accounting.management import server
 from accounting.management.base import Job, Needs, SiteCommand
-from accounting.management.commands.loadaccounting import SOME_REJECTED
+from accounting.management.loading import SOME_REJECTED
 
 USERNAME = "admin"
 

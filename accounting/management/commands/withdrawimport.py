@@ -15,9 +15,7 @@ class Command(SiteCommand):
     help = "It also gives up an import that never finished."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "id", type=int, help="The import's number, from the admin or loadaccounting --json."
-        )
+        parser.add_argument("id", type=int, help="The import's number, from the admin or a load's --json.")
         add_dry_run(parser)
 
     def handle(self, *, id: int, dry_run: bool, **options: Any) -> None:
@@ -28,7 +26,7 @@ class Command(SiteCommand):
             withdrawal, effect = preview(entry)
             if not dry_run:
                 withdrawal = withdraw(entry=entry)
-        if tables := [table for table in (withdrawal.usage(), effect) if table.rows]:
+        if tables := [table for table in (withdrawal.usage(), withdrawal.storage, effect) if table.rows]:
             self.stdout.write(as_text(*tables) + "\n")
         done = f"Withdrew import {entry.pk} of {entry.file_name}."
         for sentence in (*withdrawal.sentences(), "Dry run: nothing was withdrawn." if dry_run else done):

@@ -1,0 +1,1 @@
+"""Loads and withdraws reports of storage."""
