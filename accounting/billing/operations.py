@@ -7,10 +7,10 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from accounting.billing.changes.applying import Change, apply, replace, store
+from accounting.billing.changes.applying import Change, apply, doubt, replace, store
 from accounting.billing.models import Allocation, CostCentre, Fee, Rate, StorageAllocation, StorageRate
 from accounting.billing.models.storage import Per
-from accounting.billing.rules import overlaps
+from accounting.billing.rules import doubts, overlaps
 from accounting.common.periods import DAY
 from accounting.storage import sizes
 from accounting.usage.groups.known_names import cluster_named
@@ -45,6 +45,7 @@ def storage_rate_change(*, free: str | None = None, **fields: Any) -> Change[Sto
 
     def make() -> StorageRate:
         rate = StorageRate(**fields)
+        rate.stated = list(fields)
         rate.clean_fields()
         rate.free = None if free is None else _size("free", free, bare=Per(rate.per).size)
         return replace(rate)
@@ -54,8 +55,12 @@ def storage_rate_change(*, free: str | None = None, **fields: Any) -> Change[Sto
 
 def fee_change(*, cost_centre: str | None = None, description: str, **fields: Any) -> Change[Fee]:
     """Return the change that stores a fee, in place of one with its holder, description and first day."""
-    fields["description"] = description.strip()
-    return Change([Fee], lambda: replace(Fee(cost_centre=_centre(cost_centre), **fields)))
+
+    def make() -> Fee:
+        fee = Fee(cost_centre=_centre(cost_centre), description=" ".join(description.split()), **fields)
+        return replace(fee, first=lambda row: doubt(doubts.dropped_end(row)))
+
+    return Change([Fee], make)
 
 
 def end_other_rates(rate: Rate) -> None:

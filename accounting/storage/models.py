@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
 from accounting.storage import sizes
+from accounting.storage.fields import SizeField
 from scheduler.models.fields import NameField
 
 SIZE = [MinValueValidator(0), MaxValueValidator(sizes.MOST_BYTES)]
@@ -32,7 +34,7 @@ class Filesystem(models.Model):
         blank=True,
         help_text="Empty means groups if it has such rows, else filesets or projects, else users.",
     )
-    size = models.BigIntegerField(
+    size = SizeField(
         null=True, blank=True, validators=SIZE, help_text="With it, reports say when it will be full."
     )
     retired_on = models.DateField(
@@ -46,6 +48,12 @@ class Filesystem(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        renamed = Filesystem.objects.filter(pk=self.pk, pictures__isnull=False).exclude(name=self.name)
+        if stored := renamed.first():
+            reason = "Reports, rates and allocations find it by that name."
+            raise ValidationError({"name": f"{stored.name!r} has pictures, so it keeps its name. {reason}"})
 
 
 @dataclass(frozen=True)

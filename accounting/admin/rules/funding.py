@@ -16,7 +16,7 @@ from accounting.billing.models import CostCentre, FallbackPayer, Funding, Issuer
 
 @admin.register(Issuer)
 class IssuerAdmin(RuleAdmin):
-    list_display = ["name", "email", "revenue_code"]
+    list_display = ["name", "email", "revenue_code", "storage_revenue_code", "fees_revenue_code"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return super().has_add_permission(request) and not Issuer.objects.exists()

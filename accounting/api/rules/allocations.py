@@ -1,5 +1,6 @@
 """Allocations with their balances, and budgets."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.utils import timezone
@@ -16,6 +17,7 @@ from accounting.billing.allocations.balances import balances
 from accounting.billing.budgets import Status, statuses
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Allocation, Budget
+from accounting.billing.models.storage import STORAGE
 from accounting.usage.groups.renames import Renames
 from scheduler.filters import check_year
 from scheduler.web.api import HasModelPermission
@@ -32,6 +34,11 @@ class AllocationSerializer(RuleSerializer):
             *("every", "cluster", "queue", "qos", "covers", "prepaid", "reason", "reference"),
             *("thresholds", "email"),
         ]
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("unit") == STORAGE:
+            raise serializers.ValidationError({"unit": ["Storage has `storage-allocations/`."]})
+        return super().to_internal_value(data)
 
     def validate(self, attrs: Any) -> Any:
         return {"unit": Allocation.Unit.MONEY} | attrs if attrs.get("cost_centre") else attrs

@@ -10,7 +10,7 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models
 from django.utils.text import capfirst
 from django_filters import rest_framework as filters
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import exceptions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -23,6 +23,8 @@ from accounting.billing.models import CostCentre
 from accounting.billing.rules.kinds import Action, Kind
 from accounting.billing.rules.reasons import REASON_LENGTH
 from accounting.common.tables import plain
+from accounting.storage import sizes
+from accounting.storage.fields import SizeField, entered
 from accounting.usage.filter_fields import GroupFilter
 from accounting.usage.models import OrgUnit
 from scheduler.filters import LARGEST, ClusterFilter, StrictFilterSet, check_year
@@ -38,6 +40,7 @@ _NAMED_BY: dict[type[models.Model], str] = {
 }
 _ACTIONS: dict[str, Action] = {"POST": "add", "PUT": "change", "PATCH": "change", "DELETE": "delete"}
 _WHY = "Why it is changed. The history keeps this, and the adjustments that follow print it."
+_SIZE_HELP = "A size with its unit, such as `20 TB`. A JSON integer of a million or more is taken as bytes."
 _REASON = OpenApiParameter("reason", str, description=f"{_WHY} For a DELETE, or a row with its own `reason`.")
 _FORCE = OpenApiParameter(
     "force", bool, description="Store it even if it looks like a mistake, which is a 409."
@@ -47,6 +50,21 @@ _FORCE = OpenApiParameter(
 class _Number(serializers.DecimalField):
     def to_representation(self, value: Decimal) -> str:
         return plain(Decimal(value))
+
+
+@extend_schema_field({"oneOf": [{"type": "string", "example": "20 TB"}, {"type": "integer", "minimum": 0}]})
+class _Size(serializers.Field[int, object, str, Any]):
+    def __init__(self, *, help_text: str = "", **options: Any) -> None:
+        # The model checks the limits.
+        options.pop("min_value", None), options.pop("max_value", None)
+        super().__init__(help_text=f"{help_text} {_SIZE_HELP}".strip(), **options)
+
+    def to_internal_value(self, data: object) -> int:
+        # A small number was meant in a larger unit.
+        return data if isinstance(data, int) and data >= sizes.UNITS["mb"] else entered(str(data))
+
+    def to_representation(self, value: int) -> str:
+        return sizes.spelt(value)
 
 
 class _Reason(serializers.Serializer[Any]):
@@ -68,7 +86,8 @@ class RuleSerializer(serializers.ModelSerializer[Any]):
 
     # A subclass is found by its `Meta.model`. Its `Meta.description`, if any, describes the kind's route.
     serializer_field_mapping = serializers.ModelSerializer.serializer_field_mapping | {
-        models.DecimalField: _Number
+        models.DecimalField: _Number,
+        SizeField: _Size,
     }
 
     @cached_property
@@ -229,4 +248,10 @@ def _filterset_of(kind: Kind) -> type[StrictFilterSet]:
         declared["cluster"] = ClusterFilter()
     if hasattr(kind.model, "cost_centre"):
         declared["cost_centre"] = filters.CharFilter("cost_centre__code", help_text="Its code.")
+    for name in ("filesystem", "rate_class", "reference"):
+        if hasattr(kind.model, name):
+            declared[name] = filters.CharFilter()
+    if hasattr(kind.model, "entry_date"):
+        declared["from"] = filters.DateFilter("entry_date", "gte", help_text="The first day.")
+        declared["to"] = filters.DateFilter("entry_date", "lte", help_text="The last day.")
     return type(f"{kind.model.__name__}FilterSet", (StrictFilterSet,), declared)

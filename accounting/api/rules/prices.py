@@ -17,6 +17,10 @@ from accounting.usage.runs.queries import run_named
 from scheduler.filters import ClusterFilter, StrictFilterSet
 from scheduler.models import Cluster
 
+_NO_RESOURCE = {
+    "invalid_choice": f"This is not one of {', '.join(Resource.values)}. Storage has `storage-rates/`."
+}
+
 
 class RateSerializer(RuleSerializer):
     currency = serializers.SerializerMethodField()
@@ -28,7 +32,10 @@ class RateSerializer(RuleSerializer):
             *("id", "resource", "price", "currency", "first_date", "last_date"),
             *("cluster", "queue", "qos", "gpu_type", "rate_class"),
         ]
-        extra_kwargs = {"price": {"help_text": "Per hour or service unit, in `currency`."}}
+        extra_kwargs = {
+            "price": {"help_text": "Per hour or service unit, in `currency`."},
+            "resource": {"error_messages": _NO_RESOURCE},
+        }
 
     def get_currency(self, rate: Rate) -> str:
         return self._currency
@@ -41,7 +48,7 @@ class RateSerializer(RuleSerializer):
 
 class RateFilterSet(StrictFilterSet):
     cluster = ClusterFilter()
-    resource = filters.ChoiceFilter(choices=Resource.choices)
+    resource = filters.ChoiceFilter(choices=Resource.choices, error_messages=_NO_RESOURCE)
 
 
 class RateViewSet(RuleViewSet):

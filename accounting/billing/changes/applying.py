@@ -15,7 +15,7 @@ from simple_history.utils import get_history_manager_for_model
 
 from accounting.access.visibility import AnyUser
 from accounting.billing.changes import effects, regrouping
-from accounting.billing.models import Allocation, GroupRename, ManualEntry
+from accounting.billing.models import GroupRename
 from accounting.billing.rules import doubts
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.kinds import Action, kind_of
@@ -162,7 +162,7 @@ def lock_for(models: Sequence[type[Model]]) -> AbstractContextManager[object]:
         # No closing may issue a group's old name after its rename.
         return all_clusters_locked()
     # Two at once would not see that one repeats the other.
-    return one_writer("amounts") if Allocation in models or ManualEntry in models else nullcontext()
+    return one_writer("amounts") if any(kind_of(model).doubts for model in models) else nullcontext()
 
 
 def author_may(model: type[Model], *actions: Action) -> bool:

@@ -13,6 +13,7 @@ from accounting.billing.models import Funding, GroupRename, Statement
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.kinds import BY_LABEL, GROUP_FIELDS
 from accounting.common.periods import DAY
+from accounting.storage.models import Rows, StorageOwner
 from accounting.usage.groups.known_names import KnownNames, nearest
 from accounting.usage.models import FullName, GroupAlias
 
@@ -64,7 +65,8 @@ def new_group_warnings(saved: object, *, before: Collection[str]) -> list[str]:
 def merger(rename: GroupRename) -> Iterator[Doubt]:
     """Doubt a rename onto a name that has jobs or rules of its own. A display name alone is no group."""
     old, new = rename.old_name, rename.new_name
-    own = ["jobs"] if new in KnownNames().groups() else []
+    known = KnownNames()
+    own = ["jobs"] if new in known.job_groups() else ["storage"] if new in known.groups() else []
     for label, field in GROUP_FIELDS.items():
         model = apps.get_model(label)
         if label in BY_LABEL and model is not FullName and (count := len(field.rows(model, [new]))):
@@ -98,8 +100,11 @@ def _may_open(user: AnyUser, row: Any) -> bool:
 
 def _redirect(old: str, new: str) -> None:
     """Book the scheduler's name to the new one, on all days that no other alias claims."""
-    if not GroupAlias.objects.filter(name=new).exclude(group=new).exists():
-        GroupAlias.objects.filter(name=new).delete()
+    own = GroupAlias.objects.filter(name=new)
+    # A user's storage has a group only by an alias, even if that has the user's own name.
+    is_user = StorageOwner.objects.filter(rows=Rows.USERS, name=new).exists()
+    if not (is_user or own.exclude(group=new).exists()):
+        own.filter(filesystem="").delete()
     day: date | None = date.min
     claimed = GroupAlias.objects.filter(name=old, cluster=None, filesystem="")
     for first, last in sorted((each.first_date or date.min, each.last_date) for each in claimed):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from accounting.billing.models import Allocation, Service
+from accounting.billing.models.allocations import spelt_covers
 from accounting.billing.rules.doubts import Doubt
 
 
@@ -23,11 +24,14 @@ class Entry:
     warnings: list[str] = field(default_factory=list)
 
     def agrees(self, stored: object, names: Collection[str]) -> bool:
-        return all(self.given[name] == getattr(stored, name) for name in names if name in self.given)
+        return self.equals(stored, [name for name in names if name in self.given])
 
     def equals(self, stored: object, names: Collection[str]) -> bool:
-        """Compare as `agrees` does, and with the defaults of what the file omits."""
-        return _values(self.row, names) == _values(stored, names)
+        """Compare in all of these fields, with the defaults of those that the file omits."""
+        own = {name: getattr(self.row, name) for name in names}
+        if "covers" in own:
+            own["covers"] = spelt_covers(own["covers"], prepaid=vars(stored)["prepaid"])
+        return tuple(own.values()) == _values(stored, own)
 
 
 class _Matching:

@@ -2,8 +2,8 @@
 
 import copy
 import io
+import re
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from accounting.billing.changes.applying import doubt, new_doubts
 from accounting.billing.changes.row_matching import MATCHINGS, Entry
 from accounting.billing.models import Allocation, CostCentre
 from accounting.billing.models.allocations import spelt_covers
+from accounting.billing.models.storage import STORAGE
 from accounting.billing.rules.doubts import reused_name
 from accounting.billing.rules.kinds import Kind, kind_of
 from accounting.common.sheets import storing, tables, values
@@ -24,6 +25,7 @@ from accounting.usage.groups.known_names import KnownNames, cluster_named
 from accounting.usage.groups.renames import Renames
 
 EVERY_GROUP = "*"
+_SIZE = re.compile(r"\d ?[GTP]i?B$", re.IGNORECASE)
 # By field, the columns that have another name.
 _COLUMNS = {"first_date": "from", "last_date": "to", "entry_date": "date"}
 # By column, the other ways to spell its heading.
@@ -152,10 +154,6 @@ class _Sheet:
 
     def _fields_of(self, cells: dict[str, object]) -> dict[str, object]:
         given = {self._fields[column].attname: value for column, value in cells.items()}
-        if "covers" in given:
-            # What is misspelt is reported with the row's other problems.
-            with suppress(ValueError):
-                given["covers"] = spelt_covers(str(given["covers"]), prepaid=bool(given.get("prepaid")))
         if self.kind.model not in MATCHINGS or not given.keys() & {"group", "cost_centre_id"}:
             return given
         if self.kind.model is not Allocation:
@@ -175,6 +173,16 @@ class _Sheet:
 
     def _value(self, column: str, text: str) -> object:
         field = self._fields[column]
+        if (column, text.lower()) == ("unit", STORAGE) or (column == "amount" and _SIZE.search(text)):
+            raise ValueError(
+                "Storage is not allocated by a file. Use `allocate --unit storage`, or the admin's "
+                "Storage allocations."
+            )
+        if column == "covers":
+            spelt_covers(text, prepaid=False)  # The row's own check spells it; this names a wrong word.
+        if column == "description":
+            # As the model stores it. A line break is refused below, since it may be a quotation left open.
+            text = re.sub(r"[^\S\r\n]+", " ", text)
         if isinstance(field, models.DateField):
             return values.day(text)
         if isinstance(field, models.DecimalField):

@@ -45,6 +45,8 @@ class Allocation(Watched):
     # The fields that say whom it is for, and those that say which kind of allocation it is.
     HOLDER = ("group", "every_group", "cost_centre_id")
     SCOPE = ("unit", "every", "cluster_id", "queue", "qos", "covers")
+    # A second one that agrees in these is probably a repeat.
+    ALIKE = (*HOLDER, *SCOPE, "amount", "first_date")
 
     class Unit(models.TextChoices):
         SU = "su", "service units"

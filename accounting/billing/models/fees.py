@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -47,6 +48,7 @@ class Owed(models.Model):
     def clean(self) -> None:
         if bool(self.group) == bool(self.cost_centre_id):
             raise ValidationError({"group": "Give one of a group, or a cost centre."})
+        self.description = " ".join(self.description.split())
 
 
 class Fee(Owed):
@@ -63,7 +65,21 @@ class Fee(Owed):
 
     def __str__(self) -> str:
         days = f"from {self.first_date}" + (f" to {self.last_date}" if self.last_date else "")
-        return f"{self.description[:60]}: {plain(self.amount)} a {self.per} for {self.holder}, {days}"
+        return f"{self.description[:60]}: {self.quote} for {self.holder}, {days}"
+
+    @property
+    def quote(self) -> str:
+        return f"{plain(self.amount)} a {self.per}"
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        """Return what it has in common with the fees that it follows."""
+        return {name: getattr(self, name) for name in (*self.HOLDER, "description")}
+
+    @property
+    def unit_price(self) -> Fraction:
+        """Return the amount for a month."""
+        return Fraction(self.amount) / (12 if self.per == Every.YEAR else 1)
 
     def clean(self) -> None:
         super().clean()
@@ -85,6 +101,9 @@ class FeeValue:
 
 class Service(Owed):
     """A quantity at a price on one day, such as three hours of consulting."""
+
+    # A second one that agrees in these, and in the words of its description, is probably a repeat.
+    ALIKE = (*Owed.HOLDER, "entry_date", "quantity", "price")
 
     entry_date = models.DateField("date")
     quantity = models.DecimalField(

@@ -1,5 +1,6 @@
 """What storage costs: its rates, and the space that groups are given or have bought."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -16,6 +17,7 @@ from accounting.billing.models.prices import check_days, check_money, in_force
 from accounting.common.periods import end_after
 from accounting.common.tables import plain
 from accounting.storage import sizes
+from accounting.storage.fields import SizeField
 from accounting.storage.models import SIZE
 from scheduler.models.fields import FreeTextField, NameField
 
@@ -75,10 +77,13 @@ class StorageTerms:
         return Fraction(self.price) / (per.size * per.months)
 
     @property
+    def figure(self) -> str:
+        return f"{self.basis} on day {self.on_day}" if self.on_day else str(self.basis)
+
+    @property
     def measure(self) -> str:
         """Name the unit, and the figure that is billed."""
-        day = f" on day {self.on_day}" if self.on_day else ""
-        return f"{Per(self.per).label} of {self.basis}{day}"
+        return f"{Per(self.per).label} of {self.figure}"
 
     @property
     def description(self) -> str:
@@ -109,10 +114,12 @@ class StorageRate(StorageTerms, models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(31)],
         help_text="Bill the whole month by this day's figure. Empty means day by day.",
     )
-    free = models.BigIntegerField(
+    free = SizeField(
         null=True, blank=True, validators=SIZE, help_text="For each group, on each file system and day."
     )
     history = HistoricalRecords()
+    # The fields that its author has given, so that their values are no mere defaults.
+    stated: Collection[str] = ()
 
     class Meta:
         ordering = ["filesystem", "rate_class", "first_date"]
@@ -149,9 +156,12 @@ class StorageRateValue(StorageTerms):
 class StorageAllocation(models.Model):
     """Space that adds to a group's free allowance for some days. With a fee, it is bought."""
 
+    # A second one that agrees in these is probably a repeat.
+    ALIKE = ("group", "every_group", "size", "filesystem", "first_date")
+
     group = NameField(blank=True, db_index=True, help_text="Give a group, or every group.")
     every_group = models.BooleanField(default=False, help_text="Each gets its own, new ones too.")
-    size = models.BigIntegerField(validators=[MinValueValidator(1), *SIZE])
+    size = SizeField(validators=[MinValueValidator(1), *SIZE])
     filesystem = NameField("file system", max_length=100, blank=True, help_text="Empty means on each.")
     first_date = models.DateField("from")
     last_date = models.DateField("to", null=True, blank=True, help_text="Included.")
@@ -168,6 +178,10 @@ class StorageAllocation(models.Model):
         days = f"from {self.first_date}" + (f" to {self.last_date}" if self.last_date else "")
         fee = f", at {plain(self.fee)} a {self.per}" if self.fee else ""
         return f"{sizes.spelt(self.size)}{where} for {self.group or 'every group'}, {days}{fee}"
+
+    @property
+    def described(self) -> str:
+        return str(self)
 
     def clean(self) -> None:
         if bool(self.group) == self.every_group:

@@ -3,13 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import date
+from fractions import Fraction
+from typing import Any
 
 from django.db.models import Model, QuerySet, Sum
+from django.utils import timezone
 
 from accounting.billing import money
 from accounting.billing.currency import site_currency
-from accounting.billing.models import Allocation, Closing, CostCentre, Funding, Rate, StatementLine
+from accounting.billing.models import (
+    Allocation,
+    Closing,
+    CostCentre,
+    Fee,
+    Funding,
+    Rate,
+    Service,
+    StatementLine,
+    StorageRate,
+)
 from accounting.billing.models.prices import RateValue
+from accounting.billing.models.storage import Per, StorageTerms
+from accounting.common.periods import months_later
 from accounting.common.tables import plain, some
 from accounting.usage.groups.known_names import KnownNames, nearest
 from accounting.usage.groups.owners import Scope
@@ -21,7 +36,11 @@ from scheduler.models import Cluster
 # A price that is this many times the one that it replaces, or that much smaller, may be mistyped.
 # From the second figure on, its point is probably in the wrong place.
 _FAR, SLIPPED = 3, 10
-_NAMES_OF_JOBS = ("queue", "qos", "gpu_type", *Funding.PARTS)
+# The fields in which a rate names what it prices.
+NAMES_IN_RATES = ("queue", "qos", "gpu_type", "filesystem")
+_NAMES_OF_JOBS = (*NAMES_IN_RATES, *Funding.PARTS)
+# A row that follows the others of its `scope`, and has a `unit_price`.
+Priced = Rate | StorageRate | Fee
 
 
 def unknown_names(row: Model, known: KnownNames) -> list[str]:
@@ -33,22 +52,25 @@ def unknown_names(row: Model, known: KnownNames) -> list[str]:
 
 
 def check_alias(alias: GroupAlias, known: KnownNames) -> list[str]:
-    return known.check_native_group(alias.name, cluster_id=alias.cluster_id)
+    unknown = known.check(filesystem=alias.filesystem)
+    return unknown or known.check_native_group(
+        alias.name, cluster_id=alias.cluster_id, filesystem=alias.filesystem
+    )
 
 
 def check_cost_centre(centre: CostCentre, known: KnownNames) -> list[str]:
-    return rate_class_warnings(centre.rate_class)
+    fees = Fee.objects.filter(cost_centre=centre).select_related("cost_centre") if centre.last_date else ()
+    return [*rate_class_warnings(centre.rate_class), *(text for fee in fees for text in _outliving(fee))]
 
 
-def check_rate(rate: Rate, known: KnownNames) -> list[str]:
+def check_rate(rate: Rate | StorageRate, known: KnownNames) -> list[str]:
     return [*rate_warnings(rate, known=known), *_far_price(rate)]
 
 
-def rate_warnings(rate: Rate | RateValue, *, known: KnownNames | None = None) -> list[str]:
+def rate_warnings(rate: Rate | RateValue | StorageTerms, *, known: KnownNames | None = None) -> list[str]:
     """Warn of each part of the rate's scope that matches nothing. Several rates can share one `known`."""
-    warnings = (known or KnownNames()).check(
-        cluster_id=rate.cluster_id, queue=rate.queue, qos=rate.qos, gpu_type=rate.gpu_type
-    )
+    names = {name: rate.scope.get(name, "") for name in NAMES_IN_RATES}
+    warnings = (known or KnownNames()).check(cluster_id=rate.scope.get("cluster_id"), **names)
     if rate.rate_class:
         classes = set(CostCentre.objects.order_by().values_list("rate_class", flat=True).distinct())
         if classes and rate.rate_class not in classes:
@@ -57,21 +79,38 @@ def rate_warnings(rate: Rate | RateValue, *, known: KnownNames | None = None) ->
     return warnings
 
 
-def _far_price(rate: Rate) -> Iterator[str]:
-    """Warn if a price is far from that of the rate before it. One that is further still is refused."""
-    earlier = Rate.objects.filter(**rate.scope, first_date__lt=rate.first_date).order_by("first_date").last()
-    low, high = sorted([earlier.price if earlier else rate.price, rate.price])
-    if earlier and low and _FAR * low <= high < SLIPPED * low:
-        change = f"{high / low:,.0f} times " + ("more" if rate.price > low else "less")
-        yield (
-            f"The rate of {plain(rate.price)} per {rate.description} is {change} than the "
-            f"{plain(earlier.price)} that it replaces."
-        )
+def earlier(row: Priced) -> QuerySet[Any]:
+    """Return the stored rows of a row's scope that begin before it, the latest first."""
+    rows = type(row).objects.filter(**row.scope, first_date__lt=row.first_date)
+    return rows.exclude(pk=row.pk).order_by("-first_date")
+
+
+def price_ratio(new: Priced, old: Priced) -> Fraction:
+    """Return how many times the higher of two prices is the lower, or 1 if either is 0."""
+    low, high = sorted([new.unit_price, old.unit_price])
+    return high / low if low else Fraction(1)
+
+
+def price_change(new: Any, old: Any) -> str:
+    if isinstance(new, Fee):
+        now, was = f"fee of {new.quote}", old.quote
+    else:
+        unit = f" per {Per(old.per).label}" if isinstance(old, StorageRate) else ""
+        now, was = f"rate of {plain(new.price)} per {new.description}", plain(old.price) + unit
+    way = "more" if new.unit_price > old.unit_price else "less"
+    return f"The {now} is {round(price_ratio(new, old)):,} times {way} than the {was} that it replaces."
+
+
+def _far_price(row: Priced) -> Iterator[str]:
+    """Warn if a price is far from the one before it. One that is further still is refused."""
+    if (old := earlier(row).first()) and _FAR <= price_ratio(row, old) < SLIPPED:
+        yield price_change(row, old)
 
 
 def rate_class_warnings(rate_class: str) -> list[str]:
     """Warn if no rate has a cost centre's class. The default class needs none."""
-    classes = set(Rate.objects.exclude(rate_class="").values_list("rate_class", flat=True))
+    rows = (model.objects.values_list("rate_class", flat=True) for model in (Rate, StorageRate))
+    classes = {name for names in rows for name in names if name}
     default = CostCentre().rate_class
     if rate_class == default or rate_class in classes:
         return []
@@ -91,6 +130,24 @@ def check_allocation(allocation: Allocation, known: KnownNames) -> Iterator[str]
                 "Units pay for a rate per unit, and for the resources that their formula weighs. No rate is "
                 "for those, so priced usage will draw none."
             )
+
+
+def check_fee(fee: Fee, known: KnownNames) -> Iterator[str]:
+    yield from _far_price(fee)
+    yield from _outliving(fee)
+
+
+def _outliving(fee: Fee) -> Iterator[str]:
+    if (centre := fee.cost_centre) and centre.last_date and centre.last_date < (fee.last_date or date.max):
+        yield (
+            f"The cost centre {centre.code} ends on {centre.last_date}, and its fee “{fee.description[:60]}” "
+            "goes on. After that day it is unassigned, and holds up the closing."
+        )
+
+
+def check_service(service: Service, known: KnownNames) -> Iterator[str]:
+    if service.entry_date > months_later(timezone.localdate(), 12):
+        yield f"{service.entry_date} is over a year ahead. The service is billed only when that month closes."
 
 
 def check_weight(entry: Weight, known: KnownNames) -> Iterator[str]:

@@ -7,12 +7,26 @@ from typing import NamedTuple, TypeVar
 
 from django.db.models import Model
 
-from accounting.billing.models import Allocation, CostCentre, ForcedChange, ManualEntry, Rate
-from accounting.billing.models.prices import RateValue
+from accounting.billing.models import (
+    Allocation,
+    Closing,
+    CostCentre,
+    Fee,
+    ForcedChange,
+    ManualEntry,
+    MonthLock,
+    Rate,
+    Service,
+    StorageAllocation,
+    StorageRate,
+)
+from accounting.billing.models.prices import RateValue, in_force
+from accounting.billing.models.storage import Basis, SpaceValue, StorageRateValue
 from accounting.billing.rules import checks, overlaps
 from accounting.common import memo
 from accounting.common.periods import Period
 from accounting.common.tables import plain
+from accounting.storage import sizes
 from accounting.usage.groups.known_names import KnownNames, misspelt
 from accounting.usage.groups.renames import Renames
 from accounting.usage.resources import Resource
@@ -63,37 +77,82 @@ def double_charges(rate: Rate, days: Period | None = None) -> Iterator[Doubt]:
         yield Doubt(f"Usage would be billed twice: {unit} adds to {beside}. {advice}", ["twice", *about])
 
 
-def slipped_price(rate: Rate) -> Iterator[Doubt]:
+def slipped_price(row: checks.Priced) -> Iterator[Doubt]:
     """Doubt a price that is ten times, or a tenth of, both the one before it and the one that it corrects."""
-    same = Rate.objects.filter(**rate.scope)
-    before = same.filter(first_date__lt=rate.first_date).exclude(pk=rate.pk).order_by("-first_date")[:1]
-    others = [each.price for each in (*before, *same.filter(pk=rate.pk)) if each.price]
-    if (price := Decimal(rate.price)) and others:
-        ratio, old = min((max(price, old) / min(price, old), old) for old in others)
-        if ratio >= checks.SLIPPED:
+    stored = type(row).objects.filter(**row.scope, pk=row.pk)
+    if others := [each for each in (*checks.earlier(row)[:1], *stored) if each.unit_price]:
+        old = min(others, key=lambda each: checks.price_ratio(row, each))
+        if checks.price_ratio(row, old) >= checks.SLIPPED:
+            price = plain(Decimal(row.price)) if isinstance(row, Rate) else row.unit_price
+            yield Doubt(checks.price_change(row, old), ["price", *row.scope.values(), row.first_date, price])
+
+
+def dropped_terms(rate: StorageRate) -> Iterator[Doubt]:
+    """Doubt a rate that falls back on a default, where the one that it corrects or follows has none."""
+    before, stored = list(checks.earlier(rate)), StorageRate.objects.filter(**rate.scope, pk=rate.pk)
+    if not (old := next(iter([*stored, *in_force(before, rate.first_date), *before]), None)):
+        return
+    lost = {}
+    if old.free and rate.free is None:
+        lost["free"] = f"has no allowance, so the {sizes.spelt(old.free)} that were free would be billed. "
+        lost["free"] += "Give the allowance again, or 0 if that is meant"
+    if old.basis != rate.basis == Basis.USE and "basis" not in rate.stated:
+        lost["basis"] = "would bill the use, and no longer the quota"
+    if old.on_day and not rate.on_day and "on_day" not in rate.stated:
+        lost["on_day"] = f"would bill day by day, and no longer by day {old.on_day}"
+    for name, text in lost.items():
+        about = ["dropped", *rate.scope.values(), rate.first_date, name, getattr(old, name)]
+        yield Doubt(f"This rate replaces {old}. It {text}.", about)
+
+
+def dropped_end(fee: Fee) -> Iterator[Doubt]:
+    """Doubt a fee that is given again without the last day that it has."""
+    if not fee.last_date and (old := Fee.objects.filter(pk=fee.pk, last_date__isnull=False).first()):
+        yield Doubt(
+            f"This replaces fee {old.pk} ({old}), which would no longer end. Give its last day again.",
+            ["endless", old.pk, old.last_date],
+        )
+
+
+def overlapping_fee(fee: Fee) -> Iterator[Doubt]:
+    """Doubt a fee on days that its holder has another of that description."""
+    own = Fee.objects.filter(group=fee.group, cost_centre=fee.cost_centre_id).exclude(pk=fee.pk)
+    for other in own.filter(first_date__lte=fee.last_date or date.max).exclude(last_date__lt=fee.first_date):
+        if _words(other.description) == _words(fee.description):
             yield Doubt(
-                f"The rate of {plain(price)} per {rate.description} is {ratio:,.0f} times "
-                f"{'more' if price > old else 'less'} than the {plain(old)} that it replaces.",
-                ["price", *rate.scope.values(), rate.first_date, plain(price)],
+                f"Fee {other.pk} is there already ({other}), so both would be billed from "
+                f"{max(fee.first_date, other.first_date)}. To end or correct it, give it again with its own "
+                "description and first day, or change it in the admin.",
+                ["overlap", other.pk, fee.description, fee.first_date],
             )
 
 
-def misspellings(rates: Sequence[RateValue], classes: Collection[str]) -> Iterator[Doubt]:
+def misspellings(
+    rates: Sequence[RateValue | StorageRateValue], classes: Collection[str], spaces: Iterable[SpaceValue] = ()
+) -> Iterator[Doubt]:
     """Doubt the names that match nothing and nearly match another, so that a more general price applies.
 
-    Jobs and cost centres may come after their rates, so only a closing asks.
+    Jobs, pictures and cost centres may come after their rates, so only a closing asks.
     """
     known, rated = KnownNames(), {rate.rate_class for rate in rates}
     for rate in rates:
-        for field in ("queue", "qos", "gpu_type", "rate_class"):
-            names = classes if field == "rate_class" else known.of(field, rate.cluster_id)
-            priced = {getattr(each, field) for each in rates if each.resource == rate.resource}
-            if (meant := misspelt(name := getattr(rate, field), names)) and meant not in priced:
+        alike = [each.scope for each in rates if each.scope.get("resource") == rate.scope.get("resource")]
+        for field in (each for each in (*checks.NAMES_IN_RATES, "rate_class") if each in rate.named):
+            names = classes if field == "rate_class" else known.of(field, rate.scope.get("cluster_id"))
+            priced = {scope[field] for scope in alike}
+            if (meant := misspelt(name := rate.scope[field], names)) and meant not in priced:
                 yield Doubt(
                     f"The rate per {rate.description} prices nothing. If {name!r} stands for {meant!r}, that "
                     "usage would be billed at another price.",
                     ["misspelt", field, name, meant],
                 )
+    for space in spaces:
+        if meant := misspelt(space.filesystem, known.of("filesystem")):
+            yield Doubt(
+                f"Storage allocation {space.pk}, for {space.group or 'every group'}, frees nothing. If "
+                f"{space.filesystem!r} stands for {meant!r}, that space would be billed.",
+                ["misspelt", "space", space.filesystem, meant],
+            )
     for name in sorted(set(classes) - rated - {CostCentre().rate_class}):
         if meant := misspelt(name, rated):
             yield Doubt(
@@ -114,27 +173,51 @@ def after_the_end(entry: ManualEntry) -> Iterator[Doubt]:
         )
 
 
-def repeated_allocation(row: Allocation) -> Iterator[Doubt]:
-    """Doubt a second allocation of one amount from one day. Only two references tell such a pair apart."""
-    twins = _twins(row, *Allocation.HOLDER, *Allocation.SCOPE, "amount", "first_date")
-    if twins := [each for each in twins if not (row.reference and each.reference)]:
+def unbilled_service(service: Service) -> Iterator[Doubt]:
+    """Doubt a service on a day for which no closing would bill it."""
+    day, centre, reasons = service.entry_date, service.cost_centre, {}
+    first = Closing.objects.values_list("month", flat=True).last()
+    if first and day < first:
+        reasons["early"] = f"is before the first closed month, {first:%Y-%m}, so it would never be billed"
+    if MonthLock.objects.filter(closing__month=day.replace(day=1)).exists():
+        reasons["locked"] = "is in a locked month, so it would be reported and not billed"
+    if centre and centre.last_date and day > centre.last_date:
+        reasons["ended"] = f"is after that cost centre's end, {centre.last_date}, so it would be unassigned"
+    for name, text in reasons.items():
+        about = [name, "service", service.holder, day, service.description, service.reference]
+        yield Doubt(f"“{service}” {text}.", about)
+
+
+def repeated(row: Allocation | StorageAllocation | Service) -> Iterator[Doubt]:
+    """Doubt a second row of one amount and day. Only two references tell such a pair apart."""
+    own, name = vars(row), str(row._meta.verbose_name)
+    twins = [
+        each
+        for each in _twins(row, *row.ALIKE)
+        if not (own.get("reference") and vars(each)["reference"])
+        and _words(own.get("description", "")) == _words(vars(each).get("description", ""))
+    ]
+    if twins:
         yield Doubt(
-            f"Allocation {twins[0].pk} is there already: {twins[0].described}. "
+            f"{name.capitalize()} {twins[0].pk} is there already: {twins[0].described}. "
             "This one would add as much again.",
-            ["again", "allocation", *(each.pk for each in twins)],
+            ["again", name, *(each.pk for each in twins)],
         )
 
 
 def repeated_entry(entry: ManualEntry) -> Iterator[Doubt]:
     """Doubt a second manual entry. Many have one price and day, so their reasons tell them apart."""
-    words = entry.reason.casefold().split()
     twins = _twins(entry, "cost_centre_id", "group", "entry_date", "amount")
-    if twins := [each for each in twins if each.reason.casefold().split() == words]:
+    if twins := [each for each in twins if _words(each.reason) == _words(entry.reason)]:
         yield Doubt(
             f"The manual entry “{twins[0]}” of {entry.entry_date} is there already. This one would be "
             f"{'billed' if entry.amount > 0 else 'credited'} as well.",
             ["again", "entry", *(each.pk for each in twins)],
         )
+
+
+def _words(text: str) -> list[str]:
+    return text.casefold().split()
 
 
 def _twins(row: Row, *names: str) -> list[Row]:

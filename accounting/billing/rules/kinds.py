@@ -23,7 +23,7 @@ from accounting.billing.models.fees import FeeValue, ServiceValue
 from accounting.billing.models.funding import CentreValue, FallbackValue, FundingValue, RenameValue
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
 from accounting.billing.models.storage import SpaceValue, StorageRate, StorageRateValue
-from accounting.billing.rules import checks, doubts
+from accounting.billing.rules import checks, doubts, storage_checks
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView
 from accounting.common.periods import months_later
@@ -176,6 +176,8 @@ KINDS = (
         "storage-rates",
         Section.PRICES,
         Billing("storage_rates", Cause.RATE, cuts_tariffs=False),
+        checks=(checks.check_rate, storage_checks.check_terms, storage_checks.check_quotas),
+        doubts=(doubts.slipped_price, doubts.dropped_terms),
         identity=(*StorageRate.SCOPE, "first_date"),
     ),
     Kind(
@@ -184,6 +186,8 @@ KINDS = (
         Section.PRICES,
         Billing("fees", Cause.FEE, explains={"pk": "item_id"}, cuts_tariffs=False),
         GroupField(),
+        checks=(checks.unknown_names, checks.check_fee),
+        doubts=(doubts.slipped_price, doubts.overlapping_fee),
         identity=("group", "cost_centre_id", "description", "first_date"),
     ),
     Kind(
@@ -244,7 +248,7 @@ KINDS = (
         ),
         GroupField(),
         checks=(checks.unknown_names, checks.check_allocation),
-        doubts=(doubts.repeated_allocation,),
+        doubts=(doubts.repeated,),
         identity=(
             *("group", "every_group", "cost_centre_id", "unit", "first_date"),
             *("every", "cluster_id", "queue", "qos", "covers", "reason"),
@@ -256,6 +260,8 @@ KINDS = (
         Section.BILLING,
         Billing("storage_allocations", Cause.ALLOCATION, explains={"group": "group"}, cuts_tariffs=False),
         GroupField(),
+        checks=(checks.unknown_names, storage_checks.check_space),
+        doubts=(doubts.repeated,),
     ),
     Kind(
         "accounting.Service",
@@ -263,6 +269,8 @@ KINDS = (
         Section.BILLING,
         Billing("services", Cause.SERVICE, explains={"pk": "item_id"}, cuts_tariffs=False),
         GroupField(is_stranded=False),
+        checks=(checks.unknown_names, checks.check_service),
+        doubts=(doubts.repeated, doubts.unbilled_service),
         identity=("group", "cost_centre_id", "entry_date", "description", "quantity", "price"),
     ),
     Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField()),

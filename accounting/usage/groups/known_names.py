@@ -1,12 +1,14 @@
-"""The names that jobs have, their other spellings, and the warning for a name that no job has."""
+"""The names that jobs and storage have, their other spellings, and the warning for a name that none has."""
 
 import difflib
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 
+from django.db.models import Exists, OuterRef
+
 from accounting.storage.holdings import Holdings
-from accounting.storage.models import Filesystem, StorageOwner
+from accounting.storage.models import Filesystem, Picture, StorageOwner
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Owner
@@ -46,7 +48,7 @@ def cluster_named(name: str) -> Cluster:
 class KnownNames:
     """The groups, queues and other names that jobs have. Each kind is read once, from the owners.
 
-    Each check gives a list of warnings. It is empty for an empty name, which means any, and while no job is
+    Each check gives a list of warnings. It is empty for an empty name, which means any, and while nothing is
     loaded, since there is then nothing to compare with. A `cluster_id` of None means every cluster.
     """
 
@@ -74,27 +76,43 @@ class KnownNames:
             if name in self._native_groups(cluster)
             for group in self._grouping.groups_of(cluster, name)
         }
+        if cluster_id is None:
+            stored = (self._grouping.holders(*each) for each in self._holders if each[2] == name)
+            joined |= set().union(*stored) - {NO_NAME}
         if joined:
             others = ", ".join(map(repr, sorted(joined)))
             return [f"No job so far has the group {name!r}: an alias books that name to {others}."]
         return self._check("group", name, groups, cluster_id)
 
-    def check_native_group(self, name: str, *, cluster_id: int | None = None) -> list[str]:
-        """Warn if no job has this group as the scheduler gives it, before any alias."""
+    def check_native_group(
+        self, name: str, *, cluster_id: int | None = None, filesystem: str = ""
+    ) -> list[str]:
+        """Warn if nothing has this name as the scheduler or a quota report gives it, before any alias."""
+        stored = {each for place, _, each in self._holders if filesystem in ("", place)}
+        if filesystem:
+            text = f"No row that counts on {filesystem} has the name {name!r}."
+            return [text + self._offer(name, stored)] if stored and name not in stored else []
         names = {each for cluster in self._among(cluster_id) for each in self._native_groups(cluster)}
-        return self._check("group", name, names, cluster_id)
+        return self._check("group", name, names if cluster_id else names | stored, cluster_id)
 
     def check(self, *, cluster_id: int | None = None, **names: str) -> list[str]:
         """Warn of each name that no job has in the given field of its owner, such as `queue`."""
         warnings = []
         for field, name in names.items():
-            if name:
+            if field == "filesystem":
+                if name and self._filesystems and name not in self._filesystems:
+                    warnings += [
+                        f"The file system {name!r} has no pictures.{self._offer(name, self._filesystems)}"
+                    ]
+            elif name:
                 name, known = name.lower() if field == "gpu_type" else name, self.of(field, cluster_id)
                 warnings += self._check(_LABELS.get(field, field), name, known, cluster_id)
         return warnings
 
     def of(self, field: str, cluster_id: int | None = None) -> set[str]:
-        """Return the names that jobs have in one field of their owner."""
+        """Return the names that jobs have in one field of their owner, or those of the file systems."""
+        if field == "filesystem":
+            return self._filesystems
         known = {each for cluster in self._among(cluster_id) for each in self._values(cluster, field)}
         return {part for each in known for part in gpu_counts(each)} if field == "gpu_type" else known
 
@@ -106,6 +124,12 @@ class KnownNames:
     def _all_groups(self) -> set[str]:
         stored = {group for each in self._holders for group in self._grouping.holders(*each)}
         return self.job_groups() | (stored - {NO_NAME})
+
+    @cached_property
+    def _filesystems(self) -> set[str]:
+        """Return the names of the file systems that have pictures."""
+        pictures = Picture.standing().filter(filesystem=OuterRef("pk"))
+        return set(Filesystem.objects.filter(Exists(pictures)).values_list("name", flat=True))
 
     @cached_property
     def _holders(self) -> list[tuple[str, str, str]]:
@@ -139,12 +163,15 @@ class KnownNames:
         }
 
     def _check(self, label: str, name: str, known: set[str], cluster_id: int | None) -> list[str]:
-        if not name or name in known or not self._among(cluster_id):
+        if not name or name in known or not (known or self._among(cluster_id)):
             return []
+        where = "" if cluster_id is None else f" on {self._clusters[cluster_id]}"
+        return [f"No job so far has the {label} {name!r}{where}.{self._offer(name, known)}"]
+
+    def _offer(self, name: str, known: set[str]) -> str:
         self._searches += 1
         offer = nearest(name, known - {""}) if self._searches <= _MOST_SEARCHES else ""
-        where = "" if cluster_id is None else f" on {self._clusters[cluster_id]}"
-        return [f"No job so far has the {label} {name!r}{where}.{offer or ' Names are exact.'}"]
+        return offer or " Names are exact."
 
 
 class Spellings:

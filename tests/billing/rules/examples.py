@@ -103,7 +103,7 @@ EXAMPLES = {
     "Issuer": Example({"name": "Example Computing"}),
     "Allocation": Example({"group": "geo", "amount": "100", **MID}, {"A": -6}),
     "StorageRate": Example({"price": "31", "free": 0, **MID}),
-    "StorageAllocation": Example({"group": "geo", "size": 10**12, **MID}),
+    "StorageAllocation": Example({"group": "geo", "size": "1 TB", **MID}),
     "Fee": Example(
         {"group": "geo", "description": "A node", "amount": "31", "per": "month", **MID}, {"A": 17}
     ),
