@@ -81,7 +81,9 @@ class ChargesView(generics.GenericAPIView[CostCentre]):
 
 _PARAMETERS = [
     OpenApiParameter("period", str, required=True),
-    OpenApiParameter("rate", str, many=True, description="Such as core=0.04,queue=long."),
+    OpenApiParameter(
+        "rate", str, many=True, description="Such as core=0.04,queue=long or storage=8,free=20TB."
+    ),
     *(OpenApiParameter(name, str) for name in ("until", "recover", "growth")),
 ]
 

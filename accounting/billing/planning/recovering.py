@@ -3,22 +3,29 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
+import polars as pl
 from django import forms
 
 from accounting.billing import money
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
-from accounting.billing.models import Rate
+from accounting.billing.charges.storage import Storage
+from accounting.billing.models import Rate, StorageRate
 from accounting.billing.models.prices import in_force
+from accounting.billing.models.storage import STORAGE
 from accounting.billing.planning import whatif
+from accounting.billing.planning.whatif import Draft
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period
 from accounting.common.tables import Column, Table, plain
+from accounting.storage import sizes
+from accounting.storage.holdings import AnyFilesystem, Held, Holdings
 from accounting.usage.resources import Resource
 
 _TRIES = 12
@@ -95,21 +102,41 @@ class _Grown:
         return (use._replace(amounts=[round(each * self._factor) for each in use.amounts]) for use in uses)
 
 
+class _GrownHoldings(Holdings):
+    """What was held times a factor, under the same quotas. It is read once for all trials."""
+
+    def __init__(self, factor: Decimal) -> None:
+        super().__init__()
+        used = (pl.col("used") * float(factor)).round().clip(upper_bound=sizes.MOST_BYTES)
+        self._used = pl.col("used") if factor == 1 else used.cast(pl.Int64)
+        self._read: dict[tuple[int, Period], Held] = {}
+
+    def held(self, filesystem: AnyFilesystem, days: Period, **options: Any) -> Held:
+        if (filesystem.pk, days) not in self._read:
+            held = super().held(filesystem, days, **options)
+            self._read[filesystem.pk, days] = replace(held, stretches=held.stretches.with_columns(self._used))
+        return self._read[filesystem.pk, days]
+
+
 def rates_for(
-    *, period: Period, drafts: Sequence[Rate], amount: Decimal, growth: Decimal | None, today: date
+    *, period: Period, drafts: Sequence[Draft], amount: Decimal, growth: Decimal | None, today: date
 ) -> Recovery:
     """Scale the drafts to bring in the amount, or raise `whatif.BadQuestion`.
 
-    Without drafts, the rates of the period's last day are scaled.
+    Without drafts, the rates of the period's last day are scaled, those of storage too. Fees and services
+    count towards the amount as they are.
     """
     past, rules = whatif.past_part(period, today), Rules.current()
-    drafts = drafts or sorted(
-        in_force(Rate.objects.all(), past.last_date), key=lambda rate: (rate.first_date, rate.pk)
-    )
-    source = _Grown(usage.Stored(rules), 1 + (growth or Decimal(0)) / 100)
+    notes = list(whatif.draft_notes(drafts, rules, past))
+    holding: list[Any] = [in_force(model.objects.all(), past.last_date) for model in (Rate, StorageRate)]
+    drafts = drafts or [
+        rate for own in holding for rate in sorted(own, key=lambda rate: (rate.first_date, rate.pk))
+    ]
+    grown = 1 + (growth or Decimal(0)) / 100
+    source, pictures = _Grown(usage.Stored(rules), grown), _GrownHoldings(grown)
     goal = money.to_minor(amount, rules.currency)
 
-    def scaled(factor: Decimal) -> list[Rate]:
+    def scaled(factor: Decimal) -> list[Draft]:
         rates = list(map(copy.copy, drafts))
         for rate in rates:
             rate.price = round(min(rate.price * factor, Decimal(_HIGHEST_PRICE)), 8)
@@ -117,7 +144,8 @@ def rates_for(
 
     def priced(factor: Decimal) -> list[Priced]:
         drafted = whatif.with_drafts(rules, scaled(factor), past)
-        return Pricing(drafted, Compute(drafted, source)).period(past)
+        pricing = Pricing(drafted, Compute(drafted, source), Storage(drafted, pictures))
+        return whatif.so_far(pricing, past, today)
 
     factor = _solve(lambda factor: sum(_amounts(priced(factor)).values()) - goal)
     months = priced(factor)
@@ -135,7 +163,6 @@ def rates_for(
         ]
         rows = [{key: name, "revenue": money.from_minor(sums[name], rules.currency)} for name in sorted(sums)]
         revenue.append(Table(f"Revenue by {heading.lower()}, after credits", columns, rows))
-    notes = []
     if today < period.end_date:
         notes.append(f"The period is not over, so its usage until {today} has to bring in all of it.")
     notes += dict.fromkeys(gap for month in months for gap in month.gaps)
@@ -144,7 +171,7 @@ def rates_for(
 
 
 def answer(
-    *, period: Period, drafts: Sequence[Rate], today: date, recover: Decimal | None, growth: Decimal | None
+    *, period: Period, drafts: Sequence[Draft], today: date, recover: Decimal | None, growth: Decimal | None
 ) -> Recovery | whatif.Comparison:
     """Answer a what-if question, given the values of `GoalForm`."""
     if recover is None:
@@ -156,7 +183,9 @@ def _amounts(months: Sequence[Priced]) -> Counter[tuple[str, int, str]]:
     sums: Counter[tuple[str, int, str]] = Counter()
     for month in months:
         for key, line in month.costs.items():
-            sums[line.resource or key.source, key.cost_centre_id, key.group] += line.amount_minor
+            sums[line.resource or key.source, key.cost_centre_id, key.group or whatif.NO_GROUP] += (
+                line.amount_minor
+            )
     return sums
 
 
@@ -164,7 +193,9 @@ def _solve(excess: Callable[[Decimal], int]) -> Decimal:
     """Find the factor with the least excess, by secants. Allocations of money bend the line a little."""
     tried: dict[Decimal, int] = {Decimal(0): excess(Decimal(0))}
     if tried[Decimal(0)] > 0:
-        raise whatif.BadQuestion("The rates that have no draft bring in more than that by themselves.")
+        raise whatif.BadQuestion(
+            "Fees, services and the rates that have no draft bring in more than that by themselves."
+        )
     last, factor = Decimal(0), Decimal(1)
     for _ in range(_TRIES):
         tried[factor] = excess(factor)
@@ -178,16 +209,21 @@ def _solve(excess: Callable[[Decimal], int]) -> Decimal:
     return min(tried, key=lambda factor: abs(tried[factor]))
 
 
-def _rates_table(drafts: Sequence[Rate], found: Sequence[Rate], factor: Decimal) -> Table:
+def _rates_table(drafts: Sequence[Draft], found: Sequence[Draft], factor: Decimal) -> Table:
+    names = ["resource", *whatif.SCOPE]
+    if any(isinstance(rate, StorageRate) for rate in found):
+        names += [name for name in whatif.STORAGE_TERMS if name not in names]
     rows = [
-        {
-            "resource": Resource(rate.resource).value,
-            **{name: getattr(rate, name) or None for name in whatif.SCOPE},
-        }
+        {name: getattr(rate, name, None) or None for name in names}
+        | (
+            {"resource": Resource(rate.resource).value}
+            if isinstance(rate, Rate)
+            else {"resource": STORAGE, "free": sizes.spelt(rate.free) if rate.free else None}
+        )
         | {"draft": Decimal(plain(draft.price)), "price": Decimal(plain(rate.price))}
         for draft, rate in zip(drafts, found, strict=True)
     ]
-    texts = [Column(name, name.replace("_", " ").capitalize()) for name in ("resource", *whatif.SCOPE)]
+    texts = [Column(name, name.replace("_", " ").capitalize()) for name in names]
     return Table(
         f"Rates, × {factor:,.4f}", [*texts, Column("draft", "Draft", 8), Column("price", "Price", 8)], rows
     )

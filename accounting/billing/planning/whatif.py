@@ -1,25 +1,30 @@
 """Prices past months under draft rates, beside what was billed. Nothing is stored."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
 from django import forms
 from django.db.models import Sum
 
 from accounting.billing import money
 from accounting.billing.closing import adjustments
-from accounting.billing.models import Rate
-from accounting.billing.models.prices import RateValue
+from accounting.billing.models import Rate, StorageRate
+from accounting.billing.models.prices import RateValue, in_force
+from accounting.billing.models.storage import STORAGE, Basis, Per, StorageRateValue
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.checks import rate_warnings, units_in_use
+from accounting.billing.rules.doubts import lost_terms
 from accounting.billing.rules.naming import name_now
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
+from accounting.storage import sizes
 from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
@@ -28,6 +33,10 @@ from scheduler.models import Cluster
 
 MAX_YEARS = 10
 SCOPE = ("cluster", "queue", "qos", "gpu_type", "rate_class")
+STORAGE_TERMS = ("per", "filesystem", "rate_class", "basis", "on_day", "free")
+# What stands for the group of a cost centre's own fees and services.
+NO_GROUP = "(no group)"
+Draft = Rate | StorageRate
 _AMOUNTS = {
     "billed": "Billed",
     "current": "Today's rates",
@@ -53,6 +62,14 @@ class DraftRateForm(forms.ModelForm[Rate]):
         fields = ["price", "resource", "cluster", "queue", "qos", "gpu_type", "rate_class"]
 
 
+class DraftStorageForm(forms.ModelForm[StorageRate]):
+    """The same for a draft rate of storage."""
+
+    class Meta:
+        model = StorageRate
+        fields = ["price", *STORAGE_TERMS]
+
+
 @dataclass
 class Comparison:
     table: Table
@@ -76,19 +93,26 @@ def parse_span(*, period: str, until: str = "") -> Period:
         raise BadQuestion(error) from None
 
 
-def parse_draft(text: str) -> Rate:
+def parse_draft(text: str) -> Draft:
     """Read a draft rate from `RESOURCE=PRICE[,NAME=VALUE…]`, or raise `BadQuestion`."""
     (resource, price), *scope = (map(str.strip, part.partition("=")[::2]) for part in text.split(","))
     values = {name.lower().replace("-", "_"): value for name, value in scope}
-    if unknown := [name for name, value in values.items() if name not in SCOPE or not value]:
-        raise BadQuestion(f"--rate {text}: {unknown[0]!r} is not NAME=VALUE with one of {', '.join(SCOPE)}.")
-    form = DraftRateForm(values | {"resource": resource.lower(), "price": price})
+    names = STORAGE_TERMS if resource.lower() == STORAGE else SCOPE
+    if unknown := [name for name, value in values.items() if name not in names or not value]:
+        raise BadQuestion(f"--rate {text}: {unknown[0]!r} is not NAME=VALUE with one of {', '.join(names)}.")
+    form: forms.ModelForm[Any] = DraftRateForm(values | {"resource": resource.lower(), "price": price})
+    if names == STORAGE_TERMS:
+        values["per"] = values.get("per", Per.TB_MONTH).lower()
+        # A bare number is in the rate's unit. The form says what is wrong with anything else.
+        with suppress(KeyError, ValueError):
+            values["free"] = sizes.spelt(sizes.parse(values["free"], bare=Per(values["per"]).size))
+        form = DraftStorageForm({"basis": Basis.USE, **values, "price": price})
     if not form.is_valid():
         raise BadQuestion(f"--rate {text}: {' '.join(error_texts(form.errors))}")
     return form.instance
 
 
-def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Comparison:
+def compare(*, period: Period, drafts: Sequence[Draft], today: date) -> Comparison:
     """Compare each group's cost as billed, at today's rates and at the drafts, or raise `BadQuestion`.
 
     A draft replaces the stored rates of its scope for all of the period.
@@ -96,12 +120,12 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
     period, rules = past_part(period, today), Rules.current()
     months = [month.first_date for month in period.split(Interval.MONTH)]
     closed = set(adjustments.closed_months()).intersection(months)
-    drafted = Pricing(with_drafts(rules, drafts, period)).period(period)
-    current = Pricing(rules).period(period) if drafts else drafted
+    drafted = so_far(Pricing(with_drafts(rules, drafts, period)), period, today)
+    current = so_far(Pricing(rules), period, today) if drafts else drafted
     lines = adjustments.regular_lines().filter(usage_month__in=closed, prepaid=False).order_by()
     billed: Counter[str] = Counter()
     for group, statement, total in lines.values_list("group", "statement").annotate(Sum("amount_minor")):
-        billed[name_now(group, statement, rules.renames)] += total
+        billed[name_now(group, statement, rules.renames) or NO_GROUP] += total
     sums = {"billed": billed, "current": _by_group(current), "draft": _by_group(drafted)}
     comparable = _by_group([priced for month, priced in zip(months, drafted, strict=True) if month in closed])
     seconds: dict[str, Fraction] = defaultdict(Fraction)
@@ -121,24 +145,35 @@ def compare(*, period: Period, drafts: Sequence[Rate], today: date) -> Compariso
         weighed = service_units(sum((units[group] for group in groups), Fraction(0)))
         return {"group": name, "core_seconds": used, "units": weighed} | amounts | unknown
 
-    groups = sorted({*seconds, *billed, *sums["draft"]})
+    groups = sorted({*seconds, *billed, *sums["current"], *sums["draft"]})
     columns = [Column("group", "Group"), Column("core_seconds", "Core-hours", 2, 3600)]
-    if units_in_use() or any(draft.resource == Resource.UNIT for draft in drafts):
+    if units_in_use() or any(draft.scope.get("resource") == Resource.UNIT for draft in drafts):
         columns.append(Column("units", "Service units", 1))
     columns += [Column(key, heading, money.places(rules.currency)) for key, heading in _AMOUNTS.items()]
     title = f"{period.first_date} to {period.last_date}, in {rules.currency}"
-    known = KnownNames()
-    notes = [
-        f"Draft rate per {draft.description}: {warning}"
-        for draft in drafts
-        for warning in rate_warnings(draft, known=known)
-    ]
+    notes = list(draft_notes(drafts, rules, period))
     notes += [
         f"{month:%Y-%m}: {gap}" for month, priced in zip(months, drafted, strict=True) for gap in priced.gaps
     ]
     if unbilled := [f"{month:%Y-%m}" for month in months if month not in closed]:
         notes.insert(0, f"Not closed, and so not in the comparison with bills: {', '.join(unbilled)}.")
     return Comparison(Table(title, columns, [row(g, [g]) for g in groups]), row("Total", groups), notes)
+
+
+def draft_notes(drafts: Sequence[Draft], rules: Rules, period: Period) -> Iterator[str]:
+    """Name what a draft matches nothing by, and the terms of storage that it leaves out."""
+    known, stored = KnownNames(), in_force(rules.storage_rates, period.last_date)
+    for draft in drafts:
+        warnings = rate_warnings(draft, known=known)
+        for old in stored:
+            if isinstance(draft, StorageRate) and old.scope == draft.scope:
+                warnings += (f"It {text}." for text in lost_terms(draft, old).values())
+        yield from (f"Draft rate per {draft.description}: {warning}" for warning in warnings)
+
+
+def so_far(pricing: Pricing, period: Period, today: date) -> list[Priced]:
+    """Price each month. Jobs of days to come are unknown, so their storage and fees are left out too."""
+    return [pricing.so_far(month, today=today) for month in period.split(Interval.MONTH)]
 
 
 def past_part(period: Period, today: date) -> Period:
@@ -152,21 +187,29 @@ def past_part(period: Period, today: date) -> Period:
     return past
 
 
-def with_drafts(rules: Rules, drafts: Sequence[Rate], period: Period) -> Rules:
+def with_drafts(rules: Rules, drafts: Sequence[Draft], period: Period) -> Rules:
     scopes = [draft.scope for draft in drafts]
-    rates = [rate for rate in rules.rates if rate.scope not in scopes]
+    rates: list[Any] = [rate for rate in rules.rates if rate.scope not in scopes]
+    storage: list[Any] = [rate for rate in rules.storage_rates if rate.scope not in scopes]
     for number, draft in enumerate(drafts, 1):
         if scopes.count(draft.scope) > 1:
             raise BadQuestion(f"Two draft rates per {draft.description} have the same scope.")
+        own, value = (rates, RateValue) if isinstance(draft, Rate) else (storage, StorageRateValue)
         # Lines are told apart by their rate's key, and no stored rate has a negative one.
-        price, first = Decimal(draft.price), period.first_date
-        rates.append(RateValue(pk=-number, price=price, first_date=first, last_date=None, **draft.scope))
-    return replace(rules, rates=rates)
+        fixed = {
+            "pk": -number,
+            "price": Decimal(draft.price),
+            "first_date": period.first_date,
+            "last_date": None,
+        }
+        given: dict[str, Any] = {each.name: getattr(draft, each.name) for each in fields(value)} | fixed
+        own.append(value(**given))
+    return replace(rules, rates=rates, storage_rates=storage)
 
 
 def _by_group(months: Sequence[Priced]) -> Counter[str]:
     totals: Counter[str] = Counter()
     for priced in months:
         for key, line in priced.costs.items():
-            totals[key.group] += line.amount_minor
+            totals[key.group or NO_GROUP] += line.amount_minor
     return totals

@@ -92,6 +92,13 @@ def dropped_terms(rate: StorageRate) -> Iterator[Doubt]:
     before, stored = list(checks.earlier(rate)), StorageRate.objects.filter(**rate.scope, pk=rate.pk)
     if not (old := next(iter([*stored, *in_force(before, rate.first_date), *before]), None)):
         return
+    for name, text in lost_terms(rate, old).items():
+        about = ["dropped", *rate.scope.values(), rate.first_date, name, getattr(old, name)]
+        yield Doubt(f"This rate replaces {old}. It {text}.", about)
+
+
+def lost_terms(rate: StorageRate, old: StorageRate | StorageRateValue) -> dict[str, str]:
+    """Say, by field, what a rate would do for want of a term that another has."""
     lost = {}
     if old.free and rate.free is None:
         lost["free"] = f"has no allowance, so the {sizes.spelt(old.free)} that were free would be billed. "
@@ -100,9 +107,7 @@ def dropped_terms(rate: StorageRate) -> Iterator[Doubt]:
         lost["basis"] = "would bill the use, and no longer the quota"
     if old.on_day and not rate.on_day and "on_day" not in rate.stated:
         lost["on_day"] = f"would bill day by day, and no longer by day {old.on_day}"
-    for name, text in lost.items():
-        about = ["dropped", *rate.scope.values(), rate.first_date, name, getattr(old, name)]
-        yield Doubt(f"This rate replaces {old}. It {text}.", about)
+    return lost
 
 
 def dropped_end(fee: Fee) -> Iterator[Doubt]:

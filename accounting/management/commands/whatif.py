@@ -23,7 +23,8 @@ class Command(SiteCommand):
             action="append",
             default=[],
             metavar="RESOURCE=PRICE[,NAME=VALUE…]",
-            help=f"Such as core=0.04,queue=long. Names: {', '.join(whatif.SCOPE)}. Repeat it for more rates.",
+            help=f"Such as core=0.04,queue=long. Names: {', '.join(whatif.SCOPE)}. "
+            f"For storage: {', '.join(whatif.STORAGE_TERMS)}. Repeat it for more rates.",
         )
         parser.add_argument("--recover", metavar="AMOUNT", help="Scale the rates to bring in this much.")
         parser.add_argument("--growth", metavar="PERCENT", help="With so much more usage.")

@@ -13,15 +13,18 @@ from accounting.models import (
     Closing,
     CostCentre,
     FallbackPayer,
+    Filesystem,
     ManualEntry,
     MonthLock,
     OrgUnit,
     Rate,
     Repricing,
+    StorageRate,
 )
 from scheduler.models import Cluster
 from tests.billing.support import allocate, as_an_earlier_release_closed_them, fund, job, rate
 from tests.imports.support import load, sacct
+from tests.storage.support import picture
 from tests.support.databases import built_once
 
 
@@ -73,6 +76,18 @@ def a_fallback():
     return row
 
 
+def some_storage():
+    """`geo` holds 3 TB all January, and each costs 1.00 a day. The examples change the last 17 days."""
+    picture("2026-01-01", geo=3), picture("2026-02-01", geo=0)
+    StorageRate.objects.create(price=31, first_date=date(2026, 1, 1))
+    correct(reason="Set up", now=timezone.now())
+
+
+def a_filesystem():
+    some_storage()
+    return Filesystem.objects.get()
+
+
 def a_declined_repricing():
     """An earlier release has closed January with a rate per core, which an award of 4 units did not pay."""
     as_an_earlier_release_closed_them()
@@ -102,8 +117,8 @@ EXAMPLES = {
     "Repricing": Example({"is_declined": False}, {"A": -4}, a_declined_repricing),
     "Issuer": Example({"name": "Example Computing"}),
     "Allocation": Example({"group": "geo", "amount": "100", **MID}, {"A": -6}),
-    "StorageRate": Example({"price": "31", "free": 0, **MID}),
-    "StorageAllocation": Example({"group": "geo", "size": "1 TB", **MID}),
+    "StorageRate": Example({"price": "62", "free": "1 TB", **MID}, {"A": 17}, some_storage),
+    "StorageAllocation": Example({"group": "geo", "size": "1 TB", **MID}, {"A": -17}, some_storage),
     "Fee": Example(
         {"group": "geo", "description": "A node", "amount": "31", "per": "month", **MID}, {"A": 17}
     ),
@@ -111,7 +126,7 @@ EXAMPLES = {
         {"group": "geo", "description": "Advice", "entry_date": "2026-01-15", "quantity": "3", "price": "45"},
         {"A": 135},
     ),
-    "Filesystem": Example({"name": "scratch"}),
+    "Filesystem": Example({"retired_on": "2026-01-15"}, {"A": -51}, a_filesystem),
     "Budget": Example({"group": "geo", "limit": "9.00", "last_date": "2026-12-31", **MID}),
     "Waiver": Example({"job_id": "1", "reason": "As agreed"}, {"A": -10}),
     "ManualEntry": Example({"amount": "7.00"}, {"A": 2}, ManualEntry.objects.get),
