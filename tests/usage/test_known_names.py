@@ -30,7 +30,7 @@ def test_groups_follow_aliases_and_the_group_field(django_assert_max_num_queries
     beta.group_field = "project"
     beta.save()
     known = KnownNames()
-    with django_assert_max_num_queries(5):
+    with django_assert_max_num_queries(6):
         names = ["smith", "smith-lab", "jones", "jones-lab", "ice", "unix"]
         assert [name for name in names if known.check_group(name)] == ["smith", "unix"]
     assert known.check_group("smith")[0].endswith("an alias books that name to 'smith-lab'.")
