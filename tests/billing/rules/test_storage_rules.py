@@ -4,7 +4,7 @@ import shlex
 from datetime import date
 
 import pytest
-from django.contrib.auth.models import Permission, User
+from django.contrib.auth.models import Group, User
 
 from accounting.billing.rules import checks, doubts
 from accounting.billing.rules.snapshots import Rules
@@ -122,7 +122,7 @@ def test_a_size_is_entered_and_shown_with_its_unit(admin_client, client):
     page = f"{root}{StorageAllocation.objects.get(size=20 * TB).pk}/change/"
     assert 'value="20 TB"' in admin_client.get(page).text
     reader = User.objects.create_user("reader", is_staff=True)
-    reader.user_permissions.set(Permission.objects.filter(codename="view_storageallocation"))
+    reader.groups.set(Group.objects.filter(name__istartswith="Read"))
     client.force_login(reader)
     assert ">20 TB<" in client.get(page).text and ">20 TB<" in client.get(root).text
 
