@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, followed, link, may_view, page
 from accounting.admin.billing import tables
+from accounting.admin.reports import storage
 from accounting.admin.rules.allocations import first_shown, shown_balances
 from accounting.admin.tables import Shown, budgets_table, latest_runs, runs_table, shown, texts, usage_charts
 from accounting.billing import budgets
@@ -45,6 +46,7 @@ def group_page(request: HttpRequest) -> HttpResponse:
         name=name,
         place=_place(name),
         joined=_joined(request, name),
+        storage=storage.of_group(request, name),
         **context,
     )
 

@@ -16,13 +16,14 @@ _REPORTS = {
     "demand": "Demand",
     "nodes": "Usage by node",
     "waste": "Waste",
+    "storage": "Storage",
     "annual": "Annual report",
 }
 # Models by their lower-case names, and reports by "report-" and their route's name. A star stands for the
 # section's kinds of rule that are not named.
 _DAILY = {
     "Reports": """report-own report-explorer utilization report-capacity report-demand report-nodes
-        report-waste run report-annual""",
+        report-waste report-storage run report-annual""",
     Section.BILLING: "* closing statement statementline journalbatch",
     "Data": "import rejectedline",
 }

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, link, may_view, with_remedies
+from accounting.admin.reports import storage
 from accounting.admin.tables import budgets_table, shown, usage_charts
 from accounting.billing import budgets
 from accounting.billing.closing import late_charges
@@ -47,6 +48,8 @@ def context(request: HttpRequest) -> dict[str, object]:
         found["steps"] = _steps(request)
     if request.user.has_perm("accounting.view_statement"):
         found["held"] = late_charges.last_held()
+    if request.user.has_perm(VIEW_REPORTS):
+        found["storage"] = storage.on_first_page(request)
     if found.get("is_empty"):
         return found
     if request.user.has_perm(VIEW_REPORTS):

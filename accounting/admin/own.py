@@ -10,6 +10,7 @@ from accounting.admin.base import page
 from accounting.admin.tables import shown, usage_charts
 from accounting.billing.allocations.outlook import as_texts
 from accounting.people import own
+from accounting.reporting.storage.render import own_tiles
 from accounting.reporting.summaries import figures, usage_by_month
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import CORE_SECONDS
@@ -50,6 +51,7 @@ def own_page(request: HttpRequest) -> HttpResponse:
         months=shown(usage_by_month(found.monthly, amounts)),
         # Tiles, since a phone has no room for a table's columns.
         balances=list(zip(as_texts(found.balances), found.balances, strict=True)),
+        storage=own_tiles(found.storage),
         page=paged,
         sorts={"": "latest", **{name: label for name, (label, _) in SORTS.items()}},
         sort=sort if sort in SORTS else "",

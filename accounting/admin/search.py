@@ -1,4 +1,4 @@
-"""The header's search: a job id, a person, a group or a unit."""
+"""The header's search: a job id, a person, a group, a unit or a file system."""
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -10,7 +10,8 @@ from accounting.admin.base import address, link, may_view, page
 from accounting.admin.tables import latest_runs, runs_table
 from accounting.people import own
 from accounting.reporting import names
-from accounting.usage.groups.organization import LEVELS, level_names
+from accounting.reporting.storage.filters import StorageFilterSet
+from accounting.usage.groups.organization import LEVELS
 from accounting.usage.models import Run
 from accounting.usage.runs.queries import job_condition
 
@@ -65,15 +66,22 @@ def _named(request: HttpRequest, text: str, *, in_part: bool) -> list[dict[str, 
     reports, runs = request.user.has_perm(VIEW_REPORTS), may_view(request, Run)
     kinds = ["group", "user"] if reports or runs else []
     if reports:
-        kinds += LEVELS
+        kinds += [*LEVELS, "filesystem", names.STORAGE_USER]
     hits = names.matching(text, kinds, Visibility.of(request.user), in_part=in_part)
-    labels = {"group": "Group", "user": "User"} | level_names()
+    # One hit opens at once, and for a user with jobs that is their runs.
+    with_jobs = {name for kind, name, _ in hits if kind == "user"}
+    hits = [hit for hit in hits if hit[0] != names.STORAGE_USER or hit[1] not in with_jobs]
+    labels = StorageFilterSet.labels() | {names.STORAGE_USER: "Storage of the user"}
 
     def target(kind: str, name: str) -> str:
         if kind == "group" and reports:
             return link("group", name=name)
         if kind in LEVELS:
             return link("explorer", **{kind: name}, by="group")
+        if kind == "filesystem":
+            return link("storage", filesystem=name)
+        if kind == names.STORAGE_USER:
+            return link("storage", user=name, by="filesystem")
         if runs:
             return link("accounting_run_changelist", **{kind: name})
         return link("explorer", user=name, by="cluster")

@@ -40,7 +40,7 @@ class AdminSite(admin.AdminSite):
 
         reports = ["own"] if open_clusters().exists() else []
         if app_label in (None, "accounting") and request.user.has_perm(VIEW_REPORTS):
-            reports += ["explorer", "waste", "annual"]
+            reports += ["explorer", "waste", "storage", "annual"]
             # What is idle gives away what the other groups use.
             if not Visibility.of(request.user).is_limited:
                 reports += ["capacity", "demand", "nodes"]

@@ -22,6 +22,8 @@ from accounting.usage.reports.query import UsageReport
 from accounting.usage.runs.queries import latest_ids, runs_with_ids
 
 _FEW = 500
+# A chart that leaves room for its table, and one for a phone.
+BESIDE_A_TABLE = replace(charts.PAGE, width=620, labels=6), charts.PHONE
 Shown = dict[str, object]
 Link = Callable[[Any], str | None]
 # By column, a function from a row to its cell's address; or each row's addresses by column.
@@ -56,9 +58,7 @@ def shown(table: Table, links: Links | None = None, *, bars: str = "", limit: in
 
 
 def usage_charts(report: UsageReport, measure: str) -> list[charts.Chart | None]:
-    """Return a chart that leaves room for its table, and one for a phone."""
-    looks = replace(charts.PAGE, width=620, labels=6), charts.PHONE
-    return [chart.series_chart(report, measure, look=look) for look in looks]
+    return [chart.series_chart(report, measure, look=look) for look in BESIDE_A_TABLE]
 
 
 def texts(**headings: str) -> list[Column]:

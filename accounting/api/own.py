@@ -27,7 +27,7 @@ class _IsOpen(permissions.IsAuthenticated):
 
 
 class OwnUsageView(APIView):
-    """Your last twelve `months` by cluster, the same by `groups`, and those groups' `balances`."""
+    """Your last twelve `months` by cluster, the same by `groups`, their `balances`, and your `storage`."""
 
     permission_classes = [_IsOpen]
 
@@ -42,6 +42,7 @@ class OwnUsageView(APIView):
                 "months": as_data(found.monthly)["rows"],
                 "groups": as_data(found.whole)["rows"],
                 "balances": outlook.as_data(balances)["rows"],
+                "storage": found.storage,
             }
         )
 

@@ -9,7 +9,7 @@ from rest_framework.routers import SimpleRouter
 
 import accounting.api
 import scheduler.api
-from accounting.api import backfill, imports, monitoring, own, runs, usage
+from accounting.api import backfill, imports, monitoring, own, runs, storage, usage
 from accounting.api.billing import batches, charges, forced, periods, statements
 from accounting.api.rules import allocations
 from accounting.api.rules.base import viewset_of
@@ -39,6 +39,7 @@ _docs = SpectacularSwaggerView.as_view(url_name="api-schema", http_method_names=
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("usage/", usage.UsageView.as_view(), name="usage"),
+    path("storage/", storage.StorageView.as_view(), name="storage-report"),
     path("annual-report/", usage.AnnualReportView.as_view(), name="annual-report"),
     path("me/", own.OwnUsageView.as_view(), name="own-usage"),
     path("me/runs/", own.OwnRunViewSet.as_view({"get": "list"}), name="own-runs"),

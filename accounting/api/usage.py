@@ -51,7 +51,7 @@ def _rows(name: str, extra: dict[str, Any]) -> Any:
 
 
 _NAMES = {name: serializers.CharField(required=False) for name in columns.DIMENSIONS}
-_FULL_NAMES = {f"{name}_name": serializers.CharField(required=False, allow_null=True) for name in NAMED}
+FULL_NAMES = {f"{name}_name": serializers.CharField(required=False, allow_null=True) for name in NAMED}
 _SIZES = (columns.AVAILABLE_CORES, columns.AVAILABLE_GPUS)
 _REPORT = inline_serializer(
     "UsageReport",
@@ -59,14 +59,14 @@ _REPORT = inline_serializer(
         "time_zone": serializers.CharField(),
         "from": serializers.DateField(allow_null=True),
         "to": serializers.DateField(allow_null=True),
-        "rows": _rows("UsageRow", _NAMES | _FULL_NAMES),
+        "rows": _rows("UsageRow", _NAMES | FULL_NAMES),
         "totals": _rows(
             "UsageTotal", {each.key: serializers.IntegerField(allow_null=True) for each in _SIZES}
         ),
         "hints": serializers.ListField(child=serializers.CharField()),
     },
 )
-_FILES = {(200, FILE_TYPES[name].content_type.partition(";")[0]): OpenApiTypes.BINARY for name in FORMATS}
+FILES = {(200, FILE_TYPES[name].content_type.partition(";")[0]): OpenApiTypes.BINARY for name in FORMATS}
 
 
 class UsageView(generics.GenericAPIView[DailyUsage]):
@@ -77,7 +77,7 @@ class UsageView(generics.GenericAPIView[DailyUsage]):
     filter_backends = [StrictFilterBackend]
     filterset_class = UsageFilterSet
 
-    @extend_schema(filters=True, responses=_FILES | {(200, "application/json"): _REPORT})
+    @extend_schema(filters=True, responses=FILES | {(200, "application/json"): _REPORT})
     def get(self, request: Request) -> HttpResponse:
         filterset = UsageFilterSet(request.query_params, self.get_queryset())
         refuse(form_errors(filterset))

@@ -1,7 +1,7 @@
 """What every user may see of their own runs, on the clusters where their sign-in name is their login."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 from django.db.models import QuerySet
@@ -10,6 +10,8 @@ from django.utils import timezone
 from accounting.access.visibility import AnyUser
 from accounting.billing.allocations.balances import Balance, balances
 from accounting.common.periods import Interval, Period, months_later
+from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.standing import figures_today, listed
 from accounting.reporting.summaries import unit_measures
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import Owner, Run
@@ -31,6 +33,22 @@ def own_runs(user: AnyUser) -> QuerySet[Run]:
     return Run.objects.filter(owner__in=owners)
 
 
+def own_storage(user: AnyUser, *, today: date) -> list[Row]:
+    """Return a user's figures of today.
+
+    A file system may serve any cluster, so there are none if their login may be a namesake's on one.
+    """
+    login, storage = user.get_username(), Storage()
+    namesakes = Owner.objects.filter(user=login).exclude(cluster__in=open_clusters())
+    if not storage.is_loaded or login == NO_NAME or namesakes.exists():
+        return []
+    query = UsageQuery(filters={"user": [login]})
+    figures = (
+        figures_today(storage, each, each.users, query, today) for each in storage.sources if each.users
+    )
+    return [row for frame in figures for row in listed(frame.sort("mountpoint", "owner", "part"))]
+
+
 @dataclass
 class OwnUsage:
     """A user's usage in the last twelve months, this one included."""
@@ -38,6 +56,7 @@ class OwnUsage:
     monthly: UsageReport  # by cluster
     whole: UsageReport  # by group
     balances: list[Balance]
+    storage: list[Row]
 
     @classmethod
     def of(cls, user: AnyUser, *, now: datetime) -> "OwnUsage":
@@ -54,7 +73,7 @@ class OwnUsage:
         whole = usage_report(query=replace(query, by=("group",), interval=Interval.TOTAL), now=now)
         groups = {row["group"] for row in whole.rows} - {NO_NAME}
         allocations = balances(on=today, since=today, groups=groups) if groups else []
-        return cls(usage_report(query=query, now=now), whole, allocations)
+        return cls(usage_report(query=query, now=now), whole, allocations, own_storage(user, today=today))
 
 
 def hints_for(runs: list[Run]) -> dict[int, list[str]]:

@@ -7,15 +7,21 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from accounting.access.visibility import Visibility
-from accounting.billing.models import Budget, Funding, StatementLine
+from accounting.billing.models import Budget, Fee, Funding, Service, StatementLine, StorageAllocation
+from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.standing import users_today
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.organization import LEVELS, FullNames, Organization
 from accounting.usage.groups.owners import owner_rows
 from accounting.usage.groups.renames import Renames
 from accounting.usage.models import GroupAlias, Owner, Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
+from accounting.usage.reports.query import UsageQuery
 from scheduler.models import Cluster
 from scheduler.runs import gpu_counts
+
+# A user who holds storage. Such a user may never have run a job.
+STORAGE_USER = "storage_user"
 
 
 def groups(visibility: Visibility) -> set[str]:
@@ -26,7 +32,8 @@ def groups(visibility: Visibility) -> set[str]:
     names = {grouping.group(owner, day) for owner in owner_rows(Owner.objects.all()) for day in eras}
     # The page of a name that has been joined to another group leads there.
     names.update(GroupAlias.objects.values_list("name", flat=True))
-    for model in (GroupAlias, Funding, Budget, StatementLine):
+    names |= Storage().groups()
+    for model in (GroupAlias, Funding, Budget, StatementLine, StorageAllocation, Fee, Service):
         names.update(model.objects.order_by().values_list("group", flat=True).distinct())
     return names - {""}
 
@@ -37,6 +44,12 @@ def of_kind(dimension: str, visibility: Visibility) -> set[str]:
         return groups(visibility)
     if dimension == "cluster":
         return set(Cluster.objects.values_list("name", flat=True))
+    if dimension == "filesystem":
+        return {each.name for each in Storage().known_to(visibility.groups)}
+    if dimension == STORAGE_USER:
+        return users_today(
+            storage=Storage(), query=visibility.usage(UsageQuery()), today=timezone.localdate()
+        )
     if dimension in LEVELS:
         organization, depth = Organization(), list(LEVELS).index(dimension)
         own = (organization.path(group, timezone.localdate()) for group in visibility.groups or ())

@@ -68,7 +68,12 @@ class Selection:
 
 
 def parse(
-    data: QueryDict, *, today: date, known: Collection[str] | None = None, formats: Collection[str] = ()
+    data: QueryDict,
+    *,
+    today: date,
+    known: Collection[str] | None = None,
+    formats: Collection[str] = (),
+    kind: type[UsageFilterSet] = UsageFilterSet,
 ) -> Selection:
     """Read a page's parameters, or raise `ValidationError`. `known` narrows them for a simpler page."""
     parameters = without_blanks(data)
@@ -78,7 +83,7 @@ def parse(
     compare = (rest.pop("compare", None) or [""])[-1].strip()
     if known and "sort" in known:
         rest.pop("sort", None)
-    filterset = UsageFilterSet(rest, Utilization.objects.none())
+    filterset = kind(rest, Utilization.objects.none())
     errors = error_texts(filterset.errors)
     if known:
         errors += (f"{name}: This page has no such parameter." for name in parameters if name not in known)
@@ -91,7 +96,8 @@ def parse(
     for name, chosen in (("by", query.by), ("measure", query.measures)):
         if len(chosen) > 1:
             raise ValidationError(f"{name}: Give only one.")
-    end = query.end_date or (max(today, query.first_date) + DAY if query.first_date else today.replace(day=1))
+    usual = months_later(today, 1 if kind.shows_this_month else 0)
+    end = query.end_date or (max(today, query.first_date) + DAY if query.first_date else usual)
     period = Period(query.first_date or months_later(end, -12), end)
     try:
         _compared(compare, period)

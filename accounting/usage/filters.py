@@ -37,7 +37,7 @@ from scheduler.filters import StrictFilterSet
 from scheduler.models import Cluster
 
 
-def _choice_options(label: str, values: Collection[str]) -> dict[str, Any]:
+def choice_options(label: str, values: Collection[str]) -> dict[str, Any]:
     message = f"“%(value)s” is not one of: {', '.join(values)}."
     return {
         "label": label,
@@ -123,20 +123,24 @@ class _SelectionFilterSet(PeriodFilterSet):
         for name, label in cls.dimensions.items():
             hint = f"Only this {name.replace('_', ' ')}. May be repeated."
             if name == "outcome":
-                choices = _choice_options(label, dict(OUTCOME_CHOICES))
+                choices = choice_options(label, dict(OUTCOME_CHOICES))
                 found[name] = filters.MultipleChoiceFilter(help_text=hint, **choices)
             elif name in SHAPES:
                 classes = SHAPES[name].labels
                 hint = f"Only this class: {', '.join(classes)}. May be repeated."
-                found[name] = filters.MultipleChoiceFilter(help_text=hint, **_choice_options(label, classes))
+                found[name] = filters.MultipleChoiceFilter(help_text=hint, **choice_options(label, classes))
             else:
                 found[name] = NamesFilter(label=label, help_text=hint)
         return found | inherited
 
+    @classmethod
+    def labels(cls) -> dict[str, str]:
+        return dimension_choices()
+
     def labelled_form(self) -> forms.Form:
         """Return the form for a page, with the site's own names for the levels of its organization."""
-        labels = dimension_choices()
-        for name in (*OWNER_DIMENSIONS, *LEVELS):
+        labels = self.labels()
+        for name in self.dimensions:
             self.form.fields[name].label = labels[name]
         if by := self.form.fields.get("by"):
             by.choices = list(labels.items())
@@ -158,35 +162,38 @@ def without_blanks(data: QueryDict) -> QueryDict:
 
 
 class UsageFilterSet(_SelectionFilterSet):
+    # Whether the twelve months that a page shows by default include the present one.
+    shows_this_month = False
+
     by = filters.MultipleChoiceFilter(
         help_text=f"What a row stands for; by default group. Any of {', '.join(DIMENSIONS)}, with commas.",
         widget=DimensionBoxes,
-        **_choice_options("By", DIMENSIONS),
+        **choice_options("By", DIMENSIONS),
     )
     measure = filters.MultipleChoiceFilter(
         help_text=f"Further measures, with commas: all, or any of {', '.join(MEASURES)}.",
         widget=DimensionBoxes,
-        **_choice_options("Measures", ["all", *MEASURES]),
+        **choice_options("Measures", ["all", *MEASURES]),
     )
     interval = filters.ChoiceFilter(
         help_text="The length of a row's period; by default month.",
         empty_label=None,
-        **_choice_options("Interval", list(Interval)),
+        **choice_options("Interval", list(Interval)),
     )
     basis = filters.ChoiceFilter(
         help_text="run (the default) spreads a job over its days; submission books it to the day it came in.",
         empty_label=None,
-        **_choice_options("Basis", list(Basis)),
+        **choice_options("Basis", list(Basis)),
     )
-    format = filters.ChoiceFilter(help_text="The form of the answer.", **_choice_options("Format", FORMATS))
+    format = filters.ChoiceFilter(help_text="The form of the answer.", **choice_options("Format", FORMATS))
     names = filters.ChoiceFilter(
-        help_text="Add user_name, group_name and org1_name…", **_choice_options("Names", ["true", "false"])
+        help_text="Add user_name, group_name and org1_name…", **choice_options("Names", ["true", "false"])
     )
 
     @property
     def errors(self) -> ErrorDict:
         errors = super().errors
-        if not errors and self.is_bound and self.form.cleaned_data["basis"] == Basis.SUBMISSION:
+        if not errors and self.is_bound and self.form.cleaned_data.get("basis") == Basis.SUBMISSION:
             for key in self.form.cleaned_data["measure"]:
                 if key != "all" and not MEASURES[key].by_submission:
                     errors["measure"] = self.form.error_class([f"{key} has no meaning by day of submission."])
@@ -197,7 +204,7 @@ class UsageFilterSet(_SelectionFilterSet):
         """Build the query, from parameters that are known to be valid."""
         values, default = self.form.cleaned_data, UsageQuery()
         first_date, end_date = self.dates()
-        basis, measures = Basis(values["basis"] or default.basis), values["measure"]
+        basis, measures = Basis(values.get("basis") or default.basis), values.get("measure", ())
         if "all" in measures:
             measures = [
                 key

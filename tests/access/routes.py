@@ -43,6 +43,7 @@ WRITABLE = {kind.model._meta.model_name for kind in KINDS}
 FILES = [f"format={format}" for format in ("csv", "xlsx")]
 DOWNLOADS = [*FILES, "format=svg"]
 _EXPLORED = ("group", "user", "org1")
+_STORED = ("filesystem", "mountpoint", "user", "owner", "org1")
 STATEMENT_FILES = [f"format={format}" for format in ("pdf", "pdf-detail", "csv", "xlsx", "json")]
 
 
@@ -67,7 +68,9 @@ NAMED = {
     **{route: Rule(ANY) for route in ("own", "own-usage", "own-runs")},
     **{f"openid-{step}": Rule(ANY, status=404) for step in ("start", "finish")},
     **{f"accounting_{model}_upload": Rule("OS", "OS") for model in ("orgunit", "placement", "fullname")},
-    "complete": _report(ANY, *(f"kind={kind}" for kind in ("group", "user", "queue", "org1"))),
+    "complete": _report(
+        ANY, *(f"kind={kind}" for kind in ("group", "user", "queue", "org1", "filesystem", "storage_user"))
+    ),
     "annual": _report(ALL, "period=2026"),
     "annual-report": Rule(ALL, queries=("period=2026",)),
     "login": Rule(ANY, status=302),
@@ -84,6 +87,8 @@ NAMED = {
     "nodes": _report(STAFF, "period=2026"),
     "demand": _report(STAFF, "period=2026"),
     "waste": _report(ALL, "period=2026"),
+    "storage": _report(ALL, *(f"by={by}" for by in _STORED), *(f"period=2026&{each}" for each in DOWNLOADS)),
+    "storage-report": _report(ALL, f"by={','.join(_STORED)}", *FILES, "by=filesystem&format=table"),
     "app_list": Rule(ANY),
     "health": Rule(ANY),
     "metrics": Rule(STAFF),

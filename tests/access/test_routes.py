@@ -129,7 +129,7 @@ def test_asking_for_the_other_group_is_like_asking_for_nobody(client, log_in):
         *(("q", kind) for kind in ("group", "user", "cc")),
         *((kind, kind) for kind in ("group", "user", "queue")),
         *(("cost_centre", "cc"), ("owner__user", "user"), ("cost_centre__code", "cc")),
-        *(("statement__code", "cc"), ("name", "group")),
+        *(("statement__code", "cc"), ("name", "group"), ("filesystem", "vault")),
     ]
     for route, rule, _, paths in walk(user):
         if "L" not in rule.readers or rule.model or not (rule.queries[1:] or route in SEARCHED):

@@ -1,4 +1,4 @@
-"""The explorer, and the pages on capacity, demand, nodes, waste and the year."""
+"""The explorer, and the pages on capacity, demand, nodes, waste, storage and the year."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, AnyUser, Visibility
 from accounting.admin.base import address, link, page, refuse_leaders, with_remedies
+from accounting.admin.reports import storage
 from accounting.admin.reports.drilling import Drill
 from accounting.admin.tables import shown
 from accounting.billing.costing import heading
@@ -29,6 +30,8 @@ from accounting.reporting.annual.figures import Question
 from accounting.reporting.annual.readers import Reader
 from accounting.reporting.explorer import Exploration, days, file_name
 from accounting.reporting.selection import COMPARISONS, TIME, VIEWS, Selection, parse, quick_periods
+from accounting.reporting.storage.filters import StorageFilterSet
+from accounting.storage.models import Picture
 from accounting.usage.filters import UsageFilterSet, without_blanks
 from accounting.usage.models import Utilization
 from accounting.usage.reports import chart, columns
@@ -62,6 +65,7 @@ def annual(request: HttpRequest) -> HttpResponse:
         status=400 if question.errors else 200,
         title="Annual report",
         form=question,
+        has_storage=Picture.standing().exists(),
         units=[(code, reader.subject(code)) for code in dict.fromkeys([reader.only_unit(), *reader.units])],
         period=request.GET.get("period", timezone.localdate().year),
     )
@@ -75,14 +79,15 @@ def _page(
     answer: Answer,
     known: Collection[str] | None = None,
     formats: Collection[str] = ("csv", "xlsx"),
+    kind: type[UsageFilterSet] = UsageFilterSet,
 ) -> HttpResponse:
     """Serve a report. `answer` gives the page's context or, if a format is asked for, the file."""
     today = timezone.localdate()
     context: Context = {"title": "Usage by node" if name == "nodes" else name.capitalize()}
     # The form of a page that is refused still shows what was typed.
-    selection = replace(parse(QueryDict(), today=today), parameters=without_blanks(request.GET))
+    selection = replace(parse(QueryDict(), today=today, kind=kind), parameters=without_blanks(request.GET))
     try:
-        selection = parse(request.GET, today=today, known=known, formats=formats)
+        selection = parse(request.GET, today=today, known=known, formats=formats, kind=kind)
         selection = replace(selection, query=replace(selection.query, is_bounded=True))
         with turn_of(request.user):
             found = answer(selection, request.user)
@@ -100,14 +105,14 @@ def _page(
         context["errors"] = error.messages
     except (TooManyPeriods, TooManyRows) as error:
         context["errors"] = [str(error)]
-    context |= _controls(selection, known)
+    context |= _controls(selection, known, kind)
     return page(request, f"accounting/reports/{name}", status=400 if "errors" in context else 200, **context)
 
 
-def _controls(selection: Selection, known: Collection[str] | None) -> Context:
+def _controls(selection: Selection, known: Collection[str] | None, kind: type[UsageFilterSet]) -> Context:
     given, period = selection.parameters, selection.period
-    form = UsageFilterSet(given, Utilization.objects.none()).labelled_form()
-    labels = columns.dimension_choices()
+    form = kind(given, Utilization.objects.none()).labelled_form()
+    labels = kind.labels()
     measures = {key: heading(measure) for key, measure in MEASURES.items()}
     menus = [
         ("measure", "Measure", measures, selection.measure.key),
@@ -119,7 +124,7 @@ def _controls(selection: Selection, known: Collection[str] | None) -> Context:
         "menus": [menu for menu in menus if not known or menu[0] in known],
         "first_day": given.get("from", period.first_date.isoformat()),
         "last_day": given.get("to", period.last_date.isoformat()),
-        "fields": [form[name] for name in DIMENSIONS if known and name in known],
+        "fields": [form[name] for name in labels if known and name in known],
         "more_fields": [] if known else [form[name] for name in (*DIMENSIONS, "basis")],
         "comparisons": None if known else COMPARISONS,
         "periods": [
@@ -285,6 +290,14 @@ PAGES: dict[str, Callable[[HttpRequest], HttpResponse]] = {
     "nodes": partial(_site_page, name="nodes", answer=_nodes, more=["sort"]),
     "waste": partial(
         _page, name="waste", answer=_waste, known=(*TIME, "cluster", "group", "gpu_type", "node")
+    ),
+    "storage": partial(
+        _page,
+        name="storage",
+        answer=storage.answer,
+        known=(*TIME, "by", "interval", *StorageFilterSet.dimensions),
+        formats=("csv", "xlsx", "svg"),
+        kind=StorageFilterSet,
     ),
     "annual": annual,
 }

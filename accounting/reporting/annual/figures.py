@@ -14,6 +14,7 @@ from accounting.billing.models import Issuer
 from accounting.common.periods import DAY, Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.reporting.annual.readers import Reader
+from accounting.reporting.annual.storage import storage_section
 from accounting.reporting.explorer import Change
 from accounting.reporting.loaded import Loaded, only_in_part
 from accounting.reporting.summaries import unit_measures
@@ -126,6 +127,9 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
         *gaps,
         "So nothing is compared with the year before." if gaps else only_in_part(in_part),
     ]
+    storage = storage_section(
+        visibility.usage(UsageQuery(filters=filters)), begun, top=_TOP, today=timezone.localdate(now)
+    )
     return AnnualReport(
         label=period,
         issuer=Issuer.objects.values_list("name", flat=True).first() or "Research computing",
@@ -133,7 +137,7 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
         span=span,
         before=before,
         summary=" ".join(filter(None, [_summary(*totals), *(caveats if totals[0] else ())])),
-        figures=[_figure(each, *totals) for each in shown if totals[0].get(each.key)],
+        figures=[_figure(each, *totals) for each in shown if totals[0].get(each.key)] + storage.figures,
         chart_title=f"{charted.heading}, by month",
         months=[f"{each.first_date:%b}" for each in span.split(Interval.MONTH)],
         series={
@@ -144,7 +148,7 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
             for name, each in zip((period, "The year before"), monthly, strict=True)
             if each.rows
         },
-        tables=[table for table in tables if table.rows],
+        tables=[table for table in tables if table.rows] + storage.tables,
         notes=[
             f"Changes are in core-hours, against {before.first_date} to {before.last_date}."
             if totals[1]
@@ -153,6 +157,7 @@ def annual_report(*, period: str, org: str, reader: Reader, now: datetime) -> An
             "Cost is at today’s rates, before allocations and manual entries. It is not what was invoiced.",
             "Waits run from the moment that a job could start; their median and percentile are approximate.",
             "Efficiency is what jobs used of what they held, where the scheduler measured it.",
+            *storage.notes,
         ],
     )
 

@@ -39,7 +39,9 @@ def as_pdf(report: AnnualReport) -> bytes:
             Spacer(0, 5 * mm),
         ]
         if report.figures:
-            story += [_tiles(report), *_heading(report.chart_title), _chart(report)]
+            story.append(_tiles(report))
+        if report.series:
+            story += [*_heading(report.chart_title), _chart(report)]
         for table in report.tables:
             story += [*_heading(table.title), pdf.grid(table, figure_width=22 * mm)]
         story += [*_heading("How to read this"), *(paragraph(note, colour=GREY) for note in report.notes)]

@@ -3,7 +3,7 @@
   const address = document.currentScript.dataset.address;
   // The admin labels its search box with a picture alone.
   document.getElementById("searchbar")?.setAttribute("aria-label", "Search this list");
-  const kinds = /^(cluster|group|user|queue|qos|account|project|department|unix_group|gpu_type|org[123])$/;
+  const kinds = /^(cluster|filesystem|group|user|queue|qos|account|project|department|unix_group|gpu_type|org[123])$/;
   const others = { old_name: "group", login: "user" };
   document.querySelectorAll('input[type="text"]').forEach((box, number) => {
     const kind = kinds.test(box.name) ? box.name : others[box.name];

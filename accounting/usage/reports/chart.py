@@ -67,7 +67,7 @@ def series_of(report: UsageReport, measure: Measure) -> list[Series]:
 
 def series_chart(
     report: UsageReport,
-    measure_key: str,
+    measure: str | Measure,
     *,
     link: Callable[[Row], str | None] | None = None,
     look: charts.Look = charts.PAGE,
@@ -78,7 +78,8 @@ def series_chart(
     """
     if not report.rows or len(report.totals) > charts.MAX_BARS:
         return None
-    measure, labels = MEASURES[measure_key], [row[PERIOD.key] for row in report.totals]
+    measure = MEASURES[measure] if isinstance(measure, str) else measure
+    labels = [row[PERIOD.key] for row in report.totals]
     kind = pygal.StackedBar if measure.additive else pygal.Line if len(labels) > 2 else pygal.Bar
     chart = charts.over_time(kind, labels, look=look)
     for series in series_of(report, measure):

@@ -171,6 +171,13 @@ def usage_report(*, query: UsageQuery, now: datetime, costing: Costing | None = 
     )
 
 
+def periods_of(span: Period, interval: Interval) -> list[Period]:
+    periods = list(islice(span.split(interval), MAX_PERIODS + 1))
+    if len(periods) > MAX_PERIODS:
+        raise TooManyPeriods(f"A report has at most {MAX_PERIODS:,} periods. Choose a longer interval.")
+    return periods
+
+
 def _span(query: UsageQuery, clusters: QuerySet[Cluster]) -> Period | None:
     if query.first_date and query.end_date:
         return Period(query.first_date, query.end_date)
@@ -195,9 +202,7 @@ class _Calculation:
         costing: Costing | None,
     ) -> None:
         self.query, self.today = query, now.astimezone(zone).date()
-        self.periods = list(islice(span.split(query.interval), MAX_PERIODS + 1))
-        if len(self.periods) > MAX_PERIODS:
-            raise TooManyPeriods(f"A report has at most {MAX_PERIODS:,} periods. Choose a longer interval.")
+        self.periods = periods_of(span, query.interval)
         self.cluster_names = {cluster.pk: cluster.name for cluster in clusters}
         self.availability = _availability(query.basis, span, zone, now)
         self.parts = PartAvailability(self.availability)

@@ -1,0 +1,135 @@
+"""The Storage page, and the parts of other pages that show storage."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils import timezone
+
+from accounting.access.visibility import AnyUser, Visibility
+from accounting.admin.base import days, link, may_view
+from accounting.admin.tables import BESIDE_A_TABLE, Shown, shown, texts
+from accounting.billing.models import Fee, StorageAllocation
+from accounting.common import charts
+from accounting.common.periods import Period, months_later
+from accounting.common.tables import Column, Table, plain
+from accounting.reporting.selection import Selection
+from accounting.reporting.storage import render
+from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.query import UnknownFilesystem, check_filesystems, storage_report
+from accounting.reporting.storage.standing import METHOD, Standing, standing
+from accounting.storage import sizes
+from accounting.usage.groups.owners import NO_NAME
+from accounting.usage.reports.query import Row, UsageQuery
+
+Context = dict[str, Any]
+_LISTED = 50
+
+
+def answer(selection: Selection, user: AnyUser) -> Context | str | bytes:
+    storage, visibility, today = Storage(), Visibility.of(user), timezone.localdate()
+    query = visibility.usage(selection.query)
+    if not (storage.is_loaded or selection.format):
+        return {"is_empty": True}
+    try:
+        check_filesystems(storage, query, visibility)
+    except UnknownFilesystem as error:
+        raise ValidationError(f"filesystem: {error}") from error
+    report = storage_report(storage=storage, query=query, today=today)
+    if selection.format == "svg":
+        look = replace(charts.FILE, caption=f"{selection.period.first_date} to {selection.period.last_date}")
+        if chart := render.storage_chart(report, look):
+            return chart.svg
+        raise ValidationError(f"There is no chart: it needs storage, and at most {charts.MAX_BARS} periods.")
+    if selection.format:
+        return render.render(report, format=selection.format)
+    reports = [report]
+    if selection.by != "filesystem":
+        reports.insert(
+            0, storage_report(storage=storage, query=replace(query, by=("filesystem",)), today=today)
+        )
+    found = standing(storage=storage, query=query, today=today)
+    links = {
+        "filesystem": lambda row: selection.address(filesystem=row["filesystem"]),
+        "group": lambda row: _group_link(row) or selection.address(group=NO_NAME, by="owner"),
+    }
+    return _today(found) | {
+        "hints": report.hints,
+        "method": any("outlook" in row for row in found.filesystems) and METHOD,
+        "sizeless": [row["filesystem"] for row in found.filesystems if row.get("outlook") == "no_size"],
+        "growth": [
+            (
+                [render.storage_chart(each, look) for look in (charts.PAGE, charts.PHONE)],
+                shown(render.growth_table(each), links, limit=_LISTED),
+            )
+            for each in reports
+            if each.rows
+        ],
+        "ungrouped": _ungrouped(found, user),
+    }
+
+
+def on_first_page(request: HttpRequest) -> Context | None:
+    if not (storage := Storage()).is_loaded:
+        return None
+    query = Visibility.of(request.user).usage(UsageQuery())
+    found = standing(storage=storage, query=query, today=timezone.localdate())
+    counts = {"near_quota": len(found.near_quota), "ungrouped": len(found.ungrouped)}
+    return {"filesystems": render.tiles(found.filesystems), **counts} if found.filesystems else None
+
+
+def of_group(request: HttpRequest, name: str) -> Context:
+    """Return what a group holds, its last twelve months, and the space and fees that the user may see."""
+    storage, today, found = Storage(), timezone.localdate(), _space_and_fees(request, name)
+    if not storage.known_to([name]):
+        return found
+    span = Period(months_later(today, -11), months_later(today, 1))
+    query = UsageQuery(by=("filesystem",), filters={"group": [name]}).during(span)
+    report = storage_report(storage=storage, query=query, today=today)
+    months = [row for row in reversed(report.totals) if row[render.PEAK.key] is not None]
+    return found | {
+        **_today(standing(storage=storage, query=query, today=today)),
+        "link": link("storage", group=name, by="user", **days(span)),
+        "charts": report.rows and [render.storage_chart(report, look) for look in BESIDE_A_TABLE],
+        "months": shown(replace(render.totals_table(report), title="Storage by month", rows=months)),
+    }
+
+
+def _today(found: Standing) -> Context:
+    near = shown(render.quota_table(found), {"group": _group_link}, limit=_LISTED)
+    return {"filesystems": render.tiles(found.filesystems), "near": near}
+
+
+def _group_link(row: Row) -> str | None:
+    return None if row["group"] == NO_NAME else link("group", name=row["group"])
+
+
+def _ungrouped(found: Standing, user: AnyUser) -> Shown:
+    table = render.ungrouped_table(found)
+    if user.has_perm("accounting.add_groupalias"):
+        rows = [{**row, "remedy": "Add an alias"} for row in table.rows]
+        table = replace(table, columns=[*table.columns, Column("remedy", "Give it one")], rows=rows)
+
+    def alias(row: Row) -> str:
+        return link("accounting_groupalias_add", name=row["owner"], filesystem=row["filesystem"])
+
+    return shown(table, {"remedy": alias}, limit=_LISTED)
+
+
+def _space_and_fees(request: HttpRequest, name: str) -> Context:
+    tables, span = [], texts(first_date="From", last_date="To")
+    if may_view(request, StorageAllocation):
+        rows = [
+            vars(row)
+            | {"size": sizes.spelt(row.size), "filesystem": row.filesystem or "each"}
+            | {"fee": row.fee and f"{plain(row.fee)} a {row.per}", "holder": row.group or "every group"}
+            for row in StorageAllocation.objects.filter(group__in=[name, ""])
+        ]
+        columns = [*texts(size="Size", holder="For", filesystem="File system"), *span, *texts(fee="Fee")]
+        tables.append(Table("Storage allocations", columns, rows))
+    if may_view(request, Fee):
+        own = Fee.objects.filter(group=name)
+        rows = [vars(row) | {"fee": f"{plain(row.amount)} a {row.per}"} for row in own]
+        tables.append(Table("Fees", [*texts(description="For", fee="Fee"), *span], rows))
+    return {"tables": [shown(table) for table in tables if table.rows]}

@@ -1,0 +1,214 @@
+"""The one storage report: the mean and the peak of what was held, by any names and period."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import polars as pl
+from django.conf import settings
+
+from accounting.access.visibility import Visibility
+from accounting.common.bulk import day_number
+from accounting.common.periods import DAY, Interval, Period
+from accounting.common.tables import TooManyRows, some
+from accounting.reporting.storage.loaded import Source, Storage
+from accounting.usage.groups.organization import LEVELS, FullNames
+from accounting.usage.reports.query import Row, UsageQuery, UsageReport, periods_of
+
+MAX_ROWS = 100_000
+NOT_LOADED = "No storage is loaded yet. Begin with `hpcreport loadstorage FILE`."
+
+
+class UnknownFilesystem(ValueError):
+    pass
+
+
+def check_filesystems(storage: Storage, query: UsageQuery, visibility: Visibility) -> None:
+    """Refuse a file system that is not among those that the user may know of."""
+    known = [each.name for each in storage.known_to(visibility.groups)]
+    for name in sorted(set(query.filters.get("filesystem", ())) - set(known)):
+        raise UnknownFilesystem(f"No file system {name!r} has pictures. Known: {some(known, 20) or 'none'}.")
+
+
+def chosen_sources(storage: Storage, query: UsageQuery) -> list[Source]:
+    names, sources = query.filters.get("filesystem"), storage.known_to(query.filters.get("group"))
+    return [each for each in sources if names is None or each.name in names]
+
+
+def is_of_groups(query: UsageQuery) -> bool:
+    """Tell whether the query keeps only some groups. Detail has no group, and so can't answer it."""
+    return not {"group", *LEVELS}.isdisjoint(query.filters)
+
+
+def rows_added(source: Source, query: UsageQuery) -> str:
+    """Return the one kind of a file system's rows that answers the query."""
+    return ("user" in query.dimensions and not is_of_groups(query) and source.users) or source.counted
+
+
+def storage_report(*, storage: Storage, query: UsageQuery, today: date) -> UsageReport:
+    """Report `mean_bytes`, `peak_bytes` and `known_days`. Totals are None for a period that is unknown.
+
+    A row's known days are those on which every file system that it adds is covered, or retired.
+    """
+    sources = chosen_sources(storage, query)
+    rows: list[Row] = []
+    totals: list[Row] = []
+    hints = list(query.notes)
+    if span := _span(query, sources):
+        calculation = _Calculation(storage, query, sources, span, today)
+        rows, totals = calculation.run()
+        hints += calculation.hints()
+    names = FullNames()
+    for dimension, key in query.name_keys.items():
+        for row in rows:
+            row[key] = names.of(dimension, row[dimension])
+    if not rows:
+        hints.append("No storage matches this report." if storage.is_loaded else NOT_LOADED)
+    return UsageReport(
+        query=query, time_zone=settings.TIME_ZONE, span=span, rows=rows, totals=totals, hints=hints
+    )
+
+
+def _span(query: UsageQuery, sources: Sequence[Source]) -> Period | None:
+    """Return the days asked for, by default the whole months that have pictures."""
+    first = query.first_date or min((each.life.first_date.replace(day=1) for each in sources), default=None)
+    ends = (Interval.MONTH.around(each.last_date).end_date for each in sources)
+    end = query.end_date or max(ends, default=None)
+    return Period(first, end) if first and end and first < end else None
+
+
+@dataclass(slots=True)
+class _Cell:
+    """One row's sums so far."""
+
+    filesystems: set[str] = field(default_factory=set)
+    peak: int = 0
+    # By the number of a coverage, the sum over the days that have it.
+    byte_days: dict[int, int] = field(default_factory=dict)
+
+
+# By the index of a period, and names.
+_Cells = dict[tuple[Any, ...], _Cell]
+
+
+class _Calculation:
+    """Adds up a month at a time, so that its memory grows with the rows and not with the days.
+
+    A coverage is the set of the file systems that are known on a day. Few days differ in it.
+    """
+
+    def __init__(
+        self, storage: Storage, query: UsageQuery, sources: Sequence[Source], span: Period, today: date
+    ) -> None:
+        self._storage, self._query, self._sources = storage, query, sources
+        self._periods = [each for each in periods_of(span, query.interval) if each.first_date <= today]
+        self._days = Period(span.first_date, max(span.first_date, min(span.end_date, today + DAY)))
+        self._covered = {
+            each.name: storage.holdings.covered(each.filesystem, self._days, rows=rows_added(each, query))
+            for each in sources
+        }
+        self._coverages: dict[frozenset[str], int] = {}
+        # By period, how many of its days have each coverage.
+        self._counts: list[Counter[int]] = [Counter() for _ in self._periods]
+        days = []
+        since = min((each.life.first_date for each in sources), default=date.max)
+        for index, period in enumerate(self._periods):
+            begun = Period(max(period.first_date, since), min(period.end_date, self._days.end_date))
+            for day in _each_day(begun):
+                known = frozenset(each.name for each in sources if self._is_known(each, day))
+                number = self._coverages.setdefault(known, len(self._coverages))
+                self._counts[index][number] += 1
+                days.append((day_number(day), index, number))
+        schema = dict.fromkeys(("day", "period", "coverage"), pl.Int64)
+        self._calendar = pl.DataFrame(days, schema=schema, orient="row")
+        self._added: set[str] = set()
+        self._known_days: dict[tuple[int, frozenset[str]], tuple[list[int], int]] = {}
+
+    def run(self) -> tuple[list[Row], list[Row]]:
+        by = self._query.by
+        cells: _Cells = defaultdict(_Cell)
+        totals: _Cells = defaultdict(_Cell)
+        for frame in self._months():
+            self._add(frame, by, cells)
+            self._add(frame, (), totals)
+            if self._query.is_bounded and len(cells) > MAX_ROWS:
+                raise TooManyRows(
+                    f"A report here has at most {MAX_ROWS:,} rows. Ask for a shorter period or a longer "
+                    "interval. The command `hpcreport storagereport` has no limit."
+                )
+        self._added = {name for cell in totals.values() for name in cell.filesystems}
+        labels = [self._query.interval.label(each.first_date) for each in self._periods]
+        rows = [
+            {
+                "period": labels[key[0]],
+                **dict(zip(by, key[1:], strict=True)),
+                **self._figures(key[0], cells[key]),
+            }
+            for key in sorted(cells)
+        ]
+        return rows, [
+            {"period": label, **self._figures(index, totals[index,])} for index, label in enumerate(labels)
+        ]
+
+    def hints(self) -> Iterator[str]:
+        # A unit's report must not name the file systems of other units.
+        is_of_units = not LEVELS.keys().isdisjoint(self._query.filters)
+        for source in (each for each in self._sources if each.name in self._added or not is_of_units):
+            name, life, days = source.name, source.life, self._days
+            if days.first_date < life.first_date < days.end_date:
+                yield f"What {name} held before its first picture, of {life.first_date}, is unknown."
+            alive = Period(max(days.first_date, life.first_date), min(days.end_date, life.end_date))
+            if gap := [day for day in _each_day(alive) if day not in self._covered[name]]:
+                when = f"{len(gap):,} days between {gap[0]} and {gap[-1]}" if gap[1:] else gap[0]
+                yield f"No picture of {name} covers {when}. What it held then is unknown, and is left out."
+            if rows_added(source, self._query) != source.counted:
+                yield f"The users’ figures on {name} are detail: they have no group, and are not billed."
+
+    def _is_known(self, source: Source, day: date) -> bool:
+        return day in self._covered[source.name] or day >= source.life.end_date
+
+    def _months(self) -> Iterator[pl.DataFrame]:
+        """Yield each month's sums of all file systems."""
+        query = self._query
+        own = [
+            self._storage.sums(
+                each, rows_added(each, query), self._days, dimensions=query.by, filters=query.filters
+            )
+            for each in self._sources
+        ]
+        for _, frames in groupby(heapq.merge(*own, key=itemgetter(0)), key=itemgetter(0)):
+            yield pl.concat(frame for _, frame in frames)
+
+    def _add(self, frame: pl.DataFrame, by: Sequence[str], cells: _Cells) -> None:
+        names, used = [pl.col(name).alias(f"by {name}") for name in by], pl.col("used")
+        keys = ["period", *(f"by {name}" for name in by)]
+        daily = frame.group_by(*names, "day").agg(used.sum()).join(self._calendar, on="day")
+        sums = daily.group_by(*keys, "coverage").agg(total=used.sum(), peak=used.max())
+        for *key, coverage, total, peak in sums.iter_rows():
+            cell = cells[tuple(key)]
+            cell.peak = max(cell.peak, peak)
+            cell.byte_days[coverage] = cell.byte_days.get(coverage, 0) + total
+        places = frame.join(self._calendar, on="day").select("period", *names, "filesystem").unique()
+        for *key, filesystem in places.iter_rows():
+            cells[tuple(key)].filesystems.add(filesystem)
+
+    def _figures(self, index: int, cell: _Cell) -> Row:
+        if (key := (index, frozenset(cell.filesystems))) not in self._known_days:
+            numbers = [number for known, number in self._coverages.items() if known and key[1] <= known]
+            self._known_days[key] = numbers, sum(self._counts[index][number] for number in numbers)
+        numbers, days = self._known_days[key]
+        total = sum(cell.byte_days.get(number, 0) for number in numbers)
+        return {
+            "mean_bytes": (2 * total + days) // (2 * days) if days else None,
+            "peak_bytes": cell.peak if days or cell.filesystems else None,
+            "known_days": days,
+        }
+
+
+def _each_day(days: Period) -> Iterator[date]:
+    return (days.first_date + offset * DAY for offset in range((days.end_date - days.first_date).days))
