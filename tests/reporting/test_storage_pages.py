@@ -135,5 +135,5 @@ def test_users_see_their_own_unless_it_may_be_a_namesakes(client, file):
     (own,) = client.get("/api/v1/me/").json()["storage"]
     assert (own["filesystem"], own["used_bytes"], own["percent"]) == ("scratch", 2 * TB, 50)
     assert "<strong>2.00 TB</strong> of your quota of 4.00 TB" in client.get("/admin/me/").text
-    load(file(sacct(job(1, f"{ago(2)}T08:00", 1, User="ada", Cluster="orion"))))
+    load(file(sacct(job(2, f"{ago(3)}T08:00", 1, User="ada", Cluster="orion"))))
     assert client.get("/api/v1/me/").json()["storage"] == []

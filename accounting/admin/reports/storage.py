@@ -91,7 +91,7 @@ def of_group(request: HttpRequest, name: str) -> Context:
     return found | {
         **_today(standing(storage=storage, query=query, today=today)),
         "link": link("storage", group=name, by="user", **days(span)),
-        "charts": report.rows and [render.storage_chart(report, look) for look in BESIDE_A_TABLE],
+        "charts": [render.storage_chart(report, look) for look in BESIDE_A_TABLE if report.rows],
         "months": shown(replace(render.totals_table(report), title="Storage by month", rows=months)),
     }
 

@@ -69,7 +69,7 @@ def standing(*, storage: Storage, query: UsageQuery, today: date) -> Standing:
 
 def users_today(*, storage: Storage, query: UsageQuery, today: date) -> set[str]:
     """Return the users who have figures today, among those that the query keeps."""
-    query, found = replace(query, by=("user",)), set()
+    query, found = replace(query, by=("user",)), set[str]()
     for source in chosen_sources(storage, query):
         found.update(figures_today(storage, source, rows_added(source, query), query, today)["user"])
     return found - {NO_NAME}
