@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import backfill, centre, formats, loading, sacct, scale, units
+from benchmarks import backfill, centre, formats, loading, sacct, scale, storage, units
 
 COMPARISONS = {
     "gridengine": lambda folder, records: loading.grid_engine_into_mariadb(folder=folder, records=records),
@@ -16,6 +16,7 @@ COMPARISONS = {
     "formats": lambda folder, records: formats.each_scheduler(folder=folder, records=records),
     "centre": lambda folder, records: centre.third_year(folder=folder, records=records),
     "units": lambda folder, records: units.with_and_without_weights(folder=folder, records=records),
+    "storage": lambda folder, records: storage.a_year_of_pictures(folder=folder, records=records),
     "scale": lambda folder, records: scale.ten_times_the_records(folder=folder, records=records),
 }
 

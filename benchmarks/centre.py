@@ -18,7 +18,7 @@ GROUPS, USERS, NODES, MONTHS, CLIENTS = 800, 4_000, 2_000, 24, 20
 _PLAIN, _FIRST, _BUDGETS = "/admin/accounting/costcentre/", "/admin/", "/admin/accounting/budget/"
 
 
-def _inside(site, function, *arguments):
+def inside(site, function, *arguments):
     """Runs a function of `inside.py` in the site, and gives its result."""
     code = f"import json, benchmarks.inside as i; print(json.dumps(i.{function}(*{arguments!r})))"
     return json.loads(site.run("shell", "--verbosity=0", "--command", code).stdout)
@@ -37,7 +37,7 @@ def third_year(*, folder, records):
     with mariadb("--innodb-buffer-pool-size=1G") as server:
         site = Site(folder, DATABASE_URL=server.create_database("hpcreport"), TIME_ZONE="UTC", API_RATE=10**6)
         site.run("migrate")
-        _inside(site, "set_up_centre", str(first.date()), GROUPS)
+        inside(site, "set_up_centre", str(first.date()), GROUPS)
         measure_command(site, "loadaccounting", folder / "all")
         yield from _closings(site, months)
         yield from _pages(site, folder / "more1", months[-1][:4])
@@ -47,7 +47,7 @@ def third_year(*, folder, records):
 
 def _closings(site, months):
     def last_of(some):
-        _inside(site, "close", some[:-1])
+        inside(site, "close", some[:-1])
         closing = measure_command(site, "closeperiod", some[-1])
         return closing, measure_command(
             site, "setrate", "--resource=unit", "--price=0.06", f"--from={some[-1]}-01", "--dry-run"
@@ -74,7 +74,7 @@ def _pages(site, more, year):
         **{f"a year's cost by {by}": f"{usage}&measure=cost&by={by}" for by in ("group", "user")},
     }
     extra = [*named.values(), f"{usage}&by=user", f"{usage}&by=node"]
-    times = _inside(site, "time_pages", extra)
+    times = inside(site, "time_pages", extra)
     for address, (cold, best) in sorted(times.items(), key=lambda item: -item[1][1])[:12]:
         print(f"{best:.3f} s, at first {cold:.3f} s: {address}", file=sys.stderr)
     worst = max(times.keys() - extra, key=lambda address: times[address][1])
@@ -91,13 +91,13 @@ def _pages(site, more, year):
     site.run("loadaccounting", more)
     yield Comparison(
         work="the first page, once after each import",
-        seconds=_inside(site, "time_pages", [], [_FIRST])[_FIRST][0],
+        seconds=inside(site, "time_pages", [], [_FIRST])[_FIRST][0],
         **plain,
     )
 
 
 def _clients(site, more, month):
-    sessions = _inside(site, "sessions", CLIENTS)
+    sessions = inside(site, "sessions", CLIENTS)
     paths = ["/admin/accounting/run/", "/api/v1/statements/?page_size=10", "/health/", _BUDGETS]
     paths += [f"/api/v1/usage/?period={month}", "/admin/group/?name=group7", _PLAIN, _FIRST]
 

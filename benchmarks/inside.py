@@ -1,16 +1,19 @@
-"""The parts of `centre.py` that run inside its site."""
+"""The parts of `centre.py` and `storage.py` that run inside their sites."""
 
+import io
 import re
 import time
 from datetime import date
 
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
 from accounting import models
 from accounting.billing.closing import close_month, parse_month
 from accounting.billing.operations import set_weights
+from accounting.common import memo
 from accounting.usage.operations import set_capacity
 
 
@@ -62,3 +65,19 @@ def time_pages(more, only=None):
             taken.append(time.perf_counter() - started)
         times[address] = taken[0], min(taken)
     return times
+
+
+def time_reports(commands, year):
+    """Return each command's time for a year with no kept result, and again: the best of three each."""
+
+    def seconds(command):
+        started = time.perf_counter()
+        call_command(command, f"--period={year}", "--format=json", stdout=io.StringIO(), stderr=io.StringIO())
+        return time.perf_counter() - started
+
+    def pair(command):
+        memo.forget_all()
+        return seconds(command), seconds(command)
+
+    best = [list(map(min, zip(*(pair(command) for _ in range(3)), strict=True))) for command in commands]
+    return dict(zip(("cold", "warm"), zip(*best, strict=True), strict=True))

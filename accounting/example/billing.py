@@ -13,6 +13,7 @@ from accounting.billing.closing import close_month
 from accounting.billing.models import Budget, CostCentre, Funding, Issuer, ManualEntry, Rate, Waiver
 from accounting.billing.operations import allocate, set_weights
 from accounting.common.periods import Interval, Period, midnight
+from accounting.example.storage import price_storage
 from accounting.usage.groups.grouping import counted_between
 from accounting.usage.models import DailyUsage, Owner, Run
 
@@ -25,6 +26,7 @@ def bill_example(*, first_date: date, now: datetime) -> None:
     months = list(Period(first_date, timezone.localdate(now).replace(day=1)).split(Interval.MONTH))
     with transaction.atomic():
         _set_rates(first_date, raised=months[6].first_date)
+        price_storage(first_date)
         centres = _fund_groups(first_date)
         _set_budgets(now)
         _allocate(first_date, now)
@@ -41,6 +43,8 @@ def _set_rates(first_date: date, *, raised: date) -> None:
         address="1 Example Road\nExample Town",
         email="billing@example.org",
         revenue_code="4400",
+        storage_revenue_code="4410",
+        fees_revenue_code="4420",
         deferred_code="2400",
     )
     Rate.objects.create(resource="unit", price=Decimal("0.012"), first_date=first_date)

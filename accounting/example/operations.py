@@ -1,4 +1,4 @@
-"""Loads the example: three synthetic clusters, with an organization, names and bills."""
+"""Loads the example: three synthetic clusters and two file systems, with an organization, names and bills."""
 
 import io
 import itertools
@@ -12,6 +12,7 @@ from accounting.common.periods import midnight, months_later
 from accounting.example.backfill import simulate
 from accounting.example.billing import bill_example
 from accounting.example.formats import grid_engine_lines, node_lines, sacct_lines, squeue_lines
+from accounting.example.storage import FILESYSTEMS, load_storage
 from accounting.example.workload import Machine, finished_jobs, submitted_jobs, with_rush
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
@@ -19,6 +20,7 @@ from accounting.imports.operations import new_entry, run_import
 from accounting.imports.options import ImportOptions
 from accounting.people.names import load_names
 from accounting.people.organization import load_organization
+from accounting.storage.models import Filesystem
 from accounting.usage.models import Capacity, Owner
 from scheduler.models import Cluster
 
@@ -66,14 +68,15 @@ class HasRealData(Exception):
 
 
 def has_real_data() -> bool:
-    return Cluster.objects.exclude(name__in=[machine.name for machine in MACHINES]).exists()
+    clusters = Cluster.objects.exclude(name__in=[machine.name for machine in MACHINES])
+    return clusters.exists() or Filesystem.objects.exclude(name__in=FILESYSTEMS).exists()
 
 
 def load_example(*, now: datetime) -> list[Import]:
     """Load this month and the eleven before it into each synthetic cluster that is still empty."""
     if has_real_data():
         raise HasRealData(
-            "This database has real clusters, whose reports synthetic jobs would falsify. "
+            "This database has real clusters or file systems, whose reports synthetic data would falsify. "
             "Set HPCREPORT_DATA_DIR to another folder for the example."
         )
     first_date = months_later(timezone.localdate(now), -11)
@@ -96,6 +99,7 @@ def load_example(*, now: datetime) -> list[Import]:
         users = sorted(set(Owner.objects.values_list("user", flat=True)))
         names = "".join(f"{user},Synthetic,Person {int(user.removeprefix('user'))}\n" for user in users)
         load_names(content=names.encode(), name="synthetic-names.csv")
+        load_storage(first_date=first_date, today=timezone.localdate(now), at=last)
         bill_example(first_date=first_date, now=now)
     return imports
 

@@ -10,7 +10,7 @@ from random import Random
 from scheduler.runs import Outcome
 
 _DAY = 86_400
-_GROUPS = [
+GROUPS = [
     "physics",
     "chemistry",
     "climate",
@@ -110,7 +110,7 @@ def invent_jobs(machine: Machine) -> Iterator[Job]:
                 task=task,
                 name=name,
                 user=f"user{user + 1:03}",
-                group=_GROUPS[user % len(_GROUPS)],
+                group=GROUPS[user % len(GROUPS)],
                 queue=queue,
                 time_limit=limit,
                 cores=cores,

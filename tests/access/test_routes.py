@@ -1,3 +1,4 @@
+from decimal import Decimal
 from urllib.parse import urlencode
 
 import pytest
@@ -119,6 +120,17 @@ def test_to_a_leader_the_other_groups_rows_do_not_exist(client, log_in):
                 assert not wrote, path
 
 
+def test_no_kind_of_line_shows_a_leader_the_other_group(client, log_in):
+    log_in("L")
+    lines = StatementLine.objects.filter(group=name(OWN, "group")).exclude(source="compute")
+    assert {"storage", "fee", "service"} <= {line.source for line in lines}
+    patterns = [pattern for route, pattern in routes() if rule_of(route).model == "statementline"]
+    for line in lines:
+        for path in (address(pattern, line) for pattern in patterns):
+            text = text_of(response := client.get(path))
+            assert OTHER not in text and names_stay_text(response, text), path
+
+
 OWNED = ("apitoken", "scheduledreport")
 
 
@@ -164,13 +176,18 @@ def test_a_leaders_totals_are_their_own(client, log_in):
     assert found == [302, 200]
     lines = client.get("/api/v1/statement-lines/?period=2026-03").json()["results"]
     assert {line["group"] for line in lines} == {name(OWN, "group")}
-    (line,) = (line for line in lines if line["kind"] == "usage")
+    (line,) = (line for line in lines if (line["source"], line["kind"]) == ("compute", "usage"))
     (run,) = client.get(f"/api/v1/statement-lines/{line['id']}/runs/").json()["results"]
     assert (line["amount"], run["job_id"], run["amount"]) == ("20.00", "1", "20.00")
     lately = f"{Run.objects.get(job_id='2').started_at:%Y-%m}"
     charges = client.get(f"/api/v1/charges/?period={lately}").json()
     # The free tier's one unit pays for a core-hour.
-    assert (charges["total"], charges["proof"]) == ("19.00", None)
+    amounts = [(line["source"], Decimal(line["amount"])) for line in charges["lines"]]
+    assert sum(amount for source, amount in amounts if source == "compute") == 19
+    assert {line["group"] for line in charges["lines"]} == {name(OWN, "group")}
+    assert (Decimal(charges["total"]), charges["proof"]) == (sum(amount for _, amount in amounts), None)
+    (stored,) = client.get("/api/v1/storage/?period=2026-03").json()["totals"]
+    assert stored["peak_bytes"] == 2 * 2 * 10**12
 
     user.led_groups.all().delete()
     assert client.get("/api/v1/usage/").json()["rows"] == []

@@ -73,6 +73,7 @@ def add_storage():
         logins = {login: own | {"user": login} for login, own in users.items()}
         picture(day, name(OWN, "home"), rows="users", **logins)
         picture(day, name(OTHER, "vault"), mountpoint=name(OTHER, "mount"), **{name(OTHER, "group"): 7})
+    models.Import.objects.filter(pictures__isnull=False).update(file_name=f"{OTHER}.csv")
     models.Filesystem.objects.update(size=77 * TB)
     models.StorageRate.objects.create(price=1, first_date=MARCH)
 

@@ -6,6 +6,7 @@ from django.core.management import CommandError, call_command
 from accounting.example.backfill import simulate
 from accounting.example.operations import GRID_ENGINE_MACHINE, SLURM_MACHINES
 from accounting.example.workload import finished_jobs, submitted_jobs
+from accounting.models import Filesystem
 from scheduler.models import Cluster
 
 
@@ -41,9 +42,10 @@ def test_jobs_never_need_more_cores_than_there_are():
     assert jobs[:100] == list(itertools.islice(finished_jobs(machine, start=0), 100))
 
 
-def test_the_example_stays_out_of_real_data(db):
-    Cluster.objects.create(name="orion")
+@pytest.mark.parametrize("model", [Cluster, Filesystem])
+def test_the_example_stays_out_of_real_data(db, model):
+    model.objects.create(name="orion")
 
     with pytest.raises(CommandError, match="real clusters"):
         call_command("loadexample")
-    assert Cluster.objects.count() == 1
+    assert Cluster.objects.count() + Filesystem.objects.count() == 1

@@ -8,7 +8,7 @@ from accounting.management.base import Job, Needs, SiteCommand, failing_on
 
 class Command(SiteCommand):
     job = Job.START
-    summary = "Load a synthetic year of three clusters."
+    summary = "Load a synthetic year of three clusters and two file systems."
     needs = Needs.TABLES
 
     def handle(self, **options: Any) -> None:

@@ -125,6 +125,9 @@ def test_the_example_is_a_busy_year_with_plans_and_loads_once(address):
         "manual",
         "prepayment",
     }
+    assert {"storage", "fee", "service"} < set(StatementLine.objects.values_list("source", flat=True))
+    stored = Counter(row["filesystem"] for row in report_rows("storagereport", "--by=filesystem"))
+    assert stored == {"synthetic-projects": 12, "synthetic-scratch": 12}
     assert disagreements() == []
     assert load_example(now=NOW + timedelta(days=40)) == []
 
