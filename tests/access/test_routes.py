@@ -182,9 +182,9 @@ def test_a_leaders_totals_are_their_own(client, log_in):
     lately = f"{Run.objects.get(job_id='2').started_at:%Y-%m}"
     charges = client.get(f"/api/v1/charges/?period={lately}").json()
     # The free tier's one unit pays for a core-hour.
-    amounts = [(line["source"], Decimal(line["amount"])) for line in charges["lines"]]
+    amounts = [(line["source"], Decimal(line["amount"])) for line in charges["results"]]
     assert sum(amount for source, amount in amounts if source == "compute") == 19
-    assert {line["group"] for line in charges["lines"]} == {name(OWN, "group")}
+    assert {line["group"] for line in charges["results"]} == {name(OWN, "group")}
     assert (Decimal(charges["total"]), charges["proof"]) == (sum(amount for _, amount in amounts), None)
     (stored,) = client.get("/api/v1/storage/?period=2026-03").json()["totals"]
     assert stored["peak_bytes"] == 2 * 2 * 10**12
