@@ -148,8 +148,14 @@ NAMED = {
     "closing-close": Rule("FS", "FS", status=405),
     "statement-download": Rule("FRS", "", "statement", STATEMENT_FILES),
     "statement-download-period": Rule("FRS", queries=[f"period=2026-03&{each}" for each in STATEMENT_FILES]),
-    **{f"statement-{part}": Rule("FRS", "", "statement") for part in ("lines", "runs", "figures", "adjustments")},
-    **{f"statementline-{part}": Rule("FRLS", "", "statementline") for part in ("runs", "figures", "adjustments")},
+    **{
+        f"statement-{part}": Rule("FRS", "", "statement")
+        for part in ("lines", "runs", "figures", "adjustments")
+    },
+    **{
+        f"statementline-{part}": Rule("FRLS", "", "statementline")
+        for part in ("runs", "figures", "adjustments")
+    },
 }
 _USUAL = re.compile(
     r"(?:(?:accounting|scheduler|auth|axes)_)?([a-z]+)[_-]"

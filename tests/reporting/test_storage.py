@@ -75,6 +75,12 @@ def test_a_row_of_several_file_systems_is_known_where_all_of_them_are():
     assert "before its first picture, of 2026-03-11, is unknown" in run()[1]
 
 
+def test_a_retired_file_system_does_not_make_another_known():
+    picture("2026-01-01", "old", geo=1), picture("2026-01-01", "new", geo=2)
+    Filesystem.objects.filter(name="old").update(retired_on="2026-01-09")
+    assert run("--period=2026-Q1")[0].splitlines()[-1].split() == ["2026-03", "–", "–", "0"]
+
+
 def test_a_mean_without_a_common_day_is_unknown():
     picture("2026-01-01", "one", geo=1), picture("2026-03-01", "two", geo=2)
     assert report("--interval=total") == [("total", "geo", None, 2)]

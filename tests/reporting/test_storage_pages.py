@@ -82,8 +82,8 @@ def test_what_has_no_group_leads_to_an_alias(admin_client):
     picture(ago(1), geo=1, **{"4711": 2})
     assert "1 owner has storage and no group" in admin_client.get("/admin/").text
     (row,) = admin_client.get("/admin/storage/").context["ungrouped"]["rows"]
-    assert [cell["text"] for cell in row] == ["4711", "2.00 TB", "scratch", "Add an alias"]
-    form = admin_client.get(row[-1]["address"]).context["adminform"].form
+    assert [cell["text"] for cell in row] == ["4711", "Add an alias", "scratch", "2.00 TB"]
+    form = admin_client.get(row[1]["address"]).context["adminform"].form
 
     GroupAlias.objects.create(group="geo", name=form["name"].value(), filesystem=form["filesystem"].value())
     assert admin_client.get("/api/v1/storage/").json()["ungrouped"] == []
@@ -94,7 +94,9 @@ def test_the_page_shows_growth(admin_client):
     picture("2026-01-01", geo=1, bio=5), picture("2026-02-01", geo=4, bio=3)
 
     growth = admin_client.get("/admin/storage/?from=2026-01-01&to=2026-02-28").context["growth"]
-    assert [[cell["text"] for cell in row[:3]] for _, table in growth for row in table["rows"]] == [
+    assert [
+        [cell["text"] for cell in (row[0], *row[-2:])] for _, table in growth for row in table["rows"]
+    ] == [
         ["scratch", "7.00 TB", "+1.00 TB"],
         ["geo", "4.00 TB", "+3.00 TB"],
         ["bio", "3.00 TB", "-2.00 TB"],

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils import timezone
@@ -90,6 +91,7 @@ def of_group(request: HttpRequest, name: str) -> Context:
     months = [row for row in reversed(report.totals) if row[render.PEAK.key] is not None]
     return found | {
         **_today(standing(storage=storage, query=query, today=today)),
+        "hints": report.rows and report.hints,
         "link": link("storage", group=name, by="user", **days(span)),
         "charts": [render.storage_chart(report, look) for look in BESIDE_A_TABLE if report.rows],
         "months": shown(replace(render.totals_table(report), title="Storage by month", rows=months)),
@@ -109,7 +111,8 @@ def _ungrouped(found: Standing, user: AnyUser) -> Shown:
     table = render.ungrouped_table(found)
     if user.has_perm("accounting.add_groupalias"):
         rows = [{**row, "remedy": "Add an alias"} for row in table.rows]
-        table = replace(table, columns=[*table.columns, Column("remedy", "Give it one")], rows=rows)
+        owner, *others = table.columns
+        table = replace(table, columns=[owner, Column("remedy", "Group"), *others], rows=rows)
 
     def alias(row: Row) -> str:
         return link("accounting_groupalias_add", name=row["owner"], filesystem=row["filesystem"])
@@ -118,7 +121,7 @@ def _ungrouped(found: Standing, user: AnyUser) -> Shown:
 
 
 def _space_and_fees(request: HttpRequest, name: str) -> Context:
-    tables, span = [], texts(first_date="From", last_date="To")
+    tables, terms = [], texts(fee=f"Fee ({settings.CURRENCY})", first_date="From", last_date="To")
     if may_view(request, StorageAllocation):
         rows = [
             vars(row)
@@ -126,10 +129,10 @@ def _space_and_fees(request: HttpRequest, name: str) -> Context:
             | {"fee": row.fee and f"{plain(row.fee)} a {row.per}", "holder": row.group or "every group"}
             for row in StorageAllocation.objects.filter(group__in=[name, ""])
         ]
-        columns = [*texts(size="Size", holder="For", filesystem="File system"), *span, *texts(fee="Fee")]
+        columns = [*texts(size="Size", holder="For", filesystem="File system"), *terms]
         tables.append(Table("Storage allocations", columns, rows))
     if may_view(request, Fee):
         own = Fee.objects.filter(group=name)
         rows = [vars(row) | {"fee": f"{plain(row.amount)} a {row.per}"} for row in own]
-        tables.append(Table("Fees", [*texts(description="For", fee="Fee"), *span], rows))
+        tables.append(Table("Fees", [*texts(description="For"), *terms], rows))
     return {"tables": [shown(table) for table in tables if table.rows]}

@@ -35,7 +35,7 @@ from accounting.storage.models import Picture
 from accounting.usage.filters import UsageFilterSet, without_blanks
 from accounting.usage.models import Utilization
 from accounting.usage.reports import chart, columns
-from accounting.usage.reports.columns import DIMENSIONS, MEASURES, PERIOD, SHARE_OF
+from accounting.usage.reports.columns import MEASURES, PERIOD, SHARE_OF
 from accounting.usage.reports.query import Row, TooManyPeriods
 from scheduler.filters import MAX_PAGE_SIZE
 
@@ -43,7 +43,7 @@ Context = dict[str, Any]
 Answer = Callable[[Selection, AnyUser], Context | str | bytes]
 _LOOKS = (charts.PAGE, charts.PHONE)
 _HALVES = (replace(charts.PAGE, width=500, labels=4), charts.PHONE)
-_MOST_CHARTS = 24
+_MOST_CHARTS, _MOST_FIELDS = 24, 4
 
 
 def _site_page(
@@ -119,13 +119,17 @@ def _controls(selection: Selection, known: Collection[str] | None, kind: type[Us
         ("by", "By", labels, selection.by),
         ("interval", "Interval", {each.value: each.value for each in Interval}, selection.query.interval),
     ]
+    fields = (
+        [form[name] for name in labels if name in known] if known else [form[n] for n in (*labels, "basis")]
+    )
+    is_folded = len(fields) > _MOST_FIELDS
     return {
         "selection": selection,
         "menus": [menu for menu in menus if not known or menu[0] in known],
         "first_day": given.get("from", period.first_date.isoformat()),
         "last_day": given.get("to", period.last_date.isoformat()),
-        "fields": [form[name] for name in labels if known and name in known],
-        "more_fields": [] if known else [form[name] for name in (*DIMENSIONS, "basis")],
+        "fields": [] if is_folded else fields,
+        "more_fields": fields if is_folded else [],
         "comparisons": None if known else COMPARISONS,
         "periods": [
             (label, selection.during(quick).address(), quick == period)

@@ -198,8 +198,9 @@ class _Calculation:
             cells[tuple(key)].filesystems.add(filesystem)
 
     def _figures(self, index: int, cell: _Cell) -> Row:
-        if (key := (index, frozenset(cell.filesystems))) not in self._known_days:
-            numbers = [number for known, number in self._coverages.items() if known and key[1] <= known]
+        # That nothing was held is known only where every file system is.
+        if (key := (index, frozenset(cell.filesystems or self._covered))) not in self._known_days:
+            numbers = [number for known, number in self._coverages.items() if key[1] <= known]
             self._known_days[key] = numbers, sum(self._counts[index][number] for number in numbers)
         numbers, days = self._known_days[key]
         total = sum(cell.byte_days.get(number, 0) for number in numbers)

@@ -83,48 +83,37 @@ def growth_table(report: UsageReport) -> Table:
     for row in report.rows:
         own[row[by]].append(row)
     rows = []
-    for name, periods in own.items():
+    for periods in own.values():
         first, last = (each[MEAN.key] for each in (periods[0], periods[-1]))
-        rows.append(
-            periods[-1]
-            | {by: name, "since": periods[0][PERIOD.key], "first": first}
-            | {"change": last - first if periods[1:] and None not in (first, last) else None}
-            | {PEAK.key: max(each[PEAK.key] for each in periods)}
-        )
+        span = " to ".join(dict.fromkeys(each[PERIOD.key] for each in (periods[0], periods[-1])))
+        change = last - first if periods[1:] and None not in (first, last) else None
+        peak = max(each[PEAK.key] for each in periods)
+        rows.append(periods[-1] | {"span": span, "first": first, "change": change, PEAK.key: peak})
     rows.sort(key=lambda row: (row[PERIOD.key], row[MEAN.key] or 0), reverse=True)
     label = StorageFilterSet.labels()[by]
-    columns = [Column(by, label), Size(MEAN.key, "Last mean", 0), Growth("change", "Change", 0)]
-    columns += [
-        Size("first", "First mean", 0),
-        PEAK,
-        Column("since", "First"),
-        replace(PERIOD, heading="Last"),
-    ]
+    columns = [Column(by, label), Column("span", "Periods"), PEAK, Size("first", "First mean", 0)]
+    columns += [replace(MEAN, heading="Last mean"), Growth("change", "Change", 0)]
     return Table(f"Growth by {label.lower()}", columns, rows)
 
 
 def quota_table(found: Standing) -> Table:
-    """List who is near their quota. Columns that say nothing new are left out."""
-    rows = [row | {"whose": whose(row)} for row in found.near_quota]
-    columns = [
-        Column("whose", "Whose"),
-        Column("percent", "Used %", 1),
-        USED,
-        Size("quota_bytes", "Quota", 0),
-    ]
-    names = {"group": "Group", "mountpoint": "Mount point", "part": "Part"}
+    """List who is near their quota. A column of names that has none is left out."""
+    rows = [row | {"whose": _whose(row)} for row in found.near_quota]
+    names = {"mountpoint": "Mount point", "part": "Part", "group": "Group"}
     further = [Column(key, text) for key, text in names.items() if any(row[key] != NO_NAME for row in rows)]
-    return Table(f"At {NEAR_PERCENT}% of their quota or more", [*columns, _FILESYSTEM, *further], rows)
+    figures = [USED, Size("quota_bytes", "Quota", 0), Column("percent", "Used %", 1)]
+    columns = [Column("whose", "Whose"), _FILESYSTEM, *further, *figures]
+    return Table(f"At {NEAR_PERCENT}% of their quota or more", columns, rows)
 
 
-def whose(row: Row) -> str:
+def _whose(row: Row) -> str:
     if row["user"] != NO_NAME:
         return f"user {row['user']}"
     return f"{row['rows'].removesuffix('s')} {row['owner']}"
 
 
 def ungrouped_table(found: Standing) -> Table:
-    return Table("Without a group", [_OWNER, USED, _FILESYSTEM], found.ungrouped)
+    return Table("Without a group", [_OWNER, _FILESYSTEM, USED], found.ungrouped)
 
 
 def tiles(filesystems: Sequence[Row]) -> list[dict[str, object]]:

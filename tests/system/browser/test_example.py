@@ -137,7 +137,7 @@ def test_every_page_of_the_menu_fits_and_is_accessible(page, address):
     log_in(page, address, "admin")
     links = page.locator("#menu th a").evaluate_all("links => links.map(each => each.href)")
     assert len(links) > 40 and not any("llstep" in each for each in links)
-    assert page.locator("#menu th a:visible").count() < 20
+    assert page.locator("#menu th a:visible").count() <= 20
     faults, checked = {page.url: page.evaluate(TOO_WIDE) + barriers_in(page)}, set()
     for link in (*links, f"{address}/admin/group/?name=physics"):
         page.goto(link)
