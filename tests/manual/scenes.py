@@ -84,6 +84,11 @@ def set_up(page, reader):
             Path("nodes.txt").write_text(llstatus())
             Path("queue.txt").write_text(llq())
             Path("history.txt").write_text(llsummary())
+        case "storage" if "leaders" in page:
+            rows = ["01,physics,3.1", "01,chemistry,1", "21,physics,6.2", "21,chemistry,1"]
+            lines = "".join(f"work,2026-01-{row}\n" for row in rows)
+            Path("work.csv").write_text(f"filesystem,date,group,used (TB)\n{lines}")
+            reader.hpcreport("loadstorage", "work.csv")
         case "lsf":
             shutil.copy(SAMPLES / "lsf/compound-gpus.acct", "lsb.acct")
         case "pbs":

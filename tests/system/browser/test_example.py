@@ -124,6 +124,8 @@ def test_the_example_is_a_busy_year_with_plans_and_loads_once(address):
         "adjustment",
         "manual",
         "prepayment",
+        "fee",
+        "service",
     }
     assert {"storage", "fee", "service"} < set(StatementLine.objects.values_list("source", flat=True))
     stored = Counter(row["filesystem"] for row in report_rows("storagereport", "--by=filesystem"))
