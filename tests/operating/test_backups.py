@@ -1,4 +1,5 @@
 import errno
+import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from tests.imports.support import load
+from tests.storage.support import picture
 from tests.support.site import Site
 from tests.system.support import jobs
 
@@ -35,3 +37,12 @@ def test_a_backup_that_overlaps_another_to_the_same_path_leaves_a_whole_one(tmp_
 
     assert ([path.read_bytes()], list(path.parent.iterdir())) == (kept, [path])
     assert (zipfile.ZipFile(path).testzip(), path.stat().st_mode & 0o777) == (None, 0o600)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_backup_holds_few_pictures_in_memory_at_once(tmp_path):
+    for day in range(1, 13):
+        picture(f"2026-03-{day:02}", geo=day)
+    call_command("backup", tmp_path / "site.zip")
+    batches = zipfile.ZipFile(tmp_path / "site.zip").read("accounting_picture.jsonl").splitlines()
+    assert [len(json.loads(batch)) for batch in batches] == [5, 5, 2]

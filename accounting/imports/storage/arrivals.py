@@ -1,6 +1,8 @@
 """Reads one file, and settles the file system, the time and the kind of rows of each report in it."""
 
 import hashlib
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
@@ -22,6 +24,7 @@ from scheduler.reading.batches import ReadOptions, Reject
 
 # The clock of a file server may be a little ahead of ours.
 _AHEAD = timedelta(minutes=5)
+_NAMED_DAY = re.compile(r"(?<!\d)20\d\d(-?)\d\d\1\d\d(?!\d)[^/]*$")
 
 
 @dataclass
@@ -56,8 +59,7 @@ def read(*, entry: Import, file: SourceFile) -> Arrival:
     try:
         reading = _reading(file)
         entry.format, arrival.rejects, arrival.warnings = reading.format, reading.rejects, reading.warnings
-        if options.observed_at and any(report.observed_at for report in reading.reports):
-            arrival.warnings.append("The file says when it was made, so --observed-at does not date it.")
+        arrival.warnings += _doubts_of_time(reading, entry, options)
         # A picture of bad lines alone would cover its days, and say that nothing is held.
         reports = [report for report in reading.reports if len(report.figures) or not reading.rejects]
         if not (reports or reading.rejects):
@@ -95,6 +97,21 @@ def _reading(file: SourceFile) -> Reading:
             f"It is a scheduler's file ({format}). Load it with `hpcreport loadaccounting`, "
             "or upload it as accounting."
         ) from error
+
+
+def _doubts_of_time(reading: Reading, entry: Import, options: StorageOptions) -> Iterator[str]:
+    if any(report.observed_at for report in reading.reports):
+        if options.observed_at:
+            yield "The file says when it was made, so --observed-at does not date it."
+    elif not options.observed_at and (named := _NAMED_DAY.search(entry.file_name)):
+        taken = datetime.fromtimestamp(entry.file_modified_at or 0, timezone.get_default_timezone()).date()
+        with suppress(ValueError):
+            # A job that starts before midnight can end after it.
+            if abs(taken - (day := date.fromisoformat(named[0][: 10 if named[1] else 8]))).days > 1:
+                yield (
+                    f"Its name says {day}, but it counts for {taken}, when it was written or uploaded. "
+                    "If that is wrong, withdraw it, and load it with --observed-at."
+                )
 
 
 def _named(reports: list[Report], given: str) -> list[Report]:

@@ -38,11 +38,13 @@ def count(entry: Import, picture: Picture) -> None:
 
 def note_mended(entry: Import, pictures: Sequence[Picture]) -> None:
     """Mark the bad lines of each import that this one repeats without any: for all its days and owners."""
-    if entry.rejected or not pictures:
+    waiting = RejectedLine.unreviewed().filter(found_by__cluster=None, found_by__format=entry.format)
+    if entry.rejected or not (pictures and waiting.exists()):
         return
-    waiting = RejectedLine.unreviewed().filter(found_by__in=Import.of_storage().filter(format=entry.format))
     own = {_place(picture): picture for picture in pictures}
-    for earlier in Import.objects.filter(pk__in=waiting.values("found_by"), pictures__date=pictures[0].date):
+    days = (min(each.date for each in pictures), max(each.date for each in pictures))
+    damaged = Picture.objects.filter(imported_by__in=waiting.values("found_by"), date__range=days)
+    for earlier in Import.objects.filter(pk__in=damaged.values("imported_by")):
         # Another file with fewer rows may lack just those that were bad.
         has_all = earlier.file_name == entry.file_name or earlier.records <= entry.records
         if has_all and all(_is_within(old, own.get(_place(old))) for old in earlier.pictures.iterator(20)):

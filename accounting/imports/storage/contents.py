@@ -66,8 +66,8 @@ def sentences(entry: Import) -> list[str]:
         if each["counts"] and (count := each["ungrouped_owners"]):
             names = some(each["ungrouped_names"], _MOST_NAMED) + (", …" if count > _MOST_NAMED else "")
             text += (
-                f" {_owners(count, each['rows'])} with {_rounded(each['ungrouped_bytes'])} "
-                f"{pluralize(count, 'has,have')} no group until an alias gives one: {names}"
+                f" Of them, {count:,} with {_rounded(each['ungrouped_bytes'])} "
+                f"{pluralize(count, 'needs,need')} an alias to have a group: {names}"
             )
         found.append(text if text.endswith((".", "…")) else f"{text}.")
     return found

@@ -26,7 +26,9 @@ def test_the_output_says_what_was_loaded_and_a_dry_run_stores_nothing(file):
     assert not (Import.objects.exists() or Filesystem.objects.exists() or StorageOwner.objects.exists())
     assert (status, dry.replace(" (dry run: nothing stored)", "")) == command(*arguments)
     assert "The file system tank is new." in dry
-    assert "tank on 2026-03-01: 2 groups with 4 TB. These rows count. 1 group with 1 TB has no group" in dry
+    assert (
+        "tank on 2026-03-01: 2 groups with 4 TB. These rows count. Of them, 1 with 1 TB needs an alias" in dry
+    )
     assert "1 user with 4 TB. These rows are detail" in dry
     assert held("2026-03-01", "tank") == {"geo": 3, "4711": 1}
 
@@ -43,9 +45,12 @@ def test_the_same_bytes_add_nothing_even_after_a_correction(file):
 
 
 def test_a_report_is_dated_by_itself_then_by_the_option_then_by_its_file(file):
-    path = file(zfs(geo=1))
+    path = file(zfs(geo=1), "quota-20260214.txt")
     os.utime(path, (0, datetime(2026, 3, 2, 0, 30, tzinfo=timezone.get_default_timezone()).timestamp()))
-    load(path, "--filesystem=scratch")
+    assert (
+        "Its name says 2026-02-14, but it counts for 2026-03-02"
+        in load(path, "--filesystem=scratch").messages
+    )
     load(path, "--filesystem=scratch", "--observed-at=2026-03-03T08:00")
     assert "does not date it" in load(file(table(geo=1)), "--observed-at=2026-03-09").messages
     assert sorted(Picture.objects.values_list("date__day", flat=True)) == [1, 2, 3]
