@@ -49,7 +49,9 @@ class SourceForm(forms.ModelForm[Source]):
         for kind, _ in kinds():
             for name in _fields_of(kind):
                 if name in self.fields:
-                    attributes = self.fields[name].widget.attrs
+                    # The admin wraps the cluster's widget, for the buttons beside it.
+                    widget: Any = self.fields[name].widget
+                    attributes = getattr(widget, "widget", widget).attrs
                     attributes["data-kinds"] = f"{attributes.get('data-kinds', '')} {kind}".strip()
 
     def clean_new_token(self) -> str:

@@ -72,7 +72,7 @@ class Judge:
         return (
             f"The picture of {self._filesystem.name}{mountpoint and f' ({mountpoint})'} on {day} lacks "
             f"{gone:,} of the {len(before):,} {Rows(self._rows).label} that held something the day before, "
-            "so they count as holding nothing."
+            "which means that they hold nothing."
         )
 
     def doubles(self, new: Sequence[Picture]) -> Iterator[Doubt]:

@@ -182,9 +182,10 @@ def _refuse_doubted(arrivals: list[Arrival], doubts: list[guards.Doubt]) -> bool
             if arrival.options.force:
                 arrival.entry.warnings.append(f"It was forced. {doubt.text}")
             elif day in (None, doubt.day):
-                way = "Staff can accept it" if arrival.entry.brought_by_id else "If it is right, give --force"
-                arrival.refusal, arrival.is_doubted = f"{doubt.text} {doubt.advice} {way}.", True
-                day = doubt.day
+                way = f"{doubt.advice} If it is right, give --force."
+                if arrival.entry.brought_by_id:
+                    way = "If that is right, accept this import. If not, withdraw it or correct its source."
+                arrival.refusal, arrival.is_doubted, day = f"{doubt.text} {way}", True, doubt.day
     return day is not None
 
 

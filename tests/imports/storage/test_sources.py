@@ -1,5 +1,6 @@
 import gzip
 import os
+import re
 from datetime import datetime, timedelta
 
 import pytest
@@ -98,6 +99,7 @@ def test_an_unreadable_file_fails_the_source_and_is_logged_once(quotas, folder):
 def test_only_a_source_of_storage_needs_no_cluster(admin_client, folder):
     fields = {"name": "x", "path": str(folder), "enabled": "on", "first_date": "2026-01-01"}
     add = "/admin/accounting/source/add/"
+    assert re.search('<select name="cluster"[^>]* data-kinds="files ', admin_client.get(add).text)
     assert "needs a cluster" in admin_client.post(add, fields | {"kind": "files"}).text
     assert admin_client.post(add, fields | {"kind": "storage"}).status_code == 302
     change = f"/admin/accounting/source/{Source.objects.get().pk}/change/"
