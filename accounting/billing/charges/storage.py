@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 from django.utils import timezone
@@ -20,7 +20,7 @@ from accounting.billing.models import Cause
 from accounting.billing.models.storage import Basis, Per, StorageRateValue
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import memo
-from accounting.common.periods import DAY, Interval, Period
+from accounting.common.periods import DAY, Interval, Period, months_later
 from accounting.common.tables import some
 from accounting.storage import sizes
 from accounting.storage.holdings import HOLDS_DAYS, Holdings
@@ -30,6 +30,8 @@ from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.groups.owners import NO_NAME
 
 _NO_QUOTA = "its rate bills the quota, and some of it has none"
+# Hundreds of groups have the same allowance.
+_spelt = lru_cache(sizes.spelt)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,12 +98,14 @@ class Storage(Source):
         # A stamp must change with the pictures of this moment, also where it is asked for again.
         pictures, holds = Holdings(), HOLDS_DAYS * DAY
         marks, found = pictures.marks(), {}
-        lives = [(pictures.life(each).first_date, pictures.counted(each)) for each in self._filesystems]
+        terms = {
+            (each.pk, each.name, pictures.counted(each)): pictures.life(each) for each in self._filesystems
+        }
         last = max(timezone.localdate(), *marks) + holds if marks else self.first_date
-        for month in Period(self.first_date.replace(day=1), last).split(Interval.MONTH):
-            end = Interval.MONTH.around(month.first_date).end_date
-            own = sum(mark for day, mark in marks.items() if month.first_date - holds <= day < end)
-            found[month.first_date] = memo.digest(own, [each for each in lives if each[0] < end])
+        for month in Period(self.first_date.replace(day=1), months_later(last, 1)).split(Interval.MONTH):
+            own = sum(mark for day, mark in marks.items() if month.first_date - holds <= day < month.end_date)
+            alive = [(names, days) for names, life in terms.items() if (days := life.within(month))]
+            found[month.first_date] = memo.digest(own, alive)
         return found
 
     def charges(self, days: Period, *, by_day: bool = False) -> ChargedStorage:
@@ -216,7 +220,8 @@ class _Held:
                 self.tally.proof.free += byte_days
 
     def _unpriced(self, reason: str, byte_days: Fraction | int) -> None:
-        if byte_days:
+        days = self.figures.month.offsets(self.days)
+        if byte_days or any(self.daily.quota[day] for day in days):
             self.tally.unpriced[self.figures.filesystem.name, reason].add(self.key.group)
             self.tally.proof.unpriced += byte_days
 
@@ -257,6 +262,6 @@ class _Held:
 
     def _description(self, rate: StorageRateValue) -> str:
         free = {self.allowance[day] for day in self.figures.month.offsets(self.days)}
-        above = f", above {sizes.spelt(max(free))} free" if len(free) == 1 else ", above the allowance"
+        above = f", above {_spelt(max(free))} free" if len(free) == 1 else ", above the allowance"
         rate_class = f" (class {rate.rate_class})" if rate.rate_class else ""
         return f"{rate.measure} on {self.figures.filesystem.name}{rate_class}{above if any(free) else ''}"

@@ -85,7 +85,7 @@ def between(before: Rows, now: Lines, currency: str) -> Rows:
                 line.kind = StatementLine.Kind.ADJUSTMENT
             line.causes, line.reason, line.corrects = [], "", getattr(old, "number", "")
             line.old_price = line.old_micro_hours = None
-            if old and new and old.price != new.price:
+            if old and new and old.price != new.price and old.unit == new.unit:
                 line.old_price, line.old_micro_hours = old.price, old.micro_hours
             if line.micro_hours is not None:
                 line.micro_hours = ((new and new.micro_hours) or 0) - ((old and old.micro_hours) or 0)
