@@ -174,7 +174,7 @@ def test_a_line_traces_to_its_daily_figures_as_they_stood(file, client):
     # 3.1 TB more for 11 days are 1.1 TB-months, or 8.94, of which the prepayment covers B's part.
     assert lines(correct(), "source", "amount", "cause") == {
         "A": [("storage", "5.37", "storage_figures")],
-        "B": [("storage", "3.57", "storage_figures"), ("storage", "-3.57", "storage_figures")],
+        "B": [("storage", "-3.57", "storage_figures"), ("storage", "3.57", "storage_figures")],
     }
     for each in StatementLine.objects.exclude(source="prepayment"):
         assert sum(part.amount for part in trace(each)) == each.amount
