@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, TypeVar
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
+from django.db import models, transaction
 from django.db.models import Model, QuerySet
-from django.forms import ModelForm
+from django.forms import DecimalField, ModelForm
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
@@ -29,12 +30,20 @@ from accounting.billing.changes.applying import (
 )
 from accounting.billing.rules.kinds import KINDS, Action, Kind, kind_of
 from accounting.billing.rules.reasons import REASON_LENGTH
+from accounting.common.tables import plain
 from accounting.usage.groups.renames import Renames
 from scheduler.filters import MAX_PAGE_SIZE
 
 T = TypeVar("T")
 _CONFIRMED, _REASON, _FORCE = "_confirmed_effect", "_reason", "_force"
 _WARNINGS_SHOWN = 10
+
+
+class _Number(DecimalField):
+    """A number without the zeros that fill its column, since 150.000 can be read as thousands."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return plain(value) if isinstance(value, Decimal) else value
 
 
 class _FollowingForm(ModelForm[Any]):
@@ -51,6 +60,8 @@ class _FollowingForm(ModelForm[Any]):
 
 class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
     """The pages of one kind of rule. A question undoes the whole request, log entry and all."""
+
+    formfield_overrides = {models.DecimalField: {"form_class": _Number}}
 
     @cached_property
     def kind(self) -> Kind:

@@ -19,7 +19,7 @@ _WHO: Any = ("Who pays", {"fields": ["group", "cost_centre"]})
 class _OwedAdmin(RuleAdmin):
     search_fields = ["group", "cost_centre__code", "cost_centre__name", "description"]
     # A description is one line of a statement.
-    formfield_overrides = {FreeTextField: {"widget": AdminTextInputWidget}}
+    formfield_overrides = {**RuleAdmin.formfield_overrides, FreeTextField: {"widget": AdminTextInputWidget}}
 
     @admin.display(description="for", ordering="group")
     def holder(self, row: Owed) -> str:

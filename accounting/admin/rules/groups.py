@@ -43,8 +43,8 @@ class ConfirmingClusterAdmin(RuleAdmin, ClusterAdmin):
 @admin.register(GroupAlias)
 class GroupAliasAdmin(RuleAdmin):
     list_display = ["name", "group", "cluster", "filesystem", "first_date", "last_date"]
-    list_filter = ["cluster", "filesystem"]
-    search_fields = ["name", "group"]
+    list_filter = ["cluster"]
+    search_fields = ["name", "group", "filesystem"]
 
 
 @admin.register(GroupRename)

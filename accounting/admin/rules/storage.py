@@ -45,7 +45,7 @@ class FilesystemAdmin(_SizedAdmin):
 class StorageRateAdmin(_SizedAdmin):
     change_list_template = "admin/accounting/billing/rate_list.html"
     list_display = ["priced", "billed", "filesystem", "rate_class", "spelt", "first_date", "last_date"]
-    list_filter = ["filesystem"]
+    search_fields = ["filesystem", "rate_class"]
     size_field = "free"
     fieldsets = [
         (None, {"fields": ["price", "per", "first_date", "last_date"]}),
@@ -72,8 +72,7 @@ class StorageRateAdmin(_SizedAdmin):
 @admin.register(StorageAllocation)
 class StorageAllocationAdmin(_SizedAdmin):
     list_display = ["holder", "spelt", "filesystem", "first_date", "last_date", "bought", "reason"]
-    list_filter = ["filesystem"]
-    search_fields = ["group", "reason"]
+    search_fields = ["group", "filesystem", "reason"]
     fieldsets = [
         ("For whom", {"fields": ["group", "every_group"]}),
         ("How much", {"fields": ["size", "filesystem", "first_date", "last_date", "reason"]}),

@@ -1,7 +1,7 @@
 """Decides, for each row of a file of allocations or services, if it corrects a stored one or is added."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,10 +28,10 @@ class Entry:
 
     def equals(self, stored: object, names: Collection[str]) -> bool:
         """Compare in all of these fields, with the defaults of those that the file omits."""
-        own = {name: getattr(self.row, name) for name in names}
-        if "covers" in own:
-            own["covers"] = spelt_covers(own["covers"], prepaid=vars(stored)["prepaid"])
-        return tuple(own.values()) == _values(stored, own)
+        return _values(self.row, names, like=stored) == _values(stored, names)
+
+
+_Step = Callable[[Entry, list[Any]], None]
 
 
 class _Matching:
@@ -43,6 +43,8 @@ class _Matching:
     telling: tuple[str, ...]
     # It is more likely a correction if it agrees in one of these. The first is the surest.
     likely: tuple[str, ...]
+    # With all of these the same as well, the stored row is the one that this very row would have made.
+    rest: tuple[str, ...] = ()
 
     def match(self, entries: Sequence[Entry], stored: Sequence[Any]) -> None:
         """Find what each entry corrects. The surest matches go first, and no stored row is matched twice."""
@@ -51,26 +53,33 @@ class _Matching:
             if (old := by_reference.get(entry.row.reference)) is not None:
                 entry.corrects = old
                 entry.doubts += self.moves(entry, old)
+        self._step(_take_first, (*self.place, *self.telling, *self.rest), entries, stored)
+        for step in (*self.steps(), self._doubt):
+            self._step(step, self.place, entries, stored)
+
+    def _step(
+        self, step: _Step, same: Sequence[str], entries: Sequence[Entry], stored: Sequence[Any]
+    ) -> None:
+        """Offer each entry that is left the near rows that are left, and have the same in some fields."""
         free, taken = defaultdict(list), {entry.corrects for entry in entries}
         for each in stored:
             if each not in taken:
-                free[_values(each, self.place)].append(each)
-        for step in (*self.steps(), self._doubt):
-            for entry in entries:
-                if not entry.corrects:
-                    own = free[_values(entry.row, self.place)]
-                    open_to = (old for old in own if not (entry.row.reference and old.reference))
-                    step(entry, [old for old in open_to if self.is_near(entry, old)])
-                    if entry.corrects:
-                        own.remove(entry.corrects)
+                free[_values(each, same)].append(each)
+        for entry in entries:
+            if not entry.corrects:
+                own = free[_values(entry.row, same)]
+                open_to = (old for old in own if not (entry.row.reference and old.reference))
+                step(entry, [old for old in open_to if self.is_near(entry, old)])
+                if entry.corrects:
+                    own.remove(entry.corrects)
 
     def is_near(self, entry: Entry, old: Any) -> bool:
         """Tell whether a row may be about a stored one of its place."""
         raise NotImplementedError
 
-    def steps(self) -> list[Any]:
-        """Return the ways in which a row takes a near one without a doubt, the surest first."""
-        raise NotImplementedError
+    def steps(self) -> list[_Step]:
+        """Return the ways in which a row takes one that it doesn't equal, with no doubt, the surest first."""
+        return []
 
     def moves(self, entry: Entry, old: Any) -> Iterator[Doubt]:
         """Doubt a correction that suggests that its reference has been used a second time."""
@@ -113,6 +122,7 @@ class _Matching:
 
 class _Allocations(_Matching):
     place, telling, likely = Allocation.HOLDER, ("amount", "reason", "prepaid"), ("reason", "amount")
+    rest = (*Allocation.SCOPE, "first_date", "last_date")
 
     def is_near(self, entry: Entry, old: Allocation) -> bool:
         if not entry.agrees(old, Allocation.SCOPE):
@@ -121,13 +131,8 @@ class _Allocations(_Matching):
             return entry.equals(old, Allocation.SCOPE) or entry.agrees(old, ["reason"])
         return bool(old.last_date) and entry.equals(old, ["last_date"]) and entry.agrees(old, self.telling)
 
-    def steps(self) -> list[Any]:
-        return [self._take_equal, self._take_amended, self._take_alike]
-
-    def _take_equal(self, entry: Entry, near: list[Allocation]) -> None:
-        """Take the allocation that this very row would have made, so that a second load adds nothing."""
-        names = (*Allocation.SCOPE, *self.telling, "first_date", "last_date")
-        entry.corrects = next((old for old in near if entry.equals(old, names)), None)
+    def steps(self) -> list[_Step]:
+        return [self._take_amended, self._take_alike]
 
     def _take_amended(self, entry: Entry, near: list[Allocation]) -> None:
         self._take_alike(entry, [old for old in near if entry.equals(old, Allocation.SCOPE)])
@@ -145,9 +150,6 @@ class _Services(_Matching):
     def is_near(self, entry: Entry, old: Service) -> bool:
         return entry.equals(old, ["description"]) or entry.equals(old, ["quantity", "price"])
 
-    def steps(self) -> list[Any]:
-        return [self._take_equal]
-
     def moves(self, entry: Entry, old: Service) -> Iterator[Doubt]:
         yield from super().moves(entry, old)
         if (day := entry.row.entry_date).replace(day=1) != old.entry_date.replace(day=1):
@@ -157,16 +159,21 @@ class _Services(_Matching):
                 ["month", old.pk, old.entry_date, day],
             )
 
-    def _take_equal(self, entry: Entry, near: list[Service]) -> None:
-        entry.corrects = next((old for old in near if entry.equals(old, self.telling)), None)
-
 
 # The rows of any other model are matched by its kind's identity alone.
 MATCHINGS: dict[object, _Matching] = {Allocation: _Allocations(), Service: _Services()}
 
 
-def _values(row: object, names: Collection[str]) -> tuple[object, ...]:
-    return tuple(getattr(row, name) for name in names)
+def _take_first(entry: Entry, near: list[Any]) -> None:
+    entry.corrects = next(iter(near), None)
+
+
+def _values(row: Any, names: Collection[str], *, like: Any = None) -> tuple[object, ...]:
+    """Return some fields of a row. `covers` is spelt as it would be stored in the row, or in `like`."""
+    return tuple(
+        spelt_covers(row.covers, prepaid=(like or row).prepaid) if name == "covers" else getattr(row, name)
+        for name in names
+    )
 
 
 def _named(old: Any) -> str:

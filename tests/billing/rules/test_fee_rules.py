@@ -1,14 +1,17 @@
 """Fees and sheets of services: each is stored once, or refused with the reason."""
 
+import shlex
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 
-from accounting.models import Closing, CostCentre, Fee, MonthLock, Service
+from accounting.models import Closing, CostCentre, Fee, MonthLock, Service, StorageAllocation, StorageRate
 from tests.billing.issued import run
 from tests.billing.rules.examples import set_up_site
-from tests.billing.rules.test_storage_rules import JAN, MAR, post, refused, warned
+from tests.billing.rules.test_storage_rules import JAN, MAR, RATE, SPACE, post, refused, warned
 
 pytestmark = pytest.mark.django_db
 FEE = "setfee geo --description 'A node' --amount 980"
@@ -101,3 +104,23 @@ def test_a_second_click_stores_nothing(admin_client):
     for query, quantity in (("from=2026-03-01", "1"), ("to=2026-02-05", "3"), ("reference=T-1", "1")):
         found = admin_client.get(f"/api/v1/services/?{query}").json()["results"]
         assert [each["quantity"] for each in found] == [quantity]
+
+
+@pytest.mark.mysql
+@pytest.mark.django_db(transaction=True)
+def test_simultaneous_changes_store_one_row(tmp_path):
+    def give(line):
+        run(*shlex.split(line))
+        connection.close()
+
+    (sheet := tmp_path / "s.csv").write_text(HEADER + ROW)
+    lines = {
+        Fee: f"{FEE} --per year {JAN}",
+        Service: f"loadcharges {sheet}",
+        StorageAllocation: f"{SPACE} 1TB {JAN}",
+        StorageRate: f"{RATE} 8 {JAN}",
+    }
+    for model, line in lines.items():
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(give, [line] * 4))
+        assert model.objects.count() == 1
