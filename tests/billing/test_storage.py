@@ -10,6 +10,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from accounting.access.granting import appoint
 from accounting.billing import budgets
 from accounting.billing.allocations.balances import balances
 from accounting.billing.reconciling import disagreements
@@ -181,7 +182,7 @@ def test_a_line_traces_to_its_daily_figures_as_they_stood(file, client):
     assert len(trace(StatementLine.objects.get(kind="adjustment", statement__code="A"))) == 11
     assert disagreements() == []
 
-    GroupLeader.objects.create(user=User.objects.create_user("pi", is_staff=True), group="geo")
+    appoint(leader=GroupLeader(user=User.objects.create_user("pi"), group="geo"))
     client.force_login(User.objects.get(username="pi"))
     text = client.get(page).text
     assert "3,100,000,000,000" in text and "quota.csv" not in text

@@ -271,9 +271,18 @@ def section_of(line: StatementLine) -> tuple[int, int]:
 
 
 def _order(line: StatementLine) -> tuple[object, ...]:
-    place = (line.usage_month, line.group, line.cluster_name, line.part, line.resource, line.description)
+    source = list(SOURCES).index(line.source)
+    place = (
+        line.usage_month,
+        line.group,
+        source,
+        line.cluster_name,
+        line.part,
+        line.resource,
+        line.description,
+    )
     ids = (line.rate_id or 0, line.item_id or 0, line.allocation_id or 0)
-    return section_of(line), *place, line.days[0] or date.min, *ids, line.source, line.prepaid
+    return section_of(line), *place, line.days[0] or date.min, *ids, line.prepaid
 
 
 def _locked_notes(lines: Rows, currency: str) -> list[str]:

@@ -233,7 +233,12 @@ def _letterhead(draft: Draft, bills: Bills) -> Table:
 
 def _lines(draft: Draft) -> Table:
     statement = draft.statement
-    places = quantity_places(draft.lines), places_needed((line.price for line in draft.lines), least=2)
+    # A twelfth of a year needs more places than hours do.
+    own = {name: [line for line in draft.lines if line.source == name] for name in SOURCES}
+    places = {
+        name: (quantity_places(lines), places_needed((line.price for line in lines), least=2))
+        for name, lines in own.items()
+    }
     headings = [
         "No.",
         "Group and cluster",
@@ -256,7 +261,7 @@ def _lines(draft: Draft) -> Table:
         lines = list(section)
         band(_heading(lines), sum((line.amount for line in lines), Decimal(0)), 8.5)
         for line in lines:
-            rows.append(_row(line, draft, *places))
+            rows.append(_row(line, draft, *places[line.source]))
             if line.explanation:
                 rows.append(["", paragraph(line.explanation, size=7.5, colour=GREY), *[""] * 5])
                 at = len(rows) - 1
@@ -270,7 +275,7 @@ def _lines(draft: Draft) -> Table:
     figures[-1] += 8
     number = max(27, len(str(len(draft.lines))) * 5 + 13)
     rest = WIDTH - number - sum(figures)
-    widths = [number, rest * 0.44, rest * 0.56, *figures]
+    widths = [number, rest * 0.38, rest * 0.62, *figures]
     # A row is split only if it can't fit a page, as with a very long reason.
     tall = any(
         len(text) > 400 or text.count("\n") > 20 for text in (line.item + line.reason for line in draft.lines)
@@ -310,7 +315,7 @@ def _row(line: StatementLine, draft: Draft, hour_places: int, price_places: int)
     is_earlier = line.usage_month != draft.statement.month or draft.is_correction
     days = own_days(line) or (f"{line.usage_month:%B %Y}" if is_earlier else "")
     # Other items name their unit.
-    per = f"Price per {line.unit}" if line.unit and line.price is not None and not line.resource else ""
+    per = f"per {line.unit}" if line.unit and line.price is not None and not line.resource else ""
     days = " · ".join(filter(None, (days, per)))
     return [
         str(line.position),

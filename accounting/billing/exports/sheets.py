@@ -154,7 +154,8 @@ def terminal_table(title: str, lines: list[StatementLine]) -> Table:
 def own_days(line: StatementLine) -> str:
     """Spell out the line's days, unless they are all of its month."""
     (first, last), month = line.days, Interval.MONTH.around(line.usage_month)
-    return f"{first} to {last}" if first and (first, last) != (month.first_date, month.last_date) else ""
+    is_part = first and (first, last) != (month.first_date, month.last_date)
+    return " to ".join(dict.fromkeys(map(str, (first, last)))) if is_part else ""
 
 
 def quantity_places(lines: Iterable[StatementLine]) -> int:

@@ -56,7 +56,7 @@ def _table(draft: Draft, names: FullNames, sums: _Sums) -> Table:
     """Share out each figure of the lines, so that a group's users add up to them as they are printed."""
     statement = draft.statement
     totals: dict[str, dict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
-    hour_places = quantity_places(draft.lines)
+    hour_places = quantity_places(line for line in draft.lines if line.source == Compute.name)
     for line in draft.lines:
         if line.source == Compute.name and line.kind == StatementLine.Kind.USAGE:
             totals[line.group][line.resource] += round(line.quantity or Decimal(0), hour_places)

@@ -381,7 +381,9 @@ class StatementLine(Final):
         sentences = [
             capfirst(": ".join(filter(None, (self.corrects and f"corrects {self.corrects}", causes))))
         ]
-        if self.old_price is not None and self.price is not None:
+        if self.old_price is not None and self.price is not None and not self.resource:
+            sentences.append(f"The price was {plain(self.old_price)}, and is now {plain(self.price)}")
+        elif self.old_price is not None and self.price is not None:
             billed = plain(Decimal(self.old_micro_hours or 0).scaleb(-6))
             sentences.append(
                 f"{Decimal(billed):,f} {self.units} were billed at {plain(self.old_price)}, "
