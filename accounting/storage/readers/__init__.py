@@ -30,7 +30,6 @@ def read(stream: IO[bytes], *, zone: ZoneInfo) -> Reading:
     text = Text(stream, size=size)
     if re.match(r'[\s\ufeff]*+(\[\s*+[{\]]|\{\s*+")', text.head):
         return xdmod.read(text, zone)
-    for line in text.head.removeprefix("\ufeff").split("\n"):
-        if tool := printed.whose(line.strip(), _TOOLS):
-            return printed.read(text, tool, _TOOLS)
+    if tool := printed.recognize(text.head, _TOOLS):
+        return printed.read(text, tool, _TOOLS)
     return table.read_text(text, zone)

@@ -14,6 +14,10 @@ class Getquota(Tool):
     trace = re.compile(r"^beegfs-ctl:|IDs were skipped|^\S+[,;]\d|Quota information")
     _pool = _separator = ""
 
+    def may_be_cut(self, text: str) -> bool:
+        # The last column isn't read, and nobody else is concluded from this row.
+        return not self._separator or text.count(self._separator) < 5
+
     def take(self, text: str) -> bool:
         if pool := self._POOL.match(text):
             # A pool's name can change, and its figures would then hold under both.

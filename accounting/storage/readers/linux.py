@@ -5,7 +5,7 @@ import re
 from accounting.storage.readers.printed import FIGURE, KINDS, NAME, Tool
 from scheduler.limits import Refused
 
-_THREE = rf"({FIGURE})\s+({FIGURE})\s+({FIGURE})"
+_THREE = rf"({FIGURE})\s++({FIGURE})\s++({FIGURE})"
 _NO_TITLE = "Its report has no title, which would say whose rows these are."
 
 
@@ -19,13 +19,13 @@ class Repquota(Tool):
         r"|Statistics:|Total blocks: |Data blocks: |Entries: |Used average: "
     )
     # Grace is blank unless a limit is passed. With -p it is always there, as a number.
-    _GRACE = r"(?:\s+(?:\d+ ?days?|\d+:\d\d|none|unset|\d+))?"
-    _ROW = re.compile(rf"({NAME})\s+[-+]{{2}}\s+{_THREE}{_GRACE}?\s+{_THREE}{_GRACE}")
+    _GRACE = r"(?:\s++(?:\d++ ?days?|\d++:\d\d|none|unset))?"
+    _ROW = re.compile(rf"({NAME})\s++[-+]{{2}}\s++{_THREE}{_GRACE}\s++{_THREE}{_GRACE}")
     _RAW_ROW = re.compile(rf"({NAME})\s+[-+]{{2}}\s+{_THREE}\s+\d+\s+{_THREE}\s+\d+")
     _titled = False
 
     def take(self, text: str) -> bool:
-        if row := self._RAW_ROW.fullmatch(text) or self._ROW.fullmatch(text):
+        if row := self._ROW.fullmatch(text) or self._RAW_ROW.fullmatch(text):
             if not self.rows:
                 raise ValueError(_NO_TITLE)
             self.add(row[1], row[2], row[3], row[4], row[5])

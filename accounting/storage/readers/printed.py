@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import ClassVar
 
+import polars as pl
+
 from accounting.storage.models import Rows
 from accounting.storage.readers.collecting import Collector, Key, checked_name, checked_size, quota_of
 from accounting.storage.readers.reports import Reading
@@ -12,8 +14,9 @@ from scheduler.reading.text import Text
 
 KIB = 1024
 LONGEST_LINE = 2000
+START_WITHIN_LINES = 200
 # A size or a count, with or without a suffix.
-FIGURE = r"-?[0-9]{1,25}(?:[.,][0-9]{1,9})?[BkKmMgGtTPE]?"
+FIGURE = r"-?[0-9]{1,25}+(?:[.,][0-9]{1,9})?+[BkKmMgGtTPE]?+"
 # An owner's name may hold single blanks, as `domain users` does.
 NAME = r"\S++(?: \S++)*?"
 KINDS: dict[str, str] = {
@@ -23,8 +26,9 @@ KINDS: dict[str, str] = {
 }
 NO_ROW = "It is not a row such as this report has."
 _FIGURE = re.compile(FIGURE)
-_RULE = re.compile(r"[-=_*`~+| ]*")
-_PROMPT = re.compile(r"(?:\(\S+\)[ -])?(?:\[[^\]]*\] ?|\S*[@:~]\S*|\w*sh-[\d.]+)?[$#>%](?: .*)?")
+_RULE = re.compile(r"[-=_*~+| ]*")
+# A shell's prompt, a comment, or the fence around a pasted output.
+_PROMPT = re.compile(r"(?:\(\S+\)[ -])?(?:\[[^\]]*\] ?|\S*[@:~]\S*|\w*sh-[\d.]+)?[$#>%](?: .*)?|```\w*")
 _FAILURE = re.compile(
     r"\b(?:errors?|failed|failure|killed|terminated|aborted|timed out|segmentation fault)\b(?!')"
     r"|permission denied|not permitted|no such (?:file|device|process)|not found|broken pipe"
@@ -46,6 +50,7 @@ class Tool:
         self.found, self.line = found, 0
         self.filesystem, self.rows, self.is_whole = "", "", True
         self.whole: set[int] = set()
+        self._reports: dict[tuple[str, str], int] = {}
         # Whether a row may come next, and the figures of the list so far.
         self.in_list = False
         self.listed: dict[tuple[int, str, str], int] = {}
@@ -85,8 +90,10 @@ class Tool:
         size = checked_size(self.size(used, unit))
         quota = quota_of(self.size(soft, unit), self.size(hard, unit))
         count = checked_size(int(files)) if files.isdecimal() else None
-        report = self.found.report(Key(checked_name(self.filesystem), self.rows))
-        if self.listed.setdefault((report, name, checked_name(part)), size) != size:
+        if (report := self._reports.get((self.filesystem, self.rows))) is None:
+            report = self.found.report(Key(checked_name(self.filesystem), self.rows))
+            self._reports[self.filesystem, self.rows] = report
+        if self.listed.setdefault((report, name, part := checked_name(part)), size) != size:
             raise ValueError(f"The list has {name} twice. Are names cut short, or do two ids share one?")
         if unit > KIB or used[-1] in "MGTPE" or (unit == 1 and used[-1] == "K"):
             self.found.warn("The size is rounded. Have the tool print plain numbers.", [self.line])
@@ -99,7 +106,21 @@ class Tool:
         self.found.add((report, name, user, part, size, quota, count, self.line, None))
 
 
-def whose(text: str, tools: Iterable[type[Tool]]) -> type[Tool] | None:
+def recognize(head: str, tools: Iterable[type[Tool]]) -> type[Tool] | None:
+    """Return the tool that has printed the start of a file."""
+    lines = pl.Series(head.split("\n", START_WITHIN_LINES)[:START_WITHIN_LINES])
+    return next(
+        filter(None, (_whose(line, tools) for line in pl.select(_bare(pl.lit(lines))).to_series())), None
+    )
+
+
+def _bare(lines: pl.Expr) -> pl.Expr:
+    """Drop outer blanks, and what a terminal's log or a web page adds."""
+    lines = lines.str.replace_all("\x1b\\[[0-9;?]*[a-zA-Z]|\ufeff", "")
+    return lines.str.replace_all("\xa0", " ", literal=True).str.strip_chars()
+
+
+def _whose(text: str, tools: Iterable[type[Tool]]) -> type[Tool] | None:
     return next((tool for tool in tools if tool.sign.match(text[:LONGEST_LINE])), None)
 
 
@@ -107,8 +128,8 @@ def read(text: Text, kind: type[Tool], tools: Iterable[type[Tool]]) -> Reading:
     found = Collector(kind.format)
     tool = kind(found)
     for block in found.blocks(text):
-        for tool.line, whole_line in block.iter_rows():
-            if not (line := whole_line.strip()):
+        for tool.line, whole_line, line in block.with_columns(bare=_bare(pl.col("text"))).iter_rows():
+            if not line:
                 tool.in_list = False
                 continue
             try:
@@ -128,7 +149,7 @@ def read(text: Text, kind: type[Tool], tools: Iterable[type[Tool]]) -> Reading:
 
 def _is_cut(tool: Tool, line: str) -> bool:
     is_own = tool.in_list or tool.trace.search(line) or tool.sign.match(line) or _has_figures(line)
-    return bool(is_own) and not _PROMPT.fullmatch(line) and line != "```" and tool.may_be_cut(line)
+    return bool(is_own) and not _PROMPT.fullmatch(line) and tool.may_be_cut(line)
 
 
 def _has_figures(line: str) -> bool:
@@ -142,11 +163,11 @@ def _check_harmless(tool: Tool, line: str, tools: Iterable[type[Tool]]) -> None:
         return
     if _PROMPT.fullmatch(line) and not _has_figures(line):
         tool.in_list, tool.strays = False, []
-    elif whose(line, tools) not in (None, type(tool)):
+    elif _whose(line, tools) not in (None, type(tool)):
         raise ValueError("It is of another kind of report. Put each kind in a file of its own.")
     elif _FAILURE.search(line):
         raise ValueError("It is an error message, so owners may be missing.")
-    elif tool.trace.search(line) or _has_figures(line) or (tool.in_list and line.isidentifier()):
+    elif tool.trace.search(line) or _has_figures(line) or (tool.in_list and re.fullmatch(r"#?[\w.-]+", line)):
         raise ValueError(NO_ROW)
     elif tool.in_list and len(tool.strays) < 100:
         tool.strays.append((tool.line, line))

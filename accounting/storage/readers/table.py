@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, zip_longest
@@ -15,7 +16,7 @@ import polars as pl
 from accounting.common.sheets import cells, tables
 from accounting.storage.models import Rows
 from accounting.storage.readers import moments, totals
-from accounting.storage.readers.amounts import UNIT, UNITS, Amounts
+from accounting.storage.readers.amounts import UNIT, UNITS, Amounts, Marks
 from accounting.storage.readers.collecting import BATCH_ROWS, Collector, Key, checked_name
 from accounting.storage.readers.reports import Reading
 from scheduler.limits import Refused
@@ -147,17 +148,17 @@ class _Table:
         self._columns = list(map(_LAYOUT.column, self._headings))
         if unread := [repr(each) for each in self._headings if each.strip() and not _LAYOUT.column(each)]:
             found.warn(f"These columns are not read: {', '.join(unread)}.", [line])
-        # A program that writes decimal commas parts its cells with something else.
-        mark = "." if separator == "," else ""
+        self._marks = Marks(expects_points=separator == ",")
         nearby = bool(_MENTIONS_UNIT.search(" ".join([titles, *self._headings])))
-        self._amounts = {"files": Amounts(1, is_count=True)}
+        self._amounts = {"files": Amounts(self._marks, 1, is_count=True)}
         self._whose_quota = ""
+        self._filesystems: dict[str, str] = {}
         for heading, column in zip(self._headings, self._columns, strict=True):
             if column and (size := _SIZE_HEADING.fullmatch(plain(heading))):
                 if (word := size[1] or size[3]) and word not in UNITS:
                     letter = word.upper()
                     raise Refused(f"Line {line}: {heading!r} is ambiguous. Write {letter}B or {letter}iB.")
-                self._amounts[column] = Amounts(UNITS.get(word), usual_mark=mark, unit_nearby=nearby)
+                self._amounts[column] = Amounts(self._marks, UNITS.get(word), unit_nearby=nearby)
                 if size[2] in ("userquota", "groupquota"):
                     self._whose_quota = size[2].removesuffix("quota")
 
@@ -180,7 +181,7 @@ class _Table:
 
     def _add(self, batch: Batch) -> None:
         frame = self._cells(batch)
-        is_total = pl.any_horizontal(pl.col(*_NAMES, "date").str.contains(totals.LABEL))
+        is_total = totals.is_labelled(frame.select(*_NAMES, "date"))
         self._found.warn(totals.TOTAL, frame.filter(is_total)["line"].to_list())
         frame = self._values(frame.filter(~is_total))
         for index, reason in frame.drop_nulls("reason").select("index", "reason").iter_rows():
@@ -189,10 +190,18 @@ class _Table:
         frame = frame.filter(pl.col("reason").is_null())
         place = ["filesystem", "mountpoint", "day"]
         places = frame.select(place).unique(maintain_order=True)
+        for line, name in frame.unique("filesystem", keep="first").sort("line")["line", "filesystem"].rows():
+            self._check_spelling(line, name)
         keys = (Key(filesystem, Rows.GROUPS.value, mount, day) for filesystem, mount, day in places.rows())
         places = places.with_columns(report=pl.Series(map(self._found.report, keys), dtype=pl.Int32))
         frame = frame.join(places, on=place, nulls_equal=True, maintain_order="left")
         self._found.extend(frame.with_columns(name="group", part=pl.lit("")))
+
+    def _check_spelling(self, line: int, filesystem: str) -> None:
+        """Refuse a file system in two spellings, whose pictures would each lack the other's owners."""
+        key = unicodedata.normalize("NFKC", filesystem).casefold().strip("./")
+        if (first := self._filesystems.setdefault(key, filesystem)) != filesystem:
+            raise Refused(f"Line {line} has {filesystem!r}, and another {first!r}. Spell them alike.")
 
     def _cells(self, batch: Batch) -> pl.DataFrame:
         """Return the text of each known column, and the `reason` of rows with too many cells."""
@@ -233,6 +242,8 @@ class _Table:
             day=pl.col("date").replace_strict(days, default=None, return_dtype=pl.Date),
             at=pl.col("date").replace_strict(seconds, default=None, return_dtype=pl.Int64),
         )
+        for column in self._amounts:
+            self._marks.learn(frame[column])
         for column in ("used", "quota", "files"):
             if column not in self._columns:
                 frame = frame.with_columns(pl.lit(None, pl.Int64).alias(column))
@@ -259,7 +270,7 @@ class _Table:
             raise Refused(f"Line {line} has units. Put each into its heading, as in 'used (TB)'.")
         elif len(filled) == 1 and _is_remark(filled[0]):
             self._found.warn("A remark is not read.", [line])
-        elif "".join(filled).strip("-=:\x1a"):
+        elif "".join(filled).strip("-=:`\x1a"):
             self._found.reject(line, reason, self._separator.join(row))
 
 

@@ -6,13 +6,21 @@ from accounting.storage import sizes
 from accounting.storage.readers.collecting import OWNER, Collector
 
 _WORD = r"(?:(?:grand|sub)[ -]?)?totals?|summe|gesamt(?:ergebnis|summe)?"
-# It may lack its date or file system. A spreadsheet labels a subtotal as `physics Total`.
-LABEL = rf"(?i)^(?:(?:.+ )?(?:{_WORD})|(?:{_WORD}) .+|all (?:groups|users)) ?:?$"
+_LABEL = rf"(?i)^(?:{_WORD}|all (?:groups|users)) ?:?$"
+_BESIDE_NAME = rf"(?i)^(?:{_WORD})(?: for| of|:)? | (?:{_WORD}):?$"
 TOTAL = "A total is left out, as it would count its rows twice."
 # These could be names as well, so the figures decide.
-_MAYBE = r"(?i)^(?:sum|all|overall|\(all\)|[*-])?$"
+_MAYBE = rf"(?i)^(?:sum|all|overall|\(all\)|[*-])?$|{_BESIDE_NAME}"
 _GROUP = ["report", "name"]
 _USED = pl.col("used").cast(pl.Float64)
+
+
+def is_labelled(cells: pl.DataFrame) -> pl.Series:
+    """Mark the rows with a cell such as `Total`, or `physics Total` where other rows have `physics`."""
+    texts = pl.concat(column.unique() for column in cells)
+    bare = texts.str.replace(_BESIDE_NAME, "")
+    labels = texts.filter(texts.str.contains(_LABEL) | ((bare != texts) & bare.is_in(texts.implode())))
+    return cells.select(pl.any_horizontal(pl.all().is_in(labels.implode()))).to_series()
 
 
 def once(figures: pl.DataFrame, found: Collector, *, whose_quota: str) -> pl.DataFrame:
@@ -23,6 +31,10 @@ def once(figures: pl.DataFrame, found: Collector, *, whose_quota: str) -> pl.Dat
     )
     found.warn(TOTAL, figures.filter(is_total)["line"].to_list())
     figures = figures.filter(~is_total)
+    found.warn(
+        "It is named like a total, but isn't the sum of the other rows, and so counts as a group.",
+        figures.filter(pl.col("name").str.contains(_MAYBE))["line"].to_list(),
+    )
     if (figures["user"] == "").all():
         return figures
     figures = _without_subtotals(figures, found)
@@ -63,13 +75,18 @@ def _without_subtotals(figures: pl.DataFrame, found: Collector) -> pl.DataFrame:
         return figures
     figures = figures.with_columns(subtotal=~is_named & _is_sum_of(is_named, _GROUP))
     subtotal, users = pl.col("subtotal"), _USED.filter(is_named).sum().over(_GROUP)
-    # What is less than the users' sum can't be their total.
+    is_beside = ~is_named & ~subtotal & (users > 0) & (_USED > 0)
+    # What is well below the users' sum can't be their total, however it was rounded.
     figures = _rejecting(
         figures,
-        (pl.col("user") == "") & ~subtotal & (users > 0) & (users < _USED),
+        is_beside & (pl.col("user") == "") & (users * 0.8 < _USED),
         "It has no user, and may or may not include its group's other rows. Remove it or them, or give it "
         "a user such as 'shared'.",
         found,
+    )
+    found.warn(
+        "It isn't the sum of its group's other rows, and so counts besides them.",
+        figures.filter(is_beside)["line"].to_list(),
     )
     stands = (subtotal & pl.col("quota").is_not_null()).any().over(_GROUP)
     found.warn(TOTAL, figures.filter(subtotal & ~stands)["line"].to_list())

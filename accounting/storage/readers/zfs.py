@@ -13,7 +13,7 @@ class Userspace(Tool):
     format = "storage-zfs"
     _HEADING = re.compile(rf"(?=.*\bNAME\b)(?=.*\bUSED\b)(?:(?:{'|'.join(_COLUMNS)})\b\s*)+$")
     sign = re.compile(rf"{_HEADING.pattern}|(?:POSIX|SMB) (?:User|Group)\s")
-    trace = re.compile(r"^(?:POSIX|SMB|cannot|zfs:)|\t(?:\d|none)")
+    trace = re.compile(r"^(?:POSIX|SMB|cannot|zfs:)|\t(?:\d|none)|\s\d\S*\s+none\b")
     # Names and types hold single blanks.
     _GAP = re.compile(r"\s{2,}|\t")
     _KIND = re.compile(_TYPE)
@@ -35,7 +35,7 @@ class Userspace(Tool):
             raise Refused(f"Line {self.line} is of a dataset, which has no owner. Use zfs groupspace.")
         if not self._headings:
             # With -H, nothing shows where one output ends and the next begins.
-            self.listed.clear()
+            self.start_list()
         self.rows = KINDS[row["TYPE"].split()[-1].lower()] if "TYPE" in row else ""
         quota = "0" if row.get("QUOTA", "-") in ("none", "-") else row["QUOTA"]
         self.add(row["NAME"], row["USED"], quota, "0", row.get("OBJUSED", ""), unit=1)
