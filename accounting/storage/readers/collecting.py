@@ -128,7 +128,8 @@ class Collector:
         times = dict(figures.group_by("report").agg(pl.col("at").max()).iter_rows())
         if figures.select(OWNER).is_duplicated().any():
             differs = (pl.col("used").n_unique() > 1).over(*OWNER, "at")
-            latest = figures.with_columns(differs=differs).sort("at", "line").unique(OWNER, keep="last")
+            ordered = figures.with_columns(differs=differs).sort("at", "line", maintain_order=True)
+            latest = ordered.unique(OWNER, keep="last", maintain_order=True)
             self.warn(
                 "An owner is listed again with another figure, and this later one counts. "
                 "If it is of another file system, load the two apart.",
@@ -136,7 +137,9 @@ class Collector:
             )
             figures = latest
         keys = list(self._keys)
-        for (number,), own in figures.sort("report", "line").partition_by("report", as_dict=True).items():
+        # JSON can have many figures on a line, and a file must always give the same order.
+        figures = figures.sort("report", "line", "name", "user", maintain_order=True)
+        for (number,), own in figures.partition_by("report", as_dict=True).items():
             key, is_whole = keys[number], whole is None or number in whole
             self._reading.reports.append(
                 Report(key.filesystem, key.rows, own.select(*SCHEMA), is_whole, key.mountpoint, times[number])

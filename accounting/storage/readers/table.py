@@ -190,7 +190,9 @@ class _Table:
         frame = frame.filter(pl.col("reason").is_null())
         place = ["filesystem", "mountpoint", "day"]
         places = frame.select(place).unique(maintain_order=True)
-        for line, name in frame.unique("filesystem", keep="first").sort("line")["line", "filesystem"].rows():
+        for line, name in (
+            frame.select("line", "filesystem").filter(pl.col("filesystem").is_first_distinct()).rows()
+        ):
             self._check_spelling(line, name)
         keys = (Key(filesystem, Rows.GROUPS.value, mount, day) for filesystem, mount, day in places.rows())
         places = places.with_columns(report=pl.Series(map(self._found.report, keys), dtype=pl.Int32))

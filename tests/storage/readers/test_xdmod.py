@@ -17,7 +17,7 @@ def test_there_is_a_report_for_each_mount_point_and_site_day(indent):
     items = [
         item(dt="2026-03-02T04:59:00Z", logical_usage=150, physical_usage=999, hard_threshold=400),
         item(),
-        item(user="u2", pi="a}b{", soft_threshold=0, hard_threshold=2**64 - 1),
+        item(user="u2", pi="q}b{", soft_threshold=0, hard_threshold=2**64 - 1),
         item(dt="2026-03-02T05:00:00Z", soft_threshold=200, hard_threshold=400),
         item(mountpoint="/old", logical_usage=2**53 + 1),
     ]
@@ -34,7 +34,7 @@ def test_there_is_a_report_for_each_mount_point_and_site_day(indent):
     }
     assert rows(reading, "name", "user", "used", "quota") == [
         ("physics", "u1", 150, 400),
-        ("a}b{", "u2", 100, None),
+        ("q}b{", "u2", 100, None),
         ("physics", "u1", 100, 200),
         ("physics", "u1", 2**53 + 1, None),
     ]
