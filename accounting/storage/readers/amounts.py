@@ -96,8 +96,10 @@ class Amounts:
                 lines.filter(cells.is_in([text for text in read if values.rounding(text)])).to_list(),
             )
         why = cells.replace_strict(reasons, default=None, return_dtype=pl.String)
+        if self.unit is not None:
+            return amounts, why
         is_bare = ((amounts > 0) & ~cells.str.contains("[bB]")).fill_null(False)
-        if self.unit is None and not (amounts.filter(is_bare) >= _SMALL).any():
+        if not (amounts.filter(is_bare) >= _SMALL).any():
             if self.unit_nearby:
                 why = why.set(is_bare, "It is too small to be bytes. Put its unit into the heading.")
             else:

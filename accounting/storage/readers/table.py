@@ -5,9 +5,9 @@ import io
 import re
 import unicodedata
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, zip_longest
-from statistics import mode
 from typing import IO, Any
 from zoneinfo import ZoneInfo
 
@@ -208,24 +208,25 @@ class _Table:
     def _cells(self, batch: Batch) -> pl.DataFrame:
         """Return the text of each known column, and the `reason` of rows with too many cells."""
         lines, rows = zip(*batch, strict=True)
-        width, usual = len(self._columns), mode(map(len, rows))
-        by_column = dict(zip(self._columns, zip_longest(*rows, fillvalue=""), strict=False))
-        surplus = "There are more cells than headings. Is a comma not in quotes?"
-        reasons = [
-            surplus if len(row) > width and (len(row) > usual or any(row[width:])) else None for row in rows
+        width, lengths = len(self._columns), Counter(map(len, rows))
+        [(usual, _)] = lengths.most_common(1)
+        overlong = [
+            line
+            for line, row in (batch if max(lengths) > width else ())
+            if len(row) > width and (len(row) > usual or any(row[width:]))
         ]
+        by_column = dict(zip(self._columns, zip_longest(*rows, fillvalue=""), strict=False))
+        by_column.pop("", None)
         frame = pl.DataFrame(
-            {"line": lines, "reason": reasons}, schema={"line": pl.Int64, "reason": pl.String}
+            {"line": lines, **by_column}, schema_overrides=dict.fromkeys(by_column, pl.String)
         )
-        for column in _SPELLINGS:
-            text = pl.lit("")
-            if column in by_column:
-                text = pl.lit(pl.Series(by_column[column], dtype=pl.String)).str.replace_all(
-                    "\xa0", " ", literal=True
-                )
-                text = text.str.strip_chars().str.replace('^="(.*)"$', "$1")
-            frame = frame.with_columns(text.alias(column))
-        return frame.with_row_index()
+        text = pl.exclude("index", "line").str.replace_all("\xa0", " ", literal=True).str.strip_chars()
+        surplus = pl.lit("There are more cells than headings. Is a comma not in quotes?")
+        return frame.with_row_index().with_columns(
+            text.str.replace('^="(.*)"$', "$1"),
+            *(pl.lit("").alias(column) for column in _SPELLINGS if column not in by_column),
+            reason=pl.when(pl.col("line").is_in(overlong)).then(surplus),
+        )
 
     def _values(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Turn the cells into values, and give each bad row its first `reason`."""
@@ -292,5 +293,7 @@ def _distinct(
             found[text] = read(text)
         except ValueError as error:
             reasons[text] = f"{column}: {error}"
-    why = pl.col(column).replace_strict(reasons, default=None, return_dtype=pl.String)
-    return frame.with_columns(pl.col("reason").fill_null(why)), found
+    if reasons:
+        why = pl.col(column).replace_strict(reasons, default=None, return_dtype=pl.String)
+        frame = frame.with_columns(pl.col("reason").fill_null(why))
+    return frame, found
