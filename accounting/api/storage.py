@@ -16,7 +16,7 @@ from accounting.common.files import file_response
 from accounting.common.tables import TooManyRows
 from accounting.operating.busy import turn_of
 from accounting.reporting.storage.filters import DIMENSIONS, StorageFilterSet
-from accounting.reporting.storage.loaded import OWNER_FIELDS, Storage
+from accounting.reporting.storage.loaded import OWNER_FIELDS, LoadedStorage
 from accounting.reporting.storage.query import UnknownFilesystem, check_filesystems, storage_report
 from accounting.reporting.storage.render import plain_rows, render
 from accounting.reporting.storage.standing import METHOD, NEAR_PERCENT, OUTLOOKS, standing
@@ -93,7 +93,7 @@ class StorageView(generics.GenericAPIView[DailyUsage]):
         filterset = StorageFilterSet(request.query_params, self.get_queryset())
         refuse(form_errors(filterset))
         format, visibility = filterset.form.cleaned_data["format"] or "json", Visibility.of(request.user)
-        storage, query, today = Storage(), visibility.usage(filterset.query()), timezone.localdate()
+        storage, query, today = LoadedStorage(), visibility.usage(filterset.query()), timezone.localdate()
         with blaming("filesystem", UnknownFilesystem):
             check_filesystems(storage, query, visibility)
         with blaming("interval", TooManyPeriods), blaming("by", TooManyRows), turn_of(request.user):

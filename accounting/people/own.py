@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounting.access.visibility import AnyUser
 from accounting.billing.allocations.balances import Balance, balances
 from accounting.common.periods import Interval, Period, months_later
-from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.storage.standing import figures_today, listed
 from accounting.reporting.summaries import unit_measures
 from accounting.usage.groups.owners import NO_NAME
@@ -38,13 +38,13 @@ def own_storage(user: AnyUser, *, today: date) -> list[Row]:
 
     A file system may serve any cluster, so there are none if their login may be a namesake's on one.
     """
-    login, storage = user.get_username(), Storage()
+    login, storage = user.get_username(), LoadedStorage()
     namesakes = Owner.objects.filter(user=login).exclude(cluster__in=open_clusters())
     if not storage.is_loaded or login == NO_NAME or namesakes.exists():
         return []
     query = UsageQuery(filters={"user": [login]})
     figures = (
-        figures_today(storage, each, each.users, query, today) for each in storage.sources if each.users
+        figures_today(storage, each, each.users, query, today) for each in storage.filesystems if each.users
     )
     return [row for frame in figures for row in listed(frame.sort("mountpoint", "owner", "part"))]
 

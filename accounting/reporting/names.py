@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounting.access.visibility import Visibility
 from accounting.billing.models import Budget, Fee, Funding, Service, StatementLine, StorageAllocation
-from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.storage.standing import users_today
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.organization import LEVELS, FullNames, Organization
@@ -32,7 +32,7 @@ def groups(visibility: Visibility) -> set[str]:
     names = {grouping.group(owner, day) for owner in owner_rows(Owner.objects.all()) for day in eras}
     # The page of a name that has been joined to another group leads there.
     names.update(GroupAlias.objects.values_list("name", flat=True))
-    names |= Storage().groups()
+    names |= LoadedStorage().groups()
     for model in (GroupAlias, Funding, Budget, StatementLine, StorageAllocation, Fee, Service):
         names.update(model.objects.order_by().values_list("group", flat=True).distinct())
     return names - {""}
@@ -45,10 +45,10 @@ def of_kind(dimension: str, visibility: Visibility) -> set[str]:
     if dimension == "cluster":
         return set(Cluster.objects.values_list("name", flat=True))
     if dimension == "filesystem":
-        return {each.name for each in Storage().known_to(visibility.groups)}
+        return {each.name for each in LoadedStorage().known_to(visibility.groups)}
     if dimension == STORAGE_USER:
         return users_today(
-            storage=Storage(), query=visibility.usage(UsageQuery()), today=timezone.localdate()
+            storage=LoadedStorage(), query=visibility.usage(UsageQuery()), today=timezone.localdate()
         )
     if dimension in LEVELS:
         organization, depth = Organization(), list(LEVELS).index(dimension)

@@ -94,7 +94,7 @@ NAMED = {
     "metrics": Rule(STAFF),
     "accounting_import_withdraw": Rule("OS", "OS", "import"),
     "accounting_import_accept": Rule("OS", "OS", "import", status=302),
-    "import-accept": Rule("OS", "OS", "import", status=405),
+    "import-accept": Rule(STAFF, "OS", "import", status=405),
     "accounting_scheduledreport_send": Rule("OFLS", "OFLS", "scheduledreport", status=302),
     "api-schema": Rule(ANY),
     "api-docs": Rule(ANY),

@@ -19,6 +19,7 @@ from tests.access.reading import text_of
 from tests.access.routes import address, routes, rule_of
 from tests.billing.support import allocate, job, rate
 from tests.imports.support import load, sacct
+from tests.storage.support import picture
 
 pytestmark = pytest.mark.django_db
 # Every name is a marker: its kind, a number and a q.
@@ -41,6 +42,9 @@ def invent(chance, file):
     ]
     load(file(sacct(*jobs))), rate(1)
     Cluster.objects.filter(name="open").update(logins_sign_in=True)
+    for row in jobs:
+        held = {row["Account"]: {"user": row["User"], "used": 9, "quota": 10}}
+        picture(str(timezone.localdate()), row["Partition"], **held)
     units, paths = [], {}
     for n in range(5):
         units.append(OrgUnit.objects.create(code=f"zzunit{n}q", parent=chance.choice([None, *units[:2]])))

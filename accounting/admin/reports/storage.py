@@ -17,7 +17,7 @@ from accounting.common.periods import Period, months_later
 from accounting.common.tables import Column, Table, plain
 from accounting.reporting.selection import Selection
 from accounting.reporting.storage import render
-from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.storage.query import UnknownFilesystem, check_filesystems, storage_report
 from accounting.reporting.storage.standing import METHOD, Standing, standing
 from accounting.storage import sizes
@@ -29,7 +29,7 @@ _LISTED = 50
 
 
 def answer(selection: Selection, user: AnyUser) -> Context | str | bytes:
-    storage, visibility, today = Storage(), Visibility.of(user), timezone.localdate()
+    storage, visibility, today = LoadedStorage(), Visibility.of(user), timezone.localdate()
     query = visibility.usage(selection.query)
     if not (storage.is_loaded or selection.format):
         return {"is_empty": True}
@@ -72,7 +72,7 @@ def answer(selection: Selection, user: AnyUser) -> Context | str | bytes:
 
 
 def on_first_page(request: HttpRequest) -> Context | None:
-    if not (storage := Storage()).is_loaded:
+    if not (storage := LoadedStorage()).is_loaded:
         return None
     query = Visibility.of(request.user).usage(UsageQuery())
     found = standing(storage=storage, query=query, today=timezone.localdate())
@@ -82,7 +82,7 @@ def on_first_page(request: HttpRequest) -> Context | None:
 
 def of_group(request: HttpRequest, name: str) -> Context:
     """Return what a group holds, its last twelve months, and the space and fees that the user may see."""
-    storage, today, found = Storage(), timezone.localdate(), _space_and_fees(request, name)
+    storage, today, found = LoadedStorage(), timezone.localdate(), _space_and_fees(request, name)
     if not storage.known_to([name]):
         return found
     span = Period(months_later(today, -11), months_later(today, 1))

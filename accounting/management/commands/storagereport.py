@@ -8,7 +8,7 @@ from accounting.common.tables import TooManyRows
 from accounting.management.base import Job, SiteCommand, chosen_format, failing_on
 from accounting.management.options import add_filters, chosen_filters
 from accounting.reporting.storage.filters import StorageFilterSet
-from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.storage.query import UnknownFilesystem, check_filesystems, storage_report
 from accounting.reporting.storage.render import render
 from accounting.usage.groups.renames import Renames
@@ -31,7 +31,7 @@ class Command(SiteCommand):
     def handle(self, *, output: str | None, **options: Any) -> None:
         filterset = chosen_filters(StorageFilterSet, options, DailyUsage.objects.none())
         format = chosen_format(filterset.form.cleaned_data["format"], output=output, formats=FORMATS)
-        storage, query = Storage(), filterset.query().following(Renames())
+        storage, query = LoadedStorage(), filterset.query().following(Renames())
         with failing_on(UnknownFilesystem, option="--filesystem"):
             check_filesystems(storage, query, Visibility(None))
         with failing_on(TooManyPeriods, TooManyRows):

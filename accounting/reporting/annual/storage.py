@@ -7,7 +7,7 @@ from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.reporting.explorer import days
 from accounting.reporting.storage.filters import DIMENSIONS
-from accounting.reporting.storage.loaded import Storage
+from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.storage.query import storage_report
 from accounting.reporting.storage.render import KNOWN_DAYS, MEAN, PEAK, Size, rounded
 from accounting.usage.groups.organization import FullNames
@@ -26,7 +26,7 @@ class StorageSection:
 
 def storage_section(query: UsageQuery, span: Period, *, top: int, today: date) -> StorageSection:
     """Report on the storage that the query's filters keep. It is empty if they held none."""
-    storage, found, full = Storage(), StorageSection(), FullNames()
+    storage, found, full = LoadedStorage(), StorageSection(), FullNames()
     for by in ("filesystem", "group"):
         asked = replace(query, by=(by,), interval=Interval.TOTAL)
         now, before = (

@@ -30,7 +30,7 @@ _ALIAS_FIELDS = ("name", "group", "cluster_id", "filesystem", "first_date", "las
 
 
 @dataclass(frozen=True)
-class Source:
+class LoadedFilesystem:
     """What is known of a file system that has pictures."""
 
     filesystem: Filesystem
@@ -48,7 +48,7 @@ class Source:
         return self.filesystem.name
 
 
-class Storage:
+class LoadedStorage:
     """The pictures that stand. Each part is read when it is first needed."""
 
     def __init__(self) -> None:
@@ -66,27 +66,33 @@ class Storage:
         return memo.remember(inputs, lambda _: {0: work_out()}, keep_if=self._is_unchanged)[0]
 
     @cached_property
-    def sources(self) -> list[Source]:
-        return self.remembered("sources", lambda: list(self._sources())) if self.is_loaded else []
+    def filesystems(self) -> list[LoadedFilesystem]:
+        return self.remembered("filesystems", lambda: list(self._filesystems())) if self.is_loaded else []
 
     def groups(self) -> set[str]:
-        return {group for source in self.sources for group in source.groups} - {NO_NAME}
+        return {group for loaded in self.filesystems for group in loaded.groups} - {NO_NAME}
 
-    def known_to(self, groups: Collection[str] | None) -> list[Source]:
+    def known_to(self, groups: Collection[str] | None) -> list[LoadedFilesystem]:
         """Return the file systems on which these groups have had figures, or all of them."""
-        return [each for each in self.sources if groups is None or not each.groups.isdisjoint(groups)]
+        return [each for each in self.filesystems if groups is None or not each.groups.isdisjoint(groups)]
 
     def figures(
-        self, source: Source, rows: str, days: Period, *, names: Sequence[str], columns: Sequence[str] = ()
+        self,
+        loaded: LoadedFilesystem,
+        rows: str,
+        days: Period,
+        *,
+        names: Sequence[str],
+        columns: Sequence[str] = (),
     ) -> pl.DataFrame:
         """Return each figure on each `day`, with `used`, its `group`, and the names and columns asked for.
 
         Rows that don't count are detail, and have no group.
         """
-        held = self.holdings.held(source.filesystem, days, rows=rows, columns=("used", *columns))
-        owners = self._owners(source.filesystem, rows)
-        if rows == source.counted:
-            found = daily_by_group(held, owners, grouping=self._grouping, filesystem=source.name, rows=rows)
+        held = self.holdings.held(loaded.filesystem, days, rows=rows, columns=("used", *columns))
+        owners = self._owners(loaded.filesystem, rows)
+        if rows == loaded.counted:
+            found = daily_by_group(held, owners, grouping=self._grouping, filesystem=loaded.name, rows=rows)
         else:
             found = held.daily().with_columns(group=pl.lit(NO_NAME))
         if not names:
@@ -95,24 +101,30 @@ class Storage:
         return found.join(owners.select("owner_id", *named), on="owner_id")
 
     def sums(
-        self, source: Source, rows: str, days: Period, *, dimensions: Collection[str], filters: Filters
+        self,
+        loaded: LoadedFilesystem,
+        rows: str,
+        days: Period,
+        *,
+        dimensions: Collection[str],
+        filters: Filters,
     ) -> Iterator[tuple[date, pl.DataFrame]]:
         """Yield each month, and what is `used` on each `day` by the names that the filters keep."""
         wanted = {*dimensions, *filters}
         names = [name for name in OWNER_FIELDS if name in wanted]
-        life = source.life
-        end = min(days.end_date, life.end_date, source.last_date + holdings.HOLDS_DAYS * DAY)
+        life = loaded.life
+        end = min(days.end_date, life.end_date, loaded.last_date + holdings.HOLDS_DAYS * DAY)
         parts = Period(max(days.first_date, life.first_date), end).split(Interval.MONTH)
         months = [Interval.MONTH.around(part.first_date) for part in parts]
 
         def of_month(month: Period) -> pl.DataFrame:
-            found = self.figures(source, rows, month, names=names)
+            found = self.figures(loaded, rows, month, names=names)
             return found.group_by(*names, "group", "day").agg(pl.col("used").cast(pl.Int128).sum())
 
         # Sums by user or owner are no smaller than the pictures, so keeping them would save nothing.
         frames = map(of_month, months)
         if set(names) <= {"mountpoint"}:
-            inputs = {each: ("storage", source.name, rows, names, *self._inputs(each)) for each in months}
+            inputs = {each: ("storage", loaded.name, rows, names, *self._inputs(each)) for each in months}
             kept = memo.remember(
                 inputs, lambda new: {each: of_month(each) for each in new}, keep_if=self._is_unchanged
             )
@@ -120,19 +132,19 @@ class Storage:
         for month, frame in zip(months, frames, strict=True):
             part = Period(max(month.first_date, days.first_date), min(month.end_date, days.end_date))
             found = frame if part == month else frame.filter(_during(part))
-            yield month.first_date, self.narrowed(found, source, part, dimensions=wanted, filters=filters)
+            yield month.first_date, self.narrowed(found, loaded, part, dimensions=wanted, filters=filters)
 
     def narrowed(
         self,
         frame: pl.DataFrame,
-        source: Source,
+        loaded: LoadedFilesystem,
         days: Period,
         *,
         dimensions: Collection[str],
         filters: Filters,
     ) -> pl.DataFrame:
         """Add the file system and any units of the organization to rows of these days, and filter them."""
-        frame = frame.with_columns(filesystem=pl.lit(source.name))
+        frame = frame.with_columns(filesystem=pl.lit(loaded.name))
         if not LEVELS.keys().isdisjoint(dimensions):
             frame = self._with_units(frame, days)
         return frame.filter(True, *(pl.col(name).is_in(list(kept)) for name, kept in filters.items()))
@@ -146,7 +158,7 @@ class Storage:
             parts.append(frame.filter(_during(Period(first, end))).join(units, on="group"))
         return pl.concat(parts)
 
-    def _sources(self) -> Iterator[Source]:
+    def _filesystems(self) -> Iterator[LoadedFilesystem]:
         last_dates: dict[int, dict[str, date]] = defaultdict(dict)
         for pk, rows, day in Picture.standing().values_list("filesystem", "rows").annotate(Max("date")):
             last_dates[pk][rows] = day
@@ -157,13 +169,13 @@ class Storage:
             holders = (self._grouping.holders(each.name, counted, name) for name in owners["name"].unique())
             groups = frozenset(group for own in holders for group in own)
             last_date = max(last_dates[each.pk].values())
-            yield Source(each, self.holdings.life(each), kinds, counted, users, last_date, groups)
+            yield LoadedFilesystem(each, self.holdings.life(each), kinds, counted, users, last_date, groups)
 
     def _inputs(self, month: Period) -> tuple[object, ...]:
         since = month.first_date - holdings.HOLDS_DAYS * DAY
         marks = sorted((day, mark) for day, mark in self._marks.items() if since <= day < month.end_date)
         # The kind of rows that counts can change with a picture of any day.
-        return month, marks, [each.counted for each in self.sources], self._rules
+        return month, marks, [each.counted for each in self.filesystems], self._rules
 
     def _is_unchanged(self) -> bool:
         return (_mark(), _rules()) == (self._mark, self._rules)

@@ -16,7 +16,7 @@ from accounting.access.visibility import Visibility
 from accounting.common.bulk import day_number
 from accounting.common.periods import DAY, Interval, Period
 from accounting.common.tables import TooManyRows, some
-from accounting.reporting.storage.loaded import Source, Storage
+from accounting.reporting.storage.loaded import LoadedFilesystem, LoadedStorage
 from accounting.usage.groups.organization import LEVELS, FullNames
 from accounting.usage.reports.query import Row, UsageQuery, UsageReport, periods_of
 
@@ -28,16 +28,16 @@ class UnknownFilesystem(ValueError):
     pass
 
 
-def check_filesystems(storage: Storage, query: UsageQuery, visibility: Visibility) -> None:
+def check_filesystems(storage: LoadedStorage, query: UsageQuery, visibility: Visibility) -> None:
     """Refuse a file system that is not among those that the user may know of."""
     known = [each.name for each in storage.known_to(visibility.groups)]
     for name in sorted(set(query.filters.get("filesystem", ())) - set(known)):
         raise UnknownFilesystem(f"No file system {name!r} has pictures. Known: {some(known, 20) or 'none'}.")
 
 
-def chosen_sources(storage: Storage, query: UsageQuery) -> list[Source]:
-    names, sources = query.filters.get("filesystem"), storage.known_to(query.filters.get("group"))
-    return [each for each in sources if names is None or each.name in names]
+def chosen_filesystems(storage: LoadedStorage, query: UsageQuery) -> list[LoadedFilesystem]:
+    names, filesystems = query.filters.get("filesystem"), storage.known_to(query.filters.get("group"))
+    return [each for each in filesystems if names is None or each.name in names]
 
 
 def is_of_groups(query: UsageQuery) -> bool:
@@ -45,22 +45,22 @@ def is_of_groups(query: UsageQuery) -> bool:
     return not {"group", *LEVELS}.isdisjoint(query.filters)
 
 
-def rows_added(source: Source, query: UsageQuery) -> str:
+def rows_added(loaded: LoadedFilesystem, query: UsageQuery) -> str:
     """Return the one kind of a file system's rows that answers the query."""
-    return ("user" in query.dimensions and not is_of_groups(query) and source.users) or source.counted
+    return ("user" in query.dimensions and not is_of_groups(query) and loaded.users) or loaded.counted
 
 
-def storage_report(*, storage: Storage, query: UsageQuery, today: date) -> UsageReport:
+def storage_report(*, storage: LoadedStorage, query: UsageQuery, today: date) -> UsageReport:
     """Report `mean_bytes`, `peak_bytes` and `known_days`. Totals are None for a period that is unknown.
 
     A row's known days are those on which every file system that it adds is covered, or retired.
     """
-    sources = chosen_sources(storage, query)
+    filesystems = chosen_filesystems(storage, query)
     rows: list[Row] = []
     totals: list[Row] = []
     hints = list(query.notes)
-    if span := _span(query, sources):
-        calculation = _Calculation(storage, query, sources, span, today)
+    if span := _span(query, filesystems):
+        calculation = _Calculation(storage, query, filesystems, span, today)
         rows, totals = calculation.run()
         hints += calculation.hints()
     names = FullNames()
@@ -74,10 +74,12 @@ def storage_report(*, storage: Storage, query: UsageQuery, today: date) -> Usage
     )
 
 
-def _span(query: UsageQuery, sources: Sequence[Source]) -> Period | None:
+def _span(query: UsageQuery, filesystems: Sequence[LoadedFilesystem]) -> Period | None:
     """Return the days asked for, by default the whole months that have pictures."""
-    first = query.first_date or min((each.life.first_date.replace(day=1) for each in sources), default=None)
-    ends = (Interval.MONTH.around(each.last_date).end_date for each in sources)
+    first = query.first_date or min(
+        (each.life.first_date.replace(day=1) for each in filesystems), default=None
+    )
+    ends = (Interval.MONTH.around(each.last_date).end_date for each in filesystems)
     end = query.end_date or max(ends, default=None)
     return Period(first, end) if first and end and first < end else None
 
@@ -103,24 +105,29 @@ class _Calculation:
     """
 
     def __init__(
-        self, storage: Storage, query: UsageQuery, sources: Sequence[Source], span: Period, today: date
+        self,
+        storage: LoadedStorage,
+        query: UsageQuery,
+        filesystems: Sequence[LoadedFilesystem],
+        span: Period,
+        today: date,
     ) -> None:
-        self._storage, self._query, self._sources = storage, query, sources
+        self._storage, self._query, self._filesystems = storage, query, filesystems
         self._periods = [each for each in periods_of(span, query.interval) if each.first_date <= today]
         self._days = Period(span.first_date, max(span.first_date, min(span.end_date, today + DAY)))
         self._covered = {
             each.name: storage.holdings.covered(each.filesystem, self._days, rows=rows_added(each, query))
-            for each in sources
+            for each in filesystems
         }
         self._coverages: dict[frozenset[str], int] = {}
         # By period, how many of its days have each coverage.
         self._counts: list[Counter[int]] = [Counter() for _ in self._periods]
         days = []
-        since = min((each.life.first_date for each in sources), default=date.max)
+        since = min((each.life.first_date for each in filesystems), default=date.max)
         for index, period in enumerate(self._periods):
             begun = Period(max(period.first_date, since), min(period.end_date, self._days.end_date))
             for day in _each_day(begun):
-                known = frozenset(each.name for each in sources if self._is_known(each, day))
+                known = frozenset(each.name for each in filesystems if self._is_known(each, day))
                 number = self._coverages.setdefault(known, len(self._coverages))
                 self._counts[index][number] += 1
                 days.append((day_number(day), index, number))
@@ -134,8 +141,7 @@ class _Calculation:
         cells: _Cells = defaultdict(_Cell)
         totals: _Cells = defaultdict(_Cell)
         for frame in self._months():
-            self._add(frame, by, cells)
-            self._add(frame, (), totals)
+            self._add(frame, cells, totals)
             if self._query.is_bounded and len(cells) > MAX_ROWS:
                 raise TooManyRows(
                     f"A report here has at most {MAX_ROWS:,} rows. Ask for a shorter period or a longer "
@@ -158,19 +164,19 @@ class _Calculation:
     def hints(self) -> Iterator[str]:
         # A unit's report must not name the file systems of other units.
         is_of_units = not LEVELS.keys().isdisjoint(self._query.filters)
-        for source in (each for each in self._sources if each.name in self._added or not is_of_units):
-            name, life, days = source.name, source.life, self._days
+        for loaded in (each for each in self._filesystems if each.name in self._added or not is_of_units):
+            name, life, days = loaded.name, loaded.life, self._days
             if days.first_date < life.first_date < days.end_date:
                 yield f"What {name} held before its first picture, of {life.first_date}, is unknown."
             alive = Period(max(days.first_date, life.first_date), min(days.end_date, life.end_date))
             if gap := [day for day in _each_day(alive) if day not in self._covered[name]]:
                 when = f"{len(gap):,} days between {gap[0]} and {gap[-1]}" if gap[1:] else gap[0]
                 yield f"No picture of {name} covers {when}. What it held then is unknown, and is left out."
-            if rows_added(source, self._query) != source.counted:
+            if rows_added(loaded, self._query) != loaded.counted:
                 yield f"The users’ figures on {name} are detail: they have no group, and are not billed."
 
-    def _is_known(self, source: Source, day: date) -> bool:
-        return day in self._covered[source.name] or day >= source.life.end_date
+    def _is_known(self, loaded: LoadedFilesystem, day: date) -> bool:
+        return day in self._covered[loaded.name] or day >= loaded.life.end_date
 
     def _months(self) -> Iterator[pl.DataFrame]:
         """Yield each month's sums of all file systems."""
@@ -179,23 +185,29 @@ class _Calculation:
             self._storage.sums(
                 each, rows_added(each, query), self._days, dimensions=query.by, filters=query.filters
             )
-            for each in self._sources
+            for each in self._filesystems
         ]
         for _, frames in groupby(heapq.merge(*own, key=itemgetter(0)), key=itemgetter(0)):
             yield pl.concat(frame for _, frame in frames)
 
-    def _add(self, frame: pl.DataFrame, by: Sequence[str], cells: _Cells) -> None:
-        names, used = [pl.col(name).alias(f"by {name}") for name in by], pl.col("used")
-        keys = ["period", *(f"by {name}" for name in by)]
-        daily = frame.group_by(*names, "day").agg(used.sum()).join(self._calendar, on="day")
-        sums = daily.group_by(*keys, "coverage").agg(total=used.sum(), peak=used.max())
-        for *key, coverage, total, peak in sums.iter_rows():
-            cell = cells[tuple(key)]
-            cell.peak = max(cell.peak, peak)
-            cell.byte_days[coverage] = cell.byte_days.get(coverage, 0) + total
-        places = frame.join(self._calendar, on="day").select("period", *names, "filesystem").unique()
-        for *key, filesystem in places.iter_rows():
+    def _add(self, frame: pl.DataFrame, cells: _Cells, totals: _Cells) -> None:
+        by, used = self._query.by, pl.col("used")
+        dated = frame.lazy().join(self._calendar.lazy(), on="day")
+
+        def sums(*names: str) -> pl.LazyFrame:
+            daily = dated.group_by("day", *names).agg(pl.col("period", "coverage").first(), used.sum())
+            return daily.group_by("period", *names, "coverage").agg(total=used.sum(), peak=used.max())
+
+        places = dated.select("period", *by, place="filesystem").unique()
+        *found, placed = pl.collect_all([sums(*by), sums(), places])
+        for own, rows in zip((cells, totals), found, strict=True):
+            for *key, coverage, total, peak in rows.iter_rows():
+                cell = own[tuple(key)]
+                cell.peak = max(cell.peak, peak)
+                cell.byte_days[coverage] = cell.byte_days.get(coverage, 0) + total
+        for *key, filesystem in placed.iter_rows():
             cells[tuple(key)].filesystems.add(filesystem)
+            totals[key[0],].filesystems.add(filesystem)
 
     def _figures(self, index: int, cell: _Cell) -> Row:
         # That nothing was held is known only where every file system is.

@@ -1,21 +1,24 @@
 """How the file systems stand today: what they hold, when they will be full, and who needs attention."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from math import ceil
 from statistics import linear_regression
+from typing import TypeVar
 
 import polars as pl
 
 from accounting.common.bulk import day_number
 from accounting.common.periods import DAY, Period
-from accounting.reporting.storage.loaded import OWNER_FIELDS, Source, Storage
-from accounting.reporting.storage.query import chosen_sources, is_of_groups, rows_added
+from accounting.reporting.storage.loaded import OWNER_FIELDS, LoadedFilesystem, LoadedStorage
+from accounting.reporting.storage.query import chosen_filesystems, is_of_groups, rows_added
 from accounting.storage.models import Picture
 from accounting.usage.groups.organization import LEVELS
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.query import Row, UsageQuery
 
+T = TypeVar("T")
 NEAR_PERCENT = 90
 TREND_DAYS, LEAST_DAYS, LEAST_PICTURES, HORIZON_YEARS = 90, 14, 3, 10
 METHOD = (
@@ -43,7 +46,7 @@ class Standing:
     ungrouped: list[Row] = field(default_factory=list)
 
 
-def standing(*, storage: Storage, query: UsageQuery, today: date) -> Standing:
+def standing(*, storage: LoadedStorage, query: UsageQuery, today: date) -> Standing:
     """Return today's state of what the query's filters keep. Its dates and dimensions don't matter.
 
     Sizes and forecasts are of whole file systems, so a query for a part, such as a leader's, gets none.
@@ -53,35 +56,45 @@ def standing(*, storage: Storage, query: UsageQuery, today: date) -> Standing:
 
     def work_out() -> Standing:
         found = Standing()
-        for source in chosen_sources(storage, query):
-            if source.life.first_date <= today < source.life.end_date:
-                _add(found, storage, source, query, today)
+        for loaded in chosen_filesystems(storage, query):
+            if loaded.life.first_date <= today < loaded.life.end_date:
+                _add(found, storage, loaded, query, today)
         found.near_quota.sort(key=lambda row: (-row["percent"], row["filesystem"], row["owner"], row["user"]))
         found.ungrouped.sort(key=lambda row: (-row["used_bytes"], row["filesystem"], row["owner"]))
         return found
 
+    return _remembered(storage, ("standing", today), query, work_out)
+
+
+def users_today(*, storage: LoadedStorage, query: UsageQuery, today: date) -> set[str]:
+    """Return the users who have figures today, among those that the query keeps."""
+    query = replace(query, by=("user",))
+
+    def work_out() -> set[str]:
+        filesystems = chosen_filesystems(storage, query)
+        figures = (
+            figures_today(storage, each, rows_added(each, query), query, today) for each in filesystems
+        )
+        return {user for frame in figures for user in frame["user"]} - {NO_NAME}
+
+    return _remembered(storage, ("users", today), query, work_out)
+
+
+def _remembered(storage: LoadedStorage, name: object, query: UsageQuery, work_out: Callable[[], T]) -> T:
     # The organization is no part of the key.
     if not storage.is_loaded or not LEVELS.keys().isdisjoint(query.filters):
         return work_out()
-    filters = sorted((name, sorted(kept)) for name, kept in query.filters.items())
-    return storage.remembered(("standing", today, filters), work_out)
-
-
-def users_today(*, storage: Storage, query: UsageQuery, today: date) -> set[str]:
-    """Return the users who have figures today, among those that the query keeps."""
-    query, found = replace(query, by=("user",)), set[str]()
-    for source in chosen_sources(storage, query):
-        found.update(figures_today(storage, source, rows_added(source, query), query, today)["user"])
-    return found - {NO_NAME}
+    filters = sorted((dimension, sorted(kept)) for dimension, kept in query.filters.items())
+    return storage.remembered((name, filters), work_out)
 
 
 def figures_today(
-    storage: Storage, source: Source, rows: str, query: UsageQuery, today: date
+    storage: LoadedStorage, loaded: LoadedFilesystem, rows: str, query: UsageQuery, today: date
 ) -> pl.DataFrame:
     """Return the figures that hold today and that the filters keep, with all their names."""
     day = Period(today, today + DAY)
-    found = storage.figures(source, rows, day, names=list(OWNER_FIELDS), columns=("quota", "files"))
-    return storage.narrowed(found, source, day, dimensions=query.filters, filters=query.filters)
+    found = storage.figures(loaded, rows, day, names=list(OWNER_FIELDS), columns=("quota", "files"))
+    return storage.narrowed(found, loaded, day, dimensions=query.filters, filters=query.filters)
 
 
 def listed(figures: pl.DataFrame) -> list[Row]:
@@ -91,41 +104,43 @@ def listed(figures: pl.DataFrame) -> list[Row]:
     return figures.select(*names, "files", used_bytes=used, quota_bytes=quota, percent=percent).to_dicts()
 
 
-def _add(found: Standing, storage: Storage, source: Source, query: UsageQuery, today: date) -> None:
+def _add(
+    found: Standing, storage: LoadedStorage, loaded: LoadedFilesystem, query: UsageQuery, today: date
+) -> None:
     used, quota = pl.col("used").cast(pl.Int128), pl.col("quota").cast(pl.Int128)
-    kinds = {source.counted, *(() if is_of_groups(query) else source.kinds)}
-    figures = {rows: figures_today(storage, source, rows, query, today) for rows in sorted(kinds)}
+    kinds = {loaded.counted, *(() if is_of_groups(query) else loaded.kinds)}
+    figures = {rows: figures_today(storage, loaded, rows, query, today) for rows in sorted(kinds)}
     for rows, frame in figures.items():
         near = frame.filter(quota > 0, used * 100 >= quota * NEAR_PERCENT)
         found.near_quota += [row | {"rows": rows} for row in listed(near)]
-    nobodys = figures[source.counted].filter(pl.col("group") == NO_NAME, used > 0)
+    nobodys = figures[loaded.counted].filter(pl.col("group") == NO_NAME, used > 0)
     found.ungrouped += nobodys.group_by("filesystem", "owner").agg(used_bytes=used.sum()).to_dicts()
 
-    rows = rows_added(source, query)
+    rows = rows_added(loaded, query)
     # A unit's report must not name the file systems of other units.
     if figures[rows].is_empty() and not LEVELS.keys().isdisjoint(query.filters):
         return
-    pictures = Picture.standing().filter(filesystem=source.filesystem, rows=rows, date__lte=today)
+    pictures = Picture.standing().filter(filesystem=loaded.filesystem, rows=rows, date__lte=today)
     dates = list(pictures.order_by("-date").values_list("date", flat=True).distinct()[:TREND_DAYS])
-    is_known = today in storage.holdings.covered(source.filesystem, Period(today, today + DAY), rows=rows)
+    is_known = today in storage.holdings.covered(loaded.filesystem, Period(today, today + DAY), rows=rows)
     row = {
-        "filesystem": source.name,
+        "filesystem": loaded.name,
         "last_picture_date": dates[0] if dates else None,
         "age_days": (today - dates[0]).days if dates else None,
         "used_bytes": figures[rows].select(used.sum()).item() if is_known else None,
     }
     if query.filters.keys() <= {"filesystem"}:
         recent = [day for day in dates if (today - day).days < TREND_DAYS]
-        row |= _forecast(_totals(storage, source, recent), source.filesystem.size, today)
+        row |= _forecast(_totals(storage, loaded, recent), loaded.filesystem.size, today)
     found.filesystems.append(row)
 
 
-def _totals(storage: Storage, source: Source, dates: list[date]) -> dict[date, int]:
+def _totals(storage: LoadedStorage, loaded: LoadedFilesystem, dates: list[date]) -> dict[date, int]:
     """Return what the file system held on each of these days."""
     if not dates:
         return {}
     months = storage.sums(
-        source, source.counted, Period(min(dates), max(dates) + DAY), dimensions=(), filters={}
+        loaded, loaded.counted, Period(min(dates), max(dates) + DAY), dimensions=(), filters={}
     )
     daily = pl.concat(frame for _, frame in months).group_by("day").agg(pl.col("used").sum())
     totals = dict(daily.iter_rows())
