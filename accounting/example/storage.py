@@ -25,8 +25,8 @@ def load_storage(*, first_date: date, today: date, at: int) -> None:
     offsets = range(0, (today - first_date).days, _EVERY_DAYS)
     days = [*(first_date + timedelta(offset) for offset in offsets), today]
     found = []
-    for name, rows in ((PROJECTS, _projects(days)), (SCRATCH, _scratch(days))):
-        text = "filesystem,date,group,user,used,quota\n" + "".join(f"{name},{row}\n" for row in rows)
+    for name, quota, rows in ((PROJECTS, "quota", _projects(days)), (SCRATCH, "user quota", _scratch(days))):
+        text = f"filesystem,date,group,user,used,{quota}\n" + "".join(f"{name},{row}\n" for row in rows)
         entry = new_entry(name=f"{name}.csv", options=StorageOptions())
         found.append(arrivals.read(entry=entry, file=SourceFile(io.BytesIO(text.encode()), modified_at=at)))
     operations.load(found)
