@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -64,10 +65,20 @@ class FilesystemValue:
     retired_on: date | None
 
 
+def protect_standing(collector: Any, field: Any, pictures: Any, using: str) -> None:
+    """Let a file system go once its pictures are withdrawn. They stay, as closings read them by its id."""
+    if standing := pictures.filter(withdrawn_turn=None).defer("packed")[:10]:
+        models.PROTECT(collector, field, standing, using)
+
+
+# Otherwise Django reads all their figures first.
+vars(protect_standing)["lazy_sub_objs"] = True
+
+
 class StorageOwner(models.Model):
     """One combination of the names that a figure is for, as its report gives them. An unset name is empty."""
 
-    filesystem = models.ForeignKey(Filesystem, models.CASCADE, related_name="+")
+    filesystem = models.ForeignKey(Filesystem, models.DO_NOTHING, db_constraint=False, related_name="+")
     mountpoint = NameField("mount point", blank=True)
     rows = models.CharField(max_length=8, choices=Rows)
     name = NameField(help_text="Of the group, fileset, project or user; or its number.")
@@ -85,7 +96,7 @@ class Picture(models.Model):
     """What one file says of one file system, mount point, day and kind of rows. Its figures never change."""
 
     imported_by = models.ForeignKey("accounting.Import", models.PROTECT, related_name="pictures")
-    filesystem = models.ForeignKey(Filesystem, models.PROTECT, related_name="pictures")
+    filesystem = models.ForeignKey(Filesystem, protect_standing, db_constraint=False, related_name="pictures")
     mountpoint = NameField("mount point", blank=True)
     rows = models.CharField(max_length=8, choices=Rows)
     date = models.DateField(help_text="The site's day.")

@@ -34,7 +34,9 @@ def take_pictures_back(imports: list[int]) -> tuple[Table, list[str]]:
         days = Period(first, min(last + HOLDS_DAYS * DAY, timezone.localdate() + DAY))
         was, now = before.counted(filesystem), after.counted(filesystem)
         if not after.kinds(filesystem):
-            consequences = [f"{filesystem} has no picture left."]
+            consequences = [
+                f"{filesystem} has no picture left. If it was a mistake, delete that file system."
+            ]
         elif was != now:
             days = Period(before.life(filesystem).first_date, timezone.localdate() + DAY)
             consequences = [f"On {filesystem}, {Rows(now).label} now count in place of {Rows(was).label}."]

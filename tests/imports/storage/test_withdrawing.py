@@ -3,7 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from accounting.models import Import, Picture, StorageRate
+from accounting.billing.tracing import trace
+from accounting.models import Filesystem, Import, Picture, StatementLine, StorageRate
 from tests.billing.support import close, fund
 from tests.imports.storage.support import command, held, load, table
 
@@ -54,3 +55,24 @@ def test_the_effect_on_a_closed_month_must_be_confirmed_and_its_closing_still_re
     assert (held("2026-03-01"), command("reconcile")[0]) == ({}, 0)
     close("2026-04")
     assert command("reconcile")[0] == 0
+
+
+@pytest.mark.both
+def test_a_file_system_can_be_deleted_once_its_pictures_are_withdrawn_and_its_lines_still_trace(
+    file, admin_client
+):
+    StorageRate.objects.create(price=Decimal(10), first_date=date(2026, 1, 1))
+    fund("geo", {"A": 100})
+    load(file(table(geo=3)))
+    close("2026-03")
+    page = f"/admin/accounting/filesystem/{Filesystem.objects.get().pk}/delete/"
+    assert "scratch on 2026-03-01" in admin_client.post(page, {"post": "yes"}).text
+    command("withdrawimport", last_id())
+    admin_client.post(page, {"post": "yes"})
+    close("2026-04")
+
+    assert (Filesystem.objects.count(), command("reconcile")[0]) == (0, 0)
+    assert [sum(each.amount for each in trace(line)) for line in StatementLine.objects.order_by("pk")] == [
+        30,
+        -30,
+    ]
