@@ -13,7 +13,9 @@ from django.utils import timezone
 from accounting.access.granting import appoint
 from accounting.billing import budgets
 from accounting.billing.allocations.balances import balances
+from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.reconciling import disagreements
+from accounting.billing.rules.snapshots import Rules
 from accounting.billing.tracing import trace
 from accounting.models import (
     Budget,
@@ -362,3 +364,27 @@ def test_the_running_month_is_charged_only_through_today(paid, client, monkeypat
     picture("2026-01-01", geo=1), storage(31), fee(62, "geo", "--per=month")
     monkeypatch.setattr(timezone, "localdate", lambda *args: date(2026, 1, 10))
     assert sign_in(client, "Finance").get("/api/v1/charges/").json()["total"] == "30.00"
+
+
+def test_a_rate_for_a_file_system_that_looks_misspelt_refuses_the_closing(paid):
+    picture("2026-01-01", geo=1), storage(5), storage(50, "--filesystem=scracth")
+    assert "If 'scracth' stands for 'scratch'" in refusals("01")
+
+
+def test_a_closed_month_is_priced_again_only_for_what_touches_it(paid):
+    def is_settled():
+        return RememberingPricing(Rules.current()).is_settled(date(2026, 1, 1))
+
+    picture("2026-01-01", geo=1), storage(31), close("01")
+    (
+        picture("2026-02-01", geo=2),
+        picture("2026-02-01", "home", geo=2),
+        fee(1, "geo", "--per=month", first="2026-02-01"),
+    )
+    Filesystem.objects.update(retired_on=date(2026, 2, 1), size=TB)
+    assert is_settled()
+    Filesystem.objects.update(retired_on=date(2026, 1, 31))
+    assert lines(correct(), "amount", "cause") == {"A": [("-1.00", "filesystem")]}
+    assert is_settled()
+    picture("2025-12-31", bio=1)
+    assert not is_settled()

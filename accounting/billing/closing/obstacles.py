@@ -1,8 +1,9 @@
 """Why a month should not be closed yet, and what else its closer should know."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, timedelta
 from itertools import chain
+from typing import Any
 
 from django.db.models import Count, F, QuerySet
 from django.utils import timezone
@@ -17,7 +18,7 @@ from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules import doubts
 from accounting.billing.rules.checks import rate_class_warnings, rate_warnings
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Interval, Period, midnight
+from accounting.common.periods import DAY, Interval, Period, end_after, midnight
 from accounting.common.tables import some
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
@@ -82,12 +83,16 @@ def unforced_doubts(lines: Rows, rules: Rules, *, month: Period | None) -> list[
     return doubts.unforced(
         chain(
             *(doubts.double_charges(rate, month) for rate in rates),
-            doubts.misspellings(_rates_in(month, rules), {each.rate_class for each in rules.centres})
-            if month
-            else (),
+            _misspellings(month, rules) if month else (),
             *(doubts.after_the_end(entry) for entry in entries if entry.pk in charged),
         )
     )
+
+
+def _misspellings(month: Period, rules: Rules) -> Iterator[doubts.Doubt]:
+    classes = {each.rate_class for each in rules.centres}
+    rates = _during(month, [*rules.rates, *rules.storage_rates])
+    return doubts.misspellings(rates, classes, _during(month, rules.storage_allocations))
 
 
 def undecided_repricing(lines: Rows) -> Iterator[str]:
@@ -134,22 +139,18 @@ def warnings(*, month: Period, proof: Proof, now: datetime) -> Iterator[str]:
 
 def rule_warnings(*, month: Period, rules: Rules, lost: list[RunVersion]) -> Iterator[str]:
     """Name the places where rates and waivers don't meet the usage that they were probably meant for."""
-    rates, known = _rates_in(month, rules), KnownNames()
-    for rate in rates:
+    known = KnownNames()
+    for rate in _during(month, [*rules.rates, *rules.storage_rates]):
         yield from (f"The rate per {rate.description}: {text}" for text in rate_warnings(rate, known=known))
     for rate_class in sorted({centre.rate_class for centre in rules.centres}):
         yield from rate_class_warnings(rate_class)
-    yield from _unshown(month, rates)
+    yield from _unshown(month, _during(month, rules.rates))
     if lost:
         yield f"These waived runs were withdrawn, and have not come back: {some(list(map(str, lost)))}."
 
 
-def _rates_in(month: Period, rules: Rules) -> list[RateValue]:
-    return [
-        rate
-        for rate in rules.rates
-        if rate.first_date < month.end_date and month.first_date <= (rate.last_date or date.max)
-    ]
+def _during(month: Period, rows: Iterable[Any]) -> list[Any]:
+    return [row for row in rows if month.within(Period(row.first_date, end_after(row.last_date)))]
 
 
 def missing_details(statements: list[Statement]) -> Iterator[str]:

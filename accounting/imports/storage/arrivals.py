@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from accounting.imports.models import Import
 from accounting.imports.options import FILESYSTEM_LENGTH, StorageOptions, parse_instant
 from accounting.storage import readers
 from accounting.storage.models import Filesystem, Rows
+from accounting.storage.readers import lustre
 from accounting.storage.readers.reports import Reading, Report
 from accounting.storage.storing import MOST_FIGURES
 from scheduler import limits, registry
@@ -64,6 +66,8 @@ def read(*, entry: Import, file: SourceFile) -> Arrival:
         reports = [report for report in reading.reports if len(report.figures) or not reading.rejects]
         if not (reports or reading.rejects):
             raise Refused("It has no figures.")
+        if options.filesystem and reading.format == lustre.LfsQuota.format:
+            reports = _without_paths(reports)
         reports = [_dated(each, options, file.modified_at) for each in _named(reports, options.filesystem)]
         entry.fingerprint = _fingerprint(reports, reading.rejects)
         arrival.reports = [_completed(report, options) for report in reports]
@@ -112,6 +116,21 @@ def _doubts_of_time(reading: Reading, entry: Import, options: StorageOptions) ->
                     f"Its name says {day}, but it counts for {taken}, when it was written or uploaded. "
                     "If that is wrong, withdraw it, and load it with --observed-at."
                 )
+
+
+def _without_paths(reports: list[Report]) -> list[Report]:
+    """Take the paths that `lfs quota` was given for one file system, unless an owner differs by path."""
+    kinds, joined = defaultdict(list), []
+    for report in reports:
+        kinds[report.rows].append(report)
+    for own in kinds.values():
+        figures = pl.concat(each.figures for each in own).unique(
+            ["name", "part", "used"], keep="last", maintain_order=True
+        )
+        if figures.select("name", "part").is_duplicated().any():
+            return reports
+        joined.append(Report("", own[0].rows, figures, is_whole=any(each.is_whole for each in own)))
+    return joined
 
 
 def _named(reports: list[Report], given: str) -> list[Report]:

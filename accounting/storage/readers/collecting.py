@@ -126,17 +126,23 @@ class Collector:
     def keep_latest(self, figures: pl.DataFrame, *, whole: Collection[int] | None = None) -> None:
         """Make reports of each owner's latest figure. Those in `whole`, by default all, list everyone."""
         times = dict(figures.group_by("report").agg(pl.col("at").max()).iter_rows())
+        keys = list(self._keys)
         if figures.select(OWNER).is_duplicated().any():
             differs = (pl.col("used").n_unique() > 1).over(*OWNER, "at")
             ordered = figures.with_columns(differs=differs).sort("at", "line", maintain_order=True)
             latest = ordered.unique(OWNER, keep="last", maintain_order=True)
+            again = latest.filter("differs")
+            for number, line, name in again.select("report", "line", "name").iter_rows():
+                if not keys[number].filesystem:
+                    raise Refused(
+                        f"Line {line}: {name} is listed again with another figure, and nothing says if that "
+                        "is of another file system or a later time. Save each output in a file of its own."
+                    )
             self.warn(
-                "An owner is listed again with another figure, and this later one counts. "
-                "If it is of another file system, load the two apart.",
-                latest.filter("differs")["line"].to_list(),
+                "An owner is listed again with another figure, and this later one counts.",
+                again["line"].to_list(),
             )
             figures = latest
-        keys = list(self._keys)
         # JSON can have many figures on a line, and a file must always give the same order.
         figures = figures.sort("report", "line", "name", "user", maintain_order=True)
         for (number,), own in figures.partition_by("report", as_dict=True).items():

@@ -188,3 +188,27 @@ def test_an_upload_in_the_admin_and_the_api(admin_client):
     for mixed in ({"storage": "true", "cluster": "orion"}, {"filesystem": "scratch"}):
         assert admin_client.post("/api/v1/imports/", upload(**mixed)).status_code == 400
     assert Picture.objects.count() == 1
+
+
+def lfs(*outputs):
+    heading = "Filesystem  kbytes   quota   limit   grace   files   quota   limit   grace"
+    return "".join(
+        f"Disk quotas for prj {pid} (pid {pid}):\n{heading}\n{path} {size * TB // 1024} 0 0 - 1 0 0 -\n"
+        for pid, path, size in outputs
+    )
+
+
+def test_the_paths_of_lfs_quota_are_one_file_system_unless_an_owner_differs_by_path(file):
+    options = ("--filesystem=scratch", "--observed-at=2026-03-01")
+    assert (
+        load(file(lfs((7, "/projects/a", 1), (8, "/projects/b", 2), (7, "/projects", 1))), *options).status
+        == 0
+    )
+    assert held("2026-03-01") == {"7": 1, "8": 2}
+    status, text = command("loadstorage", file(lfs((7, "/home", 3), (7, "/scratch", 4))), *options)
+    assert (status, "several file systems" in text) == (1, True)
+
+
+def test_joined_outputs_that_name_no_file_system_and_differ_are_refused(file):
+    status, text = command("loadstorage", file(zfs(geo=3) + zfs(geo=1)), "--filesystem=tank")
+    assert (status, "Line 2: geo is listed again" in text, Picture.objects.exists()) == (1, True, False)
