@@ -6,6 +6,7 @@ import simple_history.models
 from django.conf import settings
 from django.db import migrations, models
 
+import accounting.storage.models
 import scheduler.models.fields
 
 
@@ -278,6 +279,35 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="import",
+            name="brought_by",
+            field=models.ForeignKey(
+                editable=False,
+                help_text="The source of a report of storage.",
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="accounting.source",
+            ),
+        ),
+        migrations.AddField(
+            model_name="import",
+            name="contents",
+            field=models.JSONField(
+                default=list, editable=False, help_text="What it says of each file system."
+            ),
+        ),
+        migrations.AddField(
+            model_name="import",
+            name="created_filesystems",
+            field=models.JSONField(default=list, editable=False),
+        ),
+        migrations.AddField(
+            model_name="import",
+            name="is_storage",
+            field=models.BooleanField(default=False, editable=False, verbose_name="storage"),
+        ),
+        migrations.AddField(
             model_name="issuer",
             name="fees_revenue_code",
             field=scheduler.models.fields.NameField(
@@ -289,6 +319,31 @@ class Migration(migrations.Migration):
             name="storage_revenue_code",
             field=scheduler.models.fields.NameField(
                 blank=True, help_text="For storage. Empty means the revenue code.", max_length=255
+            ),
+        ),
+        migrations.AddField(
+            model_name="source",
+            name="filesystem",
+            field=scheduler.models.fields.NameField(
+                blank=True,
+                help_text="Names each file's only file system. Empty means the names in the files.",
+                max_length=100,
+                verbose_name="file system",
+            ),
+        ),
+        migrations.AddField(
+            model_name="source",
+            name="partial",
+            field=models.BooleanField(default=False, help_text="The files list only some owners."),
+        ),
+        migrations.AddField(
+            model_name="source",
+            name="rows",
+            field=models.CharField(
+                blank=True,
+                choices=[("groups", "groups"), ("projects", "filesets or projects"), ("users", "users")],
+                help_text="Whose, if the files don't say.",
+                max_length=8,
             ),
         ),
         migrations.AddField(
@@ -348,6 +403,17 @@ class Migration(migrations.Migration):
             name="name",
             field=scheduler.models.fields.NameField(
                 help_text="The name or number as the scheduler or the quota report gives it.", max_length=255
+            ),
+        ),
+        migrations.AlterField(
+            model_name="source",
+            name="cluster",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="sources",
+                to="scheduler.cluster",
             ),
         ),
         migrations.AlterField(
@@ -952,7 +1018,8 @@ class Migration(migrations.Migration):
                 (
                     "filesystem",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="accounting.filesystem",
                     ),
@@ -1013,7 +1080,8 @@ class Migration(migrations.Migration):
                 (
                     "filesystem",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
+                        db_constraint=False,
+                        on_delete=accounting.storage.models.protect_standing,
                         related_name="pictures",
                         to="accounting.filesystem",
                     ),

@@ -19,6 +19,11 @@ class _SizedAdmin(RuleAdmin):
 
     size_field = "size"
 
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        # The page of an earlier version builds its form even for those who may only view it.
+        may_change = obj is None or self.has_change_permission(request, obj)
+        return [*super().get_readonly_fields(request, obj), *([] if may_change else ["spelt"])]
+
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         fieldsets = super().get_fieldsets(request, obj)
         if obj is None or self.has_change_permission(request, obj):
