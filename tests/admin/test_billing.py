@@ -178,7 +178,8 @@ def test_closing_refuses_with_its_cause_until_it_is_forced(january, client, log_
     log_in("close_period", "view_statement")
     fund("geo", {"c": 75})
     preview = client.get(ROOT + "closing/preview/?month=2026-01")
-    assert [row[1] for row in rows(preview, "proof")] == ["12.00", "0.00", "0.00", "4.00", "16.00"]
+    (proof,) = preview.context["proofs"]
+    assert [row[1]["text"] for row in proof["rows"]] == ["12.00", "0.00", "0.00", "4.00", "16.00"]
     assert rows(preview, "statements")[0][-1] == "12.00"
     assert client.get(ROOT + "closing/preview/?month=2026-01&format=pdf&cost_centre=c").content[:4] == b"%PDF"
 

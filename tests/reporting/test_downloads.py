@@ -17,6 +17,7 @@ from scheduler.models import Cluster
 from tests.billing.support import job, rate
 from tests.imports.support import load, sacct
 from tests.reporting.support import csv_rows
+from tests.storage.support import picture
 from tests.support.databases import built_once
 
 pytestmark = [pytest.mark.django_db, pytest.mark.full]
@@ -74,6 +75,8 @@ def loaded(db, file, in_july):
         for queue, cores in (("", 40), ("short", 4)):
             Capacity.objects.create(cluster=cluster, queue=queue, cores=cores, first_date=date(2026, 1, 1))
     Cluster.objects.update(logins_sign_in=True), rate("0.5")
+    for month in range(4, 8):
+        picture(f"2026-0{month}-01", geo=month, bio=0.5), picture(f"2026-0{month}-01", "home", geo=1.25)
 
 
 def tables_in(value):
@@ -85,7 +88,7 @@ def tables_in(value):
 
 
 def number(text):
-    return float(re.sub("[,+%<]", "", text))
+    return float(re.sub("[,+%<]| TB", "", text))
 
 
 def marks(text):
@@ -149,7 +152,19 @@ def check_sums(query, tables, sheets):
 
 
 def test_every_report_is_listed():
-    assert {f"{name}/" for name in PAGES} - REPORTS.keys() == {"annual/"}
+    assert {f"{name}/" for name in PAGES} - REPORTS.keys() == {"annual/", "storage/"}
+
+
+def test_the_downloads_of_storage_hold_what_its_chart_shows(admin_client):
+    address = "/admin/storage/?period=2026-Q2&by=group"
+    expected = {
+        (group, f"2026-0{n}", size) for n in (4, 5, 6) for group, size in (("geo", n + 1.25), ("bio", 0.5))
+    }
+    for text in (admin_client.get(address).text, admin_client.get(f"{address}&format=svg").text):
+        assert {mark[1:] for mark in marks(text) if mark[1] in ("geo", "bio")} == expected
+    rows = csv_rows(admin_client.get(f"{address}&format=csv"))
+    assert {(row["group"], row["period"], int(row["mean_bytes"]) / 10**12) for row in rows} == expected
+    check_csv(rows, sheets_of(admin_client.get(f"{address}&format=xlsx").content))
 
 
 @pytest.mark.parametrize("route", REPORTS)

@@ -139,3 +139,14 @@ def test_users_see_their_own_unless_it_may_be_a_namesakes(client, file):
     assert "<strong>2.00 TB</strong> of your quota of 4.00 TB" in client.get("/admin/me/").text
     load(file(sacct(job(2, f"{ago(3)}T08:00", 1, User="ada", Cluster="orion"))))
     assert client.get("/api/v1/me/").json()["storage"] == []
+
+
+def test_a_leader_sees_their_groups_space_and_fees_and_no_others(client):
+    picture(ago(1), geo=1, bio=1)
+    for group, size in (("geo", 17), ("bio", 19)):
+        StorageAllocation.objects.create(group=group, size=size * TB, first_date=ago(9))
+        Fee.objects.create(group=group, description=f"Node {size}", amount=5, per="year", first_date=ago(9))
+    client.force_login(leader("geo"))
+    page = client.get("/admin/group/?name=geo").text
+    assert [text in page for text in ("17 TB", "Node 17", "19 TB", "Node 19")] == [True, True, False, False]
+    assert "Node 19" not in client.get("/admin/group/?name=bio").text

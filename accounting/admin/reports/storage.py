@@ -11,7 +11,7 @@ from django.utils import timezone
 from accounting.access.visibility import AnyUser, Visibility
 from accounting.admin.base import days, link, may_view
 from accounting.admin.tables import BESIDE_A_TABLE, Shown, shown, texts
-from accounting.billing.models import Fee, StorageAllocation
+from accounting.billing.models import Allocation, Fee, StatementLine, StorageAllocation
 from accounting.common import charts
 from accounting.common.periods import Period, months_later
 from accounting.common.tables import Column, Table, plain
@@ -122,7 +122,8 @@ def _ungrouped(found: Standing, user: AnyUser) -> Shown:
 
 def _space_and_fees(request: HttpRequest, name: str) -> Context:
     tables, terms = [], texts(fee=f"Fee ({settings.CURRENCY})", first_date="From", last_date="To")
-    if may_view(request, StorageAllocation):
+    # A leader may open neither list, but sees the group's other allocations and what it is billed.
+    if may_view(request, StorageAllocation) or may_view(request, Allocation):
         rows = [
             vars(row)
             | {"size": sizes.spelt(row.size), "filesystem": row.filesystem or "each"}
@@ -131,7 +132,7 @@ def _space_and_fees(request: HttpRequest, name: str) -> Context:
         ]
         columns = [*texts(size="Size", holder="For", filesystem="File system"), *terms]
         tables.append(Table("Storage allocations", columns, rows))
-    if may_view(request, Fee):
+    if may_view(request, Fee) or may_view(request, StatementLine):
         own = Fee.objects.filter(group=name)
         rows = [vars(row) | {"fee": f"{plain(row.amount)} a {row.per}"} for row in own]
         tables.append(Table("Fees", [*texts(description="For"), *terms], rows))
