@@ -44,7 +44,7 @@ from tests.billing.centre import (
     totals,
     used,
 )
-from tests.billing.issued import must
+from tests.billing.issued import must, run
 from tests.billing.ledger import rows, sign_in
 from tests.billing.support import LATER
 from tests.storage.support import TB, TIB, picture
@@ -388,3 +388,14 @@ def test_a_closed_month_is_priced_again_only_for_what_touches_it(paid):
     assert is_settled()
     picture("2025-12-31", bio=1)
     assert not is_settled()
+
+
+def test_a_fee_or_service_with_a_mistyped_year_is_refused(paid, file):
+    sheet = file("date,group,description,quantity,price\n1926-01-14,geo,Consulting,3,45\n")
+    for arguments in (
+        ["setfee", "geo", "--description=A node", "--amount=5", "--per=year", "--from=1926-01-01"],
+        ["allocate", "geo", "--unit=storage", "--amount=1TB", "--fee=5", "--per=year", "--from=1926-01-01"],
+        ["loadcharges", sheet],
+    ):
+        status, _, error = run(*arguments, "--force")
+        assert (status, "Nothing is charged before 2000." in error) == (1, True)

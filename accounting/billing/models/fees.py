@@ -17,10 +17,18 @@ from accounting.billing.models.prices import check_days, check_money
 from accounting.common.tables import plain
 from scheduler.models.fields import FreeTextField, NameField
 
+_FIRST_YEAR = 2000
+
 
 class Every(models.TextChoices):
     MONTH = "month", "month"
     YEAR = "year", "year"
+
+
+def check_recent(field: str, day: date | None) -> None:
+    """Refuse a mistyped year, for which budgets and balances would price every month since."""
+    if isinstance(day, date) and day.year < _FIRST_YEAR:
+        raise ValidationError({field: f"Nothing is charged before {_FIRST_YEAR}."})
 
 
 def fee_field(**options: Any) -> Any:
@@ -84,6 +92,7 @@ class Fee(Owed):
     def clean(self) -> None:
         super().clean()
         check_money("amount", self.amount)
+        check_recent("first_date", self.first_date)
         check_days(self.first_date, self.last_date)
 
 
@@ -128,6 +137,7 @@ class Service(Owed):
 
     def clean(self) -> None:
         super().clean()
+        check_recent("entry_date", self.entry_date)
         if problem := taken_reference(self):
             raise ValidationError({"reference": problem})
 

@@ -12,7 +12,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from accounting.billing.models.fees import Every, fee_field
+from accounting.billing.models.fees import Every, check_recent, fee_field
 from accounting.billing.models.prices import check_days, check_money, in_force
 from accounting.common.periods import end_after
 from accounting.common.tables import plain
@@ -191,6 +191,7 @@ class StorageAllocation(models.Model):
         if bool(self.per) != (self.fee is not None):
             raise ValidationError({"fee" if self.per else "per": "Give both the fee and what it is per."})
         check_money("fee", self.fee)
+        check_recent("first_date", self.first_date if self.fee else None)
         check_days(self.first_date, self.last_date)
 
     def rates(self) -> list[StorageRate]:
