@@ -285,6 +285,8 @@ def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings
     for step in chance.sample(steps, len(steps)):
         step()
     site.set_rate(), (site.correct if seed % 4 < 2 else site.close)()
+    # With no rule changed, only the picture itself can tell its month and the next that they have moved.
+    disks.load(date(2026, 2, 28), GROUPS), site.correct()
 
     cents, credits = Counter(), Counter()
     for line in StatementLine.objects.select_related("statement"):

@@ -192,11 +192,11 @@ def test_downloads_and_charts_hold_the_pages_figures(admin_client, route):
             cells = {c["text"] for row in tables[0]["rows"] for c in row if c["key"] == "used_seconds"}
             assert {f"{hours:,.0f}" for hours in used.values()} <= cells
         elif route in ("group/", "me/"):
-            # Their tables have the sums of the clusters.
+            # Their tables have the sums of the clusters, or of the file systems.
             months = Counter()
-            for _, _, at, value in drawn:
-                months[at] += value
-            assert all(is_in(tables, [], at, value) for at, value in months.items()), address
+            for title, _, at, value in drawn:
+                months[title, at] += value
+            assert all(is_in(tables, [], at, value) for (_, at), value in months.items()), address
         else:
             for _, series, at, value in drawn:
                 names = [] if series in ("this period", "compared with") else series.split(" / ")
