@@ -202,7 +202,12 @@ def figures(rows: Sequence[TracedFigure], *, currency: str) -> Table:
     columns += [Column("quantity", "Quantity", 6), _amount_column(currency)]
     columns += [*texts(observed_at="Observed", file="File"), Column("line", "Line", 0)]
     return Table(
-        "Daily figures", columns, [vars(row) | {"observed_at": _local(row.observed_at)} for row in rows]
+        "Daily figures",
+        columns,
+        [
+            vars(row) | {"observed_at": f"{timezone.localtime(row.observed_at):%Y-%m-%d %H:%M}"}
+            for row in rows
+        ],
     )
 
 

@@ -275,7 +275,7 @@ def _lines(draft: Draft) -> Table:
     figures[-1] += 8
     number = max(27, len(str(len(draft.lines))) * 5 + 13)
     rest = WIDTH - number - sum(figures)
-    widths = [number, rest * 0.38, rest * 0.62, *figures]
+    widths = [number, rest * 0.44, rest * 0.56, *figures]
     # A row is split only if it can't fit a page, as with a very long reason.
     tall = any(
         len(text) > 400 or text.count("\n") > 20 for text in (line.item + line.reason for line in draft.lines)
