@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 
 import pytest
 from django.contrib.auth.models import Permission, User
-from django.db import connection, transaction
+from django.db import connection, reset_queries, transaction
 from django.test.utils import CaptureQueriesContext
 
 from accounting.models import Budget, CostCentre, Run, RunVersion, StatementLine
@@ -208,6 +208,8 @@ def test_pages_keep_their_number_of_queries_as_data_grows(client, log_in, file, 
     }
 
     def count(path):
+        # Django's log holds 9,000 queries, and a full one would count no more.
+        reset_queries()
         with CaptureQueriesContext(connection) as queries:
             client.get(path)
         return len(queries)

@@ -399,3 +399,11 @@ def test_a_fee_or_service_with_a_mistyped_year_is_refused(paid, file):
     ):
         status, _, error = run(*arguments, "--force")
         assert (status, "Nothing is charged before 2000." in error) == (1, True)
+
+
+def test_a_credit_traces_to_its_days_beside_a_group_that_its_payer_only_falls_back_on(file):
+    funded(file, "bio,A", "geo,A,rest"), picture("2026-01-01", geo=3, bio=1), storage(31)
+    allocate(40, "--cost-centre=A", "--prepaid"), close("01")
+    # The two groups cost 4.00 a day, so it lasts for ten.
+    parts = trace(StatementLine.objects.get(kind="credit", group="bio"))
+    assert [(part.facts["date"].day, part.amount) for part in parts] == [(day, -1) for day in range(1, 11)]
