@@ -1,10 +1,11 @@
 """Spans of site days, and the intervals that reports divide them into."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum, auto
+from itertools import pairwise
 
 from dateutil.relativedelta import relativedelta
 from django.conf import settings
@@ -96,6 +97,14 @@ class Period:
         """Return the days that another period has too, by their numbers in this one. The first is 0."""
         first, end = max(self.first_date, other.first_date), min(self.end_date, other.end_date)
         return range((first - self.first_date).days, (end - self.first_date).days)
+
+    def dates(self) -> Iterator[date]:
+        return (self.first_date + offset * DAY for offset in range(self.length))
+
+    def cut_at(self, changes: Iterable[date]) -> list["Period"]:
+        """Return the stretches between those of some distinct days that lie inside the period."""
+        inside = sorted(day for day in changes if self.first_date < day < self.end_date)
+        return [Period(*ends) for ends in pairwise([self.first_date, *inside, self.end_date])]
 
     def midnights(self, zone: tzinfo) -> tuple[datetime, datetime]:
         return midnight(self.first_date, zone), midnight(self.end_date, zone)

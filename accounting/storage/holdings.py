@@ -51,6 +51,17 @@ class Held:
             return rows.rename({"first": "day"}).drop("end")
         return rows.with_columns(day=pl.int_ranges("first", "end")).drop("first", "end").explode("day")
 
+    def byte_days(self, days: Period) -> int:
+        """Add up what was held on some of the days, from the figures as they are stored."""
+        first = pl.col("first").clip(lower_bound=day_number(days.first_date))
+        length = (pl.col("end").clip(upper_bound=day_number(days.end_date)) - first).clip(lower_bound=0)
+        return int(self.stretches.select((pl.col("used").cast(pl.Int128) * length).sum()).item())
+
+
+def during(days: Period) -> pl.Expr:
+    """Select the rows of `Held.daily` that are for these days."""
+    return pl.col("day").is_between(day_number(days.first_date), day_number(days.end_date), closed="left")
+
 
 class Holdings:
     """The pictures that stand today, or that stood after a turn."""
@@ -131,10 +142,10 @@ def owners(filesystem: AnyFilesystem, rows: str) -> pl.DataFrame:
 
 
 def _covered(heads: Iterable[_Head], first: date, end: date) -> frozenset[date]:
-    days, until = set(), first
+    days, until = set[date](), first
     for day in sorted({head.date for head in heads}):
         start, until = max(day, until), max(until, min(day + HOLDS_DAYS * DAY, end))
-        days |= {start + offset * DAY for offset in range((until - start).days)}
+        days.update(Period(start, until).dates())
     return frozenset(days)
 
 

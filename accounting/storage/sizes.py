@@ -29,6 +29,11 @@ def parse(text: str, *, bare: int | None = None) -> int:
     return size
 
 
+def unit_for(size: int) -> tuple[str, int]:
+    """Return the name and the bytes of the largest decimal unit that a size, or a change of one, reaches."""
+    return next((each for each in reversed(DECIMAL_UNITS.items()) if abs(size) >= each[1]), ("B", 1))
+
+
 def spelt(size: int) -> str:
     """Spell a size in the shortest way that `parse` reads back exactly."""
     texts = [

@@ -134,6 +134,6 @@ def _space_and_fees(request: HttpRequest, name: str) -> Context:
         tables.append(Table("Storage allocations", columns, rows))
     if may_view(request, Fee) or may_view(request, StatementLine):
         own = Fee.objects.filter(group=name)
-        rows = [vars(row) | {"fee": f"{plain(row.amount)} a {row.per}"} for row in own]
+        rows = [vars(row) | {"fee": row.quote} for row in own]
         tables.append(Table("Fees", [*texts(description="For"), *terms], rows))
     return {"tables": [shown(table) for table in tables if table.rows]}

@@ -137,14 +137,16 @@ class Storage(Source):
             figures = then._figures(filesystems[key.item_id or 0], month, ("used", "quota", "line"))
             rate = rates[key.rate_id or 0]
             assert charge.days and charge.quantity and charge.daily
-            column = BILLED_COLUMN[rate.basis]
-            for number, source in enumerate(figures.billed_days(rate, charge.days)):
-                day, own = charge.days.first_date + number * DAY, figures.figures_on(source)
-                whole, above = sum(each[column] or 0 for each in own), charge.daily[number]
-                for each in own if above else ():
-                    share = billed(charge, day) * Fraction(
-                        above * (each[column] or 0), whole * sum(charge.daily)
-                    )
+            column, total = BILLED_COLUMN[rate.basis], sum(charge.daily)
+            sources = figures.billed_days(rate, charge.days)
+            for day, source, above in zip(charge.days.dates(), sources, charge.daily, strict=True):
+                own = figures.figures_on(source) if above else []
+                whole, of_day = (
+                    sum(each[column] or 0 for each in own),
+                    billed(charge, day) * Fraction(above, total),
+                )
+                for each in own:
+                    share = of_day * Fraction(each[column] or 0, whole)
                     facts = each | {"date": day, "bytes": each[column], "free_bytes": whole - above}
                     parts[day, each["owner_id"]] = Part(facts, share * charge.quantity, share * charge.amount)
         return parts
@@ -161,7 +163,7 @@ class Storage(Source):
 
     def _add(self, tally: _Tally, figures: MonthOfFigures, prices: Sequence[StoragePrices]) -> None:
         name, month = figures.filesystem.name, figures.month
-        tally.proof.held += sum(figures.byte_days(each.days) for each in prices)
+        tally.proof.held += sum(figures.held.byte_days(each.days) for each in prices)
         allowances = Allowances(self.rules, name, month, prices)
         for group, daily in figures.by_group.items():
             allowance = allowances.of(group) if self._is_group(group, figures.rows) else [0] * month.length

@@ -45,12 +45,10 @@ class MonthOfFigures:
         self.filesystem, self.month, self.rows = filesystem, month, pictures.counted(filesystem)
         self._pictures, self._grouping, self._first = pictures, grouping, day_number(month.first_date)
         # The eve shows the figures that run out on the first day.
-        self._held = pictures.held(
-            filesystem, Period(month.first_date - DAY, month.end_date), columns=columns
-        )
+        self.held = pictures.held(filesystem, Period(month.first_date - DAY, month.end_date), columns=columns)
         self._owners = holdings.owners(filesystem, self.rows)
         self._daily = daily_by_group(
-            self._held,
+            self.held,
             self._owners,
             grouping=grouping,
             filesystem=filesystem.name,
@@ -77,12 +75,6 @@ class MonthOfFigures:
         own = self.month.offsets(days)
         return [min(rate.on_day, self.month.length) - 1] * len(own) if rate.on_day else own
 
-    def byte_days(self, days: Period) -> int:
-        """Add up what was held, from the figures as they are stored, whatever their groups."""
-        first = pl.col("first").clip(lower_bound=day_number(days.first_date))
-        length = (pl.col("end").clip(upper_bound=day_number(days.end_date)) - first).clip(lower_bound=0)
-        return int(self._held.stretches.select((pl.col("used").cast(pl.Int128) * length).sum()).item())
-
     def figures_on(self, day: int) -> list[dict[str, Any]]:
         """Return the figures of a day of the month, with their owners' names."""
         return (
@@ -100,9 +92,8 @@ class MonthOfFigures:
 
     def uncovered(self, days: Period) -> list[date]:
         """Return the days between the first picture and the retirement that no figure which counts covers."""
-        life = self._pictures.life(self.filesystem)
-        every = (days.first_date + day * DAY for day in days.offsets(life))
-        return [day for day in every if day not in self._held.covered]
+        alive = days.within(self._pictures.life(self.filesystem))
+        return [day for day in alive.dates() if day not in self.held.covered] if alive else []
 
     def of_other_rows(self, uncovered: Collection[date]) -> Iterator[str]:
         """Name the days that have pictures, but only of rows that don't count."""
@@ -116,8 +107,8 @@ class MonthOfFigures:
 
     def ran_out(self, days: Period) -> Iterator[str]:
         """Name the owners whose last figure gets too old on these days, while others have newer ones."""
-        covered = [day_number(day) for day in self._held.covered if days.first_date <= day < days.end_date]
-        ended = self._held.stretches.filter("ran_out", pl.col("used") > 0, pl.col("end").is_in(covered))
+        covered = [day_number(day) for day in self.held.covered if days.first_date <= day < days.end_date]
+        ended = self.held.stretches.filter("ran_out", pl.col("used") > 0, pl.col("end").is_in(covered))
         if names := sorted(set(ended.join(self._owners, on="owner_id")["name"])):
             yield (
                 f"On the file system {self.filesystem.name}, what these owners hold becomes unknown, as "

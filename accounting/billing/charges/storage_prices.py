@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import pairwise
 
 from accounting.billing.charges.prices import NO_RATE, undercut
 from accounting.billing.models.prices import in_force
@@ -31,11 +30,7 @@ class StoragePrices:
         changes = {
             day for rate in rules.storage_rates for day in (rate.first_date, end_after(rate.last_date))
         }
-        inside = sorted(day for day in changes if days.first_date < day < days.end_date)
-        found = (
-            cls(rules, filesystem, Period(*own))
-            for own in pairwise([days.first_date, *inside, days.end_date])
-        )
+        found = (cls(rules, filesystem, own) for own in days.cut_at(changes))
         return [each for each in found if any(rate.price for rate in each._everywhere)]
 
     def _chosen(self, rate_class: str) -> StorageRateValue | str:

@@ -8,7 +8,7 @@ from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple
 
 from accounting.billing.charges.prices import Chosen, PriceList, telling_bits
@@ -118,18 +118,17 @@ class Tariffs:
 
     def days_of(self, key: LineKey, span: Period, tariffs: Collection[Tariff]) -> Period:
         """Return the days of a funding span on which the line's rate applied to these tariffs."""
-        inside = sorted(day for day in self._rate_changes if span.first_date < day < span.end_date)
-        if not inside:
+        if len(stretches := span.cut_at(self._rate_changes)) == 1:
             return span
         rate_class = self.payers.centres[key.cost_centre_id].rate_class
         own = [
-            (first, end)
-            for first, end in pairwise([span.first_date, *inside, span.end_date])
+            days
+            for days in stretches
             for each in tariffs
-            for chosen in self._prices(first).chosen(each.scope, rate_class)
+            for chosen in self._prices(days.first_date).chosen(each.scope, rate_class)
             if chosen.rate.pk == key.rate_id
         ]
-        return Period(own[0][0], own[-1][1])
+        return Period(own[0].first_date, own[-1].end_date)
 
     def _unchanged_since(self, day: date) -> date:
         """Return the first day of the stretch that `cuts` puts this day in."""

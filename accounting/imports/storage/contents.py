@@ -74,7 +74,7 @@ def sentences(entry: Import) -> list[str]:
 
 
 def _rounded(size: int) -> str:
-    name, unit = [each for each in sizes.DECIMAL_UNITS.items() if each[1] <= max(size, 1)][-1]
+    name, unit = sizes.unit_for(size)
     return f"{size / unit:,.4g} {name}"
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 
-import polars as pl
 from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
 
@@ -55,12 +54,10 @@ def take_pictures_back(imports: list[int]) -> tuple[Table, list[str]]:
 
 def _mean_bytes(pictures: Holdings, filesystem: Filesystem, days: Period) -> Counter[date]:
     """Return what these days add to the mean of each month."""
-    found, first = Counter[date](), days.first_date
-    while first < days.end_date:
-        month = Interval.MONTH.around(first)
-        held = pictures.held(filesystem, Period(first, min(month.end_date, days.end_date))).stretches
-        byte_days = held.select((pl.col("used").cast(pl.Int128) * (pl.col("end") - pl.col("first"))).sum())
-        found[month.first_date], first = byte_days.item() // month.last_date.day, month.end_date
+    found = Counter[date]()
+    for own in days.split(Interval.MONTH):
+        month = Interval.MONTH.around(own.first_date)
+        found[month.first_date] = pictures.held(filesystem, own).byte_days(own) // month.length
     return found
 
 

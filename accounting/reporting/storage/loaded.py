@@ -5,14 +5,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property
-from itertools import pairwise
 from typing import TypeVar
 
 import polars as pl
 from django.db.models import Max, Sum
 
 from accounting.common import memo
-from accounting.common.bulk import day_number
 from accounting.common.periods import DAY, Interval, Period
 from accounting.storage import holdings
 from accounting.storage.models import Filesystem, Picture, Rows
@@ -131,7 +129,7 @@ class LoadedStorage:
             frames = map(kept.__getitem__, months)
         for month, frame in zip(months, frames, strict=True):
             part = Period(max(month.first_date, days.first_date), min(month.end_date, days.end_date))
-            found = frame if part == month else frame.filter(_during(part))
+            found = frame if part == month else frame.filter(holdings.during(part))
             yield month.first_date, self.narrowed(found, loaded, part, dimensions=wanted, filters=filters)
 
     def narrowed(
@@ -151,11 +149,10 @@ class LoadedStorage:
 
     def _with_units(self, frame: pl.DataFrame, days: Period) -> pl.DataFrame:
         organization, groups, parts = self._organization, frame["group"].unique(), []
-        changes = sorted(day for day in organization.change_dates() if days.first_date < day < days.end_date)
-        for first, end in pairwise([days.first_date, *changes, days.end_date]):
-            places = [{"group": group, **organization.names(group, first)} for group in groups]
+        for own in days.cut_at(organization.change_dates()):
+            places = [{"group": group, **organization.names(group, own.first_date)} for group in groups]
             units = pl.DataFrame(places, schema=dict.fromkeys(("group", *LEVELS), pl.String))
-            parts.append(frame.filter(_during(Period(first, end))).join(units, on="group"))
+            parts.append(frame.filter(holdings.during(own)).join(units, on="group"))
         return pl.concat(parts)
 
     def _filesystems(self) -> Iterator[LoadedFilesystem]:
@@ -204,7 +201,3 @@ def _mark() -> int | None:
 def _rules() -> str:
     aliases = GroupAlias.objects.filter(cluster=None).order_by("pk").values_list(*_ALIAS_FIELDS)
     return memo.digest(list(Filesystem.objects.values_list()), list(aliases))
-
-
-def _during(days: Period) -> pl.Expr:
-    return pl.col("day").is_between(day_number(days.first_date), day_number(days.end_date), closed="left")

@@ -126,7 +126,7 @@ class _Calculation:
         since = min((each.life.first_date for each in filesystems), default=date.max)
         for index, period in enumerate(self._periods):
             begun = Period(max(period.first_date, since), min(period.end_date, self._days.end_date))
-            for day in _each_day(begun):
+            for day in begun.dates():
                 known = frozenset(each.name for each in filesystems if self._is_known(each, day))
                 number = self._coverages.setdefault(known, len(self._coverages))
                 self._counts[index][number] += 1
@@ -169,7 +169,7 @@ class _Calculation:
             if days.first_date < life.first_date < days.end_date:
                 yield f"What {name} held before its first picture, of {life.first_date}, is unknown."
             alive = Period(max(days.first_date, life.first_date), min(days.end_date, life.end_date))
-            if gap := [day for day in _each_day(alive) if day not in self._covered[name]]:
+            if gap := [day for day in alive.dates() if day not in self._covered[name]]:
                 when = f"{len(gap):,} days between {gap[0]} and {gap[-1]}" if gap[1:] else gap[0]
                 yield f"No picture of {name} covers {when}. What it held then is unknown, and is left out."
             if rows_added(loaded, self._query) != loaded.counted:
@@ -221,7 +221,3 @@ class _Calculation:
             "peak_bytes": cell.peak if days or cell.filesystems else None,
             "known_days": days,
         }
-
-
-def _each_day(days: Period) -> Iterator[date]:
-    return (days.first_date + offset * DAY for offset in range((days.end_date - days.first_date).days))

@@ -10,22 +10,18 @@ from accounting.common.files import as_format
 from accounting.common.tables import Column, Table
 from accounting.reporting.storage.filters import StorageFilterSet
 from accounting.reporting.storage.standing import NEAR_PERCENT, OUTLOOKS, Standing
-from accounting.storage.sizes import DECIMAL_UNITS
+from accounting.storage.sizes import unit_for
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.chart import series_chart
 from accounting.usage.reports.columns import PERIOD, Measure
 from accounting.usage.reports.query import Row, UsageReport
 
 
-def _unit(size: int) -> tuple[str, int]:
-    return next((each for each in reversed(DECIMAL_UNITS.items()) if abs(size) >= each[1]), ("B", 1))
-
-
 def rounded(size: int | None) -> str:
     """Spell a size for a reader, such as 4.20 TB."""
     if size is None:
         return "–"
-    name, unit = _unit(size)
+    name, unit = unit_for(size)
     return f"{size / unit:,.{2 if unit > 1 else 0}f} {name}"
 
 
@@ -70,7 +66,7 @@ def render(report: UsageReport, *, format: str) -> str | bytes:
 
 def storage_chart(report: UsageReport, look: charts.Look) -> charts.Chart | None:
     """Stack the rows' means, in the unit that suits the largest total."""
-    name, unit = _unit(max((row[PEAK.key] or 0 for row in report.totals), default=0))
+    name, unit = unit_for(max((row[PEAK.key] or 0 for row in report.totals), default=0))
     (by,) = (StorageFilterSet.labels()[each].lower() for each in report.query.by)
     heading = f"Mean {name} by {by}"
     measure = Measure(MEAN.key, heading, 2, unit, value=lambda cell: cell.sums[MEAN.key], additive=True)
