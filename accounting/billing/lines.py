@@ -30,6 +30,7 @@ class LineKey(NamedTuple):
     allocation_id: int | None = None  # of a credit
     part: str = ""  # of the group, if that has its own funding
     prepaid: bool = False  # it pays money into a prepayment or out of one, and so is no cost
+    discount: bool = False  # it holds what tiers change in the line with the rest of this key
 
     @property
     def is_credit(self) -> bool:
@@ -67,9 +68,12 @@ class Charge(NamedTuple):
     daily: tuple[int, ...] | None = None
     # Where prices differ by class: the classes that pay this one, with "" for what nobody funds.
     rate_classes: frozenset[str] | None = None
+    # Its price names no class, so a payer's surcharge multiplies it as it is split.
+    takes_surcharge: bool = False
     # Funding fills these in: the cost centre's percentage, and the last day of the month that had it.
     share: Decimal | None = None
     last_date: date | None = None
+    factor: Fraction | int = 1  # the surcharge that its amount and its price have in them
 
 
 class Accrual(NamedTuple):
@@ -85,6 +89,10 @@ class Accrual(NamedTuple):
     in_units: bool = False  # service units, or a charge that they pay for
     # Of `queue` and `qos`, those whose own price is 0. Only an allocation that names one then covers it.
     free_by: frozenset[str] = frozenset()
+    # For tiers: what its rate prices in a quantity of 1, and the payer's surcharge.
+    priced: Fraction = Fraction(0)
+    factor: Fraction | int = 1
+    filesystem: str = ""
 
 
 # By group. Each is read once at most, so that a source can put off the work for groups without allocations.

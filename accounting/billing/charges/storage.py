@@ -259,6 +259,7 @@ class _Held:
                 unit=per.label,
                 daily=above,
                 rate_classes=frozenset(each or "" for each in classes),
+                takes_surcharge=not rate.rate_class,
             )
         )
 

@@ -6,6 +6,7 @@ from accounting.billing.models.budgets import Budget, BudgetAlert, PayerAlert
 from accounting.billing.models.fees import Fee, Service
 from accounting.billing.models.forcing import ForcedChange
 from accounting.billing.models.funding import CostCentre, FallbackPayer, Funding, GroupRename, Issuer
+from accounting.billing.models.layouts import JournalLayout
 from accounting.billing.models.prices import Cause, ManualEntry, Policy, Rate, Resource, Waiver
 from accounting.billing.models.statements import (
     Closing,
@@ -19,3 +20,4 @@ from accounting.billing.models.statements import (
     StatementLine,
 )
 from accounting.billing.models.storage import StorageAllocation, StorageRate
+from accounting.billing.models.tiers import Surcharge, Tier

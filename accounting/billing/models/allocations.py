@@ -47,6 +47,7 @@ class Allocation(Watched):
     SCOPE = ("unit", "every", "cluster_id", "queue", "qos", "covers")
     # A second one that agrees in these is probably a repeat.
     ALIKE = (*HOLDER, *SCOPE, "amount", "first_date")
+    IDENTITY = (*HOLDER, *SCOPE, "first_date", "reason")
 
     class Unit(models.TextChoices):
         SU = "su", "service units"

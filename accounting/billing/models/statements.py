@@ -288,6 +288,7 @@ class StatementLine(Final):
         TRANSFER = "transfer"
         FEE = "fee"
         SERVICE = "service"
+        DISCOUNT = "discount"
 
     SEALED = (
         *("statement_id", "position", "kind", "usage_month", "group", "cluster_id", "cluster_name"),
@@ -302,6 +303,7 @@ class StatementLine(Final):
         "prepaid": 4,
         "filesystem": 5,
         "unit": 5,
+        "discount": 6,
     }
     # Selects the lines for which `is_credit` holds.
     CREDITS = models.Q(allocation_id__isnull=False)
@@ -327,6 +329,7 @@ class StatementLine(Final):
     prepaid = models.BooleanField(
         default=False, help_text="It pays money into a prepayment or out of one, and so is no cost."
     )
+    discount = models.BooleanField(default=False, help_text="For a discount, and for an adjustment of one.")
     first_date = models.DateField(null=True, help_text="The days of the month that had this funding.")
     last_date = models.DateField(null=True)
     rate_first_date = models.DateField(null=True, help_text="Of those, the days that had this rate.")

@@ -158,6 +158,7 @@ class StorageAllocation(models.Model):
 
     # A second one that agrees in these is probably a repeat.
     ALIKE = ("group", "every_group", "size", "filesystem", "first_date")
+    IDENTITY = ("group", "every_group", "filesystem", "first_date", "reason")
 
     group = NameField(blank=True, db_index=True, help_text="Give a group, or every group.")
     every_group = models.BooleanField(default=False, help_text="Each gets its own, new ones too.")

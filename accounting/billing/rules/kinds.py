@@ -17,13 +17,22 @@ from django.utils.module_loading import import_string
 
 from accounting.access import granting
 from accounting.access.visibility import AnyUser
-from accounting.billing.models import Closing, MonthLock, Rate, Repricing, Waiver
+from accounting.billing.models import (
+    Allocation,
+    Closing,
+    MonthLock,
+    Rate,
+    Repricing,
+    StorageAllocation,
+    Waiver,
+)
 from accounting.billing.models.allocations import AllocationValue
 from accounting.billing.models.fees import FeeValue, ServiceValue
 from accounting.billing.models.funding import CentreValue, FallbackValue, FundingValue, RenameValue
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
 from accounting.billing.models.storage import SpaceValue, StorageRate, StorageRateValue
-from accounting.billing.rules import checks, doubts, storage_checks
+from accounting.billing.models.tiers import RateKey, SurchargeValue, TierValue
+from accounting.billing.rules import checks, doubts, storage_checks, tier_checks
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView
 from accounting.common.periods import months_later
@@ -143,6 +152,8 @@ class RuleRows:
     storage_allocations: list[SpaceValue] = field(default_factory=list)
     fees: list[FeeValue] = field(default_factory=list)
     services: list[ServiceValue] = field(default_factory=list)
+    tiers: list[TierValue] = field(default_factory=list)
+    surcharges: list[SurchargeValue] = field(default_factory=list)
     waived_runs: list[int] = field(default_factory=list)
     locked_months: list[date] = field(default_factory=list)
     renames: list[RenameValue] = field(default_factory=list)
@@ -167,7 +178,7 @@ KINDS = (
         "rates",
         Section.PRICES,
         Billing("rates", Cause.RATE),
-        checks=(checks.check_rate,),
+        checks=(checks.check_rate, tier_checks.check_tiers_of),
         doubts=(doubts.double_charges, doubts.slipped_price),
         identity=(*Rate.SCOPE, "first_date"),
     ),
@@ -176,9 +187,33 @@ KINDS = (
         "storage-rates",
         Section.PRICES,
         Billing("storage_rates", Cause.RATE, cuts_tariffs=False),
-        checks=(checks.check_rate, storage_checks.check_terms, storage_checks.check_quotas),
+        checks=(
+            checks.check_rate,
+            storage_checks.check_terms,
+            storage_checks.check_quotas,
+            tier_checks.check_tiers_of,
+        ),
         doubts=(doubts.slipped_price, doubts.dropped_terms),
         identity=(*StorageRate.SCOPE, "first_date"),
+    ),
+    Kind(
+        "accounting.Tier",
+        "tiers",
+        Section.PRICES,
+        # Tiers are applied day by day.
+        Billing("tiers", Cause.RATE, cuts_tariffs=False),
+        checks=(tier_checks.check_tier,),
+        doubts=(tier_checks.doubt_tier,),
+        identity=(*RateKey._fields, "above", "first_date"),
+    ),
+    Kind(
+        "accounting.Surcharge",
+        "surcharges",
+        Section.PRICES,
+        Billing("surcharges", Cause.RATE),
+        checks=(tier_checks.check_surcharge,),
+        doubts=(tier_checks.doubt_surcharge,),
+        identity=("rate_class", "first_date"),
     ),
     Kind(
         "accounting.Fee",
@@ -236,6 +271,13 @@ KINDS = (
     ),
     Kind("accounting.Issuer", "issuer", Section.PRICES, actions=("add", "change")),
     Kind(
+        "accounting.JournalLayout",
+        "journal-layouts",
+        Section.PRICES,
+        checks=(),
+        identity=("name", "first_date"),
+    ),
+    Kind(
         "accounting.Allocation",
         "allocations",
         Section.BILLING,
@@ -249,10 +291,7 @@ KINDS = (
         GroupField(),
         checks=(checks.unknown_names, checks.check_allocation),
         doubts=(doubts.repeated,),
-        identity=(
-            *("group", "every_group", "cost_centre_id", "unit", "first_date"),
-            *("every", "cluster_id", "queue", "qos", "covers", "reason"),
-        ),
+        identity=Allocation.IDENTITY,
     ),
     Kind(
         "accounting.StorageAllocation",
@@ -262,6 +301,7 @@ KINDS = (
         GroupField(),
         checks=(checks.unknown_names, storage_checks.check_space),
         doubts=(doubts.repeated,),
+        identity=StorageAllocation.IDENTITY,
     ),
     Kind(
         "accounting.Service",

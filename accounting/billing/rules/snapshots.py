@@ -14,7 +14,7 @@ from django.db.models import Max
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Closing, Correction
 from accounting.billing.rules.kinds import BILLED, VALUES, Billing, Kind, RuleRows, old_months_end
-from accounting.common.periods import DAY
+from accounting.common.periods import DAY, first_fiscal_month
 from accounting.imports.models import Import
 from accounting.storage.models import Picture
 from accounting.usage.models import RollupZone
@@ -22,7 +22,7 @@ from accounting.usage.models.owners import AliasValue
 from accounting.usage.sums import formulas
 
 # The format of a snapshot. Version 1 has no number, and holds its rows as Django serializes them.
-VERSION = 5
+VERSION = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,7 @@ class Rules(RuleRows):
 
     currency: str
     zone: str
+    fiscal_first_month: int = 1
     # By cluster, the `turn` of its last import.
     last_turns: dict[int, int] = field(default_factory=dict)
     # The turn of the last load or withdrawal of storage.
@@ -47,6 +48,7 @@ class Rules(RuleRows):
         return cls(
             currency=site_currency(),
             zone=RollupZone.current().key,
+            fiscal_first_month=first_fiscal_month(),
             last_turns=dict(imports.values_list("cluster").annotate(Max("turn"))),
             picture_turn=picture_turn,
             old_months_end=old_months_end(),
