@@ -13,6 +13,7 @@ from django.db import IntegrityError, models, transaction
 from django.db.models import QuerySet
 
 from accounting.billing.charges.compute import Compute
+from accounting.billing.models.layouts import JournalLayout
 from accounting.billing.models.statements import Final
 from accounting.billing.rules.kinds import BILLED, KINDS, VALUES
 from accounting.imports.pseudonyms import GROUP_FIELDS
@@ -43,7 +44,7 @@ _KEYS = {
     Role.ADDRESSES: "email issuer_email recipients partly_sent_to",
     Role.PLACE: "queue queues qos partition gpu_type node nodes rate_class",
     Role.CODE: """code ledger_code revenue_code issuer_revenue_code deferred_code issuer_deferred_code journal
-        filesystem created_filesystems mountpoint""",
+        layout filesystem created_filesystems mountpoint""",
     Role.TEXT: "name reason description address department order_reference warnings",
     Role.FIXED: """digest checksum fingerprint mirror currency format number upload cluster_name options facts
         other_clusters unshown thresholds corrects causes job_id printed_id object_id gpu_types source key""",
@@ -136,7 +137,7 @@ def _column(model: Any, row: Mapping[str, Any], name: str, change: Change) -> An
             return [new for each in value if (new := changed(each, key, beside)) != "" or each == ""]
         if not (value and isinstance(value, str)):
             return value
-        is_code = getattr(model, "instance_type", model) in (Source, Filesystem)
+        is_code = getattr(model, "instance_type", model) in (Source, Filesystem, JournalLayout)
         role = Role.CODE if is_code else _role(key, beside, is_column=beside is row)
         return value if role is Role.FIXED else change(value, Cell(model, row, key, role))
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 from django.db import models
 
 from accounting.billing import money
+from accounting.billing.models.layouts import STANDARD
 from accounting.billing.models.statements import Final, Statement
 from scheduler.models.fields import FreeTextField, NameField
 
@@ -13,6 +14,7 @@ class JournalBatch(Final):
     """The postings of a run of statements, as they were written. Each batch goes on where the last ended."""
 
     SEALED = ("id", "first_statement", "last_statement", "has_detail", "currency", "total_minor", "journal")
+    SEALED_SINCE = Final.SEALED_SINCE | {"layout": 6}
 
     id = models.PositiveIntegerField("number", primary_key=True, help_text="Counts from 1, without gaps.")
     # Plain ids, so that `reconcile` can name a batch whose statements are gone.
@@ -21,6 +23,9 @@ class JournalBatch(Final):
     posted_at = models.DateTimeField()
     posted_by = NameField(blank=True)
     has_detail = models.BooleanField(help_text="Each usage month and kind of line is posted apart.")
+    layout = NameField(
+        max_length=50, default=STANDARD, help_text="The name of the one that it is written in."
+    )
     currency = models.CharField(max_length=3)
     total_minor = models.BigIntegerField(help_text="Of its statements.")
     journal = FreeTextField(editable=False, help_text="The CSV file.")

@@ -111,7 +111,13 @@ EXAMPLES = {
     "Rate": Example({"resource": "unit", "price": "2", **MID}, {"A": 6, "B": 4}),
     "Tier": Example({"resource": "unit", "price": "0.5", "above": "12", "within": "year", **MID}, {"A": -2}),
     "Surcharge": Example({"rate_class": "internal", "factor": "1.5", **MID}, {"A": 3, "B": 2}),
-    "JournalLayout": Example({"name": "ledger", **MID}),
+    "JournalLayout": Example(
+        {
+            "name": "ledger",
+            "columns": [{"name": "Account", "field": "account"}, {"name": "Sum", "field": "amount"}],
+            **MID,
+        }
+    ),
     "Weight": Example({"core": "3", **MID}, {"A": 12, "B": 8}),
     "Policy": Example({"outcome": "failed", "share": "25", **MID}, {"B": -3}),
     "CostCentre": Example({"rate_class": "external"}, {"A": 32}, centre_a),

@@ -60,7 +60,7 @@ def filled_in(page, given):
         elif isinstance(form.fields[name], forms.SplitDateTimeField):
             data[f"{name}_0"], data[f"{name}_1"] = value.split("T")
         else:
-            data[name] = value
+            data[name] = form[name].field.prepare_value(value) if isinstance(value, list) else value
     return {name: value for name, value in data.items() if value != {}}
 
 
