@@ -156,7 +156,7 @@ def check_weight(entry: Weight, known: KnownNames) -> Iterator[str]:
     own = formulas.WeightValue.of(entry)
     if entry.minimum_seconds and not own.has_weights:
         yield "The minimum has no effect: it comes from the entry that gives the weights, and this has none."
-    owners = Owner.objects.filter(**{name: value for name, value in entry.scope.items() if value})
+    owners = Owner.objects.filter(**entry.owner_filter)
     if own.has_weights:
         yield from weightless_gpus(formulas.current_weights(), day=entry.first_date, owners=owners)
 

@@ -10,16 +10,37 @@ from django.db import models
 from simple_history.models import HistoricalRecords
 
 from accounting.common.tables import plain
+from accounting.usage.memory import MemoryField
 from scheduler.models import Cluster
 from scheduler.models.fields import NameField
 
 _LONGEST_MINIMUM = 7 * 86400
+# No machine has so many cores or nodes.
+LARGEST_COUNT = 10**8
 
 
 def _weight(label: str, **options: Any) -> Any:
     limits = [MinValueValidator(Decimal(0)), MaxValueValidator(Decimal(100_000))]
     options = options if "default" in options else options | {"null": True, "blank": True}
     return models.DecimalField(label, max_digits=15, decimal_places=9, validators=limits, **options)
+
+
+def _threshold(label: str) -> Any:
+    limits = [MinValueValidator(1), MaxValueValidator(LARGEST_COUNT)]
+    return models.PositiveIntegerField(
+        f"at least so many {label}",
+        null=True,
+        blank=True,
+        validators=limits,
+        help_text="Of entries that differ only in this number, the largest that a run reaches holds.",
+    )
+
+
+def at_least(nodes: int | None, cores: int | None) -> str:
+    """Name a size of runs, such as ` for at least 128 nodes`. Any size has no name."""
+    counts = {"node": nodes, "core": cores}
+    parts = [f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items() if count]
+    return f" for at least {' and '.join(parts)}" if parts else ""
 
 
 def spelt(terms: Sequence[tuple[str, str]], *, largest: bool, adds_gpus: bool, factor: Decimal) -> str:
@@ -47,14 +68,23 @@ class Weight(models.Model):
         MAX_TRES = "max_tres", "the largest, where the weight per GPU counts those of every type"
         MAX_TRES_GRES = "max_tres_gres", "the largest of cores, memory and nodes, plus the GPUs"
 
-    SCOPE = ("cluster_id", "queue", "qos")
+    PLACE = ("cluster_id", "queue", "qos")
+    SCOPE = (*PLACE, "min_nodes", "min_cores")
 
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, blank=True, related_name="+")
     queue = NameField(blank=True)
     qos = NameField("QOS", blank=True)
+    min_nodes = _threshold("nodes")
+    min_cores = _threshold("cores")
     first_date = models.DateField("from")
     core = _weight("per core-hour")
     memory = _weight("per GiB-hour")
+    memory_step = MemoryField(
+        max_length=30,
+        blank=True,
+        default="",
+        help_text="A run’s memory is rounded up to a multiple of this, such as 2GB. A GB is 1,024 MiB here.",
+    )
     gpu = _weight("per GPU-hour", help_text="For the types that have no weight of their own.")
     gpu_types = models.JSONField("per GPU-hour, by type", default=dict, blank=True)
     node = _weight("per node-hour")
@@ -70,16 +100,21 @@ class Weight(models.Model):
 
     class Meta:
         verbose_name = "service unit formula"
-        ordering = ["cluster_id", "queue", "qos", "first_date"]
+        ordering = ["cluster_id", "queue", "qos", "min_nodes", "min_cores", "first_date"]
 
     def __str__(self) -> str:
         scope = {"on": self.cluster, "in queue": self.queue, "with QOS": self.qos}
         where = "".join(f" {label} {value}" for label, value in scope.items() if value)
-        return f"Units{where} from {self.first_date}"
+        return f"Units{where}{at_least(self.min_nodes, self.min_cores)} from {self.first_date}"
 
     @property
     def scope(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.SCOPE}
+
+    @property
+    def owner_filter(self) -> dict[str, Any]:
+        """Return the filter for the owners whose runs it may hold for."""
+        return {name: value for name in self.PLACE if (value := getattr(self, name))}
 
     @property
     def formula(self) -> str:
@@ -95,17 +130,19 @@ class Weight(models.Model):
             adds_gpus=self.combine == self.Combine.MAX_TRES_GRES,
             factor=Decimal(self.factor),
         )
+        text += f", with memory rounded up to steps of {self.memory_step}" if self.memory_step else ""
         return f"{text}, for at least {self.minimum_seconds:,} s" if self.minimum_seconds else text
 
     def clean(self) -> None:
         self.gpu_types = self._checked_gpu_types()
-        others = Weight.objects.exclude(pk=self.pk)
-        if self.first_date and others.filter(**self.scope, first_date=self.first_date).exists():
-            raise ValidationError({"first_date": "An entry with this scope starts on that day already."})
         try:
             self.clean_fields()
         except ValidationError:
             return  # Those errors are reported with their fields.
+        if Weight.objects.exclude(pk=self.pk).filter(**self.scope, first_date=self.first_date).exists():
+            raise ValidationError({"first_date": "An entry with this scope starts on that day already."})
+        if self.memory_step and not self.memory:
+            raise ValidationError({"memory_step": "A step needs a weight for memory in the same entry."})
         # The check weighs runs, which needs this model.
         from accounting.usage.sums.unit_limit import check_entry
 

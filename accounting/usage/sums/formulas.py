@@ -37,6 +37,9 @@ class WeightValue:
     factor: Decimal
     # Before 0.3.0, a run's GPUs together were one term, also where the largest term counts.
     types_are_terms: bool = False
+    min_nodes: int | None = None
+    min_cores: int | None = None
+    memory_step: str = ""
 
     @classmethod
     def of(cls, entry: Weight) -> "WeightValue":

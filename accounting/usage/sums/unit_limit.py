@@ -35,7 +35,7 @@ def check_entry(entry: Weight) -> None:
     own, zone = formulas.by_cluster(weights, Cluster.objects.in_bulk()), RollupZone.current()
     bound = " + ".join(f"COALESCE({name}, 0) * {most:e}" for name, most in at_most.items())
     # An entry can't help what other scopes and earlier days have, and may be the first step to mend that.
-    owners = Owner.objects.filter(**{name: value for name, value in entry.scope.items() if value})
+    owners = Owner.objects.filter(**entry.owner_filter)
     conditions = of_owners(list(owners.values_list("pk", flat=True)))
     with bulk.Bulk() as io:
         weighing = Weighing(io, own)
