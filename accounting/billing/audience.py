@@ -32,7 +32,9 @@ class Audience:
         if (seen := Visibility.of(user).groups) is not None:
             seen |= _member_of(user, rules)
         payers = Payers(rules)
-        centres = {pk for group in (rules.groups if seen is None else seen) for pk in payers.funders(group, day)}
+        centres = {
+            pk for group in (rules.groups if seen is None else seen) for pk in payers.funders(group, day)
+        }
         return cls(seen, frozenset(payers.centres[pk].rate_class for pk in centres))
 
     def sees_class(self, rate_class: str) -> bool:

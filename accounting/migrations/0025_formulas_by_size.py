@@ -5,44 +5,92 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounting', '0024_price_lists'),
+        ("accounting", "0024_price_lists"),
     ]
 
     operations = [
         migrations.AlterModelOptions(
-            name='weight',
-            options={'ordering': ['cluster_id', 'queue', 'qos', 'min_nodes', 'min_cores', 'first_date'], 'verbose_name': 'service unit formula'},
+            name="weight",
+            options={
+                "ordering": ["cluster_id", "queue", "qos", "min_nodes", "min_cores", "first_date"],
+                "verbose_name": "service unit formula",
+            },
         ),
         migrations.AddField(
-            model_name='historicalweight',
-            name='memory_step',
-            field=models.CharField(blank=True, default='', help_text='A run’s memory is rounded up to a multiple of this, such as 2GB. A GB is 1,024 MiB here.', max_length=30),
+            model_name="historicalweight",
+            name="memory_step",
+            field=models.CharField(
+                blank=True,
+                default="",
+                help_text="A run’s memory is rounded up to a multiple of this, such as 2GB. A GB is 1,024 MiB here.",
+                max_length=30,
+            ),
         ),
         migrations.AddField(
-            model_name='historicalweight',
-            name='min_cores',
-            field=models.PositiveIntegerField(blank=True, help_text='Of entries that differ only in this number, the largest that a run reaches holds.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100000000)], verbose_name='at least so many cores'),
+            model_name="historicalweight",
+            name="min_cores",
+            field=models.PositiveIntegerField(
+                blank=True,
+                help_text="Of entries that differ only in this number, the largest that a run reaches holds.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(100000000),
+                ],
+                verbose_name="at least so many cores",
+            ),
         ),
         migrations.AddField(
-            model_name='historicalweight',
-            name='min_nodes',
-            field=models.PositiveIntegerField(blank=True, help_text='Of entries that differ only in this number, the largest that a run reaches holds.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100000000)], verbose_name='at least so many nodes'),
+            model_name="historicalweight",
+            name="min_nodes",
+            field=models.PositiveIntegerField(
+                blank=True,
+                help_text="Of entries that differ only in this number, the largest that a run reaches holds.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(100000000),
+                ],
+                verbose_name="at least so many nodes",
+            ),
         ),
         migrations.AddField(
-            model_name='weight',
-            name='memory_step',
-            field=models.CharField(blank=True, default='', help_text='A run’s memory is rounded up to a multiple of this, such as 2GB. A GB is 1,024 MiB here.', max_length=30),
+            model_name="weight",
+            name="memory_step",
+            field=models.CharField(
+                blank=True,
+                default="",
+                help_text="A run’s memory is rounded up to a multiple of this, such as 2GB. A GB is 1,024 MiB here.",
+                max_length=30,
+            ),
         ),
         migrations.AddField(
-            model_name='weight',
-            name='min_cores',
-            field=models.PositiveIntegerField(blank=True, help_text='Of entries that differ only in this number, the largest that a run reaches holds.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100000000)], verbose_name='at least so many cores'),
+            model_name="weight",
+            name="min_cores",
+            field=models.PositiveIntegerField(
+                blank=True,
+                help_text="Of entries that differ only in this number, the largest that a run reaches holds.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(100000000),
+                ],
+                verbose_name="at least so many cores",
+            ),
         ),
         migrations.AddField(
-            model_name='weight',
-            name='min_nodes',
-            field=models.PositiveIntegerField(blank=True, help_text='Of entries that differ only in this number, the largest that a run reaches holds.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100000000)], verbose_name='at least so many nodes'),
+            model_name="weight",
+            name="min_nodes",
+            field=models.PositiveIntegerField(
+                blank=True,
+                help_text="Of entries that differ only in this number, the largest that a run reaches holds.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(100000000),
+                ],
+                verbose_name="at least so many nodes",
+            ),
         ),
     ]
