@@ -24,6 +24,7 @@ from accounting.billing.allocations.projection import PACE_DAYS
 from accounting.billing.currency import site_currency
 from accounting.billing.exports.sheets import places_needed
 from accounting.billing.models import Allocation, AllocationAlert
+from accounting.billing.models.allocations import unit_name
 from accounting.common.charts import PAGE, PHONE
 from accounting.common.periods import DAY
 from accounting.slurm.models import LimitChange, LimitedGroup
@@ -90,12 +91,23 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     list_filter = ["unit", "every"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name", "reason", "reference"]
     fieldsets = [
-        ("For whom", {"fields": ["group", "every_group", "cost_centre", "prepaid"]}),
+        ("For whom", {"fields": ["group", "every_group", "matching", "excepting", "cost_centre", "prepaid"]}),
         (
             "How much",
-            {"fields": ["amount", "unit", "first_date", "last_date", "every", "reason", "reference"]},
+            {
+                "fields": [
+                    "amount",
+                    "unit",
+                    "first_date",
+                    "last_date",
+                    "every",
+                    "priority",
+                    "reason",
+                    "reference",
+                ]
+            },
         ),
-        ("For which usage", {"fields": ["covers", "cluster", "queue", "qos"]}),
+        ("For which usage", {"fields": ["covers", "cluster", "queue", "qos", "factors"]}),
         ("Warnings", {"fields": ["thresholds", "email"]}),
     ]
     upload_form, upload_needs = _UploadForm, ("add_allocation", "change_allocation")
@@ -137,7 +149,7 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
 
     @admin.display(description="amount", ordering="amount")
     def allocated(self, row: Allocation) -> str:
-        unit = vars(row)["currency"] if row.unit == Allocation.Unit.MONEY else "units"
+        unit = unit_name(row.unit, vars(row)["currency"])
         return f"{row.amount:,.{places_needed([row.amount], least=0)}f} {unit}"
 
 

@@ -79,14 +79,14 @@ class StorageAllocationAdmin(_SizedAdmin):
     list_display = ["holder", "spelt", "filesystem", "first_date", "last_date", "bought", "reason"]
     search_fields = ["group", "filesystem", "reason"]
     fieldsets = [
-        ("For whom", {"fields": ["group", "every_group"]}),
+        ("For whom", {"fields": ["group", "every_group", "matching", "excepting"]}),
         ("How much", {"fields": ["size", "filesystem", "first_date", "last_date", "reason"]}),
         ("If it is bought", {"fields": ["fee", "per"]}),
     ]
 
     @admin.display(description="for", ordering="group")
     def holder(self, row: StorageAllocation) -> str:
-        return row.group or "every group"
+        return row.whom
 
     @admin.display(description="fee", ordering="fee")
     def bought(self, row: StorageAllocation) -> str | None:

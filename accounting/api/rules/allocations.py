@@ -32,7 +32,7 @@ class AllocationSerializer(RuleSerializer):
         fields = [
             *("id", "group", "every_group", "cost_centre", "amount", "unit", "first_date", "last_date"),
             *("every", "cluster", "queue", "qos", "covers", "prepaid", "reason", "reference"),
-            *("thresholds", "email"),
+            *("thresholds", "email", "priority", "matching", "excepting", "factors"),
         ]
 
     def to_internal_value(self, data: Any) -> Any:

@@ -53,9 +53,9 @@ def balances(
     """
     use = _Use(Rules.current(), groups)
     rules, days = use.pricing.rules, Period(since, on + DAY)
-    if not (begun := pots(rules.allocations, days, [""])):
+    if not (begun := [span for each in rules.allocations for span in spans(each, days)]):
         return []
-    first = min(on - PACE_DAYS * DAY, *(pot.span.first_date for pot in begun))
+    first = min(on - PACE_DAYS * DAY, *(span.first_date for span in begun))
     for month in Period(max(first, use.pricing.first_date).replace(day=1), on + DAY).split(Interval.MONTH):
         use.add(month, by_day=month.end_date > on - by_day * DAY)
     shown = pots(rules.allocations, days, use.groups(on) if groups is None else groups)

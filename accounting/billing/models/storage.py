@@ -13,6 +13,7 @@ from django.db import models
 from simple_history.models import HistoricalRecords
 
 from accounting.billing.models.fees import Every, check_recent, fee_field
+from accounting.billing.models.holders import ForGroups, excepting_field, matching_field
 from accounting.billing.models.prices import check_days, check_money, in_force
 from accounting.common.periods import end_after
 from accounting.common.tables import plain
@@ -153,15 +154,17 @@ class StorageRateValue(StorageTerms):
     free: int | None
 
 
-class StorageAllocation(models.Model):
+class StorageAllocation(ForGroups, models.Model):
     """Space that adds to a group's free allowance for some days. With a fee, it is bought."""
 
     # A second one that agrees in these is probably a repeat.
-    ALIKE = ("group", "every_group", "size", "filesystem", "first_date")
-    IDENTITY = ("group", "every_group", "filesystem", "first_date", "reason")
+    ALIKE = ("group", "every_group", "matching", "size", "filesystem", "first_date")
+    IDENTITY = ("group", "every_group", "matching", "filesystem", "first_date", "reason")
 
     group = NameField(blank=True, db_index=True, help_text="Give a group, or every group.")
     every_group = models.BooleanField(default=False, help_text="Each gets its own, new ones too.")
+    matching = matching_field()
+    excepting = excepting_field()
     size = SizeField(validators=[MinValueValidator(1), *SIZE])
     filesystem = NameField("file system", max_length=100, blank=True, help_text="Empty means on each.")
     first_date = models.DateField("from")
@@ -178,7 +181,7 @@ class StorageAllocation(models.Model):
         where = f" on {self.filesystem}" if self.filesystem else ""
         days = f"from {self.first_date}" + (f" to {self.last_date}" if self.last_date else "")
         fee = f", at {plain(self.fee)} a {self.per}" if self.fee else ""
-        return f"{sizes.spelt(self.size)}{where} for {self.group or 'every group'}, {days}{fee}"
+        return f"{sizes.spelt(self.size)}{where} for {self.whom}, {days}{fee}"
 
     @property
     def described(self) -> str:
@@ -187,6 +190,8 @@ class StorageAllocation(models.Model):
     def clean(self) -> None:
         if bool(self.group) == self.every_group:
             raise ValidationError({"group": "Give one of a group, or every group."})
+        if errors := self.misplaced_patterns():
+            raise ValidationError(errors)
         if self.fee and self.every_group:
             raise ValidationError({"fee": "Only one group can buy space."})
         if bool(self.per) != (self.fee is not None):
@@ -212,7 +217,7 @@ class StorageAllocation(models.Model):
 
 
 @dataclass(frozen=True)
-class SpaceValue:
+class SpaceValue(ForGroups):
     pk: int
     group: str
     every_group: bool
@@ -223,3 +228,5 @@ class SpaceValue:
     fee: Decimal | None
     per: str
     reason: str
+    matching: str = ""
+    excepting: str = ""

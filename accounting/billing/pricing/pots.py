@@ -13,7 +13,7 @@ from accounting.billing.models.allocations import AllocationValue
 from accounting.common.periods import DAY, Period, end_after
 from accounting.usage.sums.formulas import specificity
 
-_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_MONTHS = {"month": 1, "quarter": 3, "half-year": 6, "year": 12}
 
 
 class Pot(NamedTuple):
@@ -53,11 +53,11 @@ class Pot(NamedTuple):
 
     @property
     def draw_order(self) -> tuple[object, ...]:
-        """Rank groups' units and money, cost centres', prepaid; then the sooner to end, narrower, older."""
+        """Rank by priority; groups' units and money, cost centres', prepaid; sooner end, narrower, older."""
         given = self.allocation
         narrowness = (*specificity((given.qos, given.queue, given.cluster_id)), not given.every_group)
         rank = (self.span.end_date, [-part for part in narrowness], given.first_date, given.pk)
-        return self.is_money, not self.group, given.prepaid, *rank, self.group
+        return given.priority, self.is_money, not self.group, given.prepaid, *rank, self.group
 
 
 def spans(allocation: AllocationValue, days: Period) -> Iterator[Period]:
@@ -83,7 +83,7 @@ def pots(allocations: Iterable[AllocationValue], days: Period, groups: Iterable[
         Pot(allocation, group, span)
         for allocation in allocations
         for span in spans(allocation, days)
-        for group in (groups if allocation.every_group else [allocation.group])
+        for group in (filter(allocation.is_for, groups) if allocation.every_group else [allocation.group])
     ]
     return sorted(found, key=lambda pot: pot.draw_order)
 

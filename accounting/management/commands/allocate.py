@@ -12,13 +12,18 @@ from accounting.management import rule_changes
 from accounting.management.base import Job, Needs, SiteCommand
 
 _OF_ALL = ("group", "every_group", "amount", "reason")
+# By field, the option that may be repeated.
+_LISTS = {"matching": "matching", "excepting": "except", "factors": "factor"}
 _OF_STORAGE = ("filesystem", "fee", "per")
-_OF_OTHERS = ("cost_centre", "prepaid", "covers", "cluster", "queue", "qos", "every", "reference", "email")
+_OF_OTHERS = (
+    *("cost_centre", "prepaid", "covers", "cluster", "queue", "qos", "every", "reference", "email"),
+    "priority",
+)
 
 
 class Command(SiteCommand):
     job = Job.PRICE
-    summary = "Give a group or cost centre service units, money or storage."
+    summary = "Give a group or cost centre service units, money, storage or storage-hours."
     help = "An allocation holds for a span of days."
     needs = Needs.TABLES
 
@@ -27,6 +32,13 @@ class Command(SiteCommand):
         parser.add_argument(
             "--every-group", action="store_true", help="Each gets its own amount, new ones too."
         )
+        for option, text in (("--matching", "only those"), ("--except", "not those")):
+            parser.add_argument(
+                option,
+                action="append",
+                metavar="PATTERN",
+                help=f"With --every-group: {text} with a name such as 'lab-*'. It may be repeated.",
+            )
         parser.add_argument("--cost-centre", metavar="CODE", help="Money, for this cost centre's charges.")
         parser.add_argument("--prepaid", action="store_true", help="Bill the cost centre for it.")
         parser.add_argument("--amount", required=True, metavar="N", help="For storage, a size such as 20TB.")
@@ -39,6 +51,13 @@ class Command(SiteCommand):
         parser.add_argument("--queue", help="Only for usage in this queue or partition.")
         parser.add_argument("--qos", help="Only for usage with this QOS.")
         parser.add_argument("--every", choices=Allocation.Every.values, help="Renew the amount.")
+        parser.add_argument("--priority", metavar="N", help="The lower is drawn first. default: 0")
+        parser.add_argument(
+            "--factor",
+            action="append",
+            metavar="FILESYSTEM=N",
+            help="For storage-hours: a TB-hour there draws N, and elsewhere 1. It may be repeated.",
+        )
         parser.add_argument("--reason", default="", help="Printed on statements.")
         parser.add_argument("--reference", help="Your own number for it, which no other has.")
         parser.add_argument("--email", help="For warnings; by default, leaders and cost centres.")
@@ -56,15 +75,16 @@ class Command(SiteCommand):
 
     def handle(self, *, unit: str | None, dry_run: bool, force: bool, **options: Any) -> None:
         unit = unit or ("money" if options["cost_centre"] else "su")
-        own, others = (_OF_STORAGE, _OF_OTHERS) if unit == STORAGE else (_OF_OTHERS, _OF_STORAGE)
+        own, others = (_OF_STORAGE, (*_OF_OTHERS, "factor")) if unit == STORAGE else (_OF_OTHERS, _OF_STORAGE)
         rule_changes.refuse(options, others, beside=f"--unit {unit}")
         fields = rule_changes.given(options, [*own, *_OF_ALL]) | rule_changes.days(options)
+        fields |= {name: ", ".join(options[option]) for name, option in _LISTS.items() if options[option]}
         if unit == STORAGE:
             make = partial(allocate_storage, size=fields.pop("amount"), **fields)
             change: Change[Any] = Change([StorageAllocation], make)
         else:
             cluster = fields.pop("cluster", None)
             change = Change([Allocation], partial(allocate, unit=unit, cluster_name=cluster, **fields))
-        with rule_changes.naming_options(size="--amount"):
+        with rule_changes.naming_options(size="--amount", excepting="--except", factors="--factor"):
             allocation = rule_changes.apply(self, change, dry_run=dry_run, force=force)
         self.say(f"{allocation}.")
