@@ -1,15 +1,26 @@
-"""Prices for usage reports: today's rules, before any rounding."""
+"""Prices for usage reports: today's rules, before any rounding.
 
+Usage that has reached a tier has the average price of its statement line, so that a group's month comes to
+what it is charged.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache, cached_property
 
 from accounting.billing import money
 from accounting.billing.charges.tariffs import Tariff, Tariffs
 from accounting.billing.currency import site_currency
-from accounting.billing.lines import NOBODY
+from accounting.billing.lines import NOBODY, LineKey
+from accounting.billing.pricing.summaries import RememberingPricing
+from accounting.billing.pricing.tiers import counts_in
 from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import Interval, Period, months_later
 from accounting.usage.groups.owners import AnyOwner
+from accounting.usage.models import MonthlyUsage
 from accounting.usage.reports import chart
 from accounting.usage.reports.columns import Measure
 from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
@@ -29,9 +40,13 @@ def heading(measure: Measure) -> str:
 class CurrentCosting(Costing):
     def __init__(self) -> None:
         rules = Rules.current()
-        self._tariffs = Tariffs(rules)
+        self._rules, self._tariffs = rules, Tariffs(rules)
         self.currency, self.money_places = rules.currency, money.places(rules.currency)
-        self.change_dates, self.waived_runs = self._tariffs.changes, rules.waived_runs
+        self.change_dates, self.waived_runs = (
+            {*self._tariffs.changes, *_tiered_months(rules)},
+            rules.waived_runs,
+        )
+        self._averages = cache(self._averages_in)
         self.telling_bits = self._tariffs.telling_bits
         self.owner_fields = {name for row in rules.funding for name in row.PARTS if getattr(row, name)}
         self._prices: dict[tuple[object, ...], list[tuple[Fraction, list[Decimal] | None]]] = {}
@@ -40,23 +55,50 @@ class CurrentCosting(Costing):
         """Return all that decides an owner's prices. Groups that differ only in their payers share that."""
         shares, centres = self._tariffs.shares_of(owner, day), self._tariffs.payers.centres
         classes = tuple((centres[pk].rate_class, percent) for pk, percent in shares)
-        return owner.cluster_id, owner.queue, owner.qos, owner.gpu_type, day, classes
+        found = owner.cluster_id, owner.queue, owner.qos, owner.gpu_type, day, classes
+        if averages := self._averages(day.replace(day=1)):
+            group = self._tariffs.grouping.group(owner, day)
+            own = [getattr(owner, name) for name in sorted(self.owner_fields)]
+            return (*found, group, *own) if group in averages else found
+        return found
 
     def payers(self, owner: AnyOwner, outcome: str, held: int, day: date) -> list[Payer]:
         shares, centres = self._tariffs.shares_of(owner, day), self._tariffs.payers.centres
         case = self.terms(owner, day), outcome, held
         if case not in self._prices:
-            self._prices[case] = _prices(self._tariffs.of(owner, outcome, held, day))
+            tariff = self._tariffs.of(owner, outcome, held, day)
+            self._prices[case] = _prices(tariff, self._averages(day.replace(day=1)).get(tariff.group, {}))
         codes = [*(centres[pk].code for pk, _ in shares), ""]
         return [Payer(code, *part) for code, part in zip(codes, self._prices[case], strict=False)]
 
+    @cached_property
+    def _pricing(self) -> RememberingPricing:
+        return RememberingPricing(self._rules, cached=True)
 
-def _prices(tariff: Tariff) -> list[tuple[Fraction, list[Decimal] | None]]:
+    def _averages_in(self, month: date) -> dict[str, dict[LineKey, Fraction]]:
+        """Return, by group, the average price of each of a month's lines that has reached a tier."""
+        days, found = Interval.MONTH.around(month), defaultdict[str, dict[LineKey, Fraction]](dict)
+        for key, price in self._pricing.summary(days).tiered if counts_in(self._rules, days) else ():
+            found[key.group][key] = Fraction(price)
+        return found
+
+
+def _tiered_months(rules: Rules) -> Iterator[date]:
+    """Yield the first day of each month from the first tier on, as far as there can be usage."""
+    if rules.tiers:
+        first = min(tier.first_date for tier in rules.tiers)
+        last = MonthlyUsage.objects.order_by("-date").values_list("date", flat=True).first() or first
+        yield from (each.first_date for each in Period(first, months_later(last, 1)).split(Interval.MONTH))
+
+
+def _prices(
+    tariff: Tariff, averages: Mapping[LineKey, Fraction]
+) -> list[tuple[Fraction, list[Decimal] | None]]:
     """Return each share with its prices, and last any share that nobody funds."""
     shares = {centre: Fraction(percent) / 100 for centre, percent in tariff.shares}
     shares[NOBODY] = 1 - sum(shares.values(), Fraction(0))
     prices: dict[int, list[Decimal]] = {}
     for amount in tariff.price([1] * len(COLUMNS), unfunded=True):
         row = prices.setdefault(amount.key.cost_centre_id, [Decimal(0)] * len(COLUMNS))
-        row[amount.column] += money.as_decimal(amount.money)
+        row[amount.column] += money.as_decimal(amount.hours * averages.get(amount.key, amount.price))
     return [(share, prices.get(centre)) for centre, share in shares.items() if share > 0]

@@ -5,20 +5,23 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from types import MappingProxyType
 
 from accounting.billing import money
 from accounting.billing.lines import NOBODY, Charge, Line, LineKey, Lines
 from accounting.billing.models.funding import FallbackValue, FundingValue, addresses_in
+from accounting.billing.models.tiers import factors_in_force
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import Interval, Period, end_after
-from accounting.common.tables import some
+from accounting.common.periods import DAY, Interval, Period, end_after
+from accounting.common.tables import plain, some
 from accounting.usage.groups.owners import NO_NAME
 
 # Each cost centre's id with its percentage.
 Shares = tuple[tuple[int, Decimal], ...]
+# What the price of a statement line can hold.
+_PRICE_PLACES, _PRICE_LIMIT = 8, 10**7
 
 
 class Payers:
@@ -38,6 +41,8 @@ class Payers:
             | {each.first_date for rows in (rules.funding, rules.fallbacks) for each in rows}
         )
         self.shares, self.spans, self.classes = cache(self._shares), cache(self._spans), cache(self._classes)
+        self._surcharges, self.factors = rules.surcharges, cache(partial(factors_in_force, rules.surcharges))
+        self._by_factor = cache(self._cut_by_factor)
 
     def parts(self, group: str) -> Collection[str]:
         """Return the parts of a group that have shares on some day, with "" for all of the group."""
@@ -55,6 +60,18 @@ class Payers:
 
     def addresses(self, centre_ids: Iterable[int | None]) -> list[str]:
         return sorted({each for pk in centre_ids if pk for each in addresses_in(self.centres[pk].email)})
+
+    def surcharges(self, centre_id: int, days: Period) -> list[tuple[Period, Decimal | None]]:
+        """Return the stretches of some days in which a cost centre has one surcharge, or none."""
+        return self._by_factor(self.centres[centre_id].rate_class, days) if centre_id else [(days, None)]
+
+    def _cut_by_factor(self, rate_class: str, days: Period) -> list[tuple[Period, Decimal | None]]:
+        def factor(day: date) -> Decimal | None:
+            return self.factors(day).get(rate_class)
+
+        edges = {day for each in self._surcharges for day in (each.first_date, end_after(each.last_date))}
+        changes = (day for day in edges if day < date.max and factor(day) != factor(day - DAY))
+        return [(own, factor(own.first_date)) for own in days.cut_at(changes)]
 
     def _classes(self, shares: Shares) -> dict[str | None, Fraction]:
         """Return the part that each rate class pays, and under None any that nobody funds."""
@@ -106,31 +123,59 @@ class Payers:
 def split(charges: Iterable[Charge], payers: Payers) -> Iterator[Charge]:
     """Split each charge that names no cost centre among its payers. What none funds stays with `NOBODY`."""
     for charge in charges:
-        if charge.key.cost_centre_id or not charge.days:
-            yield charge
-        else:
+        if charge.days and not charge.key.cost_centre_id:
             yield from _parts(charge, charge.days, payers)
+        elif charge.days and charge.takes_surcharge:
+            ((_, factor),) = payers.surcharges(charge.key.cost_centre_id, charge.days)
+            yield surcharged(charge, factor)
+        else:
+            yield charge
+
+
+def surcharged(charge: Charge, factor: Decimal | None) -> Charge:
+    """Multiply a charge's price, and so its amount."""
+    if not (factor and charge.price):
+        return charge._replace(factor=Fraction(factor or 1))
+    price = round(charge.price * factor, _PRICE_PLACES)
+    return charge._replace(
+        description=f"{charge.description}, at {plain(factor)} × {plain(charge.price)}",
+        amount=charge.amount * Fraction(factor),
+        price=price if price < _PRICE_LIMIT else None,
+        factor=Fraction(factor),
+    )
 
 
 def _parts(charge: Charge, days: Period, payers: Payers) -> Iterator[Charge]:
     key = charge.key
     for span, shares in payers.spans(key.cluster_id, key.group, key.part, key.usage_month):
-        if not (own := span.within(days)):
+        if not span.within(days):
             continue
-        of_days = Fraction(own.length, days.length)
         for centre_id, percent in (*shares, (NOBODY, Decimal(100) - sum(share for _, share in shares))):
             rate_class = payers.centres[centre_id].rate_class if centre_id else ""
-            applies = charge.rate_classes is None or rate_class in charge.rate_classes
-            if applies and percent:
-                portion = of_days * Fraction(percent) / 100
-                yield charge._replace(
-                    key=key._replace(cost_centre_id=centre_id, first_date=span.first_date),
-                    amount=charge.amount * portion,
-                    quantity=charge.quantity and charge.quantity * portion,
-                    days=own,
-                    share=percent,
-                    last_date=span.last_date,
-                )
+            if not percent or (charge.rate_classes is not None and rate_class not in charge.rate_classes):
+                continue
+            for stretch, factor in payers.surcharges(centre_id if charge.takes_surcharge else NOBODY, span):
+                if part := _portion(charge, days, stretch, percent):
+                    part_key = key._replace(cost_centre_id=centre_id, first_date=stretch.first_date)
+                    yield surcharged(part._replace(key=part_key), factor)
+
+
+def _portion(charge: Charge, days: Period, stretch: Period, percent: Decimal) -> Charge | None:
+    """Return a percentage of what a charge comes to within some days, if it has any of them."""
+    own = days.offsets(stretch)
+    daily = charge.daily and charge.daily[own.start : own.stop]
+    if not own or (daily and not any(daily)):
+        return None
+    of_days = Fraction(sum(daily), sum(charge.daily or ())) if daily else Fraction(len(own), days.length)
+    portion = of_days * Fraction(percent) / 100
+    return charge._replace(
+        amount=charge.amount * portion,
+        quantity=charge.quantity and charge.quantity * portion,
+        days=stretch.within(days),
+        daily=daily,
+        share=percent,
+        last_date=stretch.last_date,
+    )
 
 
 def unassigned(

@@ -42,6 +42,11 @@ class LineKey(NamedTuple):
         return self._replace(allocation_id=None, prepaid=False) if self.is_credit else self
 
     @property
+    def listed(self) -> "LineKey":
+        """Return the key of the line that this discount belongs to. Any other key is returned as it is."""
+        return self._replace(discount=False)
+
+    @property
     def charge(self) -> "LineKey":
         """Return the key that is common to all the lines into which one charge is split."""
         return self._replace(cost_centre_id=NOBODY)
@@ -64,7 +69,7 @@ class Charge(NamedTuple):
     cluster_name: str = ""
     filesystem: str = ""
     unit: str = ""  # of the quantity, unless `resource` says that
-    # If it doesn't accrue evenly, the weight of each of its days. Those must all have the same funding.
+    # If it doesn't accrue evenly, the weight of each of its days.
     daily: tuple[int, ...] | None = None
     # Where prices differ by class: the classes that pay this one, with "" for what nobody funds.
     rate_classes: frozenset[str] | None = None

@@ -8,8 +8,18 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from accounting.billing.changes.applying import Change, apply, doubt, replace, store
-from accounting.billing.models import Allocation, CostCentre, Fee, Rate, StorageAllocation, StorageRate
-from accounting.billing.models.storage import Per
+from accounting.billing.models import (
+    Allocation,
+    CostCentre,
+    Fee,
+    Rate,
+    StorageAllocation,
+    StorageRate,
+    Surcharge,
+    Tier,
+)
+from accounting.billing.models.prices import in_force
+from accounting.billing.models.storage import STORAGE, Per
 from accounting.billing.rules import doubts, overlaps
 from accounting.common.periods import DAY
 from accounting.storage import sizes
@@ -51,6 +61,26 @@ def storage_rate_change(*, free: str | None = None, **fields: Any) -> Change[Sto
         return replace(rate)
 
     return Change([StorageRate], make)
+
+
+def tier_change(
+    *, resource: str, cluster_name: str | None = None, per: str = "", **fields: Any
+) -> Change[Tier]:
+    """Return the change that stores a tier. One of storage is per what its rate is per, unless `per` says."""
+
+    def make() -> Tier:
+        tier = Tier(resource=resource, cluster=_cluster(cluster_name), **fields)
+        if resource == STORAGE:
+            rates = StorageRate.objects.filter(filesystem=tier.filesystem, rate_class=tier.rate_class)
+            tier.resource = per or next((each.per for each in in_force(rates, tier.first_date)), Per.TB_MONTH)
+        tier.clean_fields()
+        return replace(tier)
+
+    return Change([Tier], make)
+
+
+def surcharge_change(**fields: Any) -> Change[Surcharge]:
+    return Change([Surcharge], lambda: replace(Surcharge(**fields)))
 
 
 def fee_change(*, cost_centre: str | None = None, description: str, **fields: Any) -> Change[Fee]:

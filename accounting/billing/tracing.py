@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -20,7 +21,8 @@ from accounting.billing.closing import adjustments
 from accounting.billing.lines import LineKey
 from accounting.billing.models import GroupRename, StatementLine
 from accounting.billing.models.funding import FallbackValue, FundingValue
-from accounting.billing.pricing.months import Pricing
+from accounting.billing.pricing.months import Priced, Pricing
+from accounting.billing.pricing.tiers import Step
 from accounting.billing.rules.naming import lines_of, name_now
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval
@@ -167,20 +169,36 @@ def _parts(line: StatementLine) -> Mapping[Any, Part]:
     """Return the exact parts of what was due for the line's key, when the line was issued."""
     key = adjustments.key_of(line, line.statement.cost_centre_id)
     rules = Rules.from_json(line.statement.issued_by.rules)
-    if not key.is_credit:
+    if not (key.is_credit or key.discount):
         return SOURCES[key.source](rules).trace(key, lambda origin, day: 1)
     shared = any(each.pk == key.allocation_id and each.cost_centre_id for each in rules.allocations)
     paying: list[FundingValue | FallbackValue] = [*rules.funding, *rules.fallbacks] if shared else []
     others = (row.group for row in paying if row.cost_centre_id == key.cost_centre_id)
     pricing = Pricing.as_issued(rules, {key.group, *others})
-    covered = _covered(pricing, key)
-    return pricing.sources[key.source].trace(key.credited, lambda origin, day: -covered[origin, day])
+    priced, listed = pricing.month(Interval.MONTH.around(key.usage_month)), key.credited.listed
+    trace, covered = partial(pricing.sources[key.source].trace, listed), _covered(priced, key)
+    if not (change := priced.tiered.get(listed)):
+        return trace(lambda origin, day: -covered[origin, day])
+
+    def step(day: date) -> Step:
+        return next((each for each in change.steps if day.day <= each.end), change.steps[-1])
+
+    def share(origin: Hashable, day: date) -> Fraction | int:
+        return sum(step(day).shares.values()) if key.discount else -covered[origin, day]
+
+    def amount(origin: Hashable, day: date) -> Fraction:
+        price = step(day).price * change.factor
+        return price - change.listed / change.quantity if key.discount else price * share(origin, day)
+
+    # The list price may be 0, so the amounts are traced as quantities that each day's price has weighed.
+    amounts = trace(amount)
+    return {pk: part._replace(amount=amounts[pk].quantity) for pk, part in trace(share).items()}
 
 
-def _covered(pricing: Pricing, credit: LineKey) -> dict[tuple[Hashable, date], Fraction]:
+def _covered(priced: Priced, credit: LineKey) -> dict[tuple[Hashable, date], Fraction]:
     """Return, by an accrual's origin and the day, the share of a charge that its credit covers."""
     shares: dict[tuple[Hashable, date], Fraction] = defaultdict(Fraction)
-    for draw in pricing.month(Interval.MONTH.around(credit.usage_month)).draws:
+    for draw in priced.draws:
         for claim in draw.covered:
             if draw.pot.allocation.pk == credit.allocation_id and claim.accrual.key == credit.credited:
                 for day in range(claim.first, claim.end):

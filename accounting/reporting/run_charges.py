@@ -33,10 +33,11 @@ class Month:
     gpu_seconds: int = 0
     cost: Decimal | None = None  # None if no rate applies
     units: Decimal = Decimal(0)
+    has_tiers: bool = False  # so that its group may pay another price
 
 
 def months(run: Run) -> list[Month]:
-    """Return a run's usage and cost by month and group, under today's rules as the measure `cost` is."""
+    """Return a run's usage and cost by month and group, at today's list prices."""
     with bulk.Bulk() as io:
         runs = io.read(Run, [f"id = {run.pk}"])
     found: dict[tuple[date, str], Month] = {}
@@ -48,6 +49,7 @@ def months(run: Run) -> list[Month]:
         month.units += service_units(use.amounts[Resource.UNIT.position])
         for booking in bookings:
             month.cost = (month.cost or 0) + money.as_decimal(booking.money)
+        month.has_tiers |= tariff.terms.has_tiers
     return [found[key] for key in sorted(found)]
 
 

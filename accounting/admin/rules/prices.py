@@ -1,4 +1,4 @@
-"""Rates, waivers and manual entries."""
+"""Rates, tiers, surcharges, waivers and manual entries."""
 
 from contextlib import suppress
 from typing import Any, ClassVar
@@ -12,7 +12,8 @@ from django.shortcuts import redirect
 from accounting.admin.base import address
 from accounting.admin.billing.whatif import WhatIfAdmin
 from accounting.admin.rules.base import RuleAdmin
-from accounting.billing.models import ManualEntry, Rate, Waiver
+from accounting.billing.models import ManualEntry, Rate, Surcharge, Tier, Waiver
+from accounting.billing.models.tiers import RateKey
 from accounting.billing.operations import end_other_rates
 from accounting.common.tables import plain
 from accounting.usage.models import Run
@@ -68,6 +69,43 @@ class RateAdmin(WhatIfAdmin, RuleAdmin):
     @admin.display(ordering="resource")
     def per(self, rate: Rate) -> str:
         return rate.description
+
+
+@admin.register(Tier)
+class TierAdmin(RuleAdmin):
+    list_display = ["priced", "per", "beyond", "cluster", "first_date", "last_date"]
+    list_filter = ["cluster", "resource"]
+    fieldsets = [
+        (None, {"fields": ["price", "resource", "above", "above_unit", "within", "first_date", "last_date"]}),
+        (
+            "Scope",
+            {
+                "description": "Exactly that of the rate whose tier it is. Each group is counted by itself.",
+                "fields": ["cluster", "queue", "qos", "gpu_type", "filesystem", "rate_class"],
+            },
+        ),
+    ]
+
+    @admin.display(description="price", ordering="price")
+    def priced(self, tier: Tier) -> str:
+        return plain(tier.price)
+
+    @admin.display(ordering="resource")
+    def per(self, tier: Tier) -> str:
+        return RateKey.by(tier).description
+
+    @admin.display(description="above", ordering="above")
+    def beyond(self, tier: Tier) -> str:
+        return tier.threshold
+
+
+@admin.register(Surcharge)
+class SurchargeAdmin(RuleAdmin):
+    list_display = ["rate_class", "times", "first_date", "last_date"]
+
+    @admin.display(description="factor", ordering="factor")
+    def times(self, surcharge: Surcharge) -> str:
+        return plain(surcharge.factor)
 
 
 class _NewWaiverForm(forms.ModelForm[Waiver]):

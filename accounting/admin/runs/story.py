@@ -72,6 +72,7 @@ def story(request: HttpRequest, run: Run) -> dict[str, object]:
             if visibility.allows(month.group)
         ]
         found["months"] = shown(Table("Usage by month", columns, rows))
+        found["has_tiers"] = any(row["has_tiers"] for row in rows)
     if may_view(request, StatementLine):
         found["lines"] = _lines(run_charges.billed(run, visibility), places)
     if may_view(request, StatementLine) or may_view(request, Waiver):

@@ -52,8 +52,13 @@ class Charged:
             own, daily = days.offsets(charge.days or days), [0] * days.length
             daily[own.start : own.stop] = charge.daily or [1] * len(own)
             totals = [0, *accumulate(daily)]
+            accrual = Accrual(charge.key, totals, charge.amount / totals[-1], charge, charge.key.cluster_id)
             found[charge.key.group].append(
-                Accrual(charge.key, totals, charge.amount / totals[-1], charge, charge.key.cluster_id)
+                accrual._replace(
+                    priced=Fraction(charge.quantity or 0, totals[-1]),
+                    factor=charge.factor,
+                    filesystem=charge.filesystem,
+                )
             )
         return found
 

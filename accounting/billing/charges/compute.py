@@ -25,6 +25,7 @@ from accounting.billing.charges.usage import (
     runs_as_of,
     uses_in,
 )
+from accounting.billing.funding import surcharged
 from accounting.billing.lines import Accrual, Accruals, Charge, LineKey
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import bulk
@@ -49,6 +50,7 @@ class ChargedUsage(Charged):
     core_seconds: Mapping[str | int, Fraction]
     units: Mapping[str | int, Fraction]
     quantities: _Quantities  # without those of waived runs
+    has_tiers: bool  # so that usage at a price of 0 may count towards one
 
     def accruals(self, funded: Iterable[Charge], days: Period) -> Accruals:
         """Follow each tariff's daily quantities, since usage is not even."""
@@ -60,26 +62,28 @@ class ChargedUsage(Charged):
     def _accruals(self, tariffs: Iterable[Tariff], days: Period) -> Iterator[Accrual]:
         for tariff in tariffs:
             terms, scope = tariff.terms, tariff.scope
-            # By line, column and `free_by`.
-            worths: dict[tuple[LineKey | None, int, frozenset[str]], Fraction] = defaultdict(Fraction)
+            place = scope.cluster_id, scope.queue, scope.qos
+            bookings = _added(tariff.bookings + tariff.unfunded)
+            totals = {
+                column: self._running_total(tariff, column, days)
+                for column in {_UNITS, *(each.column for each in bookings)}
+            }
             for free_by, part in terms.drawing.items():
-                worths[None, _UNITS, free_by] = part / Resource.UNIT.per_hour
-            # Two types of GPU at one rate are two bookings for one line.
-            for booking in tariff.bookings + tariff.unfunded:
-                worths[booking.key, booking.column, frozenset()] += booking.money
-            totals: dict[int, list[int]] = {}
-            for (key, column, free_by), worth in worths.items():
-                if column not in totals:
-                    daily = [0] * days.length
-                    for day, amounts in self.quantities[tariff].items():
-                        daily[(day - days.first_date).days] = amounts[column]
-                    totals[column] = [0, *accumulate(daily)]
-                if worth and totals[column][-1]:
-                    place, in_units = (
-                        (scope.cluster_id, scope.queue, scope.qos),
-                        column in terms.paid_by_units,
+                if part and totals[_UNITS][-1]:
+                    worth, in_units = part / Resource.UNIT.per_hour, _UNITS in terms.paid_by_units
+                    yield Accrual(None, totals[_UNITS], worth, tariff, *place, in_units, free_by)
+            for each in bookings:
+                if each.hours and totals[each.column][-1] and (each.price or self.has_tiers):
+                    own = (each.key, totals[each.column], each.money, tariff, *place)
+                    yield Accrual(
+                        *own, each.column in terms.paid_by_units, priced=each.hours, factor=each.factor
                     )
-                    yield Accrual(key, totals[column], worth, tariff, *place, in_units, free_by)
+
+    def _running_total(self, tariff: Tariff, column: int, days: Period) -> list[int]:
+        daily = [0] * days.length
+        for day, amounts in self.quantities[tariff].items():
+            daily[(day - days.first_date).days] = amounts[column]
+        return [0, *accumulate(daily)]
 
 
 class Compute(Source):
@@ -109,7 +113,6 @@ class Compute(Source):
     def __init__(self, rules: Rules, usage: Usage | None = None) -> None:
         super().__init__(rules)
         self.tariffs, self.usage = Tariffs(rules), usage or Stored(rules)
-        self._rates = {rate.pk: rate for rate in rules.rates}
         self._clusters = {cluster.pk: cluster.name for cluster in rules.clusters}
 
     @classmethod
@@ -143,23 +146,22 @@ class Compute(Source):
                 core_seconds[centre_id] += amounts[0] * (share := Fraction(percent) / 100)
                 units[centre_id] += amounts[_UNITS] * share
         proof.waived += self._count(quantities, self.usage.waived(days), sub)
-        bookings: dict[LineKey, Booking] = {}
+        bookings: list[Booking] = []
         tariffs: dict[LineKey, list[Tariff]] = defaultdict(list)
         for tariff, amounts in _totals(quantities):
             proof.add(tariff, amounts, self._clusters[tariff.scope.cluster_id])
             for booking in tariff.price(amounts):
                 if booking.hours:
                     tariffs[booking.key].append(tariff)
-                    if earlier := bookings.get(booking.key):
-                        booking = earlier._replace(hours=earlier.hours + booking.hours)
-                    bookings[booking.key] = booking
+                    bookings.append(booking)
         return ChargedUsage(
-            list(self._charges(bookings.values(), tariffs)),
+            list(self._charges(_added(bookings), tariffs)),
             uncosted=set(_unpriced(quantities)),
             proof=proof,
             core_seconds=core_seconds,
             units=units,
             quantities=quantities,
+            has_tiers=bool(self.rules.tiers),
         )
 
     def trace(self, key: LineKey, billed: Billed) -> dict[int, Part]:
@@ -218,23 +220,35 @@ class Compute(Source):
         # All the lines of one charge show the days of its first payer.
         days: dict[LineKey, Period] = {}
         for booking in sorted(bookings, key=lambda each: payers.centres[each.key.cost_centre_id].code):
-            key, rate = booking.key, self._rates[booking.key.rate_id or 0]
+            key, rate = booking.key, self.tariffs.rates[booking.key.rate_id or 0]
+            first = key.first_date or key.usage_month
             spans = payers.spans(key.cluster_id, key.group, key.part, key.usage_month)
-            span, shares = next(each for each in spans if each[0].first_date == key.first_date)
+            span, shares = next(each for each in spans if first < each[0].end_date)
+            stretch, factor = self.tariffs.stretch_of(key.cost_centre_id, rate.pk, span, first)
             if (whole := key.charge) not in days:
                 days[whole] = self.tariffs.days_of(key, span, tariffs[key])
-            yield Charge(
+            charge = Charge(
                 key,
                 rate.description,
-                booking.money,
-                days[whole],
+                booking.money / booking.factor,
+                stretch.within(days[whole]) or stretch,
                 quantity=booking.hours,
                 price=rate.price,
                 resource=rate.resource,
                 cluster_name=self._clusters[key.cluster_id or 0],
                 share=dict(shares)[key.cost_centre_id],
-                last_date=span.last_date,
+                last_date=stretch.last_date,
             )
+            yield surcharged(charge, factor) if factor else charge
+
+
+def _added(bookings: Iterable[Booking]) -> list[Booking]:
+    """Add up the bookings for each line, such as those of two types of GPU at one rate."""
+    found: dict[LineKey, Booking] = {}
+    for each in bookings:
+        earlier = found.get(each.key)
+        found[each.key] = earlier._replace(hours=earlier.hours + each.hours) if earlier else each
+    return list(found.values())
 
 
 def _totals(quantities: _Quantities) -> Iterator[tuple[Tariff, list[int]]]:

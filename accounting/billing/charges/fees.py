@@ -92,8 +92,9 @@ class Services(_Owed):
         ):
             payer, quantity = each.cost_centre_id or NOBODY, Fraction(each.quantity)
             whole = LineKey(self.name, month, each.group, item_id=each.pk, cost_centre_id=payer)
+            amount = quantity * Fraction(each.price)
             found += (
-                Charge(key, each.description, quantity * Fraction(each.price), own, quantity, each.price)
+                Charge(key, each.description, amount, own, quantity, each.price, takes_surcharge=True)
                 for key, own in self._parts(whole, each.entry_date, end_after(each.entry_date))
             )
         return Charged(found)

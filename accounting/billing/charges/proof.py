@@ -81,7 +81,7 @@ class Proof:
     # GPU-seconds by cluster and type, on days on which no GPU has any price.
     free_gpus: dict[Place, Fraction] = field(default_factory=sums)
     # The stage of credits adds these where allocations are valid: the sums of charges and of their credits,
-    # and by tariff the money that is covered for usage with no payer.
+    # and by tariff the money that they or tiers take off usage with no payer.
     credits: dict[str, int] = field(default_factory=dict)
     covered: Mapping[Hashable, Fraction] = field(default_factory=dict)
     overdrawn: bool = False
@@ -115,7 +115,7 @@ class Proof:
             if amount is None:
                 found[place] += seconds
             elif due := amount - self.covered.get(tariff, 0):
-                found[place] += seconds * due / amount
+                found[place] += seconds * due / max(amount, due)
         return found
 
     def parts(self) -> dict[str, Fraction]:

@@ -15,6 +15,7 @@ from accounting.billing.charges.prices import Chosen, PriceList, telling_bits
 from accounting.billing.funding import Payers, Shares
 from accounting.billing.lines import NOBODY, LineKey
 from accounting.billing.models.funding import FundingValue
+from accounting.billing.models.tiers import RateKey, tiers_in_force
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period, end_after
 from accounting.usage.groups.grouping import Grouping
@@ -33,6 +34,7 @@ class Booking(NamedTuple):
     column: int  # the resource's position in a row of quantities
     hours: Fraction
     price: Fraction = Fraction(0)
+    factor: Fraction | int = 1  # the surcharge that the price has in it
 
     @property
     def money(self) -> Fraction:
@@ -40,8 +42,8 @@ class Booking(NamedTuple):
         return self.hours * self.price
 
 
-# A rate's id, and a booking's column, hours and price.
-_Price = tuple[int, int, Fraction, Fraction]
+# A rate's id, and a booking's column, hours, price and factor.
+_Price = tuple[int, int, Fraction, Fraction, Fraction]
 
 
 @dataclass
@@ -56,6 +58,7 @@ class Terms:
     # The gaps that leave nothing unpriced, since an earlier release has billed that day.
     kept: set[str] = field(default_factory=set)
     has_free_gpus: bool = False
+    has_tiers: bool = False
     # For each share, and last for the part that nobody funds.
     prices: list[list[_Price]] = field(default_factory=list)
     # The columns whose charges service units pay for.
@@ -78,8 +81,8 @@ class Tariff:
 
     def price(self, quantities: Sequence[int], *, unfunded: bool = False) -> Iterator[Booking]:
         """Book resource-seconds, given in the order of `Resource`, line by line."""
-        for key, column, hours, price in self.bookings + self.unfunded if unfunded else self.bookings:
-            yield Booking(key, column, hours * quantities[column], price)
+        for key, column, hours, price, factor in self.bookings + self.unfunded if unfunded else self.bookings:
+            yield Booking(key, column, hours * quantities[column], price, factor)
 
 
 class Tariffs:
@@ -88,7 +91,7 @@ class Tariffs:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.grouping = Grouping(clusters=rules.clusters, aliases=rules.aliases)
-        self.payers = Payers(rules)
+        self.payers, self.rates = Payers(rules), {rate.pk: rate for rate in rules.rates}
         self._rate_changes = {
             day for rate in rules.rates for day in (rate.first_date, end_after(rate.last_date)) if day.day > 1
         }
@@ -115,6 +118,11 @@ class Tariffs:
     def shares_of(self, owner: AnyOwner, day: date) -> Shares:
         group = self.grouping.group(owner, day)
         return self.payers.shares(owner.cluster_id, group, self._part(owner, group, day), day)
+
+    def stretch_of(self, payer: int, rate_id: int, span: Period, day: date) -> tuple[Period, Decimal | None]:
+        """Return the days around a day of a funding span that have one line, and the surcharge of those."""
+        stretches = self.payers.surcharges(NOBODY if self.rates[rate_id].rate_class else payer, span)
+        return next(each for each in stretches if day < each[0].end_date)
 
     def days_of(self, key: LineKey, span: Period, tariffs: Collection[Tariff]) -> Period:
         """Return the days of a funding span on which the line's rate applied to these tariffs."""
@@ -150,17 +158,15 @@ class Tariffs:
         span, shares = next(entry for entry in spans if day < entry[0].end_date)
         classes = tuple((self.payers.centres[centre_id].rate_class, percent) for centre_id, percent in shares)
         terms = self._terms(scope, outcome, held, day, classes)
-        named, first_date = (COMPUTE, month, group, scope.cluster_id), span.first_date
+
+        def key(payer: int, rate_id: int) -> LineKey:
+            first_date = self.stretch_of(payer, rate_id, span, day)[0].first_date
+            return LineKey(
+                COMPUTE, month, group, scope.cluster_id, rate_id, first_date, None, payer, part=funded
+            )
+
         *own, unfunded = (
-            [
-                Booking(
-                    LineKey(*named, rate_id, first_date, cost_centre_id=payer, part=funded),
-                    column,
-                    hours,
-                    price,
-                )
-                for rate_id, column, hours, price in prices
-            ]
+            [Booking(key(payer, each[0]), *each[1:]) for each in prices]
             for payer, prices in zip([*(pk for pk, _ in shares), NOBODY], terms.prices, strict=True)
         )
         return Tariff(group, scope, shares, terms, list(chain(*own)), unfunded)
@@ -181,7 +187,11 @@ class Tariffs:
                 terms.kept |= {gap} if part else set()
                 gap = ""
             chosen = [] if gap or percent <= 0 else chosen
-            terms.prices.append([_price(each, part) for each in chosen])
+            factor = self.payers.factors(day).get(rate_class, 1)
+            terms.prices.append([_price(each, part, factor) for each in chosen])
+            tiers = tiers_in_force(self.rules.tiers, (each.rate for each in chosen), day)
+            terms.has_tiers |= bool(tiers)
+            dear = {key for key, own in tiers.items() if any(tier.price for tier in own)}
             is_funded = number < len(classes)
             # A rate for some class may price it, once it has a payer of that class.
             if not is_funded and (not gap or rest < 0 or any(r.rate_class for r in prices.fitting(scope))):
@@ -190,7 +200,7 @@ class Tariffs:
                 terms.billed += part
             elif part:
                 terms.unpriced[gap] += part
-            if (free_by := frozenset() if is_old else _free_by(chosen, held, paid)) is not None:
+            if (free_by := frozenset() if is_old else _free_by(chosen, held, paid, dear)) is not None:
                 terms.drawing[free_by] += part
         has_rates = any(terms.prices) and not any(
             r.resource == Resource.BILLING for r in prices.fitting(scope)
@@ -207,18 +217,31 @@ class Tariffs:
         return Fraction(max(entries, key=lambda entry: entry.first_date).share) / 100
 
 
-def _price(chosen: Chosen, part: Fraction) -> _Price:
+def _price(chosen: Chosen, part: Fraction, surcharge: Decimal | int) -> _Price:
     resource, rate, portion, _ = chosen
-    return rate.pk, resource.position, part * portion / resource.per_hour, Fraction(rate.price)
+    factor = Fraction(1 if rate.rate_class else surcharge)
+    return (
+        rate.pk,
+        resource.position,
+        part * portion / resource.per_hour,
+        Fraction(rate.price) * factor,
+        factor,
+    )
 
 
-def _free_by(chosen: Sequence[Chosen], held: int, paid: Collection[Resource]) -> frozenset[str] | None:
-    """Return `Accrual.free_by` for usage at these rates, or None if units pay for none of its charges."""
+def _free_by(
+    chosen: Sequence[Chosen], held: int, paid: Collection[Resource], dear: Collection[RateKey]
+) -> frozenset[str] | None:
+    """Return `Accrual.free_by` for usage at these rates, or None if units pay for none of its charges.
+
+    The rates in `dear` have a tier with a price, and so are not free even if they begin at 0.
+    """
     own = [each for each in chosen if held & each.resource.bit or each.resource == Resource.UNIT]
     rates = [each.rate for each in own if each.resource in paid]
-    if any(rate.price for rate in rates):
+    priced = [each.rate for each in own if each.rate.price or RateKey.by(each.rate) in dear]
+    if any(rate in priced for rate in rates):
         return frozenset()
-    if not rates and any(each.rate.price for each in own):
+    if not rates and priced:
         return None
     rates = rates or [each.rate for each in own]
     return frozenset(name for rate in rates for name in ("queue", "qos") if getattr(rate, name))

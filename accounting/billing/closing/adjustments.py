@@ -42,7 +42,7 @@ def as_row(key: LineKey, line: Line, currency: str) -> StatementLine:
     kinds, fields = StatementLine.Kind, key._asdict() | line._asdict()
     del fields["cost_centre_id"]
     kind = kinds.CREDIT if key.is_credit else kinds.PREPAYMENT if key.prepaid else SOURCES[key.source].kind
-    return StatementLine(kind=kind, currency=currency, **fields)
+    return StatementLine(kind=kinds.DISCOUNT if key.discount else kind, currency=currency, **fields)
 
 
 def regular_lines() -> QuerySet[StatementLine]:

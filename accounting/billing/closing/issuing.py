@@ -45,6 +45,7 @@ from accounting.common.periods import Period
 from accounting.imports.reweighing import reweigh
 
 _KIND_ORDER = ["usage", "fee", "lapse", "credit", "adjustment", "transfer", "manual", "prepayment"]
+_STANDS_WITH = {"service": "fee", "discount": "usage"}
 
 
 class Refused(Exception):
@@ -265,7 +266,7 @@ def _drafts(lines: Rows, pricing: Pricing, month: date, now: datetime, draws: Se
 def section_of(line: StatementLine) -> tuple[int, int]:
     """Return the place of a line's section on its statement. Credits and adjustments have one each."""
     by_source = line.kind not in (StatementLine.Kind.CREDIT, StatementLine.Kind.ADJUSTMENT)
-    kind = StatementLine.Kind.FEE if line.kind == StatementLine.Kind.SERVICE else line.kind
+    kind = _STANDS_WITH.get(line.kind, line.kind)
     headings = [source.labels.heading for source in SOURCES.values()]
     return _KIND_ORDER.index(kind), headings.index(SOURCES[line.source].labels.heading) if by_source else 0
 

@@ -11,11 +11,11 @@ from django.utils import timezone
 from accounting.billing.charges.manual import Manual
 from accounting.billing.charges.proof import Proof, listed
 from accounting.billing.closing.adjustments import Rows
-from accounting.billing.models import Cause, ManualEntry, Rate, Repricing, Statement, Waiver
+from accounting.billing.models import Cause, ManualEntry, Rate, Repricing, Statement, Tier, Waiver
 from accounting.billing.models.prices import RateValue
 from accounting.billing.pricing.months import Priced
 from accounting.billing.pricing.summaries import RememberingPricing
-from accounting.billing.rules import doubts
+from accounting.billing.rules import doubts, tier_checks
 from accounting.billing.rules.checks import rate_class_warnings, rate_warnings
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period, end_after, midnight
@@ -83,6 +83,7 @@ def unforced_doubts(lines: Rows, rules: Rules, *, month: Period | None) -> list[
     return doubts.unforced(
         chain(
             *(doubts.double_charges(rate, month) for rate in rates),
+            *(tier_checks.doubt_tier(tier, month) for tier in (Tier.objects.all() if month else ())),
             _misspellings(month, rules) if month else (),
             *(doubts.after_the_end(entry) for entry in entries if entry.pk in charged),
         )
@@ -92,7 +93,8 @@ def unforced_doubts(lines: Rows, rules: Rules, *, month: Period | None) -> list[
 def _misspellings(month: Period, rules: Rules) -> Iterator[doubts.Doubt]:
     classes = {each.rate_class for each in rules.centres}
     rates = _during(month, [*rules.rates, *rules.storage_rates])
-    return doubts.misspellings(rates, classes, _during(month, rules.storage_allocations))
+    surcharged = {each.rate_class for each in _during(month, rules.surcharges)}
+    return doubts.misspellings(rates, classes, _during(month, rules.storage_allocations), surcharged)
 
 
 def undecided_repricing(lines: Rows) -> Iterator[str]:

@@ -76,7 +76,11 @@ def _account(statement: Statement) -> dict[str, object]:
 def _category(line: StatementLine) -> str:
     if line.prepaid and not line.is_credit:
         return Prepayments.labels.charge_category
-    is_given = not line.prepaid if line.is_credit else line.source == Manual.name and line.amount < 0
+    if line.discount and line.amount > 0 and line.kind == StatementLine.Kind.DISCOUNT:
+        return "Adjustment"
+    is_given = line.discount or (
+        not line.prepaid if line.is_credit else line.source == Manual.name and line.amount < 0
+    )
     return "Credit" if is_given else SOURCES[line.source].labels.charge_category
 
 

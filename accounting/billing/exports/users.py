@@ -26,6 +26,7 @@ from accounting.usage.runs.queries import overlapping
 # By cost centre and group, by user, and by a resource or `_MONEY`: the exact charged hours, or the money.
 _Sums = dict[tuple[int, str], dict[str, dict[str, Fraction]]]
 _MONEY = "amount"
+_NEARLY_FREE = Fraction(1, 10**18)
 
 
 def by_user(drafts: list[Draft]) -> list[Table]:
@@ -48,7 +49,8 @@ def _sums(closing_id: int | None, month: Period) -> _Sums:
             for booking in (each for each in tariff.price(amounts) if each.hours):
                 own = found[booking.key.cost_centre_id, tariff.group][owner.user or NO_NAME]
                 own[resources[booking.column]] += booking.hours
-                own[_MONEY] += booking.money
+                # Under a list price of 0, all that a tier charges goes by the hours.
+                own[_MONEY] += booking.money or booking.hours * _NEARLY_FREE
     return found
 
 
@@ -58,7 +60,10 @@ def _table(draft: Draft, names: FullNames, sums: _Sums) -> Table:
     totals: dict[str, dict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
     hour_places = quantity_places(line for line in draft.lines if line.source == Compute.name)
     for line in draft.lines:
-        if line.source == Compute.name and line.kind == StatementLine.Kind.USAGE:
+        if line.source == Compute.name and line.kind in (
+            StatementLine.Kind.USAGE,
+            StatementLine.Kind.DISCOUNT,
+        ):
             totals[line.group][line.resource] += round(line.quantity or Decimal(0), hour_places)
             totals[line.group][_MONEY] += line.amount
     figures = [

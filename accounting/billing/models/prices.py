@@ -158,7 +158,7 @@ def in_force(rates: Iterable[AnyRate], day: date) -> list[AnyRate]:
     A class ranks highest, so that an external customer never gets an internal price for one queue.
     """
     latest = {
-        tuple(rate.scope.values()): rate
+        tuple(rate.scope.items()): rate
         for rate in sorted(rates, key=lambda rate: rate.first_date)
         if rate.first_date <= day <= (rate.last_date or date.max)
     }

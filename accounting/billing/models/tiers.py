@@ -15,7 +15,7 @@ from simple_history.models import HistoricalRecords
 
 from accounting.billing.models.prices import AnyRate, check_days, check_money, in_force
 from accounting.billing.models.storage import Per
-from accounting.common.periods import Interval, Period, fiscal_year
+from accounting.common.periods import Interval, Period, end_after, fiscal_year
 from accounting.common.tables import plain
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
@@ -80,6 +80,8 @@ class TierTerms:
     above: Any
     above_unit: Any
     within: Any
+    first_date: Any
+    last_date: Any
 
     @property
     def scope(self) -> dict[str, Any]:
@@ -93,6 +95,11 @@ class TierTerms:
     def counting(self) -> tuple[str, str]:
         """Return what the tier counts, and in which span. All the tiers of a rate agree in that."""
         return self.above_unit, self.within
+
+    def counted_days(self, fiscal_first_month: int) -> Period:
+        """Return the days whose usage counts towards the tier. Its first span counts from the start."""
+        first = Within(self.within).around(self.first_date, fiscal_first_month).first_date
+        return Period(first, end_after(self.last_date))
 
     @property
     def threshold(self) -> str:

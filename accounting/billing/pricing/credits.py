@@ -102,7 +102,7 @@ class _Crediting:
         line = self.lines.get(own) or charge._replace(
             description=f"{given.title}, for {charge.description}",
             amount_minor=0,
-            micro_hours=None if draw.pot.is_money else 0,
+            micro_hours=None if draw.pot.is_money or charge.price is None else 0,
             price=None if draw.pot.is_money else charge.price,
         )
         micro_hours = line.micro_hours

@@ -1,6 +1,6 @@
 """The pipeline that prices a month.
 
-sources ──▶ exact charges ──▶ split by funding ──▶ rounded once ──▶ allocations' credits ──▶ lines
+sources ──▶ exact charges ──▶ split by funding ──▶ tiers ──▶ rounded once ──▶ allocations' credits ──▶ lines
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from datetime import date
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 from accounting.billing import funding
 from accounting.billing.charges import ONE_OFF, SOURCES, is_one_off
@@ -18,14 +19,18 @@ from accounting.billing.charges.compute import ChargedUsage, Compute
 from accounting.billing.charges.prepayments import Prepayments
 from accounting.billing.charges.proof import Proof
 from accounting.billing.charges.storage import ChargedStorage, Storage
-from accounting.billing.lines import Accrual, Accruals, Lines
-from accounting.billing.pricing import credits, pots
+from accounting.billing.lines import Accrual, Accruals, LineKey, Lines
+from accounting.billing.pricing import credits, pots, tiers
 from accounting.billing.pricing.drawing import Draw
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period
 
-# By pot, all that has been taken from it.
-Drawn = Mapping[pots.Pot, Fraction]
+
+class Carried(NamedTuple):
+    """What earlier days leave to later ones."""
+
+    drawn: Mapping[pots.Pot, Fraction] = {}  # by pot, all that has been taken from it
+    counted: tiers.Counted = {}
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class Priced:
     gaps: Sequence[str] = ()
     uncosted: Collection[str | int] = ()
     draws: Sequence[Draw] = ()
-    drawn: Drawn = field(default_factory=dict)  # from the pots that go on after these days
+    tiered: Mapping[LineKey, tiers.Change] = field(default_factory=dict)
+    carried: Carried = field(default_factory=Carried)  # in the pots and spans that go on after these days
 
     @property
     def regular(self) -> Lines:
@@ -60,7 +66,7 @@ class Pricing:
         compute = self.sources[Compute.name]
         assert isinstance(compute, Compute)
         self.compute, self.payers = compute, compute.tariffs.payers
-        self._drawn: dict[date, Drawn] = {}
+        self._carried: dict[date, Carried] = {}
 
     @classmethod
     def as_issued(cls, rules: Rules, groups: Collection[str] | None = None) -> "Pricing":
@@ -81,16 +87,22 @@ class Pricing:
     def month(self, days: Period) -> Priced:
         """Price some days of one month."""
         has_pots = any(any(pots.spans(each, days)) for each in self.rules.allocations)
-        before = self._drawn_before(days.first_date) if has_pots else {}
-        charged = {name: source.charges(days, by_day=has_pots) for name, source in self.sources.items()}
+        has_tiers = tiers.counts_in(self.rules, days)
+        by_day = has_pots or has_tiers
+        before = self._carried_into(days.first_date) if by_day else Carried()
+        charged = {name: source.charges(days, by_day=by_day) for name, source in self.sources.items()}
         funded = {name: list(funding.split(each.charges, self.payers)) for name, each in charged.items()}
         charges, usage, stored = list(chain(*funded.values())), charged[Compute.name], charged[Storage.name]
         assert isinstance(usage, ChargedUsage) and isinstance(stored, ChargedStorage)
         priced = Priced(funding.rounded(charges, self.payers, self.rules.currency), usage, usage.proof)
+        accruals = _together(each.accruals(funded[name], days) for name, each in charged.items() if by_day)
+        if has_tiers:
+            tiered = tiers.apply(accruals, rules=self.rules, days=days, before=before.counted)
+            discounts = tiered.discounts(charges, priced.lines, self.payers, self.rules.currency)
+            priced, accruals = _discounted(priced, tiered, discounts), tiered.accruals
         if has_pots:
-            accruals = _together(each.accruals(funded[name], days) for name, each in charged.items())
-            priced = _credited(priced, accruals, rules=self.rules, days=days, before=before)
-            self._drawn[days.end_date] = priced.drawn
+            priced = _credited(priced, accruals, rules=self.rules, days=days, before=before.drawn)
+        self._carried[days.end_date] = priced.carried
         due = funding.unassigned(charges, self.rules.currency, covered=priced.proof.covered)
         proof = replace(priced.proof, storage=stored.proof.parts({each.key for each in due}))
         gaps = (gap for each in charged.values() for gap in (*each.gaps, *each.unknown))
@@ -116,20 +128,23 @@ class Pricing:
         charges = chain(*(each.charges(days).charges for each in self.sources.values() if each.is_one_off))
         return funding.rounded(funding.split(charges, self.payers), self.payers, self.rules.currency)
 
-    def _drawn_before(self, day: date) -> Drawn:
-        """Go back for as long as some allocation carries over, and price forwards from there."""
+    def carries_into(self, day: date) -> bool:
+        """Tell whether anything that was used before the day counts on it, in an allocation or a tier."""
+        rules = self.rules
+        return day > self.first_date and (
+            pots.carry_into(rules.allocations, day) or tiers.carry_into(rules, day)
+        )
+
+    def _carried_into(self, day: date) -> Carried:
+        """Go back for as long as something carries over, and price forwards from there."""
         first = day
-        while (
-            first > self.first_date
-            and pots.carry_into(self.rules.allocations, first)
-            and not self._knows_drawn(first)
-        ):
+        while self.carries_into(first) and not self._knows_carried(first):
             first = (first - DAY).replace(day=1)
         self.period(Period(first, day))
-        return self._drawn.get(day, {})
+        return self._carried.get(day, Carried())
 
-    def _knows_drawn(self, day: date) -> bool:
-        return day in self._drawn
+    def _knows_carried(self, day: date) -> bool:
+        return day in self._carried
 
 
 def _together(sources: Iterable[Accruals]) -> Accruals:
@@ -140,23 +155,39 @@ def _together(sources: Iterable[Accruals]) -> Accruals:
     return {group: chain(*own) for group, own in by_group.items()}
 
 
-def _credited(priced: Priced, accruals: Accruals, *, rules: Rules, days: Period, before: Drawn) -> Priced:
-    charges = priced.lines
+def _discounted(priced: Priced, tiered: tiers.Tiered, discounts: Lines) -> Priced:
+    return replace(
+        priced,
+        lines=priced.lines | discounts,
+        proof=replace(priced.proof, covered=tiered.for_nobody),
+        tiered=tiered.changes,
+        carried=Carried(counted=tiered.counted),
+    )
+
+
+def _credited(
+    priced: Priced, accruals: Accruals, *, rules: Rules, days: Period, before: Mapping[pots.Pot, Fraction]
+) -> Priced:
+    charges = tiers.net(priced.lines)
     lines, draws = credits.credit(charges, accruals, rules=rules, days=days, before=before)
     sums = {
         "charged_minor": sum(line.amount_minor for line in priced.regular.values()),
         "credited_minor": -sum(line.amount_minor for key, line in lines.items() if key.source not in ONE_OFF),
     }
     after = {**before, **{draw.pot: draw.before + draw.used for draw in draws}}
+    covered = credits.covered_for_nobody(draws)
+    covered |= {origin: covered.get(origin, 0) + amount for origin, amount in priced.proof.covered.items()}
     return replace(
         priced,
         lines=priced.lines | lines,
         proof=replace(
             priced.proof,
             credits=sums,
-            covered=credits.covered_for_nobody(draws),
+            covered=covered,
             overdrawn=credits.exceeded(charges, lines, draws),
         ),
         draws=draws,
-        drawn={pot: used for pot, used in after.items() if pot.span.end_date > days.end_date},
+        carried=priced.carried._replace(
+            drawn={pot: used for pot, used in after.items() if pot.span.end_date > days.end_date}
+        ),
     )

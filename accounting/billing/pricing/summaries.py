@@ -12,7 +12,7 @@ import msgspec
 from accounting.billing.lines import Line, LineKey
 from accounting.billing.models import SettledMonth, StatementLine
 from accounting.billing.pricing import pots
-from accounting.billing.pricing.months import Priced, Pricing
+from accounting.billing.pricing.months import Carried, Priced, Pricing
 from accounting.billing.pricing.pots import Pot
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import memo
@@ -61,6 +61,9 @@ class Summary(msgspec.Struct, frozen=True):
     drawn: dict[str, _Exact]
     # The holders with usage that has no rate or no payer, and so no amount.
     uncosted: frozenset[str] = frozenset()
+    # The counts towards tiers by these days' end, and the average price of each line that has reached one.
+    counted: dict[str, _Exact] = {}
+    tiered: list[tuple[LineKey, _Exact]] = []
 
     @classmethod
     def of(cls, priced: Priced) -> "Summary":
@@ -71,8 +74,10 @@ class Summary(msgspec.Struct, frozen=True):
             {_holder(who): str(used) for who, used in priced.usage.units.items()},
             {pot_name(draw.pot): str(draw.used) for draw in priced.draws},
             {pot_name(draw.pot): str(draw.beyond) for draw in priced.draws if draw.beyond},
-            {pot_name(pot): str(used) for pot, used in priced.drawn.items()},
+            {pot_name(pot): str(used) for pot, used in priced.carried.drawn.items()},
             frozenset(map(_holder, priced.uncosted)),
+            {name: str(count) for name, count in priced.carried.counted.items()},
+            [(key, str(change.price)) for key, change in priced.tiered.items()],
         )
 
 
@@ -139,14 +144,13 @@ class RememberingPricing(Pricing):
         valid = b"".join(
             text for begins, ends, text in self._texts if begins < days.end_date and ends >= month
         )
-        carries = first > self.first_date and pots.carry_into(rules.allocations, first)
         return memo.digest(
             *(PRICING_VERSION, days, self._stamps.get(month), rules.currency, rules.zone),
             first < rules.old_months_end,
             *rules.undated(),
             hashlib.sha256(valid).digest(),
             sorted(use for use in self.compute.usage.waived(days) if any(use.amounts)),
-            carries and self.key(Period((first - DAY).replace(day=1), first)),
+            self.carries_into(first) and self.key(Period((first - DAY).replace(day=1), first)),
         )
 
     def _read_stamps(self) -> dict[date, str]:
@@ -155,12 +159,14 @@ class RememberingPricing(Pricing):
             stamps |= {month: stamps.get(month, "") + stamp for month, stamp in source.stamps().items()}
         return stamps
 
-    def _knows_drawn(self, day: date) -> bool:
-        if day not in self._drawn and (before := self._recall(Period((day - DAY).replace(day=1), day), dict)):
+    def _knows_carried(self, day: date) -> bool:
+        if day not in self._carried and (
+            before := self._recall(Period((day - DAY).replace(day=1), day), dict)
+        ):
             allocations, drawn = {each.pk: each for each in self.rules.allocations}, {}
             for name, used in before.drawn.items():
                 pk, _, group = name.split(" ", 2)
                 (span,) = pots.spans(given := allocations[int(pk)], Period(day, day + DAY))
                 drawn[Pot(given, group, span)] = Fraction(used)
-            self._drawn[day] = drawn
-        return day in self._drawn
+            self._carried[day] = Carried(drawn, {name: Fraction(n) for name, n in before.counted.items()})
+        return day in self._carried

@@ -133,13 +133,16 @@ def overlapping_fee(fee: Fee) -> Iterator[Doubt]:
 
 
 def misspellings(
-    rates: Sequence[RateValue | StorageRateValue], classes: Collection[str], spaces: Iterable[SpaceValue] = ()
+    rates: Sequence[RateValue | StorageRateValue],
+    classes: Collection[str],
+    spaces: Iterable[SpaceValue] = (),
+    surcharged: Collection[str] = (),
 ) -> Iterator[Doubt]:
     """Doubt the names that match nothing and nearly match another, so that a more general price applies.
 
     Jobs, pictures and cost centres may come after their rates, so only a closing asks.
     """
-    known, rated = KnownNames(), {rate.rate_class for rate in rates}
+    known, rated = KnownNames(), {*surcharged, *(rate.rate_class for rate in rates)}
     for rate in rates:
         alike = [each.scope for each in rates if each.scope.get("resource") == rate.scope.get("resource")]
         for field in (each for each in (*checks.NAMES_IN_RATES, "rate_class") if each in rate.named):
@@ -157,6 +160,13 @@ def misspellings(
                 f"Storage allocation {space.pk}, for {space.group or 'every group'}, frees nothing. If "
                 f"{space.filesystem!r} stands for {meant!r}, that space would be billed.",
                 ["misspelt", "space", space.filesystem, meant],
+            )
+    for name in sorted(surcharged):
+        if (meant := misspelt(name, classes)) and meant not in surcharged:
+            yield Doubt(
+                f"The surcharge for the class {name!r} applies to nobody. If that stands for {meant!r}, its "
+                "cost centres would be billed without it.",
+                ["misspelt", "rate_class", name, meant],
             )
     for name in sorted(set(classes) - rated - {CostCentre().rate_class}):
         if meant := misspelt(name, rated):

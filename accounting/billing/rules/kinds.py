@@ -200,8 +200,7 @@ KINDS = (
         "accounting.Tier",
         "tiers",
         Section.PRICES,
-        # Tiers are applied day by day.
-        Billing("tiers", Cause.RATE, cuts_tariffs=False),
+        Billing("tiers", Cause.RATE),
         checks=(tier_checks.check_tier,),
         doubts=(tier_checks.doubt_tier,),
         identity=(*RateKey._fields, "above", "first_date"),

@@ -108,6 +108,9 @@ class Rules(RuleRows):
                 # An allocation's holder matters only through its funding, and settled months have such keys.
                 payer = billing.field != "allocations" and payers.get(getattr(row, "cost_centre_id", 0))
                 yield *_days(row), msgspec.json.encode((row, payer) if payer else (type(row).__name__, row))
+        for tier in self.tiers:
+            counted = tier.counted_days(self.fiscal_first_month)
+            yield counted.first_date, counted.last_date, msgspec.json.encode((counted, tier))
         prepaying = self.prepaying
         for entry in (each for each in self.manual_entries if each.cost_centre_id in prepaying):
             yield entry.entry_date, entry.entry_date, msgspec.json.encode(entry)
