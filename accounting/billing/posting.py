@@ -4,23 +4,27 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from django.db import transaction
 from django.db.models import Max
+from django.utils import timezone
 
 from accounting.billing import exports
 from accounting.billing.closing.issuing import Draft
-from accounting.billing.exports import journal
-from accounting.billing.models import Closing, JournalBatch, PostedBefore, Statement
+from accounting.billing.exports import journal, laid_out
+from accounting.billing.models import Closing, JournalBatch, JournalLayout, PostedBefore, Statement
+from accounting.billing.models.layouts import STANDARD
 from accounting.billing.rules.doubts import Doubt, overrule, unforced
 from accounting.common.files import replacing
 from accounting.common.tables import as_csv
+from accounting.usage.groups.known_names import nearest
 
 NONE = "none"
+_FAULTS_SHOWN = 20
 
 
 class CannotPost(Exception):
@@ -33,6 +37,50 @@ class StartUnknown(CannotPost):
 
 class DoubtfulStart(CannotPost):
     """What the site says it has posted is probably a mistake. `force` stores it."""
+
+
+class CodesCorrected(CannotPost):
+    """Some statements' ledger codes don't fit the layout, and today's do. `current_codes` takes those."""
+
+
+class Style(NamedTuple):
+    """How a batch is to be written."""
+
+    detail: bool = False
+    # Without a name, the last batch's layout stays, so that a ledger never gets another format unasked.
+    layout: str | None = None
+    current_codes: bool = False
+
+
+AS_BEFORE = Style()
+
+
+def layout_names(day: date) -> list[str]:
+    """Return the layouts that a batch of that day can have."""
+    begun = JournalLayout.objects.filter(first_date__lte=day).values_list("name", flat=True)
+    return [STANDARD, *sorted(set(begun))]
+
+
+def last_layout() -> str:
+    return JournalBatch.objects.values_list("layout", flat=True).first() or STANDARD
+
+
+def _layout(style: Style, now: datetime) -> JournalLayout | None:
+    """Return the layout that holds now, or None for the standard one."""
+    name, day = last_layout() if style.layout is None else style.layout, timezone.localdate(now)
+    if name == STANDARD:
+        return None
+    named = JournalLayout.objects.filter(name=name).order_by("first_date")
+    if found := named.filter(first_date__lte=day).last():
+        return found
+    if coming := named.first():
+        raise CannotPost(f"The layout {name!r} begins only on {coming.first_date}.")
+    names = layout_names(day)
+    if style.layout is None:
+        raise CannotPost(f"The last batch's layout {name!r} is gone. Name one of: {', '.join(names)}.")
+    raise CannotPost(
+        f"There is no layout {name!r}." + (nearest(name, names) or f" Known: {', '.join(names)}.")
+    )
 
 
 class Posted:
@@ -70,7 +118,7 @@ def _unposted(posted: Posted) -> list[Draft]:
 
 
 def preview(
-    *, detail: bool = False, posted_through: str | None = None, force: bool = False
+    style: Style = AS_BEFORE, *, now: datetime, posted_through: str | None = None, force: bool = False
 ) -> JournalBatch | None:
     """Return the next batch unsaved, or None if there is nothing to post. Its rows have no batch's number.
 
@@ -79,11 +127,11 @@ def preview(
     posted = Posted()
     if posted_through is not None:
         posted = Posted(before=_start(posted_through, posted, force=force)[0])
-    return _batch(_unposted(posted), number=None, detail=detail)
+    return _batch(posted, style, number=None, now=now)
 
 
 def post(
-    *, now: datetime, by: str = "", detail: bool = False, through: int | None = None
+    style: Style = AS_BEFORE, *, now: datetime, by: str = "", through: int | None = None
 ) -> JournalBatch | None:
     """Record all that is issued and not posted as one batch, or return None if that has no postings.
 
@@ -91,7 +139,7 @@ def post(
     """
     with _turn():
         posted = Posted()
-        if not (batch := _batch(_unposted(posted), number=posted.last_batch + 1, detail=detail)):
+        if not (batch := _batch(posted, style, number=posted.last_batch + 1, now=now)):
             return None
         if through not in (None, batch.last_statement):
             raise CannotPost("More has been issued since the preview. Check the new one, and try again.")
@@ -101,25 +149,27 @@ def post(
     return batch
 
 
-def emptied(path: Path, *, detail: bool = False) -> Path:
+def emptied(path: Path, style: Style, *, now: datetime) -> Path:
     """Leave only the headings in the file, and return the path that any link leads to."""
     if path.exists() and not path.is_file():
         raise CannotPost(f"{path} is not an ordinary file.")
-    path.write_bytes(headings := _headings(detail=detail))
+    # This comes first, since the layout may be refused.
+    path.write_bytes(b"")
+    headings = _headings(style, now)
     # A file that can be written and not replaced, as one that is mounted alone, must fail before posting.
     with replacing(path := path.resolve()) as file:
         _fill(file, headings, like=path)
     return path
 
 
-def post_to_file(path: Path, *, now: datetime, by: str = "", detail: bool = False) -> JournalBatch | None:
+def post_to_file(path: Path, style: Style, *, now: datetime, by: str = "") -> JournalBatch | None:
     """Post, and put the batch in place of an `emptied` file. If it can't be written, nothing is recorded.
 
     The file is replaced only once the batch is recorded, so it never holds what a later batch would repeat.
     """
     with replacing(path) as file, transaction.atomic():
-        batch = post(now=now, by=by, detail=detail)
-        _fill(file, journal_of(batch) if batch else _headings(detail=detail), like=path)
+        batch = post(style, now=now, by=by)
+        _fill(file, journal_of(batch) if batch else _headings(style, now), like=path)
     return batch
 
 
@@ -172,23 +222,47 @@ def _turn() -> Iterator[None]:
         yield
 
 
-def _batch(drafts: list[Draft], *, number: int | None, detail: bool) -> JournalBatch | None:
-    if not (table := journal.batch_table(drafts, number=number, detail=detail)).rows:
+def _batch(posted: Posted, style: Style, *, number: int | None, now: datetime) -> JournalBatch | None:
+    drafts, layout = _unposted(posted), _layout(style, now)
+    detail = style.detail or bool(layout and layout.needs_detail)
+    if not (
+        rows := [each for each in journal.postings(drafts, detail=detail) if each["debit"] or each["credit"]]
+    ):
         return None
+    try:
+        text = (
+            laid_out.text(layout, rows, number=number, current_codes=style.current_codes)
+            if layout
+            else as_csv(journal.batch_table(drafts, rows, number=number, detail=detail))
+        )
+    except laid_out.UnfitCodes as error:
+        raise _refusal(error, layout) from error
     batch = JournalBatch(
         first_statement=drafts[0].statement.pk,
         last_statement=drafts[-1].statement.pk,
         has_detail=detail,
+        layout=layout.name if layout else STANDARD,
         currency=drafts[0].statement.currency,
         total_minor=sum(draft.statement.total_minor for draft in drafts),
-        journal=as_csv(table),
+        journal=text,
     )
     batch.pk = number
     return batch
 
 
-def _headings(*, detail: bool) -> bytes:
-    return as_csv(journal.batch_table([], number=None, detail=detail)).encode()
+def _refusal(error: laid_out.UnfitCodes, layout: JournalLayout | None) -> CannotPost:
+    lines = [f"Not every ledger code fits the layout {layout}.", *error.faults[:_FAULTS_SHOWN]]
+    if more := len(error.faults[_FAULTS_SHOWN:]):
+        lines.append(f"{more:,} more don't fit.")
+    if error.current_ones_fit:
+        return CodesCorrected("\n".join(lines))
+    return CannotPost("\n".join([*lines, "Correct those codes, or the layout."]))
+
+
+def _headings(style: Style, now: datetime) -> bytes:
+    if layout := _layout(style, now):
+        return laid_out.headings(layout).encode()
+    return as_csv(journal.batch_table([], [], number=None, detail=style.detail)).encode()
 
 
 def _statement(number: str) -> Statement | None:

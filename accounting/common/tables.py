@@ -99,13 +99,17 @@ def csv_pieces(keys: Sequence[str], pages: Iterable[Iterable[Mapping[str, object
     """Yield the header, and then each page of rows as it comes."""
     yield _csv([keys])
     for rows in pages:
-        yield _csv([_inert(row[key]) for key in keys] for row in rows)
+        yield csv_rows([row[key] for key in keys] for row in rows)
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> str:
+def csv_rows(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
+    return _csv((map(_inert, row) for row in rows), separator)
+
+
+def _csv(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
     output = io.StringIO()
     # With CRLF as the line end, the writer quotes a lone CR as well as a lone LF.
-    csv.writer(output, lineterminator="\r\n").writerows(rows)
+    csv.writer(output, delimiter=separator, lineterminator="\r\n").writerows(rows)
     return output.getvalue()
 
 

@@ -17,6 +17,7 @@ from accounting.admin.billing.statements import IssuedAdmin
 from accounting.admin.tables import Shown, shown, texts
 from accounting.billing import money, posting
 from accounting.billing.models import JournalBatch
+from accounting.billing.models.layouts import STANDARD
 from accounting.common.files import file_response
 from accounting.common.tables import Column, Table
 from scheduler.filters import MAX_PAGE_SIZE
@@ -24,9 +25,19 @@ from scheduler.filters import MAX_PAGE_SIZE
 _NEXT = "admin:accounting_journalbatch_next"
 
 
-class _PostForm(forms.Form):
-    through = forms.IntegerField(min_value=1, max_value=2**31)
+class _StyleForm(forms.Form):
+    layout = forms.CharField(required=False, empty_value=None)
     detail = forms.BooleanField(required=False)
+    current_codes = forms.BooleanField(required=False)
+
+    @property
+    def style(self) -> posting.Style:
+        given = self.cleaned_data if self.is_valid() else {}
+        return posting.Style(**{name: given[name] for name in posting.Style._fields if name in given})
+
+
+class _PostForm(_StyleForm):
+    through = forms.IntegerField(min_value=1, max_value=2**31)
 
 
 class _StartForm(forms.Form):
@@ -41,7 +52,7 @@ class _StartForm(forms.Form):
 @admin.register(JournalBatch)
 class JournalBatchAdmin(IssuedAdmin):
     change_list_template = "admin/accounting/billing/batch_list.html"
-    list_display = ["__str__", "statements", "amount", "posted_at", "posted_by"]
+    list_display = ["__str__", "statements", "amount", "layout", "posted_at", "posted_by"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[JournalBatch]:
         return super().get_queryset(request).defer("journal")
@@ -55,7 +66,7 @@ class JournalBatchAdmin(IssuedAdmin):
             posting.journal_of(obj)
         except posting.CannotPost as error:
             return self.page(request, "batch", title=str(obj), original=obj, errors=[error])
-        return self.page(request, "batch", title=str(obj), original=obj, postings=_postings(obj))
+        return self.page(request, "batch", title=str(obj), original=obj, **_contents(obj))
 
     @route("<object_id>/download/", "download")
     def download_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
@@ -67,12 +78,18 @@ class JournalBatchAdmin(IssuedAdmin):
 
     @route("next/", "next")
     def next_view(self, request: HttpRequest) -> HttpResponse:
-        context: dict[str, Any] = {"title": "Post the journal", "posted": posting.Posted()}
+        style = _StyleForm(request.GET).style
+        style = style._replace(layout=style.layout or posting.last_layout())
+        context: dict[str, Any] = {"title": "Post the journal", "posted": posting.Posted(), "style": style}
+        context["layouts"] = posting.layout_names(timezone.localdate())
         try:
-            batch = posting.preview(detail="detail" in request.GET)
+            batch = posting.preview(style, now=timezone.now())
         except posting.StartUnknown as error:
             return self.page(request, "next_batch", unknown=error, **context)
-        return self.page(request, "next_batch", batch=batch, postings=batch and _postings(batch), **context)
+        except posting.CannotPost as error:
+            context["offers_codes"] = isinstance(error, posting.CodesCorrected)
+            return self.page(request, "next_batch", refusal=str(error).splitlines(), **context)
+        return self.page(request, "next_batch", batch=batch, **(_contents(batch) if batch else {}), **context)
 
     @route("post/", "post", "add_journalbatch")
     def post_view(self, request: HttpRequest) -> HttpResponse:
@@ -80,7 +97,9 @@ class JournalBatchAdmin(IssuedAdmin):
             return redirect(_NEXT)
         through = form.cleaned_data["through"]
         try:
-            batch = posting.post(now=timezone.now(), by=request.user.get_username(), **form.cleaned_data)
+            batch = posting.post(
+                form.style, now=timezone.now(), by=request.user.get_username(), through=through
+            )
         except posting.CannotPost as refusal:
             self.message_user(request, f"Nothing was posted. {refusal}", messages.ERROR)
             return redirect(_NEXT)
@@ -110,6 +129,14 @@ class JournalBatchAdmin(IssuedAdmin):
         if not is_doubted:
             del form.fields["force"]
         return self.form_page(request, form, title="Say what was posted before", verb="Save")
+
+
+def _contents(batch: JournalBatch) -> dict[str, Any]:
+    """Show a file in a site's own layout as it is, since only the ledger knows what its columns mean."""
+    if batch.layout == STANDARD:
+        return {"postings": _postings(batch)}
+    rows = batch.journal.splitlines()
+    return {"file_rows": rows[:MAX_PAGE_SIZE], "more_rows": len(rows[MAX_PAGE_SIZE:])}
 
 
 def _postings(batch: JournalBatch) -> Shown:

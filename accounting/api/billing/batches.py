@@ -30,13 +30,19 @@ class JournalBatchSerializer(serializers.ModelSerializer[JournalBatch]):
         model = JournalBatch
         fields = [
             *("id", "first_statement", "last_statement", "posted_at", "posted_by"),
-            *("has_detail", "currency", "total"),
+            *("has_detail", "layout", "currency", "total"),
         ]
 
 
 class PostSerializer(serializers.Serializer[None]):
     detail = serializers.BooleanField(
         default=False, help_text="Post each usage month and kind of line apart."
+    )
+    layout = serializers.CharField(
+        default=None, help_text="A journal layout's name, or `standard`. By default, that of the last batch."
+    )
+    current_codes = serializers.BooleanField(
+        default=False, help_text="Where a statement's ledger code doesn't fit the layout, post to today's."
     )
 
 
@@ -78,19 +84,25 @@ class JournalBatchViewSet(ListViewSet):
     )
     def create(self, request: Request) -> Response:
         """Records all that is issued and not yet posted as one batch. `download/` has its file."""
-        dry_run, detail = is_dry_run(request), checked(PostSerializer, request)["detail"]
+        dry_run, style = is_dry_run(request), posting.Style(**checked(PostSerializer, request))
 
         def post() -> object:
-            batch = posting.post(now=timezone.now(), by=request.user.get_username(), detail=detail)
+            batch = posting.post(style, now=timezone.now(), by=request.user.get_username())
             return _answer(batch, "posted")
 
         try:
             if dry_run:
-                batch = posting.preview(detail=detail)
+                batch = posting.preview(style, now=timezone.now())
                 return Response(_answer(batch, "would_post") | ({"journal": batch.journal} if batch else {}))
             answer: Any = once(request, post)
         except posting.StartUnknown as error:
             return conflict("Nothing was posted.", [f"{error} POST it to journal-batches/posted-through/."])
+        except posting.CodesCorrected as error:
+            return conflict(
+                "Nothing was posted. `current_codes` posts to today's codes.", str(error).splitlines()
+            )
+        except posting.CannotPost as error:
+            return conflict("Nothing was posted.", str(error).splitlines())
         return Response(answer, status.HTTP_201_CREATED if answer["batch"] else status.HTTP_200_OK)
 
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.BINARY, 409: RefusalSerializer})
