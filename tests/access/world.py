@@ -108,6 +108,8 @@ def build(file):
     rate("1"), add_group(OWN), add_group(OTHER), add_storage()
     close("2026-03", force=True)
     post(now=noon)
+    columns = [{"name": f"{MARKUP}{each}", "field": each} for each in ("account", "amount")]
+    models.JournalLayout.objects.create(name=name(OWN, "layout"), first_date=MARCH, columns=columns)
     models.Delivery.objects.create(statement=models.Statement.objects.last(), recipient="a@example.org")
     rival = User.objects.create_user(f"{OTHER}-leader")
     appoint(leader=models.GroupLeader(user=rival, group=name(OTHER, "group")))

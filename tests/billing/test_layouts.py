@@ -1,5 +1,6 @@
 """A ledger gets the journal in its own layout, or a refusal that says why not."""
 
+import hashlib
 import re
 from datetime import date, timedelta
 
@@ -90,6 +91,14 @@ def test_a_batch_has_the_layout_of_its_day_and_comes_again_as_it_was(file, post)
     assert post("--batch=1") == batch and JournalBatch.objects.get(pk=2).has_detail and disagreements() == []
     QuerySet(JournalBatch).filter(pk=2).update(layout="standard")
     assert disagreements() == ["Batch 2 has been changed."]
+
+
+def test_a_batch_from_before_layouts_keeps_its_checksum(file, post):
+    close_march(file)
+    text = post()
+    sealed = ["1", "1", "2", "False", "USD", "10000", text, "2"]
+    QuerySet(JournalBatch).update(format=2, digest=hashlib.sha256(ascii(sealed).encode()).hexdigest())
+    assert post("--batch=1") == text and disagreements() == []
 
 
 def test_no_batch_gets_another_layout_unasked(file, post, path):
