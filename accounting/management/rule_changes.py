@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.management import CommandError
 from django.db.models import Model
 
 from accounting.billing.changes import applying
@@ -86,10 +87,7 @@ def apply(
         )
     except applying.Doubtful as error:
         show_effect(command, error.outcome.effect)
-        doubts = (f"- {each}" for each in error.outcome.doubts)
-        raise failure(
-            "This looks like a mistake, so nothing was stored:", *doubts, "--force stores it."
-        ) from error
+        raise doubted(error.outcome.doubts) from error
     except BadFile as error:
         command.stderr.write("\n".join(map(printable, error.errors)))
         raise failure("Nothing was loaded.") from error
@@ -98,6 +96,11 @@ def apply(
         command.stdout.write("Dry run: nothing was stored.")
     command.warn([*outcome.warnings, *(f"Forced: {each}" for each in outcome.doubts)])
     return outcome.result
+
+
+def doubted(doubts: Iterable[str]) -> CommandError:
+    lines = (f"- {each}" for each in doubts)
+    return failure("This looks like a mistake, so nothing was stored:", *lines, "--force stores it.")
 
 
 def show_effect(command: SiteCommand, effect: Table) -> None:

@@ -185,14 +185,19 @@ def store(row: Row, *, is_checked: bool = False) -> Row:
     doubt(new_doubts(row))
     if isinstance(row, GroupRename):
         doubt(regrouping.merger(row))
-    _keep_first_version(row)
-    if kind.store:
-        kind.store(row)
-    else:
-        row.save()
+    save(row)
     if isinstance(row, GroupRename):
         regrouping.carry(row)
     return row
+
+
+def save(row: Model) -> None:
+    """Save a checked row, for a change that raises its doubts by itself."""
+    _keep_first_version(row)
+    if write := kind_of(type(row)).store:
+        write(row)
+    else:
+        row.save()
 
 
 def replace(row: Row, *, first: Callable[[Row], None] | None = None) -> Row:

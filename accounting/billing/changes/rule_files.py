@@ -13,12 +13,13 @@ from django.utils.text import capfirst
 
 from accounting.billing.changes.applying import doubt, new_doubts
 from accounting.billing.changes.row_matching import MATCHINGS, Entry
+from accounting.billing.changes.rule_fields import SPELLINGS, from_text, is_required, name_of, named_fields
 from accounting.billing.models import Allocation, CostCentre
 from accounting.billing.models.allocations import spelt_covers
 from accounting.billing.models.storage import STORAGE
 from accounting.billing.rules.doubts import reused_name
 from accounting.billing.rules.kinds import Kind, kind_of
-from accounting.common.sheets import storing, tables, values
+from accounting.common.sheets import storing, tables
 from accounting.common.sheets.cells import located, refusal
 from accounting.imports.pseudonyms import Pseudonyms
 from accounting.usage.groups.known_names import KnownNames, cluster_named
@@ -26,35 +27,8 @@ from accounting.usage.groups.renames import Renames
 
 EVERY_GROUP = "*"
 _SIZE = re.compile(r"\d ?[GTP]i?B$", re.IGNORECASE)
-# By field, the columns that have another name.
-_COLUMNS = {"first_date": "from", "last_date": "to", "entry_date": "date"}
-# By column, the other ways to spell its heading.
-_SPELLINGS = {
-    "group": "groupname",
-    "cost_centre": "costcentrecode",
-    "amount": "allocated allocation",
-    "from": tables.FROM,
-    "to": tables.TO,
-    "every": "renews renewsevery",
-    "queue": "partition",
-    "reason": "description",
-    "email": tables.EMAIL,
-    "reference": "ref",
-    "date": "day entrydate servicedate",
-    "quantity": "qty",
-    "price": "unitprice priceperunit",
-}
 # An empty cell of these columns means none, or any. An empty cell of another says nothing.
 _EMPTIED = ("to", "every", "cluster", "queue", "qos", "covers")
-# The other ways to spell a choice.
-_WORDS = {
-    "units": "su",
-    "service units": "su",
-    "sus": "su",
-    "monthly": "month",
-    "quarterly": "quarter",
-    "yearly": "year",
-}
 
 
 @transaction.atomic
@@ -113,16 +87,14 @@ class _Sheet:
             raise TypeError(f"{kind.label} has no identity, so loading a file twice would double its rows.")
         self.kind, options = kind, kind.model._meta
         self._fields: dict[str, Any] = {
-            _COLUMNS.get(each.name, each.name): each
-            for each in options.fields
-            if each.editable
-            and each.name != "every_group"
-            and not isinstance(each, models.AutoField | models.JSONField)
+            column: each
+            for column, each in named_fields(kind.model).items()
+            if column != "every_group" and not isinstance(each, models.JSONField)
         }
         self.layout = tables.Layout(
             str(options.verbose_name_plural),
-            {column: _SPELLINGS.get(column, "") for column in self._fields},
-            tuple(column for column, each in self._fields.items() if not (each.blank or each.has_default())),
+            {column: SPELLINGS.get(column, "") for column in self._fields},
+            tuple(column for column, each in self._fields.items() if is_required(each)),
             self._value,
         )
         self._centres = dict(CostCentre.objects.values_list("code", "pk"))
@@ -168,7 +140,7 @@ class _Sheet:
             # The rows that it refers to were looked up as the cells were read.
             row.full_clean(exclude=["cluster", "cost_centre"])
         except ValidationError as error:
-            return [f"{_COLUMNS.get(n, n)}: {' '.join(texts)}" for n, texts in error.message_dict.items()]
+            return [f"{name_of(n)}: {' '.join(texts)}" for n, texts in error.message_dict.items()]
         return []
 
     def _value(self, column: str, text: str) -> object:
@@ -183,12 +155,6 @@ class _Sheet:
         if column == "description":
             # As the model stores it. A line break is refused below, since it may be a quotation left open.
             text = re.sub(r"[^\S\r\n]+", " ", text)
-        if isinstance(field, models.DateField):
-            return values.day(text)
-        if isinstance(field, models.DecimalField):
-            return values.number(text)
-        if isinstance(field, models.BooleanField):
-            return values.yes_or_no(text)
         if column == "cluster":
             return self._cluster_named(text).pk
         if column == "cost_centre":
@@ -197,6 +163,5 @@ class _Sheet:
                     f"No cost centre has the code {text!r}. Has a spreadsheet dropped its zeros?"
                 )
             return self._centres[text]
-        if field.choices:
-            return _WORDS.get(text.lower(), text.lower())
-        return self._forgotten.named(column, values.name(text))
+        value = from_text(field, text)
+        return self._forgotten.named(column, value) if isinstance(value, str) else value

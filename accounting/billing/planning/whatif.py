@@ -118,16 +118,22 @@ def compare(*, period: Period, drafts: Sequence[Draft], today: date) -> Comparis
     A draft replaces the stored rates of its scope for all of the period.
     """
     period, rules = past_part(period, today), Rules.current()
+    draft, notes = with_drafts(rules, drafts, period), list(draft_notes(drafts, rules, period))
+    return compare_rules(period=period, rules=rules, draft=draft, today=today, notes=notes)
+
+
+def compare_rules(*, period: Period, rules: Rules, draft: Rules, today: date, notes: list[str]) -> Comparison:
+    """Compare each group's cost in some past months as billed, and under two sets of rules."""
     months = [month.first_date for month in period.split(Interval.MONTH)]
     closed = set(adjustments.closed_months()).intersection(months)
-    drafted = so_far(Pricing(with_drafts(rules, drafts, period)), period, today)
-    current = so_far(Pricing(rules), period, today) if drafts else drafted
+    drafted = so_far(Pricing(draft), period, today)
+    current = so_far(Pricing(rules), period, today) if draft != rules else drafted
     lines = adjustments.regular_lines().filter(usage_month__in=closed, prepaid=False).order_by()
     billed: Counter[str] = Counter()
     for group, statement, total in lines.values_list("group", "statement").annotate(Sum("amount_minor")):
         billed[name_now(group, statement, rules.renames) or NO_GROUP] += total
-    sums = {"billed": billed, "current": _by_group(current), "draft": _by_group(drafted)}
-    comparable = _by_group([priced for month, priced in zip(months, drafted, strict=True) if month in closed])
+    sums = {"billed": billed, "current": by_group(current), "draft": by_group(drafted)}
+    comparable = by_group([priced for month, priced in zip(months, drafted, strict=True) if month in closed])
     seconds: dict[str, Fraction] = defaultdict(Fraction)
     units: dict[str, Fraction] = defaultdict(Fraction)
     for priced in drafted:
@@ -147,12 +153,11 @@ def compare(*, period: Period, drafts: Sequence[Draft], today: date) -> Comparis
 
     groups = sorted({*seconds, *billed, *sums["current"], *sums["draft"]})
     columns = [Column("group", "Group"), Column("core_seconds", "Core-hours", 2, 3600)]
-    if units_in_use() or any(draft.scope.get("resource") == Resource.UNIT for draft in drafts):
+    if units_in_use() or draft.weights or any(rate.resource == Resource.UNIT for rate in draft.rates):
         columns.append(Column("units", "Service units", 1))
     columns += [Column(key, heading, money.places(rules.currency)) for key, heading in _AMOUNTS.items()]
     title = f"{period.first_date} to {period.last_date}, in {rules.currency}"
-    notes = list(draft_notes(drafts, rules, period))
-    notes += [
+    notes = notes + [
         f"{month:%Y-%m}: {gap}" for month, priced in zip(months, drafted, strict=True) for gap in priced.gaps
     ]
     if unbilled := [f"{month:%Y-%m}" for month in months if month not in closed]:
@@ -207,7 +212,7 @@ def with_drafts(rules: Rules, drafts: Sequence[Draft], period: Period) -> Rules:
     return replace(rules, rates=rates, storage_rates=storage)
 
 
-def _by_group(months: Sequence[Priced]) -> Counter[str]:
+def by_group(months: Sequence[Priced]) -> Counter[str]:
     totals: Counter[str] = Counter()
     for priced in months:
         for key, line in priced.costs.items():
