@@ -146,7 +146,7 @@ def _match(table: Table, file: PolicyFile, merged: Merged, *, prune: bool) -> No
                 f"Entry {first.number}, at line {first.lines['']}, has the same {', '.join(table.identity)}."
             )
             file.problems.append(entry.note(text + advice * table.adds_up))
-    free, pairs = dict.fromkeys(table.stored()), {}
+    free, pairs = dict.fromkeys(table.stored()), dict[Entry, Any]()
     for sign in (
         lambda row: repr(table.written(row)),
         lambda row: getattr(row, "reference", "") or id(row),

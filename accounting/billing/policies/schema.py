@@ -11,7 +11,7 @@ from accounting.billing.policies import values
 from accounting.billing.policies.tables import EVERY_GROUP, NTH, Table, tables
 from accounting.storage.fields import SizeField
 
-_SETTINGS = {
+_SETTINGS: dict[str, dict[str, Any]] = {
     "currency": {"type": "string", "pattern": "^[A-Z]{3}$"},
     "fiscal_year_first_month": {"type": "integer", "minimum": 1, "maximum": 12},
 }

@@ -11,6 +11,8 @@ from django.db import models
 from tomlkit.items import Item
 
 from accounting.billing.changes.rule_fields import from_text
+from accounting.billing.models.holders import ListField
+from accounting.billing.models.storage import STORAGE
 from accounting.common.periods import parse_date
 from accounting.common.sheets import values as texts
 from accounting.common.tables import plain
@@ -85,6 +87,10 @@ def read(field: Any, given: Any) -> Any:
         return _figure(field, given)
     if isinstance(field, models.BooleanField):
         return given if isinstance(given, bool) else from_text(field, _text(given, "true or false"))
+    if isinstance(field, ListField) and isinstance(given, dict):
+        given = [f"{name}={each}" for name, each in _plain_data(given, 1).items()]
+    if isinstance(field, ListField) and isinstance(given, list):
+        given = ", ".join(_text(each, "texts in quotes") for each in given)
     text = _text(given, "one text in quotes")
     if field.choices:
         return _choice(field, text)
@@ -154,6 +160,8 @@ def _choice(field: Any, text: str) -> str:
     for choice in choices:
         if folded(choice) == folded(str(from_text(field, text.strip()))):
             return choice
+    if folded(text) == STORAGE:
+        raise ValueError("Storage has tables of its own: [[storage_rates]] and [[storage_allocations]].")
     raise ValueError(f"{text!r} is not one of {', '.join(map(spelt, choices))}.{nearest(text, choices)}")
 
 

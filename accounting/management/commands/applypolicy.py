@@ -54,9 +54,9 @@ class Command(SiteCommand):
         if preview.doubts and not options["force"]:
             raise rule_changes.doubted(preview.doubts)
         self.warn(f"Forced: {each}" for each in preview.doubts)
-        if preview.is_stored:
+        if preview.is_stored and preview.merged.follow_ups:
             call_command(
                 "reweigh", stdout=(self.stderr if json else self.stdout)._out, stderr=self.stderr._out
             )
-        elif not json:
+        if not (preview.is_stored or json):
             self.say("Dry run: nothing was stored.")
