@@ -280,10 +280,11 @@ def _order(line: StatementLine) -> tuple[object, ...]:
         line.cluster_name,
         line.part,
         line.resource,
-        line.description,
+        # A discount follows its line, whose description it continues.
+        line.description.rpartition(": ")[0] if line.discount else line.description,
     )
     ids = (line.rate_id or 0, line.item_id or 0, line.allocation_id or 0)
-    return section_of(line), *place, line.days[0] or date.min, *ids, line.prepaid
+    return section_of(line), *place, line.days[0] or date.min, *ids, line.prepaid, line.discount
 
 
 def _locked_notes(lines: Rows, currency: str) -> list[str]:
