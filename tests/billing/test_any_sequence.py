@@ -25,6 +25,7 @@ from accounting.models import (
     Run,
     Statement,
     StatementLine,
+    Tier,
     Waiver,
 )
 from tests.billing.disks import Disks
@@ -47,6 +48,10 @@ class Site:
         self.closed, self.issued = 0, {}
         self.files, self.withdrawn, self.aliases = {}, [], {}
         self.weights, self.allocations, self.names = {}, [], {}
+        self.tiers, self.counting = (
+            {},
+            (chance.choice(["quantity", "money"]), chance.choice(["quarter", "year"])),
+        )
 
     def load(self):
         rows, jobs = [], {}
@@ -139,6 +144,14 @@ class Site:
             del self.rates[day]
             Rate.objects.filter(first_date=day).delete()
 
+    def set_tier(self):
+        unit, within = self.counting
+        above = self.chance.randrange(1, 400 if unit == "money" else 2000)
+        self.tiers[above] = Fraction(price := f"0.{self.chance.randrange(9999):04}")
+        Tier.objects.update_or_create(
+            {"price": price}, resource="unit", above=above, above_unit=unit, within=within, first_date=DAYS[0]
+        )
+
     def set_funding(self):
         group, day = self.chance.choice([*GROUPS, JOINT]), self.chance.choice(DAYS[:10])
         project = self.chance.choice(["", "", "p1"])
@@ -204,11 +217,38 @@ class Site:
                 )
         return units
 
+    def day_prices(self):
+        """What a unit has come to, by day and group, from the amount of all units since the span began."""
+        (unit, within), counts, prices, daily = self.counting, Counter(), {}, Counter()
+        for (day, group, _), units in self.charged_units().items():
+            daily[day, group] += units
+        for (day, group), units in sorted(daily.items()):
+            if units and (since := latest(self.rates, day)):
+                meter, amount, left = (group, within == "quarter" and (day.month - 1) // 3), 0, units
+                steps = [(0, self.rates[since]), *sorted(self.tiers.items())]
+                for (_, price), (upper, _) in zip(steps, [*steps[1:], (10**12, 0)], strict=True):
+                    each = price if unit == "money" else 1
+                    taken = min(left, max(upper - counts[meter], 0) / Fraction(each or 1, 1))
+                    taken = left if not each and counts[meter] < upper else taken
+                    counts[meter] += taken * each
+                    amount, left = amount + taken * price, left - taken
+                prices[day, group] = amount / units
+        return prices
+
+    def discounts(self):
+        """The unrounded cents that tiers add, by month and group."""
+        cents, prices = Counter(), self.day_prices()
+        for (day, group, project), units in self.charged_units().items():
+            if (day, group) in prices and day.month <= self.closed:
+                change = prices[day, group] - self.rates[latest(self.rates, day)]
+                cents[day.month, group] += units * change * sum(self.shares(group, project, day).values())
+        return cents
+
     def drawn(self):
         """The units used by allocation and group, and the unrounded cents of credit by month and group."""
         used, cents = defaultdict(Fraction), defaultdict(Fraction)
         order = sorted(self.allocations, key=lambda a: (a.last_date, a.every_group, a.first_date, a.pk))
-        by_day = defaultdict(dict)
+        by_day, prices = defaultdict(dict), self.day_prices()
         for (day, group, project), units in self.charged_units().items():
             by_day[day, group][project] = units
         for (day, group), parts in sorted(by_day.items()):
@@ -221,7 +261,7 @@ class Site:
                     taken = min(units, Fraction(each.amount) - used[each.pk, group])
                     units -= taken
                     used[each.pk, group] += taken
-                    price = self.rates.get(latest(self.rates, day), 0) * (day.month <= self.closed)
+                    price = prices.get((day, group), 0) * (day.month <= self.closed)
                     cents[day.month, group] += taken / whole * funded * price
         return used, cents
 
@@ -276,6 +316,7 @@ def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings
         site.set_funding,
         site.allocate,
         site.allocate,
+        *[site.set_tier] * (seed % 4 > 0),
     ] * 2
     steps.append(site.drop_allocation)
     disks = Disks(site)
@@ -288,15 +329,20 @@ def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings
     # With no rule changed, only the picture itself can tell its month and the next that they have moved.
     disks.load(date(2026, 2, 28), GROUPS), site.correct()
 
-    cents, credits = Counter(), Counter()
+    cents, credits, discounts = Counter(), Counter(), Counter()
     for line in StatementLine.objects.select_related("statement"):
         if line.allocation_id:
             credits[line.usage_month.month, line.group.rstrip("+")] -= line.amount_minor
+        elif line.discount:
+            discounts[line.usage_month.month, line.group.rstrip("+")] += line.amount_minor
         else:
             cents[line.usage_month.month, line.group.rstrip("+"), line.statement.code] += line.amount_minor
     used, due = site.drawn()
     # Each of a month's few charges rounds its credit.
     assert all(abs(credits[key] - due[key]) < 3 for key in {*credits, *due})
+    due = site.discounts()
+    assert all(abs(discounts[key] - due[key]) < 3 for key in {*discounts, *due})
+    assert any(due.values()) or seed not in (1, 2, 3), "These seeds are to reach a tier."
     for each in balances(on=DAYS[-1] + timedelta(30)):
         assert (
             abs(Fraction(each.used) - used.pop((each.pot.allocation.pk, each.pot.group.rstrip("+")), 0))
@@ -310,7 +356,12 @@ def test_statements_add_up_to_one_pricing_of_the_final_data(seed, file, settings
     )
     assert disagreements() == []
     stored = StatementLine.objects.filter(source="storage")
-    for line in [*chance.sample(list(StatementLine.objects.all()), 3), stored.first(), stored.last()]:
+    for line in [
+        *chance.sample(list(StatementLine.objects.all()), 3),
+        stored.first(),
+        stored.last(),
+        *StatementLine.objects.filter(discount=True)[:2],
+    ]:
         parts = trace(line)
         assert sum(part.amount for part in parts) == line.amount or (
             not parts and abs(line.amount_minor) == 1

@@ -121,7 +121,7 @@ def test_a_late_job_moves_later_months_and_a_settled_month_is_not_priced_again(f
     close("01"), close("02")
     ran(file, used("01-06", 500))
     # February's last 400 hours are now beyond the tier, and so is all of March.
-    assert lines(close("03"), "kind", "usage_month", "amount")["A"] == [
+    assert lines(close("03"), "kind", "period", "amount")["A"] == [
         ("usage", "2026-03", "30.00"),
         ("discount", "2026-03", "-15.00"),
         ("adjustment", "2026-01", "50.00"),
@@ -272,7 +272,7 @@ def test_a_closing_asks_about_a_tier_that_has_lost_its_rate_and_a_misspelt_surch
     ran(file, used("01-05", 100))
     setrate("core", "0.10"), tier("0.05", 10)
     must("setrate", "--class=extrenal", "--factor=1.5", "--from=2026-01-01")
-    Rate.objects.update(queue=Run.objects.get().owner.queue)
+    Rate.objects.update(cluster=Run.objects.get().cluster)
     assert all(text in refusals("01") for text in ("prices nothing", "applies to nobody"))
 
 
@@ -282,5 +282,6 @@ def test_a_backdated_surcharge_is_one_adjustment_with_both_prices(file):
     setrate("core", "0.10"), close("01"), surcharge("1.5", "--reason=Overhead")
     assert totals(correct()) == {"X": "5.00"}
     assert (
-        "billed at 0.1, and now cost 0.15 each. Reason: Overhead" in StatementLine.objects.last().explanation
+        "billed at 0.1, and now cost 0.15 each. Reason: Corrected; Overhead"
+        in StatementLine.objects.last().explanation
     )
