@@ -1,23 +1,44 @@
-"""The page that compares draft rates with what was billed. All of its state is in its address."""
+"""The page that compares draft rates, which are in its address, or a policy file with what was billed."""
 
 from itertools import chain, zip_longest
 from typing import Any
 
-from django.forms import ModelForm
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.forms import CharField, ModelForm
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
 
-from accounting.admin.base import PagesAdmin, csv_download, route
+from accounting.admin.base import csv_download, route
+from accounting.admin.billing.policy_file import PolicyFileAdmin, PolicyForm
 from accounting.admin.tables import shown
 from accounting.billing.planning import recovering, whatif
 from accounting.billing.planning.whatif import DraftRateForm, DraftStorageForm
+from accounting.billing.policies import replaying
+from accounting.billing.policies.tables import may_export
+from accounting.common.sheets.cells import BadFile
 
 # Each table of drafts: its title, its form, the prefix of its fields, and how many empty rows it has.
 _TABLES = (("Compute", DraftRateForm, None, 2), ("Storage", DraftStorageForm, "storage", 1))
 _BARE: dict[str, Any] = {"auto_id": False, "use_required_attribute": False}
 
 
-class WhatIfAdmin(PagesAdmin):
+class _DraftPolicyForm(PolicyForm):
+    period = CharField()
+    until = CharField(label="Until (optional)", required=False)
+
+    def comparison(self) -> whatif.Comparison | None:
+        """Replay the period under the file, or else note the errors."""
+        try:
+            period = whatif.parse_span(period=self.cleaned_data["period"], until=self.cleaned_data["until"])
+            return replaying.compare(**self.policy(), period=period, today=timezone.localdate())
+        except BadFile as bad:
+            self.add_error(None, ValidationError(bad.errors))
+        except whatif.BadQuestion as error:
+            self.add_error("period", str(error))
+        return None
+
+
+class WhatIfAdmin(PolicyFileAdmin):
     @route("what-if/", "whatif", "view_statement")
     def what_if_view(self, request: HttpRequest) -> HttpResponse:
         tables = {title: _rows(request.GET, form, prefix) for title, form, prefix, _ in _TABLES}
@@ -25,7 +46,18 @@ class WhatIfAdmin(PagesAdmin):
         period, until = request.GET.get("period", ""), request.GET.get("until", "")
         context: dict[str, Any] = {"title": "What if", "period": period, "until": until}
         goal = context["goal"] = recovering.GoalForm(request.GET)
-        if not goal.is_valid():
+        sent = (request.POST, request.FILES) if request.method == "POST" else ()
+        policy = context["policy"] = _DraftPolicyForm(*sent) if may_export(request.user) else None
+        if sent:
+            if not policy:
+                raise PermissionDenied
+            if not (policy.is_valid() and (replayed := policy.comparison())):
+                errors.append("Correct the policy file or its period.")
+            elif "csv" in request.POST:
+                return csv_download(replayed.table, name="what-if")
+            else:
+                context |= _shown(replayed) | {"notes": replayed.notes, "file": policy.cleaned_data["file"]}
+        elif not goal.is_valid():
             errors.append("Correct the cost or the growth.")
         elif not all(row.is_valid() for row in rows):
             errors.append("Correct the draft rates.")

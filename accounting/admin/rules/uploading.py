@@ -50,7 +50,7 @@ class UploadingAdmin(RuleAdmin):
     def upload_view(self, request: HttpRequest) -> HttpResponse:
         if not self._may_upload(request):
             raise PermissionDenied
-        form = self.upload_form(*((request.POST, _files(request)) if request.method == "POST" else ()))
+        form = self.upload_form(*((request.POST, uploads(request)) if request.method == "POST" else ()))
         if form.is_valid():
             name, content = form.cleaned_data["file"].name, form.cleaned_data["file"].read()
             change = Change([self.model], lambda: self.load(content, name, form.cleaned_data))
@@ -61,12 +61,18 @@ class UploadingAdmin(RuleAdmin):
                 form.add_error("file", forms.ValidationError(bad.errors))
             except (Doubtful, Unconfirmed) as question:
                 data = request.POST.copy()
-                data["name"], data["content"] = name, base64.urlsafe_b64encode(content).decode()
+                for field, value in carried(name, content).items():
+                    data[field] = value
                 return self.ask(request, question.outcome, data)
         return self.form_page(request, form, title=self.upload_label, verb="Upload")
 
 
-def _files(request: HttpRequest) -> Any:
+def carried(name: str, content: bytes) -> dict[str, str]:
+    """Return the fields in which a confirming page carries an upload."""
+    return {"name": name, "content": base64.urlsafe_b64encode(content).decode()}
+
+
+def uploads(request: HttpRequest) -> Any:
     """Return the upload, or its copy from the confirming page."""
     try:
         content = base64.urlsafe_b64decode(request.POST["content"])

@@ -9,16 +9,28 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import ChangingPagination, Exact, SeesLines, SeesStatements, refuse, unfiltered
+from accounting.api.base import (
+    ChangingPagination,
+    Exact,
+    SeesLines,
+    SeesStatements,
+    blaming,
+    refuse,
+    unfiltered,
+)
 from accounting.api.billing import shapes
+from accounting.api.billing.policy_file import PolicyFileSerializer
 from accounting.billing import money
 from accounting.billing.closing.adjustments import as_row
 from accounting.billing.closing.months import parse_month
 from accounting.billing.exports.data import line_data
 from accounting.billing.models import Closing, CostCentre
 from accounting.billing.planning import recovering, whatif
+from accounting.billing.policies import replaying
+from accounting.billing.policies.tables import may_export
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
+from accounting.common.sheets.cells import BadFile
 from accounting.usage.filter_fields import ParsedFilter
 from accounting.usage.groups.renames import Renames
 from scheduler.filters import StrictFilterSet, form_errors, parameter_errors
@@ -88,6 +100,11 @@ _PARAMETERS = [
 ]
 
 
+class DraftPolicySerializer(PolicyFileSerializer):
+    period = serializers.CharField()
+    until = serializers.CharField(default="", allow_blank=True)
+
+
 class WhatIfView(APIView):
     """The JSON of `whatif`, with its parameters."""
 
@@ -108,3 +125,18 @@ class WhatIfView(APIView):
         except whatif.BadQuestion as error:
             raise exceptions.ValidationError({name: [str(error).removeprefix("--rate ")]}) from error
         return Response(result.as_data())
+
+    @extend_schema(request=DraftPolicySerializer, responses=dict)
+    def post(self, request: Request) -> Response:
+        """The JSON of `whatif --policy`. Nothing is stored."""
+        if not may_export(request.user):
+            raise exceptions.PermissionDenied
+        given = DraftPolicySerializer.arguments(request)
+        try:
+            with blaming("period", whatif.BadQuestion):
+                period = whatif.parse_span(period=given.pop("period"), until=given.pop("until"))
+                return Response(
+                    replaying.compare(period=period, today=timezone.localdate(), **given).as_data()
+                )
+        except BadFile as error:
+            raise exceptions.ValidationError({"file": error.errors}) from error

@@ -18,7 +18,9 @@ from accounting.billing.charges.storage import Storage
 from accounting.billing.models import Rate, StorageRate
 from accounting.billing.models.prices import in_force
 from accounting.billing.models.storage import STORAGE
+from accounting.billing.models.tiers import Counting, RateKey, TierValue
 from accounting.billing.planning import whatif
+from accounting.billing.planning.redating import counting_start
 from accounting.billing.planning.whatif import Draft
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.snapshots import Rules
@@ -28,7 +30,8 @@ from accounting.storage import sizes
 from accounting.storage.holdings import AnyFilesystem, Held, Holdings
 from accounting.usage.resources import Resource
 
-_TRIES = 12
+# So many tries find the nearest amount that rounding allows. A bend in the revenue can take more.
+_TRIES, _MOST_TRIES = 12, 40
 _HIGHEST_PRICE = 10**7
 
 
@@ -123,8 +126,8 @@ def rates_for(
 ) -> Recovery:
     """Scale the drafts to bring in the amount, or raise `whatif.BadQuestion`.
 
-    Without drafts, the rates of the period's last day are scaled, those of storage too. Fees and services
-    count towards the amount as they are.
+    Without drafts, the rates of the period's last day are scaled, those of storage too. That day's tiers are
+    scaled with their rates. Fees and services count towards the amount as they are.
     """
     past, rules = whatif.past_part(period, today), Rules.current()
     notes = list(whatif.draft_notes(drafts, rules, past))
@@ -136,18 +139,23 @@ def rates_for(
     source, pictures = _Grown(usage.Stored(rules), grown), _GrownHoldings(grown)
     goal = money.to_minor(amount, rules.currency)
 
-    def scaled(factor: Decimal) -> list[Draft]:
-        rates = list(map(copy.copy, drafts))
-        for rate in rates:
-            rate.price = round(min(rate.price * factor, Decimal(_HIGHEST_PRICE)), 8)
-        return rates
+    keys, start = list(map(RateKey.by, drafts)), counting_start(rules, past)
+    ladders = whatif.last_tiers(rules, drafts, past)
+    tiers = [replace(each, first_date=start, last_date=None) for key in keys for each in ladders.get(key, ())]
+    other_tiers = [each for each in rules.tiers if RateKey.by(each) not in keys]
 
     def priced(factor: Decimal) -> list[Priced]:
-        drafted = whatif.with_drafts(rules, scaled(factor), past)
+        rates = list(map(copy.copy, drafts))
+        for rate in rates:
+            rate.price = _scaled(rate.price, factor)
+        own = [replace(each, price=_scaled(each.price, factor)) for each in tiers]
+        drafted = whatif.with_drafts(replace(rules, tiers=[*other_tiers, *own]), rates, past)
         pricing = Pricing(drafted, Compute(drafted, source), Storage(drafted, pictures))
         return whatif.so_far(pricing, past, today)
 
-    factor = _solve(lambda factor: sum(_amounts(priced(factor)).values()) - goal)
+    # Each line is rounded, and so is each price.
+    slack = max(goal // 1000, sum(len(month.costs) for month in priced(Decimal(1))))
+    factor = _solve(lambda factor: sum(_amounts(priced(factor)).values()) - goal, slack)
     months = priced(factor)
     amounts, classes = _amounts(months), {each.pk: each.rate_class for each in rules.centres}
     revenue = []
@@ -167,7 +175,18 @@ def rates_for(
         notes.append(f"The period is not over, so its usage until {today} has to bring in all of it.")
     notes += dict.fromkeys(gap for month in months for gap in month.gaps)
     total = money.from_minor(sum(amounts.values()), rules.currency)
-    return Recovery(_rates_table(drafts, scaled(factor), factor), revenue, total, notes)
+    if abs(sum(amounts.values()) - goal) > slack:
+        raise whatif.BadQuestion(
+            f"No factor brings in that much: the nearest is {total:,}. A tier with a price of 0, or an "
+            "allocation, limits what groups pay."
+        )
+    if any(each.above_unit == Counting.MONEY for each in tiers):
+        notes.append("The tiers begin at the same amounts of money as before. Only their prices are scaled.")
+    return Recovery(_rates_table(drafts, tiers, factor), revenue, total, notes)
+
+
+def _scaled(price: Decimal, factor: Decimal) -> Decimal:
+    return round(min(price * factor, Decimal(_HIGHEST_PRICE)), 8)
 
 
 def answer(
@@ -189,40 +208,51 @@ def _amounts(months: Sequence[Priced]) -> Counter[tuple[str, int, str]]:
     return sums
 
 
-def _solve(excess: Callable[[Decimal], int]) -> Decimal:
-    """Find the factor with the least excess, by secants. Allocations of money bend the line a little."""
+def _solve(excess: Callable[[Decimal], int], slack: int) -> Decimal:
+    """Find the factor with the least excess, by secants. Tiers and allocations of money bend the line."""
     tried: dict[Decimal, int] = {Decimal(0): excess(Decimal(0))}
     if tried[Decimal(0)] > 0:
         raise whatif.BadQuestion(
             "Fees, services and the rates that have no draft bring in more than that by themselves."
         )
     last, factor = Decimal(0), Decimal(1)
-    for _ in range(_TRIES):
+    for number in range(1, _MOST_TRIES):
         tried[factor] = excess(factor)
-        rise = tried[factor] - tried[last]
-        if not tried[factor] or (not rise and len(set(tried.values())) > 1):
+        rise, is_near = tried[factor] - tried[last], min(map(abs, tried.values())) <= slack
+        low = max(each for each in tried if tried[each] <= 0)
+        high = min((each for each in tried if tried[each] > 0), default=None)
+        has_risen = len(set(tried.values())) > 1
+        if not tried[factor] or (is_near and has_risen and not rise):
             break
-        step = -tried[factor] * (factor - last) / rise if rise else 9 * factor
-        last, factor = factor, max(factor + step, factor / 1000)
+        if number >= _TRIES and (is_near or high is None):
+            break
+        last, factor = factor, factor - tried[factor] * (factor - last) / rise if rise else 10 * factor
+        if not low < factor < (high or factor + 1):
+            factor = (low + high) / 2 if high else 10 * low
     if len(set(tried.values())) == 1:
         raise whatif.BadQuestion("These rates bring in nothing: no funded usage of the period has them.")
     return min(tried, key=lambda factor: abs(tried[factor]))
 
 
-def _rates_table(drafts: Sequence[Draft], found: Sequence[Draft], factor: Decimal) -> Table:
+def _rates_table(drafts: Sequence[Draft], tiers: Sequence[TierValue], factor: Decimal) -> Table:
     names = ["resource", *whatif.SCOPE]
-    if any(isinstance(rate, StorageRate) for rate in found):
+    if any(isinstance(rate, StorageRate) for rate in drafts):
         names += [name for name in whatif.STORAGE_TERMS if name not in names]
-    rows = [
-        {name: getattr(rate, name, None) or None for name in names}
-        | (
+    names += ["above"] if tiers else []
+    rows = []
+    for rate in drafts:
+        scope = {name: getattr(rate, name, None) or None for name in names} | (
             {"resource": Resource(rate.resource).value}
             if isinstance(rate, Rate)
             else {"resource": STORAGE, "free": sizes.spelt(rate.free) if rate.free else None}
         )
-        | {"draft": Decimal(plain(draft.price)), "price": Decimal(plain(rate.price))}
-        for draft, rate in zip(drafts, found, strict=True)
-    ]
+        own = [
+            (each.price, {"above": each.threshold}) for each in tiers if RateKey.by(each) == RateKey.by(rate)
+        ]
+        rows += [
+            scope | above | {"draft": Decimal(plain(price)), "price": Decimal(plain(_scaled(price, factor)))}
+            for price, above in [(rate.price, {}), *own]
+        ]
     texts = [Column(name, name.replace("_", " ").capitalize()) for name in names]
     return Table(
         f"Rates, × {factor:,.4f}", [*texts, Column("draft", "Draft", 8), Column("price", "Price", 8)], rows

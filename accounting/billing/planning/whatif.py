@@ -17,13 +17,15 @@ from accounting.billing.closing import adjustments
 from accounting.billing.models import Rate, StorageRate
 from accounting.billing.models.prices import RateValue, in_force
 from accounting.billing.models.storage import STORAGE, Basis, Per, StorageRateValue
+from accounting.billing.models.tiers import RateKey, TierValue, factors_in_force, tiers_in_force
+from accounting.billing.planning.redating import counting_start
 from accounting.billing.pricing.months import Priced, Pricing
 from accounting.billing.rules.checks import rate_warnings, units_in_use
 from accounting.billing.rules.doubts import lost_terms
 from accounting.billing.rules.naming import name_now
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import Interval, Period
-from accounting.common.tables import Column, Table
+from accounting.common.periods import DAY, Interval, Period, end_after
+from accounting.common.tables import Column, Table, plain
 from accounting.storage import sizes
 from accounting.usage.groups.known_names import KnownNames
 from accounting.usage.reports.columns import service_units
@@ -119,6 +121,12 @@ def compare(*, period: Period, drafts: Sequence[Draft], today: date) -> Comparis
     """
     period, rules = past_part(period, today), Rules.current()
     draft, notes = with_drafts(rules, drafts, period), list(draft_notes(drafts, rules, period))
+    tiers = last_tiers(rules, drafts, period)
+    notes += [
+        f"Draft rate per {each.description}: It is the list price. Its tiers keep their prices."
+        for each in drafts
+        if RateKey.by(each) in tiers
+    ]
     return compare_rules(period=period, rules=rules, draft=draft, today=today, notes=notes)
 
 
@@ -166,14 +174,36 @@ def compare_rules(*, period: Period, rules: Rules, draft: Rules, today: date, no
 
 
 def draft_notes(drafts: Sequence[Draft], rules: Rules, period: Period) -> Iterator[str]:
-    """Name what a draft matches nothing by, and the terms of storage that it leaves out."""
+    """Name what a draft matches nothing by, and the terms, tiers and surcharges that it goes without."""
+    tiers, factors = last_tiers(rules, drafts, period), factors_in_force(rules.surcharges, period.last_date)
     known, stored = KnownNames(), in_force(rules.storage_rates, period.last_date)
     for draft in drafts:
         warnings = rate_warnings(draft, known=known)
         for old in stored:
             if isinstance(draft, StorageRate) and old.scope == draft.scope:
                 warnings += (f"It {text}." for text in lost_terms(draft, old).values())
+        key = RateKey.by(draft)
+        for other in tiers if key not in tiers else ():
+            if _is_within(key, other):
+                warnings.append(f"Its usage leaves the tiers of the rate per {other.description}.")
+        if factor := factors.get(draft.rate_class):
+            warnings.append(
+                f"It is the class's own rate, so its surcharge of × {plain(factor)} is not added."
+            )
         yield from (f"Draft rate per {draft.description}: {warning}" for warning in warnings)
+
+
+def _is_within(key: RateKey, other: RateKey) -> bool:
+    """Tell whether all the usage that one rate prices would otherwise have another."""
+    is_alike = key.resource == other.resource or (key.is_storage and other.is_storage)
+    return is_alike and all(theirs in (None, "", own) for own, theirs in zip(key[1:], other[1:], strict=True))
+
+
+def last_tiers(rules: Rules, drafts: Sequence[Draft], period: Period) -> dict[RateKey, list[TierValue]]:
+    """Return the tiers of a period's last day, by what they price: a stored rate, or else a draft."""
+    day = period.last_date
+    rates: list[Any] = [*drafts, *in_force(rules.rates, day), *in_force(rules.storage_rates, day)]
+    return tiers_in_force(rules.tiers, {RateKey.by(rate): rate for rate in rates}.values(), day)
 
 
 def so_far(pricing: Pricing, period: Period, today: date) -> list[Priced]:
@@ -193,22 +223,31 @@ def past_part(period: Period, today: date) -> Period:
 
 
 def with_drafts(rules: Rules, drafts: Sequence[Draft], period: Period) -> Rules:
-    scopes = [draft.scope for draft in drafts]
-    rates: list[Any] = [rate for rate in rules.rates if rate.scope not in scopes]
-    storage: list[Any] = [rate for rate in rules.storage_rates if rate.scope not in scopes]
+    """Return the rules with each draft in place of its scope's rates. Earlier months keep their prices."""
+    scopes, tiered = [draft.scope for draft in drafts], set(map(RateKey.by, rules.tiers))
+    rates: list[Any] = list(rules.rates)
+    storage: list[Any] = list(rules.storage_rates)
     for number, draft in enumerate(drafts, 1):
         if scopes.count(draft.scope) > 1:
             raise BadQuestion(f"Two draft rates per {draft.description} have the same scope.")
         own, value = (rates, RateValue) if isinstance(draft, Rate) else (storage, StorageRateValue)
+        replaced = [
+            rate for rate in own if rate.scope == draft.scope and rate.first_date >= period.first_date
+        ]
+        days: list[tuple[date, date | None]] = [(period.first_date, None)]
+        if RateKey.by(draft) in tiered:
+            # Tiers count from the start of their span, and a rate's first day tells which of them hold.
+            start = counting_start(rules, period)
+            replaced = [
+                rate for rate in own if rate.scope == draft.scope and end_after(rate.last_date) > start
+            ]
+            days = [(rate.first_date, rate.last_date) for rate in replaced]
+            days.append((min([start, *(first for first, _ in days)]) - DAY, None))
         # Lines are told apart by their rate's key, and no stored rate has a negative one.
-        fixed = {
-            "pk": -number,
-            "price": Decimal(draft.price),
-            "first_date": period.first_date,
-            "last_date": None,
-        }
-        given: dict[str, Any] = {each.name: getattr(draft, each.name) for each in fields(value)} | fixed
-        own.append(value(**given))
+        given: dict[str, Any] = {each.name: getattr(draft, each.name) for each in fields(value)}
+        given |= {"pk": -number, "price": Decimal(draft.price)}
+        own[:] = [rate for rate in own if rate not in replaced]
+        own += (value(**given | {"first_date": first, "last_date": last}) for first, last in days)
     return replace(rules, rates=rates, storage_rates=storage)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import models
 
+from accounting.access.visibility import AnyUser, Visibility
 from accounting.billing.changes.rule_fields import named_fields
 from accounting.billing.currency import site_currency
 from accounting.billing.models import CostCentre
@@ -109,3 +110,15 @@ def tables() -> dict[str, Table]:
     """Return the file's tables by name, in its order: the issuer, and then as the kinds are declared."""
     found = (Table(kind) for kind in KINDS if _is_listed(kind))
     return {table.name: table for table in sorted(found, key=lambda table: not table.is_single)}
+
+
+def may_export(user: AnyUser) -> bool:
+    """Tell whether a user may see all of the list. Part of it would pass for the whole."""
+    return all(table.kind.permits(user, "view") for table in tables().values())
+
+
+def may_apply(user: AnyUser) -> bool:
+    """Tell whether a user may upload a file at all. Each rule that it touches needs its own right."""
+    kinds = (table.kind for table in tables().values())
+    is_editor = any(kind.permits(user, action) for kind in kinds for action in kind.actions)
+    return is_editor and not Visibility.of(user).is_limited

@@ -11,7 +11,8 @@ import tomlkit
 from accounting.billing.policies import values
 from accounting.billing.policies.tables import NTH, SETTINGS, Table, tables
 
-SCHEMA_NAME = "policy.schema.json"
+FILE_NAME, SCHEMA_NAME = "policy.toml", "policy.schema.json"
+CONTENT_TYPE = "application/toml; charset=utf-8"
 _TOP = f"""#:schema ./{SCHEMA_NAME}
 # A price list, for `hpcreport applypolicy`. `hpcreport exportpolicy --schema` prints its schema, for editors.
 
