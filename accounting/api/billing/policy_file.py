@@ -29,12 +29,11 @@ class PolicyFileSerializer(serializers.Serializer[None]):
     def arguments(cls, request: Request) -> dict[str, Any]:
         """Return the file's `content` and `name`, and the other fields, which may be parameters too."""
         known = cls().fields
+        sent: Any = request.data
         only(request.data, known)
         only(request.query_params, known.keys() - {"file", "text"})
         refuse({name: ["Give this once."] for name in request.query_params if name in request.data})
-        body = cls(
-            data={**request.query_params.dict(), **{name: request.data[name] for name in request.data}}
-        )
+        body = cls(data={**request.query_params.dict(), **dict(sent.items())})
         body.is_valid(raise_exception=True)
         given = dict(body.validated_data)
         if ("file" in given) == ("text" in given):

@@ -230,7 +230,8 @@ def with_drafts(rules: Rules, drafts: Sequence[Draft], period: Period) -> Rules:
     for number, draft in enumerate(drafts, 1):
         if scopes.count(draft.scope) > 1:
             raise BadQuestion(f"Two draft rates per {draft.description} have the same scope.")
-        own, value = (rates, RateValue) if isinstance(draft, Rate) else (storage, StorageRateValue)
+        own = rates if isinstance(draft, Rate) else storage
+        value: Any = RateValue if isinstance(draft, Rate) else StorageRateValue
         replaced = [
             rate for rate in own if rate.scope == draft.scope and rate.first_date >= period.first_date
         ]

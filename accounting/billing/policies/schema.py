@@ -1,4 +1,4 @@
-"""The JSON Schema of a policy file, for editors. `policy.schema.json` beside this module is its copy."""
+"""The JSON Schema of a policy file, for editors. A copy ships beside the examples."""
 
 import inspect
 from typing import Any
