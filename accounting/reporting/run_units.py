@@ -15,7 +15,7 @@ from accounting.usage.models.weights import spelt
 from accounting.usage.reports.columns import service_units
 from accounting.usage.resources import Resource
 from accounting.usage.sums import formulas, rollup
-from accounting.usage.sums.formulas import WEIGHED, Formula
+from accounting.usage.sums.formulas import WEIGHED, Formula, Size
 from accounting.usage.sums.weighing import Weighing
 
 _NAMES = ("cores", "GiB", "GPUs", "nodes")
@@ -27,6 +27,11 @@ def units_table(run: Run) -> Table:
     with bulk.Bulk() as io:
         weighing = Weighing(io, {run.cluster_id: weights})
         ends, _, *spread = rollup.pieces(io.read(Run, [f"id = {run.pk}"]), RollupZone.current(), weighing)
+
+    size = Size(run.nodes or 0, run.cores)
+
+    def formula_on(day: date) -> Formula:
+        return formulas.formula_for(weights, run.owner, day, size)
 
     def row(days: list[date], formula: Formula, stored: int) -> dict[str, object]:
         text, per_hour = _spelt(run, formula)
@@ -40,14 +45,12 @@ def units_table(run: Run) -> Table:
         with_units = (piece for piece in pieces if Resource.UNIT.column in piece)
         return sorted(pair for piece in with_units for pair in piece.select(columns).iter_rows())
 
-    for formula, pairs in groupby(
-        dated(spread), lambda pair: formulas.formula_for(weights, run.owner, pair[0])
-    ):
+    for formula, pairs in groupby(dated(spread), lambda pair: formula_on(pair[0])):
         days, amounts = zip(*pairs, strict=True)
         rows.append(row(list(days), formula, sum(amounts)))
     for day, stored in dated([ends]):
         if stored:
-            formula = formulas.formula_for(weights, run.owner, day)
+            formula = formula_on(day)
             rows.append(
                 row([day], formula, stored) | {"days": f"up to the minimum of {formula.minimum_seconds:,} s"}
             )
@@ -61,6 +64,8 @@ def _spelt(run: Run, formula: Formula) -> tuple[str, Decimal]:
     """Return the formula as text, and the units that it gives for an hour."""
     amounts = [Fraction((getattr(run, each.field) or 0) * 3600, each.per_hour) for each in WEIGHED]
     amounts[WEIGHED.index(Resource.GPU)] = Fraction(run.gpus_held or 0)
+    memory = WEIGHED.index(Resource.MEMORY)
+    allocated, amounts[memory] = amounts[memory], formula.stepped(amounts[memory])
     terms = []
     for each, weight, amount, name in zip(WEIGHED, formula.weights, amounts, _NAMES, strict=True):
         if each == Resource.GPU:
@@ -74,6 +79,8 @@ def _spelt(run: Run, formula: Formula) -> tuple[str, Decimal]:
         adds_gpus=formula.adds_gpus,
         factor=money.as_decimal(formula.factor),
     )
+    if allocated != amounts[memory]:
+        text += f", with {_short(allocated)} GiB rounded up"
     return text, money.as_decimal(formula.per_hour(amounts))
 
 

@@ -1,7 +1,7 @@
 """Takes the formulas for service units from Slurm's billing weights and usage factors."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -25,7 +25,7 @@ from scheduler.models import Cluster
 from scheduler.reading.text import Text
 from scheduler.slurm import weights
 
-_FORMULA = (*(each.value for each in WEIGHED), "gpu_types", "combine", "minimum_seconds")
+_FORMULA = (*(each.value for each in WEIGHED), "gpu_types", "memory_step", "combine", "minimum_seconds")
 _DOUBTFUL = "So the units may differ from Slurm's. If that is meant, force it (--force)."
 
 
@@ -49,7 +49,7 @@ def load_weights(
     if doubts and not force:
         raise BadFile([f"{name}: {each}" for each in [*doubts, _DOUBTFUL]])
     minimum = {} if minimum_seconds is None else {"minimum_seconds": minimum_seconds}
-    wanted = [site.kept_for(queue) | formula | minimum for queue, formula in found.formulas.items()]
+    wanted = [site.kept_for(queue, formula) | formula | minimum for queue, formula in found.formulas.items()]
     entries = []
     for fields in [*wanted, *site.qos_entries(found.factors or {})]:
         try:
@@ -70,12 +70,18 @@ class _Site:
         self._cluster, self._day, self._weights = cluster, day, formulas.current_weights()
         self.warnings: list[str] = []
 
-    def kept_for(self, queue: str) -> dict[str, Any]:
+    def kept_for(self, queue: str, slurms: Mapping[str, Any]) -> dict[str, Any]:
         fitting, own = self._fitting(queue, ""), self._exactly(self._cluster.pk, queue, "")
         minimum = next(
             (each.minimum_seconds for each in fitting if each.has_weights or each.minimum_seconds), 0
         )
-        return {"queue": queue, "minimum_seconds": minimum, "factor": own.factor if own else Decimal(1)}
+        step = next((each.memory_step for each in fitting if each.has_weights), "")
+        return {
+            "queue": queue,
+            "minimum_seconds": minimum,
+            "memory_step": step if Decimal(slurms.get("memory") or 0) else "",
+            "factor": own.factor if own else Decimal(1),
+        }
 
     def unlisted_qos(self) -> Iterator[str]:
         used = Owner.objects.filter(cluster=self._cluster).exclude(qos__in=["", "normal"])

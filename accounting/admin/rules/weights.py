@@ -10,13 +10,14 @@ from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.common.sheets.storing import Loaded
 from accounting.slurm.weights import load_weights
 from accounting.usage.models import Weight
+from accounting.usage.models.weights import at_least
 from accounting.usage.sums import formulas
 from scheduler.filters import check_year
 from scheduler.models import Cluster
 from scheduler.slurm.weights import COMMANDS
 
-_SCOPE = ("first_date", "cluster", "queue", "qos")
-_UNITS = ("core", "memory", "gpu", "gpu_types", "node", "combine", "minimum_seconds", "factor")
+_SCOPE = ("first_date", "cluster", "queue", "qos", "min_nodes", "min_cores")
+_UNITS = ("core", "memory", "memory_step", "gpu", "gpu_types", "node", "combine", "minimum_seconds", "factor")
 
 
 class _GpuTypesField(forms.CharField):
@@ -53,7 +54,7 @@ class _SlurmForm(FileForm):
 @admin.register(Weight)
 class WeightAdmin(UploadingAdmin):
     form = _WeightForm
-    list_display = ["first_date", "cluster", "queue", "qos", "units_an_hour"]
+    list_display = ["first_date", "cluster", "queue", "qos", "size", "units_an_hour"]
     list_filter = ["cluster"]
     fieldsets = [
         ("Scope", {"fields": _SCOPE, "description": "An empty field means any."}),
@@ -68,6 +69,9 @@ class WeightAdmin(UploadingAdmin):
     upload_form = _SlurmForm
     upload_label = "Take them from Slurm"
     upload_needs = ("add_weight", "change_weight")
+
+    def size(self, entry: Weight) -> str:
+        return at_least(entry.min_nodes, entry.min_cores).removeprefix(" for ")
 
     def units_an_hour(self, entry: Weight) -> str:
         return entry.formula

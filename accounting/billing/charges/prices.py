@@ -6,19 +6,21 @@ from fractions import Fraction
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from accounting.billing.models import CostCentre
+from accounting.billing.models import Allocation, CostCentre
 from accounting.billing.models.prices import AnyRate, RateValue, in_force
 from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import Interval
 from accounting.common.tables import plain
 from accounting.usage.groups.owners import Scope
 from accounting.usage.resources import UNSIZED_SHARDS, Resource
 from accounting.usage.sums import formulas
-from accounting.usage.sums.formulas import WEIGHED, WeightValue
+from accounting.usage.sums.formulas import WEIGHED, Formula, Size, WeightValue, fits
 from scheduler.runs import gpu_counts
 
 NO_RATE = "no rate applies to it"
 _NO_SIZE = "it holds shards of unknown size"
 _NO_NODES = "nodes have a price, and its records don't say how many it held"
+_NO_NODES_TO_COMPARE = "its units depend on its number of nodes, which its records don't give"
 _NOTHING_PRICED = "no rate or weight is for anything that it holds"
 _ONLY_MEMORY = "only its memory has a price, while other cores have one"
 # The classes whose prices are the general ones.
@@ -41,16 +43,11 @@ class PriceList:
         self._rules, self._day = rules, day
         self._rates = in_force(rules.rates, day)
         self.fitting, self.chosen = cache(self._fitting), cache(self._chosen)
+        self.formulas = cache(self._formulas)
 
     def _fitting(self, scope: Scope) -> list[RateValue]:
         """Return the rates for this cluster, queue and QOS, the most specific first."""
-        return [
-            rate
-            for rate in self._rates
-            if rate.cluster_id in (None, scope.cluster_id)
-            and rate.queue in ("", scope.queue)
-            and rate.qos in ("", scope.qos)
-        ]
+        return [rate for rate in self._rates if fits(rate, scope)]
 
     def _chosen(self, scope: Scope, rate_class: str) -> list[Chosen]:
         """Return the first rate that fits each resource and each type of GPU."""
@@ -62,11 +59,14 @@ class PriceList:
                     found.append(Chosen(resource, rate, Fraction(count, sum(counts.values())), name))
         return found
 
+    def _formulas(self, scope: Scope) -> dict[Size, Formula]:
+        """Return the formula for each size of run. Sums don't tell sizes apart, so any of these may hold."""
+        entries = formulas.of_any_size(self._rules.weights, scope, self._day)
+        return {size: formulas.formula_for(entries, scope, self._day, size) for size in formulas.sizes_in(entries)}
+
     def paid_by_units(self, scope: Scope) -> set[Resource]:
         """Return the resources whose charges service units pay for: they themselves, and what they weigh."""
-        formula = formulas.formula_for(self._rules.weights, scope, self._day)
-        weighed = zip(WEIGHED, formula.weights, strict=True)
-        return {Resource.UNIT, *(resource for resource, weight in weighed if weight and formula.factor)}
+        return {Resource.UNIT}.union(*(each.weighed for each in self.formulas(scope).values()))
 
     def missing(self, scope: Scope, rate_class: str) -> str:
         """Say why no amount can be worked out at all, whatever the runs hold."""
@@ -84,7 +84,7 @@ class PriceList:
         """Tell whether any GPU anywhere has a rate, or a weight in units that have one."""
         rated = {rate.resource for rate in self._rates}
         entries = {
-            (each.cluster_id, each.queue, each.qos): each
+            each.scope: each
             for each in sorted(self._rules.weights, key=lambda each: each.first_date)
             if each.first_date <= self._day
         }
@@ -92,9 +92,45 @@ class PriceList:
         return Resource.GPU in rated or (Resource.UNIT in rated and weighed)
 
     def _gaps(self, scope: Scope, held: int, rate_class: str) -> Iterator[str]:
+        by_size = self.formulas(scope)
+        # A run that holds nodes or cores has at least one, and one without reaches no threshold.
+        has_nodes, has_cores = (bool(held & each.bit) for each in (Resource.NODE, Resource.CORE))
+        sizes = {Size(max(nodes, 1) * has_nodes, max(cores, 1) * has_cores): None for nodes, cores in by_size}
+        for size in sizes:
+            entry = self._entry(scope, size)
+            where = f", under the formula{entry.least}" if entry and any(entry.least) else ""
+            yield from (gap + where for gap in self._gaps_at(size, scope, held, rate_class))
+        if len(by_size) > 1:
+            yield from self._gaps_between_sizes(list(sizes), scope, held, rate_class)
+
+    def _gaps_between_sizes(self, sizes: list[Size], scope: Scope, held: int, rate_class: str) -> Iterator[str]:
+        by_size = self.formulas(scope)
+        priced = {each.resource for each in self.chosen(scope, rate_class) if each.rate.price}
+        paid_for = priced if self._draws_units(scope) else priced & {Resource.UNIT}
+        by_nodes = any(formula != by_size[size._replace(nodes=0)] for size, formula in by_size.items())
+        if paid_for and by_nodes and not held & Resource.NODE.bit:
+            yield _NO_NODES_TO_COMPARE
+        for resource in (each for each in WEIGHED if each in paid_for and held & each.bit):
+            if resource in self.paid_by_units(scope) and any(
+                resource not in self._formula(scope, size).weighed for size in sizes
+            ):
+                yield f"units pay for its {resource.label}s at some sizes only, and those have a rate of their own"
+
+    def _draws_units(self, scope: Scope) -> bool:
+        """Tell whether anybody has an allocation of units that is good here in this month."""
+        month = Interval.MONTH.around(self._day)
+        return any(
+            each.unit == Allocation.Unit.SU
+            and each.first_date < month.end_date
+            and month.first_date <= (each.last_date or date.max)
+            and fits(each, scope)
+            for each in self._rules.allocations
+        )
+
+    def _gaps_at(self, size: Size, scope: Scope, held: int, rate_class: str) -> Iterator[str]:
         chosen = self.chosen(scope, rate_class)
         prices = {(each.resource, each.gpu_type): Fraction(each.rate.price) for each in chosen}
-        for key, price in self._through_units(scope, prices.get((Resource.UNIT, ""))).items():
+        for key, price in self._through_units(scope, size, prices.get((Resource.UNIT, ""))).items():
             prices[key] = prices.get(key, 0) + price
         priced = {resource for resource, _ in prices if held & resource.bit}
         if prices.get((Resource.NODE, "")) and not held & Resource.NODE.bit:
@@ -117,12 +153,12 @@ class PriceList:
                     each.rate, [r for r in fitting if r.gpu_type in ("", each.gpu_type)], alike
                 )
 
-    def _through_units(self, scope: Scope, price: Fraction | None) -> dict[tuple[Resource, str], Fraction]:
+    def _through_units(self, scope: Scope, size: Size, price: Fraction | None) -> dict[tuple[Resource, str], Fraction]:
         """Return the price that a rate per unit gives each resource, unless its weight is left out."""
         if price is None:
             return {}
-        entry = self._entry(scope)
-        price *= formulas.formula_for(self._rules.weights, scope, self._day).factor
+        entry = self._entry(scope, size)
+        price *= self._formula(scope, size).factor
         found = {}
         for resource in WEIGHED:
             for name in gpu_counts(scope.gpu_type) if resource == Resource.GPU else [""]:
@@ -133,8 +169,11 @@ class PriceList:
                     found[resource, name] = price * Fraction(weight or 0)
         return found
 
-    def _entry(self, scope: Scope) -> WeightValue | None:
-        entries = formulas.entries_for(self._rules.weights, scope, self._day)
+    def _formula(self, scope: Scope, size: Size) -> Formula:
+        return next(each for least, each in reversed(self.formulas(scope).items()) if size.reaches(least))
+
+    def _entry(self, scope: Scope, size: Size) -> WeightValue | None:
+        entries = formulas.entries_for(self._rules.weights, scope, self._day, size)
         return next((each for each in entries if each.has_weights), None)
 
     def _charges_for_gpus(self, scope: Scope, rate_class: str) -> bool:
@@ -143,15 +182,17 @@ class PriceList:
         priced = {
             each.resource for typed in types for each in self.chosen(typed, rate_class) if each.rate.price
         }
-        weighed = (entry := self._entry(scope)) and (entry.gpu or any(entry.gpu_types.values()))
-        return Resource.GPU in priced or (Resource.UNIT in priced and bool(weighed))
+        entries = (self._entry(scope, size) for size in self.formulas(scope))
+        weighed = any(entry.gpu or any(entry.gpu_types.values()) for entry in entries if entry)
+        return Resource.GPU in priced or (Resource.UNIT in priced and weighed)
 
 
 def telling_bits(rules: Rules) -> int:
     """Return the bits of `held` that can change a price. Runs that differ only in others share a tariff."""
     rated = {Resource.CORE, Resource.GPU, *(Resource(rate.resource) for rate in rules.rates)}
     weighed = {each for each in WEIGHED for entry in rules.weights if getattr(entry, each.value) is not None}
-    return sum(each.bit for each in rated | weighed)
+    counted = {Resource.NODE for entry in rules.weights if entry.min_nodes}
+    return sum(each.bit for each in rated | weighed | counted)
 
 
 def _of(

@@ -156,13 +156,34 @@ def check_weight(entry: Weight, known: KnownNames) -> Iterator[str]:
     own = formulas.WeightValue.of(entry)
     if entry.minimum_seconds and not own.has_weights:
         yield "The minimum has no effect: it comes from the entry that gives the weights, and this has none."
-    owners = Owner.objects.filter(**entry.owner_filter)
+    owners, weights = Owner.objects.filter(**entry.owner_filter), formulas.current_weights()
     if own.has_weights:
-        yield from weightless_gpus(formulas.current_weights(), day=entry.first_date, owners=owners)
+        yield from weightless_gpus(weights, day=entry.first_date, owners=owners, size=own.least)
+    if any(own.least):
+        yield from _beside_other_sizes(own, weights)
+    if own.min_nodes and MonthlyUsage.objects.filter(owner__in=owners, core_seconds__gt=0, node_seconds=0).exists():
+        yield "Some runs here have no count of nodes. Under this entry, such runs are unpriced."
+
+
+def _beside_other_sizes(own: formulas.WeightValue, weights: formulas.Weights) -> Iterator[str]:
+    """Warn of an entry for a size whose factor joins another such, or whose weights a narrower one hides."""
+    for other in (each for each in weights if each.ladder != own.ladder):
+        # The narrowest runs that both could be for.
+        scope = Scope(own.cluster_id or other.cluster_id or 0, own.queue or other.queue, own.qos or other.qos, "")
+        size, day = formulas.Size(*map(max, own.least, other.least)), max(own.first_date, other.first_date)
+        entries = formulas.entries_for(weights, scope, day, size)
+        if own not in entries or other not in entries:
+            continue
+        name = Weight(**{name: getattr(other, name) for name in (*Weight.SCOPE, "first_date")})
+        if any(other.least) and 1 not in (own.factor, other.factor):
+            both = plain(own.factor * other.factor)
+            yield f"A run that also fits “{name}” gets both factors, which come to {both}."
+        if own.has_weights and other.has_weights and not any(other.least) and entries.index(other) < entries.index(own):
+            yield f"“{name}” is more specific, so its weights hold for its runs of any size."
 
 
 def weightless_gpus(
-    weights: formulas.Weights, *, day: date, owners: QuerySet[Owner] | None = None, **when: date
+    weights: formulas.Weights, *, day: date, owners: QuerySet[Owner] | None = None, size: formulas.Size = formulas.SMALLEST, **when: date
 ) -> Iterator[str]:
     """Warn if runs have GPUs that add no units on that day. `when` narrows the months of those runs."""
     used = MonthlyUsage.objects.filter(gpu_seconds__gt=0, **when).values("owner_id")
@@ -171,7 +192,7 @@ def weightless_gpus(
     places = {
         f"type {scope.gpu_type or '(none)'} in queue {scope.queue or '(none)'} on {cluster}"
         for cluster, scope in ((row[0], Scope._make(row[1:])) for row in rows)
-        if not formulas.formula_for(weights, scope, day).weights[formulas.WEIGHED.index(Resource.GPU)]
+        if not formulas.formula_for(weights, scope, day, size).weights[formulas.WEIGHED.index(Resource.GPU)]
     }
     if places:
         yield f"Runs have GPUs that weigh nothing in service units: {some(sorted(places))}."

@@ -12,7 +12,8 @@ from accounting.slurm.weights import load_weights
 from accounting.usage.models import Weight
 from scheduler.slurm.weights import COMMANDS
 
-_FORMULA = ("queue", "qos", "core", "memory", "node", "combine", "minimum_seconds", "factor")
+_SCOPE = ("queue", "qos", "min_nodes", "min_cores")
+_FORMULA = ("core", "memory", "memory_step", "node", "combine", "minimum_seconds", "factor")
 
 
 class Command(SiteCommand):
@@ -25,10 +26,15 @@ class Command(SiteCommand):
         parser.add_argument("--cluster", help="Only on this cluster.")
         parser.add_argument("--queue", help="Only in this queue or partition.")
         parser.add_argument("--qos", help="Only with this QOS.")
+        for name in ("nodes", "cores"):
+            parser.add_argument(f"--min-{name}", type=int, metavar="N", help=f"Only for at least N {name}.")
         for name, unit in (("core", "core"), ("memory", "GiB"), ("node", "node")):
             parser.add_argument(f"--{name}", metavar="W", help=f"Units per {unit}-hour.")
         parser.add_argument(
             "--gpu", action="append", default=[], metavar="[TYPE=]W", help="Units per GPU-hour."
+        )
+        parser.add_argument(
+            "--memory-step", metavar="SIZE", help="Round memory up to steps of this. 2GB and 2G are 2 GiB."
         )
         parser.add_argument("--combine", choices=Weight.Combine.values, help="default: sum")
         parser.add_argument("--minimum-seconds", metavar="N", help="A shorter run counts as this long.")
@@ -48,11 +54,11 @@ class Command(SiteCommand):
     def handle(self, *, dry_run: bool, from_slurm: str | None, **options: Any) -> None:
         scope = {"cluster_name": options["cluster"], "first_date": rule_changes.day(options, "from")}
         apply = partial(rule_changes.apply, self, dry_run=dry_run, reason=options["reason"])
-        given = {name: options[name] for name in _FORMULA if options[name] is not None}
+        given = {name: options[name] for name in (*_SCOPE, *_FORMULA) if options[name] is not None}
         given |= _gpus(options["gpu"])
         if from_slurm:
             if given.keys() - {"minimum_seconds"} or not options["cluster"]:
-                raise failure("--from-slurm needs --cluster, and takes no weights, factor, queue or QOS.")
+                raise failure("--from-slurm needs --cluster, and takes no weights, factor, queue, QOS or size.")
             content = rule_changes.content_of(from_slurm)
             file = {"content": content, "name": from_slurm, "force": options["force"]}
             self.say(apply(Change([Weight], lambda: load_weights(**file, **scope, **given))).summary)

@@ -5,18 +5,37 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from math import prod
-from typing import NamedTuple
+from itertools import product
+from math import ceil, prod
+from typing import Any, NamedTuple
 
 import msgspec
 
+from accounting.usage import memory
 from accounting.usage.groups.owners import AnyOwner, Scope
 from accounting.usage.models import AppliedWeights, Weight
+from accounting.usage.models.weights import at_least
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.runs import gpu_counts
 
 WEIGHED = (Resource.CORE, Resource.MEMORY, Resource.GPU, Resource.NODE)
+
+
+class Size(NamedTuple):
+    """So many nodes and cores. An unknown number of nodes is 0, and so reaches no threshold."""
+
+    nodes: int = 0
+    cores: int = 0
+
+    def __str__(self) -> str:
+        return at_least(*self)
+
+    def reaches(self, least: "Size") -> bool:
+        return self.nodes >= least.nodes and self.cores >= least.cores
+
+
+SMALLEST = Size()
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,20 @@ class WeightValue:
         return Weight(**{name: getattr(self, name) for name in _STORED}).formula
 
     @property
+    def least(self) -> Size:
+        return Size(self.min_nodes or 0, self.min_cores or 0)
+
+    @property
+    def scope(self) -> tuple[object, ...]:
+        """Return its parts in the order in which they make an entry specific."""
+        return self.qos, self.queue, self.min_nodes, self.min_cores, self.cluster_id
+
+    @property
+    def ladder(self) -> tuple[object, ...]:
+        """Return what the entries share that differ only in how high their thresholds are."""
+        return self.qos, self.queue, *map(bool, self.least), self.cluster_id
+
+    @property
     def has_weights(self) -> bool:
         return bool(self.gpu_types) or any(getattr(self, each.value) is not None for each in WEIGHED)
 
@@ -79,9 +112,19 @@ class Formula:
     adds_gpus: bool = False
     # What makes up the weight of a GPU.
     gpu_terms: tuple[GpuTerm, ...] = field(default=(), compare=False)
+    memory_step: int = 0  # MiB
+
+    @property
+    def weighed(self) -> set[Resource]:
+        return {each for each, weight in zip(WEIGHED, self.weights, strict=True) if weight and self.factor}
+
+    def stepped(self, gibibytes: Fraction) -> Fraction:
+        """Return the memory that is weighed for a run that holds so much."""
+        step = Fraction(self.memory_step, 1024)
+        return ceil(gibibytes / step) * step if step else gibibytes
 
     def per_hour(self, amounts: Sequence[Fraction]) -> Fraction:
-        """Return the hourly units of a run that holds so many cores, GiB, GPUs and nodes."""
+        """Return the hourly units of a run that holds so many cores, `stepped` GiB, GPUs and nodes."""
         terms = [weight * amount for weight, amount in zip(self.weights, amounts, strict=True)]
         added = terms.pop(WEIGHED.index(Resource.GPU)) if self.adds_gpus else 0
         return ((max(terms) if self.largest else sum(terms, Fraction(0))) + added) * self.factor
@@ -121,17 +164,34 @@ def outdated(wanted: Mapping[int, Weights], applied: Mapping[int, Weights]) -> l
     return sorted(pk for pk in {*wanted, *applied} if wanted.get(pk, []) != applied.get(pk, []))
 
 
-def entries_for(weights: Weights, owner: AnyOwner | Scope, day: date) -> list[WeightValue]:
+def fits(rule: Any, owner: AnyOwner | Scope) -> bool:
+    """Tell whether a formula, a rate or another rule is for the owner's cluster, queue and QOS."""
+    return rule.cluster_id in (None, owner.cluster_id) and rule.queue in ("", owner.queue) and rule.qos in ("", owner.qos)
+
+
+def of_any_size(weights: Weights, owner: AnyOwner | Scope, day: date) -> list[WeightValue]:
     """Return the entries that hold for the owner's cluster, queue and QOS that day, most specific first."""
     latest = {
-        (entry.qos, entry.queue, entry.cluster_id): entry
+        entry.scope: entry
         for entry in sorted(weights, key=lambda entry: entry.first_date)
-        if entry.first_date <= day
-        and entry.cluster_id in (None, owner.cluster_id)
-        and entry.queue in ("", owner.queue)
-        and entry.qos in ("", owner.qos)
+        if entry.first_date <= day and fits(entry, owner)
     }
-    return [latest[scope] for scope in sorted(latest, key=specificity, reverse=True)]
+    return sorted(latest.values(), key=lambda entry: (specificity(entry.scope), entry.least), reverse=True)
+
+
+def entries_for(weights: Weights, owner: AnyOwner | Scope, day: date, size: Size = SMALLEST) -> list[WeightValue]:
+    return [entry for entry in of_any_size(weights, owner, day) if size.reaches(entry.least)]
+
+
+def sizes_in(weights: Weights) -> list[Size]:
+    """Return, in order, the smallest of each range of sizes that the entries treat alike."""
+    nodes, cores = (sorted(set(counts)) for counts in zip(SMALLEST, *(e.least for e in weights), strict=True))
+    return [Size(*pair) for pair in product(nodes, cores)]
+
+
+def multiplying(entries: Weights) -> list[WeightValue]:
+    """Return those of a run's entries whose factors count: of each ladder, the highest that it reaches."""
+    return list({entry.ladder: entry for entry in reversed(entries)}.values())
 
 
 def specificity(scope: Iterable[object]) -> tuple[int, ...]:
@@ -140,9 +200,9 @@ def specificity(scope: Iterable[object]) -> tuple[int, ...]:
     return sum(named), *named
 
 
-def formula_for(weights: Weights, owner: AnyOwner | Scope, day: date) -> Formula:
-    entries = entries_for(weights, owner, day)
-    factor = prod((Fraction(entry.factor) for entry in entries), start=Fraction(1))
+def formula_for(weights: Weights, owner: AnyOwner | Scope, day: date, size: Size = SMALLEST) -> Formula:
+    entries = entries_for(weights, owner, day, size)
+    factor = prod((Fraction(entry.factor) for entry in multiplying(entries)), start=Fraction(1))
     entry = next((entry for entry in entries if entry.has_weights), None)
     if entry is None:
         return Formula(factor=factor)
@@ -156,6 +216,7 @@ def formula_for(weights: Weights, owner: AnyOwner | Scope, day: date) -> Formula
         factor,
         entry.combine == Weight.Combine.MAX_TRES_GRES,
         terms,
+        memory.mebibytes(entry.memory_step) if entry.memory_step else 0,
     )
 
 

@@ -13,7 +13,7 @@ from accounting.common.periods import midnight
 from accounting.usage.resources import FRACTIONS, Resource
 from accounting.usage.sums.grains import DAILY, NODES, PRICED_BY, SHAPES
 from accounting.usage.sums.node_shares import NodeShares
-from accounting.usage.sums.weighing import Difference, Weighing
+from accounting.usage.sums.weighing import SIZED_BY, Difference, Weighing
 from scheduler.runs import Outcome
 
 _RESOURCES = {resource.column: resource.field for resource in Resource if resource.field}
@@ -206,10 +206,10 @@ def _spread(
         if runs[amount].count():
             shares[resource.column] += fraction_by("ends", amount) - fraction_by("begins", amount)
     for rows in days.between(runs, "started_at", "counted_until"):
-        rows = rows.select("date", "owner", *_KEY, *_PLACE, **shares)
+        rows = rows.select("date", "owner", *SIZED_BY, *_KEY, *_PLACE, **shares)
         if weighing:
             rows = rows.with_columns(weighing.units(rows).alias(_UNITS))
-        yield rows.drop("owner")
+        yield rows.drop("owner", *SIZED_BY)
 
 
 def _queued(runs: pl.DataFrame, days: "_Days") -> Iterator[pl.DataFrame]:

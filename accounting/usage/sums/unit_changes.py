@@ -15,7 +15,7 @@ from accounting.usage.models import Owner, Run
 from accounting.usage.resources import FRACTIONS, Resource
 from accounting.usage.runs.queries import of_owners, overlapping
 from accounting.usage.sums import rollup
-from accounting.usage.sums.formulas import Weights
+from accounting.usage.sums.formulas import Weights, sizes_in
 from accounting.usage.sums.weighing import Difference, Weighing
 
 _TIMES = ("started_at", "ended_at", "counted_until", "elapsed")
@@ -46,9 +46,11 @@ def unit_changes(
             by_scope[Scope(*names)].append(pk)
     eras = sorted({*before.eras, *after.eras})
     ends = dict(pairwise([*eras, date.max]))
+    sizes = sizes_in([entry for own in (*old.values(), *new.values()) for entry in own])
     touched: dict[Period, list[int]] = defaultdict(list)
     for scope, ids in by_scope.items():
-        if differing := [day for day in eras if before.formula(scope, day) != after.formula(scope, day)]:
+        cases = ((scope, day, size) for day in eras for size in sizes)
+        if differing := [case[1] for case in cases if before.formula(*case) != after.formula(*case)]:
             first, end = max(differing[0], within.first_date), min(ends[differing[-1]], within.end_date)
             if first < end:
                 touched[Period(first, end)] += ids

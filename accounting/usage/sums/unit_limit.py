@@ -10,6 +10,7 @@ from django.db.models import Max, Q
 
 from accounting.common import bulk
 from accounting.common.periods import Period
+from accounting.usage import memory
 from accounting.usage.models import DailyUsage, MonthlyUsage, Owner, RollupZone, Run, Weight
 from accounting.usage.resources import Resource
 from accounting.usage.runs.queries import of_owners
@@ -95,7 +96,7 @@ def _most_per_amount(weights: Weights) -> dict[str, float]:
     """Return, by field of a run, a bound on the stored units that 1 of it gives on one day."""
     factors: dict[tuple[bool, ...], float] = {}
     for entry in weights:
-        kind = tuple(map(bool, (entry.cluster_id, entry.queue, entry.qos)))
+        kind = tuple(map(bool, entry.scope))
         factors[kind] = max(factors.get(kind, 1.0), float(entry.factor))
     seconds = _LONGEST_DAY + max(entry.minimum_seconds for entry in weights)
     found = {}
@@ -105,4 +106,6 @@ def _most_per_amount(weights: Weights) -> dict[str, float]:
             given += [weight for entry in weights for weight in entry.gpu_types.values()]
         per_second = float(max(1, *given)) * Resource.UNIT.per_hour / each.per_hour
         found[each.field] = per_second * prod(factors.values()) * seconds
+    # Rounding up turns 1 MiB into a whole step.
+    found[Resource.MEMORY.field] *= max(memory.mebibytes(entry.memory_step or "1M") for entry in weights)
     return found | {"gpu_share": found[Resource.GPU.field]}

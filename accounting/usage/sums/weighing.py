@@ -12,13 +12,15 @@ from accounting.usage.groups.owners import Scope
 from accounting.usage.models import Owner
 from accounting.usage.resources import Resource
 from accounting.usage.sums import formulas
-from accounting.usage.sums.formulas import WEIGHED, Formula, Weights
+from accounting.usage.sums.formulas import WEIGHED, Formula, Size, Weights
 
 _TERMS = {
     **{f"per_{each.value}": pl.Float64 for each in WEIGHED},
     **dict.fromkeys(("largest", "adds_gpus"), pl.Boolean),
-    "minimum": pl.Int64,
+    **dict.fromkeys(("minimum", "memory_step"), pl.Int64),
 }
+# The fields of a run that choose its formula, or are rounded by it.
+SIZED_BY = (*Size._fields, "memory")
 # Far above any real run's day, and low enough for a day's runs to add up in 64 bits.
 # `unit_limit` keeps runs and weights that would reach it out.
 MOST_UNITS = 2**55
@@ -27,11 +29,15 @@ MOST_UNITS = 2**55
 class Weighing:
     """Each cluster's weights, which turn rows of resource-seconds into service units."""
 
-    def __init__(self, io: bulk.Bulk, weights: Mapping[int, Weights]) -> None:
+    def __init__(self, io: bulk.Bulk, weights: Mapping[int, Weights], scopes: Mapping[int, Scope] | None = None) -> None:
+        """`scopes` stands in for owners that are not stored, by their ids."""
         self._io, self._weights = io, weights
+        entries = [entry for own in weights.values() for entry in own]
         # An era is a stretch of days in which no entry starts.
-        self.eras = sorted({date.min, *(entry.first_date for own in weights.values() for entry in own)})
-        self._scopes: dict[int, Scope] = {}
+        self.eras = sorted({date.min, *(entry.first_date for entry in entries)})
+        self.sizes = formulas.sizes_in(entries)
+        self._has_steps = any(entry.memory_step for entry in entries)
+        self._scopes = dict(scopes or {})
         self.timeline = cache(self._timeline)
 
     @classmethod
@@ -40,11 +46,11 @@ class Weighing:
         io.wait()
         return cls(io, formulas.applied_weights())
 
-    def formula(self, scope: Scope, day: date) -> Formula:
-        return formulas.formula_for(self._weights.get(scope.cluster_id, ()), scope, day)
+    def formula(self, scope: Scope, day: date, size: Size) -> Formula:
+        return formulas.formula_for(self._weights.get(scope.cluster_id, ()), scope, day, size)
 
     def units(self, days: pl.DataFrame) -> pl.Series:
-        """Return the units of rows that each hold one run's resource-seconds, `date` and `owner`."""
+        """Return the units of rows that each hold one run's resource-seconds, `date`, `owner` and `SIZED_BY`."""
         if not self._weights:
             return days[Resource.CORE.column] * (Resource.UNIT.per_hour // Resource.CORE.per_hour)
         return self._weighed(days, {each: pl.col(each.column) for each in WEIGHED})
@@ -69,12 +75,26 @@ class Weighing:
         starts = pl.Series([bulk.day_number(day) for day in self.eras])
         era = starts.search_sorted(rows["date"], side="right").cast(pl.Int64) - 1
         place = rows["owner"].replace_strict(owner_ids, pl.Series(own, dtype=pl.Int64)) * len(self.eras) + era
+        if self.sizes[1:]:
+            place = self._by_size(place, rows)
+        if self._has_steps:
+            seconds = {**seconds, Resource.MEMORY: _stepped(seconds[Resource.MEMORY])}
         return rows.hstack(table[place]).select(_units(seconds)).to_series()
 
+    def _by_size(self, place: pl.Series, rows: pl.DataFrame) -> pl.Series:
+        """Turn the numbers of eras into those of their rows, which are in the order of `sizes`."""
+        for name, counts in zip(Size._fields, zip(*self.sizes, strict=True), strict=True):
+            thresholds = pl.Series(sorted(set(counts))[1:], dtype=pl.Int64)
+            reached = thresholds.search_sorted(rows[name].fill_null(0), side="right").cast(pl.Int64)
+            place = place * (len(thresholds) + 1) + reached
+        return place
+
     def _timeline(self, scope: Scope) -> list[tuple[float | int, ...]]:
-        """Return a row of `_TERMS` for each era."""
-        eras = (self.formula(scope, day) for day in self.eras)
-        return [(*each.per_second(), each.largest, each.adds_gpus, each.minimum_seconds) for each in eras]
+        """Return a row of `_TERMS` for each era and size."""
+        return [
+            (*each.per_second(), each.largest, each.adds_gpus, each.minimum_seconds, each.memory_step)
+            for each in (self.formula(scope, day, size) for day in self.eras for size in self.sizes)
+        ]
 
 
 class Difference(NamedTuple):
@@ -88,6 +108,13 @@ class Difference(NamedTuple):
 
     def top_ups(self, runs: pl.DataFrame) -> pl.Series:
         return self.after.top_ups(runs) - self.before.top_ups(runs)
+
+
+def _stepped(memory_seconds: pl.Expr) -> pl.Expr:
+    """Scale a run's memory-seconds to its memory in whole steps."""
+    memory, step = pl.col("memory"), pl.col("memory_step")
+    stepped = memory_seconds / memory * ((memory + step - 1) // step * step)
+    return pl.when(step > 0, memory > 0).then(stepped).otherwise(memory_seconds)
 
 
 def _units(seconds: Mapping[Resource, pl.Expr]) -> pl.Expr:
