@@ -60,13 +60,17 @@ class QuoteForm(forms.Form):
 
     cores = _count("Cores", help_text="On all its nodes together.")
     hours = forms.DecimalField(min_value=Decimal("0.001"), max_value=_MOST_HOURS, max_digits=30)
-    memory = forms.CharField(required=False, help_text="On all its nodes together, such as 64GB. A GB is 1,024 MiB.")
+    memory = forms.CharField(
+        required=False, help_text="On all its nodes together, such as 64GB. A GB is 1,024 MiB."
+    )
     gpus = forms.CharField(label="GPUs", required=False, max_length=255, help_text="Such as 2 or a100=2.")
     nodes = _count("Nodes", required=False)
     cluster = forms.CharField(required=False, max_length=255)
     queue = forms.CharField(required=False, max_length=255, help_text="Or partition.")
     qos = forms.CharField(label="QOS", required=False, max_length=255)
-    group = forms.CharField(required=False, max_length=255, help_text="For the prices of those who pay for it.")
+    group = forms.CharField(
+        required=False, max_length=255, help_text="For the prices of those who pay for it."
+    )
     on = forms.DateField(
         required=False,
         input_formats=["%Y-%m-%d"],
@@ -77,7 +81,9 @@ class QuoteForm(forms.Form):
     )
     billing = _count("Slurm's billing", required=False, help_text="Only where the price is per billing-hour.")
 
-    def __init__(self, data: Mapping[str, Any] | None = None, *, user: AnyUser | None = None, **options: Any) -> None:
+    def __init__(
+        self, data: Mapping[str, Any] | None = None, *, user: AnyUser | None = None, **options: Any
+    ) -> None:
         super().__init__(data, **options)
         self._user, self._known = user, KnownNames()
         self.doubts: list[str] = []
@@ -102,7 +108,9 @@ class QuoteForm(forms.Form):
         return size
 
     def clean_gpus(self) -> dict[str, int]:
-        parts = [_GPUS.fullmatch(each.strip()) for each in self.cleaned_data["gpus"].lower().split(",") if each]
+        parts = [
+            _GPUS.fullmatch(each.strip()) for each in self.cleaned_data["gpus"].lower().split(",") if each
+        ]
         counts = {part[1] or "": int(part[2]) for part in parts if part}
         if len(counts) < len(parts):
             raise ValidationError("Give a number, or each type once with its number, such as a100=2.")
@@ -117,7 +125,9 @@ class QuoteForm(forms.Form):
     def clean(self) -> None:
         given = self.cleaned_data
         if given.get("cores") and (given.get("nodes") or 0) > given["cores"]:
-            self.add_error("nodes", "There are more nodes than cores. Give the cores of all the nodes together.")
+            self.add_error(
+                "nodes", "There are more nodes than cores. Give the cores of all the nodes together."
+            )
         for name in given.get("gpus", ()):
             self._check_name("gpus", "gpu_type", name)
         for field in ("queue", "qos"):
@@ -131,7 +141,12 @@ class QuoteForm(forms.Form):
         rates = (each for each in self.rules.rates if self.audience.sees_class(each.rate_class))
         rows: list[Any] = [*rates, *self.rules.weights]
         own = (row for row in rows if not cluster_id or row.cluster_id in (None, cluster_id))
-        return {name for row in own for name in ([getattr(row, field)] if hasattr(row, field) else row.gpu_types) if name}
+        return {
+            name
+            for row in own
+            for name in ([getattr(row, field)] if hasattr(row, field) else row.gpu_types)
+            if name
+        }
 
     def names(self, field: str, cluster_id: int | None) -> set[str]:
         return self._known.of(field, cluster_id) | self.priced_names(field, cluster_id)
@@ -168,7 +183,9 @@ class Quote:
     def cost(self) -> Decimal | None:
         """Return the list price: with surcharges, and before tiers and allocations."""
         exact = self.exact_cost
-        return None if exact is None else money.from_minor(money.to_minor(exact, self.currency), self.currency)
+        return (
+            None if exact is None else money.from_minor(money.to_minor(exact, self.currency), self.currency)
+        )
 
     @property
     def summary(self) -> str:
@@ -188,7 +205,9 @@ def quote(form: QuoteForm) -> Quote | None:
         return None
     given, tariffs = form.cleaned_data, Tariffs(form.rules)
     clusters = [each for each in form.rules.clusters if given["cluster"] in ("", each.name)]
-    clusters = [each for each in clusters if given["queue"] and given["queue"] in form.names("queue", each.pk)] or clusters
+    clusters = [
+        each for each in clusters if given["queue"] and given["queue"] in form.names("queue", each.pk)
+    ] or clusters
     try:
         first, *others = (_Planned(form, tariffs, cluster).quote() for cluster in clusters)
     except ValidationError as error:
@@ -220,7 +239,9 @@ class _Planned:
         stretches: dict[Tariff, tuple[date, list[int]]] = {}
         for use in sorted(uses_in(self._days())):
             if use.amounts[Resource.UNIT.position] >= MOST_UNITS:
-                raise ValidationError({"cores": "The run would have more units on a day than can be counted."})
+                raise ValidationError(
+                    {"cores": "The run would have more units on a day than can be counted."}
+                )
             tariff = self._tariffs.of(self._owner, use.outcome, use.held, use.day)
             day, sums = stretches.get(tariff, (use.day, [0] * len(use.amounts)))
             stretches[tariff] = day, list(map(add, sums, use.amounts))
@@ -241,7 +262,9 @@ class _Planned:
         given = self._given
         listed = NodeSizes(self._scope.cluster_id).on(given["on"]).values()
         sizes = [each for each in listed if given["queue"] in each.queues.split(",")] or listed
-        cores, gpus = (max((getattr(each, name) or 0 for each in sizes), default=0) for name in ("cores", "gpus"))
+        cores, gpus = (
+            max((getattr(each, name) or 0 for each in sizes), default=0) for name in ("cores", "gpus")
+        )
         needs = ((given["cores"], cores), (sum(given["gpus"].values()), gpus))
         return max((ceil(wanted / each) for wanted, each in needs if each), default=1) or 1
 
@@ -270,7 +293,9 @@ class _Planned:
     def _gaps(self, tariff: Tariff, prices: PriceList) -> Iterator[str]:
         terms, classes = tariff.terms, self._tariffs.payers.classes(tariff.shares)
         chosen = (each for name in classes for each in prices.chosen(self._scope, name or ""))
-        if not self._given["billing"] and any(e.resource == Resource.BILLING and e.rate.price for e in chosen):
+        if not self._given["billing"] and any(
+            e.resource == Resource.BILLING and e.rate.price for e in chosen
+        ):
             yield "the price is per billing-hour, so give the billing that Slurm counts for it"
             return
         for gap in terms.unpriced:
@@ -287,7 +312,7 @@ class _Planned:
         if not given["memory"] and Resource.MEMORY in counted:
             yield "Memory counts here, and none is given. So this is the least that the run can come to."
         if not given["nodes"] and (Resource.NODE in counted or any(size.nodes for size in by_size)):
-            yield f"It holds {self._nodes:,} node{'s' * (self._nodes > 1)}. Their number counts here, so give it if it differs."
+            yield f"Nodes count here, and their number is not given. It is taken as {self._nodes:,}."
         unnamed = {"queue": not given["queue"], "qos": not given["qos"], "gpu_type": "" in given["gpus"]}
         for field in (field for field in unnamed if unnamed[field]):
             if names := self._form.priced_names(field, self._scope.cluster_id):
@@ -304,9 +329,9 @@ class _Planned:
             if not group:
                 yield "No group is given, so the prices are those that name no class of payer."
             elif None in classes:
-                yield f"Nobody funds {_percent(classes[None])} of the group. That part has the prices that name no class."
+                yield f"The {_percent(classes[None])} that nobody funds has the prices that name no class."
             if group and any(payers.parts(group)):
-                yield "Some of the group's projects, accounts or users have other payers, whose prices may differ."
+                yield "Some of the group's projects, accounts or users have payers of their own."
         used = {each.key.rate_id for each in tariff.bookings + tariff.unfunded}
         rates = [each for each in rules.rates if each.pk in used]
         for name, factor in factors.items():

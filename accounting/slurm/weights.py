@@ -58,7 +58,7 @@ def load_weights(
             where = f"QOS {fields['qos']}" if "qos" in fields else f"partition {fields['queue']}"
             problems = error_texts(error.message_dict)
             raise BadFile([f"{name}: {where}: {each}" for each in problems]) from error
-    known, warnings = KnownNames(), [*doubts, *site.warnings]
+    known, warnings = KnownNames(), [*doubts, *site.warnings, *site.by_size()]
     warnings += (text for entry in entries for text in kind_of(Weight).warnings(entry, known))
     return Loaded(" ".join(f"{entry}: {entry.formula}." for entry in entries) or "Nothing changes.", warnings)
 
@@ -82,6 +82,11 @@ class _Site:
             "memory_step": step if Decimal(slurms.get("memory") or 0) else "",
             "factor": own.factor if own else Decimal(1),
         }
+
+    def by_size(self) -> Iterator[str]:
+        own = formulas.on_cluster(self._weights, self._cluster.pk)
+        if any(each.memory_step or any(each.least) for each in own):
+            yield "Your entries by size and steps of memory stay. Slurm has none, so its billing can differ."
 
     def unlisted_qos(self) -> Iterator[str]:
         used = Owner.objects.filter(cluster=self._cluster).exclude(qos__in=["", "normal"])

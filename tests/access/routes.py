@@ -137,6 +137,7 @@ NAMED = {
     "run-waive": Rule("FS", "FS", status=405),
     "corrections": Rule("FS", "FS", status=405),
     "what-if": Rule("FRS", "FRS", queries=("period=2026-03", "period=2026-03&recover=1000")),
+    "quote": Rule(ANY, queries=("cores=1&hours=1",)),
     "run-download": Rule(ALL),
     "backfill": Rule("ORS"),
     "charges": _report("FRLS"),

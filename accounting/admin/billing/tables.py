@@ -247,7 +247,7 @@ def rules(used: Rules) -> list[Shown]:
             for each in used.weights
         ]
         columns = texts(
-            first_date="From", cluster="Cluster", queue="Queue", qos="QOS", formula="Units an hour"
+            first_date="From", cluster="Cluster", queue="Queue", qos="QOS", size="Size", formula="Units an hour"
         )
         tables.append(Table("Service units", columns, rows))
     if used.allocations:

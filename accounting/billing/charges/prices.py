@@ -18,6 +18,7 @@ from accounting.usage.sums.formulas import WEIGHED, Formula, Size, WeightValue, 
 from scheduler.runs import gpu_counts
 
 NO_RATE = "no rate applies to it"
+UNDERCUT = "the class "
 _NO_SIZE = "it holds shards of unknown size"
 _NO_NODES = "nodes have a price, and its records don't say how many it held"
 _NO_NODES_TO_COMPARE = "its units depend on its number of nodes, which its records don't give"
@@ -62,7 +63,9 @@ class PriceList:
     def _formulas(self, scope: Scope) -> dict[Size, Formula]:
         """Return the formula for each size of run. Sums don't tell sizes apart, so any of these may hold."""
         entries = formulas.of_any_size(self._rules.weights, scope, self._day)
-        return {size: formulas.formula_for(entries, scope, self._day, size) for size in formulas.sizes_in(entries)}
+        return {
+            size: formulas.formula_for(entries, scope, self._day, size) for size in formulas.sizes_in(entries)
+        }
 
     def paid_by_units(self, scope: Scope) -> set[Resource]:
         """Return the resources whose charges service units pay for: they themselves, and what they weigh."""
@@ -103,7 +106,9 @@ class PriceList:
         if len(by_size) > 1:
             yield from self._gaps_between_sizes(list(sizes), scope, held, rate_class)
 
-    def _gaps_between_sizes(self, sizes: list[Size], scope: Scope, held: int, rate_class: str) -> Iterator[str]:
+    def _gaps_between_sizes(
+        self, sizes: list[Size], scope: Scope, held: int, rate_class: str
+    ) -> Iterator[str]:
         by_size = self.formulas(scope)
         priced = {each.resource for each in self.chosen(scope, rate_class) if each.rate.price}
         paid_for = priced if self._draws_units(scope) else priced & {Resource.UNIT}
@@ -114,7 +119,7 @@ class PriceList:
             if resource in self.paid_by_units(scope) and any(
                 resource not in self._formula(scope, size).weighed for size in sizes
             ):
-                yield f"units pay for its {resource.label}s at some sizes only, and those have a rate of their own"
+                yield f"units pay for its {resource.label}s at some sizes only"
 
     def _draws_units(self, scope: Scope) -> bool:
         """Tell whether anybody has an allocation of units that is good here in this month."""
@@ -153,7 +158,9 @@ class PriceList:
                     each.rate, [r for r in fitting if r.gpu_type in ("", each.gpu_type)], alike
                 )
 
-    def _through_units(self, scope: Scope, size: Size, price: Fraction | None) -> dict[tuple[Resource, str], Fraction]:
+    def _through_units(
+        self, scope: Scope, size: Size, price: Fraction | None
+    ) -> dict[tuple[Resource, str], Fraction]:
         """Return the price that a rate per unit gives each resource, unless its weight is left out."""
         if price is None:
             return {}
@@ -226,6 +233,6 @@ def undercut(own: AnyRate, fitting: Sequence[AnyRate], everywhere: Sequence[AnyR
         ]
         if own.unit_price > min(general):
             yield (
-                f"the class {own.rate_class} pays more in general, but its {plain(own.price)} is below the "
+                f"{UNDERCUT}{own.rate_class} pays more in general, but its {plain(own.price)} is below the "
                 f"{plain(theirs[0].price)} per {theirs[0].description}, and no rate names both"
             )

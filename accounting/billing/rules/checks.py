@@ -159,31 +159,38 @@ def check_weight(entry: Weight, known: KnownNames) -> Iterator[str]:
     owners, weights = Owner.objects.filter(**entry.owner_filter), formulas.current_weights()
     if own.has_weights:
         yield from weightless_gpus(weights, day=entry.first_date, owners=owners, size=own.least)
-    if any(own.least):
-        yield from _beside_other_sizes(own, weights)
-    if own.min_nodes and MonthlyUsage.objects.filter(owner__in=owners, core_seconds__gt=0, node_seconds=0).exists():
+    yield from _beside_other_sizes(own, weights)
+    if (
+        own.min_nodes
+        and MonthlyUsage.objects.filter(owner__in=owners, core_seconds__gt=0, node_seconds=0).exists()
+    ):
         yield "Some runs here have no count of nodes. Under this entry, such runs are unpriced."
 
 
 def _beside_other_sizes(own: formulas.WeightValue, weights: formulas.Weights) -> Iterator[str]:
-    """Warn of an entry for a size whose factor joins another such, or whose weights a narrower one hides."""
-    for other in (each for each in weights if each.ladder != own.ladder):
+    """Warn where two factors by size multiply, or where weights for any size hide those for one size."""
+    for other in (each for each in weights if each.ladder != own.ladder and any(own.least + each.least)):
         # The narrowest runs that both could be for.
-        scope = Scope(own.cluster_id or other.cluster_id or 0, own.queue or other.queue, own.qos or other.qos, "")
+        place = (own.cluster_id or other.cluster_id or 0, own.queue or other.queue, own.qos or other.qos)
         size, day = formulas.Size(*map(max, own.least, other.least)), max(own.first_date, other.first_date)
-        entries = formulas.entries_for(weights, scope, day, size)
-        if own not in entries or other not in entries:
+        entries = formulas.entries_for(weights, Scope(*place, ""), day, size)
+        if len(pair := [each for each in entries if each in (own, other)]) < 2:
             continue
-        name = Weight(**{name: getattr(other, name) for name in (*Weight.SCOPE, "first_date")})
-        if any(other.least) and 1 not in (own.factor, other.factor):
+        first, second = pair
+        if all(any(e.least) and e.factor != 1 and e in formulas.multiplying(entries) for e in pair):
             both = plain(own.factor * other.factor)
-            yield f"A run that also fits “{name}” gets both factors, which come to {both}."
-        if own.has_weights and other.has_weights and not any(other.least) and entries.index(other) < entries.index(own):
-            yield f"“{name}” is more specific, so its weights hold for its runs of any size."
+            yield f"A run that also fits “{other}” gets both factors, which come to {both}."
+        if first.has_weights and second.has_weights and not any(first.least):
+            yield f"“{first}” is more specific than “{second}”, so its weights hold at any size."
 
 
 def weightless_gpus(
-    weights: formulas.Weights, *, day: date, owners: QuerySet[Owner] | None = None, size: formulas.Size = formulas.SMALLEST, **when: date
+    weights: formulas.Weights,
+    *,
+    day: date,
+    owners: QuerySet[Owner] | None = None,
+    size: formulas.Size = formulas.SMALLEST,
+    **when: date,
 ) -> Iterator[str]:
     """Warn if runs have GPUs that add no units on that day. `when` narrows the months of those runs."""
     used = MonthlyUsage.objects.filter(gpu_seconds__gt=0, **when).values("owner_id")

@@ -58,7 +58,9 @@ class Command(SiteCommand):
         given |= _gpus(options["gpu"])
         if from_slurm:
             if given.keys() - {"minimum_seconds"} or not options["cluster"]:
-                raise failure("--from-slurm needs --cluster, and takes no weights, factor, queue, QOS or size.")
+                raise failure(
+                    "--from-slurm needs --cluster, and takes no weights, factor, queue, QOS or size."
+                )
             content = rule_changes.content_of(from_slurm)
             file = {"content": content, "name": from_slurm, "force": options["force"]}
             self.say(apply(Change([Weight], lambda: load_weights(**file, **scope, **given))).summary)

@@ -68,9 +68,16 @@ class WeightValue:
         takes_largest = self.combine in (Weight.Combine.MAX, Weight.Combine.MAX_TRES)
         return replace(self, types_are_terms=takes_largest and bool(self.gpu_types))
 
+    def __str__(self) -> str:
+        return str(self._row)
+
     @property
     def formula(self) -> str:
-        return Weight(**{name: getattr(self, name) for name in _STORED}).formula
+        return self._row.formula
+
+    @property
+    def _row(self) -> Weight:
+        return Weight(**{name: getattr(self, name) for name in _STORED})
 
     @property
     def least(self) -> Size:
@@ -166,7 +173,11 @@ def outdated(wanted: Mapping[int, Weights], applied: Mapping[int, Weights]) -> l
 
 def fits(rule: Any, owner: AnyOwner | Scope) -> bool:
     """Tell whether a formula, a rate or another rule is for the owner's cluster, queue and QOS."""
-    return rule.cluster_id in (None, owner.cluster_id) and rule.queue in ("", owner.queue) and rule.qos in ("", owner.qos)
+    return (
+        rule.cluster_id in (None, owner.cluster_id)
+        and rule.queue in ("", owner.queue)
+        and rule.qos in ("", owner.qos)
+    )
 
 
 def of_any_size(weights: Weights, owner: AnyOwner | Scope, day: date) -> list[WeightValue]:
@@ -179,7 +190,9 @@ def of_any_size(weights: Weights, owner: AnyOwner | Scope, day: date) -> list[We
     return sorted(latest.values(), key=lambda entry: (specificity(entry.scope), entry.least), reverse=True)
 
 
-def entries_for(weights: Weights, owner: AnyOwner | Scope, day: date, size: Size = SMALLEST) -> list[WeightValue]:
+def entries_for(
+    weights: Weights, owner: AnyOwner | Scope, day: date, size: Size = SMALLEST
+) -> list[WeightValue]:
     return [entry for entry in of_any_size(weights, owner, day) if size.reaches(entry.least)]
 
 

@@ -29,7 +29,9 @@ MOST_UNITS = 2**55
 class Weighing:
     """Each cluster's weights, which turn rows of resource-seconds into service units."""
 
-    def __init__(self, io: bulk.Bulk, weights: Mapping[int, Weights], scopes: Mapping[int, Scope] | None = None) -> None:
+    def __init__(
+        self, io: bulk.Bulk, weights: Mapping[int, Weights], scopes: Mapping[int, Scope] | None = None
+    ) -> None:
         """`scopes` stands in for owners that are not stored, by their ids."""
         self._io, self._weights = io, weights
         entries = [entry for own in weights.values() for entry in own]
@@ -50,7 +52,7 @@ class Weighing:
         return formulas.formula_for(self._weights.get(scope.cluster_id, ()), scope, day, size)
 
     def units(self, days: pl.DataFrame) -> pl.Series:
-        """Return the units of rows that each hold one run's resource-seconds, `date`, `owner` and `SIZED_BY`."""
+        """Return the units of rows that each hold one run's seconds, `date`, `owner` and `SIZED_BY`."""
         if not self._weights:
             return days[Resource.CORE.column] * (Resource.UNIT.per_hour // Resource.CORE.per_hour)
         return self._weighed(days, {each: pl.col(each.column) for each in WEIGHED})
