@@ -65,7 +65,8 @@ def test_each_policy_of_the_manual(number, file, settings):
     rows = list(map(as_row, runs))
     # Half are weighed by the change, and half by their load.
     load(file(sacct(*rows[::2], without=["Elapsed"])))
-    for command in examples("finance/policy.md")[number]:
+    blocks = examples("finance/policy.md")
+    for command in blocks[number]:
         must(*command)
     load(file(sacct(*rows[1::2], without=["Elapsed"])))
 
