@@ -113,6 +113,7 @@ def test_a_product_of_two_discounts_and_a_hidden_formula_are_warned_of():
     assert "both factors" not in weigh("--min-nodes 512 --factor 0.4")
     assert "come to 0.25" in weigh("--queue gpu --min-nodes 128 --factor 0.5")
     assert "is more specific" in weigh("--min-cores 64 --core 0.8")
+    assert "is more specific" in weigh("--queue fat --core 2")
 
 
 @pytest.mark.parametrize(
@@ -137,7 +138,7 @@ def test_slurms_weights_keep_the_step_and_the_entries_by_size(file):
     load(file(sacct(sized(1, nodes=2, cores=2, memory="5G", Partition="small"))), "--cluster=orion")
     weigh("--memory 1 --memory-step 2G"), weigh("--cluster orion --queue small --min-nodes 2 --factor 0.5")
     conf = file('PartitionName=small TRESBillingWeights="CPU=1,Mem=0.5G"\n')
-    weigh(f"--cluster orion --from-slurm {conf} --force")
+    assert "Slurm has none" in weigh(f"--cluster orion --from-slurm {conf} --force")
     assert units() == {"u1": (2 + 3) * 0.5 * 10}
 
 

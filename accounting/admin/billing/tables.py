@@ -243,11 +243,21 @@ def rules(used: Rules) -> list[Shown]:
     ]
     if used.weights:
         rows = [
-            vars(each) | {"cluster": clusters.get(each.cluster_id), "formula": each.formula}
+            vars(each)
+            | {
+                "cluster": clusters.get(each.cluster_id),
+                "formula": each.formula,
+                "size": str(each.least).strip(),
+            }
             for each in used.weights
         ]
         columns = texts(
-            first_date="From", cluster="Cluster", queue="Queue", qos="QOS", size="Size", formula="Units an hour"
+            first_date="From",
+            cluster="Cluster",
+            queue="Queue",
+            qos="QOS",
+            size="Size",
+            formula="Units an hour",
         )
         tables.append(Table("Service units", columns, rows))
     if used.allocations:
