@@ -121,7 +121,7 @@ def test_a_late_job_moves_later_months_and_a_settled_month_is_not_priced_again(f
     close("01"), close("02")
     ran(file, used("01-06", 500))
     # February's last 400 hours are now beyond the tier, and so is all of March.
-    assert lines(close("03"), "kind", "period", "amount")["A"] == [
+    assert lines(close("03"), "kind", "usage_period", "amount")["A"] == [
         ("usage", "2026-03", "30.00"),
         ("discount", "2026-03", "-15.00"),
         ("adjustment", "2026-01", "50.00"),
