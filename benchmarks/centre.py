@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from dateutil.relativedelta import relativedelta
@@ -15,6 +16,8 @@ from tests.support.servers import mariadb
 from tests.support.site import Site, fetch
 
 GROUPS, USERS, NODES, MONTHS, CLIENTS = 800, 4_000, 2_000, 24, 20
+# What a group spends in a year at the list price, with a million records.
+SPENT_A_YEAR = 480
 _PLAIN, _FIRST, _BUDGETS = "/admin/accounting/costcentre/", "/admin/", "/admin/accounting/budget/"
 
 
@@ -24,7 +27,7 @@ def inside(site, function, *arguments):
     return json.loads(site.run("shell", "--verbosity=0", "--command", code).stdout)
 
 
-def third_year(*, folder, records):
+def third_year(*, folder, records, with_tiers=False):
     now = datetime.now(UTC)
     first = datetime(now.year, now.month, 1, tzinfo=UTC) - relativedelta(months=MONTHS + 1)
     months = [f"{first + relativedelta(months=n):%Y-%m}" for n in range(MONTHS + 1)]
@@ -39,10 +42,31 @@ def third_year(*, folder, records):
         site.run("migrate")
         inside(site, "set_up_centre", str(first.date()), GROUPS)
         measure_command(site, "loadaccounting", folder / "all")
-        yield from _closings(site, months)
-        yield from _pages(site, folder / "more1", months[-1][:4])
-        yield _clients(site, folder / "more2", months[-1])
+        if with_tiers:
+            yield from _tiered(site, months, spent=records / 1_000_000 * SPENT_A_YEAR)
+        else:
+            yield from _closings(site, months)
+            yield from _pages(site, folder / "more1", months[-1][:4])
+            yield _clients(site, folder / "more2", months[-1])
         site.run("reconcile")
+
+
+def _tiered(site, months, *, spent):
+    """Give the rate two tiers, which a group reaches after a quarter and after a half of its usual year."""
+    report = ("usagereport", f"--period={months[12][:4]}", "--measure=cost")
+    listed, _ = measure_command(site, *report)
+    for price, share in (("0.03", 0.25), ("0.02", 0.4)):
+        tier = (f"--above={round(spent * share)}", "--above-unit=money", "--within=year")
+        site.run("setrate", "--resource=unit", f"--price={price}", f"--from={months[0]}-01", *tier)
+    yield from (replace(each, work=f"{each.work}, with tiers") for each in _closings(site, months))
+    seconds, peak_mib = measure_command(site, *report)
+    yield Comparison(
+        work="a year's cost by group, with tiers",
+        peer="without",
+        peer_seconds=listed,
+        seconds=seconds,
+        peak_mib=peak_mib,
+    )
 
 
 def _closings(site, months):

@@ -1,5 +1,6 @@
 """Synthetic rates, weights, funding, allocations and budgets for the example, and its closed months."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -9,23 +10,53 @@ from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
 
+from accounting.billing.changes.applying import Change, apply
 from accounting.billing.closing import close_month
-from accounting.billing.models import Budget, CostCentre, Funding, Issuer, ManualEntry, Rate, Waiver
-from accounting.billing.operations import allocate, set_weights
+from accounting.billing.models import Budget, CostCentre, Funding, ManualEntry, Rate, Waiver
+from accounting.billing.operations import allocate
+from accounting.billing.policies.examples import example
+from accounting.billing.policies.replaying import Draft
 from accounting.common.periods import Interval, Period, midnight
 from accounting.example.storage import price_storage
 from accounting.usage.groups.grouping import counted_between
-from accounting.usage.models import DailyUsage, Owner, Run
+from accounting.usage.models import DailyUsage, Owner, Run, Weight
 
 _DEPARTMENTS = ("Natural Sciences", "Engineering", "Life Sciences")
 _PARTNER = "09000"
+_OWN_RULES = """
+[issuer]
+name = "Synthetic Computing Centre"
+address = "1 Example Road\\nExample Town"
+email = "billing@example.org"
+revenue_code = "4400"
+storage_revenue_code = "4410"
+fees_revenue_code = "4420"
+deferred_code = "2400"
+
+[[rates]]
+from = {raised}
+resource = "unit"
+price = 0.015
+
+[[surcharges]]
+from = {first_date}
+class = "external"
+factor = 2.5
+
+[[weights]]
+from = {first_date}
+cluster = "synthetic-gpu"
+core = 1
+gpu = 32
+combine = "max"
+"""
 
 
 def bill_example(*, first_date: date, now: datetime) -> None:
     """Enter the rules, and close every finished month but the last, which is left for the reader."""
     months = list(Period(first_date, timezone.localdate(now).replace(day=1)).split(Interval.MONTH))
     with transaction.atomic():
-        _set_rates(first_date, raised=months[6].first_date)
+        _set_prices(first_date, raised=months[6].first_date)
         price_storage(first_date)
         centres = _fund_groups(first_date)
         _set_budgets(now)
@@ -37,21 +68,14 @@ def bill_example(*, first_date: date, now: datetime) -> None:
         close_month(month=month, now=closed_at, closed_by="example")
 
 
-def _set_rates(first_date: date, *, raised: date) -> None:
-    Issuer.objects.create(
-        name="Synthetic Computing Centre",
-        address="1 Example Road\nExample Town",
-        email="billing@example.org",
-        revenue_code="4400",
-        storage_revenue_code="4410",
-        fees_revenue_code="4420",
-        deferred_code="2400",
+def _set_prices(first_date: date, *, raised: date) -> None:
+    """Take one of the shipped price lists as a centre would: with its own days, and more of its own."""
+    listed = re.sub(r"^from = .*", f"from = {first_date}", example("spend-tiers"), flags=re.MULTILINE)
+    text = listed + _OWN_RULES.format(first_date=first_date, raised=raised)
+    apply(
+        Change([Rate, Weight], lambda: Draft.stored(text.encode(), "spend-tiers.toml", prune=False)),
+        follow_up=False,
     )
-    Rate.objects.create(resource="unit", price=Decimal("0.012"), first_date=first_date)
-    Rate.objects.create(resource="unit", price=Decimal("0.014"), first_date=raised)
-    Rate.objects.create(resource="unit", price=Decimal("0.035"), first_date=first_date, rate_class="external")
-    set_weights(first_date=first_date, core="1", minimum_seconds=60)
-    set_weights(first_date=first_date, cluster_name="synthetic-gpu", core="1", gpu="32", combine="max")
 
 
 def _allocate(first_date: date, now: datetime) -> None:

@@ -36,7 +36,6 @@ def load_storage(*, first_date: date, today: date, at: int) -> None:
 
 
 def price_storage(first_date: date) -> None:
-    StorageRate.objects.create(filesystem=PROJECTS, price=6, free=2 * TB, first_date=first_date)
     StorageRate.objects.create(filesystem=SCRATCH, price=0, first_date=first_date)
     bought = {"size": 20 * TB, "fee": 900, "per": "year", "reason": "Synthetic bought space"}
     StorageAllocation.objects.create(group="physics", filesystem=PROJECTS, first_date=first_date, **bought)

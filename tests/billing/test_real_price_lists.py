@@ -43,7 +43,7 @@ def run(day, hours, cores, group="geo", *, gib=1, nodes=1, gpus="", queue="batch
 
 def used(on):
     """What each allocation has given by a day, in the order in which they were added."""
-    rows = json.loads(must("balance", f"--on={on}", "--format=json"))
+    rows = json.loads(must("balance", f"--on={on}", "--format=json"))["rows"]
     return [float(each["used"]) for each in sorted(rows, key=lambda each: (each["allocation"], each["from"]))]
 
 

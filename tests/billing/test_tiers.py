@@ -273,7 +273,8 @@ def test_a_closing_asks_about_a_tier_that_has_lost_its_rate_and_a_misspelt_surch
     setrate("core", "0.10"), tier("0.05", 10)
     must("setrate", "--class=extrenal", "--factor=1.5", "--from=2026-01-01")
     Rate.objects.update(cluster=Run.objects.get().cluster)
-    assert all(text in refusals("01") for text in ("prices nothing", "applies to nobody"))
+    found = refusals("01")
+    assert "prices nothing" in found and "stands for 'extrenal'" in found
 
 
 def test_a_backdated_surcharge_is_one_adjustment_with_both_prices(file):

@@ -34,7 +34,7 @@ _MADE_BY = {
 
 @dataclass
 class Comparison:
-    """A month's charges beside recent ones, before credits and without adjustments and one-off charges."""
+    """A month's charges beside recent ones, at list prices and without adjustments and one-off charges."""
 
     table: Table = field(default_factory=lambda: Table("", [], []))
     warnings: list[str] = field(default_factory=list)
@@ -55,9 +55,9 @@ def compare(*, month: Period, lines: Lines, rules: Rules) -> Comparison:
     ]
     parts: dict[str, Counter[int]] = {kind: Counter() for kind in _MADE_BY}
     # The rules of the month's eve, as if nothing had begun or ended since.
-    old = replace(Rules.from_json(last.rules).continued(month.first_date - DAY), allocations=[])
+    old = _at_list_prices(Rules.from_json(last.rules).continued(month.first_date - DAY))
     before = usual
-    for cause, staged in causes.stages(old, replace(rules, allocations=[])) if large else ():
+    for cause, staged in causes.stages(old, _at_list_prices(rules)) if large else ():
         after = _by_centre(Pricing(staged).month(month).lines)
         parts[_KINDS.get(cause, "rates")].update({pk: after[pk] - before[pk] for pk in (_ALL, *large)})
         before = after
@@ -74,7 +74,7 @@ def compare(*, month: Period, lines: Lines, rules: Rules) -> Comparison:
         rows[0] |= dict.fromkeys(parts)
     headings = {"usual": "Recent average", "now": "This month", **{kind: f"Due to {kind}" for kind in parts}}
     columns = [Column(key, heading, money.places(rules.currency)) for key, heading in headings.items()]
-    title = f"Charges for usage, before credits, against recent months, in {rules.currency}"
+    title = f"Charges for usage, before discounts and credits, against recent months, in {rules.currency}"
     named = rows[_ALL not in large :][:_NAMED]
     warnings = [_warning(row, row is rows[0], rules, old, month) for row in named]
     if len(large) > _NAMED:
@@ -93,8 +93,17 @@ def large_adjustments(lines: Iterable[StatementLine]) -> Iterator[str]:
         yield f"Adjustments come to {amount:+,} {currency}, from {', '.join(made_by)}."
 
 
+def _at_list_prices(rules: Rules) -> Rules:
+    """Leave out what would make a month's pricing go back to earlier ones."""
+    return replace(rules, allocations=[], tiers=[])
+
+
 def _usual(months: list[date]) -> Counter[int]:
-    lines = adjustments.regular_lines().filter(~StatementLine.CREDITS, usage_month__in=months).order_by()
+    lines = (
+        adjustments.regular_lines()
+        .filter(~StatementLine.CREDITS, discount=False, usage_month__in=months)
+        .order_by()
+    )
     sums = dict(lines.values_list("statement__cost_centre").annotate(total=Sum("amount_minor")))
     sums[_ALL] = sum(sums.values())
     return Counter({pk: round(total / len(months)) for pk, total in sums.items() if total})
@@ -103,7 +112,7 @@ def _usual(months: list[date]) -> Counter[int]:
 def _by_centre(lines: Lines) -> Counter[int]:
     sums: Counter[int] = Counter()
     for key, line in lines.items():
-        if not (key.is_credit or is_one_off(key)):
+        if not (key.is_credit or key.discount or is_one_off(key)):
             sums.update({key.cost_centre_id: line.amount_minor, _ALL: line.amount_minor})
     return sums
 

@@ -161,13 +161,6 @@ def misspellings(
                 f"{space.filesystem!r} stands for {meant!r}, that space would be billed.",
                 ["misspelt", "space", space.filesystem, meant],
             )
-    for name in sorted(surcharged):
-        if (meant := misspelt(name, classes)) and meant not in surcharged:
-            yield Doubt(
-                f"The surcharge for the class {name!r} applies to nobody. If that stands for {meant!r}, its "
-                "cost centres would be billed without it.",
-                ["misspelt", "rate_class", name, meant],
-            )
     for name in sorted(set(classes) - rated - {CostCentre().rate_class}):
         if meant := misspelt(name, rated):
             yield Doubt(
