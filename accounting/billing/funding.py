@@ -138,7 +138,7 @@ def surcharged(charge: Charge, factor: Decimal | None) -> Charge:
         return charge._replace(factor=Fraction(factor or 1))
     price = round(charge.price * factor, _PRICE_PLACES)
     return charge._replace(
-        description=f"{charge.description}, at {plain(factor)} × {plain(charge.price)}",
+        description=f"{charge.description} (list price × {plain(factor)})",
         amount=charge.amount * Fraction(factor),
         price=price if price < _PRICE_LIMIT else None,
         factor=Fraction(factor),

@@ -19,6 +19,7 @@ from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, Statement, StatementLine
+from accounting.billing.models.tiers import RateKey
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.tracing import Traced, TracedFigure, TracedRun
 from accounting.common.tables import Column, Table, some
@@ -267,7 +268,22 @@ def rules(used: Rules) -> list[Shown]:
         ]
         columns = texts(holder="For", first_date="From", last_date="Until", every="Renews every", unit="Unit")
         tables.append(Table("Allocations", [*columns, Column("amount", "Amount", 2)], rows))
-    return list(map(shown, [*tables, *(each for each in _beside_compute(used, centres) if each.rows)]))
+    others = [*_tiers_and_surcharges(used, clusters), *_beside_compute(used, centres)]
+    return list(map(shown, [*tables, *(each for each in others if each.rows)]))
+
+
+def _tiers_and_surcharges(used: Rules, clusters: Mapping[int | None, str]) -> list[Table]:
+    days = texts(first_date="From", last_date="Until")
+    tiers = [
+        vars(each)
+        | {"per": RateKey.by(each).description, "above": each.threshold, "on": clusters.get(each.cluster_id)}
+        for each in used.tiers
+    ]
+    price, factor = _price_column(each.price for each in used.tiers), Column("factor", "Factor", 4)
+    return [
+        Table("Tiers", [*texts(per="Per", on="Cluster", above="Above"), *days, price], tiers),
+        Table("Surcharges", [*texts(rate_class="Class"), *days, factor], list(map(vars, used.surcharges))),
+    ]
 
 
 def _beside_compute(used: Rules, centres: Mapping[int, str]) -> list[Table]:

@@ -82,7 +82,7 @@ class Tiered:
         own += (Charge(key, "", change.amount) for key, change in self.changes.items())
         return {
             key._replace(discount=True): line._replace(
-                description=f"{line.description}: {_in_words(self.changes.get(key))}",
+                description=f"{line.description}: {_in_words(self.changes.get(key), amount)}",
                 amount_minor=amount,
                 micro_hours=None,
                 price=None,
@@ -245,8 +245,8 @@ def _at(steps: Sequence[Step], accrual: Accrual, found: Tiered) -> Accrual:
     return net
 
 
-def _in_words(change: Change | None) -> str:
-    """Say how much of a line lies in each tier, such as `2,187,500 at 0.008, above 6,500 spent in a year`."""
+def _in_words(change: Change | None, amount: int) -> str:
+    """Say how much of a line lies in each tier."""
     by_tier = (
         sorted(change.by_tier.items(), key=lambda item: (item[0].first_date, item[0].above)) if change else []
     )
@@ -256,4 +256,4 @@ def _in_words(change: Change | None) -> str:
         for tier, quantity in by_tier
         if quantity and change
     ]
-    return "; ".join(parts) or "rounding"
+    return f"{'discount' if amount < 0 else 'higher price'} for {'; '.join(parts) or 'rounding'}"
