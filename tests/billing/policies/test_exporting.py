@@ -14,11 +14,11 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from accounting.billing.policies import examples, tables
+from accounting.billing.policies.schema import schema
 from accounting.billing.pricing.months import Pricing
+from accounting.billing.rules.kinds import Kind, Section
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period
-from accounting.billing.policies.schema import schema
-from accounting.billing.rules.kinds import Kind, Section
 from accounting.models import Allocation, Capacity, CostCentre, Policy, StorageRate, Weight
 from accounting.storage.fields import SizeField
 from scheduler.models import Cluster
@@ -189,7 +189,9 @@ def test_the_shipped_schema_is_current():
 
 def test_a_newly_declared_kind_of_price_is_in_the_file_with_no_further_code(monkeypatch, request):
     """Capacities stand in for the new kind: the file knows nothing of their model."""
-    monkeypatch.setattr(tables, "KINDS", (*tables.KINDS, Kind("accounting.Capacity", "node-prices", Section.PRICES)))
+    monkeypatch.setattr(
+        tables, "KINDS", (*tables.KINDS, Kind("accounting.Capacity", "node-prices", Section.PRICES))
+    )
     tables.tables.cache_clear(), request.addfinalizer(tables.tables.cache_clear)
 
     for cores in (64, 128):
