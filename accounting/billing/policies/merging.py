@@ -134,7 +134,7 @@ def _resolve_names(file: PolicyFile, merged: Merged) -> None:
 
 
 def _match(table: Table, file: PolicyFile, merged: Merged, *, prune: bool) -> None:
-    """Pair each entry with the stored rule of its identity. Of several, an equal one goes first."""
+    """Decide what becomes of each of a table's entries and stored rules."""
     entries: dict[object, Entry] = {}
     for entry in (each for each in file.entries if each.table is table and not each.faulty):
         # This spells some values as they are stored. Its errors count once the rule is matched.
@@ -146,18 +146,10 @@ def _match(table: Table, file: PolicyFile, merged: Merged, *, prune: bool) -> No
                 f"Entry {first.number}, at line {first.lines['']}, has the same {', '.join(table.identity)}."
             )
             file.problems.append(entry.note(text + advice * table.adds_up))
-    free, pairs = dict.fromkeys(table.stored()), dict[Entry, Any]()
-    for sign in (
-        lambda row: repr(table.written(row)),
-        lambda row: getattr(row, "reference", "") or id(row),
-        table.identity_of,
-    ):
-        stored = defaultdict(list)
-        for row in free:
-            stored[sign(row)].append(row)
-        for entry in sorted(entries.values(), key=lambda entry: entry.nth):
-            if entry not in pairs and (own := stored[sign(entry.row)]):
-                del free[pairs.setdefault(entry, own.pop(0))]
+    stored = table.stored()
+    pairs = _paired(table, list(entries.values()), stored)
+    taken = set(pairs.values())
+    free = [row for row in stored if row not in taken]
     for entry in entries.values():
         step = Step(table, old := pairs.get(entry), entry)
         if old:
@@ -171,6 +163,27 @@ def _match(table: Table, file: PolicyFile, merged: Merged, *, prune: bool) -> No
         merged.removed += (Step(table, row) for row in free)
     elif author_may(table.kind.model, "view"):
         merged.kept += (Step(table, row) for row in free)
+
+
+def _paired(table: Table, entries: Sequence[Entry], stored: Sequence[Any]) -> dict[Entry, Any]:
+    """Find the rule that each entry stands for: an equal one, that of its reference, or that of its identity."""
+    pairs, taken = dict[Entry, Any](), set()
+    for sign in (
+        lambda row: repr(table.written(row)),
+        lambda row: getattr(row, "reference", "") or id(row),
+        identity := table.identity_of,
+    ):
+        alike = defaultdict(list)
+        for row in stored:
+            alike[sign(row)].append(row)
+        for entry in (each for each in entries if each not in pairs):
+            own = alike[sign(entry.row)]
+            if sign is identity:
+                # Of several, it takes the one with its number first.
+                own = [own[entry.nth - 1], *own] if entry.nth <= len(own) else []
+            if old := next((row for row in own if row not in taken), None):
+                taken.add(pairs.setdefault(entry, old))
+    return pairs
 
 
 def _check_rights(merged: Merged, name: str) -> None:
@@ -247,6 +260,8 @@ def _adding_up(step: Step, kept: Sequence[Step]) -> Iterator[Doubt]:
 
 
 def _placed(found: Doubt, step: Step, name: str) -> Doubt:
+    if "--end-others" in found.text:
+        found = found._replace(text=f"{found.text} In a policy file, give the other again with a `to`.")
     if not step.entry:
         return found._replace(text=f"{name}: “{step.old}”, which the file leaves out: {found.text}")
     return found._replace(text=located(name, [step.entry.note(found.text)])[0])

@@ -15,7 +15,7 @@ from accounting.billing.rules.kinds import KINDS
 from accounting.common.sheets.cells import MOST_ERRORS, Unreadable, refusal
 from accounting.usage.groups.known_names import nearest
 
-MOST_ENTRIES = 2_000
+MOST_ENTRIES = 1_000
 _HELD = "What belongs to one group or payer is not in this file. Use its sheet, its command or the admin."
 # What the manual and the admin call some tables.
 _OTHER_NAMES = {"formulas": "weights", "shares": "policies", "outcomes": "policies", "prices": "rates"}

@@ -96,6 +96,8 @@ def test_two_stored_rules_of_one_identity_are_exported_and_kept_apart():
     assert "If both are meant" in errors(text.replace("nth = 2", ""))[0]
     applied(text.replace("amount = 5", "amount = 6"))
     assert list(Allocation.objects.values_list("amount", flat=True)) == [6, 9]
+    applied(entry("allocations", amount=8, nth=2))
+    assert list(Allocation.objects.values_list("amount", flat=True)) == [6, 8]
 
 
 @pytest.mark.both

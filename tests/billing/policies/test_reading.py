@@ -93,7 +93,7 @@ def test_each_slip_is_refused_with_its_line_and_its_cause():
         ("# Preise für 2026", 'currency = "EUR"', 1, "for EUR, but the site's HPCREPORT_CURRENCY is USD"),
         ("# Preise für 2026", "fiscal_year_first_month = 7", 1, "HPCREPORT_FISCAL_YEAR_FIRST_MONTH is 1"),
         ("# Preise", "#" * 2**20, 1, "limit of 1 MiB"),
-        (CLEAN, "rates = [" + "{}," * 2001 + "]", 1, "limit of 2,000 entries"),
+        (CLEAN, "rates = [" + "{}," * 1001 + "]", 1, "limit of 1,000 entries"),
         (CLEAN, "# nothing\n", 1, "is empty"),
         (CLEAN, "PK\x03\x04\0\0", 1, "not plain text"),
         (CLEAN, CLEAN * 2, 8, "[[rates]] 2: Entry 1, at line 2, has the same"),
