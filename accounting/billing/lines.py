@@ -82,7 +82,7 @@ class Charge(NamedTuple):
 
 
 class Accrual(NamedTuple):
-    """A line's money, or a group's service units, day by day. Allocations draw on these."""
+    """A line's money, or a group's service units or TB-hours, day by day. Allocations draw on these."""
 
     key: LineKey | None  # None for the units themselves
     totals: Sequence[int]  # the running total of a quantity before each day, and after the last
@@ -91,13 +91,18 @@ class Accrual(NamedTuple):
     cluster_id: int | None = None
     queue: str = ""
     qos: str = ""
-    in_units: bool = False  # service units, or a charge that they pay for
+    in_units: bool = False  # service units or TB-hours, or a charge that they pay for
     # Of `queue` and `qos`, those whose own price is 0. Only an allocation that names one then covers it.
     free_by: frozenset[str] = frozenset()
     # For tiers: what its rate prices in a quantity of 1, and the payer's surcharge.
     priced: Fraction = Fraction(0)
     factor: Fraction | int = 1
-    filesystem: str = ""
+    filesystem: str = ""  # only storage has one
+
+    @property
+    def usage(self) -> Hashable:
+        """Return what, among one group's accruals, units have in common with the charges that they pay."""
+        return self.filesystem or self.origin
 
 
 # By group. Each is read once at most, so that a source can put off the work for groups without allocations.

@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 from django.db.models import Max
 
 from accounting.billing.allocations.balances import Balance, balances
-from accounting.billing.models.allocations import AllocationValue
+from accounting.billing.models.allocations import Allocation, AllocationValue
 from accounting.common.tables import some
 from accounting.common.trees import downwards
 from accounting.imports.log import notice_interruptions
@@ -56,7 +56,8 @@ def _units(cluster: Cluster, today: date) -> dict[str, list[Balance]]:
     """Return, for each group that is opted in, its balances of units that are valid on the cluster."""
     found: dict[str, list[Balance]] = {each.group: [] for each in LimitedGroup.objects.all()}
     for each in balances(on=today, since=today, groups=set(found)) if found else ():
-        if not each.pot.is_money and each.pot.allocation.cluster_id in (None, cluster.pk):
+        given = each.pot.allocation
+        if given.unit == Allocation.Unit.SU and given.cluster_id in (None, cluster.pk):
             found[each.pot.group].append(each)
     return found
 

@@ -62,8 +62,8 @@ def test_60_of_50_is_10_beyond_everywhere(steady, admin_client, client):
     )
     assert must("balance", "--format", "csv").splitlines() == [
         "group,cost_centre,unit,from,to,cluster,queue,allocated,used,left,lapsed,runs_out_date,allocation,"
-        "reason,qos,prepaid,beyond,paid_back",
-        f"geo,,su,2026-04-05,,,,50,50,0,0,,{award.pk},Pilot <b>,,False,10,0",
+        "reason,qos,prepaid,beyond,paid_back,is_complete",
+        f"geo,,su,2026-04-05,,,,50,50,0,0,,{award.pk},Pilot <b>,,False,10,0,True",
     ]
     (row,) = admin_client.get("/api/v1/balances/").json()["rows"]
     assert (row["beyond"], row["reason"], row["prepaid"], row["qos"]) == ("10", "Pilot <b>", False, None)

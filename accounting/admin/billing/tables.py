@@ -263,10 +263,12 @@ def rules(used: Rules) -> list[Shown]:
         tables.append(Table("Service units", columns, rows))
     if used.allocations:
         rows = [
-            vars(each) | {"holder": each.group or centres.get(each.cost_centre_id or 0, "every group")}
+            vars(each) | {"holder": each.whom or centres.get(each.cost_centre_id or 0)}
             for each in used.allocations
         ]
         columns = texts(holder="For", first_date="From", last_date="Until", every="Renews every", unit="Unit")
+        terms = {"priority": "Priority", "factors": "Factors"}
+        columns += texts(**{key: text for key, text in terms.items() if any(row[key] for row in rows)})
         tables.append(Table("Allocations", [*columns, Column("amount", "Amount", 2)], rows))
     others = [*_tiers_and_surcharges(used, clusters), *_beside_compute(used, centres)]
     return list(map(shown, [*tables, *(each for each in others if each.rows)]))
@@ -293,8 +295,7 @@ def _beside_compute(used: Rules, centres: Mapping[int, str]) -> list[Table]:
         for each in used.storage_rates
     ]
     spaces = [
-        vars(each) | {"group": each.group or "every group", "size": spelt(each.size)}
-        for each in used.storage_allocations
+        vars(each) | {"group": each.whom, "size": spelt(each.size)} for each in used.storage_allocations
     ]
     fees = [vars(each) | {"holder": each.group or centres[each.cost_centre_id or 0]} for each in used.fees]
     price, places = _price_column(each.price for each in used.storage_rates), money.places(used.currency)

@@ -127,8 +127,12 @@ def _space_and_fees(request: HttpRequest, name: str) -> Context:
         rows = [
             vars(row)
             | {"size": sizes.spelt(row.size), "filesystem": row.filesystem or "each"}
-            | {"fee": row.fee and f"{plain(row.fee)} a {row.per}", "holder": row.group or "every group"}
+            | {
+                "fee": row.fee and f"{plain(row.fee)} a {row.per}",
+                "holder": row.group or ("some groups" if row.matching or row.excepting else "every group"),
+            }
             for row in StorageAllocation.objects.filter(group__in=[name, ""])
+            if row.is_for(name)
         ]
         columns = [*texts(size="Size", holder="For", filesystem="File system"), *terms]
         tables.append(Table("Storage allocations", columns, rows))

@@ -19,7 +19,7 @@ from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.admin.tables import shown
 from accounting.billing.allocations.balances import Balance, balances
 from accounting.billing.allocations.burndown import DAYS_BACK, burndown
-from accounting.billing.allocations.outlook import balances_table, folded, for_people
+from accounting.billing.allocations.outlook import balances_table, folded, for_people, gaps
 from accounting.billing.allocations.projection import PACE_DAYS
 from accounting.billing.currency import site_currency
 from accounting.billing.exports.sheets import places_needed
@@ -53,6 +53,7 @@ def shown_balances(
     looks = replace(PAGE, width=760, labels=5), replace(PHONE, labels=3)
     return {
         "table": shown(for_people(rows), links, limit=_MOST_ROWS),
+        "gaps": gaps(rows),
         "is_all": is_all,
         "other_view": f"?{query.urlencode()}#balances",
         "charts": [
@@ -66,7 +67,7 @@ class _UploadForm(FileForm):
     file = forms.FileField(
         help_text="CSV or XLSX of at most 1 MiB, with the columns group (* for every group) or "
         "cost_centre, amount and from, and optionally reference, to, unit, every, cluster, queue, qos, "
-        "covers, prepaid, reason and email."
+        "covers, prepaid, priority, matching, except, factors, reason and email."
     )
 
 
@@ -81,6 +82,7 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
         "holder",
         "allocated",
         "every",
+        "priority",
         "first_date",
         "last_date",
         "cluster",
@@ -89,7 +91,7 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
         "mailing",
     ]
     list_filter = ["unit", "every"]
-    search_fields = ["group", "cost_centre__code", "cost_centre__name", "reason", "reference"]
+    search_fields = ["group", "matching", "cost_centre__code", "cost_centre__name", "reason", "reference"]
     fieldsets = [
         ("For whom", {"fields": ["group", "every_group", "matching", "excepting", "cost_centre", "prepaid"]}),
         (

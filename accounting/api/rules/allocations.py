@@ -59,6 +59,9 @@ class BalanceSerializer(serializers.Serializer[Any]):
     cluster = serializers.CharField(allow_null=True)
     queue = serializers.CharField(allow_null=True)
     qos = serializers.CharField(allow_null=True)
+    is_complete = serializers.BooleanField(
+        help_text="False if pictures of storage are missing, so that more storage-hours may be used."
+    )
 
     def get_fields(self) -> dict[str, serializers.Field]:
         days = {n: serializers.DateField(allow_null=n != "from") for n in ("from", "to", "runs_out_date")}

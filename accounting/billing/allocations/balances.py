@@ -9,13 +9,15 @@ from fractions import Fraction
 
 from accounting.billing import money
 from accounting.billing.allocations import ended
+from accounting.billing.allocations.missing import MissingPictures
 from accounting.billing.allocations.projection import PACE_DAYS, project
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
+from accounting.billing.models.allocations import unit_name
 from accounting.billing.pricing.drawing import Draw
 from accounting.billing.pricing.months import Pricing
-from accounting.billing.pricing.pots import Pot, pots, spans
+from accounting.billing.pricing.pots import Pot, drawing_with, pots, spans
 from accounting.billing.pricing.summaries import RememberingPricing, pot_name
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period, end_after
@@ -30,7 +32,7 @@ class Balance:
 
     pot: Pot
     cost_centre: str  # its code, if it is the holder
-    unit: str  # "units", or the currency
+    unit: str  # "units", "TB-hours", or the currency
     allocated: Decimal
     used: Decimal
     left: Decimal
@@ -38,6 +40,8 @@ class Balance:
     paid_back: Decimal  # of a prepayment, for refunds after its end
     beyond: Decimal
     draws: Sequence[Draw] = field(repr=False, compare=False)
+    # The gaps in the pictures of storage, for which more may have been used.
+    missing: Sequence[str] = ()
     runs_out_date: date | None = None  # None if it will last, or is used up already
     # What the projection takes from the pot and its renewals, as far as it had to look.
     ahead: Sequence[Draw] = field(default=(), repr=False, compare=False)
@@ -48,8 +52,8 @@ def balances(
 ) -> list[Balance]:
     """Return the balance at the end of `on` of every pot that has begun, and lasted until `since`.
 
-    `groups` leaves out the cost centres' pots, and reads only those groups' usage. Without it, a balance
-    tells its use day by day only for the last `by_day` days. No figure depends on these three.
+    `groups` leaves out the cost centres' pots, and reads only the usage that bears on those groups. Without
+    it, a balance tells its use day by day only for the last `by_day` days. No figure depends on these three.
     """
     use = _Use(Rules.current(), groups)
     rules, days = use.pricing.rules, Period(since, on + DAY)
@@ -58,10 +62,11 @@ def balances(
     first = min(on - PACE_DAYS * DAY, *(span.first_date for span in begun))
     for month in Period(max(first, use.pricing.first_date).replace(day=1), on + DAY).split(Interval.MONTH):
         use.add(month, by_day=month.end_date > on - by_day * DAY)
-    shown = pots(rules.allocations, days, use.groups(on) if groups is None else groups)
+    shown = pots(rules.allocations, days, use.groups(on) if use.among is None else use.among)
     billed = ended.prepayments([pot for pot in shown if pot.span.end_date <= on], rules.currency)
-    found = [use.balance(pot, billed.get(pot), on=on) for pot in shown]
-    found = list(_projected(found, use, on=on))
+    missing = MissingPictures(rules, Period(first, on + DAY))
+    found = [use.balance(pot, billed.get(pot), missing.of(pot), on=on) for pot in shown]
+    found = [each for each in _projected(found, use, on=on) if groups is None or each.pot.group in groups]
     return sorted(found, key=lambda each: (each.cost_centre, each.pot.group, each.pot.span.first_date))
 
 
@@ -73,7 +78,9 @@ class _Use:
             rules,
             None if groups is not None else RememberingPricing(rules, cached=True),
         )
-        self.pricing = self._site or _pricing_of(groups or (), rules)
+        among, centre_ids = drawing_with(groups or (), rules)
+        self.among = None if groups is None else among
+        self.pricing = self._site or _pricing_of(among, centre_ids, rules)
         self.draws: dict[Pot, list[Draw]] = defaultdict(list)
         # By the pot's name.
         self._used: dict[str, Fraction] = defaultdict(Fraction)
@@ -111,7 +118,7 @@ class _Use:
         present = {compute.tariffs.grouping.group(owner, on) for owner in compute.usage.owners.values()}
         return ((present - {NO_NAME}) | {name.split(" ", 2)[2] for name in self._used}) - {""}
 
-    def balance(self, pot: Pot, billed: ended.Billed | None, *, on: date) -> Balance:
+    def balance(self, pot: Pot, billed: ended.Billed | None, missing: Sequence[str], *, on: date) -> Balance:
         currency, name, centre_id = self._rules.currency, pot_name(pot), pot.allocation.cost_centre_id
 
         def rounded(value: Fraction | Decimal | int) -> Decimal:
@@ -125,7 +132,7 @@ class _Use:
         return Balance(
             pot,
             self.pricing.payers.centres[centre_id].code if centre_id else "",
-            currency if pot.is_money else "units",
+            unit_name(pot.allocation.unit, currency),
             allocated,
             used,
             left=rounded(left),
@@ -133,11 +140,16 @@ class _Use:
             paid_back=rounded(rest - left - lapsed),
             beyond=rounded(self._beyond.get(name, 0)),
             draws=self.draws.get(pot, ()),
+            missing=missing,
         )
 
 
-def _pricing_of(groups: Collection[str], rules: Rules) -> Pricing:
-    own = [each for each in rules.allocations if each.every_group or each.group in groups]
+def _pricing_of(groups: Collection[str], centre_ids: Collection[int], rules: Rules) -> Pricing:
+    own = [
+        each
+        for each in rules.allocations
+        if each.every_group or each.group in groups or each.cost_centre_id in centre_ids
+    ]
     # Pictures are read whole, so they are left alone unless they can draw.
     rates = rules.storage_rates if any(each.pays_for(Storage.name) for each in own) else []
     rules = replace(rules, allocations=own, storage_rates=rates)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from django.utils.text import Truncator
 
 from accounting.billing import money
 from accounting.billing.allocations.balances import Balance
+from accounting.billing.allocations.missing import as_warnings
 from accounting.billing.currency import site_currency
 from accounting.billing.models.allocations import AllocationValue
 from accounting.common.tables import Column, Table
@@ -29,12 +31,19 @@ _IN_FILES = (
         "left",
         "lapsed",
     ),
-    *("runs_out_date", "allocation", "reason", "qos", "prepaid", "beyond", "paid_back"),
+    *("runs_out_date", "allocation", "reason", "qos", "prepaid", "beyond", "paid_back", "is_complete"),
 )
 _FOR_PEOPLE = ("group", "allocation", "unit", "from", "to", *FIGURES, "runs_out_date")
 _HEADINGS = {"group": "For", "runs_out_date": "Runs out"}
 _SCOPE = {"cluster": "on", "queue": "in", "qos": "with QOS"}
 _LONGEST_NAME = 40
+# What the figures are while pictures of storage are missing.
+_BOUNDS = {"used": "at least", "beyond": "at least", "left": "at most", "lapsed": "at most"}
+
+
+class _Column(Column):
+    def show(self, value: Any) -> str:
+        return value if isinstance(value, str) else super().show(value)
 
 
 def balances_table(found: Sequence[Balance]) -> Table:
@@ -53,6 +62,7 @@ def balances_table(found: Sequence[Balance]) -> Table:
             "cluster": clusters.get(given.cluster_id or 0),
             "queue": given.queue or None,
             "qos": given.qos or None,
+            "is_complete": not each.missing,
             **{name: getattr(each, name) for name in (*FIGURES, "runs_out_date")},
         }
         for each in found
@@ -73,6 +83,7 @@ def as_data(table: Table) -> dict[str, list[dict[str, object]]]:
 def for_people(found: Sequence[Balance]) -> Table:
     """Return a narrower table, with one column for the holder, and one for the allocation and its scope."""
     table = balances_table(found)
+    columns = {each.key: each for each in table.columns}
     rows = [
         {
             **row,
@@ -80,6 +91,11 @@ def for_people(found: Sequence[Balance]) -> Table:
             "allocation": _name_of(each.pot.allocation)
             + "".join(f" {word} {row[key]}" for key, word in _SCOPE.items() if row[key]),
             "unit": each.unit,
+            **{
+                key: f"{bound} {columns[key].show(row[key])}"
+                for key, bound in _BOUNDS.items()
+                if each.missing
+            },
         }
         for row, each in zip(table.rows, found, strict=True)
     ]
@@ -94,6 +110,11 @@ def as_texts(found: Sequence[Balance]) -> list[dict[str, str]]:
         {each.key: each.show(row[each.key]) for each in table.columns if row[each.key] is not None}
         for row in table.rows
     ]
+
+
+def gaps(found: Sequence[Balance]) -> list[str]:
+    """Say why some of the balances are only bounds."""
+    return as_warnings(text for each in found for text in each.missing)
 
 
 def folded(found: Sequence[Balance], *, on: date) -> list[Balance]:
@@ -114,7 +135,7 @@ def _name_of(given: AllocationValue) -> str:
 def _columns(keys: Sequence[str]) -> list[Column]:
     places = max(2, money.places(site_currency()))
     return [
-        Column(
+        _Column(
             key, _HEADINGS.get(key, key.replace("_", " ").capitalize()), places if key in FIGURES else None
         )
         for key in keys

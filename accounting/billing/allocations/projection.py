@@ -9,9 +9,10 @@ from functools import cache
 
 from accounting.billing.charges import SOURCES
 from accounting.billing.lines import Accrual
+from accounting.billing.models import Allocation
 from accounting.billing.models.allocations import AllocationValue
 from accounting.billing.pricing.drawing import Draw, Drawing
-from accounting.billing.pricing.pots import Pot, pots
+from accounting.billing.pricing.pots import Pot, centres_ahead, pots, sharing
 from accounting.common.periods import DAY, Interval, Period, end_after
 
 PACE_DAYS = 30
@@ -52,14 +53,17 @@ def project(
         < rest
         <= pot.days_within(days)[1] * sum(_pace(pot, usage[each]) for each in groups[_holder(pot)])
     }
+    ahead = {pk: groups[pk] for pk in centres_ahead(allocations)}
     for month in days.split(Interval.MONTH):
         watched = {pot for pot in watched if month.first_date < pot.span.end_date and pot not in found.dates}
         if not watched:
             break
         holders = set(map(_holder, watched))
-        named = {group for holder in holders for group in groups[holder]}
+        named, centre_ids = sharing((group for holder in holders for group in groups[holder]), ahead)
         drawing = Drawing(usage, month)
-        for pot in pots({each for holder in holders | named for each in held.by(holder)}, month, named):
+        for pot in pots(
+            {each for holder in holders | named | centre_ids for each in held.by(holder)}, month, named
+        ):
             draw = drawing.draw(pot, sorted(groups[_holder(pot)]), before=drawn.get(pot, Fraction(0)))
             drawn[pot] = draw.before + draw.used
             found.draws[pot.allocation.pk, pot.group].append(draw)
@@ -71,14 +75,18 @@ def project(
 class _Held:
     """The allocations of each holder."""
 
-    def __init__(self, allocations: Iterable[AllocationValue]) -> None:
+    def __init__(self, allocations: Sequence[AllocationValue]) -> None:
         self._own: dict[_Holder, list[AllocationValue]] = defaultdict(list)
         for each in allocations:
             self._own[each.group or each.cost_centre_id].append(each)
         self._for_every_group = self._own.pop(None, [])
+        money = [each.priority for each in allocations if each.unit == Allocation.Unit.MONEY]
+        others = [each.priority for each in allocations if each.unit != Allocation.Unit.MONEY]
+        self.has_money_first = bool(money and others) and min(money) < max(others)
 
     def by(self, holder: _Holder) -> list[AllocationValue]:
-        return self._own[holder] + (self._for_every_group if holder and isinstance(holder, str) else [])
+        general = (each for each in self._for_every_group if isinstance(holder, str) and each.is_for(holder))
+        return [*self._own[holder], *general]
 
     def days_until(self, holder: _Holder, last: date) -> int:
         """Count the last days, up to `PACE_DAYS`, on which the holder had an allocation without a break."""
@@ -110,6 +118,7 @@ def _steady_usage(past: Iterable[Draw], held: _Held, on: date) -> dict[str, list
                     each.qos,
                     each.in_units,
                     each.free_by,
+                    each.filesystem,
                 )
                 places[place] = group, each
                 paces[place] += each.worth * Fraction(quantity, days)
@@ -117,8 +126,12 @@ def _steady_usage(past: Iterable[Draw], held: _Held, on: date) -> dict[str, list
     for place, (group, each) in places.items():
         own = (Pot(given, group, Period(on, on)) for given in held.by(group) + held.by(_payer(each)))
         covering = [pot for pot in own if pot.covers(each)]
-        if any(pot.counts(each) for pot in covering):
-            alike = each.key is None, *(pot.allocation.pk for pot in covering)
+        if held.has_money_first and each.in_units:
+            # Units must still meet the charges for the same usage, since money that pays these spares them.
+            origin = each.origin if each.filesystem else (each.cluster_id, each.queue, each.qos)
+            usage[group][place] = each._replace(totals=_STEADY, worth=paces[place], origin=origin)
+        elif any(pot.counts(each) for pot in covering):
+            alike = each.key is None, each.filesystem, *(pot.allocation.pk for pot in covering)
             earlier = usage[group][alike].worth if alike in usage[group] else 0
             usage[group][alike] = each._replace(totals=_STEADY, worth=earlier + paces[place])
     return {group: list(own.values()) for group, own in usage.items()}
@@ -130,7 +143,8 @@ def _recurs(accrual: Accrual) -> bool:
 
 
 def _pace(pot: Pot, accruals: Iterable[Accrual]) -> Fraction | int:
-    return sum(each.worth for each in accruals if pot.covers(each) and pot.counts(each))
+    counted = (each for each in accruals if pot.covers(each) and pot.counts(each))
+    return sum(each.worth * pot.allocation.factor(each.filesystem) for each in counted)
 
 
 def _holder(pot: Pot) -> _Holder:

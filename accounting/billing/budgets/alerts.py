@@ -155,12 +155,12 @@ def _allocation_watch(
         spent=balance.used,
         lapses_on=last if is_lapsing else None,
         recipients=recipients,
-        subject=f"The computing allocation of {holder}",
-        body=_allocation_text(holder, shown, has_excess=bool(balance.beyond)),
+        subject=f"The {'storage' if pot.allocation.is_storage_hours else 'computing'} allocation of {holder}",
+        body=_allocation_text(holder, shown, balance),
     )
 
 
-def _allocation_text(holder: str, shown: dict[str, str], *, has_excess: bool) -> str:
+def _allocation_text(holder: str, shown: dict[str, str], balance: Balance) -> str:
     days = f"from {shown['from']}" + (f" to {shown['to']}" if "to" in shown else "")
     heading = printable(f"{shown['allocation']}, the allocation of {holder}, {days}:")
     figures = ("allocated", "used", "beyond", "left")
@@ -168,7 +168,8 @@ def _allocation_text(holder: str, shown: dict[str, str], *, has_excess: bool) ->
         heading,
         "\n".join(f"{each.capitalize() + ':':<11}{shown[each]} {shown['unit']}" for each in figures),
     ]
-    if has_excess:
+    parts += map(printable, balance.missing)
+    if balance.beyond:
         parts.append("Beyond is the usage that no allocation has covered.")
     if day := shown.get("runs_out_date"):
         parts.append(f"At the pace of the last {PACE_DAYS} days, it runs out on {day}.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from accounting.billing.models import Allocation, Service
 from accounting.billing.models.allocations import spelt_covers
+from accounting.billing.models.holders import patterns
 from accounting.billing.rules.doubts import Doubt
 
 
@@ -138,7 +139,7 @@ class _Allocations(_Matching):
         self._take_alike(entry, [old for old in near if entry.equals(old, Allocation.SCOPE)])
 
     def _take_alike(self, entry: Entry, near: list[Allocation]) -> None:
-        """Take the one allocation that differs only in its last day, its warnings, or what the file omits."""
+        """Take the one allocation that differs only in terms such as its end, or in what the file omits."""
         if len(alike := [old for old in near if entry.agrees(old, [*self.telling, "first_date"])]) == 1:
             entry.corrects = alike[0]
 
@@ -169,11 +170,14 @@ def _take_first(entry: Entry, near: list[Any]) -> None:
 
 
 def _values(row: Any, names: Collection[str], *, like: Any = None) -> tuple[object, ...]:
-    """Return some fields of a row. `covers` is spelt as it would be stored in the row, or in `like`."""
-    return tuple(
-        spelt_covers(row.covers, prepaid=(like or row).prepaid) if name == "covers" else getattr(row, name)
-        for name in names
-    )
+    return tuple(_value(row, name, like or row) for name in names)
+
+
+def _value(row: Any, name: str, like: Any) -> object:
+    """Return a field of a row. A list is spelt as it would be stored in `like`."""
+    if name == "covers":
+        return spelt_covers(row.covers, prepaid=like.prepaid)
+    return ", ".join(patterns(row.matching)) if name == "matching" else getattr(row, name)
 
 
 def _named(old: Any) -> str:

@@ -1,7 +1,7 @@
 """The source `storage`: what groups held above their allowances, day by day."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
@@ -13,14 +13,15 @@ from django.utils import timezone
 from accounting.billing import funding
 from accounting.billing.charges.base import Billed, Charged, Labels, Part, Source
 from accounting.billing.charges.proof import StorageProof, sums
-from accounting.billing.charges.storage_figures import BILLED_COLUMN, Daily, MonthOfFigures, spans
+from accounting.billing.charges.storage_figures import BILLED_COLUMN, Coverage, Daily, MonthOfFigures, spans
+from accounting.billing.charges.storage_hours import hours
 from accounting.billing.charges.storage_prices import Allowances, StoragePrices
-from accounting.billing.lines import Charge, LineKey
+from accounting.billing.lines import Accrual, Accruals, Charge, LineKey
 from accounting.billing.models import Cause
 from accounting.billing.models.storage import Basis, Per, StorageRateValue
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import memo
-from accounting.common.periods import DAY, Interval, Period, months_later
+from accounting.common.periods import DAY, Interval, Period, end_after, months_later
 from accounting.common.tables import some
 from accounting.storage import sizes
 from accounting.storage.holdings import HOLDS_DAYS, Holdings
@@ -37,6 +38,15 @@ _spelt = lru_cache(sizes.spelt)
 @dataclass(frozen=True, kw_only=True)
 class ChargedStorage(Charged):
     proof: StorageProof
+    # By group, the TB-hours on each file system. Only those with an allocation of storage-hours have them.
+    hours: Mapping[str, Sequence[Accrual]]
+
+    def accruals(self, funded: Iterable[Charge], days: Period) -> Accruals:
+        found = dict(super().accruals(funded, days))
+        for group, own in self.hours.items():
+            names = {each.filesystem for each in own}
+            found[group] = [*own, *(a._replace(in_units=a.filesystem in names) for a in found.get(group, ()))]
+        return found
 
 
 @dataclass
@@ -50,6 +60,7 @@ class _Tally:
     gaps: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     uncosted: set[str] = field(default_factory=set)
+    hours: dict[str, list[Accrual]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Storage(Source):
@@ -73,7 +84,8 @@ class Storage(Source):
     ) -> None:
         super().__init__(rules)
         self._pictures, self._groups = pictures or Holdings(), groups
-        self._filesystems = rules.filesystems if rules.storage_rates else []
+        self._in_hours = [each for each in rules.allocations if each.is_storage_hours]
+        self._filesystems = rules.filesystems if rules.storage_rates or self._in_hours else []
 
     @classmethod
     def as_issued(cls, rules: Rules, groups: Collection[str] | None = None) -> Self:
@@ -90,7 +102,15 @@ class Storage(Source):
     @property
     def first_date(self) -> date:
         pictured = min((self._pictures.life(each).first_date for each in self._filesystems), default=date.max)
-        return max(pictured, min((rate.first_date for rate in self.rules.storage_rates), default=date.max))
+        return max(pictured, min([self._first_rated, *(each.first_date for each in self._in_hours)]))
+
+    @property
+    def first_priced(self) -> date:
+        return max(self.first_date, self._first_rated)
+
+    @property
+    def _first_rated(self) -> date:
+        return min((rate.first_date for rate in self.rules.storage_rates), default=date.max)
 
     def stamps(self) -> Mapping[date, str]:
         if self.first_date == date.max:
@@ -110,10 +130,21 @@ class Storage(Source):
 
     def charges(self, days: Period, *, by_day: bool = False) -> ChargedStorage:
         tally, month = _Tally(), Interval.MONTH.around(days.first_date)
+        valid = [
+            a for a in self._in_hours if by_day and days.within(Period(a.first_date, end_after(a.last_date)))
+        ]
+        named, general = {each.group for each in valid}, [each for each in valid if each.every_group]
         for filesystem in self._filesystems:
             prices = StoragePrices.over(self.rules, filesystem.name, days)
-            if prices and month.offsets(self._pictures.life(filesystem)):
-                self._add(tally, self._figures(filesystem, month), prices)
+            billed = [each for each in prices if each.is_billed]
+            if (billed or valid) and month.offsets(self._pictures.life(filesystem)):
+                figures = self._figures(filesystem, month)
+                allowances = Allowances(self.rules, filesystem.name, month, prices)
+                self._add(tally, figures, allowances, billed)
+                for group, daily in figures.by_group.items():
+                    is_given = group in named or any(each.is_for(group) for each in general)
+                    if is_given and self._is_group(group, figures.rows):
+                        tally.hours[group].append(hours(figures, daily, allowances.of(group), prices))
         gaps = [
             f"Storage on {name} is unpriced, as {reason}. Its groups are {some(sorted(groups))}."
             for (name, reason), groups in sorted(tally.unpriced.items())
@@ -121,8 +152,18 @@ class Storage(Source):
         groups = tally.uncosted.union(*tally.unpriced.values())
         payers = {pk for group in groups for _, own in self._spans(group, month) for pk, _ in own}
         return ChargedStorage(
-            tally.charges, gaps + tally.gaps, {*groups, *payers}, unknown=tally.unknown, proof=tally.proof
+            tally.charges,
+            gaps + tally.gaps,
+            {*groups, *payers},
+            unknown=tally.unknown,
+            proof=tally.proof,
+            hours=tally.hours,
         )
+
+    def coverage(self, month: Period) -> dict[str, Coverage]:
+        """Return how far the pictures cover each file system that has days in a month."""
+        lives = ((each, month.within(self._pictures.life(each))) for each in self._filesystems)
+        return {each.name: self._figures(each, month).coverage(alive) for each, alive in lives if alive}
 
     def trace(self, key: LineKey, billed: Billed) -> dict[tuple[date, int], Part]:
         """Return each figure's part of a line on each day. It shares the allowance by its size."""
@@ -161,11 +202,12 @@ class Storage(Source):
     def _spans(self, group: str, month: Period) -> list[tuple[Period, funding.Shares]]:
         return self._payers.spans(None, group, "", month.first_date)
 
-    def _add(self, tally: _Tally, figures: MonthOfFigures, prices: Sequence[StoragePrices]) -> None:
+    def _add(
+        self, tally: _Tally, figures: MonthOfFigures, allowances: Allowances, prices: Sequence[StoragePrices]
+    ) -> None:
         name, month = figures.filesystem.name, figures.month
         tally.proof.held += sum(figures.held.byte_days(each.days) for each in prices)
-        allowances = Allowances(self.rules, name, month, prices)
-        for group, daily in figures.by_group.items():
+        for group, daily in figures.by_group.items() if prices else ():
             allowance = allowances.of(group) if self._is_group(group, figures.rows) else [0] * month.length
             for stretch in prices:
                 for span, shares in self._spans(group, month):

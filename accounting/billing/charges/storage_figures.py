@@ -31,6 +31,14 @@ class Daily(NamedTuple):
     unlimited: list[int]  # what its rows with no quota used
 
 
+class Coverage(NamedTuple):
+    """How far the pictures of one file system cover one month."""
+
+    alive: Period
+    uncovered: list[date]
+    ran_out: list[tuple[date, str]]  # the day on which a figure got too old, and its group
+
+
 class MonthOfFigures:
     def __init__(
         self,
@@ -107,13 +115,24 @@ class MonthOfFigures:
 
     def ran_out(self, days: Period) -> Iterator[str]:
         """Name the owners whose last figure gets too old on these days, while others have newer ones."""
-        covered = [day_number(day) for day in self.held.covered if days.first_date <= day < days.end_date]
-        ended = self.held.stretches.filter("ran_out", pl.col("used") > 0, pl.col("end").is_in(covered))
-        if names := sorted(set(ended.join(self._owners, on="owner_id")["name"])):
+        if names := sorted({name for _, name in self._too_old(days)}):
             yield (
                 f"On the file system {self.filesystem.name}, what these owners hold becomes unknown, as "
                 f"their last figure passes {HOLDS_DAYS} days: {some(names)}. Load a newer one, even of 0."
             )
+
+    def coverage(self, alive: Period) -> Coverage:
+        holder, name = self._grouping.holder, self.filesystem.name
+        ran_out = {(day, holder(name, self.rows, owner, day)) for day, owner in self._too_old(alive)}
+        return Coverage(alive, self.uncovered(alive), sorted(ran_out))
+
+    def _too_old(self, days: Period) -> list[tuple[date, str]]:
+        covered = {
+            day_number(day): day for day in self.held.covered if days.first_date <= day < days.end_date
+        }
+        ended = self.held.stretches.filter("ran_out", pl.col("used") > 0, pl.col("end").is_in(list(covered)))
+        named = ended.join(self._owners, on="owner_id").select("end", "name")
+        return [(covered[end], name) for end, name in named.iter_rows()]
 
 
 def spans(days: Sequence[date]) -> str:

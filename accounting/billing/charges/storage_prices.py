@@ -19,19 +19,20 @@ class StoragePrices:
     def __init__(self, rules: Rules, filesystem: str, days: Period) -> None:
         self.days, self._everywhere = days, in_force(rules.storage_rates, days.first_date)
         self._fitting = [rate for rate in self._everywhere if rate.filesystem in ("", filesystem)]
-        self.free = next((rate.free or 0 for rate in self._fitting if not rate.rate_class), 0)
+        self.general = next((rate for rate in self._fitting if not rate.rate_class), None)
+        self.free = (self.general and self.general.free) or 0
+        self.is_billed = any(rate.price for rate in self._everywhere)  # some storage has a price
         self.chosen = cache(self._chosen)
         winning = (self.chosen(rate.rate_class) for rate in self._fitting)
         self.is_priced = any(isinstance(rate, str) or rate.price for rate in winning)
 
     @classmethod
     def over(cls, rules: Rules, filesystem: str, days: Period) -> list["StoragePrices"]:
-        """Return the prices of each stretch of these days on which any storage has a price."""
+        """Return the prices of each stretch of these days."""
         changes = {
             day for rate in rules.storage_rates for day in (rate.first_date, end_after(rate.last_date))
         }
-        found = (cls(rules, filesystem, own) for own in days.cut_at(changes))
-        return [each for each in found if any(rate.price for rate in each._everywhere)]
+        return [cls(rules, filesystem, own) for own in days.cut_at(changes)]
 
     def _chosen(self, rate_class: str) -> StorageRateValue | str:
         """Return the rate that a class pays, or the reason why it is unpriced."""
@@ -47,9 +48,10 @@ class Allowances:
     def __init__(self, rules: Rules, filesystem: str, days: Period, prices: Iterable[StoragePrices]) -> None:
         self._days, self._common = days, [0] * days.length
         self._own: dict[str, list[SpaceValue]] = defaultdict(list)
+        self._patterned: list[SpaceValue] = []
         for each in rules.storage_allocations:
             if each.filesystem in ("", filesystem):
-                self._own[each.group].append(each)
+                (self._patterned if each.matching or each.excepting else self._own[each.group]).append(each)
         for stretch in prices:
             self._common = self._plus(self._common, stretch.free, stretch.days)
         # Those for every group name none.
@@ -57,7 +59,7 @@ class Allowances:
 
     def of(self, group: str) -> Sequence[int]:
         daily: list[int] = self._common
-        for each in self._own.get(group, ()):
+        for each in (*self._own.get(group, ()), *(space for space in self._patterned if space.is_for(group))):
             daily = self._plus(daily, each.size, Period(each.first_date, end_after(each.last_date)))
         return daily
 

@@ -1,9 +1,12 @@
 """Allocations, and the record of the warnings that they have sent."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -42,7 +45,8 @@ def spelt_covers(text: str, *, prepaid: bool) -> str:
     return "" if named == default else ", ".join(word for word in COVERABLE if word in named)
 
 
-def read_factors(text: str) -> dict[str, Decimal]:
+@lru_cache(1024)
+def read_factors(text: str) -> Mapping[str, Decimal]:
     """Return the factor of each file system that a text names, or raise ValueError."""
     found: dict[str, Decimal] = {}
     for item in filter(None, map(str.strip, re.split(r"[,;\r\n]", text))):
@@ -224,9 +228,17 @@ class AllocationValue(ForGroups):
     def __hash__(self) -> int:
         return self.pk
 
+    @property
+    def is_storage_hours(self) -> bool:
+        return self.unit == Allocation.Unit.STORAGE_HOURS
+
+    def factor(self, filesystem: str) -> Fraction | int:
+        """Return what a TB-hour on a file system draws. All other usage draws 1 for 1."""
+        return Fraction(read_factors(self.factors).get(filesystem, 1)) if self.factors else 1
+
     def pays_for(self, source: str) -> bool:
         """Tell whether the allocation may cover the charges of a source."""
-        if self.unit == Allocation.Unit.STORAGE_HOURS:
+        if self.is_storage_hours:
             return source == COVERABLE["storage"]
         if not self.covers:
             return self.prepaid or source == COVERABLE["compute"]

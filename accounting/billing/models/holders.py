@@ -28,6 +28,8 @@ def spelt_patterns(text: str) -> str:
             raise ValueError(
                 f"{each!r} is not a pattern. Use *, ?, [abc] and [!abc], with commas between patterns."
             )
+    if text and not found:
+        raise ValueError(f"{text!r} holds no pattern.")
     return ", ".join(found)
 
 

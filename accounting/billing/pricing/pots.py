@@ -1,6 +1,6 @@
 """Pots: what one allocation gives one holder for one span of days."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date
 from itertools import count
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from dateutil.relativedelta import relativedelta
 from accounting.billing.lines import Accrual
 from accounting.billing.models import Allocation
 from accounting.billing.models.allocations import AllocationValue
+from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Period, end_after
 from accounting.usage.sums.formulas import specificity
 
@@ -39,7 +40,8 @@ class Pot(NamedTuple):
         if accrual.free_by and not any(getattr(given, name) for name in accrual.free_by):
             return False
         if not self.is_money:
-            return accrual.in_units
+            is_its_kind = bool(accrual.filesystem) == given.is_storage_hours
+            return accrual.in_units and is_its_kind and bool(given.factor(accrual.filesystem))
         return accrual.key is not None and given.cost_centre_id in (None, accrual.key.cost_centre_id)
 
     def counts(self, accrual: Accrual) -> bool:
@@ -55,7 +57,8 @@ class Pot(NamedTuple):
     def draw_order(self) -> tuple[object, ...]:
         """Rank by priority; groups' units and money, cost centres', prepaid; sooner end, narrower, older."""
         given = self.allocation
-        narrowness = (*specificity((given.qos, given.queue, given.cluster_id)), not given.every_group)
+        whom = (not given.every_group, bool(given.matching))
+        narrowness = (*specificity((given.qos, given.queue, given.cluster_id)), *whom)
         rank = (self.span.end_date, [-part for part in narrowness], given.first_date, given.pk)
         return given.priority, self.is_money, not self.group, given.prepaid, *rank, self.group
 
@@ -78,7 +81,7 @@ def spans(allocation: AllocationValue, days: Period) -> Iterator[Period]:
 
 
 def pots(allocations: Iterable[AllocationValue], days: Period, groups: Iterable[str]) -> list[Pot]:
-    """Return the pots in the order of drawing. Each of `groups` gets those that are for every group."""
+    """Return the pots in the order of drawing. One for every group is for those of `groups` that fit."""
     found = [
         Pot(allocation, group, span)
         for allocation in allocations
@@ -86,6 +89,32 @@ def pots(allocations: Iterable[AllocationValue], days: Period, groups: Iterable[
         for group in (filter(allocation.is_for, groups) if allocation.every_group else [allocation.group])
     ]
     return sorted(found, key=lambda pot: pot.draw_order)
+
+
+def centres_ahead(allocations: Collection[AllocationValue]) -> set[int]:
+    """Return the ids of the cost centres with an allocation that is drawn before one of a group."""
+    last = max((each.priority for each in allocations if not each.cost_centre_id), default=None)
+    ahead = (each for each in allocations if last is not None and each.priority < last)
+    return {each.cost_centre_id for each in ahead if each.cost_centre_id}
+
+
+def sharing(groups: Iterable[str], funded: Mapping[int, set[str]]) -> tuple[set[str], set[int]]:
+    """Follow some groups to the cost centres in `funded` that fund them, to their other groups, and so on."""
+    found, centres = set(groups), set[int]()
+    while more := {pk for pk, own in funded.items() if pk not in centres and own & found}:
+        centres |= more
+        found.update(*(funded[pk] for pk in more))
+    return found, centres
+
+
+def drawing_with(groups: Iterable[str], rules: Rules) -> tuple[set[str], set[int]]:
+    """Return the groups and the cost centres whose pots decide what is left for these groups' own."""
+    funded: dict[int, set[str]] = {pk: set() for pk in centres_ahead(rules.allocations)}
+    for rows in (rules.funding, rules.fallbacks, rules.fees, rules.services, rules.manual_entries):
+        for row in rows:
+            if row.cost_centre_id in funded and row.group:
+                funded[row.cost_centre_id].add(row.group)
+    return sharing(groups, funded)
 
 
 def carry_into(allocations: Iterable[AllocationValue], day: date) -> bool:

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 from django.db.models import Max
 
-from accounting.billing.models import StorageAllocation, StorageRate
+from accounting.billing.models import Allocation, StorageAllocation, StorageRate
 from accounting.billing.models.prices import in_force
 from accounting.billing.models.storage import Basis, Per
 from accounting.common.periods import DAY, Period
@@ -70,7 +70,7 @@ def check_quotas(rate: StorageRate, known: KnownNames) -> Iterator[str]:
 
 def check_space(space: StorageAllocation, known: KnownNames) -> Iterator[str]:
     priced = {each.filesystem for each in space.rates() if each.price}
-    if not priced:
+    if not (priced or Allocation.objects.filter(unit=Allocation.Unit.STORAGE_HOURS).exists()):
         where = f" on {space.filesystem}" if space.filesystem else ""
         yield f"No rate gives storage{where} a price on these days, so this space saves nothing so far."
     elif not space.filesystem:

@@ -9,7 +9,7 @@ from accounting.billing.models.fees import Every
 from accounting.billing.models.storage import STORAGE
 from accounting.billing.operations import allocate, allocate_storage
 from accounting.management import rule_changes
-from accounting.management.base import Job, Needs, SiteCommand
+from accounting.management.base import Job, Needs, SiteCommand, failure
 
 _OF_ALL = ("group", "every_group", "amount", "reason")
 # By field, the option that may be repeated.
@@ -78,7 +78,11 @@ class Command(SiteCommand):
         own, others = (_OF_STORAGE, (*_OF_OTHERS, "factor")) if unit == STORAGE else (_OF_OTHERS, _OF_STORAGE)
         rule_changes.refuse(options, others, beside=f"--unit {unit}")
         fields = rule_changes.given(options, [*own, *_OF_ALL]) | rule_changes.days(options)
-        fields |= {name: ", ".join(options[option]) for name, option in _LISTS.items() if options[option]}
+        for name, option in _LISTS.items():
+            # A shell variable that is not set must not make it one for all groups.
+            if not all(map(str.strip, items := options[option] or ())):
+                raise failure(f"--{option}: This is empty.")
+            fields |= {name: ", ".join(items)} if items else {}
         if unit == STORAGE:
             make = partial(allocate_storage, size=fields.pop("amount"), **fields)
             change: Change[Any] = Change([StorageAllocation], make)

@@ -32,4 +32,4 @@ class Command(SiteCommand):
         self.write(as_format(format, table, data=lambda: outlook.as_data(table), caption=f"Balances on {on}"))
         if hidden := len(found) - len(shown):
             self.stdout.write(f"Earlier spans of allocations that renew: {hidden:,}. --all shows them.")
-        self.warn(KnownNames().check_group(group or ""))
+        self.warn([*outlook.gaps(shown), *KnownNames().check_group(group or "")])
