@@ -86,7 +86,7 @@ class CurrentCosting(Costing):
 def _tiered_months(rules: Rules) -> Iterator[date]:
     """Yield the first day of each month from the first tier on, as far as there can be usage."""
     if rules.tiers:
-        first = min(tier.first_date for tier in rules.tiers)
+        first = min(tier.first_date for tier in rules.tiers).replace(day=1)
         last = MonthlyUsage.objects.order_by("-date").values_list("date", flat=True).first() or first
         yield from (each.first_date for each in Period(first, months_later(last, 1)).split(Interval.MONTH))
 

@@ -51,7 +51,7 @@ def refused(*arguments):
 
 
 def costs(period, by="group"):
-    text = must("usagereport", f"--period={period}", f"--by={by}", "--measure=cost", "--format=csv")
+    text = must("usagereport", f"--period={period}", "--measure=cost", "--format=csv")
     return {row[by]: row["cost"] for row in csv.DictReader(io.StringIO(text))}
 
 
@@ -139,6 +139,7 @@ def test_a_tier_that_begins_later_counts_its_whole_span_and_leaves_closed_months
     ran(file, used("01-05", 1200), used("02-05", 100), used("02-20", 100))
     close("01"), tier("0.05", 1000, first="2026-02-10")
     assert lines(close("02"), "kind", "amount") == {"A": [("usage", "20.00"), ("discount", "-5.00")]}
+    assert costs("2026", by="period").items() >= {"2026-01": "120.00", "2026-02": "15.00"}.items()
 
 
 def test_money_counts_the_whole_group_after_waivers_and_before_surcharges_and_credits(file):
