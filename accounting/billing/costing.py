@@ -84,11 +84,11 @@ class CurrentCosting(Costing):
 
 
 def _tiered_months(rules: Rules) -> Iterator[date]:
-    """Yield the first day of each month from the first tier on, as far as there can be usage."""
+    """Yield the first day of each month from the first tier on, up to the one after the last usage."""
     if rules.tiers:
         first = min(tier.first_date for tier in rules.tiers).replace(day=1)
         last = MonthlyUsage.objects.order_by("-date").values_list("date", flat=True).first() or first
-        yield from (each.first_date for each in Period(first, months_later(last, 1)).split(Interval.MONTH))
+        yield from (each.first_date for each in Period(first, months_later(last, 2)).split(Interval.MONTH))
 
 
 def _prices(
