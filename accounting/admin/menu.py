@@ -18,6 +18,7 @@ _REPORTS = {
     "waste": "Waste",
     "storage": "Storage",
     "annual": "Annual report",
+    "prices": "Price list",
 }
 # Models by their lower-case names, and reports by "report-" and their route's name. A star stands for the
 # section's kinds of rule that are not named.
@@ -30,7 +31,7 @@ _DAILY = {
 _SECTIONS = _DAILY | {
     "Backfill": "plan snapshot",
     Section.CORRECTIONS: "* forcedchange delivery scheduledreport",
-    Section.PRICES: "*",
+    Section.PRICES: "report-prices *",
     Section.CLUSTERS: "cluster source * node account limitedgroup limitchange",
     Section.PEOPLE: "*",
     "Scheduler records": " ".join(MIRROR_NAMES),
@@ -63,7 +64,10 @@ def by_task(apps: list[dict[str, Any]], *, reports: list[str], path: str = "") -
         {
             "name": title,
             "models": models,
-            "is_open": title in _DAILY or any(each["is_current"] for each in models),
+            # Folding saves nothing for those who have only the price list under its heading.
+            "is_open": title in _DAILY
+            or any(each["is_current"] for each in models)
+            or [each["key"] for each in models] == ["report-prices"],
         }
         for title, models in sections.items()
         if models

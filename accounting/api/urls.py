@@ -10,7 +10,7 @@ from rest_framework.routers import SimpleRouter
 import accounting.api
 import scheduler.api
 from accounting.api import backfill, imports, monitoring, own, runs, storage, usage
-from accounting.api.billing import batches, charges, forced, periods, policy_file, quotes, statements
+from accounting.api.billing import batches, charges, forced, periods, policy_file, price_list, quotes, statements
 from accounting.api.rules import allocations
 from accounting.api.rules.base import viewset_of
 from accounting.billing.rules.kinds import KINDS
@@ -49,6 +49,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("corrections/", periods.CorrectView.as_view(), name="corrections"),
     path("what-if/", charges.WhatIfView.as_view(), name="what-if"),
     path("policy-file/", policy_file.PolicyFileView.as_view(), name="policy-file"),
+    path("price-list/", price_list.PriceListView.as_view(), name="price-list"),
     path("quote/", quotes.QuoteView.as_view(), name="quote"),
     path("charges/", charges.ChargesView.as_view(), name="charges"),
     path("periods/<str:period>/preview/", periods.PreviewView.as_view(), name="closing-preview"),

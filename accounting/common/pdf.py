@@ -3,6 +3,7 @@
 import threading
 import unicodedata
 from functools import cache
+from io import BytesIO
 from xml.sax.saxutils import escape
 
 from reportlab.lib import colors
@@ -14,7 +15,16 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import Flowable, Frame, LongTable, Paragraph
+from reportlab.platypus import (
+    BaseDocTemplate,
+    CondPageBreak,
+    Flowable,
+    Frame,
+    LongTable,
+    PageTemplate,
+    Paragraph,
+    Spacer,
+)
 
 from accounting.common import scripts
 from accounting.common.tables import Table
@@ -60,6 +70,34 @@ def band_and_footer(canvas: Canvas, text: str, *, width: float = WIDTH) -> None:
     canvas.rect(0, A4[1] - 4 * mm, A4[0], 4 * mm, stroke=0, fill=1)
     footer = paragraph(text, size=7.5, colour=GREY)
     footer.drawOn(canvas, MARGIN, 17 * mm - footer.wrap(width, FOOT)[1])
+
+
+def document(story: list[Flowable], *, title: str, author: str, footer: str) -> bytes:
+    """Set a story on numbered pages. Call it under `LOCK`."""
+
+    def decorate(canvas: Canvas, pages: BaseDocTemplate) -> None:
+        band_and_footer(canvas, f"{footer} · Page {pages.page}")
+
+    output = BytesIO()
+    BaseDocTemplate(
+        output,
+        pagesize=A4,
+        pageTemplates=[PageTemplate(frames=frame(), onPage=decorate)],
+        initialFontName=REGULAR,
+        lang="en",
+        title=title,
+        author=author,
+    ).build(story)
+    return output.getvalue()
+
+
+def heading(text: str) -> list[Flowable]:
+    return [
+        CondPageBreak(45 * mm),
+        Spacer(0, 6 * mm),
+        paragraph(text, size=12, bold=True, colour=ACCENT),
+        Spacer(0, 2 * mm),
+    ]
 
 
 def paragraph(

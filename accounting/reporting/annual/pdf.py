@@ -1,6 +1,5 @@
 """The annual report as A4 pages."""
 
-from io import BytesIO
 from itertools import zip_longest
 from typing import Any
 
@@ -8,10 +7,8 @@ from reportlab.graphics.charts.barcharts import VerticalBarChart
 from reportlab.graphics.charts.legends import Legend
 from reportlab.graphics.shapes import Drawing
 from reportlab.lib import colors
-from reportlab.lib.pagesizes import A4
 from reportlab.lib.units import mm
-from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import BaseDocTemplate, CondPageBreak, Flowable, PageTemplate, Spacer, Table
+from reportlab.platypus import Spacer, Table
 
 from accounting.common import pdf
 from accounting.common.pdf import ACCENT, GREY, paragraph
@@ -23,11 +20,7 @@ _COLOURS = (ACCENT, colors.HexColor("#b9c6d0"))
 
 
 def as_pdf(report: AnnualReport) -> bytes:
-    output, title = BytesIO(), f"Research computing in {report.label}"
-
-    def decorate(canvas: Canvas, document: BaseDocTemplate) -> None:
-        pdf.band_and_footer(canvas, f"{title} · {report.subject} · Page {document.page}")
-
+    title = f"Research computing in {report.label}"
     with pdf.LOCK:
         pdf.register()
         story = [
@@ -41,30 +34,11 @@ def as_pdf(report: AnnualReport) -> bytes:
         if report.figures:
             story.append(_tiles(report))
         if report.series:
-            story += [*_heading(report.chart_title), _chart(report)]
+            story += [*pdf.heading(report.chart_title), _chart(report)]
         for table in report.tables:
-            story += [*_heading(table.title), pdf.grid(table, figure_width=22 * mm)]
-        story += [*_heading("How to read this"), *(paragraph(note, colour=GREY) for note in report.notes)]
-        pages = [PageTemplate(frames=pdf.frame(), onPage=decorate)]
-        BaseDocTemplate(
-            output,
-            pagesize=A4,
-            pageTemplates=pages,
-            initialFontName=pdf.REGULAR,
-            lang="en",
-            title=title,
-            author=report.issuer,
-        ).build(story)
-    return output.getvalue()
-
-
-def _heading(text: str) -> list[Flowable]:
-    return [
-        CondPageBreak(45 * mm),
-        Spacer(0, 6 * mm),
-        paragraph(text, size=12, bold=True, colour=ACCENT),
-        Spacer(0, 2 * mm),
-    ]
+            story += [*pdf.heading(table.title), pdf.grid(table, figure_width=22 * mm)]
+        story += [*pdf.heading("How to read this"), *(paragraph(note, colour=GREY) for note in report.notes)]
+        return pdf.document(story, title=title, author=report.issuer, footer=f"{title} · {report.subject}")
 
 
 def _tiles(report: AnnualReport) -> Table:

@@ -1,0 +1,36 @@
+"""The price list as A4 pages."""
+
+from reportlab.lib.units import mm
+from reportlab.platypus import CondPageBreak, Flowable, Spacer
+
+from accounting.billing.models import Issuer
+from accounting.billing.publishing.lists import PublishedList
+from accounting.billing.publishing.topics import Section
+from accounting.common import pdf
+from accounting.common.pdf import ACCENT, GREY, paragraph
+
+
+def as_pdf(prices: PublishedList, issuer: Issuer | None) -> bytes:
+    name, title = issuer.name if issuer else "", f"Price list of {prices.day}"
+    with pdf.LOCK:
+        pdf.register()
+        story = [
+            paragraph(name, size=11, bold=True, colour=GREY),
+            paragraph("Price list", size=24, bold=True, colour=ACCENT),
+            Spacer(0, 2 * mm),
+            paragraph(" ".join(prices.introduction), size=10),
+            *(part for section in prices.sections for part in _section(section)),
+        ]
+        footer = " · ".join(filter(None, (title, name, issuer and issuer.email)))
+        return pdf.document(story, title=title, author=name, footer=footer)
+
+
+def _section(section: Section) -> list[Flowable]:
+    parts = pdf.heading(section.title)
+    if section.sentences:
+        parts += [paragraph(" ".join(section.sentences), size=9.5), Spacer(0, 2 * mm)]
+    for table in section.tables:
+        if len(section.tables) > 1 or " for " in table.title:
+            parts += [CondPageBreak(25 * mm), paragraph(table.title, size=9.5, bold=True), Spacer(0, mm)]
+        parts += [pdf.grid(table, figure_width=24 * mm), Spacer(0, 3 * mm)]
+    return parts
