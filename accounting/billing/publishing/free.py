@@ -20,7 +20,7 @@ class Free(Topic):
     title = "What groups get free"
 
     def subjects(self) -> Mapping[Hashable, str]:
-        return {key: "Free for {}: {}".format(*key) for key in self._amounts}
+        return {(groups, covers): f"{groups}: free {covers}" for groups, covers in self._amounts}
 
     def terms(self, key: tuple[str, str]) -> str:
         return " and ".join(sorted(self._amounts.get(key, ()))) or "nothing"
@@ -65,7 +65,7 @@ class Free(Topic):
         ]
         return [
             {
-                "groups": each.whom,
+                "groups": each.whom.replace("every", "Every", 1),
                 "amount": amount,
                 "covers": covered,
                 "days": f"from {each.first_date}" + (f" to {each.last_date}" if each.last_date else ""),
