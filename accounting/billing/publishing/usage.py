@@ -94,7 +94,11 @@ class Units(Topic):
 
     @cached_property
     def _factors(self) -> dict[_Jobs, str]:
-        return {jobs: f"× {spelt(each.factor)}" for jobs, each in self._entries.items() if each.factor != 1}
+        """Return the factors. One of 1 matters only where it takes the place of that for smaller jobs."""
+        ladders = {each.ladder for each in self._entries.values() if each.factor != 1}
+        return {
+            jobs: f"× {spelt(each.factor)}" for jobs, each in self._entries.items() if each.ladder in ladders
+        }
 
     def _name(self, jobs: _Jobs) -> str:
         size = at_least(jobs.min_nodes, jobs.min_cores).replace(" for ", " of ")
