@@ -10,7 +10,16 @@ from rest_framework.routers import SimpleRouter
 import accounting.api
 import scheduler.api
 from accounting.api import backfill, imports, monitoring, own, runs, storage, usage
-from accounting.api.billing import batches, charges, forced, periods, policy_file, price_list, quotes, statements
+from accounting.api.billing import (
+    batches,
+    charges,
+    forced,
+    periods,
+    policy_file,
+    price_list,
+    quotes,
+    statements,
+)
 from accounting.api.rules import allocations
 from accounting.api.rules.base import viewset_of
 from accounting.billing.rules.kinds import KINDS

@@ -55,9 +55,22 @@ def test_a_user_without_a_group_finds_the_general_prices_from_their_first_page(l
 def test_finance_sees_every_class_and_can_pick_one(log_in, client):
     log_in("F")
     assert all(price in text for text in everything(client) for price in ("1.25", "7.77", "8.88"))
+    assert f'href="{reverse("admin:accounting_rate_policy")}"' in client.get(PAGE).text
     *_, pdf = everything(client, rate_class=THEIRS)
     assert "7.77" in pdf
     assert OWN not in pdf
+
+
+def test_a_member_gets_a_quote_with_the_surcharge_of_their_group_and_for_no_other(log_in, client):
+    log_in("U")
+    page = client.get(PAGE)
+    assert [value for value, _ in page.context["job"].fields["group"].widget.choices] == [name(OWN, "group")]
+    assert "policy file" not in page.text
+    job = {"cores": 4, "hours": 10}
+    answer = client.get(PAGE, job | {"group": name(OWN, "group")}).text
+    assert "40 service units, at a list price of 50.00 USD." in answer
+    refused = client.get(PAGE, job | {"group": name(OTHER, "group")})
+    assert (refused.status_code, refused.context["quote"]) == (400, None)
 
 
 def test_a_token_has_the_list_of_its_user_and_a_stranger_none(client):

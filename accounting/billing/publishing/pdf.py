@@ -21,7 +21,7 @@ def as_pdf(prices: PublishedList, issuer: Issuer | None) -> bytes:
             paragraph(" ".join(prices.introduction), size=10),
             *(part for section in prices.sections for part in _section(section)),
         ]
-        footer = " · ".join(filter(None, (title, name, issuer and issuer.email)))
+        footer = " · ".join(filter(None, (title, name, issuer.email if issuer else "")))
         return pdf.document(story, title=title, author=name, footer=footer)
 
 

@@ -145,6 +145,8 @@ class Outcomes(Topic):
         return {outcome: label for outcome, label in OUTCOME_CHOICES if self._percent(outcome) != 100}
 
     def _percent(self, outcome: str) -> Decimal:
-        own = (each for each in self.rules.policies if each.outcome == outcome and each.first_date <= self.day)
+        own = (
+            each for each in self.rules.policies if each.outcome == outcome and each.first_date <= self.day
+        )
         latest = max(own, key=lambda each: each.first_date, default=None)
         return latest.share if latest else Decimal(0 if outcome == Outcome.NODE_FAILURE else 100)
