@@ -135,7 +135,7 @@ def grid(table: Table, *, figure_width: float) -> LongTable:
         )
         for number, column in enumerate(table.columns)
     ][texts:]
-    room, padding = WIDTH - texts * _LEAST_TEXT_WIDTH, 2 * _PADDING + 1
+    room, padding = max(WIDTH - texts * _LEAST_TEXT_WIDTH, WIDTH / 4), 2 * _PADDING + 1
     scale = min(1, (room - padding * len(needed)) / (sum(needed) or 1))
     figures, size = [each * scale + padding for each in needed], _SIZE * scale
     if sum(wider := [max(each, figure_width) for each in figures]) <= room:
@@ -149,4 +149,5 @@ def grid(table: Table, *, figure_width: float) -> LongTable:
     ]
     style = [*TABLE_STYLE, ("ALIGN", (texts, 0), (-1, -1), "RIGHT"), ("VALIGN", (0, 0), (-1, 0), "BOTTOM")]
     style += [("FONT", (0, 1), (-1, -1), REGULAR, size, 11.5 * scale)]
-    return LongTable(rows, [*[(WIDTH - sum(figures)) / texts] * texts, *figures], style=style, repeatRows=1)
+    widths = [*[(WIDTH - sum(figures)) / texts] * texts, *figures]
+    return LongTable(rows, widths, style=style, repeatRows=1, splitInRow=1)

@@ -48,6 +48,11 @@ def tables(data):
     return {table["title"]: [tuple(row.values()) for row in table["rows"]] for table in found}
 
 
+def changes(found):
+    later = (title for title in found if title.startswith("From "))
+    return [(title.removeprefix("From "), *row) for title in later for row in found[title]]
+
+
 def said(data, title):
     return " ".join(next(each["sentences"] for each in data["sections"] if each["title"] == title))
 
@@ -105,7 +110,7 @@ def test_an_ended_discount_shows_the_price_that_returns():
         dated(rate("3", "gpu"), "01-01", "06-30"),
         dated(rate("1"), "08-01"),
     ]
-    assert tables(listed(rates=rates))["Changes to come"] == [
+    assert changes(tables(listed(rates=rates))) == [
         ("2026-04-01", "Any job: core-hours", "0.80 USD per core-hour", "1.00 USD per core-hour"),
         ("2026-06-01", "Jobs in queue new: core-hours", "0.10 USD per core-hour", "1.00 USD per core-hour"),
         ("2026-07-01", "Any job: GPU-hours", "3.00 USD per GPU-hour", "no price"),
@@ -128,11 +133,11 @@ def test_classes_share_what_is_alike_and_have_their_own_where_they_differ():
         "Compute prices",
         "Storage prices for the class external",
         "Storage prices for the classes internal and any other",
-        "Changes to come",
+        "From 2026-06-01",
     ]
-    assert [row[2:] for row in found["Changes to come"]] == [
-        ("the class external", "2.00 USD per core-hour", "3.00 USD per core-hour"),
-        ("the class external", "none", "× 1.5"),
+    assert found["From 2026-06-01"] == [
+        ("Any job: core-hours, for the class external", "2.00 USD per core-hour", "3.00 USD per core-hour"),
+        ("The factor on the general prices, for the class external", "none", "× 1.5"),
     ]
 
 
@@ -155,7 +160,7 @@ def test_formulas_and_factors_stand_apart_since_factors_multiply():
         ("Jobs of at least 1,024 nodes", "× 1"),
         ("Jobs in queue small", "× 3"),
     ]
-    assert [row[2:] for row in found["Changes to come"]] == [("1 × cores", "2 × cores")]
+    assert [row[2:] for row in changes(found)] == [("1 × cores", "2 × cores")]
 
 
 @pytest.mark.parametrize(
@@ -182,7 +187,7 @@ def test_what_every_group_gets_free_and_when_that_ends():
         ("Every group", "5,000 TB-hours every half-year", "storage, where flash counts × 10"),
         ("Every group", "1 TB", "space on home"),
     ]
-    ((first, _, before, after),) = found["Changes to come"]
+    ((first, _, before, after),) = changes(found)
     assert (first, before, after) == ("2026-07-01", "68.00 USD every month", "nothing")
 
 
@@ -194,3 +199,17 @@ def test_the_pdf_has_every_sentence_and_cell_as_text():
     sentences = [each for section in data["sections"] for each in section["sentences"]]
     assert "Jobs in queue <b>q&a" in cells
     assert [each for each in cells + sentences if each not in text] == []
+
+
+def test_a_row_that_is_longer_than_a_page_goes_on_to_the_next():
+    long = replace(allocation(5), reason="word " * 900)
+    assert (
+        " ".join(pages(as_pdf(published(rules(allocations=[long]), MARCH, [""]), None))).count("word") == 900
+    )
+
+
+def test_the_order_among_equally_specific_prices_is_given_only_where_it_matters():
+    queues = [rate("1"), rate("2", queue="big"), rate("3", queue="gpu")]
+    assert "most specific" in (text := said(listed(rates=queues), "Compute"))
+    assert "QOS" not in text
+    assert "QOS, queue" in said(listed(rates=[*queues, rate("4", qos="high")]), "Compute")

@@ -40,8 +40,12 @@ class Free(Topic):
         return found
 
     def tables(self) -> list[Table]:
-        headings = {"groups": "For", "amount": "Amount", "covers": "Covers", "days": "When", "name": "Name"}
-        return table("Free allocations", self._rows, **headings)
+        headings = {"groups": "For", "amount": "Amount", "covers": "Covers", "days": "When"}
+        rows = [
+            row | {"amount": f"{row['amount']} ({row['reason']})"} if row["reason"] else row
+            for row in self._rows
+        ]
+        return table("Free allocations", rows, **headings)
 
     @cached_property
     def _drawn(self) -> list[AllocationValue]:
@@ -69,7 +73,7 @@ class Free(Topic):
                 "amount": amount,
                 "covers": covered,
                 "days": f"from {each.first_date}" + (f" to {each.last_date}" if each.last_date else ""),
-                "name": each.reason,
+                "reason": each.reason,
             }
             for each, amount, covered in given
         ]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 from accounting.billing.publishing.free import Free
@@ -44,10 +44,13 @@ class PublishedList:
         }
 
 
+def _priced_rows(rules: Rules) -> list[Any]:
+    return [*rules.rates, *rules.storage_rates, *rules.tiers, *rules.surcharges]
+
+
 def all_classes(rules: Rules) -> set[str]:
     """Return the classes that a payer or a price names."""
-    rows: list[Any] = [*rules.centres, *rules.rates, *rules.storage_rates, *rules.surcharges]
-    return {each.rate_class for each in rows} - {""}
+    return {each.rate_class for each in (*rules.centres, *_priced_rows(rules))} - {""}
 
 
 def published(rules: Rules, day: date, classes: Collection[str]) -> PublishedList:
@@ -55,10 +58,7 @@ def published(rules: Rules, day: date, classes: Collection[str]) -> PublishedLis
     ordered = sorted(classes, key=lambda name: (not name, name))
     topics = {name: _topics(rules, day, name) for name in ordered}
     sections = [_joined(dict(zip(ordered, each, strict=True))) for each in zip(*topics.values(), strict=True)]
-    changes = _shared({name: list(_changes(rules, day, name)) for name in ordered})
-    rows = [row | {"payers": payers} for row, payers in sorted(changes, key=lambda each: each[0]["from"])]
-    headings = {"from": "From", "what": "What", "payers": "For", "before": "Until then", "after": "Then"}
-    sections.append(Section("Changes to come", [], table("Changes to come", rows, **headings)))
+    sections.append(_to_come(rules, day, ordered))
     has_prices = any(
         topic.tables() for own in topics.values() for topic in own if isinstance(topic, Compute | Storage)
     )
@@ -68,8 +68,10 @@ def published(rules: Rules, day: date, classes: Collection[str]) -> PublishedLis
         f"These are the prices of {day}{whose}, in {rules.currency}."
         if has_prices
         else f"No prices are set for {day}{whose}.",
-        "Whatever has no price here is not thereby free: ask the centre before you count on it.",
+        "If something has no price here, do not take it to be free: ask the centre.",
     ]
+    if not named and any(each.rate_class for each in _priced_rows(rules)):
+        introduction.append("This is the general list. The payer of your group may have other prices.")
     return PublishedList(
         day, rules.currency, named, introduction, [each for each in sections if each.sentences or each.tables]
     )
@@ -115,6 +117,15 @@ def _payers(classes: Sequence[str]) -> str:
     return f"the classes {', '.join(others)} and {last}" if others else f"the class {last}"
 
 
+def _to_come(rules: Rules, day: date, classes: Sequence[str]) -> Section:
+    by_day = defaultdict(list)
+    for row, payers in _shared({name: list(_changes(rules, day, name)) for name in classes}):
+        by_day[row["from"]].append(row | {"what": f"{row['what']}, for {payers}"} if payers else row)
+    headings = {"what": "What changes", "before": "Until then", "after": "From then on"}
+    tables = (table(f"From {first}", by_day[first], **headings) for first in sorted(by_day))
+    return Section("Changes to come", [], list(chain(*tables)))
+
+
 def _changes(rules: Rules, day: date, rate_class: str) -> Iterator[dict[str, str]]:
     """Compare the list of each later day on which a rule begins or ends with the list before it."""
     lists = (_topics(rules, each, rate_class) for each in [day, *_later_days(rules, day)])
@@ -127,8 +138,12 @@ def _changes(rules: Rules, day: date, rate_class: str) -> Iterator[dict[str, str
 
 def _later_days(rules: Rules, day: date) -> list[date]:
     given: Iterable[Any] = (*rules.allocations, *rules.storage_allocations)
-    rows: list[Any] = [*rules.rates, *rules.storage_rates, *rules.tiers, *rules.surcharges]
-    rows += [*rules.weights, *rules.policies, *(each for each in given if each.every_group)]
+    rows = [
+        *_priced_rows(rules),
+        *rules.weights,
+        *rules.policies,
+        *(each for each in given if each.every_group),
+    ]
     edges = {edge for row in rows for edge in (row.first_date, end_after(getattr(row, "last_date", None)))}
     return sorted(edge for edge in edges if day < edge < date.max)
 

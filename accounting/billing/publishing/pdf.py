@@ -27,10 +27,7 @@ def as_pdf(prices: PublishedList, issuer: Issuer | None) -> bytes:
 
 def _section(section: Section) -> list[Flowable]:
     parts = pdf.heading(section.title)
-    if section.sentences:
-        parts += [paragraph(" ".join(section.sentences), size=9.5), Spacer(0, 2 * mm)]
     for table in section.tables:
-        if len(section.tables) > 1 or " for " in table.title:
-            parts += [CondPageBreak(25 * mm), paragraph(table.title, size=9.5, bold=True), Spacer(0, mm)]
+        parts += [CondPageBreak(30 * mm), paragraph(table.title, bold=True, colour=GREY), Spacer(0, mm)]
         parts += [pdf.grid(table, figure_width=24 * mm), Spacer(0, 3 * mm)]
-    return parts
+    return [*parts, paragraph(" ".join(section.sentences), size=9)]

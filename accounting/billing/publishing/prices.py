@@ -19,7 +19,7 @@ from accounting.billing.models.tiers import (
     factors_in_force,
     tiers_in_force,
 )
-from accounting.billing.publishing.topics import Topic, spelt, table
+from accounting.billing.publishing.topics import Topic, precedence, spelt, table
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Period, fiscal_year
 from accounting.common.tables import Column, Table, plain
@@ -126,10 +126,8 @@ class Compute(_Priced):
         if len(set(resources)) > 1:
             found.append("It pays for each thing that has a price for it, and these amounts add up.")
         if len(resources) > len(set(resources)):
-            found.append(
-                "Where several prices for the same thing fit a job, the one that names the most holds. "
-                "Between equals, a GPU type goes first, then a QOS, a queue and a cluster."
-            )
+            ranks = (rate.narrowness for rate in map(self.rate_for, self._keys) if rate)
+            found += precedence("prices for the same thing", ranks, order="GPU type, QOS, queue, cluster")
         if len({bool(rate.rate_class) for rate in map(self.rate_for, self._keys) if rate}) > 1:
             own = [name for key, name in self.subjects().items() if self._is_own(key)]
             found.append(f"The class’s own prices go before all others. They are for: {'; '.join(own)}.")

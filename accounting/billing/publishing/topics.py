@@ -1,7 +1,7 @@
 """What the parts of a price list have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -58,6 +58,14 @@ def table(title: str, rows: Sequence[Mapping[str, Any]], *figures: Column, **hea
     """Return a table without the columns of text that are empty, or none if it has no rows."""
     texts = [Column(key, heading) for key, heading in headings.items() if any(row[key] for row in rows)]
     return [Table(title, [*texts, *figures], rows)] if rows else []
+
+
+def precedence(things: str, ranks: Iterable[tuple[int, ...]], *, order: str) -> list[str]:
+    """Say which row holds, as far as a reader of rows with these values of `specificity` needs it."""
+    counts = [rank[0] for rank in set(ranks)]
+    found = [f"Where several {things} fit a job, the most specific holds."] * (len(counts) > 1)
+    ties = len(counts) > len(set(counts))
+    return found + [f"Of two that name equally much, the one wins that names the earlier of: {order}."] * ties
 
 
 def spelt(number: Decimal) -> str:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from accounting.billing.models import Allocation
 from accounting.billing.models.prices import in_force
-from accounting.billing.publishing.topics import Topic, spelt, table
+from accounting.billing.publishing.topics import Topic, precedence, spelt, table
 from accounting.common.periods import end_after
 from accounting.common.tables import Table
 from accounting.usage.models.runs import OUTCOME_CHOICES
 from accounting.usage.models.weights import at_least
 from accounting.usage.resources import Resource
-from accounting.usage.sums.formulas import WeightValue
+from accounting.usage.sums.formulas import WeightValue, specificity
 from scheduler.runs import Outcome
 
 _DEFAULT_FORMULA = "1 × cores"
@@ -55,11 +55,11 @@ class Units(Topic):
             found.append("Of the terms in max(…), only the largest counts.")
         if any(entry.minimum_seconds for entry in self._entries.values() if entry.has_weights):
             found.append("A job that is shorter than a formula’s minimum counts as that long.")
-        if len(self._formulas) > 1:
-            found.append("Where several formulas fit a job, the one that names the most holds.")
+        scopes = ((j.qos, j.queue, j.min_nodes, j.min_cores, j.cluster_id) for j in self._formulas)
+        found += precedence("formulas", map(specificity, scopes), order="QOS, queue, nodes, cores, cluster")
         if self._factors:
             found.append("The result is multiplied by every factor that fits the job.")
-        if sum(bool(jobs.min_nodes or jobs.min_cores) for jobs in self._entries) > 1:
+        if len({each.ladder for each in self._entries.values()}) < len(self._entries):
             found.append("Of rows that differ only in their size, the largest that a job reaches holds.")
         return found
 
