@@ -39,6 +39,7 @@ WIDTH, HEIGHT = A4[0] - 2 * MARGIN, A4[1] - MARGIN - FOOT
 INK, GREY, ACCENT, TINT, RULE = map(colors.HexColor, ("#1c2430", "#5c6673", "#1f4e6b", "#eaf1f5", "#d5dbe1"))
 # The padding is reportlab's own.
 _SIZE, _PADDING, _LEAST_TEXT_WIDTH = 8.5, 6, 38 * mm
+_LONG_TEXT = 500
 TABLE_STYLE = [
     ("FONT", (0, 0), (-1, -1), REGULAR, 8.5, 11.5),
     ("TEXTCOLOR", (0, 0), (-1, -1), INK),
@@ -150,4 +151,6 @@ def grid(table: Table, *, figure_width: float) -> LongTable:
     style = [*TABLE_STYLE, ("ALIGN", (texts, 0), (-1, -1), "RIGHT"), ("VALIGN", (0, 0), (-1, 0), "BOTTOM")]
     style += [("FONT", (0, 1), (-1, -1), REGULAR, size, 11.5 * scale)]
     widths = [*[(WIDTH - sum(figures)) / texts] * texts, *figures]
-    return LongTable(rows, widths, style=style, repeatRows=1, splitInRow=1)
+    # Only a row that may be taller than a page is broken, as reportlab would break any that meets the foot.
+    is_tall = any(len(text) > _LONG_TEXT for row in cells for text in row)
+    return LongTable(rows, widths, style=style, repeatRows=1, splitInRow=is_tall)

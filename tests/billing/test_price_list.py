@@ -1,6 +1,7 @@
 """The published price list, from plain rules. Every expected price is worked out by hand."""
 
 import json
+import random
 from dataclasses import replace
 from decimal import Decimal
 
@@ -11,8 +12,9 @@ from accounting.billing.models.storage import SpaceValue, StorageRateValue
 from accounting.billing.models.tiers import SurchargeValue, TierValue
 from accounting.billing.publishing.lists import published
 from accounting.billing.publishing.pdf import as_pdf
+from accounting.common.periods import Period
 from accounting.usage.sums.formulas import WeightValue
-from tests.billing.plain import allocation, day, rate, rules
+from tests.billing.plain import allocation, day, fund, minor, pricing, rate, rules, used
 from tests.support.pdf import pages
 
 TB, JANUARY, MARCH = 10**12, day("01-01"), day("03-01")
@@ -213,3 +215,17 @@ def test_the_order_among_equally_specific_prices_is_given_only_where_it_matters(
     assert "most specific" in (text := said(listed(rates=queues), "Compute"))
     assert "QOS" not in text
     assert "QOS, queue" in said(listed(rates=[*queues, rate("4", qos="high")]), "Compute")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_listed_price_is_what_a_job_of_its_row_is_billed(seed):
+    pick = random.Random(seed)
+    scopes = pick.sample([(q, s, c) for q in ("", "a", "b") for s in ("", "x") for c in ("", "external")], 5)
+    rows = {
+        "rates": [rate(pick.randint(1, 9), queue=q, qos=s, rate_class=c) for q, s, c in scopes],
+        "surcharges": [HALF_MORE],
+    }
+    for jobs, _, price in tables(listed("external", **rows))["Compute prices"]:
+        place = {"queue": jobs.partition("queue ")[2][:1], "qos": jobs.partition("QOS ")[2]}
+        priced = pricing([used("03-01", 1, **place)], funding=fund("geo", x=100), **rows)
+        assert minor(priced.month(Period.parse("2026-03")).lines, "code") == {"x": Decimal(price) * 100}

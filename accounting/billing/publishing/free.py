@@ -73,7 +73,7 @@ class Free(Topic):
                 "amount": amount,
                 "covers": covered,
                 "days": f"from {each.first_date}" + (f" to {each.last_date}" if each.last_date else ""),
-                "reason": each.reason,
+                "reason": " ".join(each.reason.split()),
             }
             for each, amount, covered in given
         ]
