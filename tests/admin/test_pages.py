@@ -103,7 +103,7 @@ def test_the_menu_shows_what_may_be_opened_and_loses_nothing(client, loaded):
     unknown = [{"models": [{"object_name": "Thing", "name": "Things"}]}]
 
     assert [(part["name"], len(part["models"])) for part in home.context["app_list"]] == [
-        ("Prices and funding", 1)
+        ("Prices and funding", 2)
     ]
     assert "geo" not in home.text
     assert client.get("/admin/group/", {"name": "geo"}).status_code == 403
