@@ -166,7 +166,7 @@ def _match(table: Table, file: PolicyFile, merged: Merged, *, prune: bool) -> No
 
 
 def _paired(table: Table, entries: Sequence[Entry], stored: Sequence[Any]) -> dict[Entry, Any]:
-    """Find the rule that each entry stands for: an equal one, that of its reference, or that of its identity."""
+    """Find the rule that each entry stands for: an equal one, else by its reference or identity."""
     pairs, taken = dict[Entry, Any](), set()
     for sign in (
         lambda row: repr(table.written(row)),
