@@ -28,4 +28,4 @@ def names_stay_text(response, text):
         return 0 < joined.count(MARKUP) == joined.count(f"={OWN}") + joined.count(f"={OTHER}")
     if "spreadsheet" in kind:
         return MARKUP not in text and "<f>" not in text
-    return "json" in kind or kind.startswith("text/plain") or MARKUP not in text
+    return "json" in kind or kind.startswith(("text/plain", "application/toml")) or MARKUP not in text

@@ -96,6 +96,7 @@ def test_a_copy_from_a_git_url_is_whole_and_loads_a_file(checkout, tmp_path):
     site = as_if_migrated(Site(tmp_path, program=[install(git_url, tmp_path, checkout)]))
     site.run("loadaccounting", GRID_ENGINE_SAMPLE)
     assert "ökologie" in site.run("usagereport").stdout
+    assert "[[tiers]]" in site.run("applypolicy", "--example", "spend-tiers").stdout
 
 
 def test_an_installed_copy_loads_a_file_and_serves_its_pages(checkout, tmp_path, page):

@@ -18,6 +18,7 @@ from accounting.billing.policies.tables import may_apply, may_export
 from accounting.billing.rules.reasons import REASON_LENGTH
 from accounting.common.files import attachment
 from accounting.common.sheets.cells import BadFile
+from scheduler.filters import MAX_PAGE_SIZE
 
 _TITLE = "Apply a policy file"
 
@@ -80,7 +81,7 @@ class PolicyFileAdmin(PagesAdmin):
             title=f"{_TITLE}: {policy['name']}",
             errors=["The rules or the usage have changed since your preview. This is a new one."] * is_stale,
             preview=preview,
-            tables=list(map(shown, preview.tables)),
+            tables=[shown(table, limit=MAX_PAGE_SIZE) for table in preview.tables],
             fields=fields | ({"prune": "on"} if policy["prune"] else {}),
             reason=given["reason"],
             reason_length=REASON_LENGTH,
