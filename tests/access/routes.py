@@ -72,7 +72,7 @@ NAMED = {
     "complete": _report(
         ANY, *(f"kind={kind}" for kind in ("group", "user", "queue", "org1", "filesystem", "storage_user"))
     ),
-    **{route: _report(ANY, "on=2026-03-01", "format=pdf") for route in ("prices", "price-list")},
+    **{route: _report(ANY, "on=2026-03-01") for route in ("prices", "price-list")},
     "annual": _report(ALL, "period=2026"),
     "annual-report": Rule(ALL, queries=("period=2026",)),
     "login": Rule(ANY, status=302),
