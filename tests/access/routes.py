@@ -116,7 +116,7 @@ NAMED = {
     "accounting_statement_send": Rule("FS", "FS", "statement", status=302),
     "accounting_closing_send": Rule("FS", "FS", "closing", status=302),
     "accounting_journalbatch_download": Rule("FRS", "", "journalbatch"),
-    "accounting_journalbatch_next": _report("FRS", "detail"),
+    "accounting_journalbatch_next": _report("FRS", "detail=on", urlencode({"layout": name(OWN, "layout")})),
     "accounting_journalbatch_post": Rule("FS", "FS", status=302),
     "accounting_journalbatch_posted_through": Rule("FS", "FS"),
     "journalbatch-list": Rule("FRS", "FS"),

@@ -224,7 +224,7 @@ def test_finance_types_a_layout_and_posts_in_it_in_the_admin(file, client):
         in client.post(ADMIN + "post/", {"through": 2, "layout": "ledger"}, follow=True).text
     )
     CostCentre.objects.filter(code="B").update(ledger_code="20-008")
-    assert 'name="current_codes"' in client.get(ADMIN + "next/?layout=ledger").text
+    assert "current_codes=on" in client.get(ADMIN + "next/?layout=ledger").text
     assert "20,008,40.00" in client.get(ADMIN + "next/?layout=ledger&current_codes=on").text
     page = client.post(
         ADMIN + "post/", {"through": 2, "layout": "ledger", "current_codes": "on"}, follow=True

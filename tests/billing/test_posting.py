@@ -20,11 +20,13 @@ from accounting.models import (
     ManualEntry,
     PostedBefore,
     Rate,
+    Tier,
 )
 from tests.billing.issued import must, run
 from tests.billing.ledger import balances, close_march, prepare, reprice, rows, sign_in
 from tests.billing.support import LATER, allocate, close, fund, job
 from tests.imports.support import load, sacct
+from tests.storage.support import picture
 from tests.support.site import Site
 
 pytestmark = pytest.mark.django_db
@@ -314,3 +316,22 @@ def test_after_an_upgrade_that_knew_no_fiscal_year_the_next_closing_fixes_it(upg
         ("2026", "12"),
         ("2027", "1"),
     }
+
+
+@pytest.mark.parametrize("options", [(), ("--detail",)])
+def test_a_discount_comes_off_the_revenue_that_it_reduces(file, post, options):
+    prepare(file), Issuer.objects.update(storage_revenue_code="DISK")
+    picture("2026-03-01", geo=10), picture("2026-03-31", geo=10)
+    month = ("--from=2026-01-01", "--within=month")
+    must("setrate", "--resource=storage", "--price=8", "--from=2026-01-01")
+    must("setrate", "--resource=storage", "--price=5", "--above=4", *month)
+    must("setrate", "--resource=core", "--price=0.5", "--above=60", *month)
+    close("2026-03")
+    # 60 core-hours at 1 and 40 at 0.50; 4 TB-months at 8 and 6 at 5.
+    text = post(*options)
+    assert balances(text) == {"OLD": 142, "REV": -80, "DISK": -62}
+    if options:
+        discounts = {row[1:] for row in rows(text, "kind", "account", "debit") if row[0] == "discount"}
+        assert discounts == {("REV", "20.00"), ("DISK", "18.00"), ("OLD", "0.00")}
+    Tier.objects.filter(resource="core").delete(), must("correct", "--reason=No tier")
+    assert balances(post(*options)) == {"OLD": 20, "REV": -20} and disagreements() == []
