@@ -37,6 +37,29 @@ set_up_python() {
 # Installs the servers, the browser and the Python packages that tests and benchmarks need, and any
 # further Debian packages that are named.
 set_up_development() {
+    install_debian_packages "$@"
+    set_up_all_python
+}
+
+# Installs that, and what only the tests need. Each installer keeps at most one core busy, so they run together.
+set_up_full_tests() {
+    local jobs=() job
+    install_mysql & jobs+=($!)
+    install_debian_packages
+    install_node_packages & jobs+=($!)
+    unpack_newer_slurm & jobs+=($!)
+    set_up_all_python
+    for job in "${jobs[@]}"; do
+        wait "$job"
+    done
+}
+
+set_up_all_python() {
+    set_up_python
+    make_venv "$root/.venv" -r "$root/requirements.txt" -r "$root/requirements-dev.txt"
+}
+
+install_debian_packages() {
     local missing=("$@") sudo=() program
     PATH=$PATH:/usr/sbin
     command -v mariadbd >/dev/null || missing+=(mariadb-server)
@@ -73,8 +96,6 @@ set_up_development() {
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
             apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
     fi
-    set_up_python
-    make_venv "$root/.venv" -r "$root/requirements.txt" -r "$root/requirements-dev.txt"
 }
 
 # A real OpenID provider, and the checker of accessibility.
