@@ -3,18 +3,21 @@ from urllib.parse import urlencode
 
 import pytest
 from django.contrib.auth.models import Permission, User
-from django.db import connection, reset_queries, transaction
-from django.test.utils import CaptureQueriesContext
+from django.db import transaction
+from django.test import Client
+from django.utils import timezone
 
-from accounting.models import Budget, CostCentre, Run, RunVersion, StatementLine
+from accounting.billing.closing.correcting import correct
+from accounting.models import Budget, CostCentre, ManualEntry, Run, RunVersion, StatementLine
 from tests.access import world as data
 from tests.access.reading import names_stay_text, text_of
 from tests.access.routes import NAMED, address, routes, rows_of, rule_of, walk
 from tests.access.world import OTHER, OWN, name
 from tests.billing.support import close
 from tests.imports.support import load, sacct
+from tests.support.queries import statements
 
-pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("world")]
+pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("world", "menu_once")]
 
 EVERY_PERMISSION = "L with every permission"
 BY_GROUP = ("run", "budget", "allocation", "statementline")
@@ -22,9 +25,9 @@ BY_GROUP = ("run", "budget", "allocation", "statementline")
 
 def attempt(client, method, path):
     """Return the response and whether it wrote anything, and undo what it wrote."""
-    with transaction.atomic(), CaptureQueriesContext(connection) as queries:
+    with transaction.atomic(), statements() as sent:
         response = client.generic(method, path, "post=yes", "application/x-www-form-urlencoded")
-        wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
+        wrote = any(sql.startswith(("INSERT", "UPDATE", "DELETE")) for sql in sent)
         transaction.set_rollback(True)
     return response, wrote
 
@@ -143,18 +146,21 @@ def test_asking_for_the_other_group_is_like_asking_for_nobody(client, log_in):
         *(("cost_centre", "cc"), ("owner__user", "user"), ("cost_centre__code", "cc")),
         *(("statement__code", "cc"), ("name", "group"), ("filesystem", "vault")),
     ]
+    unnamed = [each for each in probes if each[0] != "name"]
     for route, rule, _, paths in walk(user):
         if "L" not in rule.readers or rule.model or not (rule.queries[1:] or route in SEARCHED):
             continue
-        for key, kind in probes:
+        # A group's page is slow and takes only its name, so it gets all else at once.
+        for asked in [[("name", "group")], unnamed] if route == "group" else ([each] for each in probes):
             real, unreal = (
-                client.get(f"{paths[0]}&{urlencode({key: name(side, kind)})}") for side in (OTHER, nobody)
+                client.get(f"{paths[0]}&{urlencode([(each, name(side, kind)) for each, kind in asked])}")
+                for side in (OTHER, nobody)
             )
-            assert real.status_code == unreal.status_code, (route, key)
+            assert real.status_code == unreal.status_code, (route, asked)
             # The two names are equally long, and so is all else that varies, such as the CSRF token.
             shown, baseline = text_of(real), text_of(unreal)
-            assert shown.count(OTHER) == baseline.count(nobody), (route, key)
-            assert len(shown) == len(baseline), (route, key)
+            assert shown.count(OTHER) == baseline.count(nobody), (route, asked)
+            assert len(shown) == len(baseline), (route, asked)
 
 
 SEARCHED = {
@@ -194,12 +200,14 @@ def test_a_leaders_totals_are_their_own(client, log_in):
     assert client.get("/api/v1/runs/").json()["results"] == []
 
 
-@pytest.mark.parametrize("letter", "SL")
 @pytest.mark.full
-def test_pages_keep_their_number_of_queries_as_data_grows(client, log_in, file, letter):
-    user = log_in(letter)
-    paths = {
-        paths[0]: route
+def test_pages_keep_their_number_of_queries_as_data_grows(file):
+    users, clients = {letter: data.person(letter) for letter in "SL"}, {letter: Client() for letter in "SL"}
+    for letter, user in users.items():
+        clients[letter].force_login(user)
+    pages = {
+        (letter, paths[0]): route
+        for letter, user in users.items()
         for route, rule, _, paths in walk(user)
         if letter in rule.readers
         and not route.endswith(("_add", "_delete", "history", "api-schema"))
@@ -207,27 +215,32 @@ def test_pages_keep_their_number_of_queries_as_data_grows(client, log_in, file, 
         and not route.endswith(("withdraw", "withdrawal", "run_change", "correct", "waive"))
     }
 
-    def count(path):
-        # Django's log holds 9,000 queries, and a full one would count no more.
-        reset_queries()
-        with CaptureQueriesContext(connection) as queries:
-            client.get(path)
-        return len(queries)
+    def count(letter, path):
+        with statements() as sent:
+            clients[letter].get(path)
+        return len(sent)
 
+    # The next batch then has a statement to read, before as after.
+    ManualEntry.objects.create(
+        cost_centre=CostCentre.objects.first(), entry_date=data.MARCH, amount=1, reason="Late"
+    )
+    correct(reason="Late", now=timezone.now(), force=True)
     # The first call after an import fills the cache, which only pages with figures use.
-    for path, route in paths.items():
+    for page, route in pages.items():
         if route in NAMED or "budget" in route or "allocation" in route:
-            client.get(path)
-    before = {path: count(path) for path in paths}
+            count(*page)
+    before = {page: count(*page) for page in pages}
     for n in range(1, 4):
         rows = [*data.jobs(OWN, 100 * n, User=f"user{n}"), *data.jobs(OTHER, 100 * n + 50, variant=str(n))]
         load(file(sacct(*rows)), "--cluster", "orion")
-        data.add_group(OTHER, str(n)), data.load_queue(file, n), data.add_own_things(user)
+        data.add_group(OTHER, str(n)), data.load_queue(file, n)
+        for user in users.values():
+            data.add_own_things(user)
         Budget.objects.create(
             group=name(OWN, "group"), first_date=data.MARCH, last_date="2030-01-01", limit=n
         )
     close("2026-04", force=True)
     assert CostCentre.objects.count() == 5
 
-    suspects = {path: was for path, was in before.items() if count(path) > was}
-    assert {path: (was, now) for path, was in suspects.items() if (now := count(path)) > was} == {}
+    suspects = {page: was for page, was in before.items() if count(*page) > was}
+    assert {page: (was, now) for page, was in suspects.items() if (now := count(*page)) > was} == {}

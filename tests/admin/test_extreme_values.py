@@ -91,6 +91,7 @@ def forms_under(client, changelist):
 
 @pytest.mark.full
 @pytest.mark.django_db
+@pytest.mark.usefixtures("menu_once")
 def test_no_date_or_number_breaks_a_form_or_the_pages_after_it(admin_client, file, settings, tmp_path):
     build(file)
     settings.SOURCE_FOLDERS = [str(tmp_path)]

@@ -6,6 +6,7 @@ import sys
 import uuid
 
 import pytest
+from django.contrib import admin
 from django.contrib.auth.models import Permission
 from django.db import connection
 
@@ -85,6 +86,17 @@ def log_in_with(client, django_user_model):
         return user
 
     return log_in
+
+
+@pytest.fixture
+def menu_once(monkeypatch):
+    """Leave the menu to the first page. It is the same beside every other, and a fifth of what one costs."""
+    whole = admin.site.get_app_list
+
+    def get_app_list(request, app_label=None):
+        return whole(request, app_label) if app_label or request.path == "/admin/" else []
+
+    monkeypatch.setattr(admin.site, "get_app_list", get_app_list)
 
 
 @pytest.fixture

@@ -1,8 +1,21 @@
-"""The database's plans for the queries that the product really sends."""
+"""The queries that the product really sends, and the database's plans for them."""
 
 from contextlib import contextmanager
 
 from django.db import connection
+
+
+@contextmanager
+def statements():
+    """Yield a list that fills with the block's SQL. Django's own log is slower, and stops at 9,000."""
+    sent = []
+
+    def note(execute, sql, *arguments):
+        sent.append(sql)
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(note):
+        yield sent
 
 
 @contextmanager
