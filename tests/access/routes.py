@@ -25,7 +25,7 @@ _MODELS = {
     "statement closing delivery forcedchange journalbatch": ("FRS", "", "", ""),
     "rate weight policy waiver manualentry costcentre funding monthlock": ("FRS", "FS", "FS", "FS"),
     "fallbackpayer repricing storagerate storageallocation fee service": ("FRS", "FS", "FS", "FS"),
-    "journallayout": ("FRS", "FS", "FS", "FS"),
+    "tier surcharge journallayout": ("FRS", "FS", "FS", "FS"),
     "issuer": ("FRS", "", "FS", ""),
     "import": (STAFF, "OS", "", ""),
     "cluster filesystem groupalias limitedgroup": (STAFF, "OS", "OS", "OS"),
