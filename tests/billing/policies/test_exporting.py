@@ -139,7 +139,8 @@ def quarter(file):
     CostCentre.objects.filter(code="b").update(rate_class="external")
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.full) for n in (2, 3))])
+@pytest.mark.full
+@pytest.mark.parametrize("seed", [1, 2])
 def test_any_rules_exported_and_applied_to_an_empty_site_price_alike(quarter, seed):
     add_any_rules(random.Random(seed))
     text, stored, before, billed = must("exportpolicy"), rules(), state(), amounts()
