@@ -337,8 +337,10 @@ class _Planned:
         for name, factor in factors.items():
             if name in classes:
                 yield f"The class {name} pays {plain(factor)} times the prices that name no class."
+        before = ", before the surcharge" if factors.keys() & classes.keys() else ""
         for priced, tiers in tiers_in_force(rules.tiers, rates, day).items():
             steps = "; ".join(f"{plain(each.price)} above {each.threshold}" for each in tiers)
+            steps += before
             yield f"The price per {priced.description} has tiers, which the list price leaves out: {steps}."
 
 

@@ -180,12 +180,13 @@ def test_the_shares_of_failed_jobs(shares, expected):
 
 def test_what_every_group_gets_free_and_when_that_ends():
     monthly = replace(allocation(68, unit="money", every="month", last="06-30"), matching="gts-*")
+    monthly = replace(monthly, excepting="gts-bio, gts-geo")
     hours = replace(allocation(5000, unit="storage-hours", every="half-year"), factors="flash=10", priority=1)
     space = SpaceValue(1, "", True, TB, "home", JANUARY, None, None, "", "")
     own = replace(space, group="geo", every_group=False)
     found = tables(listed(allocations=[hours, monthly], storage_allocations=[space, own]))
     assert [row[:3] for row in found["Free allocations"]] == [
-        ("Every group matching gts-*", "68.00 USD every month", "compute"),
+        ("Every group matching gts-* except some names", "68.00 USD every month", "compute"),
         ("Every group", "5,000 TB-hours every half-year", "storage, where flash counts × 10"),
         ("Every group", "1 TB", "space on home"),
     ]

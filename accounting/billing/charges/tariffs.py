@@ -15,13 +15,13 @@ from accounting.billing.charges.prices import Chosen, PriceList, telling_bits
 from accounting.billing.funding import Payers, Shares
 from accounting.billing.lines import NOBODY, LineKey
 from accounting.billing.models.funding import FundingValue
+from accounting.billing.models.prices import charged_percent
 from accounting.billing.models.tiers import RateKey, tiers_in_force
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period, end_after
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import AnyOwner, Scope
 from accounting.usage.resources import Resource
-from scheduler.runs import Outcome
 
 # The name of the source whose charges tariffs book.
 COMPUTE = "compute"
@@ -175,7 +175,10 @@ class Tariffs:
         self, scope: Scope, outcome: str, held: int, day: date, classes: tuple[tuple[str, Decimal], ...]
     ) -> Terms:
         """Work out the terms for shares that are given by their rate class and percentage."""
-        prices, charged = self._prices(day), self._charged_share(outcome, day)
+        prices, charged = (
+            self._prices(day),
+            Fraction(charged_percent(self.rules.policies, outcome, day)) / 100,
+        )
         is_old = self.rules.draws_the_old_way(day)
         paid = {Resource.UNIT} if is_old else prices.paid_by_units(scope)
         terms = Terms(waived=1 - charged, paid_by_units={each.position for each in paid})
@@ -207,14 +210,6 @@ class Tariffs:
         )
         terms.has_free_gpus = bool(held & Resource.GPU.bit) and has_rates and not prices.prices_gpus
         return terms
-
-    def _charged_share(self, outcome: str, day: date) -> Fraction:
-        entries = [
-            entry for entry in self.rules.policies if entry.outcome == outcome and entry.first_date <= day
-        ]
-        if not entries:
-            return Fraction(outcome != Outcome.NODE_FAILURE)
-        return Fraction(max(entries, key=lambda entry: entry.first_date).share) / 100
 
 
 def _price(chosen: Chosen, part: Fraction, surcharge: Decimal | int) -> _Price:

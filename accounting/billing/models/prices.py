@@ -24,6 +24,7 @@ from accounting.usage.resources import Resource
 from accounting.usage.sums.formulas import specificity
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, GpuTypeField, NameField
+from scheduler.runs import Outcome
 
 
 class Cause(models.TextChoices):
@@ -189,6 +190,12 @@ class PolicyValue:
     outcome: str
     share: Decimal
     first_date: date
+
+
+def charged_percent(policies: Iterable[PolicyValue], outcome: str, day: date) -> Decimal:
+    own = (each for each in policies if each.outcome == outcome and each.first_date <= day)
+    latest = max(own, key=lambda each: each.first_date, default=None)
+    return latest.share if latest else Decimal(0 if outcome == Outcome.NODE_FAILURE else 100)
 
 
 class Waiver(RunAttachment):

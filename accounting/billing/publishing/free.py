@@ -7,6 +7,7 @@ from typing import Any
 
 from accounting.billing.models import Allocation
 from accounting.billing.models.allocations import AllocationValue, unit_name
+from accounting.billing.models.holders import ForGroups, patterns
 from accounting.billing.models.storage import SpaceValue
 from accounting.billing.publishing.topics import Topic, spelt, table
 from accounting.common.periods import end_after
@@ -69,7 +70,7 @@ class Free(Topic):
         ]
         return [
             {
-                "groups": each.whom.replace("every", "Every", 1),
+                "groups": _whom(each),
                 "amount": amount,
                 "covers": covered,
                 "days": f"from {each.first_date}" + (f" to {each.last_date}" if each.last_date else ""),
@@ -99,3 +100,15 @@ class Free(Topic):
             return (allocation.covers or "compute") + self.where(allocation)
         factors = allocation.factors.replace("=", " counts × ")
         return f"storage, where {factors}" if factors else "storage"
+
+
+def _whom(allocation: ForGroups) -> str:
+    """Say which groups get it. The list is for everybody, so it shows patterns and names no group."""
+
+    def shown(text: str) -> str:
+        return ", ".join(
+            dict.fromkeys(each if set("*?[") & set(each) else "some names" for each in patterns(text))
+        )
+
+    parts = {"matching": allocation.matching, "except": allocation.excepting}
+    return " ".join(["Every group", *(f"{word} {shown(text)}" for word, text in parts.items() if text)])

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from accounting.billing.models import Allocation
-from accounting.billing.models.prices import in_force
+from accounting.billing.models.prices import charged_percent, in_force
 from accounting.billing.publishing.topics import Topic, precedence, spelt, table
 from accounting.common.periods import end_after
 from accounting.common.tables import Table
@@ -15,7 +15,6 @@ from accounting.usage.models.runs import OUTCOME_CHOICES
 from accounting.usage.models.weights import at_least
 from accounting.usage.resources import Resource
 from accounting.usage.sums.formulas import WeightValue, specificity
-from scheduler.runs import Outcome
 
 _DEFAULT_FORMULA = "1 × cores"
 
@@ -145,8 +144,4 @@ class Outcomes(Topic):
         return {outcome: label for outcome, label in OUTCOME_CHOICES if self._percent(outcome) != 100}
 
     def _percent(self, outcome: str) -> Decimal:
-        own = (
-            each for each in self.rules.policies if each.outcome == outcome and each.first_date <= self.day
-        )
-        latest = max(own, key=lambda each: each.first_date, default=None)
-        return latest.share if latest else Decimal(0 if outcome == Outcome.NODE_FAILURE else 100)
+        return charged_percent(self.rules.policies, outcome, self.day)

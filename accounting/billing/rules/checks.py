@@ -21,6 +21,7 @@ from accounting.billing.models import (
     Service,
     StatementLine,
     StorageRate,
+    Surcharge,
 )
 from accounting.billing.models.prices import RateValue
 from accounting.billing.models.storage import Per, StorageTerms
@@ -108,8 +109,8 @@ def _far_price(row: Priced) -> Iterator[str]:
 
 
 def rate_class_warnings(rate_class: str) -> list[str]:
-    """Warn if no rate has a cost centre's class. The default class needs none."""
-    rows = (model.objects.values_list("rate_class", flat=True) for model in (Rate, StorageRate))
+    """Warn if no rate or surcharge has a cost centre's class. The default class needs none."""
+    rows = (model.objects.values_list("rate_class", flat=True) for model in (Rate, StorageRate, Surcharge))
     classes = {name for names in rows for name in names if name}
     default = CostCentre().rate_class
     if rate_class == default or rate_class in classes:
