@@ -72,7 +72,7 @@ def test_usage_that_no_draft_prices_is_named():
 
     out, err = what_if("--period", "2026-01", "--rate", "core=1,queue=long")
 
-    assert out.split()[-7:] == ["Total", "15.00", "15.00", "0.00", "4.00", "-11.00", "4.00"]
+    assert out.split()[-7:] == ["Total", "15.00", "15.00", "–", "4.00", "-11.00", "–"]
     assert "unpriced, as no rate applies to it: 11.00 core-hours" in err
 
 

@@ -21,6 +21,7 @@ STARTS_BEFORE = {
     "docs/tour.md": "loadaccounting",
     "docs/operators/xdmod.md": "loadaccounting",
     "docs/finance/policy.md": "setrate",
+    "docs/finance/price-list.md": "setrate",
     "docs/finance/allocations.md": "closeperiod",
 }
 # The file with what a scheduler's program pipes into `hpcreport`. tests/system/slurm runs those programs.

@@ -1,7 +1,7 @@
 """Prices past months under draft rates, beside what was billed. Nothing is stored."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from datetime import date
@@ -72,6 +72,28 @@ class DraftStorageForm(forms.ModelForm[StorageRate]):
         fields = ["price", *STORAGE_TERMS]
 
 
+class Costs(Counter[str]):
+    """Each group's cost, in minor units."""
+
+    # The groups with usage that has no rate or no payer.
+    uncosted: Collection[str | int] = ()
+
+    def of(self, groups: Sequence[str]) -> int | None:
+        """Return what some groups cost together, or None if that is nothing only for want of an amount."""
+        total = sum(self[group] for group in groups)
+        return None if not total and any(group in self.uncosted for group in groups) else total
+
+
+def in_money(
+    currency: str, differences: Mapping[str, tuple[str, str]], **minor: int | None
+) -> dict[str, object]:
+    """Return amounts by their names, and the differences between some pairs of them, where they are known."""
+    for name, (first, second) in differences.items():
+        new, old = minor[first], minor[second]
+        minor[name] = None if new is None or old is None else new - old
+    return {name: None if each is None else money.from_minor(each, currency) for name, each in minor.items()}
+
+
 @dataclass
 class Comparison:
     table: Table
@@ -137,7 +159,7 @@ def compare_rules(*, period: Period, rules: Rules, draft: Rules, today: date, no
     drafted = so_far(Pricing(draft), period, today)
     current = so_far(Pricing(rules), period, today) if draft != rules else drafted
     lines = adjustments.regular_lines().filter(usage_month__in=closed, prepaid=False).order_by()
-    billed: Counter[str] = Counter()
+    billed = Costs()
     for group, statement, total in lines.values_list("group", "statement").annotate(Sum("amount_minor")):
         billed[name_now(group, statement, rules.renames) or NO_GROUP] += total
     sums = {"billed": billed, "current": by_group(current), "draft": by_group(drafted)}
@@ -150,10 +172,10 @@ def compare_rules(*, period: Period, rules: Rules, draft: Rules, today: date, no
             units[group] += priced.usage.units[group]
 
     def row(name: str, groups: Sequence[str]) -> dict[str, object]:
-        minor = {key: sum(amounts[group] for group in groups) for key, amounts in sums.items()}
-        minor["draft_less_billed"] = sum(comparable[group] for group in groups) - minor["billed"]
-        minor["draft_less_current"] = minor["draft"] - minor["current"]
-        amounts = {key: money.from_minor(amount, rules.currency) for key, amount in minor.items()}
+        minor = {key: amounts.of(groups) for key, amounts in sums.items()}
+        differences = {"draft_less_billed": ("closed", "billed"), "draft_less_current": ("draft", "current")}
+        amounts = in_money(rules.currency, differences, **minor, closed=comparable.of(groups))
+        del amounts["closed"]
         unknown = {} if closed else {"billed": None, "draft_less_billed": None}
         used = int(sum(seconds[group] for group in groups))
         weighed = service_units(sum((units[group] for group in groups), Fraction(0)))
@@ -252,8 +274,9 @@ def with_drafts(rules: Rules, drafts: Sequence[Draft], period: Period) -> Rules:
     return replace(rules, rates=rates, storage_rates=storage)
 
 
-def by_group(months: Sequence[Priced]) -> Counter[str]:
-    totals: Counter[str] = Counter()
+def by_group(months: Sequence[Priced]) -> Costs:
+    totals = Costs()
+    totals.uncosted = {who for priced in months for who in priced.uncosted}
     for priced in months:
         for key, line in priced.costs.items():
             totals[key.group or NO_GROUP] += line.amount_minor

@@ -1,6 +1,5 @@
 """What applying a policy file does, as tables for people and as data for programs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,6 +7,7 @@ from typing import Any
 
 from accounting.billing import money
 from accounting.billing.changes import effects
+from accounting.billing.planning.whatif import Costs, in_money
 from accounting.billing.policies import values
 from accounting.billing.policies.merging import Merged, Step
 from accounting.common.periods import Period
@@ -22,8 +22,8 @@ class Bills:
 
     month: Period
     currency: str
-    current: Counter[str]
-    draft: Counter[str]
+    current: Costs
+    draft: Costs
     notes: list[str]
 
     @property
@@ -33,9 +33,10 @@ class Bills:
         return sorted(names, key=lambda name: -abs(self.draft[name] - self.current[name]))
 
     def row(self, name: str, groups: Sequence[str]) -> dict[str, object]:
-        old, new = (sum(amounts[group] for group in groups) for amounts in (self.current, self.draft))
-        minor = {"current": old, "draft": new, "draft_less_current": new - old}
-        return {"group": name} | {key: money.from_minor(each, self.currency) for key, each in minor.items()}
+        minor = {"current": self.current.of(groups), "draft": self.draft.of(groups)}
+        return {"group": name} | in_money(
+            self.currency, {"draft_less_current": ("draft", "current")}, **minor
+        )
 
     @property
     def table(self) -> Table:

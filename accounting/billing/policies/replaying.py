@@ -55,7 +55,7 @@ def compare(
     rules, notes = outcome.result.over(period)
     notes += [*outcome.warnings, *(f"This looks like a mistake: {text}" for text in outcome.doubts)]
     comparison = whatif.compare_rules(period=period, rules=current, draft=rules, today=today, notes=notes)
-    if not any(row["draft_less_current"] for row in comparison.table.rows):
+    if all(row["draft"] == row["current"] for row in comparison.table.rows):
         comparison.notes.insert(0, no_difference(outcome.result.merged))
     return comparison
 

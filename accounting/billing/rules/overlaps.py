@@ -13,12 +13,14 @@ from accounting.usage.sums.formulas import WEIGHED
 def billing_twice(rate: Rate, days: Period | None = None) -> Iterator[Rate]:
     """Yield the stored rates that would bill some usage on some day along with this one, stored or not."""
     rates, days = [rate, *_others(rate)], days or Period(date.min, date.max)
+    if not (rivals := _rivals(rate, rates)):
+        return
     edges = {
         days.first_date,
         *(day for each in rates for day in (each.first_date, end_after(each.last_date))),
     }
     lists = [in_force(rates, day) for day in edges if days.first_date <= day < days.end_date]
-    for other in _rivals(rate, rates):
+    for other in rivals:
         scope = (other.named | rate.named).items()
         fitting = ([each for each in own if each.named.items() <= scope] for own in lists)
         if any(_wins(rate, own) and _wins(other, own) for own in fitting):

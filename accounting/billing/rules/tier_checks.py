@@ -16,6 +16,9 @@ from accounting.usage.groups.known_names import KnownNames, nearest
 
 
 def check_tier(tier: Tier, known: KnownNames) -> Iterator[str]:
+    """Say what holds for all the tiers of one rate and first day, and so only for the lowest."""
+    if Tier.objects.filter(**tier.scope, first_date=tier.first_date, above__lt=tier.above).exists():
+        return
     key, rates = RateKey.by(tier), _rates()
     if tier.within == Within.FISCAL_YEAR and first_fiscal_month() == 1:
         yield "The fiscal year begins in January. HPCREPORT_FISCAL_YEAR_FIRST_MONTH sets another month."
@@ -31,6 +34,9 @@ def check_tier(tier: Tier, known: KnownNames) -> Iterator[str]:
 
 def check_tiers_of(rate: Rate | StorageRate, known: KnownNames) -> Iterator[str]:
     """Say what a rate does to the tiers that held before it."""
+    tiers = Tier.objects.filter(rate_class=rate.rate_class)
+    if not tiers.exists() or tiers.filter(**RateKey.by(rate)._asdict(), first_date=rate.first_date).exists():
+        return
     key, rates = RateKey.by(rate), _rates()
     if older := [each for each in _ladder(key, rate.first_date, rates) if each.first_date < rate.first_date]:
         yield f"Earlier tiers go on under this rate, until it has some of its own first day: {_named(older)}."
