@@ -8,7 +8,7 @@ from pathlib import Path
 from django.conf import settings
 from django.contrib.auth.models import Group, User
 
-from accounting.models import Budget, GroupLeader, JournalLayout, Source
+from accounting.models import Budget, GroupLeader, Source
 from scheduler.models import Cluster
 from tests.scheduler.loadleveler.support import llq, llstatus, llsummary
 from tests.support.processes import ROOT
@@ -27,20 +27,6 @@ STARTS_BEFORE = {
 # The file with what a scheduler's program pipes into `hpcreport`. tests/system/slurm runs those programs.
 PIPED = Path("piped")
 _QUEUE = "JOBID|STATE|SUBMIT_TIME|START_TIME|SCHEDNODES|PARTITION|ACCOUNT|USER|CPUS\n"
-_LAYOUT = {
-    "separator": ";",
-    "decimal_mark": ",",
-    "date_format": "DD.MM.YYYY",
-    "first_row": [{"text": "H"}, {"field": "batch"}, {"field": "control_total"}],
-    "columns": [
-        {"name": "Date", "field": "date"},
-        {"name": "Source", "text": "HPC"},
-        {"name": "Fund", "field": "account", "part": 1},
-        {"name": "Grant", "field": "account", "part": 2, "optional": True},
-        {"name": "Amount", "field": "amount"},
-        {"name": "Text", "field": "description", "characters": "1-30"},
-    ],
-}
 
 
 def lay_out_a_checkout(folder):
@@ -90,8 +76,6 @@ def set_up(page, reader):
             reader.hpcreport("setrate", "--resource=gpu", "--price=45", "--from=2026-03-01", "--force")
             reader.hpcreport("closeperiod", "2026-02")
             reader.hpcreport("closeperiod", "2026-03")
-        case "journal":
-            JournalLayout.objects.create(name="ledger", first_date=date(2026, 1, 1), **_LAYOUT)
         case "limits":
             Path("weights.txt").write_text(
                 (SAMPLES / "slurm/late/scontrol-partition.txt").read_text()

@@ -56,8 +56,8 @@ def examples_of(page):
 
 
 def files_of(page):
-    """The files that a page spells out: in a here-document, or in a `csv` block below their name."""
-    named = re.findall(r"`([\w.]+)`:\n\n```csv\n(.*?)```", text_of(page), re.DOTALL)
+    """The files that a page spells out: in a here-document, or as CSV or TOML below their name."""
+    named = re.findall(r"`([\w.]+)`:\n\n```(?:csv|toml)\n(.*?)```", text_of(page), re.DOTALL)
     return dict([*named, *_HERE_DOCUMENT.findall(text_of(page))])
 
 
