@@ -42,6 +42,8 @@ class Reader:
         for program, *arguments in example.commands:
             if program == "hpcreport" and previous == "TOKEN=$":
                 self.token = self.hpcreport(*arguments).strip()
+            elif program == "hpcreport" and arguments[-2:-1] == [">"]:
+                Path(arguments[-1]).write_text(self.hpcreport(*arguments[:-2]))
             elif program == "hpcreport" and not runs_elsewhere(arguments):
                 screen.write(self.hpcreport(*arguments))
             elif program == "curl":
