@@ -22,6 +22,7 @@ from accounting.billing.lines import LineKey
 from accounting.billing.models import GroupRename, StatementLine
 from accounting.billing.models.funding import FallbackValue, FundingValue
 from accounting.billing.pricing.months import Priced, Pricing
+from accounting.billing.pricing.pots import drawing_with
 from accounting.billing.pricing.tiers import Step
 from accounting.billing.rules.naming import lines_of, name_now
 from accounting.billing.rules.snapshots import Rules
@@ -174,7 +175,8 @@ def _parts(line: StatementLine) -> Mapping[Any, Part]:
     shared = any(each.pk == key.allocation_id and each.cost_centre_id for each in rules.allocations)
     paying: list[FundingValue | FallbackValue] = [*rules.funding, *rules.fallbacks] if shared else []
     others = (row.group for row in paying if row.cost_centre_id == key.cost_centre_id)
-    pricing = Pricing.as_issued(rules, {key.group, *others})
+    groups, _ = drawing_with({key.group, *others}, rules)
+    pricing = Pricing.as_issued(rules, groups)
     priced, listed = pricing.month(Interval.MONTH.around(key.usage_month)), key.credited.listed
     trace, covered = partial(pricing.sources[key.source].trace, listed), _covered(priced, key)
     if not (change := priced.tiered.get(listed)):

@@ -31,14 +31,18 @@ SPELLINGS = {
     "price": "unitprice priceperunit",
     "class": "rateclass",
     "size": "amount",
+    "except": "excepting",
+    "factors": "factor",
 }
 # The other ways to spell a choice.
 _WORDS = {
     "units": "su",
     "service units": "su",
     "sus": "su",
+    "tb-hours": "storage-hours",
     "monthly": "month",
     "quarterly": "quarter",
+    "half-yearly": "half-year",
     "yearly": "year",
 }
 

@@ -28,7 +28,7 @@ from accounting.usage.groups.renames import Renames
 EVERY_GROUP = "*"
 _SIZE = re.compile(r"\d ?[GTP]i?B$", re.IGNORECASE)
 # An empty cell of these columns means none, or any. An empty cell of another says nothing.
-_EMPTIED = ("to", "every", "cluster", "queue", "qos", "covers")
+_EMPTIED = ("to", "every", "cluster", "queue", "qos", "covers", "matching", "except", "factors")
 
 
 @transaction.atomic

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from accounting.billing.allocations.missing import MissingPictures
 from accounting.billing.charges.proof import Proof
 from accounting.billing.closing import adjustments, issuing, obstacles, plausibility
 from accounting.billing.models import Closing
@@ -66,6 +67,7 @@ def preview(*, month: Period, now: datetime, rules: Rules | None = None) -> Prev
     plan.blockers[:0] = _untimely(month, now)
     start = () if next_month() else obstacles.doubtful_start(month, priced, pricing)
     plan.obstacles += [*start, *priced.gaps, *obstacles.obstacles(month=month, lost=lost, now=now)]
+    plan.obstacles += MissingPictures(rules, month).obstacles()
     plan.warnings[:0] = [
         *comparison.warnings,
         *plausibility.large_adjustments(plan.lines),

@@ -12,6 +12,7 @@ from accounting.billing.currency import site_currency
 from accounting.billing.exports import wording
 from accounting.billing.exports.data import heading_data, line_data, refunds_data
 from accounting.billing.models import StatementLine
+from accounting.billing.models.allocations import unit_name
 from accounting.common.periods import Interval
 from accounting.common.tables import Column, Table, as_text, plain, printable
 
@@ -103,7 +104,7 @@ def _line_rows(draft: Draft) -> Iterator[dict[str, object]]:
 
 def balances_table(drafts: list[Draft]) -> Table:
     rows = [
-        balance | {"number": each.number, "unit": each.currency if balance["unit"] == "money" else "units"}
+        balance | {"number": each.number, "unit": unit_name(balance["unit"], each.currency)}
         for each in (draft.statement for draft in drafts)
         for balance in each.balances
     ]

@@ -32,7 +32,7 @@ from accounting.billing.models.funding import CentreValue, FallbackValue, Fundin
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
 from accounting.billing.models.storage import SpaceValue, StorageRate, StorageRateValue
 from accounting.billing.models.tiers import RateKey, SurchargeValue, TierValue
-from accounting.billing.rules import checks, doubts, storage_checks, tier_checks
+from accounting.billing.rules import allocation_checks, checks, doubts, storage_checks, tier_checks
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView
 from accounting.common.periods import months_later
@@ -288,8 +288,13 @@ KINDS = (
             cuts_tariffs=False,
         ),
         GroupField(),
-        checks=(checks.unknown_names, checks.check_allocation),
-        doubts=(doubts.repeated,),
+        checks=(
+            checks.unknown_names,
+            checks.check_allocation,
+            allocation_checks.check_patterns,
+            allocation_checks.check_factors,
+        ),
+        doubts=(doubts.repeated, allocation_checks.given_twice, allocation_checks.misspelt_factor),
         identity=Allocation.IDENTITY,
     ),
     Kind(
@@ -298,8 +303,8 @@ KINDS = (
         Section.BILLING,
         Billing("storage_allocations", Cause.ALLOCATION, explains={"group": "group"}, cuts_tariffs=False),
         GroupField(),
-        checks=(checks.unknown_names, storage_checks.check_space),
-        doubts=(doubts.repeated,),
+        checks=(checks.unknown_names, storage_checks.check_space, allocation_checks.check_patterns),
+        doubts=(doubts.repeated, allocation_checks.given_twice),
         identity=StorageAllocation.IDENTITY,
     ),
     Kind(
@@ -391,6 +396,7 @@ KINDS = (
         "renames",
         Section.CORRECTIONS,
         Billing("renames", cause=None),
+        doubts=(allocation_checks.rename_across_patterns,),
         actions=("add",),
         editors=(OPERATOR, FINANCE),
     ),
