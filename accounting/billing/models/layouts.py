@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from simple_history.models import HistoricalRecords
 
+from accounting.common.tables import printable
 from accounting.usage.groups.known_names import nearest
 from scheduler.models.fields import NameField
 
@@ -87,7 +88,9 @@ def _checked(entries: object, fields: Collection[str], noun: str) -> list[Cell]:
     if len(entries) > MOST_COLUMNS:
         raise ValidationError(f"A row has at most {MOST_COLUMNS} columns.")
     faults = [
-        f"{noun} {number}" + (f" ({entry['name']})" if entry.get("name") else "") + f": {fault}"
+        f"{noun} {number}"
+        + (f" ({printable(str(entry['name']))})" if entry.get("name") else "")
+        + f": {fault}"
         for number, entry in enumerate(entries, start=1)
         if (fault := _key_fault(entry) or _fault(Cell(**entry), fields))
     ]
