@@ -10,7 +10,7 @@ make_venv() {
         return
     fi
     if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
-        for python in python3 python3.14 python3.13 python3.12 python3.11 ""; do
+        for python in ${first_python:-} python3 python3.14 python3.13 python3.12 python3.11 ""; do
             if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
                 break
             fi
@@ -28,6 +28,12 @@ make_venv() {
 
 # Installs the Python packages that the checks and tests need. Those that need a compiler are left out.
 set_up_python() {
+    # A distribution's Python is optimized, and runs the tests a tenth faster than one that pyenv has built.
+    # It serves if it can make an environment, and has the headers for packages that compile.
+    local first_python=
+    if /usr/bin/python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
+        first_python=/usr/bin/python3
+    fi
     make_venv "$root/.venv" -r <(grep -hv -e ^mysqlclient -e ldap== "$root"/requirements*.txt)
     PATH=$root/.venv/bin:$PATH
     # Each start would otherwise compile the source, and pytest the tests.
