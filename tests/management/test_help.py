@@ -60,6 +60,7 @@ def test_only_commands_that_bring_data_or_serve_may_start_a_site():
     starting = {name for name in OURS if load_command_class("accounting", name).needs is Needs.TABLES}
     assert starting == {name for name in OURS if name.startswith(("load", "set"))} | {
         "allocate",
+        "applypolicy",
         "quickstart",
         "serve",
     }
