@@ -44,6 +44,9 @@ def test_staff_without_permissions_read_no_data(samples, client, log_in_with):
     assert {path for path in answered if "/1/" not in path or path.startswith("/api/")} == {
         "/api/v1/schema/",
         "/api/v1/docs/",
+        # The prices that name no class are for everybody.
+        "/api/v1/price-list/",
+        "/api/v1/quote/",
         # Not found, while no cluster has users' own pages.
         "/api/v1/me/",
         "/api/v1/me/runs/",

@@ -35,7 +35,8 @@ class Example(NamedTuple):
         """The arguments of each `hpcreport` command."""
         if self.language != "sh":
             return []
-        return [words[1:] for words in self.commands if words[0] == "hpcreport"]
+        own = (words[1:] for words in self.commands if words[0] == "hpcreport")
+        return [words[:-2] if words[-2:-1] == [">"] else words for words in own]
 
 
 def text_of(page):

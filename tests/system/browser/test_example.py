@@ -120,6 +120,7 @@ def test_the_example_is_a_busy_year_with_plans_and_loads_once(address):
     assert [str(closing) for closing in Closing.objects.all()][::9] == ["2026-03", "2025-06"]
     assert set(StatementLine.objects.values_list("kind", flat=True)) == {
         "usage",
+        "discount",
         "credit",
         "adjustment",
         "manual",

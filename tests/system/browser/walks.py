@@ -101,9 +101,9 @@ def explain_a_statement_line_down_to_a_job(walker):
         kind="usage", usage_month=first.date(), group="physics", cluster_name="synthetic-mpi"
     )
     runs = runs_in(first, end, cluster=line.cluster, owner__default_group="physics")
-    # Physics has one payer, at 0.014 a core-hour, and node failures are free.
+    # Physics has one payer, at a list price of 0.015 a core-hour, and node failures are free.
     costs = {
-        run: core_seconds(run, first, end) / 3600 * 0.014
+        run: core_seconds(run, first, end) / 3600 * 0.015
         for run in runs.exclude(outcome="node_failure").order_by("pk")
     }
     run = next(run for run, cost in costs.items() if cost)
