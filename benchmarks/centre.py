@@ -44,6 +44,7 @@ def third_year(*, folder, records, with_tiers=False):
         measure_command(site, "loadaccounting", folder / "all")
         if with_tiers:
             yield from _tiered(site, months, spent=records / 1_000_000 * SPENT_A_YEAR)
+            yield from _next_list(site, folder / "next.toml", year=months[12][:4])
         else:
             yield from _closings(site, months)
             yield from _pages(site, folder / "more1", months[-1][:4])
@@ -67,6 +68,29 @@ def _tiered(site, months, *, spent):
         seconds=seconds,
         peak_mib=peak_mib,
     )
+
+
+def _next_list(site, path, *, year):
+    """Try a list that is still to begin, with another formula and price, beside a draft price alone."""
+    day = f"from = {datetime.now(UTC).year + 1}-01-01"
+    path.write_text(f'[[weights]]\n{day}\ncore = 2\n[[rates]]\n{day}\nresource = "unit"\nprice = 0.04\n')
+    whatif = ("whatif", f"--period={year}")
+    for work, ours, peer, theirs in (
+        (
+            "previewing next year's list",
+            ("applypolicy", path, "--dry-run"),
+            "previewing its rate",
+            ("setrate", "--resource=unit", "--price=0.04", f"--from={day[-10:]}", "--dry-run"),
+        ),
+        (
+            "replaying a year under it",
+            (*whatif, "--policy", path),
+            "under its rate",
+            (*whatif, "--rate=unit=0.04"),
+        ),
+    ):
+        (peer_seconds, _), (seconds, peak_mib) = measure_command(site, *theirs), measure_command(site, *ours)
+        yield Comparison(work=work, peer=peer, peer_seconds=peer_seconds, seconds=seconds, peak_mib=peak_mib)
 
 
 def _closings(site, months):

@@ -20,6 +20,7 @@ from accounting.billing.models.storage import STORAGE, Basis, Per, StorageRateVa
 from accounting.billing.models.tiers import RateKey, TierValue, factors_in_force, tiers_in_force
 from accounting.billing.planning.redating import counting_start
 from accounting.billing.pricing.months import Priced, Pricing
+from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.checks import rate_warnings, units_in_use
 from accounting.billing.rules.doubts import lost_terms
 from accounting.billing.rules.naming import name_now
@@ -156,8 +157,8 @@ def compare_rules(*, period: Period, rules: Rules, draft: Rules, today: date, no
     """Compare each group's cost in some past months as billed, and under two sets of rules."""
     months = [month.first_date for month in period.split(Interval.MONTH)]
     closed = set(adjustments.closed_months()).intersection(months)
-    drafted = so_far(Pricing(draft), period, today)
-    current = so_far(Pricing(rules), period, today) if draft != rules else drafted
+    drafted = so_far(RememberingPricing(draft), period, today)
+    current = so_far(RememberingPricing(rules), period, today) if draft != rules else drafted
     lines = adjustments.regular_lines().filter(usage_month__in=closed, prepaid=False).order_by()
     billed = Costs()
     for group, statement, total in lines.values_list("group", "statement").annotate(Sum("amount_minor")):
