@@ -14,7 +14,7 @@ from accounting.billing.lines import NOBODY, Charge, Line, LineKey, Lines
 from accounting.billing.models.funding import FallbackValue, FundingValue, addresses_in
 from accounting.billing.models.tiers import factors_in_force
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Interval, Period, end_after
+from accounting.common.periods import DAY, Interval, Period, change_days, end_after
 from accounting.common.tables import plain, some
 from accounting.usage.groups.owners import NO_NAME
 
@@ -69,7 +69,7 @@ class Payers:
         def factor(day: date) -> Decimal | None:
             return self.factors(day).get(rate_class)
 
-        edges = {day for each in self._surcharges for day in (each.first_date, end_after(each.last_date))}
+        edges = change_days(self._surcharges)
         changes = (day for day in edges if day < date.max and factor(day) != factor(day - DAY))
         return [(own, factor(own.first_date)) for own in days.cut_at(changes)]
 
@@ -134,8 +134,10 @@ def split(charges: Iterable[Charge], payers: Payers) -> Iterator[Charge]:
 
 def surcharged(charge: Charge, factor: Decimal | None) -> Charge:
     """Multiply a charge's price, and so its amount."""
-    if not (factor and charge.price):
-        return charge._replace(factor=Fraction(factor or 1))
+    if not factor:
+        return charge
+    if not charge.price:
+        return charge._replace(factor=Fraction(factor))
     price = round(charge.price * factor, _PRICE_PLACES)
     return charge._replace(
         description=f"{charge.description} (list price × {plain(factor)})",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum, auto
 from itertools import pairwise
+from typing import Any
 
 from dateutil.relativedelta import relativedelta
 from django.conf import settings
@@ -32,6 +33,11 @@ def months_later(day: date, months: int) -> date:
 def end_after(last_date: date | None) -> date:
     """Return the `end_date` of days that last until `last_date`, or for ever if that is None."""
     return last_date + DAY if last_date and last_date < date.max else date.max
+
+
+def change_days(rules: Iterable[Any]) -> set[date]:
+    """Return the first day of each rule, and the day after its last. One with no end gives `date.max`."""
+    return {day for each in rules for day in (each.first_date, end_after(getattr(each, "last_date", None)))}
 
 
 def first_fiscal_month() -> int:

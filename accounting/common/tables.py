@@ -60,6 +60,11 @@ def plain(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
+def grouped(number: Decimal) -> str:
+    """Spell a decimal in the same way, with commas between its thousands."""
+    return f"{number.normalize():,f}"
+
+
 def some(names: Sequence[object], most: int = 5) -> str:
     """List the first few names for a message, and count the rest."""
     first = ", ".join(map(str, names[:most]))

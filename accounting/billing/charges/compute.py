@@ -239,7 +239,7 @@ class Compute(Source):
                 share=dict(shares)[key.cost_centre_id],
                 last_date=stretch.last_date,
             )
-            yield surcharged(charge, factor) if factor else charge
+            yield surcharged(charge, factor)
 
 
 def _added(bookings: Iterable[Booking]) -> list[Booking]:

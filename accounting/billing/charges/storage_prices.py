@@ -8,7 +8,7 @@ from accounting.billing.charges.prices import NO_RATE, undercut
 from accounting.billing.models.prices import in_force
 from accounting.billing.models.storage import SpaceValue, StorageRateValue
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import Period, end_after
+from accounting.common.periods import Period, change_days, end_after
 
 _OTHERS_HAVE_ONE = "it has no rate, while other storage has a price"
 
@@ -29,10 +29,7 @@ class StoragePrices:
     @classmethod
     def over(cls, rules: Rules, filesystem: str, days: Period) -> list["StoragePrices"]:
         """Return the prices of each stretch of these days."""
-        changes = {
-            day for rate in rules.storage_rates for day in (rate.first_date, end_after(rate.last_date))
-        }
-        return [cls(rules, filesystem, own) for own in days.cut_at(changes)]
+        return [cls(rules, filesystem, own) for own in days.cut_at(change_days(rules.storage_rates))]
 
     def _chosen(self, rate_class: str) -> StorageRateValue | str:
         """Return the rate that a class pays, or the reason why it is unpriced."""

@@ -18,7 +18,7 @@ from accounting.billing.models.funding import FundingValue
 from accounting.billing.models.prices import charged_percent
 from accounting.billing.models.tiers import RateKey, tiers_in_force
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import Period, end_after
+from accounting.common.periods import Period, change_days
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import AnyOwner, Scope
 from accounting.usage.resources import Resource
@@ -92,9 +92,7 @@ class Tariffs:
         self.rules = rules
         self.grouping = Grouping(clusters=rules.clusters, aliases=rules.aliases)
         self.payers, self.rates = Payers(rules), {rate.pk: rate for rate in rules.rates}
-        self._rate_changes = {
-            day for rate in rules.rates for day in (rate.first_date, end_after(rate.last_date)) if day.day > 1
-        }
+        self._rate_changes = {day for day in change_days(rules.rates) if day.day > 1}
         self.changes, self.telling_bits = rules.change_days(), telling_bits(rules)
         self._tariff, self._prices = cache(self._work_out), cache(partial(PriceList, rules))
         self._terms, self._since = cache(self._work_out_terms), cache(self._unchanged_since)

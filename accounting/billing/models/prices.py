@@ -3,7 +3,7 @@
 Beside each model that pricing reads stands its frozen value, with the fields that a closing stores as JSON.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -64,6 +64,13 @@ def check_money(field: str, amount: object) -> None:
         raise ValidationError({field: str(error)}) from error
 
 
+def described(unit: str, scope: Mapping[str, Any]) -> str:
+    """Name what a price is per, and all of its scope but the cluster."""
+    labels = {"gpu_type": "", "filesystem": "", "queue": "queue ", "qos": "QOS ", "rate_class": "class "}
+    details = ", ".join(label + scope[name] for name, label in labels.items() if scope.get(name))
+    return unit + (f" ({details})" if details else "")
+
+
 class RateScope:
     """The usage that a rate applies to, for the model and for its frozen value alike."""
 
@@ -88,10 +95,7 @@ class RateScope:
 
     @property
     def description(self) -> str:
-        """Name the unit, and all of the scope but the cluster."""
-        scope, labels = self.scope, {"gpu_type": "", "queue": "queue ", "qos": "QOS ", "rate_class": "class "}
-        details = ", ".join(label + scope[name] for name, label in labels.items() if scope[name])
-        return Resource(scope["resource"]).label + (f" ({details})" if details else "")
+        return described(Resource(self.scope["resource"]).label, self.scope)
 
 
 class Rate(RateScope, models.Model):

@@ -14,7 +14,7 @@ from simple_history.models import HistoricalRecords
 from accounting.billing import money
 from accounting.billing.models.funding import CostCentre
 from accounting.billing.models.prices import Cause
-from accounting.common.tables import plain
+from accounting.common.tables import grouped, plain
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
@@ -387,9 +387,9 @@ class StatementLine(Final):
         if self.old_price is not None and self.price is not None and not self.resource:
             sentences.append(f"The price was {plain(self.old_price)}, and is now {plain(self.price)}")
         elif self.old_price is not None and self.price is not None:
-            billed = plain(Decimal(self.old_micro_hours or 0).scaleb(-6))
+            billed = grouped(Decimal(self.old_micro_hours or 0).scaleb(-6))
             sentences.append(
-                f"{Decimal(billed):,f} {self.units} were billed at {plain(self.old_price)}, "
+                f"{billed} {self.units} were billed at {plain(self.old_price)}, "
                 f"and now cost {plain(self.price)} each"
             )
         sentences.append(self.reason and f"Reason: {self.reason.rstrip('.')}")

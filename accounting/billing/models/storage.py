@@ -14,8 +14,8 @@ from simple_history.models import HistoricalRecords
 
 from accounting.billing.models.fees import Every, check_recent, fee_field
 from accounting.billing.models.holders import ForGroups, excepting_field, matching_field
-from accounting.billing.models.prices import check_days, check_money, in_force
-from accounting.common.periods import end_after
+from accounting.billing.models.prices import check_days, check_money, described, in_force
+from accounting.common.periods import change_days, end_after
 from accounting.common.tables import plain
 from accounting.storage import sizes
 from accounting.storage.fields import SizeField
@@ -88,8 +88,7 @@ class StorageTerms:
 
     @property
     def description(self) -> str:
-        details = [self.filesystem, self.rate_class and f"class {self.rate_class}"]
-        return self.measure + (f" ({', '.join(filter(None, details))})" if any(details) else "")
+        return described(self.measure, self.scope)
 
 
 class StorageRate(StorageTerms, models.Model):
@@ -203,7 +202,7 @@ class StorageAllocation(ForGroups, models.Model):
     def rates(self) -> list[StorageRate]:
         """Return the rates that could price, on one of its days, the space that it frees."""
         rates, first, end = list(StorageRate.objects.all()), self.first_date, end_after(self.last_date)
-        edges = {first, *(day for each in rates for day in (each.first_date, end_after(each.last_date)))}
+        edges = {first, *change_days(rates)}
         found = []
         for day in sorted(day for day in edges if first <= day < end):
             holding = in_force(rates, day)

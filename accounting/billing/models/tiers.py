@@ -13,10 +13,10 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from accounting.billing.models.prices import AnyRate, check_days, check_money, in_force
+from accounting.billing.models.prices import AnyRate, check_days, check_money, described, in_force
 from accounting.billing.models.storage import Per
 from accounting.common.periods import Interval, Period, end_after, fiscal_year
-from accounting.common.tables import plain
+from accounting.common.tables import grouped, plain
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.models.fields import GpuTypeField, NameField
@@ -68,9 +68,14 @@ class RateKey(NamedTuple):
     @property
     def description(self) -> str:
         """Name the unit, and all the rest but the cluster."""
-        labels = {"gpu_type": "", "filesystem": "", "queue": "queue ", "qos": "QOS ", "rate_class": "class "}
-        details = ", ".join(label + value for name, label in labels.items() if (value := getattr(self, name)))
-        return self.unit + (f" ({details})" if details else "")
+        return described(self.unit, self._asdict())
+
+    def is_within(self, other: "RateKey") -> bool:
+        """Tell whether all the usage that this is for would otherwise have the other's rate."""
+        is_alike = self.resource == other.resource or (self.is_storage and other.is_storage)
+        return is_alike and all(
+            theirs in (None, "", own) for own, theirs in zip(self[1:], other[1:], strict=True)
+        )
 
 
 class TierTerms:
@@ -105,7 +110,7 @@ class TierTerms:
     def threshold(self) -> str:
         """Say where the tier begins, such as `6,500 spent in a fiscal year`."""
         unit = "spent" if self.above_unit == Counting.MONEY else f"{RateKey.by(self).unit}s"
-        return f"{Decimal(plain(Decimal(self.above))):,f} {unit} in a {Within(self.within).label}"
+        return f"{grouped(Decimal(self.above))} {unit} in a {Within(self.within).label}"
 
 
 class Tier(TierTerms, models.Model):

@@ -85,13 +85,11 @@ class Costs(Counter[str]):
         return None if not total and any(group in self.uncosted for group in groups) else total
 
 
-def in_money(
-    currency: str, differences: Mapping[str, tuple[str, str]], **minor: int | None
-) -> dict[str, object]:
-    """Return amounts by their names, and the differences between some pairs of them, where they are known."""
-    for name, (first, second) in differences.items():
-        new, old = minor[first], minor[second]
-        minor[name] = None if new is None or old is None else new - old
+def less(new: int | None, old: int | None) -> int | None:
+    return None if new is None or old is None else new - old
+
+
+def in_money(minor: Mapping[str, int | None], currency: str) -> dict[str, Decimal | None]:
     return {name: None if each is None else money.from_minor(each, currency) for name, each in minor.items()}
 
 
@@ -174,9 +172,9 @@ def compare_rules(*, period: Period, rules: Rules, draft: Rules, today: date, no
 
     def row(name: str, groups: Sequence[str]) -> dict[str, object]:
         minor = {key: amounts.of(groups) for key, amounts in sums.items()}
-        differences = {"draft_less_billed": ("closed", "billed"), "draft_less_current": ("draft", "current")}
-        amounts = in_money(rules.currency, differences, **minor, closed=comparable.of(groups))
-        del amounts["closed"]
+        minor["draft_less_billed"] = less(comparable.of(groups), minor["billed"])
+        minor["draft_less_current"] = less(minor["draft"], minor["current"])
+        amounts = in_money(minor, rules.currency)
         unknown = {} if closed else {"billed": None, "draft_less_billed": None}
         used = int(sum(seconds[group] for group in groups))
         weighed = service_units(sum((units[group] for group in groups), Fraction(0)))
@@ -207,19 +205,13 @@ def draft_notes(drafts: Sequence[Draft], rules: Rules, period: Period) -> Iterat
                 warnings += (f"It {text}." for text in lost_terms(draft, old).values())
         key = RateKey.by(draft)
         for other in tiers if key not in tiers else ():
-            if _is_within(key, other):
+            if key.is_within(other):
                 warnings.append(f"Its usage leaves the tiers of the rate per {other.description}.")
         if factor := factors.get(draft.rate_class):
             warnings.append(
                 f"It is the class's own rate, so its surcharge of × {plain(factor)} is not added."
             )
         yield from (f"Draft rate per {draft.description}: {warning}" for warning in warnings)
-
-
-def _is_within(key: RateKey, other: RateKey) -> bool:
-    """Tell whether all the usage that one rate prices would otherwise have another."""
-    is_alike = key.resource == other.resource or (key.is_storage and other.is_storage)
-    return is_alike and all(theirs in (None, "", own) for own, theirs in zip(key[1:], other[1:], strict=True))
 
 
 def last_tiers(rules: Rules, drafts: Sequence[Draft], period: Period) -> dict[RateKey, list[TierValue]]:

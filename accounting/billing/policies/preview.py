@@ -7,7 +7,7 @@ from typing import Any
 
 from accounting.billing import money
 from accounting.billing.changes import effects
-from accounting.billing.planning.whatif import Costs, in_money
+from accounting.billing.planning.whatif import Costs, in_money, less
 from accounting.billing.policies import values
 from accounting.billing.policies.merging import Merged, Step
 from accounting.common.periods import Period
@@ -33,10 +33,9 @@ class Bills:
         return sorted(names, key=lambda name: -abs(self.draft[name] - self.current[name]))
 
     def row(self, name: str, groups: Sequence[str]) -> dict[str, object]:
-        minor = {"current": self.current.of(groups), "draft": self.draft.of(groups)}
-        return {"group": name} | in_money(
-            self.currency, {"draft_less_current": ("draft", "current")}, **minor
-        )
+        old, new = self.current.of(groups), self.draft.of(groups)
+        minor = {"current": old, "draft": new, "draft_less_current": less(new, old)}
+        return {"group": name, **in_money(minor, self.currency)}
 
     @property
     def table(self) -> Table:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from decimal import Decimal
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from math import lcm
@@ -18,10 +17,11 @@ from accounting.billing.lines import NOBODY, Accrual, Accruals, Charge, LineKey,
 from accounting.billing.models.prices import in_force
 from accounting.billing.models.tiers import Counting, RateKey, TierValue, Within, tiers_in_force
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import Period, end_after
-from accounting.common.tables import plain
+from accounting.common.periods import Period, change_days
+from accounting.common.tables import grouped, plain
 
-# By the name of a count, what a group has used or spent at one rate since its span began.
+# By the name of a count, what a group has used or spent at one rate since its span began. A name begins
+# with the day after that span.
 Counted = Mapping[str, Fraction]
 # What is counted, and in which span.
 _Counting = tuple[str, str]
@@ -141,7 +141,7 @@ def apply(accruals: Accruals, *, rules: Rules, days: Period, before: Counted) ->
         found.accruals[group] = by_rate.pop(None, [])
         for key, priced in ((key, priced) for key, priced in by_rate.items() if key):
             names = {
-                counting: repr((*counting, str(spans[counting[1]].first_date), *key, group))
+                counting: f"{spans[counting[1]].end_date} {(*counting, *key, group)!r}"
                 for counting in countings[key]
             }
             meter = _Meter(
@@ -151,20 +151,14 @@ def apply(accruals: Accruals, *, rules: Rules, days: Period, before: Counted) ->
             found.accruals[group] += (_at(steps, each, found) for each in priced)
             found.counted |= {names[counting]: count for counting, count in meter.counts.items()}
     # A group that has used nothing on these days keeps its counts.
-    going_on = tuple(
-        repr((unit, within, str(span.first_date)))[:-1]
-        for within, span in spans.items()
-        for unit in Counting.values
-        if span.end_date > days.end_date
-    )
-    found.counted = {name: n for name, n in {**before, **found.counted}.items() if name.startswith(going_on)}
+    counted = {**before, **found.counted}
+    found.counted = {name: n for name, n in counted.items() if name.partition(" ")[0] > str(days.end_date)}
     return found
 
 
 def _stretches(rules: Rules, days: Period) -> dict[RateKey, list[_Stretch]]:
-    dated: list[Any] = [*rules.rates, *rules.storage_rates, *rules.tiers]
     found = defaultdict(list)
-    for own in days.cut_at({day for each in dated for day in (each.first_date, end_after(each.last_date))}):
+    for own in days.cut_at(change_days([*rules.rates, *rules.storage_rates, *rules.tiers])):
         day = own.first_date
         rates: list[Any] = [*in_force(rules.rates, day), *in_force(rules.storage_rates, day)]
         tiers = tiers_in_force(rules.tiers, rates, day)
@@ -251,7 +245,7 @@ def _in_words(change: Change | None, amount: int) -> str:
         sorted(change.by_tier.items(), key=lambda item: (item[0].first_date, item[0].above)) if change else []
     )
     parts = [
-        f"{Decimal(plain(round(money.as_decimal(quantity), 3))):,f} at "
+        f"{grouped(round(money.as_decimal(quantity), 3))} at "
         f"{plain(money.as_decimal(tier.unit_price * change.factor))}, above {tier.threshold}"
         for tier, quantity in by_tier
         if quantity and change

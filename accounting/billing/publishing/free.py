@@ -9,9 +9,9 @@ from accounting.billing.models import Allocation
 from accounting.billing.models.allocations import AllocationValue, unit_name
 from accounting.billing.models.holders import ForGroups, patterns
 from accounting.billing.models.storage import SpaceValue
-from accounting.billing.publishing.topics import Topic, spelt, table
+from accounting.billing.publishing.topics import Topic, table
 from accounting.common.periods import end_after
-from accounting.common.tables import Table
+from accounting.common.tables import Table, grouped
 from accounting.storage import sizes
 
 
@@ -90,7 +90,7 @@ class Free(Topic):
         return allocation.every_group and allocation.first_date <= self.day < end_after(allocation.last_date)
 
     def _amount(self, allocation: AllocationValue) -> str:
-        amount = f"{spelt(allocation.amount)} {unit_name(allocation.unit, self.rules.currency)}"
+        amount = f"{grouped(allocation.amount)} {unit_name(allocation.unit, self.rules.currency)}"
         if allocation.unit == Allocation.Unit.MONEY:
             amount = self.in_money(allocation.amount)
         return f"{amount} every {allocation.every}" if allocation.every else f"{amount}, once"

@@ -12,7 +12,7 @@ from accounting.billing.publishing.prices import Compute, Storage, Surcharge
 from accounting.billing.publishing.topics import Section, Topic, table
 from accounting.billing.publishing.usage import Outcomes, Units
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import end_after
+from accounting.common.periods import change_days
 
 Item = TypeVar("Item")
 _TOPICS: tuple[Callable[[Rules, date, str], Topic], ...] = (
@@ -144,8 +144,7 @@ def _later_days(rules: Rules, day: date) -> list[date]:
         *rules.policies,
         *(each for each in given if each.every_group),
     ]
-    edges = {edge for row in rows for edge in (row.first_date, end_after(getattr(row, "last_date", None)))}
-    return sorted(edge for edge in edges if day < edge < date.max)
+    return sorted(edge for edge in change_days(rows) if day < edge < date.max)
 
 
 def _section_data(section: Section) -> dict[str, Any]:

@@ -16,13 +16,12 @@ from accounting.billing.models.tiers import (
     RateKey,
     TierValue,
     Within,
-    factors_in_force,
     tiers_in_force,
 )
-from accounting.billing.publishing.topics import Topic, precedence, spelt, table
+from accounting.billing.publishing.topics import Topic, precedence, table
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Period, fiscal_year
-from accounting.common.tables import Column, Table, plain
+from accounting.common.tables import Column, Table, grouped, plain
 from accounting.storage import sizes
 from accounting.usage.groups.owners import Scope
 from accounting.usage.resources import Resource
@@ -38,7 +37,6 @@ class _Priced(Topic):
         self._everybodys = in_force(rates, day)
         self.rates = [each for each in self._everybodys if each.rate_class in ("", rate_class)]
         self._tiers = tiers_in_force(rules.tiers, self.rates, day)
-        self._factor = factors_in_force(rules.surcharges, day).get(rate_class, Decimal(1))
 
     @abstractmethod
     def rate_for(self, key: Any) -> Any:
@@ -52,7 +50,7 @@ class _Priced(Topic):
 
     def steps(self, rate: Any) -> list[tuple[str, Decimal]]:
         """Return what the class pays at a rate and at each of its tiers, with the usage that this is for."""
-        tiers, factor = self.tiers(rate), 1 if rate.rate_class else self._factor
+        tiers, factor = self.tiers(rate), 1 if rate.rate_class else self.factor
         first = f"up to {self._threshold(tiers[0])}" if tiers else ""
         return [
             (first, rate.price * factor),
@@ -234,19 +232,15 @@ class Surcharge(Topic):
     title = "Surcharge"
 
     def subjects(self) -> Mapping[Hashable, str]:
-        return {"": "The factor on the general prices"} if self._factor != 1 else {}
+        return {"": "The factor on the general prices"} if self.factor != 1 else {}
 
     def terms(self, key: str) -> str:
-        return f"× {plain(self._factor)}" if self._factor != 1 else "none"
+        return f"× {plain(self.factor)}" if self.factor != 1 else "none"
 
     def sentences(self) -> list[str]:
-        if self._factor == 1:
+        if self.factor == 1:
             return []
         return [
-            f"The class {self.rate_class} pays {spelt(self._factor)} times the general prices of compute, "
+            f"The class {self.rate_class} pays {grouped(self.factor)} times the general prices of compute, "
             "storage and services. The prices in this list include that, so add nothing to them."
         ]
-
-    @property
-    def _factor(self) -> Decimal:
-        return factors_in_force(self.rules.surcharges, self.day).get(self.rate_class, Decimal(1))

@@ -5,9 +5,11 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from accounting.billing import money
+from accounting.billing.models.tiers import factors_in_force
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.tables import Column, Table, plain
 
@@ -41,6 +43,11 @@ class Topic(ABC):
     def tables(self) -> list[Table]:
         return []
 
+    @cached_property
+    def factor(self) -> Decimal:
+        """Return what the class's surcharge multiplies the general prices by."""
+        return factors_in_force(self.rules.surcharges, self.day).get(self.rate_class, Decimal(1))
+
     def places(self, amount: Decimal) -> int:
         return max(money.places(self.rules.currency), len(plain(amount).partition(".")[2]))
 
@@ -66,7 +73,3 @@ def precedence(things: str, ranks: Iterable[tuple[int, ...]], *, order: str) -> 
     found = [f"Where several {things} fit a job, the most specific holds."] * (len(counts) > 1)
     ties = len(counts) > len(set(counts))
     return found + [f"Of two that name equally much, the one wins that names the earlier of: {order}."] * ties
-
-
-def spelt(number: Decimal) -> str:
-    return f"{Decimal(plain(number)):,f}"

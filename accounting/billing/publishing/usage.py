@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from accounting.billing.models import Allocation
 from accounting.billing.models.prices import charged_percent, in_force
-from accounting.billing.publishing.topics import Topic, precedence, spelt, table
+from accounting.billing.publishing.topics import Topic, precedence, table
 from accounting.common.periods import end_after
-from accounting.common.tables import Table
+from accounting.common.tables import Table, grouped
 from accounting.usage.models.runs import OUTCOME_CHOICES
 from accounting.usage.models.weights import at_least
 from accounting.usage.resources import Resource
@@ -96,7 +96,9 @@ class Units(Topic):
         """Return the factors. One of 1 matters only where it takes the place of that for smaller jobs."""
         ladders = {each.ladder for each in self._entries.values() if each.factor != 1}
         return {
-            jobs: f"× {spelt(each.factor)}" for jobs, each in self._entries.items() if each.ladder in ladders
+            jobs: f"× {grouped(each.factor)}"
+            for jobs, each in self._entries.items()
+            if each.ladder in ladders
         }
 
     def _name(self, jobs: _Jobs) -> str:
@@ -124,7 +126,7 @@ class Outcomes(Topic):
         return {outcome: f"Jobs with the outcome “{label}”" for outcome, label in self._reduced.items()}
 
     def terms(self, key: str) -> str:
-        return f"{spelt(self._percent(key))}% charged"
+        return f"{grouped(self._percent(key))}% charged"
 
     def sentences(self) -> list[str]:
         has_price = any(
@@ -134,7 +136,7 @@ class Outcomes(Topic):
             return []
         found = []
         for outcome, label in self._reduced.items():
-            share = f"{spelt(percent)}% of its usage" if (percent := self._percent(outcome)) else "nothing"
+            share = f"{grouped(percent)}% of its usage" if (percent := self._percent(outcome)) else "nothing"
             found.append(f"A job with the outcome “{label}” is charged {share}.")
         which = "Any other" if found else "Every"
         return [*found, f"{which} job is charged in full for the time that it ran, however it ended."]

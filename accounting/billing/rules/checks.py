@@ -72,12 +72,14 @@ def rate_warnings(rate: Rate | RateValue | StorageTerms, *, known: KnownNames | 
     """Warn of each part of the rate's scope that matches nothing. Several rates can share one `known`."""
     names = {name: rate.scope.get(name, "") for name in NAMES_IN_RATES}
     warnings = (known or KnownNames()).check(cluster_id=rate.scope.get("cluster_id"), **names)
-    if rate.rate_class:
-        classes = set(CostCentre.objects.order_by().values_list("rate_class", flat=True).distinct())
-        if classes and rate.rate_class not in classes:
-            offer = nearest(rate.rate_class, classes)
-            warnings.append(f"No cost centre has the rate class {rate.rate_class!r}.{offer}")
-    return warnings
+    return [*warnings, *(unknown_class(rate.rate_class) if rate.rate_class else ())]
+
+
+def unknown_class(name: str) -> Iterator[str]:
+    """Warn if no cost centre has a class, once there are cost centres."""
+    classes = set(CostCentre.objects.order_by().values_list("rate_class", flat=True).distinct())
+    if classes and name not in classes:
+        yield f"No cost centre has the rate class {name!r}.{nearest(name, classes)}"
 
 
 def earlier(row: Priced) -> QuerySet[Any]:

@@ -5,7 +5,7 @@ from datetime import date
 
 from accounting.billing.models import Rate
 from accounting.billing.models.prices import in_force
-from accounting.common.periods import Period, end_after
+from accounting.common.periods import Period, change_days
 from accounting.usage.resources import Resource
 from accounting.usage.sums.formulas import WEIGHED
 
@@ -15,10 +15,7 @@ def billing_twice(rate: Rate, days: Period | None = None) -> Iterator[Rate]:
     rates, days = [rate, *_others(rate)], days or Period(date.min, date.max)
     if not (rivals := _rivals(rate, rates)):
         return
-    edges = {
-        days.first_date,
-        *(day for each in rates for day in (each.first_date, end_after(each.last_date))),
-    }
+    edges = {days.first_date, *change_days(rates)}
     lists = [in_force(rates, day) for day in edges if days.first_date <= day < days.end_date]
     for other in rivals:
         scope = (other.named | rate.named).items()

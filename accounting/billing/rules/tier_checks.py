@@ -5,14 +5,14 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from accounting.billing.models import CostCentre, Rate, StorageRate, Surcharge, Tier
+from accounting.billing.models import Rate, StorageRate, Surcharge, Tier
 from accounting.billing.models.prices import in_force
 from accounting.billing.models.tiers import Counting, RateKey, Within, tiers_in_force
-from accounting.billing.rules.checks import SLIPPED
+from accounting.billing.rules.checks import SLIPPED, unknown_class
 from accounting.billing.rules.doubts import Doubt
 from accounting.common.periods import DAY, Period, end_after, first_fiscal_month
 from accounting.common.tables import plain, some
-from accounting.usage.groups.known_names import KnownNames, nearest
+from accounting.usage.groups.known_names import KnownNames
 
 
 def check_tier(tier: Tier, known: KnownNames) -> Iterator[str]:
@@ -25,7 +25,7 @@ def check_tier(tier: Tier, known: KnownNames) -> Iterator[str]:
     narrower = [
         other.description
         for other in map(RateKey.by, _priced(in_force(rates, tier.first_date), key))
-        if other != key and all(own in (None, "", theirs) for own, theirs in zip(key, other, strict=True))
+        if other != key and other.is_within(key)
     ]
     if narrower:
         yield f"Usage at other rates does not count towards this tier: those per {some(narrower)}."
@@ -94,9 +94,7 @@ def doubt_tier(tier: Tier, days: Period | None = None) -> Iterator[Doubt]:
 
 def check_surcharge(surcharge: Surcharge, known: KnownNames) -> Iterator[str]:
     name = surcharge.rate_class
-    classes = set(CostCentre.objects.order_by().values_list("rate_class", flat=True).distinct())
-    if classes and name not in classes:
-        yield f"No cost centre has the rate class {name!r}.{nearest(name, classes)}"
+    yield from unknown_class(name)
     if surcharge.factor < 1:
         yield f"A factor below 1 lowers prices. To add as much, give {plain(surcharge.factor + 1)}."
     own = [RateKey.by(each) for each in in_force(_rates(), surcharge.first_date) if each.rate_class == name]
