@@ -15,10 +15,13 @@ from scheduler.models.fields import FreeTextField, NameField
 
 
 class GroupLeader(models.Model):
-    """A user's right to see one group."""
+    """A user's right to see one group, and to act for it."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="led_groups")
     group = NameField(help_text="Its name as reports show it.")
+    deputy_of = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, editable=False, related_name="deputies"
+    )
     history = HistoricalRecords()
 
     class Meta:
@@ -84,6 +87,9 @@ class ApiToken(AuthToken):
     """A Knox token with a name. Only its digest is stored, and deleting it revokes it."""
 
     name = models.CharField(max_length=100, help_text="What uses this token, such as a finance system.")
+    own_only = models.BooleanField(
+        "own figures only", default=False, help_text="It reads its user's own figures, and nothing else."
+    )
     reminded_at = models.DateTimeField(null=True, editable=False, help_text="Of its coming end, by e-mail.")
 
     class Meta:

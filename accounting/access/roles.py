@@ -19,7 +19,9 @@ def editing(models: str) -> set[str]:
 OWN_THINGS = editing("apitoken scheduledreport")
 REPORTS = viewing("dailyusage run budget allocation")
 # This is also the most that someone who may not see every group can do, whatever else they are granted.
-LEADER_PERMISSIONS = frozenset(REPORTS | OWN_THINGS | viewing("statementline"))
+LEADER_PERMISSIONS = frozenset(
+    REPORTS | OWN_THINGS | viewing("statementline grouprequest") | {"accounting.add_grouprequest"}
+)
 
 
 @receiver(m2m_changed, sender=User.groups.through)

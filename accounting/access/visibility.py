@@ -59,8 +59,13 @@ class Visibility:
         return rows if self.groups is None else rows.filter(group__in=self.groups)
 
 
+def acts_for(user: AnyUser) -> frozenset[str]:
+    """Return the groups of which a user is a leader or a deputy. The head of a unit only looks."""
+    return frozenset(GroupLeader.objects.filter(user=user.pk).values_list("group", flat=True))
+
+
 def _led_by(user: AnyUser) -> frozenset[str]:
-    led = frozenset(GroupLeader.objects.filter(user=user.pk).values_list("group", flat=True))
+    led = acts_for(user)
     if units := set(UnitHead.objects.filter(user=user.pk).values_list("unit__code", flat=True)):
         led |= Organization().groups_in(units, timezone.localdate())
     return led

@@ -28,7 +28,7 @@ def _staff(role: str) -> set[str]:
 
 _MIRRORS = {f"scheduler.view_{name}" for name in MIRROR_NAMES}
 _LOADED = viewing("import rejectedline node plan snapshot limitchange") | _MIRRORS
-_ISSUED = viewing("closing statement statementline delivery forcedchange journalbatch")
+_ISSUED = viewing("closing statement statementline delivery forcedchange journalbatch grouprequest")
 ROLES = {
     OPERATOR: {
         *(_staff(OPERATOR) | roles.OWN_THINGS | _LOADED | editing("source account")),
@@ -37,6 +37,7 @@ ROLES = {
     FINANCE: {
         *(_staff(FINANCE) | roles.OWN_THINGS | _ISSUED | viewing("import limitchange")),
         *("accounting.close_period", "accounting.add_delivery", "accounting.add_journalbatch"),
+        "accounting.decide_grouprequest",
     },
     READ_ONLY: _staff(READ_ONLY) | _LOADED | _ISSUED | viewing("source account"),
     roles.USER_ROLE: editing("apitoken"),

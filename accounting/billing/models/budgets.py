@@ -90,6 +90,11 @@ class Budget(Watched):
     limit = models.DecimalField(
         max_digits=15, decimal_places=2, validators=[MinValueValidator(Decimal("0.01"))]
     )
+    is_limit = models.BooleanField(
+        "marked as a limit",
+        default=False,
+        help_text="Only Finance changes it. Where Slurm is limited, jobs stop once it is used up.",
+    )
     email = models.EmailField("e-mail", blank=True, help_text="Empty means the cost centres' addresses.")
     history = HistoricalRecords(excluded_fields=["alert_error"])
 

@@ -459,13 +459,14 @@ KINDS = (
 )
 BY_LABEL = {kind.label: kind for kind in KINDS}
 BILLED = [(kind, kind.billing) for kind in KINDS if kind.billing]
-# By label, every model that follows a rename. The last three are no rules.
+# By label, every model that follows a rename. Those that are named here are no rules.
 GROUP_FIELDS: dict[str, GroupField] = {
     **{kind.label: kind.group for kind in KINDS if kind.group},
     "accounting.ScheduledReport": GroupsInView("view"),
     "accounting.AllocationAlert": GroupField(
         unique_with=("allocation_id", "first_date", "threshold"), is_stranded=False
     ),
+    "accounting.GroupRequest": GroupField(is_stranded=False),
     "accounting.PayerAlert": GroupField(unique_with=("cost_centre_id", "last_date"), is_stranded=False),
 }
 
