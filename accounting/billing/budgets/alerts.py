@@ -9,8 +9,7 @@ from functools import cache
 
 from django.utils import timezone
 
-from accounting.access.models import GroupLeader
-from accounting.access.standing import Standing
+from accounting.access import addresses
 from accounting.billing.allocations.balances import Balance, balances
 from accounting.billing.allocations.outlook import as_texts
 from accounting.billing.allocations.projection import PACE_DAYS
@@ -94,17 +93,11 @@ def _tell_of(ending: Ending, now: datetime) -> bool:
         PayerAlert.objects,
         {"group": ending.group, "cost_centre_id": ending.centre.pk, "last_date": ending.last_date},
         {"sent_at": now},
-        recipients=_leaders(ending.group) or addresses_in(ending.centre.email) or list(issuer),
+        recipients=addresses.of_leaders(ending.group) or addresses_in(ending.centre.email) or list(issuer),
         subject=f"Cost centre {ending.centre.code} pays for the computing of group {ending.group} "
         f"until {ending.last_date}",
         body="\n\n".join([*ending.sentences, "To change who pays, tell the computing centre before then.\n"]),
     )
-
-
-def _leaders(group: str) -> list[str]:
-    leaders = GroupLeader.objects.filter(group=group, user__is_active=True).exclude(user__email="")
-    users = (each.user for each in leaders.select_related("user"))
-    return sorted({user.email for user in users if not Standing.of(user).is_gone})
 
 
 def _budget_watch(status: Status, today: date, payers: Callable[[], Payers]) -> Watch:
@@ -146,7 +139,7 @@ def _allocation_watch(
         if row.email:
             return [row.email]
         funders = payers().funders(pot.group, today) if pot.group else {row.cost_centre_id}
-        return sorted({*_leaders(pot.group), *payers().addresses(funders)})
+        return sorted({*addresses.of_leaders(pot.group), *payers().addresses(funders)})
 
     return Watch(
         watched=row,
