@@ -1,14 +1,15 @@
-"""The payers that are about to end, and who pays in their place."""
+"""Who pays for a group and until when, the payers that are about to end, and who pays in their place."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from typing import NamedTuple
 
 from accounting.billing.funding import Payers, Shares
 from accounting.billing.models.funding import CentreValue
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY
+from accounting.common.periods import DAY, Period, change_days, end_after
 from accounting.common.tables import plain, printable
 
 NOTICE_DAYS = 30
@@ -21,6 +22,53 @@ class Ending:
     last_date: date
     # For each part of the group's usage that it pays for: its share, and who pays then.
     sentences: list[str]
+
+
+class Paying(NamedTuple):
+    """One payer's share of a group over some days, with all that the group's leaders may know of it."""
+
+    cluster: str  # empty for the clusters that have no row of their own
+    part: str  # such as `project p7`; empty for all that has no row of its own
+    first_date: date
+    last_date: date | None
+    cost_centre: str | None  # its code; None for a share that nobody pays
+    name: str
+    share: Decimal
+    is_fallback: bool
+
+
+def who_pays(rules: Rules, group: str, *, today: date) -> list[Paying]:
+    """Return a group's payers from today on. For each cluster, part and day, the shares add up to 100."""
+    funding = [each for each in rules.funding if each.group == group]
+    fallbacks = [each for each in rules.fallbacks if each.group == group]
+    payers = Payers(replace(rules, funding=funding, fallbacks=fallbacks))
+    regular = Payers(replace(rules, funding=funding, fallbacks=[]))
+    ids = {row.cost_centre_id for rows in (funding, fallbacks) for row in rows}
+    ends = {end_after(payers.centres[pk].last_date) for pk in ids}
+    stretches = Period(today, date.max).cut_at(change_days([*funding, *fallbacks]) | ends)
+
+    def paid(cluster_id: int | None, part: str, day: date) -> Iterator[tuple[int | None, Decimal, bool]]:
+        shares = regular.shares(cluster_id, group, part, day)
+        if shares == regular.shares(None, group, part, day) and (cluster_id or (part and not shares)):
+            return
+        # A part with no shares of its own goes by those of its group.
+        shares = shares or regular.shares(cluster_id, group, "", day)
+        yield from ((pk, share, False) for pk, share in shares)
+        if (rest := 100 - sum((share for _, share in shares), Decimal(0))) > 0:
+            yield (fallback := payers.fallback(group, day)), rest, bool(fallback)
+
+    clusters: dict[int | None, str] = {None: "", **{each.pk: each.name for each in rules.clusters}}
+    found: list[Paying] = []
+    for cluster_id, part in payers.places(group):
+        begun: dict[tuple[int | None, Decimal, bool], date] = {}
+        for days in stretches:
+            begun = {key: begun.get(key, days.first_date) for key in paid(cluster_id, part, days.first_date)}
+            last = days.last_date if days.end_date < date.max else None
+            for key in begun.keys() - set(paid(cluster_id, part, days.end_date) if last else ()):
+                centre = payers.centres.get(key[0] or 0)
+                code, name = (centre.code, centre.name) if centre else (None, "")
+                found.append(Paying(clusters[cluster_id], part, begun[key], last, code, name, *key[1:]))
+    return sorted(found, key=lambda r: (*r[:3], not r.cost_centre, r.is_fallback, r.cost_centre or ""))
 
 
 def endings(rules: Rules, *, today: date, groups: Collection[str] | None = None) -> list[Ending]:

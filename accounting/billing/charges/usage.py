@@ -145,16 +145,21 @@ class Stored:
 
 
 class Summed:
-    """The usage that a closing saw, from its runs. Waived runs are left out."""
+    """The usage that a closing saw, from its runs. Waived runs are left out.
 
-    def __init__(self, rules: Rules, conditions: Iterable[str]) -> None:
+    `among` has the owners' ids, if the conditions select only theirs.
+    """
+
+    def __init__(
+        self, rules: Rules, conditions: Iterable[str], *, among: Collection[int] | None = None
+    ) -> None:
         with bulk.Bulk() as io:
             weighing, parts = Weighing(io, rules.weights_by_cluster), []
             for runs in runs_as_of(io, rules.last_turns, conditions):
                 charged = runs.filter(~pl.col("id").is_in(rules.waived_runs))
                 parts.append(rollup.daily_rows(charged, ZoneInfo(rules.zone), weighing))
                 parts = [DAILY.total(parts)] if len(parts) > 10 else parts
-        self.owners = owners_of(rules)
+        self.owners = owners_of(rules, among=among)
         self._daily = DAILY.total(parts)
         self.first_date: date = self._daily.select(bulk.as_date().min()).item() or date.max
 

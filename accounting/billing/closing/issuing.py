@@ -233,7 +233,9 @@ def _by_centre(lines: Rows, pricing: Pricing) -> dict[CentreValue, list[Statemen
     found = defaultdict(list)
     for key, line in lines.items():
         found[pricing.payers.centres[key.cost_centre_id]].append(line)
-    return {centre: sorted(found[centre], key=_order) for centre in sorted(found, key=lambda each: each.code)}
+    return {
+        centre: sorted(found[centre], key=line_order) for centre in sorted(found, key=lambda each: each.code)
+    }
 
 
 def _drafts(lines: Rows, pricing: Pricing, month: date, now: datetime, draws: Sequence[Draw]) -> list[Draft]:
@@ -271,7 +273,7 @@ def section_of(line: StatementLine) -> tuple[int, int]:
     return _KIND_ORDER.index(kind), headings.index(SOURCES[line.source].labels.heading) if by_source else 0
 
 
-def _order(line: StatementLine) -> tuple[object, ...]:
+def line_order(line: StatementLine) -> tuple[object, ...]:
     source = list(SOURCES).index(line.source)
     place = (
         line.usage_month,

@@ -1,0 +1,132 @@
+"""A group's lines for some months: as they were issued, or as a draft."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from accounting.billing import money
+from accounting.billing.charges import is_one_off, usage
+from accounting.billing.charges.compute import Compute
+from accounting.billing.charges.storage import Storage
+from accounting.billing.closing import adjustments
+from accounting.billing.closing.issuing import Draft, line_order
+from accounting.billing.models import Cause, Closing, Statement, StatementLine
+from accounting.billing.pricing.months import Pricing
+from accounting.billing.pricing.pots import drawing_with
+from accounting.billing.rules.naming import lines_of
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import Interval, Period
+
+# With any other cause, what staff typed may be about a cost centre, or the group that a charge has moved to.
+_TOLD = {
+    *(Cause.USAGE, Cause.PICTURES, Cause.REPRICING, Cause.WEIGHTS, Cause.WAIVER),
+    *(Cause.POLICY, Cause.RATE, Cause.FILESYSTEM, Cause.UNLOCKED),
+}
+
+
+class Heading(NamedTuple):
+    """All that a group is told of a statement. In a draft, the number is empty."""
+
+    number: str
+    month: date  # the month that was closed, to which the corrections before the next closing belong too
+    cost_centre_id: int
+    code: str
+    name: str
+    correction_id: int | None = None
+
+
+class BillLine(NamedTuple):
+    heading: Heading
+    line: StatementLine
+
+
+@dataclass(frozen=True)
+class GroupBill:
+    """The lines that some months have billed to a group, whichever month's usage they are for."""
+
+    group: str
+    period: Period
+    lines: list[BillLine]
+    # The months of the period that are closed.
+    closed: list[date]
+    # Only a draft has these: the rules that priced it, and whether something has no price or no payer yet.
+    draft_rules: Rules | None = None
+    is_incomplete: bool = False
+
+    @property
+    def is_draft(self) -> bool:
+        return self.draft_rules is not None
+
+    @property
+    def totals(self) -> dict[str, Decimal]:
+        """Return the sum of the lines in each currency."""
+        sums: Counter[str] = Counter()
+        for _, line in self.lines:
+            sums[line.currency] += line.amount_minor
+        return {currency: money.from_minor(amount, currency) for currency, amount in sums.items()}
+
+
+def group_bill(group: str, period: Period, *, today: date) -> GroupBill:
+    """Return the issued lines of the group that has this name today, or a draft for one open month.
+
+    That draft prices the month up to today. It has no adjustments, which only a whole preview finds.
+    """
+    closings, first = Closing.objects.order_by("month").values_list("month", flat=True), period.first_date
+    if period == Interval.MONTH.around(first) and (closings.last() or date.min) < first <= today:
+        return _so_far(group, period, today)
+    months = (first, period.last_date)
+    lines = issued(group, StatementLine.objects.filter(statement__month__range=months))
+    return GroupBill(group, period, lines, list(closings.filter(month__range=months)))
+
+
+def drafted_bill(group: str, month: Period, drafts: Iterable[Draft], rules: Rules) -> GroupBill:
+    """Return a group's part of the drafts of a preview, with their adjustments."""
+    lines = [
+        BillLine(Heading("", month.first_date, *_payer(draft.statement)), _told(copy.copy(line)))
+        for draft in drafts
+        for line in draft.lines
+        if group and line.group == group
+    ]
+    return GroupBill(group, month, lines, [], rules)
+
+
+def issued(group: str, among: QuerySet[StatementLine]) -> list[BillLine]:
+    """Return a group's lines in the order of their issue, with those from before a rename or a merger."""
+    lines = list(among.filter(lines_of([group])).exclude(group=""))
+    statements = Statement.objects.filter(pk__in={line.statement_id for line in lines})
+    headings = {pk: Heading(*row) for pk, *row in statements.values_list("pk", *Heading._fields)}
+    return [BillLine(headings[line.statement_id], _told(line)) for line in lines]
+
+
+def _so_far(group: str, month: Period, today: date) -> GroupBill:
+    rules = Rules.current()
+    groups, centres = drawing_with([group], rules)
+    pots = [a for a in rules.allocations if a.every_group or a.group in groups or a.cost_centre_id in centres]
+    own = replace(rules, allocations=pots)
+    compute = Compute(own, usage.Stored(own, among=usage.members(own, groups)))
+    pricing = Pricing(own, compute, Storage(own, groups=groups))
+    priced, lines = pricing.so_far(month, today=today), []
+    for key, line in priced.lines.items():
+        if group and key.group == group and (line.amount_minor or not is_one_off(key)):
+            centre = pricing.payers.centres[key.cost_centre_id]
+            heading = Heading("", month.first_date, centre.pk, centre.code, centre.name)
+            lines.append(BillLine(heading, adjustments.as_row(key, line, rules.currency)))
+    lines.sort(key=lambda each: (each.heading.code, line_order(each.line)))
+    return GroupBill(group, month, lines, [], rules, is_incomplete=group in priced.uncosted)
+
+
+def _payer(statement: Statement) -> tuple[int, str, str]:
+    return statement.cost_centre_id, statement.code, statement.name
+
+
+def _told(line: StatementLine) -> StatementLine:
+    """Take off a reason that may be about somebody else. Other groups can move a shared pot's credit."""
+    if line.is_credit or not _TOLD.issuperset(line.causes):
+        line.reason = ""
+    return line

@@ -1,0 +1,154 @@
+"""A group's own lines, their split by user, and who pays. Every amount is worked out in the comments."""
+
+from collections import Counter
+from datetime import date
+
+import pytest
+
+from accounting.billing.bills.lines import drafted_bill, group_bill
+from accounting.billing.bills.users import user_parts
+from accounting.billing.budgets.payers import who_pays
+from accounting.billing.closing.months import preview
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import Period
+from accounting.models import (
+    CostCentre,
+    FallbackPayer,
+    Fee,
+    GroupAlias,
+    Import,
+    ManualEntry,
+    Rate,
+    Run,
+    StatementLine,
+    Waiver,
+)
+from scheduler.models import Cluster
+from tests.billing.issued import must
+from tests.billing.support import LATER, allocate, close, fund, job, rate
+from tests.imports.support import load, sacct
+from tests.support.databases import built_once
+
+pytestmark = pytest.mark.django_db
+TODAY = date(2026, 5, 10)
+
+
+def bill(period, group="geo"):
+    return group_bill(group, Period.parse(period), today=TODAY)
+
+
+def by_user(found, kind=None):
+    """Return the cents by login, having checked that each line's parts add up to it."""
+    sums = Counter()
+    for (_, line), parts in zip(found.lines, user_parts(found), strict=True):
+        assert sum(part.amount_minor for part in parts.values()) == line.amount_minor
+        assert sum(part.micro_hours for part in parts.values()) == (line.micro_hours or 0)
+        sums.update({user: part.amount_minor for user, part in parts.items() if kind in (None, line.kind)})
+    return {user: cents for user, cents in sums.items() if cents}
+
+
+def run(number, day, hours, user, group="geo"):
+    return job(number, f"2026-{day}T00:00", hours, User=user, Account=group)
+
+
+@built_once
+def two_months(file):
+    """At 1.00 an hour, A and B pay 60% and 40% of geo, and A pays all of bio.
+
+    March: ada 20 h and bob 10 h, 6.00 of it free, a fee of 5.00 and a manual charge of 2.00.
+    April: ada 4 h, the fee, and 5 h of cy's that were late for March. May is open: bob 8 h, and 3 h waived.
+    """
+    load(
+        file(sacct(run(1, "03-02", 20, "ada"), run(2, "03-04", 10, "bob"), run(3, "03-05", 7, "eve", "bio")))
+    )
+    rate(1), fund("geo", {"A": 60, "B": 40}), fund("bio", {"A": 100})
+    allocate(6, "2026-03-01", "2026-03-31", group="geo", unit="money")
+    march = date(2026, 3, 1)
+    Fee.objects.create(group="geo", description="=1+1", amount=5, per="month", first_date=march)
+    centre = CostCentre.objects.get(code="A")
+    ManualEntry.objects.create(cost_centre=centre, group="geo", entry_date=march, amount=2, reason="Tape")
+    ManualEntry.objects.create(cost_centre=centre, entry_date=march, amount=900, reason="Of nobody's group")
+    close("2026-03", force=True)
+    load(file(sacct(run(4, "03-20", 5, "cy"), run(5, "04-02", 4, "ada"))))
+    close("2026-04", force=True)
+    load(file(sacct(run(6, "05-02", 8, "bob"), run(7, "05-03", 3, "ada"), run(8, "05-03", 9, "eve", "bio"))))
+    Waiver.objects.create(run=Run.objects.get(job_id="7"), reason="A node failed")
+
+
+@pytest.mark.both
+def test_months_are_split_by_user_and_add_up_to_their_year(file):
+    two_months(file)
+    # The credit of 6.00 is shared 2 to 1, like the hours.
+    assert by_user(bill("2026-03")) == {"ada": 1600, "bob": 800, "": 700}
+    assert by_user(bill("2026-04")) == {"ada": 400, "cy": 500, "": 500}
+    year = bill("2026")
+    assert by_user(year) == {"ada": 2000, "bob": 800, "cy": 500, "": 1200}
+    assert str(year.totals["USD"]) == "45.00" and not year.is_draft
+    assert {heading.number for heading, _ in year.lines} == {f"S-00000{n}" for n in (1, 2, 3, 4)}
+    assert by_user(bill("2026", "bio")) == {"eve": 700}
+    assert bill("2026", "").lines == bill("2026-02").lines == bill("2026-06").lines == []
+
+
+def test_what_is_withdrawn_later_changes_no_closed_month_and_goes_back_to_its_users(file):
+    two_months(file)
+    must("withdrawimport", Import.objects.order_by("pk")[1].pk)
+    assert by_user(bill("2026-04")) == {"ada": 400, "cy": 500, "": 500}
+    plan = preview(month=Period.parse("2026-05"), now=LATER)
+    draft = drafted_bill("geo", plan.month, plan.drafts, plan.rules)
+    may = {"ada": -400, "bob": 800, "cy": -500, "": 500}
+    assert draft.is_draft and by_user(draft) == may
+    close("2026-05", force=True)
+    assert by_user(bill("2026-05")) == may and by_user(bill("2026")) == {"ada": 1600, "bob": 1600, "": 1700}
+
+
+def test_an_open_month_is_a_draft_up_to_today_without_waived_runs(file):
+    two_months(file)
+    draft = bill("2026-05")
+    # The fee for 10 days of 31 is 1.61.
+    assert by_user(draft) == {"bob": 800, "": 161}
+    assert draft.is_draft and not draft.is_incomplete and {h.number for h, _ in draft.lines} == {""}
+    fund("geo", {"A": 50}, "2026-05-01")
+    assert bill("2026-05").is_incomplete
+
+
+def test_renamed_and_merged_groups_and_corrections_which_belong_to_the_month_before_them(file):
+    two_months(file)
+    must("renamegroup", "geo", "earth", "--force")
+    load(file(sacct(run(9, "03-21", 2, "bob"))))
+    must("correct", "--reason=Late", "--force")
+    assert by_user(bill("2026-03", "earth")) == {"ada": 1600, "bob": 800, "": 700}
+    assert by_user(bill("2026-04", "earth"), "adjustment") == {"cy": 500, "bob": 200}
+    GroupAlias.objects.create(name="bio", group="earth")
+    must("correct", "--reason=Merged", "--force")
+    year = bill("2026", "earth")
+    assert by_user(year, "adjustment") == {"cy": 500, "bob": 200, "eve": 700}
+    assert by_user(bill("2026", "bio")) == {} and bill("2026").lines == []
+
+    for rule, changes, reason in [(Fee, {"amount": 4}, "bio has the rest"), (Rate, {"price": 2}, "A typo")]:
+        vars(row := rule.objects.get()).update(changes, _change_reason=reason)
+        row.save()
+    must("correct", "--reason=Both", "--force")
+    assert StatementLine.objects.filter(group="earth", reason="bio has the rest").exists()
+    assert {line.reason for _, line in bill("2026", "earth").lines} == {"", "A typo"}
+
+
+def test_who_pays_from_today_with_parts_the_fallback_payer_and_gaps(file):
+    load(file(sacct(run(1, "03-02", 1, "ada"))), "--cluster", "orion")
+    fund("geo", {"A": 60, "B": 40}), fund("geo", {"P": 100}, project="p7"), fund("bio", {"F": 100})
+    fund("geo", {"A": 100}, "2026-08-01", cluster=Cluster.objects.get())
+    for code, last in {"B": "2026-06-30", "P": "2026-05-31"}.items():
+        CostCentre.objects.filter(code=code).update(last_date=last)
+    days = {"first_date": date(2026, 1, 1), "last_date": date(2026, 9, 30)}
+    FallbackPayer.objects.create(group="geo", cost_centre=CostCentre.objects.get(code="F"), **days)
+    found = who_pays(Rules.current(), "geo", today=TODAY)
+    assert [
+        (*r[:2], str(r.first_date), str(r.last_date), r.cost_centre, r.share, r.is_fallback) for r in found
+    ] == [
+        ("", "", "2026-05-10", "None", "A", 60, False),
+        ("", "", "2026-05-10", "2026-06-30", "B", 40, False),
+        ("", "", "2026-07-01", "2026-09-30", "F", 40, True),
+        ("", "", "2026-10-01", "None", None, 40, False),
+        ("", "project p7", "2026-05-10", "2026-05-31", "P", 100, False),
+        ("orion", "", "2026-08-01", "None", "A", 100, False),
+    ]
+    assert [(r.cost_centre, r.share) for r in who_pays(Rules.current(), "new", today=TODAY)] == [(None, 100)]
