@@ -58,6 +58,14 @@ def deliver_statement(task: Task, delivery_id: int, attempts: int) -> None:
             raise task.retry(args=(delivery_id, attempts + 1), countdown=pause) from None
 
 
+@shared_task(**RETRY)
+def tell_of_request(request_id: int) -> None:
+    from accounting.billing.models import GroupRequest
+    from accounting.billing.requests import mail
+
+    mail.tell(GroupRequest.objects.get(pk=request_id), now=timezone.now())
+
+
 @shared_task
 def send_budget_alerts() -> None:
     from accounting.billing.budgets import send_alerts

@@ -25,7 +25,7 @@ _REPORTS = {
 _DAILY = {
     "Reports": """report-own report-explorer utilization report-capacity report-demand report-nodes
         report-waste report-storage run report-annual""",
-    Section.BILLING: "* closing statement statementline journalbatch",
+    Section.BILLING: "grouprequest * closing statement statementline journalbatch",
     "Data": "import rejectedline",
 }
 _SECTIONS = _DAILY | {

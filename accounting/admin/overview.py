@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounting.access.visibility import VIEW_REPORTS, Visibility
 from accounting.admin.base import days, link, may_view, with_remedies
 from accounting.admin.reports import storage
+from accounting.admin.requests import asking
 from accounting.admin.tables import budgets_table, shown, usage_charts
 from accounting.billing import budgets
 from accounting.billing.closing import late_charges
@@ -43,6 +44,7 @@ _STEPS: list[tuple[type[Model], str, str, str, str]] = [
 def context(request: HttpRequest) -> dict[str, object]:
     now, visibility = timezone.now(), Visibility.of(request.user)
     found: dict[str, object] = {"visibility": visibility, "led": sorted(visibility.groups or ())}
+    found["requests"] = asking.on_first_page(request)
     if not visibility.is_limited:
         found |= {"health": _health(request, now), "is_empty": not Run.objects.exists()}
         found["steps"] = _steps(request)

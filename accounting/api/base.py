@@ -157,10 +157,14 @@ def checked(kind: type[serializers.Serializer[Any]], request: Request) -> Any:
 def is_dry_run(request: Request, others: Collection[str] = ()) -> bool:
     """Read the parameter `dry_run`. `others` are the further parameters that the route takes."""
     only(request.query_params.keys(), ["dry_run", *others])
+    return is_set(request, "dry_run")
+
+
+def is_set(request: Request, parameter: str) -> bool:
     try:
-        return serializers.BooleanField().to_internal_value(request.query_params.get("dry_run", False))
+        return serializers.BooleanField().to_internal_value(request.query_params.get(parameter, False))
     except exceptions.ValidationError as error:
-        raise exceptions.ValidationError({"dry_run": ["Give true or false."]}) from error
+        raise exceptions.ValidationError({parameter: ["Give true or false."]}) from error
 
 
 class KeyReused(exceptions.APIException):

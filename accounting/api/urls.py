@@ -18,6 +18,7 @@ from accounting.api.billing import (
     policy_file,
     price_list,
     quotes,
+    requests,
     statements,
 )
 from accounting.api.rules import allocations
@@ -41,6 +42,7 @@ _router.register("statements", statements.StatementViewSet)
 _router.register("statement-lines", statements.StatementLineViewSet)
 _router.register("journal-batches", batches.JournalBatchViewSet)
 _router.register("forced-changes", forced.ForcedChangeViewSet)
+_router.register("requests", requests.RequestViewSet)
 _router.register("periods", periods.PeriodViewSet)
 
 # The view has no template with which to answer OPTIONS.

@@ -91,11 +91,15 @@ def apply(
     except BadFile as error:
         command.stderr.write("\n".join(map(printable, error.errors)))
         raise failure("Nothing was loaded.") from error
+    report(command, outcome, dry_run=dry_run)
+    return outcome.result
+
+
+def report(command: SiteCommand, outcome: applying.Outcome[Any], *, dry_run: bool) -> None:
     show_effect(command, outcome.effect)
     if dry_run:
         command.stdout.write("Dry run: nothing was stored.")
     command.warn([*outcome.warnings, *(f"Forced: {each}" for each in outcome.doubts)])
-    return outcome.result
 
 
 def doubted(doubts: Iterable[str]) -> CommandError:

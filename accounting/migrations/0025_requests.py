@@ -2,7 +2,6 @@ from decimal import Decimal
 
 import django.core.validators
 import django.db.models.deletion
-from django.conf import settings
 from django.db import migrations, models
 
 import scheduler.models.fields
@@ -12,7 +11,6 @@ class Migration(migrations.Migration):
     dependencies = [
         ("accounting", "0024_price_lists"),
         ("scheduler", "0009_pbs_events_and_lsf_tasks"),
-        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -89,7 +87,13 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
-                ("reason", scheduler.models.fields.FreeTextField()),
+                (
+                    "reason",
+                    scheduler.models.fields.FreeTextField(
+                        validators=[django.core.validators.MaxLengthValidator(2000)]
+                    ),
+                ),
+                ("asked_by", scheduler.models.fields.NameField(max_length=255)),
                 ("asked_at", models.DateTimeField()),
                 (
                     "amount",
@@ -176,6 +180,7 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("decided_by", scheduler.models.fields.NameField(blank=True, max_length=255)),
                 ("decided_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "granted",
@@ -184,7 +189,9 @@ class Migration(migrations.Migration):
                 (
                     "answer",
                     scheduler.models.fields.FreeTextField(
-                        blank=True, help_text="Why it was declined, or a remark on the approval."
+                        blank=True,
+                        help_text="Why it was declined, or a remark on the approval.",
+                        validators=[django.core.validators.MaxLengthValidator(2000)],
                     ),
                 ),
                 (
@@ -205,15 +212,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "asked_by",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
                     "cluster",
                     models.ForeignKey(
                         blank=True,
@@ -222,16 +220,6 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="scheduler.cluster",
-                    ),
-                ),
-                (
-                    "decided_by",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],

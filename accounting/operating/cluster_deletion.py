@@ -7,7 +7,7 @@ from django.db import models, transaction
 from django.db.models import QuerySet
 
 from accounting.backfill.models import Plan, Snapshot
-from accounting.billing.models import Closing, StatementLine
+from accounting.billing.models import Closing, GroupRequest, StatementLine
 from accounting.common.locks import cluster_lock
 from accounting.imports.models import Import, RecordVersion
 from accounting.imports.records import TABLES, mirror
@@ -26,6 +26,7 @@ _GO_WITH_IT: list[type[models.Model]] = [
     Capacity,
     GpuCapacity,
     Downtime,
+    GroupRequest,
     Import,
 ]
 

@@ -1,4 +1,4 @@
-"""What keeps access in order from hour to hour: directories' roles, tokens and idempotency keys."""
+"""What is kept in order from hour to hour: directories' roles, tokens, idempotency keys, unsent e-mails."""
 
 from datetime import datetime, timedelta
 
@@ -9,6 +9,7 @@ from django.urls import reverse
 from accounting.access import standing
 from accounting.access.models import ApiToken, IdempotencyKey
 from accounting.access.tokens import ending_soon, expiry_notice
+from accounting.billing.requests import mail as request_mail
 from accounting.common.mail import NotSent, OutcomeUnknown, PartlySent, missing_settings, send_message
 from accounting.common.tables import printable
 
@@ -23,8 +24,10 @@ def keep_up(*, now: datetime) -> tuple[int, list[str]]:
     while ids := list(old[:_PRUNED_AT_ONCE]):
         IdempotencyKey.objects.filter(pk__in=ids).delete()
     unconfirmed = standing.confirm_all()
-    sent, unsent = (0, []) if missing_settings() else _remind_of_tokens(now=now)
-    return sent, unconfirmed + unsent
+    if missing_settings():
+        return 0, unconfirmed
+    sent, unsent = _remind_of_tokens(now=now)
+    return sent, unconfirmed + unsent + request_mail.catch_up(now=now)
 
 
 def _remind_of_tokens(*, now: datetime) -> tuple[int, list[str]]:

@@ -39,7 +39,7 @@ _CONFIRMED, _REASON, _FORCE = "_confirmed_effect", "_reason", "_force"
 _WARNINGS_SHOWN = 10
 
 
-class _Number(DecimalField):
+class Number(DecimalField):
     """A number without the zeros that fill its column, since 150.000 can be read as thousands."""
 
     def prepare_value(self, value: Any) -> Any:
@@ -61,7 +61,7 @@ class _FollowingForm(ModelForm[Any]):
 class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
     """The pages of one kind of rule. A question undoes the whole request, log entry and all."""
 
-    formfield_overrides = {models.DecimalField: {"form_class": _Number}}
+    formfield_overrides = {models.DecimalField: {"form_class": Number}}
 
     @cached_property
     def kind(self) -> Kind:

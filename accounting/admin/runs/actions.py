@@ -1,15 +1,17 @@
-"""The pages that waive all the runs of a filtered list, and that state when an attempt ended."""
+"""The pages that waive a list of runs or ask for their refund, and that state when an attempt ended."""
 
 from django.contrib import messages
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
 from accounting.admin.base import PagesAdmin, address, route
+from accounting.admin.requests.asking import refund_page
 from accounting.admin.tables import latest_runs, runs_table, shown
 from accounting.billing.changes.waiving import TooManyRuns, Waiving
 from accounting.operating.stated_ends import PERMISSIONS, EndForm, latest_end
+from accounting.usage.models import Run
 from scheduler.filters import MAX_PAGE_SIZE
 from scheduler.limits import Refused
 
@@ -51,6 +53,18 @@ class RunActionsAdmin(PagesAdmin):
             effect=shown(effect, limit=MAX_PAGE_SIZE),
             runs=runs_table("The latest in the list", latest_runs(request, runs, limit=_LISTED)),
         )
+
+    @route("refund/", "refund", "add_grouprequest")
+    def refunding_view(self, request: HttpRequest) -> HttpResponse:
+        try:
+            runs = self.get_changelist_instance(request).queryset
+        except IncorrectLookupParameters as error:
+            raise Http404 from error
+        return refund_page(request, runs)
+
+    @route("<int:object_id>/refund/", "refund_one", "add_grouprequest")
+    def refunding_one_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return refund_page(request, Run.objects.filter(pk=self.found(request, object_id).pk))
 
     @route("<int:object_id>/end/", "end", *PERMISSIONS)
     def ending_view(self, request: HttpRequest, object_id: str) -> HttpResponse:

@@ -19,6 +19,7 @@ from accounting.admin.base import ConfinedAdmin, followed
 from accounting.admin.runs.actions import RunActionsAdmin
 from accounting.admin.runs.story import story
 from accounting.admin.tables import local_time
+from accounting.billing.requests.asking import groups_of
 from accounting.usage.filters import RunFilterSet, without_blanks
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.organization import FullNames
@@ -116,12 +117,12 @@ class RunAdmin(ConfinedAdmin, RunActionsAdmin, BigTableAdmin):
     ]
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
-        context |= story(request, context["original"])
+        context |= story(request, context["original"]) | {"may_ask": groups_of(request.user)}
         return super().render_change_form(request, context, *args, **kwargs)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         try:
-            return super().changelist_view(request, extra_context)
+            return super().changelist_view(request, {"may_ask": groups_of(request.user)})
         except queries.TooManyToSort as error:
             self.message_user(request, str(error), messages.ERROR)
             unsorted = request.GET.copy()

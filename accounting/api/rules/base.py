@@ -1,6 +1,8 @@
 """The route of any kind of rule, with the admin's rights, checks, warnings and history."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, ClassVar
@@ -81,29 +83,13 @@ class _Options(_Reason, _Force):
     """What a request says of its change, in its parameters or in its body."""
 
 
-class RuleSerializer(serializers.ModelSerializer[Any]):
-    """Clusters go by name and cost centres by code. The model itself checks the row."""
+class NamingSerializer(serializers.ModelSerializer[Any]):
+    """Clusters go by name, cost centres by code, and sizes with their unit."""
 
-    # A subclass is found by its `Meta.model`. Its `Meta.description`, if any, describes the kind's route.
     serializer_field_mapping = serializers.ModelSerializer.serializer_field_mapping | {
         models.DecimalField: _Number,
         SizeField: _Size,
     }
-
-    @cached_property
-    def _currency(self) -> str:
-        return site_currency()
-
-    def get_field_names(self, declared_fields: Any, info: Any) -> list[str]:
-        """Take the fields of the admin's form, unless `Meta` names others."""
-        if hasattr(self.Meta, "fields"):
-            return super().get_field_names(declared_fields, info)
-        model: Any = self.Meta.model
-        return [each.name for each in model._meta.fields if each.editable]
-
-    def get_fields(self) -> dict[str, Any]:
-        fields = super().get_fields()
-        return fields | (_Force() if "reason" in fields else _Options()).get_fields()
 
     def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
         _, options = super().build_relational_field(field_name, relation_info)
@@ -120,6 +106,27 @@ class RuleSerializer(serializers.ModelSerializer[Any]):
 
     def get_unique_together_constraints(self, model: Any) -> Any:
         return ()
+
+
+class RuleSerializer(NamingSerializer):
+    """The model itself checks the row."""
+
+    # A subclass is found by its `Meta.model`. Its `Meta.description`, if any, describes the kind's route.
+
+    @cached_property
+    def _currency(self) -> str:
+        return site_currency()
+
+    def get_field_names(self, declared_fields: Any, info: Any) -> list[str]:
+        """Take the fields of the admin's form, unless `Meta` names others."""
+        if hasattr(self.Meta, "fields"):
+            return super().get_field_names(declared_fields, info)
+        model: Any = self.Meta.model
+        return [each.name for each in model._meta.fields if each.editable]
+
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        return fields | (_Force() if "reason" in fields else _Options()).get_fields()
 
     def row_and_options(self) -> tuple[models.Model, dict[str, Any]]:
         """Return the unsaved row with the values that were given, and the `_Options` of that change."""
@@ -142,8 +149,29 @@ class _HasRights(HasModelPermission):
         return view.kind.permits(request.user, _ACTIONS.get(str(request.method), "view"), obj)
 
 
-class _Conflict(exceptions.APIException):
+class Conflict(exceptions.APIException):
     status_code = status.HTTP_409_CONFLICT
+
+
+@contextmanager
+def refusing(*, dry_run: bool = False) -> Iterator[None]:
+    """Answer a change that is not stored with a 400 or a 409."""
+    try:
+        yield
+    except Doubtful as error:
+        detail = "This looks like a mistake, so nothing was stored. `force=true` stores it."
+        effect: Any = {"effect": effect_data(error.outcome.effect)} if dry_run else {}
+        raise Conflict({"detail": detail, "reasons": error.outcome.doubts, **effect}) from error
+    except ValidationError as error:
+        errors = error.update_error_dict({}).items()
+        named = {
+            "non_field_errors" if name == NON_FIELD_ERRORS else name: ValidationError(each).messages
+            for name, each in errors
+        }
+        raise exceptions.ValidationError(named) from error
+    except models.ProtectedError as error:
+        kinds = sorted({str(each._meta.verbose_name_plural) for each in error.protected_objects})
+        raise Conflict(f"It can't be deleted while it has {', '.join(kinds)}.") from error
 
 
 class RuleViewSet(ListViewSet):
@@ -194,19 +222,8 @@ class RuleViewSet(ListViewSet):
         dry_run, query = self._is_dry_run, _Options(data=self.request.query_params)
         query.is_valid(raise_exception=True)
         options = dict(query.validated_data) | {name: value for name, value in given.items() if value}
-        try:
+        with refusing(dry_run=dry_run):
             outcome = apply(change, user=self.request.user, dry_run=dry_run, with_effect=dry_run, **options)
-        except Doubtful as error:
-            detail = "This looks like a mistake, so nothing was stored. `force=true` stores it."
-            effect: Any = {"effect": effect_data(error.outcome.effect)} if dry_run else {}
-            raise _Conflict({"detail": detail, "reasons": error.outcome.doubts, **effect}) from error
-        except ValidationError as error:
-            errors = error.message_dict.items()
-            named = {"non_field_errors" if name == NON_FIELD_ERRORS else name: each for name, each in errors}
-            raise exceptions.ValidationError(named) from error
-        except models.ProtectedError as error:
-            kinds = sorted({str(each._meta.verbose_name_plural) for each in error.protected_objects})
-            raise _Conflict(f"It can't be deleted while it has {', '.join(kinds)}.") from error
         warnings = [*outcome.later, *outcome.warnings, *(each.describe() for each in outcome.stranded)]
         return {"warnings": warnings, **({"effect": effect_data(outcome.effect)} if dry_run else {})}
 

@@ -165,15 +165,20 @@ def lock_for(models: Sequence[type[Model]]) -> AbstractContextManager[object]:
     return one_writer("amounts") if any(kind_of(model).doubts for model in models) else nullcontext()
 
 
+def author() -> AnyUser | None:
+    """Return who makes the change that is under way. A command has no user."""
+    return _author.get()[0]
+
+
 def author_may(model: type[Model], *actions: Action) -> bool:
     """Tell whether the author of the change that is under way has these rights. A command has all."""
-    user, _ = _author.get()
+    user = author()
     return user is None or all(kind_of(model).permits(user, action) for action in actions)
 
 
 def store(row: Row, *, is_checked: bool = False) -> Row:
     """Check one row and save it, as a step of a change. Raise ValidationError or PermissionDenied."""
-    kind, (user, _) = kind_of(type(row)), _author.get()
+    kind, user = kind_of(type(row)), author()
     # These rights depend on the row, so the interfaces can't know them before it is filled in.
     if kind.rights and user and not kind.rights(user, "change", row):
         raise PermissionDenied

@@ -39,8 +39,11 @@ class Waiving:
         return cls([row[0] for row in rows], cores, gpus + shared)
 
     def __str__(self) -> str:
-        hours = f"{self.core_seconds / 3600:,.2f} core-hours and {self.gpu_seconds / 3600:,.2f} GPU-hours"
-        return f"Runs to waive: {len(self.run_ids):,}, with {hours}."
+        return f"Runs to waive: {len(self.run_ids):,}, with {self.hours}."
+
+    @property
+    def hours(self) -> str:
+        return f"{self.core_seconds / 3600:,.2f} core-hours and {self.gpu_seconds / 3600:,.2f} GPU-hours"
 
     def effect(self) -> Table:
         return effects.effect_on_closed_months(self.change(reason="A trial").make)

@@ -2,8 +2,7 @@
 
 from decimal import Decimal
 
-from django.conf import settings
-from django.core.validators import MinValueValidator
+from django.core.validators import MaxLengthValidator, MinValueValidator
 from django.db import models
 
 from accounting.billing.models.allocations import Allocation
@@ -12,6 +11,8 @@ from accounting.storage.fields import SizeField
 from accounting.storage.models import SIZE
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
+
+LONGEST_TEXT = 2_000
 
 
 class GroupRequest(models.Model):
@@ -32,8 +33,8 @@ class GroupRequest(models.Model):
 
     group = NameField(db_index=True)
     kind = models.CharField(max_length=16, choices=Kind)
-    reason = FreeTextField()
-    asked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    reason = FreeTextField(validators=[MaxLengthValidator(LONGEST_TEXT)])
+    asked_by = NameField()
     asked_at = models.DateTimeField()
 
     # Each kind has some of the following fields.
@@ -62,12 +63,14 @@ class GroupRequest(models.Model):
     line = models.JSONField(default=dict, blank=True, help_text="The draft's line, as its leader saw it.")
 
     status = models.CharField(max_length=16, choices=Status, default=Status.OPEN, db_index=True)
-    decided_by = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
-    )
+    decided_by = NameField(blank=True)
     decided_at = models.DateTimeField(null=True, blank=True)
     granted = FreeTextField(blank=True, help_text="What the approval stored.")
-    answer = FreeTextField(blank=True, help_text="Why it was declined, or a remark on the approval.")
+    answer = FreeTextField(
+        blank=True,
+        validators=[MaxLengthValidator(LONGEST_TEXT)],
+        help_text="Why it was declined, or a remark on the approval.",
+    )
     mail_error = FreeTextField(blank=True, editable=False, help_text="What failed at the last attempt.")
 
     class Meta:
