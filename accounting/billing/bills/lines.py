@@ -100,8 +100,9 @@ def issued(group: str, among: QuerySet[StatementLine]) -> list[BillLine]:
     """Return a group's lines in the order of their issue, with those from before a rename or a merger."""
     lines = list(among.filter(lines_of([group])).exclude(group=""))
     statements = Statement.objects.filter(pk__in={line.statement_id for line in lines})
-    headings = {pk: Heading(*row) for pk, *row in statements.values_list("pk", *Heading._fields)}
-    return [BillLine(headings[line.statement_id], _told(line)) for line in lines]
+    rows = statements.values_list("pk", "correction__reason", *Heading._fields)
+    reasons, headings = {row[0]: row[1] or "" for row in rows}, {row[0]: Heading(*row[2:]) for row in rows}
+    return [BillLine(headings[each.statement_id], _told(each, reasons[each.statement_id])) for each in lines]
 
 
 def _so_far(group: str, month: Period, today: date) -> GroupBill:
@@ -125,8 +126,11 @@ def _payer(statement: Statement) -> tuple[int, str, str]:
     return statement.cost_centre_id, statement.code, statement.name
 
 
-def _told(line: StatementLine) -> StatementLine:
-    """Take off a reason that may be about somebody else. Other groups can move a shared pot's credit."""
-    if line.is_credit or not _TOLD.issuperset(line.causes):
-        line.reason = ""
+def _told(line: StatementLine, of_correction: str = "") -> StatementLine:
+    """Take off the reasons that may be about somebody else.
+
+    A correction's own is meant for a whole cost centre, and other groups can move a shared pot's credit.
+    """
+    reasons = line.reason.split("; ") if _TOLD.issuperset(line.causes) and not line.is_credit else []
+    line.reason = "; ".join(each for each in reasons if each not in of_correction)
     return line
