@@ -66,6 +66,13 @@ def tell_of_request(request_id: int) -> None:
     mail.tell(GroupRequest.objects.get(pk=request_id), now=timezone.now())
 
 
+@shared_task(**RETRY)
+def send_review_mails() -> None:
+    from accounting.billing.reviews.mail import send_owed
+
+    send_owed(now=timezone.now())
+
+
 @shared_task
 def send_budget_alerts() -> None:
     from accounting.billing.budgets import send_alerts

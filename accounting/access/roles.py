@@ -20,7 +20,7 @@ OWN_THINGS = editing("apitoken scheduledreport")
 REPORTS = viewing("dailyusage run budget allocation")
 # This is also the most that someone who may not see every group can do, whatever else they are granted.
 LEADER_PERMISSIONS = frozenset(
-    REPORTS | OWN_THINGS | viewing("statementline grouprequest") | {"accounting.add_grouprequest"}
+    REPORTS | OWN_THINGS | viewing("statementline grouprequest groupdraft") | {"accounting.add_grouprequest"}
 )
 
 

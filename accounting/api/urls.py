@@ -13,6 +13,7 @@ from accounting.api import backfill, imports, monitoring, own, runs, storage, us
 from accounting.api.billing import (
     batches,
     charges,
+    drafts,
     forced,
     periods,
     policy_file,
@@ -43,6 +44,7 @@ _router.register("statement-lines", statements.StatementLineViewSet)
 _router.register("journal-batches", batches.JournalBatchViewSet)
 _router.register("forced-changes", forced.ForcedChangeViewSet)
 _router.register("requests", requests.RequestViewSet)
+_router.register("drafts", drafts.GroupDraftViewSet)
 _router.register("periods", periods.PeriodViewSet)
 
 # The view has no template with which to answer OPTIONS.
@@ -64,6 +66,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("quote/", quotes.QuoteView.as_view(), name="quote"),
     path("charges/", charges.ChargesView.as_view(), name="charges"),
     path("periods/<str:period>/preview/", periods.PreviewView.as_view(), name="closing-preview"),
+    path("periods/<str:period>/review/", periods.ReviewView.as_view(), name="closing-review"),
     path("periods/<str:period>/close/", periods.CloseView.as_view(), name="closing-close"),
     path("imports/<int:pk>/withdrawal/", imports.WithdrawalView.as_view(), name="import-withdrawal"),
     path(

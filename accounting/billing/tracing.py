@@ -94,7 +94,9 @@ def trace(line: StatementLine) -> list[Traced]:
     if is_one_off(line):
         return []
     parts = dict(_parts(line))
-    if previous := related_lines(line).filter(statement__lt=line.statement_id).last():
+    # A draft's line is not stored, and has the number of the last statement before it.
+    last = line.statement_id - 1 if line.pk else line.statement_id
+    if previous := related_lines(line).filter(statement__lte=last).last():
         for pk, before in _parts(previous).items():
             facts, quantity, amount = parts.get(pk, (before.facts, 0, 0))
             parts[pk] = Part(facts, quantity - before.quantity, amount - before.amount)

@@ -10,6 +10,7 @@ from accounting.access import standing
 from accounting.access.models import ApiToken, IdempotencyKey
 from accounting.access.tokens import ending_soon, expiry_notice
 from accounting.billing.requests import mail as request_mail
+from accounting.billing.reviews import mail as review_mail
 from accounting.common.mail import NotSent, OutcomeUnknown, PartlySent, missing_settings, send_message
 from accounting.common.tables import printable
 
@@ -27,7 +28,7 @@ def keep_up(*, now: datetime) -> tuple[int, list[str]]:
     if missing_settings():
         return 0, unconfirmed
     sent, unsent = _remind_of_tokens(now=now)
-    return sent, unconfirmed + unsent + request_mail.catch_up(now=now)
+    return sent, unconfirmed + unsent + request_mail.catch_up(now=now) + review_mail.send_owed(now=now)
 
 
 def _remind_of_tokens(*, now: datetime) -> tuple[int, list[str]]:

@@ -29,6 +29,7 @@ def _staff(role: str) -> set[str]:
 _MIRRORS = {f"scheduler.view_{name}" for name in MIRROR_NAMES}
 _LOADED = viewing("import rejectedline node plan snapshot limitchange") | _MIRRORS
 _ISSUED = viewing("closing statement statementline delivery forcedchange journalbatch grouprequest")
+_ISSUED |= viewing("groupdraft")
 ROLES = {
     OPERATOR: {
         *(_staff(OPERATOR) | roles.OWN_THINGS | _LOADED | editing("source account")),

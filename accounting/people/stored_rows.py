@@ -38,7 +38,7 @@ class Role(Enum):
 
 _KEYS = {
     Role.USER: """user username closed_by issued_by run_by forced_by posted_by said_by ungrouped_names
-        asked_by decided_by""",
+        asked_by decided_by sent_by""",
     Role.GROUP: "unix_group account project default_group old_name new_name parent",
     Role.PART: "part",
     Role.VIEW: "view",

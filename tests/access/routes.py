@@ -22,6 +22,7 @@ _MODELS = {
     "run utilization": (ALL, "", "", ""),
     "budget allocation": (ALL, "FS", "FS", "FS"),
     "statementline": ("FRLS", "", "", ""),
+    "groupdraft": ("FRLS", "", "", ""),
     "statement closing delivery forcedchange journalbatch": ("FRS", "", "", ""),
     "rate weight policy waiver manualentry costcentre funding monthlock": ("FRS", "FS", "FS", "FS"),
     "fallbackpayer repricing storagerate storageallocation fee service": ("FRS", "FS", "FS", "FS"),
@@ -124,6 +125,10 @@ NAMED = {
     "journalbatch-posted-through": Rule("FRS", "FS"),
     "accounting_statementline_runs": Rule("FRLS", "", "statementline"),
     "accounting_closing_preview": Rule("FRS", queries=("month=2026-04",)),
+    "accounting_closing_review": Rule("FS", "FS", status=302),
+    "closing-review": Rule("FS", "FS", status=405),
+    "accounting_groupdraft_line": Rule("FRLS", "", "groupdraft", ("", "format=csv")),
+    **{f"groupdraft-{part}": Rule("FRLS", "", "groupdraft") for part in ("runs", "figures")},
     "accounting_closing_close": Rule("FS", "FS", status=302),
     "accounting_funding_upload": Rule("FS", "FS"),
     "accounting_rate_whatif": Rule("FRS", "FRS"),
@@ -213,6 +218,7 @@ def own_row(model, user):
         "budget": {"group": group},
         "allocation": {"group": group},
         "statementline": {"group": group},
+        "groupdraft": {"group": group},
         "statement": {"lines__group": group},
         "apitoken": {"user": user.pk},
         "scheduledreport": {"owner": user.pk},
@@ -221,7 +227,7 @@ def own_row(model, user):
 
 
 def address(pattern, row):
-    values = {"app_label": "accounting", "format": "pdf", "period": "2026-03"}
+    values = {"app_label": "accounting", "format": "pdf", "period": "2026-03", "position": 1}
     if "<int:line>" in pattern:
         values["line"] = row.lines.exclude(group="").first().pk
     pk = row.pk if row else 0

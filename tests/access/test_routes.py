@@ -20,7 +20,7 @@ from tests.support.queries import statements
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("world", "menu_once")]
 
 EVERY_PERMISSION = "L with every permission"
-BY_GROUP = ("run", "budget", "allocation", "statementline")
+BY_GROUP = ("run", "budget", "allocation", "statementline", "groupdraft")
 
 
 def attempt(client, method, path):
@@ -108,6 +108,7 @@ def test_to_a_leader_the_other_groups_rows_do_not_exist(client, log_in):
         "budget": Budget.objects.exclude(group=name(OWN, "group")),
         "allocation": rows_of("allocation").exclude(group=name(OWN, "group")),
         "statementline": StatementLine.objects.exclude(group=name(OWN, "group")),
+        "groupdraft": rows_of("groupdraft").exclude(group=name(OWN, "group")),
         "apitoken": rows_of("apitoken").filter(name__startswith=OTHER),
         "scheduledreport": rows_of("scheduledreport").filter(name__startswith=OTHER),
     }

@@ -8,7 +8,9 @@ from django.utils import timezone
 from accounting import models
 from accounting.access.granting import appoint
 from accounting.access.tokens import issue_token
+from accounting.billing.closing.months import parse_month
 from accounting.billing.posting import post
+from accounting.billing.reviews.sending import send
 from scheduler.models import Cluster
 from tests.billing.support import allocate, close, fund, job, rate, weigh
 from tests.imports.support import MARCH_1, ge_line, load, sacct
@@ -106,6 +108,7 @@ def build(file):
     models.Waiver.objects.create(run=models.Run.objects.get(job_id="12"), reason=name(OTHER, "waiver"))
     weigh(core=1), allocate(1, every_group=True, every="month")
     rate("1"), add_group(OWN), add_group(OTHER), add_storage()
+    send(month=parse_month("2026-03"), last_date=timezone.localdate() + timedelta(7), now=timezone.now())
     close("2026-03", force=True)
     post(now=noon)
     columns = [{"name": f"{MARKUP}{each}", "field": each} for each in ("account", "amount")]

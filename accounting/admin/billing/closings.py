@@ -1,8 +1,10 @@
 """The pages that preview, close and lock months."""
 
+from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
 
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -15,13 +17,21 @@ from accounting.admin.billing.corrections import CorrectingAdmin
 from accounting.admin.billing.statements import DOWNLOADS, SendingAdmin, statements_download
 from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.tables import shown
-from accounting.billing.closing import months
+from accounting.billing.closing import months, reviewed
 from accounting.billing.models import Closing, ForcedChange, MonthLock, Statement, StatementLine
+from accounting.billing.reviews import sending
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 from accounting.reporting.selection import just_ended
 from scheduler.models import Cluster
 from scheduler.web.admin import ReadOnlyAdmin
+
+_USUAL_REVIEW = timedelta(days=7)
+
+
+class ReviewForm(forms.Form):
+    last_date = forms.DateField()
+    keep_drafts = forms.BooleanField(required=False)
 
 
 @admin.register(Closing)
@@ -64,6 +74,8 @@ class ClosingAdmin(CorrectingAdmin, SendingAdmin):
             sum=tables.total(StatementLine.objects.filter(statement__closing=obj), currency=obj.currency),
             group_fields=[(each.name, Cluster.GroupField(each.group_field).label) for each in rules.clusters],
             rule_tables=tables.rules(rules),
+            review=(review := reviewed.standing(obj.month, now=timezone.now())),
+            review_tables=tables.review(review, currency=obj.currency),
         )
 
     @route("preview/", "preview", "view_statement")
@@ -94,19 +106,18 @@ class ClosingAdmin(CorrectingAdmin, SendingAdmin):
             "proofs": tables.proofs(plan.proof.in_whole_seconds()),
             "statements": tables.drafts(plan.drafts, currency=currency, month=month),
             "locked": tables.lines("Differences in locked months", locked, currency=currency, linked=False),
+            "review": plan.review,
+            "review_tables": tables.review(plan.review, currency=currency),
+            "last_date": plan.review.review.last_date
+            if plan.review and plan.review.is_open
+            else timezone.localdate() + _USUAL_REVIEW,
         }
         return self.page(request, "preview", **context)
 
     @route("close/", "close", "view_statement", "close_period")
     def close_view(self, request: HttpRequest) -> HttpResponse:
-        back = redirect("admin:accounting_closing_preview")
-        if request.method != "POST":
-            return back
-        text = request.POST.get("month", "")
-        back["Location"] += "?" + urlencode({"month": text})
-        try:
-            month = months.parse_month(text)
-        except ValueError:
+        back, month = _posted_month(request)
+        if not month:
             return back
         try:
             closed = months.close_month(
@@ -124,9 +135,39 @@ class ClosingAdmin(CorrectingAdmin, SendingAdmin):
         self.message_user(request, f"Closed {closed}. Statements issued: {closed.statement_count:,}.")
         return redirect(address("closing", closed.pk))
 
+    @route("review/", "review", "view_statement", "close_period")
+    def review_view(self, request: HttpRequest) -> HttpResponse:
+        (back, month), form = _posted_month(request), ReviewForm(request.POST)
+        if not month:
+            return back
+        if not form.is_valid():
+            self.message_user(request, "Nothing was sent. Give the last day as a date.", messages.ERROR)
+            return back
+        by = request.user.get_username()
+        try:
+            sent = sending.send(month=month, now=timezone.now(), by=by, **form.cleaned_data)
+        except sending.CannotSend as refusal:
+            self.message_user(request, f"Nothing was sent. {refusal}", messages.ERROR)
+        else:
+            self.message_user(request, str(sent))
+        return back
+
     def _already_closed(self, request: HttpRequest, error: months.AlreadyClosed) -> HttpResponse:
         self.message_user(request, str(error), messages.WARNING)
         return redirect(address("closing", error.closing.pk))
+
+
+def _posted_month(request: HttpRequest) -> tuple[HttpResponse, Period | None]:
+    """Return the way back to the preview, and the month if a valid one was posted."""
+    back = redirect("admin:accounting_closing_preview")
+    if request.method != "POST":
+        return back, None
+    text = request.POST.get("month", "")
+    back["Location"] += "?" + urlencode({"month": text})
+    try:
+        return back, months.parse_month(text)
+    except ValueError:
+        return back, None
 
 
 def _label(month: Period) -> str:

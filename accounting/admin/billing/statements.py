@@ -207,7 +207,7 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
 
     def detail(self, request: HttpRequest, obj: StatementLine) -> HttpResponse:
         history = list(tracing.related_lines(obj).filter(pk__in=self.get_queryset(request).values("pk")))
-        rows, as_table = _behind(obj, request)
+        rows, as_table = behind(obj, request)
         page = Paginator(rows, RUNS_A_PAGE).get_page(request.GET.get("page"))
         targets = [
             ("file", "import", "import_id"),
@@ -234,14 +234,14 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
     @route("<object_id>/runs.csv", "runs")
     def runs_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         line = self.found(request, object_id)
-        rows, as_table = _behind(line, request)
+        rows, as_table = behind(line, request)
         table = as_table(rows, currency=line.currency)
         return csv_download(
             table, name=f"{line.statement.number}-line-{line.position}-{slugify(table.title)}"
         )
 
 
-def _behind(line: StatementLine, request: HttpRequest) -> tuple[Sequence[Any], Callable[..., Table]]:
+def behind(line: StatementLine, request: HttpRequest) -> tuple[Sequence[Any], Callable[..., Table]]:
     """Return the runs or the daily figures behind a line, and the function that makes a table of them."""
     if line.source == Storage.name:
         return tracing.figures_seen(line, Visibility.of(request.user)), tables.figures

@@ -4,21 +4,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django.utils import timezone
 from django.utils.text import capfirst
 
 from accounting.admin.base import address
-from accounting.admin.tables import Shown, shown, texts
+from accounting.admin.tables import Links, Shown, shown, texts
 from accounting.billing import money
-from accounting.billing.closing import totals
+from accounting.billing.closing import reviewed, totals
 from accounting.billing.closing.corrected import Bill, Bills
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
-from accounting.billing.models import CostCentre, Statement, StatementLine
+from accounting.billing.models import CostCentre, GroupDraft, Statement, StatementLine
+from accounting.billing.models.reviews import restored
 from accounting.billing.models.tiers import RateKey
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.tracing import Traced, TracedFigure, TracedRun
@@ -150,7 +151,7 @@ def drafts(
     return statements(rows, currency=currency, links=links)
 
 
-def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: bool) -> Shown:
+def _lines(rows: Sequence[StatementLine], currency: str) -> tuple[list[Column], list[dict[str, Any]]]:
     columns = texts(kind="Kind", month="Month", group="Group", cluster_name="Cluster", description="For")
     columns += [
         Column("share", "Share (%)", 2),
@@ -168,11 +169,53 @@ def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: b
         | {"line": f"{line.statement.number}/{line.position}" if line.pk else None}
         for line in rows
     ]
+    return columns, values
+
+
+def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: bool) -> Shown:
+    columns, values = _lines(rows, currency)
     if any(line.pk for line in rows):
         columns.insert(0, Column("line", "Line"))
     links = [{"line": address("statementline", line.pk)} for line in rows] if linked else None
     total = columns[-1].show(sum(line.amount for line in rows))
     return shown(Table(title, columns, values), links) | {"total": total}
+
+
+def draft_lines(draft: GroupDraft, disputes: Mapping[int, str], links: Links) -> Shown:
+    """Show a group's draft. `disputes` has the status of each disputed line, by its position."""
+    columns, values = _lines(draft.rows, draft.currency)
+    first = texts(line="Line", **({"dispute": "Dispute"} if disputes else {}), payer="Payer")
+    rows = [
+        value
+        | {"line": line.position, "payer": line.statement.code, "dispute": disputes.get(line.position, "")}
+        for line, value in zip(draft.rows, values, strict=True)
+    ]
+    table = Table("Lines", [*first, *(each for each in columns if each.key != "group")], rows)
+    return shown(table, links) | {"total": columns[-1].show(draft.total)}
+
+
+def review(found: reviewed.Standing | None, *, currency: str) -> list[Shown]:
+    """Show those of a review's lists that have any rows."""
+    if not found:
+        return []
+    disputes = [
+        {"request": each.pk, "group": each.group, "description": line.item, "name": each.reason}
+        | {"payer": line.statement.code, "amount": line.amount}
+        for each in found.disputes
+        for line in [restored(each.line)]
+    ]
+    columns = texts(request="Request", group="Group", payer="Payer", description="Line", name="Reason")
+    totals = [Column(key, f"{key.title()} ({currency})", money.places(currency)) for key in ("sent", "now")]
+    untold = [{"group": group, "description": cause} for group, cause in found.untold.items()]
+    tables = (
+        Table("Open disputes", [*columns, _amount_column(currency)], disputes),
+        Table(
+            "Changed since sent", [*texts(group="Group"), *totals], [each._asdict() for each in found.changed]
+        ),
+        Table("Not told", texts(group="Group", description="Why"), untold),
+    )
+    links: Links = {"request": lambda row: address("grouprequest", row["request"])}
+    return [shown(each, links) for each in tables if each.rows]
 
 
 def parts(traced: Sequence[Traced], *, currency: str) -> Shown:

@@ -14,6 +14,7 @@ from accounting.billing.closing import correcting, months, totals
 from accounting.billing.closing.choosing import Decision
 from accounting.billing.exports import data
 from accounting.billing.models import Closing
+from accounting.billing.reviews import sending
 from accounting.common.periods import Period
 from scheduler.web.api import ListViewSet
 
@@ -84,6 +85,7 @@ class PreviewSerializer(serializers.Serializer[months.Preview]):
     comparison = serializers.SerializerMethodField(
         help_text="The total, and large changes, against recent months."
     )
+    review = shapes.StandingSerializer(allow_null=True, help_text="Null unless it was sent for review.")
 
     def get_sum(self, plan: months.Preview) -> dict[str, str]:
         return totals.as_data(totals.of(plan.lines, plan.rules.currency))
@@ -139,6 +141,38 @@ class CloseView(APIView):
         except months.CannotClose as error:
             return conflict("The month was not closed.", error.reasons)
         return Response(PeriodSerializer(closed).data)
+
+
+class ReviewSerializer(serializers.Serializer[None]):
+    last_date = serializers.DateField(help_text="Lines can be disputed until its end.")
+    keep_drafts = serializers.BooleanField(default=False, help_text="Only move the last day.")
+
+
+class SendingSerializer(serializers.Serializer[sending.Sending]):
+    new_drafts = serializers.IntegerField()
+    is_moved = serializers.BooleanField(help_text="The last day has changed.")
+    warnings = _texts("Who was not told, and why the drafts may yet change.")
+    review = shapes.StandingSerializer(source="standing")
+
+
+class ReviewView(APIView):
+    """Sends each group its draft, if it has none or that has changed. A repeat retries failed e-mails."""
+
+    permission_classes = [_MayClose]
+
+    @extend_schema(
+        parameters=_PERIOD,
+        request=ReviewSerializer,
+        responses={200: SendingSerializer, 409: RefusalSerializer},
+    )
+    def post(self, request: Request, period: str) -> Response:
+        only(request.query_params)
+        options, by = checked(ReviewSerializer, request), request.user.get_username()
+        try:
+            sent = sending.send(month=_month(period), now=timezone.now(), by=by, **options)
+        except sending.CannotSend as error:
+            return conflict("Nothing was sent.", error.reasons)
+        return Response(SendingSerializer(sent).data)
 
 
 class CorrectSerializer(serializers.Serializer[None]):

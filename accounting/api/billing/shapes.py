@@ -8,9 +8,11 @@ from accounting.api.base import Exact, Plain
 from accounting.billing.charges import SOURCES
 from accounting.billing.closing.corrected import Bills
 from accounting.billing.closing.issuing import Draft
+from accounting.billing.closing.reviewed import Standing
 from accounting.billing.exports import data
 from accounting.billing.models import Cause, Delivery, Statement, StatementLine
 from accounting.billing.posting import Posted
+from accounting.billing.reviews.data import standing_data
 from accounting.billing.tracing import TracedFigure, TracedRun
 
 
@@ -199,3 +201,27 @@ class ProofSerializer(serializers.Serializer[dict[str, int]]):
     storage_free = serializers.IntegerField(required=False, help_text="Nothing is due for it.")
     storage_unpriced = serializers.IntegerField(required=False)
     storage_unassigned = serializers.IntegerField(required=False)
+
+
+class DisputeSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(help_text="Its id in `requests/`.")
+    group = serializers.CharField()
+    reason = serializers.CharField()
+    line = ChargeSerializer()
+
+
+class StandingSerializer(serializers.Serializer[Standing]):
+    last_date = serializers.DateField()
+    is_open = serializers.BooleanField(help_text="The last day has not passed.")
+    drafts = serializers.IntegerField(help_text="How many groups have one.")
+    disputes = DisputeSerializer(many=True, help_text="The open ones.")
+    not_told = serializers.ListField(
+        child=serializers.DictField(), help_text="Each `group` that may know of no review, and the `cause`."
+    )
+    changed = serializers.ListField(
+        child=serializers.DictField(),
+        help_text="Each `group` whose lines have changed, with its total as `sent` and `now`.",
+    )
+
+    def to_representation(self, instance: Standing) -> dict[str, object]:
+        return standing_data(instance)

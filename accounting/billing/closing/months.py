@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounting.billing.allocations.missing import MissingPictures
 from accounting.billing.charges.proof import Proof
-from accounting.billing.closing import adjustments, issuing, obstacles, plausibility
+from accounting.billing.closing import adjustments, issuing, obstacles, plausibility, reviewed
 from accounting.billing.models import Closing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
@@ -34,6 +34,7 @@ class Preview(issuing.Plan):
     proof: Proof
     comparison: Table  # with recent months
     differs_greatly: bool  # from those
+    review: reviewed.Standing | None
 
     @property
     def fingerprint(self) -> str:
@@ -68,7 +69,11 @@ def preview(*, month: Period, now: datetime, rules: Rules | None = None) -> Prev
     start = () if next_month() else obstacles.doubtful_start(month, priced, pricing)
     plan.obstacles += [*start, *priced.gaps, *obstacles.obstacles(month=month, lost=lost, now=now)]
     plan.obstacles += MissingPictures(rules, month).obstacles()
+    review = reviewed.standing(month.first_date, now=now, planned=plan.drafts)
+    plan.obstacles += review.obstacles() if review else ()
     plan.warnings[:0] = [
+        *(review.warnings() if review else ()),
+        *reviewed.undecided_before(month.first_date),
         *comparison.warnings,
         *plausibility.large_adjustments(plan.lines),
         *obstacles.warnings(month=month, proof=priced.proof, now=now),
@@ -81,6 +86,7 @@ def preview(*, month: Period, now: datetime, rules: Rules | None = None) -> Prev
         proof=priced.proof,
         comparison=comparison.table,
         differs_greatly=bool(comparison.warnings),
+        review=review,
     )
 
 

@@ -9,6 +9,7 @@ from accounting.billing.models.funding import CostCentre, FallbackPayer, Funding
 from accounting.billing.models.layouts import JournalLayout
 from accounting.billing.models.prices import Cause, ManualEntry, Policy, Rate, Resource, Waiver
 from accounting.billing.models.requests import GroupRequest, RequestMail
+from accounting.billing.models.reviews import DraftMail, GroupDraft, Review
 from accounting.billing.models.statements import (
     Closing,
     Correction,

@@ -466,6 +466,7 @@ GROUP_FIELDS: dict[str, GroupField] = {
     "accounting.AllocationAlert": GroupField(
         unique_with=("allocation_id", "first_date", "threshold"), is_stranded=False
     ),
+    "accounting.GroupDraft": GroupField(is_stranded=False),
     "accounting.GroupRequest": GroupField(is_stranded=False),
     "accounting.PayerAlert": GroupField(unique_with=("cost_centre_id", "last_date"), is_stranded=False),
 }

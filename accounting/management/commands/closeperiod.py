@@ -7,8 +7,13 @@ from django.utils import timezone
 
 from accounting.billing import exports
 from accounting.billing.closing import months, totals
+from accounting.billing.closing.reviewed import Standing
 from accounting.billing.exports import data, sheets
 from accounting.billing.models import Closing, StatementLine
+from accounting.billing.models.reviews import restored
+from accounting.billing.reviews import sending
+from accounting.billing.reviews.data import standing_data
+from accounting.common.periods import Period, parse_date
 from accounting.common.tables import as_text
 from accounting.management.base import Job, SiteCommand, failing_on, failure
 from accounting.management.rule_changes import login
@@ -18,7 +23,7 @@ from accounting.storage.sizes import TB
 class Command(SiteCommand):
     job = Job.BILL
     summary = "Close a month and issue its statements."
-    help = "It sends nothing."
+    help = "It sends nothing, unless --review-until has it send the drafts for review instead."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("month", help="such as 2026-03")
@@ -29,6 +34,12 @@ class Command(SiteCommand):
         parser.add_argument(
             "--fingerprint", default="", help="From a dry run: issue exactly what that showed, or nothing."
         )
+        parser.add_argument(
+            "--review-until",
+            metavar="DAY",
+            help="Don't close: send each group its draft, if that is new or has changed, with this last day.",
+        )
+        parser.add_argument("--keep-drafts", action="store_true", help="With that: only move the last day.")
         parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
 
     def handle(self, *, month: str, dry_run: bool, force: bool, **options: Any) -> None:
@@ -36,6 +47,10 @@ class Command(SiteCommand):
         with failing_on(ValueError):
             period = months.parse_month(month)
         self.month, now = f"{period.first_date:%Y-%m}", timezone.now()
+        if options["review_until"] is not None or options["keep_drafts"]:
+            if dry_run or force or options["fingerprint"]:
+                raise failure("A review goes with none of --dry-run, --force and --fingerprint.")
+            return self._send_for_review(period, options)
         try:
             if dry_run:
                 self._show_preview(months.preview(month=period, now=now), force)
@@ -51,6 +66,43 @@ class Command(SiteCommand):
                 self._json("refused", refusals=refusal.reasons)
             causes = (f"- {reason}" for reason in refusal.reasons)
             raise failure(f"{self.month} cannot be closed:", *causes) from refusal
+
+    def _send_for_review(self, month: Period, options: dict[str, Any]) -> None:
+        if options["review_until"] is None:
+            raise failure("--keep-drafts needs --review-until.")
+        with failing_on(ValueError):
+            last_date = parse_date(options["review_until"])
+        try:
+            sent = sending.send(
+                month=month,
+                last_date=last_date,
+                now=timezone.now(),
+                by=login(),
+                keep_drafts=options["keep_drafts"],
+            )
+        except sending.CannotSend as refusal:
+            if self.as_json:
+                self._json("refused", refusals=refusal.reasons)
+            causes = (f"- {reason}" for reason in refusal.reasons)
+            raise failure(f"{self.month} cannot be sent for review:", *causes) from refusal
+        self._warn(sent.warnings, [])
+        if self.as_json:
+            done = {"new_drafts": sent.new_drafts, "is_moved": sent.is_moved, "warnings": sent.warnings}
+            self._json("in_review", **done, review=standing_data(sent.standing), refusals=[])
+        else:
+            self.stdout.write(str(sent))
+            self._list(sent.standing)
+
+    def _list(self, review: Standing) -> None:
+        for each in review.disputes:
+            line = restored(each.line)
+            self.say(
+                f"Disputed by {each.group} in request {each.pk}: {line.item}, {line.amount:,}: {each.reason}"
+            )
+        for group, sent, now in review.changed:
+            self.say(f"Changed: {group}, from {'no draft' if sent is None else f'{sent:,}'} to {now:,}")
+        for group, cause in review.untold.items():
+            self.say(f"Not told: {group}: {cause}")
 
     def _show_preview(self, plan: months.Preview, force: bool) -> None:
         overridden, proof = plan.obstacles if force else [], plan.proof.in_whole_seconds()
@@ -72,6 +124,7 @@ class Command(SiteCommand):
                 fingerprint=plan.fingerprint,
                 comparison=data.comparison_data(plan),
                 locked_differences=[data.line_data(line) for line in locked],
+                **({"review": standing_data(plan.review)} if plan.review else {}),
             )
         else:
             self.stdout.write(sheets.as_terminal_text(plan.drafts) + "\n")
@@ -81,6 +134,9 @@ class Command(SiteCommand):
             if plan.differs_greatly:
                 self.stdout.write(as_text(plan.comparison) + "\n")
             self.stdout.write(f"{as_text(total)}\n{_equation(proof)}")
+            if plan.review:
+                self.stdout.write(f"The review's last day: {plan.review.review.last_date}.")
+                self._list(plan.review)
             self.stdout.write(f"Fingerprint: {plan.fingerprint}")
             self.stdout.write(f"Dry run: {self.month} would {'be refused' if refusals else 'close'}.")
         if refusals:

@@ -10,7 +10,7 @@ from accounting.operating.upkeep import keep_up
 class Command(SiteCommand):
     job = Job.SCHEDULE
     summary = "Confirm directories' roles, and warn of tokens that expire."
-    help = "It also forgets old idempotency keys. Run it hourly."
+    help = "It also forgets old idempotency keys, and retries a review's e-mails. Run it hourly."
 
     def handle(self, **options: Any) -> None:
         sent, failures = keep_up(now=timezone.now())

@@ -1,0 +1,1 @@
+"""The review of a month's drafts by the groups, before it is closed."""
