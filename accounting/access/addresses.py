@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from django.contrib.auth.models import User
 from django.db.models import Q
 
+from accounting.access.models import GroupLeader
 from accounting.access.standing import Standing
 
 
 def of_leaders(group: str) -> list[str]:
     """Return the addresses of a group's leaders and their deputies."""
-    return _addresses(User.objects.filter(led_groups__group=group))
+    return _addresses(User.objects.filter(led_groups__in=GroupLeader.in_effect().filter(group=group)))
 
 
 def of_those_given(codename: str) -> list[str]:

@@ -52,6 +52,9 @@ def may_appoint(manager: AnyUser, action: str, leader: GroupLeader | UnitHead | 
 
 @transaction.atomic
 def appoint(*, leader: GroupLeader | UnitHead) -> None:
+    # Deputies were named by one person for one group, so they don't pass to another.
+    if isinstance(leader, GroupLeader) and leader.pk:
+        leader.deputies.exclude(deputy_of__user=leader.user_id, group=leader.group).delete()
     leader.save()
     leader.user.groups.add(Group.objects.get_or_create(name=LEADER_ROLE)[0])
     User.objects.filter(pk=leader.user_id).update(is_staff=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.signals import pre_save
 from django.dispatch import receiver
@@ -22,6 +23,9 @@ class GroupLeader(models.Model):
     deputy_of = models.ForeignKey(
         "self", models.CASCADE, null=True, blank=True, editable=False, related_name="deputies"
     )
+    brought_role = models.BooleanField(
+        default=False, editable=False, help_text="This deputy has the role of a leader only as a deputy."
+    )
     history = HistoricalRecords()
 
     class Meta:
@@ -30,7 +34,16 @@ class GroupLeader(models.Model):
         permissions = [("see_all_groups", "Can see every group, even as a group leader")]
 
     def __str__(self) -> str:
-        return f"{self.user} leads {self.group}"
+        return f"{self.user} {'is a deputy for' if self.deputy_of_id else 'leads'} {self.group}"
+
+    def clean(self) -> None:
+        if self.deputy_of_id:
+            raise ValidationError("Only their leader names a deputy. You can delete this one, and add a leader.")
+
+    @classmethod
+    def in_effect(cls) -> models.QuerySet["GroupLeader"]:
+        """Leave out the deputies of a leader who was deactivated in a way that sent no signal."""
+        return cls.objects.exclude(deputy_of__user__is_active=False)
 
 
 class UnitHead(models.Model):
@@ -101,10 +114,18 @@ class ApiToken(AuthToken):
 
 @receiver(pre_save, sender=settings.AUTH_USER_MODEL)
 def _revoke_for_good(*, instance: Any, update_fields: Any, **signal: Any) -> None:
-    """Delete a user's tokens as they are deactivated, and on their return, in case that sent no signal."""
+    """End a user's tokens and deputies as they are deactivated, and on their return, if that was missed."""
     if instance.pk and (update_fields is None or "is_active" in update_fields):
-        tokens = AuthToken.objects.filter(user_id=instance.pk)
-        (tokens.filter(user__is_active=False) if instance.is_active else tokens).delete()
+        users = type(instance).objects.filter(pk=instance.pk)
+        if not instance.is_active or users.filter(is_active=False).exists():
+            AuthToken.objects.filter(user_id=instance.pk).delete()
+            end_deputies(instance.pk)
+
+
+def end_deputies(user_id: int) -> None:
+    """Remove the deputies whom a user has named, and the user as anybody's deputy."""
+    theirs = models.Q(deputy_of__user=user_id) | models.Q(user=user_id, deputy_of__isnull=False)
+    GroupLeader.objects.filter(theirs).delete()
 
 
 class IdempotencyKey(models.Model):

@@ -1,8 +1,11 @@
 """What any role brings with it, and the most that a group's leader can do."""
 
 from django.contrib.auth.models import Group, User
-from django.db.models.signals import m2m_changed
+from django.db.models.signals import m2m_changed, post_delete
 from django.dispatch import receiver
+
+from accounting.access.models import DirectoryAccount, GroupLeader, UnitHead
+from accounting.access.visibility import LEADER_ROLE
 
 USER_ROLE = "User"
 
@@ -32,3 +35,11 @@ def _let_sign_in(*, instance: User | Group, action: str, pk_set: set[int] | None
     if isinstance(instance, User):
         instance.is_staff, pk_set = True, {instance.pk}
     User.objects.filter(pk__in=pk_set, is_staff=False).update(is_staff=True)
+
+
+@receiver(post_delete, sender=GroupLeader)
+def _take_role_back(*, instance: GroupLeader, **signal: object) -> None:
+    """Take the role that a deputy was given, unless they have another reason for it by now."""
+    reasons = (GroupLeader.objects, UnitHead.objects, DirectoryAccount.objects.filter(roles__name=LEADER_ROLE))
+    if instance.brought_role and not any(rows.filter(user=instance.user_id).exists() for rows in reasons):
+        User.groups.through.objects.filter(user=instance.user_id, group__name=LEADER_ROLE).delete()

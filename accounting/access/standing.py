@@ -12,7 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounting.access import directory, provider
-from accounting.access.models import DirectoryAccount
+from accounting.access.models import DirectoryAccount, GroupLeader, end_deputies
 from accounting.access.visibility import AnyUser
 from accounting.common import locks
 
@@ -39,10 +39,12 @@ class Standing:
         # Kept on the user as Django keeps permissions, so that a page asks once.
         keeper: Any = user
         if not hasattr(user, "_standing"):
-            links = list(DirectoryAccount.objects.filter(user=user.pk))
+            # A leader who has left no longer signs in, so their deputy's visits have them asked about.
+            leaders = GroupLeader.objects.filter(deputies__user=user.pk).values("user")
+            links = list(DirectoryAccount.objects.filter(Q(user=user.pk) | Q(user__in=leaders)))
             for link in links:
                 _confirm(link)
-            keeper._standing = cls(links)
+            keeper._standing = cls([link for link in links if link.user_id == user.pk])
         return keeper._standing
 
     @property
@@ -59,9 +61,10 @@ class Standing:
 
 
 def confirm_all() -> list[str]:
-    """Ask about everyone who has a role from a directory, and return each directory's first failure."""
+    """Ask about everyone who has a directory's role or a deputy, and return each directory's first failure."""
     links = DirectoryAccount.objects.filter(user__is_active=True, user__is_superuser=False)
-    links = links.filter(Q(roles__isnull=False) | Q(is_provisional=True, is_gone=False)).distinct()
+    has_deputies = Q(user__led_groups__deputies__isnull=False)
+    links = links.filter(Q(roles__isnull=False) | Q(is_provisional=True, is_gone=False) | has_deputies).distinct()
     failures = []
     for source, label in DirectoryAccount.Source.choices:
         answers = map(_confirm, links.filter(source=source).order_by("asked_at"))
@@ -114,6 +117,8 @@ def _ask_ldap(link: DirectoryAccount) -> None:
     if _note(link, is_gone=True, confirmed_at=None):
         with locks.unless_busy():
             directory.give_roles(link, frozenset())
+            if not DirectoryAccount.objects.filter(user=link.user_id, is_gone=False).exists():
+                end_deputies(link.user_id)
 
 
 def _ask_provider(link: DirectoryAccount) -> None:

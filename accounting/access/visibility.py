@@ -15,6 +15,8 @@ from accounting.usage.reports.query import UsageQuery
 
 LEADER_ROLE = "Group leader"
 SEE_ALL_GROUPS = "accounting.see_all_groups"
+# Of the ready roles, only that of a leader has this.
+ACT_FOR_GROUP = "accounting.add_grouprequest"
 VIEW_REPORTS = "accounting.view_dailyusage"
 AnyUser = User | AnonymousUser
 Rows = TypeVar("Rows", bound=QuerySet[Any])
@@ -61,7 +63,12 @@ class Visibility:
 
 def acts_for(user: AnyUser) -> frozenset[str]:
     """Return the groups of which a user is a leader or a deputy. The head of a unit only looks."""
-    return frozenset(GroupLeader.objects.filter(user=user.pk).values_list("group", flat=True))
+    return frozenset(GroupLeader.in_effect().filter(user=user.pk).values_list("group", flat=True))
+
+
+def manages(user: AnyUser) -> frozenset[str]:
+    """Return the groups that a user acts for, or none while they lack the role of a leader."""
+    return acts_for(user) if user.has_perm(ACT_FOR_GROUP) else frozenset()
 
 
 def _led_by(user: AnyUser) -> frozenset[str]:

@@ -19,6 +19,7 @@ _REPORTS = {
     "storage": "Storage",
     "annual": "Annual report",
     "prices": "Price list",
+    "deputies": "Deputies",
 }
 # Models by their lower-case names, and reports by "report-" and their route's name. A star stands for the
 # section's kinds of rule that are not named.
@@ -35,7 +36,7 @@ _SECTIONS = _DAILY | {
     Section.CLUSTERS: "cluster source * node account limitedgroup limitchange",
     Section.PEOPLE: "*",
     "Scheduler records": " ".join(MIRROR_NAMES),
-    Section.ACCESS: "user group * apitoken accessattempt accesslog accessfailurelog",
+    Section.ACCESS: "user group * report-deputies apitoken accessattempt accesslog accessfailurelog",
 }
 # Everywhere else, a group is a group of researchers.
 _RENAMED = {"group": "Roles"}

@@ -26,20 +26,22 @@ class AdminSite(admin.AdminSite):
         return super().admin_view(once(view), cacheable)
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
-        from accounting.admin import group, prices, search
+        from accounting.admin import deputies, group, prices, search
         from accounting.admin.own import own_page
         from accounting.admin.reports.views import PAGES
 
         views = {"search": search.search_page, "group": group.group_page, "complete": search.completions}
-        views |= {"prices": prices.price_list_page}
+        views |= {"deputies": deputies.deputies_page, "prices": prices.price_list_page}
         own = [path(f"{name}/", self.admin_view(view), name=name) for name, view in (views | PAGES).items()]
         return [*own, path("me/", self.admin_view(own_page), name="own"), *super().get_urls()]
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         from accounting.access.visibility import VIEW_REPORTS, Visibility
+        from accounting.people.deputies import leaderships
         from accounting.people.own import open_clusters
 
         reports = ["own", "prices"] if open_clusters().exists() else ["prices"]
+        reports += ["deputies"] if leaderships(request.user).exists() else []
         if app_label in (None, "accounting") and request.user.has_perm(VIEW_REPORTS):
             reports += ["explorer", "waste", "storage", "annual"]
             # What is idle gives away what the other groups use.

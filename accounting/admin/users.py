@@ -183,8 +183,15 @@ class _AppointingAdmin(RuleAdmin):
 
 @admin.register(GroupLeader)
 class GroupLeaderAdmin(_AppointingAdmin):
-    list_display = ["group", "user"]
+    list_display = ["group", "user", "named_by"]
     search_fields = ["group", "user__username"]
+
+    def get_list_select_related(self, request: HttpRequest) -> list[str]:
+        return ["user", "deputy_of__user"]
+
+    @admin.display(description="deputy of")
+    def named_by(self, leader: GroupLeader) -> str:
+        return str(leader.deputy_of.user) if leader.deputy_of else ""
 
 
 @admin.register(UnitHead)

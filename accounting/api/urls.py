@@ -9,7 +9,7 @@ from rest_framework.routers import SimpleRouter
 
 import accounting.api
 import scheduler.api
-from accounting.api import backfill, imports, monitoring, own, runs, storage, usage
+from accounting.api import backfill, deputies, imports, monitoring, own, runs, storage, usage
 from accounting.api.billing import (
     batches,
     charges,
@@ -39,6 +39,7 @@ _by_pattern.register("backfill/snapshots", backfill.SnapshotViewSet)
 _router = SimpleRouter(use_regex_path=False)
 for _kind in KINDS:
     _router.register(_kind.route, viewset_of(_kind))
+_router.register("deputies", deputies.DeputyViewSet, basename="deputy")
 _router.register("statements", statements.StatementViewSet)
 _router.register("statement-lines", statements.StatementLineViewSet)
 _router.register("journal-batches", batches.JournalBatchViewSet)

@@ -2,22 +2,31 @@
 
 from typing import Any, ClassVar, Literal
 
+from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.html import format_html
 
-from accounting.access.visibility import Visibility
-from accounting.admin.base import ConfinedAdmin, refuse_leaders
+from accounting.access import addresses
+from accounting.access.visibility import Visibility, manages
+from accounting.admin.base import ConfinedAdmin, link, refuse_leaders
 from accounting.admin.rules.base import RuleAdmin
 from accounting.billing import budgets
 from accounting.billing.models import Budget, BudgetAlert
 from accounting.billing.models.budgets import Watched
+from accounting.billing.rules import budget_rights
 from accounting.common import mail
 from accounting.common.periods import fiscal_year
 
 _FIGURES = ("spent", "left", "used", "outlook")
+
+
+def of_group(request: HttpRequest, name: str) -> str | None:
+    """Return the address at which this user adds a budget for the group, if they may."""
+    may_add = budget_rights.permits(request.user, "add", Budget(group=name))
+    return link("accounting_budget_add", group=name) if may_add else None
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -38,7 +47,7 @@ class StateFilter(admin.SimpleListFilter):
 
 class AlertInline(admin.TabularInline[Any, Any]):
     model: Any = BudgetAlert
-    verbose_name_plural = "E-mails sent (delete one to have it sent again)"
+    verbose_name_plural = "E-mails sent (Finance can delete one to have it sent again)"
     fields: ClassVar[Any] = ("occasion", "sent_at", "confirmed")
     readonly_fields: ClassVar[Any] = fields
 
@@ -49,7 +58,8 @@ class AlertInline(admin.TabularInline[Any, Any]):
         return self.admin_site.get_model_admin(self.parent_model).has_view_permission(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return self.admin_site.get_model_admin(self.parent_model).has_change_permission(request)
+        # A leader could otherwise have the payers written to again and again.
+        return request.user.has_perm(f"accounting.change_{self.parent_model._meta.model_name}")
 
 
 class WatchedAdmin(ConfinedAdmin, RuleAdmin):
@@ -86,8 +96,8 @@ class WatchedAdmin(ConfinedAdmin, RuleAdmin):
 
 @admin.register(Budget)
 class BudgetAdmin(WatchedAdmin):
-    list_display = ["holder", "first_date", "last_date", "allowed", *_FIGURES, "mailing"]
-    list_filter = [StateFilter, "unit"]
+    list_display = ["holder", "first_date", "last_date", "allowed", *_FIGURES, "is_limit", "mailing"]
+    list_filter = [StateFilter, "unit", "is_limit"]
     search_fields = ["group", "cost_centre__code", "cost_centre__name"]
     show_facets = admin.ShowFacets.NEVER
     readonly_fields = _FIGURES
@@ -99,12 +109,46 @@ class BudgetAdmin(WatchedAdmin):
         return page
 
     def get_fieldsets(self, request: HttpRequest, obj: Budget | None = None) -> Any:
-        fields = ["group", "cost_centre", "first_date", "last_date", "unit", "limit", "thresholds", "email"]
+        fields = ["group", "cost_centre", "first_date", "last_date", "unit", "limit", "is_limit"]
+        fields += ["thresholds", "email"]
+        if _is_leaders(request, obj) and not (obj and obj.cost_centre_id):
+            fields.remove("cost_centre")
+        if _is_leaders(request, obj) and not obj:
+            fields.remove("is_limit")
         method = "The outlook assumes the average pace since the budget's first day."
         return [
             *([("So far", {"fields": _FIGURES, "description": method})] if obj else []),
             ("Budget", {"fields": fields}),
         ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Budget | None = None) -> Any:
+        is_fixed = obj and _is_leaders(request, obj)
+        return [*_FIGURES, *(["group", "cost_centre", "is_limit"] if is_fixed else [])]
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if not _is_leaders(request, obj) or "email" not in form.base_fields:
+            return form
+        groups = [obj.group] if obj else sorted(manages(request.user))
+        if not obj:
+            form.base_fields["group"] = forms.ChoiceField(choices=[(each, each) for each in groups])
+        # An address that Finance has given can stay.
+        own = {obj.email if obj else "", *(each for group in groups for each in addresses.of_leaders(group))}
+        form.base_fields["email"] = forms.ChoiceField(
+            label="E-mails go to",
+            required=False,
+            initial=getattr(request.user, "email", ""),
+            choices=[*((each, each) for each in sorted(own - {""})), ("", "Those who pay for the group")],
+        )
+
+        def clean_email(filled: Any) -> str:
+            email, group = filled.cleaned_data["email"], filled.cleaned_data.get("group")
+            if group and (why := budget_rights.refusal(request.user, "add", Budget(group=group, email=email))):
+                raise forms.ValidationError(why)
+            return email
+
+        form.clean_email = clean_email
+        return form
 
     def get_inlines(self, request: HttpRequest, obj: Budget | None) -> Any:
         return [AlertInline] if obj else []
@@ -147,6 +191,11 @@ class BudgetAdmin(WatchedAdmin):
         if status.at_risk:
             return format_html('<strong style="color: var(--error-fg)">{}</strong>', status.outlook)
         return status.outlook
+
+
+def _is_leaders(request: HttpRequest, budget: Budget | None) -> bool:
+    """Tell whether the user can set this budget, or a new one, at most as the leader of its group."""
+    return not budget_rights.sets_any(request.user, "change" if budget else "add")
 
 
 def _status(budget: Budget) -> budgets.Status:

@@ -16,6 +16,7 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from simple_history.admin import SimpleHistoryAdmin
 
+from accounting.access.visibility import Visibility
 from accounting.admin.base import PagesAdmin, address, followed
 from accounting.admin.tables import shown
 from accounting.billing.changes import applying
@@ -113,6 +114,9 @@ class RuleAdmin(PagesAdmin, SimpleHistoryAdmin):
 
     def apply(self, request: HttpRequest, change: Change[T]) -> T:
         """Apply a change with what the user gave on the confirming page, and show its warnings."""
+        if Visibility.of(request.user).is_limited:
+            # Doubts and warnings can name other groups. Finance finds the doubts among the forced changes.
+            return applying.apply(change, user=request.user, force=True).result
         reason = request.POST.get(_REASON, "").replace("\0", "").strip()[:REASON_LENGTH]
         accepted = request.POST.get(_CONFIRMED, "")
         outcome = applying.apply(

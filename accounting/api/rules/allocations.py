@@ -1,11 +1,11 @@
 """Allocations with their balances, and budgets."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import exceptions, generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -16,8 +16,9 @@ from accounting.billing.allocations import outlook
 from accounting.billing.allocations.balances import balances
 from accounting.billing.budgets import Status, statuses
 from accounting.billing.currency import site_currency
-from accounting.billing.models import Allocation, Budget
+from accounting.billing.models import Allocation, Budget, CostCentre
 from accounting.billing.models.storage import STORAGE
+from accounting.billing.rules import budget_rights
 from accounting.usage.groups.renames import Renames
 from scheduler.filters import check_year
 from scheduler.web.api import HasModelPermission
@@ -110,8 +111,18 @@ class BudgetSerializer(RuleSerializer):
         description = "Budgets, with what is spent and left of each."
         fields = [
             *("id", "group", "cost_centre", "first_date", "last_date", "unit", *_FIGURES),
-            *("runs_out_date", "at_risk", "is_complete", "thresholds", "email"),
+            *("runs_out_date", "at_risk", "is_complete", "thresholds", "email", "is_limit"),
         ]
+
+    def row_and_options(self) -> tuple[Any, dict[str, Any]]:
+        user, centre = self.context["request"].user, cast(Any, self.fields["cost_centre"])
+        if Visibility.of(user).is_limited:
+            # The answer would otherwise tell which codes exist.
+            centre.queryset = CostCentre.objects.none()
+        budget, options = super().row_and_options()
+        if why := budget_rights.refusal(user, "change", cast(Budget, budget)):
+            raise exceptions.PermissionDenied(why)
+        return budget, options
 
     def validate_unit(self, unit: str) -> str:
         shown = {str(label): value for value, label in Budget.Unit.choices}

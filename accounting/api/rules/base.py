@@ -222,10 +222,16 @@ class RuleViewSet(ListViewSet):
         dry_run, query = self._is_dry_run, _Options(data=self.request.query_params)
         query.is_valid(raise_exception=True)
         options = dict(query.validated_data) | {name: value for name, value in given.items() if value}
+        # Doubts and warnings can name other groups. Finance finds the doubts among the forced changes.
+        if is_confined := Visibility.of(self.request.user).is_limited:
+            options["force"] = True
         with refusing(dry_run=dry_run):
             outcome = apply(change, user=self.request.user, dry_run=dry_run, with_effect=dry_run, **options)
         warnings = [*outcome.later, *outcome.warnings, *(each.describe() for each in outcome.stranded)]
-        return {"warnings": warnings, **({"effect": effect_data(outcome.effect)} if dry_run else {})}
+        return {
+            "warnings": [] if is_confined else warnings,
+            **({"effect": effect_data(outcome.effect)} if dry_run else {}),
+        }
 
 
 def viewset_of(kind: Kind) -> type[RuleViewSet]:

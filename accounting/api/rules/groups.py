@@ -1,5 +1,6 @@
 """Clusters, their capacities, and renames."""
 
+from accounting.access.models import GroupLeader
 from accounting.api.rules.base import RuleSerializer, RuleViewSet
 from accounting.billing.models import GroupRename
 from accounting.usage.models import Capacity
@@ -26,6 +27,13 @@ class CapacitySerializer(RuleSerializer):
         description = "The size of each cluster or queue, from a day on."
         # The model checks the availability, and says what is wrong in better words.
         extra_kwargs = {"availability": {"max_digits": None, "max_value": None, "min_value": None}}
+
+
+class GroupLeaderSerializer(RuleSerializer):
+    class Meta:
+        model = GroupLeader
+        description = "The leaders of groups, and their deputies. `deputy_of` is the id of the leader's row."
+        fields = ["id", "user", "group", "deputy_of"]
 
 
 class RenameSerializer(RuleSerializer):

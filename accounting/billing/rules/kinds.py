@@ -32,9 +32,9 @@ from accounting.billing.models.funding import CentreValue, FallbackValue, Fundin
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
 from accounting.billing.models.storage import SpaceValue, StorageRate, StorageRateValue
 from accounting.billing.models.tiers import RateKey, SurchargeValue, TierValue
-from accounting.billing.rules import allocation_checks, checks, doubts, storage_checks, tier_checks
+from accounting.billing.rules import allocation_checks, budget_rights, checks, doubts, storage_checks, tier_checks
 from accounting.billing.rules.doubts import Doubt
-from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView
+from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView, LedGroup
 from accounting.common.periods import months_later
 from accounting.imports.reweighing import reweigh_soon
 from accounting.storage.models import FilesystemValue
@@ -317,7 +317,7 @@ KINDS = (
         doubts=(doubts.repeated, doubts.unbilled_service),
         identity=("group", "cost_centre_id", "entry_date", "description", "quantity", "price"),
     ),
-    Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField()),
+    Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField(), rights=budget_rights.permits),
     Kind(
         "accounting.Waiver",
         "waivers",
@@ -443,7 +443,7 @@ KINDS = (
         "accounting.GroupLeader",
         "leaders",
         Section.ACCESS,
-        group=GroupField(unique_with=("user_id",)),
+        group=LedGroup(unique_with=("user_id",)),
         editors=(),
         rights=granting.may_appoint,
         store=lambda row: granting.appoint(leader=row),

@@ -8,6 +8,7 @@ from django.db.models import Model, Q, QuerySet
 from django.http import QueryDict
 from simple_history.utils import bulk_update_with_history
 
+from accounting.access.models import GroupLeader
 from accounting.access.visibility import Visibility
 from accounting.billing.models import GroupRename, StatementLine
 from accounting.billing.models.funding import RenameValue
@@ -73,6 +74,20 @@ class GroupOrUser(GroupField):
         elif shared := FullName.objects.filter(login=old).first():
             # The user keeps their own row, with their address.
             FullName.objects.get_or_create(login=new, defaults={"name": shared.name})
+
+
+class LedGroup(GroupField):
+    """The group of a leader. In a merger a leader stays one, and keeps their deputies."""
+
+    def rename(self, model: type[Model], old: str, new: str) -> None:
+        both = GroupLeader.objects.filter(group__in=[old, new])
+        leaders = both.filter(deputy_of=None)
+        both.exclude(deputy_of=None).filter(user__in=[each.user_id for each in leaders]).delete()
+        for kept in leaders.filter(group=new):
+            both.filter(pk__in=[each.pk for each in both.filter(deputy_of__user=kept.user_id)]).update(
+                deputy_of=kept
+            )
+        super().rename(model, old, new)
 
 
 class GroupsInView(GroupField):
