@@ -38,7 +38,9 @@ class GroupLeader(models.Model):
 
     def clean(self) -> None:
         if self.deputy_of_id:
-            raise ValidationError("Only their leader names a deputy. You can delete this one, and add a leader.")
+            raise ValidationError(
+                "Only their leader names a deputy. You can delete this one, and add a leader."
+            )
 
     @classmethod
     def in_effect(cls) -> models.QuerySet["GroupLeader"]:

@@ -40,6 +40,10 @@ def _let_sign_in(*, instance: User | Group, action: str, pk_set: set[int] | None
 @receiver(post_delete, sender=GroupLeader)
 def _take_role_back(*, instance: GroupLeader, **signal: object) -> None:
     """Take the role that a deputy was given, unless they have another reason for it by now."""
-    reasons = (GroupLeader.objects, UnitHead.objects, DirectoryAccount.objects.filter(roles__name=LEADER_ROLE))
+    reasons = (
+        GroupLeader.objects,
+        UnitHead.objects,
+        DirectoryAccount.objects.filter(roles__name=LEADER_ROLE),
+    )
     if instance.brought_role and not any(rows.filter(user=instance.user_id).exists() for rows in reasons):
         User.groups.through.objects.filter(user=instance.user_id, group__name=LEADER_ROLE).delete()

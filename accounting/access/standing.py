@@ -61,10 +61,12 @@ class Standing:
 
 
 def confirm_all() -> list[str]:
-    """Ask about everyone who has a directory's role or a deputy, and return each directory's first failure."""
+    """Ask about all who have a directory's role or a deputy, and return each directory's first failure."""
     links = DirectoryAccount.objects.filter(user__is_active=True, user__is_superuser=False)
     has_deputies = Q(user__led_groups__deputies__isnull=False)
-    links = links.filter(Q(roles__isnull=False) | Q(is_provisional=True, is_gone=False) | has_deputies).distinct()
+    links = links.filter(
+        Q(roles__isnull=False) | Q(is_provisional=True, is_gone=False) | has_deputies
+    ).distinct()
     failures = []
     for source, label in DirectoryAccount.Source.choices:
         answers = map(_confirm, links.filter(source=source).order_by("asked_at"))

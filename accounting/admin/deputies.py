@@ -48,7 +48,9 @@ def deputies_page(request: HttpRequest) -> HttpResponse:
             return _done(request, f"{login} is now your deputy for {group}.", warnings)
         except ValidationError as error:
             form.add_error(None, error)
-    return page(request, "accounting/deputies", title="Deputies", deputies=named, form=form, verb="Name deputy")
+    return page(
+        request, "accounting/deputies", title="Deputies", deputies=named, form=form, verb="Name deputy"
+    )
 
 
 def _done(request: HttpRequest, text: str, warnings: list[str]) -> HttpResponse:

@@ -4,20 +4,27 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounting', '0025_requests'),
+        ("accounting", "0025_requests"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='groupleader',
-            name='brought_role',
-            field=models.BooleanField(default=False, editable=False, help_text='This deputy has the role of a leader only as a deputy.'),
+            model_name="groupleader",
+            name="brought_role",
+            field=models.BooleanField(
+                default=False,
+                editable=False,
+                help_text="This deputy has the role of a leader only as a deputy.",
+            ),
         ),
         migrations.AddField(
-            model_name='historicalgroupleader',
-            name='brought_role',
-            field=models.BooleanField(default=False, editable=False, help_text='This deputy has the role of a leader only as a deputy.'),
+            model_name="historicalgroupleader",
+            name="brought_role",
+            field=models.BooleanField(
+                default=False,
+                editable=False,
+                help_text="This deputy has the role of a leader only as a deputy.",
+            ),
         ),
     ]

@@ -1,7 +1,7 @@
 """Every route in the URL list, with who may use it. A route that is not classified here fails the tests.
 
 O operator, F finance, R read-only staff, L group leader, U user, N staff without a role, S superuser.
-H, the head of a unit, is as L.
+H, the head of a unit, is as L, but for the routes in ACTING.
 """
 
 import re
@@ -20,7 +20,8 @@ MIRRORS = " ".join(MIRROR_NAMES)
 # Who may view, add, change and delete.
 _MODELS = {
     "run utilization": (ALL, "", "", ""),
-    "budget allocation": (ALL, "FS", "FS", "FS"),
+    "allocation": (ALL, "FS", "FS", "FS"),
+    "budget": (ALL, "FLS", "FLS", "FLS"),
     "statementline": ("FRLS", "", "", ""),
     "groupdraft": ("FRLS", "", "", ""),
     "statement closing delivery forcedchange journalbatch": ("FRS", "", "", ""),
@@ -67,6 +68,8 @@ _BY_ALL = "period=2026&by=group,user,queue,cost_centre"
 # Routes other than a model's usual ones.
 NAMED = {
     "index": Rule(ANY),
+    **{route: Rule("L", "L") for route in ("deputies", "deputy-list")},
+    "deputy-detail": Rule("L", "L", "groupleader", methods=("DELETE",)),
     **{route: Rule(ANY) for route in ("own", "own-usage", "own-runs")},
     **{f"openid-{step}": Rule(ANY, status=404) for step in ("start", "finish")},
     **{f"accounting_{model}_upload": Rule("OS", "OS") for model in ("orgunit", "placement", "fullname")},
@@ -168,6 +171,8 @@ NAMED = {
         for part in ("runs", "figures", "adjustments")
     },
 }
+# Routes by which a leader acts for a group. The head of a unit can at most read them.
+ACTING = re.compile(r"deput.*|budget-.*|accounting_budget_(add|change|delete)")
 _USUAL = re.compile(
     r"(?:(?:accounting|scheduler|auth|axes)_)?([a-z]+)[_-]"
     r"(changelist|add|change|delete|history|simple_history|list|detail)"
@@ -221,6 +226,7 @@ def own_row(model, user):
         "groupdraft": {"group": group},
         "statement": {"lines__group": group},
         "apitoken": {"user": user.pk},
+        "groupleader": {"deputy_of__user": user.pk} if user.led_groups.exists() else {},
         "scheduledreport": {"owner": user.pk},
     }
     return rows_of(model).filter(**own.get(model, {})).first()

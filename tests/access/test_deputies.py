@@ -17,6 +17,7 @@ from accounting.billing.changes.applying import apply, saving
 from accounting.models import GroupLeader, GroupRename
 from accounting.people import deputies
 from accounting.people.forgetting import Request, forget
+from tests.billing.support import fund
 
 pytestmark = pytest.mark.django_db
 API, PAGE = "/api/v1/deputies/", "/admin/deputies/"
@@ -110,7 +111,9 @@ def test_removal_takes_only_what_naming_gave(ada):
     assert roles("bo") == {"User"}
 
 
-@pytest.mark.parametrize("end", ["deactivated", "silently", "forgotten", "deleted", "replaced", "moved", "gone"])
+@pytest.mark.parametrize(
+    "end", ["deactivated", "silently", "forgotten", "deleted", "replaced", "moved", "gone"]
+)
 def test_a_deputy_ends_with_their_leader(ada, end, settings, monkeypatch):
     row = ada.led_groups.get()
     if end == "deactivated":
@@ -144,6 +147,7 @@ def test_in_a_merger_leaders_stay_leaders_and_keep_their_deputies(ada):
     for group, login in (("bio", "cy"), ("geo", "di"), ("bio", "di")):
         deputies.name(by=ada, group=group, login=login)
 
+    fund("geo", {"cc": 100})
     apply(saving(GroupRename(old_name="geo", new_name="bio")), force=True)
 
     assert set(GroupLeader.objects.values_list("user__username", "group", "deputy_of__user__username")) == {

@@ -11,7 +11,7 @@ from accounting.billing.closing.correcting import correct
 from accounting.models import Budget, CostCentre, ManualEntry, Run, RunVersion, StatementLine
 from tests.access import world as data
 from tests.access.reading import names_stay_text, text_of
-from tests.access.routes import NAMED, address, routes, rows_of, rule_of, walk
+from tests.access.routes import ACTING, NAMED, address, routes, rows_of, rule_of, walk
 from tests.access.world import OTHER, OWN, name
 from tests.billing.support import close
 from tests.imports.support import load, sacct
@@ -71,6 +71,9 @@ def test_each_role_on_each_route(client, log_in, who):
     if len(who) > 1:
         user.user_permissions.set(Permission.objects.exclude(codename="see_all_groups"))
     for route, rule, row, paths in walk(user):
+        if who == "H" and ACTING.fullmatch(route):
+            assert not any(attempt(client, method, paths[0])[1] for method in rule.methods), route
+            continue
         # A head has a leader's role, which refuses the rest.
         if who == "H" and letter not in rule.readers:
             continue
@@ -117,7 +120,7 @@ def test_to_a_leader_the_other_groups_rows_do_not_exist(client, log_in):
         rule = rule_of(route)
         for row in hidden.get(rule.model, ()) if "L" in rule.readers else ():
             path = address(pattern, row)
-            for method in ("GET", "POST") if "L" in rule.writers else ("GET",):
+            for method in ("GET", *rule.methods) if "L" in rule.writers else ("GET",):
                 response, wrote = attempt(client, method, path)
                 # Among a user's own tokens and reports, the admin goes to its first page instead.
                 assert response.status_code == (302 if rule.model in OWNED else 404), path

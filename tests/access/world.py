@@ -135,7 +135,9 @@ def person(letter):
         is_superuser=letter == "S",
     )
     if letter == "L":
-        appoint(leader=models.GroupLeader(user=user, group=name(OWN, "group")))
+        appoint(leader=(row := models.GroupLeader(user=user, group=name(OWN, "group"))))
+        deputy = User.objects.create_user(name(OWN, "deputy"))
+        appoint(leader=models.GroupLeader(user=deputy, group=row.group, deputy_of=row))
     elif letter == "H":
         appoint(leader=models.UnitHead(user=user, unit=models.OrgUnit.objects.get(code=name(OWN, "unit"))))
     elif letter in ROLES:

@@ -143,7 +143,9 @@ class BudgetAdmin(WatchedAdmin):
 
         def clean_email(filled: Any) -> str:
             email, group = filled.cleaned_data["email"], filled.cleaned_data.get("group")
-            if group and (why := budget_rights.refusal(request.user, "add", Budget(group=group, email=email))):
+            if group and (
+                why := budget_rights.refusal(request.user, "add", Budget(group=group, email=email))
+            ):
                 raise forms.ValidationError(why)
             return email
 

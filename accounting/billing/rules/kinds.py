@@ -32,7 +32,14 @@ from accounting.billing.models.funding import CentreValue, FallbackValue, Fundin
 from accounting.billing.models.prices import Cause, EntryValue, PolicyValue, RateValue
 from accounting.billing.models.storage import SpaceValue, StorageRate, StorageRateValue
 from accounting.billing.models.tiers import RateKey, SurchargeValue, TierValue
-from accounting.billing.rules import allocation_checks, budget_rights, checks, doubts, storage_checks, tier_checks
+from accounting.billing.rules import (
+    allocation_checks,
+    budget_rights,
+    checks,
+    doubts,
+    storage_checks,
+    tier_checks,
+)
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView, LedGroup
 from accounting.common.periods import months_later
