@@ -51,6 +51,7 @@ set_up_development() {
 set_up_full_tests() {
     local jobs=() job
     install_mysql & jobs+=($!)
+    install_old_python & jobs+=($!)
     install_debian_packages
     install_node_packages & jobs+=($!)
     unpack_newer_slurm & jobs+=($!)
@@ -120,6 +121,15 @@ install_mysql() {
     fi
     echo "Installing MySQL 8.4 into $root/.mysql84" >&2
     micromamba create -q -y -p "$root/.mysql84" -c conda-forge 'mysql-server=8.4' >&2
+}
+
+# The Python of an old login node, on which hpcbalance must run. Without micromamba, install_mysql says so.
+install_old_python() {
+    [ ! -x "$root/.python36/bin/python" ] || return 0
+    echo "Installing Python 3.6 into $root/.python36" >&2
+    # A cache of its own, since MySQL is installed at the same time.
+    CONDA_PKGS_DIRS=$root/.python36-packages micromamba create -q -y -p "$root/.python36" -c conda-forge 'python=3.6' >&2
+    rm -rf "$root/.python36-packages"
 }
 
 # Unpacks the Slurm of a newer Debian suite, with its libraries, into .slurm/. Nothing is installed: only the

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from rest_framework import exceptions, permissions, serializers, status
+from rest_framework import permissions, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounting.access.models import GroupLeader
 from accounting.api.base import only
+from accounting.api.rules.base import refusing
 from accounting.people import deputies
 from scheduler.web.api import ListViewSet
 
@@ -43,10 +43,8 @@ class DeputyViewSet(ListViewSet):
         (given := DeputySerializer(data=request.data)).is_valid(raise_exception=True)
         only(given.initial_data, given.fields)
         group, login = given.validated_data["group"], given.validated_data["user"]
-        try:
+        with refusing():
             deputy, warnings = deputies.name(by=request.user, group=group, login=login)
-        except ValidationError as error:
-            raise exceptions.ValidationError(error.message_dict) from error
         return Response({**DeputySerializer(deputy).data, "warnings": warnings}, status.HTTP_201_CREATED)
 
     def destroy(self, request: Request, pk: int) -> Response:
