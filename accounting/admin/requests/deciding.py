@@ -172,6 +172,7 @@ def _decision(
             if not locks.is_busy(error):
                 raise
             found["errors"] = [_BUSY]
-    return found | (
-        {"outcome": outcome, "effect": shown(outcome.effect, limit=MAX_PAGE_SIZE)} if outcome else {}
-    )
+    if outcome:
+        found |= {"outcome": outcome, "effect": shown(outcome.effect, limit=MAX_PAGE_SIZE)}
+        found["open_effect"] = shown(outcome.result.open_effect)
+    return found

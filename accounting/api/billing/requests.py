@@ -172,6 +172,7 @@ class RequestViewSet(ListViewSet):
                 **self.get_serializer(row).data,
                 "warnings": outcome.warnings,
                 "effect": effect_data(outcome.effect),
+                **({"open_effect": effect_data(outcome.result.open_effect)} if dry_run else {}),
             }
 
         with answering(dry_run=dry_run), deciding.lock_for(row):

@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 from django.db.models import Model
 
 from accounting.billing.changes.applying import store
+from accounting.billing.changes.effects import NO_EFFECT
 from accounting.billing.models import GroupRequest
 from accounting.billing.rules.kinds import kind_of
+from accounting.common.tables import Table
 from accounting.usage.groups.known_names import KnownNames
 
 # What an approval gives, by the name of a field.
@@ -19,6 +21,7 @@ Terms = Mapping[str, Any]
 class Granted:
     text: str  # what was stored, in words that the group's leaders may read
     warnings: list[str] = field(default_factory=list)  # for Finance alone
+    open_effect: Table = NO_EFFECT  # only a dry run works this out
 
 
 class Asking:

@@ -1,23 +1,22 @@
 """Approves or declines a request, once."""
 
-from collections import Counter
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.utils import timezone
+from django.utils.text import capfirst
 
 from accounting.access.visibility import AnyUser
 from accounting.billing.changes import applying
 from accounting.billing.changes.applying import Change, Outcome
-from accounting.billing.currency import site_currency
 from accounting.billing.models import GroupRequest
-from accounting.billing.requests import mail
+from accounting.billing.requests import effects, mail
 from accounting.billing.requests.base import Asking, Granted, Terms
 from accounting.billing.requests.kinds import ASKINGS
-from accounting.common.tables import Table
 
 DECIDE = "accounting.decide_grouprequest"
 Status = GroupRequest.Status
@@ -70,7 +69,7 @@ def approve(
 ) -> Outcome[Granted]:
     """Store what a request asks for, or `terms` in its place, together with the decision.
 
-    It raises `NotOpen`, and whatever `applying.apply` does, which also explains the last three arguments.
+    It raises `NotOpen`, and whatever `applying.apply` does, which explains `accepted` and `force`.
     """
     _check(request, who)
     asking, given = ASKINGS[request.kind], asked_terms(request) | dict(terms or {})
@@ -86,35 +85,26 @@ def approve(
         return asking.grant(settle(request, Status.APPROVED, by=_name(who), answer=answer), given)
 
     with lock_for(request), transaction.atomic():
+        before = effects.OpenMonths(request.group, today=timezone.localdate()) if dry_run else None
         outcome = applying.apply(
             Change(asking.models, make),
             user=None if isinstance(who, str) else who,
             reason=str(request),
-            dry_run=dry_run,
             with_effect=True,
             accepted=accepted,
             force=force,
             forced_by=_name(who),
         )
-        if not dry_run:
-            granted = " ".join([f"{outcome.result.text}.", *_own_effect(outcome.effect, request.group)])
-            GroupRequest.objects.filter(pk=request.pk).update(granted=granted[0].upper() + granted[1:])
-    if not dry_run:
+        if before:
+            tried = replace(outcome.result, open_effect=before.effect_since())
+            transaction.set_rollback(True)
+            return replace(outcome, result=tried)
         request.refresh_from_db()
-        mail.tell_soon(request)
+        closed = effects.on_closed_months(outcome.effect, request.group)
+        request.granted = " ".join([f"{capfirst(outcome.result.text)}.", *closed])
+        request.save(update_fields=["granted"])
+    mail.tell_soon(request)
     return outcome
-
-
-def _own_effect(effect: Table, group: str) -> list[str]:
-    """Say what a change does to a group's closed months. Its other rows are not for that group's leaders."""
-    amounts: Any = Counter()
-    for row in (row for row in effect.rows if row["group"] == group):
-        amounts[row["month"], row["billed"]] += row["amount"]
-    return [
-        f"The bill of {month} changes by {amount:+,} {site_currency()} (billed: {billed})."
-        for (month, billed), amount in amounts.items()
-        if amount
-    ]
 
 
 def decline(request: GroupRequest, *, who: Decider, answer: str) -> GroupRequest:

@@ -62,6 +62,7 @@ class Command(SiteCommand):
             except Doubtful as error:
                 rule_changes.show_effect(self, error.outcome.effect)
                 raise rule_changes.doubted(error.outcome.doubts) from error
+        rule_changes.show_effect(self, outcome.result.open_effect)
         rule_changes.report(self, outcome, dry_run=dry_run)
         self.say(f"{request} {'would be' if dry_run else 'is'} approved: {outcome.result.text}.")
 
