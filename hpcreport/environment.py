@@ -28,6 +28,12 @@ def listed(name: str, shape: str, example: str) -> list[str]:
     return entries
 
 
+def full_path(name: str, example: str) -> str:
+    if (path := setting(name)) and not path.startswith("/"):
+        raise ImproperlyConfigured(f"HPCREPORT_{name}: {path!r} must be a full path, such as {example}.")
+    return path
+
+
 def currency() -> str:
     code = setting("CURRENCY", "USD").upper()
     if not re.fullmatch("[A-Z]{3}", code):

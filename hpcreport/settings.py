@@ -218,6 +218,7 @@ DEFAULT_FROM_EMAIL = setting("EMAIL_FROM")
 CURRENCY = environment.currency()
 FISCAL_YEAR_FIRST_MONTH = environment.whole_number("FISCAL_YEAR_FIRST_MONTH", 1, most=12)
 PLAN_HISTORY_DAYS = environment.whole_number("PLAN_HISTORY_DAYS", 180, most=36500)
+GATE_DIR = environment.full_path("GATE_DIR", "/var/lib/hpcreport-gate")
 SOURCE_PROGRAMS = environment.listed("SOURCE_PROGRAMS", r"/.+", "/usr/bin/sacct")
 SOURCE_FOLDERS = environment.listed("SOURCE_FOLDERS", r"/.*", "/opt/sge/default/common")
 SOURCE_HOSTS = [

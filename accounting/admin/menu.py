@@ -33,7 +33,7 @@ _SECTIONS = _DAILY | {
     "Backfill": "plan snapshot",
     Section.CORRECTIONS: "* forcedchange delivery scheduledreport",
     Section.PRICES: "report-prices *",
-    Section.CLUSTERS: "cluster source * node account limitedgroup limitchange",
+    Section.CLUSTERS: "cluster source * node account slurmgate limitedgroup billedgroup limitchange",
     Section.PEOPLE: "*",
     "Scheduler records": " ".join(MIRROR_NAMES),
     Section.ACCESS: "user group * report-deputies apitoken accessattempt accesslog accessfailurelog",

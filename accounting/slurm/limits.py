@@ -1,77 +1,77 @@
-"""Holds back and releases Slurm accounts through `sacctmgr`, and records each command."""
+"""Tells Slurm who is stopped: through the gate's file, and through `sacctmgr` commands, which it records."""
 
 import io
 import logging
 import shlex
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.conf import settings
 from django.utils import timezone
 
-from accounting.common.locks import try_lock
+from accounting.common.locks import passing_lock
+from accounting.common.periods import DAY
 from accounting.imports.sources import allowed, programs
 from accounting.imports.sources.output import Failed, NotAllowed
-from accounting.slurm import planning
-from accounting.slurm.models import LimitChange, LimitedGroup
-from accounting.usage.groups.known_names import KnownNames
+from accounting.slurm import gate_file, planning, wording
+from accounting.slurm.accounts import Accounts, slurm_clusters
+from accounting.slurm.models import LimitChange, LimitedGroup, is_in_use
+from accounting.slurm.stopping import Gate
 from scheduler.collecting import Program, Question
-from scheduler.models import Cluster, SlurmJob
+from scheduler.models import Cluster
 from scheduler.slurm import limits
 
 logger = logging.getLogger(__name__)
 
 
-class CannotLimit(Exception):
-    pass
-
-
-def slurm_clusters() -> QuerySet[Cluster]:
-    has_jobs = Exists(SlurmJob.objects.filter(cluster=OuterRef("pk")))
-    return Cluster.objects.filter(
-        has_jobs | Q(sources__kind__in=["sacct", "slurmrestd-accounting"])
-    ).distinct()
-
-
 def update_limits(*, cluster: Cluster, now: datetime, apply: bool, run_by: str = "") -> planning.Plan:
-    """Plan the commands and, with `apply`, run them. Raises `CannotLimit`."""
-    if reasons := list(planning.staleness(cluster, now=now)):
-        raise CannotLimit(
-            f"The limits of {cluster} stay as they are, since the data is stale. {' '.join(reasons)}"
-        )
-    with try_lock(f"limits-{cluster.pk}") as is_sole:
-        if not is_sole:
-            raise CannotLimit(f"Another process is setting the limits of {cluster}.")
+    """Plan the commands and, with `apply`, replace the gate's file and run them."""
+    # One that is under way may have read the rules before the change for which this one was started.
+    with passing_lock(f"limits-{cluster.pk}"):
+        failures, slurm, today = [], None, timezone.localdate(now)
+        if stale := " ".join(planning.staleness(cluster, now=now)):
+            failures.append(f"The limits of {cluster} stay as they are, since the data is stale. {stale}")
         try:
             sacctmgr = _Sacctmgr(cluster)
-            actual = sacctmgr.associations() if apply or sacctmgr.path else None
+            slurm = sacctmgr.ask() if sacctmgr.path or (apply and not settings.GATE_DIR) else None
         except (Failed, NotAllowed) as error:
-            raise CannotLimit(f"{cluster}: {error}") from error
-        plan = planning.plan(cluster, today=timezone.localdate(now), actual=actual)
-        if actual is None and plan.changes:
-            plan.warnings.append(
-                "Slurm was not asked for its own limits: HPCREPORT_SOURCE_PROGRAMS lacks sacctmgr."
-            )
+            failures.append(f"{cluster}: {error}")
+        listed = slurm.associations if slurm else {}
+        named = set(LimitedGroup.objects.values_list("group", flat=True))
+        accounts = Accounts(cluster, listed)
+        gate = Gate(named | accounts.groups(today, today + DAY), today=today)
+        plan = planning.Plan(failures=failures) if failures else planning.plan(cluster, gate, accounts, slurm)
+        for group in sorted(gate.groups) if settings.GATE_DIR else ():
+            plan.stops += wording.stops(gate.standings(cluster.pk, group), cluster.name)
+        if apply and settings.GATE_DIR:
+            # A top-up opens the gate even while the data is stale, but the file then goes on ageing.
+            body = gate_file.body(cluster, gate, accounts, listed)
+            try:
+                gate_file.write(cluster, body, fresh_at=None if stale else now)
+            except OSError as error:
+                plan.failures.append(f"{gate_file.path_of(cluster)} can't be written: {error.strerror}.")
+        if not slurm and plan.changes:
+            done = "No GrpJobs was set" if apply else "Slurm was not asked for its own limits"
+            plan.warnings.append(f"{done}: HPCREPORT_SOURCE_PROGRAMS lacks sacctmgr.")
+            plan.changes = [] if apply else plan.changes
         for change in plan.changes:
             change.run_at, change.run_by = now, run_by
             sacctmgr.carry_out(change, apply=apply)
+            plan.failures += filter(None, [change.error])
     return plan
 
 
 def update_all_limits(*, now: datetime) -> None:
-    """Update every Slurm cluster, once staff have both opted a group in and allowed `sacctmgr`."""
-    if _allowed_path() and (LimitedGroup.objects.exists() or LimitChange.objects.exists()):
+    """Update every Slurm cluster, once staff have named a folder, or opted in and allowed `sacctmgr`."""
+    if settings.GATE_DIR or (_allowed_path("sacctmgr") and (is_in_use() or LimitChange.objects.exists())):
         for cluster in slurm_clusters():
-            try:
-                notes = update_limits(cluster=cluster, now=now, apply=True, run_by="beat").warnings
-            except CannotLimit as error:
-                notes = [str(error)]
-            for note in notes:
+            plan = update_limits(cluster=cluster, now=now, apply=True, run_by="beat")
+            for note in (*plan.failures, *plan.warnings):
                 logger.warning(note)
 
 
-def _allowed_path(chosen: str = "") -> str:
+def _allowed_path(name: str, folder: str = "") -> str:
     try:
-        return allowed.program("sacctmgr", chosen)
+        return allowed.program(name, folder and folder + name)
     except NotAllowed:
         return ""
 
@@ -84,13 +84,16 @@ class _Sacctmgr:
             name, field="cluster_name", shape=r"(?!(?i:all)$)\w[\w.-]*", example="orion"
         )
         # Take the sacctmgr beside a source's program, since one elsewhere may ask a different Slurm.
-        beside = next((f"{each.program.rpartition('/')[0]}/sacctmgr" for each in sources if each.program), "")
-        self.path, self._zone = _allowed_path(beside), cluster.zone.key
+        folder = next((f"{each.program.rpartition('/')[0]}/" for each in sources if each.program), "")
+        self.path, self._zone = _allowed_path("sacctmgr", folder), cluster.zone.key
 
-    def associations(self) -> dict[str, limits.Association]:
+    def ask(self) -> planning.Slurm:
         if not (found := limits.associations(self._run(limits.listing(self._name)))):
             raise Failed(f"Slurm has no cluster {self._name}. Enter its name in the cluster's source.")
-        return found
+        defeating, partitions = limits.defeating_qos(self._run(limits.QOS_LISTING)), None
+        if defeating and (scontrol := _allowed_path("scontrol", self.path.removesuffix("sacctmgr"))):
+            partitions = limits.partition_qos(self._run(limits.partition_listing(self._name), scontrol))
+        return planning.Slurm(found, defeating, partitions)
 
     def carry_out(self, change: LimitChange, *, apply: bool) -> None:
         arguments = limits.change(cluster=self._name, account=change.account, hold=change.action == "hold")
@@ -108,21 +111,13 @@ class _Sacctmgr:
         change.succeeded = not change.error
         change.save()
 
-    def _run(self, arguments: list[str]) -> str:
+    def _run(self, arguments: list[str], other: str = "") -> str:
         if not self.path:
             raise Failed("To let hpcreport run sacctmgr, add its path to HPCREPORT_SOURCE_PROGRAMS.")
         program, output = (
             Program("sacctmgr", lambda question: arguments, inherits=("SLURM_CONF", "SLURM_CONF_SERVER")),
             io.BytesIO(),
         )
-        programs.execute(path=self.path, program=program, question=Question(), zone=self._zone, output=output)
+        path = other or self.path
+        programs.execute(path=path, program=program, question=Question(), zone=self._zone, output=output)
         return output.getvalue().decode(errors="replace")
-
-
-def holding_warnings(row: LimitedGroup, known: KnownNames) -> list[str]:
-    """Warn of each cluster on which a group that is opted in will be held back at once."""
-    return [
-        f"{row.group} has no units left on {cluster}, so its new jobs there will be held back."
-        for cluster in slurm_clusters()
-        if row.group in planning.stopped_groups(cluster, today=timezone.localdate())
-    ]

@@ -4,20 +4,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
+from functools import cache, partial
 
+from django.conf import settings
 from django.db.models import Max
 
-from accounting.billing.allocations.balances import Balance, balances
-from accounting.billing.models.allocations import Allocation, AllocationValue
 from accounting.common.tables import some
 from accounting.common.trees import downwards
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import
 from accounting.imports.sources.models import stale_sources
-from accounting.slurm.models import LimitChange, LimitedGroup
-from accounting.usage.groups.grouping import Grouping
-from accounting.usage.models import Account, Owner
+from accounting.slurm import wording
+from accounting.slurm.accounts import Accounts
+from accounting.slurm.costs import Place
+from accounting.slurm.models import LimitChange
+from accounting.slurm.stopping import Gate, State, Verdicts, has_nothing_left
+from accounting.usage.models import Account
 from scheduler.models import Cluster
 from scheduler.slurm.limits import HELD, Association
 
@@ -30,7 +33,21 @@ _ROOT, _EVERY = "root", "all"
 @dataclass
 class Plan:
     changes: list[LimitChange] = field(default_factory=list)  # unsaved
+    stops: list[str] = field(default_factory=list)  # what the gate's file refuses
     warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """The limits that Slurm has now."""
+
+    associations: Mapping[str, Association]
+    defeating: Mapping[str, str]  # by QOS, its own GrpJobs
+    partitions: Mapping[str, str] | None  # the QOS of each, if scontrol may be asked
+
+    def ignores_holds(self, place: Place) -> bool:
+        return place.qos in self.defeating or (self.partitions or {}).get(place.queue) in self.defeating
 
 
 def staleness(cluster: Cluster, *, now: datetime) -> Iterator[str]:
@@ -48,35 +65,51 @@ def staleness(cluster: Cluster, *, now: datetime) -> Iterator[str]:
         yield f"No accounting of {cluster} has arrived for 24 hours."
 
 
-def stopped_groups(cluster: Cluster, *, today: date) -> set[str]:
-    return _stopped(_units(cluster, today))
-
-
-def _units(cluster: Cluster, today: date) -> dict[str, list[Balance]]:
-    """Return, for each group that is opted in, its balances of units that are valid on the cluster."""
-    found: dict[str, list[Balance]] = {each.group: [] for each in LimitedGroup.objects.all()}
-    for each in balances(on=today, since=today, groups=set(found)) if found else ():
-        given = each.pot.allocation
-        if given.unit == Allocation.Unit.SU and given.cluster_id in (None, cluster.pk):
-            found[each.pot.group].append(each)
+def _held_groups(cluster: Cluster, gate: Gate, slurm: Slurm | None, warnings: list[str]) -> set[str]:
+    """Return the groups with nothing left anywhere, but for those whose free jobs a hold would stop."""
+    found, spared = set(), defaultdict(list)
+    closed = cache(partial(_closed_by_a_hold, slurm=slurm))
+    for group in sorted(gate.groups):
+        if has_nothing_left(standings := gate.standings(cluster.pk, group)):
+            if free := next(filter(None, (closed(each.verdicts) for each in standings)), ""):
+                spared[free].append(group)
+            else:
+                found.add(group)
+        elif not settings.GATE_DIR and any(each.is_stopped_somewhere for each in standings):
+            spared[""].append(group)
+    for free, groups in spared.items():
+        warnings.append(
+            f"GrpJobs is not set for {some(groups)}, since it would also hold {free}, which are free. "
+            "A free QOS with a GrpJobs of its own would stay open."
+            if free
+            else f"GrpJobs is not set for {some(groups)}, since something is left for some jobs. "
+            "Only job_submit.lua can refuse the others, and HPCREPORT_GATE_DIR is not set."
+        )
     return found
 
 
-def _stopped(units: Mapping[str, list[Balance]]) -> set[str]:
-    return {group for group, own in units.items() if not any(each.left for each in own)}
+def _closed_by_a_hold(verdicts: Verdicts, slurm: Slurm | None) -> str:
+    """Name the free jobs that `GrpJobs=0` would hold."""
+    free = verdicts.where(State.FREE)
+    closed = [place for place in free if not (slurm and slurm.ignores_holds(place))]
+    return wording.places(closed, verdicts.by_place) if closed else ""
 
 
-def _partly_stopped(units: Mapping[str, list[Balance]]) -> Iterator[str]:
-    """Name the groups that have run out for only some jobs. An account's limit would stop the others too."""
-    for group, own in sorted(units.items()):
-        places = [_place(each.pot.allocation) for each in own if each.left]
-        if 0 < len(places) < len(own) and all(places):
-            yield f"{group} is not held back, since it has units left for {some(sorted(set(places)))}."
-
-
-def _place(given: AllocationValue) -> str:
-    named = (("queue", given.queue), ("QOS", given.qos))
-    return " with ".join(f"{kind} {name}" for kind, name in named if name)
+def _defeats(cluster: Cluster, gate: Gate, slurm: Slurm) -> Iterator[str]:
+    """Report each QOS under which a held account's jobs would start although they are not free."""
+    verdicts = {each.verdicts for group in gate.groups for each in gate.standings(cluster.pk, group)}
+    dear = {place for each in verdicts for place in each.where(State.OPEN, State.EMPTY, State.LIMITED)}
+    costs = gate.costs(cluster.pk, gate.today)
+    for qos, limit in sorted(slurm.defeating.items()):
+        queues = sorted(name for name, own in (slurm.partitions or {}).items() if own == qos)
+        named = {name if name in costs.queues else "" for name in queues}
+        if any(place.qos == (qos if qos in costs.qos else "") or place.queue in named for place in dear):
+            also = f", and so do those in partition {some(queues)}" if queues else ""
+            also = ", and so do those of any partition that has it" if slurm.partitions is None else also
+            yield (
+                f"QOS {qos} has GrpJobs={limit} of its own, which defeats GrpJobs=0 on {cluster}: "
+                f"a held group's jobs with that QOS still start{also}."
+            )
 
 
 def held_accounts(cluster: Cluster) -> dict[str, LimitChange]:
@@ -90,15 +123,17 @@ def held_accounts(cluster: Cluster) -> dict[str, LimitChange]:
     return held
 
 
-def plan(cluster: Cluster, *, today: date, actual: Mapping[str, Association] | None) -> Plan:
-    """Plan the changes against `actual`, which Slurm has now, or without it against our own records."""
-    units, held = _units(cluster, today), held_accounts(cluster)
-    result, stopped = Plan(warnings=list(_partly_stopped(units))), _stopped(units)
+def plan(cluster: Cluster, gate: Gate, accounts: Accounts, slurm: Slurm | None) -> Plan:
+    """Plan the changes against what Slurm has now, or without that against our own records."""
+    result, held, actual = Plan(), held_accounts(cluster), slurm.associations if slurm else None
+    stopped = _held_groups(cluster, gate, slurm, result.warnings)
+    if slurm and slurm.defeating and gate.groups:
+        result.warnings += _defeats(cluster, gate, slurm)
     if actual is None:
         parents = dict(Account.objects.filter(cluster=cluster).values_list("name", "parent"))
     else:
         parents = {name: each.parent for name, each in actual.items()}
-    groups, wanted = _groups_by_account(cluster, parents, today), {}
+    groups, wanted = accounts.groups_by("account", gate.today), {}
     for account in sorted(name for name in groups if groups[name] & stopped):
         group = min(groups[account] & stopped)
         bound = downwards([account], parents)
@@ -129,18 +164,6 @@ def plan(cluster: Cluster, *, today: date, actual: Mapping[str, Association] | N
             LimitChange(cluster=cluster, account=account, group=group, action=each) for each in actions
         ]
     found = {group for own in groups.values() for group in own}
-    result.warnings += [
-        f"{group} has no units left, and no account on {cluster}." for group in sorted(stopped - found)
-    ]
+    if lost := sorted(stopped - found):
+        result.warnings.append(f"Nothing is left for {some(lost)}, but no account on {cluster} can be held.")
     return result
-
-
-def _groups_by_account(cluster: Cluster, known: Mapping[str, str], today: date) -> dict[str, set[str]]:
-    grouping, groups = Grouping.load(), defaultdict(set)
-    owners = list(Owner.objects.filter(cluster=cluster).exclude(account=""))
-    if cluster.group_field in ("", Cluster.GroupField.ACCOUNT):
-        # An account may have yet to run its first job.
-        owners += [Owner(cluster=cluster, account=name, default_group=name) for name in known]
-    for owner in owners:
-        groups[owner.account].add(grouping.group(owner, today))
-    return groups

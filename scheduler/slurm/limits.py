@@ -1,16 +1,20 @@
 """The `sacctmgr` commands that hold an account's new jobs back, and let them go again.
 
-`GrpJobs=0` keeps jobs waiting, and leaves running ones alone. It binds the accounts below as well.
+`GrpJobs=0` keeps jobs waiting, and leaves running ones alone. It binds the accounts below as well. Slurm
+does not look at it for a job whose QOS, or whose partition's QOS, has a `GrpJobs` of its own.
 """
 
+import re
 from typing import NamedTuple
 
 HELD = "0"
+QOS_LISTING = ["-nP", "show", "qos", "format=Name,GrpJobs"]
 
 
 class Association(NamedTuple):
     parent: str
     limit: str  # its GrpJobs; empty for none
+    users: set[str]
 
 
 def change(*, cluster: str, account: str, hold: bool) -> list[str]:
@@ -24,5 +28,28 @@ def listing(cluster: str) -> list[str]:
 
 def associations(answer: str) -> dict[str, Association]:
     """Return each account's association, from the answer to `listing`."""
-    rows = (line.split("|") for line in answer.splitlines())
-    return {row[0]: Association(*row[2:]) for row in rows if len(row) == 4 and not row[1]}
+    rows = _rows(answer, 4)
+    found = {account: Association(parent, limit, set()) for account, user, parent, limit in rows if not user}
+    for account, user, *_ in rows:
+        if user and account in found:
+            found[account].users.add(user)
+    return found
+
+
+def defeating_qos(answer: str) -> dict[str, str]:
+    """Return the `GrpJobs` of each QOS under which a held account's jobs start, from `QOS_LISTING`."""
+    return {name: limit for name, limit in _rows(answer, 2) if limit not in ("", HELD)}
+
+
+def partition_listing(cluster: str) -> list[str]:
+    """Return the arguments of `scontrol`."""
+    return [f"--clusters={cluster}", "--all", "--oneliner", "show", "partition"]
+
+
+def partition_qos(answer: str) -> dict[str, str]:
+    """Return each partition's own QOS, from the answer to `partition_listing`."""
+    return dict(re.findall(r"^PartitionName=(\S+) .* QoS=(\S+)", answer, re.MULTILINE))
+
+
+def _rows(answer: str, width: int) -> list[list[str]]:
+    return [row for line in answer.splitlines() if len(row := line.split("|")) == width]

@@ -48,7 +48,7 @@ def add_group(side, variant=""):
     models.FullName.objects.create(login=name(side, f"user{variant}"), name=name(side, "person"))
     models.FallbackPayer.objects.create(group=group, cost_centre=centre, first_date=MARCH)
     models.ForcedChange.objects.create(doubt=name(side, "doubt"))
-    models.LimitedGroup.objects.create(group=group)
+    models.LimitedGroup.objects.create(group=group), models.BilledGroup.objects.create(group=group)
     models.ManualEntry.objects.create(
         cost_centre=centre, entry_date=MARCH, amount=5, reason=name(side, "why")
     )
@@ -104,6 +104,7 @@ def build(file):
     models.Account.objects.create(cluster=orion, name=name(OTHER, "group"), parent=name(OTHER, "parent"))
     models.Source.objects.create(cluster=orion, name=OTHER, kind="files", enabled=False)
     models.Issuer.objects.create(name="Example Computing", email="hpc@example.org")
+    models.SlurmGate.objects.create(ask_at=MARKUP)
     models.Policy.objects.create(outcome="failed", share=50, first_date=MARCH)
     models.Waiver.objects.create(run=models.Run.objects.get(job_id="12"), reason=name(OTHER, "waiver"))
     weigh(core=1), allocate(1, every_group=True, every="month")

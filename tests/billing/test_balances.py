@@ -12,7 +12,7 @@ from django.core import mail
 from accounting.billing.allocations.balances import balances
 from accounting.billing.charges.compute import Compute
 from accounting.common import charts
-from accounting.models import CostCentre, Issuer, LimitedGroup, Run, Waiver
+from accounting.models import CostCentre, Issuer, Run, Waiver
 from scheduler.models import Cluster
 from tests.billing.issued import must, run
 from tests.billing.support import allocate, billed, close, fund, job, rate
@@ -198,11 +198,7 @@ def test_the_pace_is_that_of_an_allocations_own_scope_and_days(steady, file):
     assert column("qos") == ["low", "low", None]
 
 
-def test_free_usage_stops_no_group_and_units_for_one_qos_keep_it_going(steady):
+def test_free_usage_draws_no_units(steady):
     rate(1), rate(0, qos="low")
     allocate(10, every_group=True, first="2026-03-01")
-    LimitedGroup.objects.create(group="geo"), LimitedGroup.objects.create(group="bio")
     assert column("beyond") == ["0", "400"]
-    assert [line.split()[5] for line in must("slurmlimits").splitlines()] == ["name=geo"]
-    allocate(10, group="geo", qos="low")
-    assert run("slurmlimits")[1:] == ("", "geo is not held back, since it has units left for QOS low.\n")

@@ -10,8 +10,7 @@ from django.core import mail
 from accounting.access.granting import appoint
 from accounting.billing.models.holders import spelt_patterns
 from accounting.models import Allocation, GroupLeader, Issuer, LimitedGroup, StorageAllocation
-from accounting.slurm.planning import stopped_groups
-from scheduler.models import Cluster
+from accounting.slurm.notices import stops
 from tests.billing import plain
 from tests.billing.centre import allocate, close, funded, ran, setrate, totals, used
 from tests.billing.issued import must, run
@@ -100,7 +99,7 @@ def test_only_the_groups_that_fit_are_credited_shown_and_warned(labs, monkeypatc
 def test_slurm_holds_back_a_group_that_the_units_are_not_for(labs):
     allocate(1000, *FREE)
     LimitedGroup.objects.bulk_create(LimitedGroup(group=group) for group in GROUPS)
-    assert stopped_groups(Cluster.objects.get(), today=plain.day("01-31")) == {"lab-ada-paid", "Lab-bo"}
+    assert set(stops(GROUPS, today=plain.day("01-31"))) == {"lab-ada-paid", "Lab-bo"}
 
 
 def test_space_goes_to_the_groups_that_fit_and_a_leader_reads_no_pattern(labs, client):

@@ -10,8 +10,7 @@ from accounting.billing.reconciling import disagreements
 from accounting.billing.rules.checks import units_in_use
 from accounting.billing.tracing import trace
 from accounting.models import Issuer, LimitedGroup, StatementLine
-from accounting.slurm.planning import stopped_groups
-from scheduler.models import Cluster
+from accounting.slurm.notices import stops
 from tests.billing.centre import allocate, close, funded, lines, ran, setrate, totals, used
 from tests.billing.issued import must, run
 from tests.storage.support import TB, picture
@@ -58,7 +57,7 @@ def test_they_renew_for_every_group_above_its_free_space():
 def test_they_are_never_service_units(file):
     ran(file, used("01-05", 100)), picture("2026-01-01", geo=1), hours(1000, "geo")
     LimitedGroup.objects.create(group="geo")
-    assert not units_in_use() and stopped_groups(Cluster.objects.get(), today=date(2026, 1, 31)) == {"geo"}
+    assert not units_in_use() and "geo" in stops(["geo"], today=date(2026, 1, 31))
     allocate(500, "geo")
     assert rows("01-31", "unit", "used") == [("storage-hours", "744"), ("su", "100")]
 

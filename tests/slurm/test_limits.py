@@ -64,7 +64,7 @@ def test_it_prints_then_holds_and_releases_each_account_of_the_group(slurm):
 
 
 def test_what_counts_as_left(slurm, file):
-    allocate(100, group="geo", last="2026-06-30"), allocate(100, group="geo", unit="money")
+    allocate(100, group="geo", last="2026-06-30"), allocate(100, group="geo", unit="money", covers="storage")
     allocate("0.05", group="geo")
     assert run("slurmlimits")[1] == ""
     load(file(ge_line(start=1783000000, end=1783000100)), "--cluster=ge")

@@ -1,4 +1,4 @@
-"""Allocations, their balances, and the limits that hold a group back in Slurm once it has run out."""
+"""Allocations and their balances."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,6 @@ from django.utils import timezone
 from accounting.access.visibility import Visibility
 from accounting.admin.base import address, csv_download, route
 from accounting.admin.billing.budgets import AlertInline, WatchedAdmin
-from accounting.admin.rules.base import RuleAdmin
 from accounting.admin.rules.uploading import FileForm, UploadingAdmin
 from accounting.admin.tables import shown
 from accounting.billing.allocations.balances import Balance, balances
@@ -27,8 +26,6 @@ from accounting.billing.models import Allocation, AllocationAlert
 from accounting.billing.models.allocations import unit_name
 from accounting.common.charts import PAGE, PHONE
 from accounting.common.periods import DAY
-from accounting.slurm.models import LimitChange, LimitedGroup
-from scheduler.web.admin import ReadOnlyAdmin
 
 _MOST_ROWS = 5_000
 
@@ -153,15 +150,3 @@ class AllocationAdmin(WatchedAdmin, UploadingAdmin):
     def allocated(self, row: Allocation) -> str:
         unit = unit_name(row.unit, vars(row)["currency"])
         return f"{row.amount:,.{places_needed([row.amount], least=0)}f} {unit}"
-
-
-@admin.register(LimitedGroup)
-class LimitedGroupAdmin(RuleAdmin):
-    search_fields = ["group"]
-
-
-@admin.register(LimitChange)
-class LimitChangeAdmin(ReadOnlyAdmin):
-    list_display = ["run_at", "action", "account", "group", "cluster", "run_by", "succeeded", "error"]
-    list_filter = ["cluster", "action", "succeeded"]
-    search_fields = ["account", "group"]

@@ -28,6 +28,10 @@ logger = logging.getLogger(__name__)
 # Jobs of a budget's last days may be loaded after its end.
 GRACE_DAYS = 31
 LAPSE_NOTICE_DAYS = 14
+_AS_WARNING = "This budget only warns: it stops no job."
+_AS_LIMIT = (
+    "This budget is a limit. Once it is used up, a group that has Slurm limits can run only free jobs."
+)
 
 
 @dataclass
@@ -115,7 +119,7 @@ def _budget_watch(status: Status, today: date, payers: Callable[[], Payers]) -> 
             f"Spent:   {status.shown('spent')} {status.unit} ({status.percent}%)\n"
             f"Left:    {status.shown('left')} {status.unit}\n"
             f"Outlook: {status.outlook}\n\n"
-            "The outlook assumes the average pace so far. No job is stopped when a budget runs out.\n"
+            f"The outlook assumes the average pace so far. {_AS_LIMIT if budget.is_limit else _AS_WARNING}\n"
         ),
     )
 

@@ -95,7 +95,7 @@ class Tariffs:
         self._rate_changes = {day for day in change_days(rules.rates) if day.day > 1}
         self.changes, self.telling_bits = rules.change_days(), telling_bits(rules)
         self._tariff, self._prices = cache(self._work_out), cache(partial(PriceList, rules))
-        self._terms, self._since = cache(self._work_out_terms), cache(self._unchanged_since)
+        self.terms, self._since = cache(self._work_out_terms), cache(self._unchanged_since)
 
     def cuts(self, days: Period) -> list[date]:
         """Return the edges of the stretches, within one month, in which no rule changes."""
@@ -155,7 +155,7 @@ class Tariffs:
         spans = self.payers.spans(scope.cluster_id, group, funded, month)
         span, shares = next(entry for entry in spans if day < entry[0].end_date)
         classes = tuple((self.payers.centres[centre_id].rate_class, percent) for centre_id, percent in shares)
-        terms = self._terms(scope, outcome, held, day, classes)
+        terms = self.terms(scope, outcome, held, day, classes)
 
         def key(payer: int, rate_id: int) -> LineKey:
             first_date = self.stretch_of(payer, rate_id, span, day)[0].first_date

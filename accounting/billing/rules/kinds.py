@@ -11,7 +11,10 @@ from datetime import date
 from enum import StrEnum
 from typing import Any, Literal, get_args
 
+from celery import current_app
 from django.apps import apps
+from django.conf import settings
+from django.db import transaction
 from django.db.models import Model
 from django.utils.module_loading import import_string
 
@@ -50,6 +53,7 @@ from accounting.usage.models import Weight
 from accounting.usage.models.owners import AliasValue, ClusterValue
 from accounting.usage.sums import formulas
 
+GATE_TASK = "accounting.tasks.update_slurm_limits"
 # The roles that edit rules.
 OPERATOR, FINANCE = "Operator", "Finance"
 Action = Literal["view", "add", "change", "delete"]
@@ -178,6 +182,12 @@ def old_months_end() -> date:
     return months_later(last, 1) if last else date.min
 
 
+def update_gate_soon() -> None:
+    """Tell Slurm who is stopped, once the transaction has ended. If the broker is down, beat catches up."""
+    if settings.GATE_DIR or any(path.endswith("/sacctmgr") for path in settings.SOURCE_PROGRAMS):
+        transaction.on_commit(lambda: current_app.tasks[GATE_TASK].delay(), robust=True)
+
+
 # The menu has them in this order.
 KINDS = (
     Kind(
@@ -260,6 +270,7 @@ KINDS = (
             decisive=CentreValue.DECISIVE,
         ),
         checks=(checks.check_cost_centre,),
+        follow_up=update_gate_soon,
     ),
     Kind(
         "accounting.Funding",
@@ -267,6 +278,7 @@ KINDS = (
         Section.PRICES,
         Billing("funding", Cause.FUNDING, explains={"group": "group"}),
         GroupField(),
+        follow_up=update_gate_soon,
     ),
     Kind(
         "accounting.FallbackPayer",
@@ -274,6 +286,7 @@ KINDS = (
         Section.PRICES,
         Billing("fallbacks", Cause.FUNDING, explains={"group": "group"}),
         GroupField(unique_with=("first_date",)),
+        follow_up=update_gate_soon,
     ),
     Kind("accounting.Issuer", "issuer", Section.PRICES, actions=("add", "change")),
     Kind(
@@ -303,6 +316,7 @@ KINDS = (
         ),
         doubts=(doubts.repeated, allocation_checks.given_twice, allocation_checks.misspelt_factor),
         identity=Allocation.IDENTITY,
+        follow_up=update_gate_soon,
     ),
     Kind(
         "accounting.StorageAllocation",
@@ -324,7 +338,15 @@ KINDS = (
         doubts=(doubts.repeated, doubts.unbilled_service),
         identity=("group", "cost_centre_id", "entry_date", "description", "quantity", "price"),
     ),
-    Kind("accounting.Budget", "budgets", Section.BILLING, group=GroupField(), rights=budget_rights.permits),
+    Kind(
+        "accounting.Budget",
+        "budgets",
+        Section.BILLING,
+        group=GroupField(),
+        checks=(checks.unknown_names, "accounting.slurm.notices.of_limit"),
+        rights=budget_rights.permits,
+        follow_up=update_gate_soon,
+    ),
     Kind(
         "accounting.Waiver",
         "waivers",
@@ -415,9 +437,29 @@ KINDS = (
         "limited-groups",
         Section.CLUSTERS,
         group=GroupField(unique_with=()),
-        checks=(checks.unknown_names, "accounting.slurm.limits.holding_warnings"),
+        checks=(checks.unknown_names, "accounting.slurm.notices.of_opting_in"),
         editors=(OPERATOR,),
         readers=(FINANCE,),
+        follow_up=update_gate_soon,
+    ),
+    Kind(
+        "accounting.BilledGroup",
+        "billed-groups",
+        Section.CLUSTERS,
+        group=GroupField(unique_with=()),
+        checks=(checks.unknown_names, "accounting.slurm.notices.of_billing_afterwards"),
+        readers=(OPERATOR,),
+        follow_up=update_gate_soon,
+    ),
+    Kind(
+        "accounting.SlurmGate",
+        "slurm-gate",
+        Section.CLUSTERS,
+        checks=("accounting.slurm.notices.of_opting_in_all",),
+        actions=("add", "change"),
+        editors=(OPERATOR,),
+        readers=(FINANCE,),
+        follow_up=update_gate_soon,
     ),
     Kind("accounting.OrgUnit", "org-units", Section.PEOPLE, editors=(OPERATOR,)),
     Kind("accounting.OrgLevel", "org-levels", Section.PEOPLE, editors=(OPERATOR,)),

@@ -8,6 +8,7 @@ from accounting.billing.policies.applying import apply_policy
 from accounting.common.files import as_json
 from accounting.common.sheets.cells import BadFile
 from accounting.common.tables import as_text
+from accounting.imports.reweighing import reweigh_soon
 from accounting.management import rule_changes
 from accounting.management.base import Job, Needs, SiteCommand, failing_on, failure
 
@@ -54,7 +55,7 @@ class Command(SiteCommand):
         if preview.doubts and not options["force"]:
             raise rule_changes.doubted(preview.doubts)
         self.warn(f"Forced: {each}" for each in preview.doubts)
-        if preview.is_stored and preview.merged.follow_ups:
+        if preview.is_stored and reweigh_soon in preview.merged.follow_ups:
             call_command(
                 "reweigh", stdout=(self.stderr if json else self.stdout)._out, stderr=self.stderr._out
             )

@@ -146,6 +146,8 @@ EXAMPLES = {
     "GpuCapacity": Example({"cluster": "default", "gpu_type": "a100", "gpus": 4, **MID}),
     "Downtime": Example({"cluster": "default", "started_at": "2026-01-15T08:00"}),
     "LimitedGroup": Example({"group": "geo"}),
+    "BilledGroup": Example({"group": "geo"}),
+    "SlurmGate": Example({"all_groups": True}),
     "OrgUnit": Example({"code": "earth", "parent": "science"}),
     "OrgLevel": Example({"depth": 1, "name": "School"}),
     "Placement": Example({"group": "geo", "unit": "science", **MID}),
