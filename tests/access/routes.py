@@ -131,6 +131,8 @@ NAMED = {
     "accounting_statementline_runs": Rule("FRLS", "", "statementline"),
     "accounting_closing_preview": Rule("FRS", queries=("month=2026-04",)),
     "accounting_closing_review": Rule("FS", "FS", status=302),
+    "accounting_groupdraft_dispute": Rule("LS", "L", "groupdraft", status=302),
+    "groupdraft-dispute": Rule("LS", "L", "groupdraft", status=405),
     "closing-review": Rule("FS", "FS", status=405),
     "accounting_groupdraft_line": Rule("FRLS", "", "groupdraft", ("", "format=csv")),
     **{f"groupdraft-{part}": Rule("FRLS", "", "groupdraft") for part in ("runs", "figures")},

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from django.contrib import admin
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import reverse
+from django.shortcuts import redirect
 from django.utils import timezone
 
-from accounting.access.visibility import Visibility, acts_for
+from accounting.access.visibility import Visibility
 from accounting.admin.base import ConfinedAdmin, address, csv_download, link, route
 from accounting.admin.billing import tables
 from accounting.admin.billing.statements import RUNS_A_PAGE, IssuedAdmin, behind
@@ -18,6 +20,8 @@ from accounting.billing import tracing
 from accounting.billing.closing import reviewed
 from accounting.billing.exports import wording
 from accounting.billing.models import Closing, GroupDraft, StatementLine
+from accounting.billing.models.requests import LONGEST_TEXT
+from accounting.billing.requests import asking, disputes
 from accounting.billing.reviews import drafts
 from accounting.common.tables import plain
 
@@ -41,6 +45,14 @@ def awaiting(request: HttpRequest, groups: list[str]) -> list[dict[str, Any]]:
         }
         for draft in drafts.awaiting(seen, now=timezone.now())
     ]
+
+
+class DisputeForm(forms.Form):
+    reason = forms.CharField(
+        max_length=LONGEST_TEXT,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Name any jobs. Finance and the group’s other leaders read it.",
+    )
 
 
 @admin.register(GroupDraft)
@@ -76,7 +88,9 @@ class GroupDraftAdmin(ConfinedAdmin, IssuedAdmin):
         return self.page(request, "draft", title=str(obj), lines=_lines(obj), **_context(request, obj))
 
     @route("<object_id>/lines/<int:position>/", "line")
-    def line_view(self, request: HttpRequest, object_id: str, position: int) -> HttpResponse:
+    def line_view(
+        self, request: HttpRequest, object_id: str, position: int, form: DisputeForm | None = None
+    ) -> HttpResponse:
         draft, line = self._line(request, object_id, position)
         rows, as_table = behind(line, request)
         if request.GET.get("format") == "csv":
@@ -89,6 +103,7 @@ class GroupDraftAdmin(ConfinedAdmin, IssuedAdmin):
             "draft_line",
             title=f"{draft}, line {position}",
             line=line,
+            form=form or DisputeForm(),
             figures={
                 name: plain(value)
                 for name in ("quantity", "price", "share")
@@ -101,6 +116,21 @@ class GroupDraftAdmin(ConfinedAdmin, IssuedAdmin):
             parts=None if rows else tables.parts(tracing.trace(line), currency=line.currency),
             **_context(request, draft),
         )
+
+    @route("<object_id>/lines/<int:position>/dispute/", "dispute", "add_grouprequest")
+    def dispute_view(self, request: HttpRequest, object_id: str, position: int) -> HttpResponse:
+        draft, _ = self._line(request, object_id, position)
+        if request.method != "POST":
+            return redirect("admin:accounting_groupdraft_line", draft.pk, position)
+        if (form := DisputeForm(request.POST)).is_valid():
+            try:
+                made = asking.ask(disputes.of_line(draft, position, **form.cleaned_data), user=request.user)
+            except ValidationError as error:
+                messages.error(request, " ".join(["Nothing was sent.", *error.messages]))
+            else:
+                messages.success(request, f"{made} has gone to Finance.")
+                return redirect(address("groupdraft", draft.pk))
+        return self.line_view(request, object_id, position, form)
 
     def _line(self, request: HttpRequest, object_id: str, position: int) -> tuple[GroupDraft, StatementLine]:
         draft = self.found(request, object_id)
@@ -115,7 +145,7 @@ def _context(request: HttpRequest, draft: GroupDraft) -> dict[str, Any]:
         "original": draft,
         "group_page": link("group", name=draft.group),
         "is_open": is_open,
-        "may_dispute": is_open and draft.group in acts_for(request.user),
+        "may_dispute": is_open and draft.group in asking.groups_of(request.user),
         "is_closed": Closing.objects.filter(month=month).exists(),
         "later": draft.is_replaced and reviewed.current(month).filter(group=draft.group).first(),
         "zone": timezone.get_default_timezone(),
@@ -123,12 +153,10 @@ def _context(request: HttpRequest, draft: GroupDraft) -> dict[str, Any]:
 
 
 def _lines(draft: GroupDraft) -> Shown:
-    disputes = drafts.disputes_by_position(draft)
+    disputed = drafts.disputes_by_position(draft)
     links = [
-        dict.fromkeys(
-            ("line", "description"), reverse("admin:accounting_groupdraft_line", args=[draft.pk, n])
-        )
-        | ({"dispute": address("grouprequest", disputes[n].pk)} if n in disputes else {})
+        dict.fromkeys(("line", "description"), tables.draft_line(draft.pk, n))
+        | ({"dispute": address("grouprequest", disputed[n].pk)} if n in disputed else {})
         for n in range(1, len(draft.lines) + 1)
     ]
-    return tables.draft_lines(draft, {n: each.status for n, each in disputes.items()}, links)
+    return tables.draft_lines(draft, {n: each.status for n, each in disputed.items()}, links)

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.text import capfirst
 
@@ -181,6 +182,10 @@ def lines(title: str, rows: Sequence[StatementLine], *, currency: str, linked: b
     return shown(Table(title, columns, values), links) | {"total": total}
 
 
+def draft_line(draft_id: int, position: int) -> str:
+    return reverse("admin:accounting_groupdraft_line", args=[draft_id, position])
+
+
 def draft_lines(draft: GroupDraft, disputes: Mapping[int, str], links: Links) -> Shown:
     """Show a group's draft. `disputes` has the status of each disputed line, by its position."""
     columns, values = _lines(draft.rows, draft.currency)
@@ -200,7 +205,11 @@ def review(found: reviewed.Standing | None, *, currency: str) -> list[Shown]:
         return []
     disputes = [
         {"request": each.pk, "group": each.group, "description": line.item, "name": each.reason}
-        | {"payer": line.statement.code, "amount": line.amount}
+        | {
+            "payer": line.statement.code,
+            "amount": line.amount,
+            "line": draft_line(each.line["draft"], line.position),
+        }
         for each in found.disputes
         for line in [restored(each.line)]
     ]
@@ -214,7 +223,10 @@ def review(found: reviewed.Standing | None, *, currency: str) -> list[Shown]:
         ),
         Table("Not told", texts(group="Group", description="Why"), untold),
     )
-    links: Links = {"request": lambda row: address("grouprequest", row["request"])}
+    links: Links = {
+        "request": lambda row: address("grouprequest", row["request"]),
+        "description": lambda row: row.get("line"),
+    }
     return [shown(each, links) for each in tables if each.rows]
 
 

@@ -6,18 +6,32 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema, extend_schema_field
-from rest_framework import exceptions, serializers
+from rest_framework import exceptions, serializers, status
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounting.access.visibility import Visibility
-from accounting.api.base import ComputedPagination, Exact, PagingViewSet, PeriodFilter
+from accounting.api.base import (
+    IDEMPOTENCY_KEY,
+    ComputedPagination,
+    Exact,
+    PagingViewSet,
+    PeriodFilter,
+    checked,
+    once,
+    only,
+    requires,
+)
 from accounting.api.billing import shapes
+from accounting.api.billing.requests import GroupRequestSerializer, answering
 from accounting.billing import tracing
 from accounting.billing.closing import reviewed
 from accounting.billing.models import GroupDraft, StatementLine
+from accounting.billing.models.requests import LONGEST_TEXT
+from accounting.billing.requests import asking, disputes
 from accounting.billing.reviews import data, drafts
+from accounting.common.locks import one_writer
 from accounting.usage.groups.renames import Renames
 from scheduler.filters import StrictFilterSet
 
@@ -43,6 +57,10 @@ class DraftSerializer(serializers.ModelSerializer[GroupDraft]):
     @extend_schema_field(shapes.ChargeSerializer(many=True))
     def get_lines(self, draft: GroupDraft) -> list[dict[str, object]]:
         return list(map(data.drafted_line, draft.rows))
+
+
+class DisputingSerializer(serializers.Serializer[None]):
+    reason = serializers.CharField(max_length=LONGEST_TEXT)
 
 
 class DraftFilterSet(StrictFilterSet):
@@ -88,6 +106,28 @@ class GroupDraftViewSet(PagingViewSet):
     def figures(self, request: Request, pk: int, position: int) -> Response:
         """The daily figures behind a line of storage, as they stood when the draft was sent."""
         return self._page(tracing.figures_seen(self._line(position), Visibility.of(request.user)))
+
+    @extend_schema(
+        parameters=[IDEMPOTENCY_KEY], request=DisputingSerializer, responses={201: GroupRequestSerializer}
+    )
+    @action(
+        detail=True,
+        methods=["post"],
+        url_path="lines/<int:position>/dispute",
+        filterset_class=None,
+        permission_classes=[requires("accounting.add_grouprequest")],
+    )
+    def dispute(self, request: Request, pk: int, position: int) -> Response:
+        """Disputes a line of a group that the caller leads. The answer is a row of `requests/`."""
+        only(request.query_params)
+        self._line(position)
+
+        def ask() -> object:
+            row = disputes.of_line(self.get_object(), position, **checked(DisputingSerializer, request))
+            return GroupRequestSerializer(asking.ask(row, user=request.user)).data
+
+        with answering(), one_writer("requests"):
+            return Response(once(request, ask), status.HTTP_201_CREATED)
 
     def _line(self, position: int) -> StatementLine:
         if not (line := drafts.traceable(self.get_object(), position)):

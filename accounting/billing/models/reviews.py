@@ -91,11 +91,10 @@ class DraftMail(Sent):
         return f"{self.draft}: {self.sent_at}"
 
 
-def kept(line: StatementLine, statement: Statement, position: int) -> dict[str, Any]:
+def kept(line: StatementLine, *, position: int, cost_centre_id: int, code: str) -> dict[str, Any]:
     """Return a drafted line and its payer as JSON. The keys are those by which `forgetperson` knows them."""
-    payer = {"cost_centre_id": statement.cost_centre_id, "code": statement.code}
     own: dict[str, Any] = msgspec.to_builtins({name: getattr(line, name) for name in _KEPT})
-    return own | payer | {"position": position}
+    return own | {"position": position, "cost_centre_id": cost_centre_id, "code": code}
 
 
 def restored(row: Mapping[str, Any]) -> StatementLine:

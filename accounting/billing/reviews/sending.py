@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
+from accounting.billing.bills.lines import drafted_bill
 from accounting.billing.closing import issuing, months, reviewed
 from accounting.billing.models import Closing, GroupDraft, Review, Statement
+from accounting.billing.models.reviews import kept
 from accounting.billing.reviews import mail
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period
@@ -50,9 +52,7 @@ def send(
             plan = months.preview(month=month, now=now, rules=rules)
             if plan.blockers:
                 raise CannotSend(plan.blockers)
-            lines, own = reviewed.by_group(plan.drafts), set(plan.review.obstacles() if plan.review else ())
-            changed = [each.group for each in plan.review.changed] if plan.review else sorted(lines)
-            new = {group: lines.get(group, []) for group in changed}
+            new, own = _new_lines(plan), set(plan.review.obstacles() if plan.review else ())
             warnings = [f"The drafts may yet change: {each}" for each in plan.obstacles if each not in own]
         if not (before or new):
             cause = "has not been sent for review" if keep_drafts else "has no line for any group"
@@ -65,6 +65,24 @@ def send(
     standing = reviewed.standing(first, now=now)
     assert standing
     return Sending(len(new), is_moved, standing, [*standing.warnings(), *warnings])
+
+
+def _new_lines(plan: months.Preview) -> dict[str, list[Any]]:
+    """Return the lines of each group that has yet to be sent them, as a draft keeps them."""
+    groups = (
+        [each.group for each in plan.review.changed]
+        if plan.review
+        else reviewed.amounts_by_group(plan.drafts)
+    )
+    return {
+        group: [
+            kept(line, position=position, cost_centre_id=payer.cost_centre_id, code=payer.code)
+            for position, (payer, line) in enumerate(
+                drafted_bill(group, plan.month, plan.drafts, plan.rules).lines, 1
+            )
+        ]
+        for group in sorted(groups)
+    }
 
 
 def _store(review: Review, new: Mapping[str, list[Any]], rules: Rules, *, is_moved: bool) -> None:
