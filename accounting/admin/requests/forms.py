@@ -54,7 +54,7 @@ def _text(label: str, **options: Any) -> forms.Field:
 def _fields(names: Sequence[str], *, required: Collection[str]) -> dict[str, forms.Field]:
     classes: Any = {"amount": Number, "fee": Number}
     found = fields_for_model(StorageAllocation, ["fee", "per"], field_classes=classes)
-    found |= fields_for_model(GroupRequest, list(names), field_classes=classes, help_texts=_HELP)
+    found |= fields_for_model(GroupRequest, field_classes=classes, help_texts=_HELP)
     found["shares"] = forms.Field(
         label="Payers",
         widget=_SharesWidget,

@@ -138,9 +138,11 @@ class RequestViewSet(ListViewSet):
         if not asking.groups_of(request.user):
             raise exceptions.PermissionDenied
         only(request.query_params)
+        given = checked(GroupRequestSerializer, request)
+        only(request.data, given)
 
         def ask() -> object:
-            row = GroupRequest(**checked(GroupRequestSerializer, request))
+            row = GroupRequest(**given)
             return self.get_serializer(asking.ask(row, user=request.user)).data
 
         with answering(), one_writer("requests"):
