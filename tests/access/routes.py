@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 from django.apps import apps
 from django.urls import URLResolver, get_resolver
 
+from accounting.billing.requests.kinds import ASKINGS
 from accounting.billing.rules.kinds import KINDS
 from scheduler.registry import MIRROR_NAMES
 from tests.access.world import OWN, name
@@ -24,6 +25,7 @@ _MODELS = {
     "budget": (ALL, "FLS", "FLS", "FLS"),
     "statementline": ("FRLS", "", "", ""),
     "groupdraft": ("FRLS", "", "", ""),
+    "grouprequest": ("FRLS", "L", "", ""),
     "statement closing delivery forcedchange journalbatch": ("FRS", "", "", ""),
     "rate weight policy waiver manualentry costcentre funding monthlock": ("FRS", "FS", "FS", "FS"),
     "fallbackpayer repricing storagerate storageallocation fee service": ("FRS", "FS", "FS", "FS"),
@@ -145,6 +147,19 @@ NAMED = {
     "usage": _report(ALL, f"{_BY_ALL}&measure=all", *(f"{_BY_ALL}&{each}" for each in FILES)),
     "accounting_closing_correct": Rule("FRS", "FS"),
     "accounting_run_waive": Rule("FS", "FS", queries=("cluster__id__exact=1",)),
+    "accounting_run_refund": Rule("L", "L"),
+    "accounting_run_refund_one": Rule("L", "L", "run"),
+    "accounting_grouprequest_add": Rule("L", "L", queries=[f"kind={each}" for each in ("", *ASKINGS)]),
+    "grouprequest-list": Rule("FRLS", "L"),
+    **{
+        route.format(action): Rule(readers, writers, "grouprequest", status=status)
+        for route, status in (("accounting_grouprequest_{}", 302), ("grouprequest-{}", 405))
+        for action, readers, writers in (
+            ("approve", "FS", "FS"),
+            ("decline", "FS", "FS"),
+            ("withdraw", "LS", "L"),
+        )
+    },
     "accounting_run_end": Rule("OS", "OS", "run"),
     "run-end": Rule("OS", "OS", "run", status=405),
     "run-waive": Rule("FS", "FS", status=405),
@@ -178,7 +193,9 @@ NAMED = {
     },
 }
 # Routes by which a leader acts for a group. The head of a unit can at most read them.
-ACTING = re.compile(r"deput.*|budget-.*|accounting_budget_(add|change|delete)")
+ACTING = re.compile(
+    r".*request.(add|withdraw)|.*_refund.*|deput.*|budget-.*|accounting_budget_(add|change|delete)"
+)
 _USUAL = re.compile(
     r"(?:(?:accounting|scheduler|auth|axes)_)?([a-z]+)[_-]"
     r"(changelist|add|change|delete|history|simple_history|list|detail)"
@@ -230,6 +247,7 @@ def own_row(model, user):
         "allocation": {"group": group},
         "statementline": {"group": group},
         "groupdraft": {"group": group},
+        "grouprequest": {"group": group},
         "statement": {"lines__group": group},
         "apitoken": {"user": user.pk},
         "groupleader": {"deputy_of__user": user.pk} if user.led_groups.exists() else {},

@@ -20,7 +20,7 @@ from tests.support.queries import statements
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("world", "menu_once")]
 
 EVERY_PERMISSION = "L with every permission"
-BY_GROUP = ("run", "budget", "allocation", "statementline", "groupdraft")
+BY_GROUP = ("run", "budget", "allocation", "statementline", "groupdraft", "grouprequest")
 
 
 def attempt(client, method, path):
@@ -112,6 +112,7 @@ def test_to_a_leader_the_other_groups_rows_do_not_exist(client, log_in):
         "allocation": rows_of("allocation").exclude(group=name(OWN, "group")),
         "statementline": StatementLine.objects.exclude(group=name(OWN, "group")),
         "groupdraft": rows_of("groupdraft").exclude(group=name(OWN, "group")),
+        "grouprequest": rows_of("grouprequest").exclude(group=name(OWN, "group")),
         "apitoken": rows_of("apitoken").filter(name__startswith=OTHER),
         "scheduledreport": rows_of("scheduledreport").filter(name__startswith=OTHER),
     }
@@ -170,6 +171,7 @@ def test_asking_for_the_other_group_is_like_asking_for_nobody(client, log_in):
 SEARCHED = {
     *(f"accounting_{model}_changelist" for model in ("run", "budget", "statementline")),
     *(f"{model}-list" for model in ("run", "budget", "allocation", "statementline")),
+    *("accounting_grouprequest_changelist", "grouprequest-list"),
     *("charges", "group"),
 }
 

@@ -49,6 +49,10 @@ def add_group(side, variant=""):
     models.FallbackPayer.objects.create(group=group, cost_centre=centre, first_date=MARCH)
     models.ForcedChange.objects.create(doubt=name(side, "doubt"))
     models.LimitedGroup.objects.create(group=group), models.BilledGroup.objects.create(group=group)
+    asked = {"reason": name(side, "need"), "asked_by": name(side, "user"), "asked_at": timezone.now()}
+    shares = [{"cost_centre": centre.code, "share": "100"}]
+    models.GroupRequest.objects.create(group=group, kind="payers", shares=shares, first_date=MARCH, **asked)
+    models.LimitedGroup.objects.create(group=group)
     models.ManualEntry.objects.create(
         cost_centre=centre, entry_date=MARCH, amount=5, reason=name(side, "why")
     )

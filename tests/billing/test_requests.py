@@ -234,7 +234,7 @@ def test_nobody_decides_their_own(post, ask, monkeypatch):
         ("allocation", {"amount": 5, "unit": "su", "size": "1 TB"}, "size"),
         ("storage", {"size": "20"}, "size"),
         ("storage", {"size": "1 TB", "reason": " "}, "reason"),
-        ("storage", {"size": "1 TB", "status": "approved"}, "status"),
+        ("storage", {"size": "1 TB", "granted": "All"}, "granted"),
         ("payers", {"first_date": "2026-05-01", "shares": [{"cost_centre": "A", "share": 60}]}, "shares"),
         ("payers", {"first_date": "2026-05-01", "shares": [{"cost_centre": "A", "share": "NaN"}]}, "shares"),
         ("payers", {"shares": [{"cost_centre": "A"}]}, "first_date"),
@@ -272,7 +272,7 @@ def test_a_leader_names_runs_by_job_or_from_their_list_and_withdraws(centre):
     assert "no run with the job id 4" in lead.post(add, {"runs": "1, 4", "reason": "x"}).text
     page = lead.post(add, {"runs": "1, 2", "reason": "A node failed"}).url
     lead.post(page.replace("change", "withdraw"))
-    page = lead.post("/admin/accounting/run/refund/?q=ada", {"reason": "All of them"}).url
+    page = lead.post("/admin/accounting/run/refund/?q=geo", {"reason": "All of them"}).url
     assert "This field is required" in clerk.post(page.replace("change", "decline"), {"answer": " "}).text
     clerk.post(page.replace("change", "decline"), {"answer": "They ran well"})
 

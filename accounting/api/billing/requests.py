@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.db.models import BigIntegerField
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers, status
@@ -30,7 +31,7 @@ from accounting.billing.requests import allocations, asking, deciding
 from accounting.billing.requests.kinds import ASKINGS, OFFERED
 from accounting.common.locks import one_writer
 from accounting.usage.filter_fields import GroupFilter
-from scheduler.filters import LARGEST, StrictFilterSet
+from scheduler.filters import StrictFilterSet
 from scheduler.web.api import ListViewSet
 
 _DECIDED = ("asked_by", "asked_at", "status", "decided_by", "decided_at", "granted", "answer")
@@ -48,7 +49,7 @@ def _shares() -> serializers.ListField:
 
 def _runs() -> serializers.ListField:
     return serializers.ListField(
-        child=serializers.IntegerField(min_value=0, max_value=LARGEST), required=False
+        child=serializers.IntegerField(min_value=0, max_value=BigIntegerField.MAX_BIGINT), required=False
     )
 
 
