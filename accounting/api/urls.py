@@ -12,6 +12,7 @@ import scheduler.api
 from accounting.api import backfill, deputies, imports, monitoring, own, runs, storage, usage
 from accounting.api.billing import (
     batches,
+    bills,
     charges,
     drafts,
     forced,
@@ -64,6 +65,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("what-if/", charges.WhatIfView.as_view(), name="what-if"),
     path("policy-file/", policy_file.PolicyFileView.as_view(), name="policy-file"),
     path("price-list/", price_list.PriceListView.as_view(), name="price-list"),
+    path("bill/", bills.BillView.as_view(), name="group-bill"),
     path("quote/", quotes.QuoteView.as_view(), name="quote"),
     path("charges/", charges.ChargesView.as_view(), name="charges"),
     path("periods/<str:period>/preview/", periods.PreviewView.as_view(), name="closing-preview"),

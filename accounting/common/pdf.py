@@ -73,11 +73,23 @@ def band_and_footer(canvas: Canvas, text: str, *, width: float = WIDTH) -> None:
     footer.drawOn(canvas, MARGIN, 17 * mm - footer.wrap(width, FOOT)[1])
 
 
-def document(story: list[Flowable], *, title: str, author: str, footer: str) -> bytes:
+def mark_as_draft(canvas: Canvas) -> None:
+    canvas.saveState()
+    canvas.translate(A4[0] / 2, A4[1] / 2)
+    canvas.rotate(45)
+    canvas.setFont(BOLD, 130)
+    canvas.setFillGray(0.92)
+    canvas.drawCentredString(0, -45, "DRAFT")
+    canvas.restoreState()
+
+
+def document(story: list[Flowable], *, title: str, author: str, footer: str, is_draft: bool = False) -> bytes:
     """Set a story on numbered pages. Call it under `LOCK`."""
 
     def decorate(canvas: Canvas, pages: BaseDocTemplate) -> None:
         band_and_footer(canvas, f"{footer} · Page {pages.page}")
+        if is_draft:
+            mark_as_draft(canvas)
 
     output = BytesIO()
     BaseDocTemplate(

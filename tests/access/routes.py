@@ -69,6 +69,10 @@ def _report(readers, *queries):
 
 
 _BY_ALL = "period=2026&by=group,user,queue,cost_centre"
+_BILLS = [
+    urlencode({"group": name(OWN, "group"), "period": period, "format": format})
+    for period, format in (("", ""), ("2026", "xlsx"), ("2026", "pdf"))
+]
 # Routes other than a model's usual ones.
 NAMED = {
     "index": Rule(ANY),
@@ -92,6 +96,7 @@ NAMED = {
     "autocomplete": Rule("FRS", queries=("app_label=accounting&model_name=budget&field_name=cost_centre",)),
     "search": _report(ANY, "q=xss", "q=s"),
     "group": Rule(ALL, queries=(urlencode({"name": name(OWN, "group")}),)),
+    **{route: Rule("FRLS", queries=_BILLS) for route in ("bill", "group-bill")},
     "explorer": _report(ALL, *(f"period=2026&by={by}&{end}" for by in _EXPLORED for end in ("", *DOWNLOADS))),
     "capacity": _report(STAFF, "period=2026"),
     "nodes": _report(STAFF, "period=2026"),

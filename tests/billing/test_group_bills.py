@@ -1,33 +1,48 @@
 """A group's own lines, their split by user, and who pays. Every amount is worked out in the comments."""
 
+import io
+import json
 from collections import Counter
 from datetime import date
 
+import openpyxl
 import pytest
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
 
+from accounting.access.granting import appoint
+from accounting.billing.bills import files
 from accounting.billing.bills.lines import drafted_bill, group_bill
+from accounting.billing.bills.tables import BillTables
 from accounting.billing.bills.users import user_parts
 from accounting.billing.budgets.payers import who_pays
 from accounting.billing.closing.months import preview
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period
 from accounting.models import (
+    Closing,
     CostCentre,
     FallbackPayer,
     Fee,
     GroupAlias,
+    GroupLeader,
     Import,
     ManualEntry,
     Rate,
     Run,
     StatementLine,
+    Surcharge,
+    Tier,
     Waiver,
 )
 from scheduler.models import Cluster
 from tests.billing.issued import must
+from tests.billing.issued import run as command
 from tests.billing.support import LATER, allocate, close, fund, job, rate
 from tests.imports.support import load, sacct
+from tests.storage.support import TB, picture
 from tests.support.databases import built_once
+from tests.support.pdf import pages
 
 pytestmark = pytest.mark.django_db
 TODAY = date(2026, 5, 10)
@@ -152,3 +167,128 @@ def test_who_pays_from_today_with_parts_the_fallback_payer_and_gaps(file):
         ("orion", "", "2026-08-01", "None", "A", 100, False),
     ]
     assert [(r.cost_centre, r.share) for r in who_pays(Rules.current(), "new", today=TODAY)] == [(None, 100)]
+
+
+def test_storage_of_users_a_discount_a_surcharge_and_a_shared_prepayment(file):
+    load(file(sacct(run(1, "03-02", 15, "ada"), run(2, "03-04", 5, "bob"), run(3, "03-05", 7, "eve", "bio"))))
+    rate(1), fund("geo", {"A": 100}), fund("bio", {"A": 100})
+    march = date(2026, 3, 1)
+    Tier.objects.create(resource="core", above=10, price="0.5", within="month", first_date=march)
+    must("setrate", "--resource=storage", "--price=10", "--from=2026-03-01", "--force")
+    Surcharge.objects.create(rate_class="internal", factor=2, first_date=march)
+    must("allocate", "--cost-centre=A", "--prepaid", "--amount=7777", "--from=2026-03-01", "--force")
+    for user in ("ada", "bob"):
+        GroupAlias.objects.create(name=user, group="geo", filesystem="home")
+    picture(
+        "2026-03-01",
+        "home",
+        rows="users",
+        **{u: {"used": n * TB, "user": u} for u, n in [("ada", 1), ("bob", 2)]},
+    )
+    picture("2026-03-01", "scratch", geo=4, bio=9)
+    close("2026-03", force=True)
+    picture("2026-03-02", "home", rows="users", ada={"used": 9 * TB, "user": "ada"})
+    tables = BillTables(bill("2026-03"), today=TODAY)
+    # Doubled: 20 h are 40.00, less 10.00 for those above 10 h, and a TB is 20.00. The prepayment pays it all.
+    keys = ("user", "core_hours", "compute", "discounts", "storage", "prepaid", "amount")
+    assert [tuple(row[key] for key in keys) for row in tables.users().rows] == [
+        ("ada", 15, 30, -7.5, 20, -42.5, 0),
+        ("bob", 5, 10, -2.5, 40, -47.5, 0),
+        (None, 0, 0, 0, 80, -80, 0),
+    ]
+    text = " ".join(pages(files.export(tables, format="pdf", period="2026-03").content))
+    assert "S-000001" in text and not any(each in text for each in ("7,777", "bio", "eve", "Opening"))
+
+
+def sheets(content):
+    book = openpyxl.load_workbook(io.BytesIO(content))
+    assert not any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
+    values = {sheet.title: list(sheet.values) for sheet in book}
+    return {
+        title: [dict(zip(rows[0], row, strict=True)) for row in rows[1:]] for title, rows in values.items()
+    }
+
+
+def test_a_leader_gets_their_own_bill_as_a_page_and_as_files(file, client):
+    two_months(file)
+    CostCentre.objects.update(name="Earth grant", ledger_code="LEDGER-9", order_reference="ORDER-9")
+    appoint(leader=GroupLeader(user=(leader := User.objects.create_user("lea")), group="geo"))
+    client.force_login(leader)
+    for route in ("/admin/bill/", "/api/v1/bill/"):
+        for format in ("", "pdf", "xlsx"):
+            asked = [{"group": group, "period": "2026", "format": format} for group in ("geo", "bio", "none")]
+            assert [client.get(route, each).status_code for each in asked] == [200, 404, 404]
+        wrong = client.get(route, {"group": "geo", "period": "March"})
+        assert wrong.status_code == 400 and "is not a period" in wrong.text
+
+    def get(period, format="", route="/admin/bill/"):
+        return client.get(route, {"group": "geo", "period": period, "format": format})
+
+    pdf, data = get("2026", "pdf"), get("2026", route="/api/v1/bill/")
+    assert 'filename="bill-2026-geo.pdf"' in pdf["Content-Disposition"]
+    book = sheets(get("2026", "xlsx").content)
+    for text in (get("2026").text, " ".join(pages(pdf.content)), data.text, str(book)):
+        assert all(each in text for each in ("45.00", "S-000004", "=1+1", "not an invoice", "Earth grant"))
+        assert not any(each in text for each in ("900.00", "923.", "LEDGER", "ORDER", "nobody", "DRAFT"))
+    owed = [("ada", 24, 20), ("bob", 10, 8), ("cy", 5, 5), (None, 0, 12)]
+    assert [(row["user"], row["core_hours"], row["amount"]) for row in book["By user"]] == owed
+    # A has 60% of 30.00 - 6.00 + 5.00 and the manual 2.00, and then 60% of 4.00 + 5.00 + 5.00.
+    assert [row["amount"] for row in book["By statement"]] == [19.4, 11.6, 8.4, 5.6]
+    assert [round(sum(row["amount"] for row in book[name]), 2) for name in ("Lines", "Lines by user")] == [
+        45,
+        45,
+    ]
+    assert data.json()["totals"] == {"USD": "45.00"} and data.json()["closed"] == ["2026-03", "2026-04"]
+    assert [(each["cost_centre"], each["share"]) for each in data.json()["payers"]] == [
+        ("A", "60"),
+        ("B", "40"),
+    ]
+    assert get("").context["title"] == "Bill of geo for April 2026"
+
+    draft = get("2026-05", "pdf")
+    assert "draft-bill" in draft["Content-Disposition"] and "DRAFT" in pages(draft.content)[0]
+    assert next(iter(sheets(get("2026-05", "xlsx").content).values()))[0]["note"].startswith("Draft bill")
+    assert "There are no lines" in pages(get("2019", "pdf").content)[0] and sheets(
+        get("2019", "xlsx").content
+    )
+
+
+def test_the_command_with_an_old_name_a_fiscal_year_a_forgotten_person_and_mistakes(file):
+    two_months(file)
+    must("renamegroup", "geo", "earth", "--force"), must("forgetperson", "bob")
+    QuerySet(Closing).update(fiscal_first_month=4)
+
+    def users(period):
+        found = json.loads(must("statements", f"--period={period}", "--group=geo", "--format=json"))
+        return [(row["user"], row["amount"]) for row in found["users"]]
+
+    ada, (forgotten, amount), nobody = users("FY2026")
+    assert (ada, amount, nobody) == (("ada", "16.00"), "8.00", (None, "7.00")) and "bob" not in forgotten
+    assert users("FY2027") == [("cy", "5.00"), ("ada", "4.00"), (None, "5.00")]
+    assert "'=1+1" in must("statements", "--period=2026", "--group=earth", "--format=csv")
+    for options, message in [
+        (["--period=2026", "--group=eartj"], "The nearest is 'earth'"),
+        (["--period=2019", "--group=earth"], "2019 is not closed"),
+        (["--period=2026", "--group=earth", "--format=focus"], "only the formats"),
+        (["--period=2026", "--group=earth", "--cost-centre=A"], "no --cost-centre"),
+    ]:
+        status, _, error = command("statements", *options)
+        assert status == 1 and message in error
+
+
+def test_two_currencies_are_never_added_up(file):
+    two_months(file)
+    QuerySet(StatementLine).filter(statement__gt=2, usage_month="2026-04-01").update(currency="JPY")
+    QuerySet(StatementLine).filter(statement__gt=2, usage_month="2026-03-01")._raw_delete("default")
+    text = " ".join(must("statements", "--period=2026", "--group=geo").split())
+    assert "Total: 31.00 USD and 900 JPY" in text and "ada JPY 4.00" in text and "ada USD 20.00" in text
+
+
+def test_a_spare_cent_stays_with_a_person_who_is_forgotten(file):
+    load(file(sacct(*(run(n, "03-02", 1, user) for n, user in enumerate(("ada", "bob", "cyd"), 1)))))
+    rate("0.3333"), fund("geo", {"A": 100}), close("2026-03", force=True)
+    before = by_user(bill("2026-03"))
+    assert sorted(before.values()) == [33, 33, 34]
+    must("forgetperson", dearest := max(before, key=before.get))
+    after = by_user(bill("2026-03"))
+    assert after.pop(*after.keys() - before.keys()) == before.pop(dearest) and after == before

@@ -55,8 +55,9 @@ class GroupBill:
     lines: list[BillLine]
     # The months of the period that are closed.
     closed: list[date]
-    # Only a draft has these: the rules that priced it, and whether something has no price or no payer yet.
+    # Only a draft has these: its rules, its last day unless it is a preview's, and whether it has gaps.
     draft_rules: Rules | None = None
+    priced_until: date | None = None
     is_incomplete: bool = False
 
     @property
@@ -119,7 +120,7 @@ def _so_far(group: str, month: Period, today: date) -> GroupBill:
             heading = Heading("", month.first_date, centre.pk, centre.code, centre.name)
             lines.append(BillLine(heading, adjustments.as_row(key, line, rules.currency)))
     lines.sort(key=lambda each: (each.heading.code, line_order(each.line)))
-    return GroupBill(group, month, lines, [], rules, is_incomplete=group in priced.uncosted)
+    return GroupBill(group, month, lines, [], rules, min(today, month.last_date), group in priced.uncosted)
 
 
 def _payer(statement: Statement) -> tuple[int, str, str]:

@@ -22,6 +22,7 @@ from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval
 from accounting.storage.holdings import Holdings
 from accounting.storage.models import Rows
+from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.runs.queries import of_owners, overlapping
 
 # In place of a login, for what nobody in particular has caused, such as a fee.
@@ -112,7 +113,9 @@ class _Splitting:
             else usage.Stored(rules, among=owners)
         )
         found: dict[LineKey, dict[str, Fraction]] = defaultdict(lambda: defaultdict(Fraction))
-        for user, booking in booked(Compute(rules, used), month):
+        # Ties in rounding go to the earlier user, in an order that forgetting a login does not change.
+        places = {each.user or NO_NAME: pk for pk, each in sorted(used.owners.items(), reverse=True)}
+        for user, booking in sorted(booked(Compute(rules, used), month), key=lambda each: places[each[0]]):
             found[booking.key][user] += booking.hours
         return dict(found)
 
@@ -126,13 +129,13 @@ def _held(rules: Rules, key: LineKey) -> _Weights:
     found: dict[str, Fraction] = defaultdict(Fraction)
     pictures = Holdings(rules.picture_turn)
     if any(each.pk == key.item_id and pictures.counted(each) == Rows.USERS for each in rules.filesystems):
-        for part in Storage(rules).trace(key, lambda origin, day: 1).values():
+        for _, part in sorted(Storage(rules).trace(key, lambda origin, day: 1).items()):
             found[part.facts["user"]] += part.quantity
     return found
 
 
 def _shared(total: int, weights: _Weights) -> Counter[str]:
-    users = sorted(user for user in weights if weights[user]) or [NO_USER]
+    users = [user for user in weights if weights[user]] or [NO_USER]
     whole = sum(weights.values())
     exact = [total * weights[user] / whole if whole else Fraction(total) for user in users]
     return Counter(dict(zip(users, money.apportion(total, exact), strict=True)))

@@ -62,10 +62,10 @@ def detailed(format: str) -> str:
 
 def export(drafts: list[Draft], *, format: str, name: str) -> Export:
     """Write the statements as one file. `name` becomes its stem, made safe for a path and a header."""
-    return _file(_FORMATS[format][1](drafts), format=format, name=name)
+    return as_file(_FORMATS[format][1](drafts), format=format, name=name)
 
 
-def _file(content: str | bytes, *, format: str, name: str) -> Export:
+def as_file(content: str | bytes, *, format: str, name: str) -> Export:
     kind = _FORMATS[format][0]
     suffix, content_type = FILE_TYPES[kind]
     stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:100].strip("_-") or "statements"
@@ -82,7 +82,7 @@ def export_each(drafts: list[Draft], *, format: str) -> Iterator[Export]:
     appendices = users.by_user(drafts) if format == "pdf-detail" else []
     for number, draft in enumerate(drafts):
         content = _as_pdf([draft], appendices[number : number + 1])
-        yield _file(content, format="pdf", name=_name(draft))
+        yield as_file(content, format="pdf", name=_name(draft))
 
 
 def _name(draft: Draft) -> str:

@@ -115,35 +115,33 @@ def _decorate(canvas: Canvas, statement: Statement, months: str, page: int, tota
     canvas.doForm(total_form)
     canvas.restoreState()
     if statement.pk is None:
-        canvas.saveState()
-        canvas.translate(A4[0] / 2, A4[1] / 2)
-        canvas.rotate(45)
-        canvas.setFont(pdf.BOLD, 130)
-        canvas.setFillGray(0.92)
-        canvas.drawCentredString(0, -45, "DRAFT")
-        canvas.restoreState()
+        pdf.mark_as_draft(canvas)
 
 
 def _number(statement: Statement) -> str:
     return "Draft, not issued" if statement.pk is None else statement.number
 
 
-def _story(draft: Draft, bills: Bills) -> list[Flowable]:
-    statement = draft.statement
-    sources = dict.fromkeys(line.source for line in draft.lines if line.kind not in _OWN_SECTIONS)
+def notes_on(lines: Sequence[StatementLine], *more: str, email: str) -> list[str]:
+    """Return the small print that explains these lines."""
+    sources = dict.fromkeys(line.source for line in lines if line.kind not in _OWN_SECTIONS)
     notes = [note for name in sources if (note := SOURCES[name].labels.note)]
-    if any(line.kind == StatementLine.Kind.ADJUSTMENT for line in draft.lines):
+    if any(line.kind == StatementLine.Kind.ADJUSTMENT for line in lines):
         notes.append(_ABOUT_ADJUSTMENTS)
-    notes += dict.fromkeys(filter(None, map(wording.about, draft.lines)))
-    if any(line.resource == Resource.UNIT for line in draft.lines):
+    notes += dict.fromkeys(filter(None, map(wording.about, lines)))
+    if any(line.resource == Resource.UNIT for line in lines):
         notes.append("Where the item is a service unit, the quantity is in those units, not in hours.")
+    return [*notes, *more, *[f"For questions, or what is behind a line, write to {email}."] * bool(email)]
+
+
+def _story(draft: Draft, bills: Bills) -> list[Flowable]:
+    statement, notes = draft.statement, []
     if any(each["group"] for each in statement.balances):
         notes.append("A group’s balance is that of the whole group, whichever cost centres fund it.")
     if any(each["to"] and each["to"].startswith(f"{statement.month:%Y-%m}") for each in statement.balances):
         notes.append("Where an allocation or prepayment ends in this month, its closing balance lapses.")
-    if statement.issuer_email:
-        notes.append(f"For questions, or what is behind a line, write to {statement.issuer_email}.")
-    story = [_letterhead(draft, bills), Spacer(0, 7 * mm), _lines(draft), Spacer(0, 4 * mm)]
+    notes = notes_on(draft.lines, *notes, email=statement.issuer_email)
+    story = [_letterhead(draft, bills), Spacer(0, 7 * mm), lines_grid(draft), Spacer(0, 4 * mm)]
     if refunds := wording.refunds(statement):
         story += [*map(paragraph, refunds), Spacer(0, 4 * mm)]
     if statement.correction_id and (due := _now_due(statement, bills)).rows:
@@ -231,7 +229,7 @@ def _letterhead(draft: Draft, bills: Bills) -> Table:
     return Table(rows, [WIDTH - 76 * mm, 76 * mm], style=style, splitInRow=1)
 
 
-def _lines(draft: Draft) -> Table:
+def lines_grid(draft: Draft, *, total: str = "Total") -> Table:
     statement = draft.statement
     # A twelfth of a year needs more places than hours do.
     own = {name: [line for line in draft.lines if line.source == name] for name in SOURCES}
@@ -268,12 +266,12 @@ def _lines(draft: Draft) -> Table:
                 style += [("SPAN", (1, at), (-2, at)), ("TOPPADDING", (0, at), (-1, at), 0)]
                 style.append(("LINEBELOW", (0, at - 1), (-1, at - 1), 0.6, colors.white))
                 style.append(("NOSPLIT", (0, at - 1), (-1, at)))
-    band(f"Total ({statement.currency})", statement.total, 10)
+    band(f"{total} ({statement.currency})", statement.total, 10)
     style.append(("LINEABOVE", (0, len(rows) - 1), (-1, len(rows) - 1), 1, ACCENT))
     # Figures are never wrapped or cut, so their columns take what they need.
     figures = [max(len(row[column]) for row in rows) * 5 + 13 for column in range(3, 7)]
     figures[-1] += 8
-    number = max(27, len(str(len(draft.lines))) * 5 + 13)
+    number = max(27, max((len(row[0]) for row in rows if row[0].isdigit()), default=0) * 5 + 13)
     rest = WIDTH - number - sum(figures)
     widths = [number, rest * 0.44, rest * 0.56, *figures]
     # A row is split only if it can't fit a page, as with a very long reason.
@@ -318,7 +316,7 @@ def _row(line: StatementLine, draft: Draft, hour_places: int, price_places: int)
     per = f"per {line.unit}" if line.unit and line.price is not None and not line.resource else ""
     days = " · ".join(filter(None, (days, per)))
     return [
-        str(line.position),
+        str(line.position or ""),
         paragraph(" · ".join(filter(None, (line.group, line.cluster_name)))),
         [paragraph(line.item), *([paragraph(days, size=7.5, colour=GREY)] if days else [])],
         "" if line.share is None else f"{plain(line.share)}%",

@@ -73,7 +73,7 @@ def lines_table(drafts: list[Draft]) -> Table:
         *text_columns("number period cost_centre name order_reference"),
         Column("position", "Line", 0),
         *text_columns("kind usage_period group cluster resource description first_date last_date"),
-        *_figures(lines),
+        *figure_columns(lines),
         money_column("amount", drafts),
         *text_columns("currency"),
     ]
@@ -141,7 +141,7 @@ def terminal_table(title: str, lines: list[StatementLine]) -> Table:
     currency = lines[0].currency if lines else site_currency()
     columns = [
         *text_columns("kind usage_period group cluster description"),
-        *_figures(lines),
+        *figure_columns(lines),
         Column("amount", "Amount", money.places(currency)),
     ]
     rows = [
@@ -180,7 +180,7 @@ def places_needed(numbers: Iterable[Decimal | None], *, least: int) -> int:
     return max([least, *(len(plain(number).partition(".")[2]) for number in numbers if number)])
 
 
-def _figures(lines: list[StatementLine]) -> list[Column]:
+def figure_columns(lines: list[StatementLine]) -> list[Column]:
     return [
         Column("share", "Share (%)", places_needed((line.share for line in lines), least=0)),
         Column("quantity", quantity_heading(lines), quantity_places(lines)),
