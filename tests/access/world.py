@@ -52,7 +52,6 @@ def add_group(side, variant=""):
     asked = {"reason": name(side, "need"), "asked_by": name(side, "user"), "asked_at": timezone.now()}
     shares = [{"cost_centre": centre.code, "share": "100"}]
     models.GroupRequest.objects.create(group=group, kind="payers", shares=shares, first_date=MARCH, **asked)
-    models.LimitedGroup.objects.create(group=group)
     models.ManualEntry.objects.create(
         cost_centre=centre, entry_date=MARCH, amount=5, reason=name(side, "why")
     )

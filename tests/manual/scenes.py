@@ -7,8 +7,9 @@ from pathlib import Path
 
 from django.conf import settings
 from django.contrib.auth.models import Group, User
+from django.utils import timezone
 
-from accounting.models import Budget, GroupLeader, Source
+from accounting.models import Budget, GroupLeader, GroupRequest, Source
 from scheduler.models import Cluster
 from tests.scheduler.loadleveler.support import llq, llstatus, llsummary
 from tests.support.processes import ROOT
@@ -85,6 +86,12 @@ def set_up(page, reader):
             Path("nodes.txt").write_text(llstatus())
             Path("queue.txt").write_text(llq())
             Path("history.txt").write_text(llsummary())
+        case "requests":
+            days = {"first_date": date(2026, 1, 1), "last_date": date(2026, 6, 30)}
+            asked = {"asked_by": "ada", "asked_at": timezone.now(), "reason": "A course"}
+            GroupRequest.objects.create(
+                group="physics", kind="allocation", amount=500, unit="money", **days, **asked
+            )
         case "storage" if "leaders" in page:
             rows = ["01,physics,3.1", "01,chemistry,1", "21,physics,6.2", "21,chemistry,1"]
             lines = "".join(f"work,2026-01-{row}\n" for row in rows)
