@@ -80,7 +80,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("allocation", "Allocation"),
                             ("storage", "Storage"),
-                            ("payers", "change of payers"),
+                            ("payers", "Change of payers"),
                             ("refund", "Refund"),
                             ("dispute", "Dispute"),
                         ],

@@ -199,7 +199,7 @@ NAMED = {
 }
 # Routes by which a leader acts for a group. The head of a unit can at most read them.
 ACTING = re.compile(
-    r".*request.(add|withdraw)|.*_refund.*|deput.*|budget-.*|accounting_budget_(add|change|delete)"
+    r".*request.(add|list|withdraw)|.*_refund.*|deput.*|budget-.*|accounting_budget_(add|change|delete)"
 )
 _USUAL = re.compile(
     r"(?:(?:accounting|scheduler|auth|axes)_)?([a-z]+)[_-]"

@@ -121,7 +121,8 @@ def test_to_a_leader_the_other_groups_rows_do_not_exist(client, log_in):
         rule = rule_of(route)
         for row in hidden.get(rule.model, ()) if "L" in rule.readers else ():
             path = address(pattern, row)
-            for method in ("GET", *rule.methods) if "L" in rule.writers else ("GET",):
+            reading = ("GET",) if rule.status != 405 else ()
+            for method in (*reading, *(rule.methods if "L" in rule.writers else ())):
                 response, wrote = attempt(client, method, path)
                 # Among a user's own tokens and reports, the admin goes to its first page instead.
                 assert response.status_code == (302 if rule.model in OWNED else 404), path

@@ -130,7 +130,7 @@ class RequestAdmin(ConfinedAdmin, PagesAdmin):
             context["objection"] = deciding.objection(row, request.user)
             if not context["objection"]:
                 context |= _decision(request, row, runs, given)
-        return self.page(request, "request", title=f"{row}: {row.get_kind_display()}", **context)
+        return self.page(request, "request", title=f"{row}: {row.get_kind_display().lower()}", **context)
 
     @admin.display(ordering="pk")
     def request(self, row: GroupRequest) -> str:

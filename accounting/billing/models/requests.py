@@ -21,7 +21,7 @@ class GroupRequest(models.Model):
     class Kind(models.TextChoices):
         ALLOCATION = "allocation"
         STORAGE = "storage"
-        PAYERS = "payers", "change of payers"
+        PAYERS = "payers", "Change of payers"
         REFUND = "refund"
         DISPUTE = "dispute"
 

@@ -46,7 +46,7 @@ def tell(request: GroupRequest, *, now: datetime) -> list[str]:
                 {"request": request, "status": request.status, "to_finance": to_finance},
                 {"sent_at": now},
                 recipients=_finance() if to_finance else addresses.of_leaders(request.group),
-                subject=f"{request} of group {request.group}: {request.get_kind_display()}, {request.status}",
+                subject=f"{request} of group {request.group}: {request.get_kind_display().lower()}, {request.status}",
                 body=_body(request, to_finance=to_finance),
             )
         except (OSError, ValueError) as error:
