@@ -40,10 +40,12 @@ def _shown(tables: BillTables) -> dict[str, object]:
     bill = tables.bill
     total = {"total": f"{sum(bill.totals.values()):,}"} if len(bill.totals) == 1 else {}
     links = [{"number": address("statementline", line.pk)} if line.pk else {} for _, line in bill.lines]
+    users = tables.shown_users()
+    sums = [each.show(sum(row[each.key] for row in users.rows)) for each in users.columns[1:] if total]
     return {
         "bill": tables,
         "about_users": ABOUT_USERS,
-        "users": shown(tables.shown_users()) | total,
+        "users": shown(users) | {"totals": sums},
         "statements": shown(tables.shown_statements()) | total,
         "lines": shown(tables.shown_lines(), links, limit=MOST_LINES) | total,
         "downloads": True,

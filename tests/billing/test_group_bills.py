@@ -104,6 +104,7 @@ def test_months_are_split_by_user_and_add_up_to_their_year(file):
     assert bill("2026", "").lines == bill("2026-02").lines == bill("2026-06").lines == []
 
 
+@pytest.mark.full
 def test_what_is_withdrawn_later_changes_no_closed_month_and_goes_back_to_its_users(file):
     two_months(file)
     must("withdrawimport", Import.objects.order_by("pk")[1].pk)
@@ -126,6 +127,7 @@ def test_an_open_month_is_a_draft_up_to_today_without_waived_runs(file):
     assert bill("2026-05").is_incomplete
 
 
+@pytest.mark.full
 def test_renamed_and_merged_groups_and_corrections_which_belong_to_the_month_before_them(file):
     two_months(file)
     must("renamegroup", "geo", "earth", "--force")
@@ -209,6 +211,7 @@ def sheets(content):
     }
 
 
+@pytest.mark.full
 def test_a_leader_gets_their_own_bill_as_a_page_and_as_files(file, client):
     two_months(file)
     CostCentre.objects.update(name="Earth grant", ledger_code="LEDGER-9", order_reference="ORDER-9")
@@ -253,6 +256,7 @@ def test_a_leader_gets_their_own_bill_as_a_page_and_as_files(file, client):
     )
 
 
+@pytest.mark.full
 def test_the_command_with_an_old_name_a_fiscal_year_a_forgotten_person_and_mistakes(file):
     two_months(file)
     must("renamegroup", "geo", "earth", "--force"), must("forgetperson", "bob")
@@ -281,9 +285,10 @@ def test_two_currencies_are_never_added_up(file):
     QuerySet(StatementLine).filter(statement__gt=2, usage_month="2026-04-01").update(currency="JPY")
     QuerySet(StatementLine).filter(statement__gt=2, usage_month="2026-03-01")._raw_delete("default")
     text = " ".join(must("statements", "--period=2026", "--group=geo").split())
-    assert "Total: 31.00 USD and 900 JPY" in text and "ada JPY 4.00" in text and "ada USD 20.00" in text
+    assert "Total: 31.00 USD and 900 JPY" in text and "ada JPY 400.00" in text and "ada USD 16.00" in text
 
 
+@pytest.mark.full
 def test_a_spare_cent_stays_with_a_person_who_is_forgotten(file):
     load(file(sacct(*(run(n, "03-02", 1, user) for n, user in enumerate(("ada", "bob", "cyd"), 1)))))
     rate("0.3333"), fund("geo", {"A": 100}), close("2026-03", force=True)
@@ -292,3 +297,15 @@ def test_a_spare_cent_stays_with_a_person_who_is_forgotten(file):
     must("forgetperson", dearest := max(before, key=before.get))
     after = by_user(bill("2026-03"))
     assert after.pop(*after.keys() - before.keys()) == before.pop(dearest) and after == before
+
+
+def test_a_charge_that_three_allocations_cover_leaves_nobody_a_cent(file):
+    load(file(sacct(*(run(n, "03-02", 1, user) for n, user in enumerate(("ada", "bob", "cyd"), 1)))))
+    rate(1), fund("geo", {"A": 100})
+    # Rounded apart, the thirds of three credits of 1.00 would each give the same user the spare cent.
+    for amount in (1, 1, 9):
+        allocate(amount, group="geo", unit="money")
+    close("2026-03", force=True)
+    assert by_user(bill("2026-03"), "usage") == {"ada": 100, "bob": 100, "cyd": 100}
+    load(file(sacct(run(4, "03-03", 4, "dan")))), close("2026-04", force=True)
+    assert len(bill("2026-04").lines) == 2 and by_user(bill("2026-03")) == by_user(bill("2026-04")) == {}

@@ -120,7 +120,15 @@ class BillTables:
             | {"currency": currency}
             for (currency, user), own in sums.items()
         ]
-        rows.sort(key=lambda row: (row["currency"], not row["user"], -row["amount"], row["user"]))
+        rows.sort(
+            key=lambda row: (
+                row["currency"],
+                not row["user"],
+                -row["amount"],
+                -row.get(Compute.name, 0),
+                row["user"],
+            )
+        )
         figures = [*(hours[each] for each in Resource if each in hours), *amounts.values()]
         return self._table("By user", sheets.text_columns("user name"), rows, figures)
 
@@ -147,11 +155,12 @@ class BillTables:
         return sheets.table_of("Who pays", [*texts, *figures], rows)
 
     def shown_users(self) -> Table:
-        """Return the users with one column for who they are, and with no column that repeats the total."""
+        """Return the users with their amounts first, where a phone shows them, and no column twice."""
         table = self.users()
-        columns = self._shown(table.columns[2:])
+        *columns, amount = self._shown(table.columns[2:])
         if len({_column_of(line) for line in self._lines}) == 1:
-            del columns[-2]
+            columns.pop()
+        columns.insert(0 if self._has_one_currency else 1, amount)
         rows = [
             {**row, "holder": self.names.beside("user", row["user"]) if row["user"] else _NOBODY}
             for row in table.rows
@@ -242,7 +251,7 @@ def payers_table(paying: Sequence[Paying]) -> Table:
             "holder": " on ".join(filter(None, (each.part, each.cluster))) or "All the rest",
             "centre": f"{each.cost_centre or 'No payer'} {each.name}".strip()
             + " (fallback payer)" * each.is_fallback,
-            "from": each.first_date,
+            "from": "now" if each.first_date == paying[0].first_date else each.first_date,
             "until": each.last_date or "no end",
             "share": each.share,
         }

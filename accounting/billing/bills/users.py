@@ -1,7 +1,7 @@
 """Each user's part of each line of a group's bill, as the usage stood when the line was issued."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from fractions import Fraction
 from functools import cache
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from accounting.billing import money
-from accounting.billing.bills.lines import BillLine, GroupBill, issued
+from accounting.billing.bills.lines import BillLine, GroupBill, Heading, issued
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
@@ -37,56 +37,59 @@ class UserPart(NamedTuple):
     micro_hours: int
 
 
+_Split = tuple[BillLine, dict[str, UserPart]]
+
+
 def user_parts(bill: GroupBill) -> list[dict[str, UserPart]]:
     """Return for each of the bill's lines its parts by login, which add up to it exactly.
 
     A discount or a credit is shared like the charge that it reduces. An adjustment is what each user's part
     comes to after it, less what that came to before, so late runs fall to those who ran them.
     """
-    splitting = _Splitting(bill)
-    return [splitting.parts(each) for each in bill.lines]
+    adjusted = {line.usage_month for _, line in bill.lines if line.kind == StatementLine.Kind.ADJUSTMENT}
+    earlier = StatementLine.objects.filter(
+        usage_month__in=adjusted, statement__month__lt=bill.period.first_date
+    )
+    before = issued(bill.group, earlier)
+    wanted, splitting = {_charge(each) for each in bill.lines}, _Splitting(bill.draft_rules)
+    # By charge and statement: the charge's line, with its discount and its credits.
+    batches: dict[tuple[LineKey, Heading, str], list[BillLine]] = defaultdict(list)
+    for each in (*(each for each in before if _charge(each) in wanted), *bill.lines):
+        batches[_charge(each), each.heading, each.line.group].append(each)
+    found = {id(each.line): parts for batch in batches.values() for each, parts in splitting.add(batch)}
+    return [found[id(line)] for _, line in bill.lines]
 
 
 class _Splitting:
-    def __init__(self, bill: GroupBill) -> None:
-        self._draft_rules, self._renames = bill.draft_rules, list(GroupRename.objects.all())
+    def __init__(self, draft_rules: Rules | None) -> None:
+        self._draft_rules, self._renames = draft_rules, list(GroupRename.objects.all())
         self._rules, self._hours = cache(self._read_rules), cache(self._read_hours)
-        self._known: dict[int, dict[str, UserPart]] = {}
-        adjusted = {line.usage_month for _, line in bill.lines if line.kind == StatementLine.Kind.ADJUSTMENT}
-        self._history: dict[LineKey, list[BillLine]] = defaultdict(list)
-        for each in issued(bill.group, StatementLine.objects.filter(usage_month__in=adjusted)):
-            self._history[_key(each)._replace(group="")].append(each)
+        self._done: dict[LineKey, list[_Split]] = defaultdict(list)
 
-    def parts(self, own: BillLine) -> dict[str, UserPart]:
-        if own.line.pk in self._known:
-            return self._known[own.line.pk]
-        earlier, weights = self._earlier(own), self._weights(own)
-        before = [part for each in earlier for part in self.parts(each).items()]
-        amounts, hours = (
-            _shared(sum(getattr(line, name) or 0 for _, line in (*earlier, own)), weights)
-            for name in UserPart._fields
-        )
-        for user, part in before:
-            amounts[user] -= part.amount_minor
-            hours[user] -= part.micro_hours
-        users = sorted(user for user in {*amounts, *hours} if amounts[user] or hours[user])
-        found = {user: UserPart(amounts[user], hours[user]) for user in users}
-        if own.line.pk:
-            self._known[own.line.pk] = found
-        return found
-
-    def _earlier(self, own: BillLine) -> list[BillLine]:
-        """Return the lines that an adjustment adds to, of all the groups that were one by then."""
-        if own.line.kind != StatementLine.Kind.ADJUSTMENT:
-            return []
-        number = own.line.statement_id if own.heading.number else float("inf")
-        renames = [each for each in self._renames if each.last_statement < number]
-        return [
-            each
-            for each in self._history[_key(own)._replace(group="")]
-            if each.line.statement_id < number
-            and name_now(each.line.group, each.line.statement_id, renames) == own.line.group
+    def add(self, batch: Sequence[BillLine]) -> list[_Split]:
+        """Split the lines that one statement has for one charge. Earlier statements must come first."""
+        (heading, first), done = batch[0], self._done[_charge(batch[0])]
+        renames = [
+            each for each in self._renames if not heading.number or each.last_statement < first.statement_id
         ]
+        # Two groups that have one name today may still have been two then.
+        own = [
+            each
+            for each in done
+            if name_now(each[0].line.group, each[0].line.statement_id, renames) == first.group
+        ]
+        weights = self._weights(batch[0])
+        is_covered = not sum(line.amount_minor for _, line in (*batch, *(each for each, _ in own)))
+        for each in batch:
+            same = [other for other in own if _unnamed(other[0]) == _unnamed(each)]
+            # The last line of a charge that comes to nothing evens out the rounding of the others.
+            is_last = is_covered and each is batch[-1]
+            amounts = _change("amount_minor", each.line, own if is_last else same, weights)
+            hours = _change("micro_hours", each.line, same, weights)
+            users = sorted(user for user in {*amounts, *hours} if amounts[user] or hours[user])
+            own.append((each, {user: UserPart(amounts[user], hours[user]) for user in users}))
+        done += own[-len(batch) :]
+        return own[-len(batch) :]
 
     def _weights(self, own: BillLine) -> _Weights:
         key, heading = _key(own).credited.listed, own.heading
@@ -124,6 +127,15 @@ def _key(own: BillLine) -> LineKey:
     return key_of(own.line, own.heading.cost_centre_id)
 
 
+def _unnamed(own: BillLine) -> LineKey:
+    """Return a line's key without the group, whose name may have changed."""
+    return _key(own)._replace(group="")
+
+
+def _charge(own: BillLine) -> LineKey:
+    return _unnamed(own).credited.listed
+
+
 def _held(rules: Rules, key: LineKey) -> _Weights:
     """Return each user's part of a line of storage. Only a file system that counts users' rows has any."""
     found: dict[str, Fraction] = defaultdict(Fraction)
@@ -134,8 +146,12 @@ def _held(rules: Rules, key: LineKey) -> _Weights:
     return found
 
 
-def _shared(total: int, weights: _Weights) -> Counter[str]:
-    users = [user for user in weights if weights[user]] or [NO_USER]
-    whole = sum(weights.values())
+def _change(figure: str, line: StatementLine, earlier: Sequence[_Split], weights: _Weights) -> Counter[str]:
+    """Share out the sum of a line and some earlier ones, and take off what each user has of those."""
+    total = sum(getattr(each, figure) or 0 for each in (line, *(each.line for each, _ in earlier)))
+    users, whole = [user for user in weights if weights[user]] or [NO_USER], sum(weights.values())
     exact = [total * weights[user] / whole if whole else Fraction(total) for user in users]
-    return Counter(dict(zip(users, money.apportion(total, exact), strict=True)))
+    found = Counter(dict(zip(users, money.apportion(total, exact), strict=True)))
+    for _, parts in earlier:
+        found.subtract({user: getattr(part, figure) for user, part in parts.items()})
+    return found
