@@ -6,6 +6,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.utils import timezone
 
 from accounting.access.models import ApiToken
@@ -15,7 +16,9 @@ from accounting.common.tables import printable
 _NOTICE = timedelta(days=30)
 
 
-def issue_token(*, user: User, name: str, days: int | None = None) -> tuple[ApiToken, str]:
+def issue_token(
+    *, user: User, name: str, days: int | None = None, own_only: bool = False
+) -> tuple[ApiToken, str]:
     """Return a new token and its secret, which is stored nowhere. Raises `ValidationError`."""
     if not user.is_active:
         raise ValidationError(f"{user} is inactive, so the token would not work.")
@@ -23,8 +26,15 @@ def issue_token(*, user: User, name: str, days: int | None = None) -> tuple[ApiT
     days = settings.TOKEN_DAYS if days is None else days
     if not 0 < days <= settings.LONGEST_TOKEN_DAYS:
         raise ValidationError(f"A token lasts from 1 to {settings.LONGEST_TOKEN_DAYS:,} days.")
-    token, secret = ApiToken.objects.create(user=user, name=name, expiry=timedelta(days=days))
+    token, secret = ApiToken.objects.create(
+        user=user, name=name, own_only=own_only, expiry=timedelta(days=days)
+    )
     return token, secret
+
+
+def site_address(request: HttpRequest) -> str:
+    """Return the address to which programs send their tokens."""
+    return settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
 
 
 def tokens_managed_by(user: AnyUser) -> QuerySet[ApiToken]:

@@ -9,15 +9,16 @@ from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
 from accounting.access.models import ApiToken
-from accounting.access.tokens import ending_soon, expiry_notice, issue_token, tokens_managed_by
+from accounting.access.tokens import ending_soon, expiry_notice, issue_token, site_address, tokens_managed_by
 from accounting.admin.base import PagesAdmin
+from accounting.people import hpcbalance, own
 
 _MOST_WARNINGS = 3
 
@@ -27,7 +28,8 @@ admin.site.unregister(knox.admin.models.AuthToken)
 
 def warn_of_expiry(request: HttpRequest) -> None:
     """Warn of tokens that expire soon. A superuser sees everyone's, since a script's user never signs in."""
-    for token in ending_soon(tokens_managed_by(request.user), now=timezone.now())[:_MOST_WARNINGS]:
+    tokens = tokens_managed_by(request.user).filter(Q(own_only=False) | Q(user=request.user.pk))
+    for token in ending_soon(tokens, now=timezone.now())[:_MOST_WARNINGS]:
         text = '{} Replace it under <a href="{}">API tokens</a>.'
         address = reverse("admin:accounting_apitoken_changelist")
         messages.warning(request, format_html(text, expiry_notice(token), address))
@@ -42,6 +44,7 @@ class TokenForm(forms.Form):
         required=False,
         help_text="It expires after this many days. A reminder comes before that.",
     )
+    own_only = ApiToken._meta.get_field("own_only").formfield()
 
     class Media:
         js = ["accounting/token_form.js"]
@@ -52,7 +55,7 @@ class TokenForm(forms.Form):
         self.fields["user"] = forms.ModelChoiceField(
             users if request.user.is_superuser else users.filter(username=request.user),
             initial=request.user.pk,
-            help_text="The token has this user's permissions.",
+            help_text="The token has this user's permissions, unless it is for their own figures only.",
         )
 
     def clean(self) -> None:
@@ -73,8 +76,9 @@ class TokenForm(forms.Form):
 @admin.register(ApiToken)
 class ApiTokenAdmin(PagesAdmin):
     template_folder = "apitoken"
-    list_display = fields = ("name", "user", "starts_with", "created", "expires")
-    readonly_fields = ["user", "starts_with", "created", "expires"]
+    list_display = fields = ("name", "user", "own_only", "starts_with", "created", "expires")
+    list_filter = ["own_only"]
+    readonly_fields = ["user", "own_only", "starts_with", "created", "expires"]
     search_fields = ["name", "user__username"]
     ordering = ["-created"]
 
@@ -101,6 +105,19 @@ class ApiTokenAdmin(PagesAdmin):
         token, secret = issue_token(**form.cleaned_data)
         self.log_addition(request, token, [{"added": {}}])
         # In the page itself: a message would pass through a cookie or the session table.
-        return self.page(
-            request, "secret", title=f"API token “{token}”", secret=secret, expires=self.expires(token)
-        )
+        shown: dict[str, Any] = {"secret": secret, "expires": self.expires(token)}
+        if token.own_only:
+            shown |= {"title": "Set up hpcbalance", "owner": token.user, **_for_hpcbalance(request)}
+            return self.page(request, "hpcbalance", **shown)
+        return self.page(request, "secret", title=f"API token “{token}”", **shown)
+
+
+def _for_hpcbalance(request: HttpRequest) -> dict[str, object]:
+    """Return the site's address for the lines to paste, or why they would not work."""
+    if not own.open_clusters().exists():
+        return {"refusal": "No cluster lets users see their own runs."}
+    try:
+        site = hpcbalance.checked_site(site_address(request))
+    except hpcbalance.Failure as failure:
+        return {"refusal": failure.args[1]}
+    return {"site": site, "is_local": hpcbalance.is_this_host(site)}

@@ -12,10 +12,11 @@ from drf_spectacular.contrib.knox_auth_token import KnoxTokenScheme
 from knox import auth
 from redis import RedisError
 from rest_framework.authentication import get_authorization_header
-from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
+from accounting.access.models import ApiToken
 from accounting.access.standing import Standing
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,14 @@ _SECRET = re.compile(rb"[0-9a-f]{64}")
 
 class TokenAuthentication(auth.TokenAuthentication):
     def authenticate(self, request: Request) -> Any:
+        """Refuse a token for its user's own figures everywhere but in the views that set `is_own`."""
+        found, view = self._user_and_token(request), (request.parser_context or {}).get("view")
+        is_own = getattr(view, "is_own", False)
+        if found and not is_own and ApiToken.objects.filter(pk=found[1].pk, own_only=True).exists():
+            raise PermissionDenied("This token reads only its user's own figures, under `me/`.")
+        return found
+
+    def _user_and_token(self, request: Request) -> Any:
         """Accept a token without its prefix too, or the session would answer in its place.
 
         What a sign-on proxy passes on, such as `Negotiate …`, is left to the session.

@@ -36,14 +36,21 @@ def _remind_of_tokens(*, now: datetime) -> tuple[int, list[str]]:
     sent, failures = 0, []
     superusers = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
     for token in ending_soon(ApiToken.objects.filter(reminded_at=None), now=now):
-        recipients = [token.user.email] if token.user.email else [each.email for each in superusers]
+        # Thousands of users may have a token for their own figures, and no work stops when one ends.
+        others = [] if token.own_only else [each.email for each in superusers]
+        recipients = [token.user.email] if token.user.email else others
         record = ApiToken.objects.filter(pk=token.pk)
         # The claim is stored before the server is called, so two senders can't both mail it.
         if not (recipients and record.filter(reminded_at=None).update(reminded_at=now)):
             continue
-        notice, where = expiry_notice(token), "hpcreport, under API tokens"
+        notice, where = (
+            expiry_notice(token),
+            f"hpcreport, under {'Your usage' if token.own_only else 'API tokens'}",
+        )
         if settings.PUBLIC_URL:
-            where = settings.PUBLIC_URL + reverse("admin:accounting_apitoken_changelist")
+            where = settings.PUBLIC_URL + reverse(
+                "admin:own" if token.own_only else "admin:accounting_apitoken_changelist"
+            )
         body = f"{notice}\n\nCreate a new one at {where}, and give it to what uses this one.\n"
         try:
             send_message(recipients=recipients, subject=notice.removesuffix("."), body=body)

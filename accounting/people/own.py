@@ -13,8 +13,9 @@ from accounting.common.periods import Interval, Period, months_later
 from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.storage.standing import figures_today, listed
 from accounting.reporting.summaries import unit_measures
+from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import NO_NAME
-from accounting.usage.models import Owner, Run
+from accounting.usage.models import DailyUsage, Owner, Run
 from accounting.usage.reports.query import Row, UsageQuery, UsageReport, usage_report
 from accounting.usage.reports.single_runs import measures_of
 from scheduler.models import Cluster
@@ -28,9 +29,20 @@ def open_clusters() -> QuerySet[Cluster]:
     return Cluster.objects.filter(logins_sign_in=True)
 
 
+def _owners(user: AnyUser) -> QuerySet[Owner]:
+    return Owner.objects.filter(user=user.get_username(), cluster__in=open_clusters())
+
+
 def own_runs(user: AnyUser) -> QuerySet[Run]:
-    owners = Owner.objects.filter(user=user.get_username(), cluster__in=open_clusters())
-    return Run.objects.filter(owner__in=owners)
+    return Run.objects.filter(owner__in=_owners(user))
+
+
+def own_groups(user: AnyUser, *, today: date) -> set[str]:
+    """Return the groups in which a user ran in the last twelve months."""
+    owners, grouping = _owners(user).in_bulk(), Grouping.load()
+    used = DailyUsage.objects.filter(owner__in=owners, date__gte=months_later(today, -11)).order_by()
+    days = used.values_list("owner_id", "date").distinct()
+    return {grouping.group(owners[pk], day) for pk, day in days} - {NO_NAME}
 
 
 def own_storage(user: AnyUser, *, today: date) -> list[Row]:
@@ -57,6 +69,7 @@ class OwnUsage:
     whole: UsageReport  # by group
     balances: list[Balance]
     storage: list[Row]
+    groups: set[str]
 
     @classmethod
     def of(cls, user: AnyUser, *, now: datetime) -> "OwnUsage":
@@ -71,9 +84,11 @@ class OwnUsage:
             with_hints=False,
         )
         whole = usage_report(query=replace(query, by=("group",), interval=Interval.TOTAL), now=now)
-        groups = {row["group"] for row in whole.rows} - {NO_NAME}
+        groups = own_groups(user, today=today)
         allocations = balances(on=today, since=today, groups=groups) if groups else []
-        return cls(usage_report(query=query, now=now), whole, allocations, own_storage(user, today=today))
+        return cls(
+            usage_report(query=query, now=now), whole, allocations, own_storage(user, today=today), groups
+        )
 
 
 def hints_for(runs: list[Run]) -> dict[int, list[str]]:

@@ -78,7 +78,7 @@ NAMED = {
     "index": Rule(ANY),
     **{route: Rule("L", "L") for route in ("deputies", "deputy-list")},
     "deputy-detail": Rule("L", "L", "groupleader", methods=("DELETE",)),
-    **{route: Rule(ANY) for route in ("own", "own-usage", "own-runs")},
+    **{route: Rule(ANY) for route in ("own", "own-usage", "own-runs", "own-balance", "own-script")},
     **{f"openid-{step}": Rule(ANY, status=404) for step in ("start", "finish")},
     **{f"accounting_{model}_upload": Rule("OS", "OS") for model in ("orgunit", "placement", "fullname")},
     "complete": _report(

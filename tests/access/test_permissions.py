@@ -50,6 +50,8 @@ def test_staff_without_permissions_read_no_data(samples, client, log_in_with):
         # Not found, while no cluster has users' own pages.
         "/api/v1/me/",
         "/api/v1/me/runs/",
+        "/api/v1/me/balance/",
+        "/api/v1/me/hpcbalance/",
     }
 
 

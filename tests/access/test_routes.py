@@ -1,8 +1,10 @@
 from decimal import Decimal
+from io import StringIO
 from urllib.parse import urlencode
 
 import pytest
 from django.contrib.auth.models import Permission, User
+from django.core.management import call_command
 from django.db import transaction
 from django.test import Client
 from django.utils import timezone
@@ -102,6 +104,27 @@ def test_each_role_on_each_route(client, log_in, who):
             if not fine or (letter == "L" and OTHER in text_of(response)):
                 faults.append(f"{method} {paths[0]}: {response.status_code}")
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.full
+def test_a_token_for_own_figures_opens_nothing_else_even_for_a_superuser(client, log_in):
+    user, own = log_in("U"), {"own-usage", "own-runs", "own-balance", "own-script"}
+    paths = {route: each[0] for route, _, _, each in walk(user)}
+    plain = {route: client.get(paths[route]).text for route in own}
+    User.objects.filter(pk=user.pk).update(is_superuser=True)
+    call_command("createtoken", user.username, "--own-only", stdout=(printed := StringIO()))
+    program = Client(headers={"Authorization": f"Token {printed.getvalue().strip()}"})
+
+    assert OWN in plain["own-balance"] and OTHER not in str(plain)
+    for route, path in paths.items():
+        if route in own:
+            assert (program.get(path).text, program.post(path).status_code) == (plain[route], 405)
+        elif path.startswith("/api/"):
+            assert {program.generic(each, path).status_code for each in ("GET", *methods(path))} == {403}, (
+                path
+            )
+        elif path.startswith("/admin/") and route != "login":
+            assert program.get(path).url.startswith("/admin/" if route == "logout" else "/admin/login/"), path
 
 
 def test_to_a_leader_the_other_groups_rows_do_not_exist(client, log_in):

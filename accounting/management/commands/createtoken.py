@@ -19,10 +19,14 @@ class Command(SiteCommand):
         parser.add_argument("username")
         parser.add_argument("--name", default="command line", help="What will use the token.")
         parser.add_argument("--days", type=int, help=f"How long it lasts. By default, {settings.TOKEN_DAYS}.")
+        parser.add_argument(
+            "--own-only", action="store_true", help="It reads only the user's own figures, for hpcbalance."
+        )
 
-    def handle(self, *, username: str, name: str, days: int | None, **options: Any) -> None:
+    def handle(self, *, username: str, name: str, days: int | None, own_only: bool, **options: Any) -> None:
         try:
-            _, secret = issue_token(user=User.objects.get(username=username), name=name, days=days)
+            user = User.objects.get(username=username)
+            _, secret = issue_token(user=user, name=name, days=days, own_only=own_only)
         except User.DoesNotExist as error:
             raise CommandError(
                 f"There is no user {username!r}. Add one in the admin, or with `hpcreport createsuperuser`."
