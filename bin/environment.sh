@@ -87,6 +87,12 @@ install_debian_packages() {
         command -v "$program" >/dev/null || missing+=("$program")
     done
     command -v sacct >/dev/null || missing+=(slurm-client)
+    compgen -G '/usr/lib/*/slurm-wlm/job_submit_lua.so' >/dev/null || missing+=(slurm-wlm-basic-plugins)
+    # Slurm is built with either, by distribution.
+    for program in lua5.1 lua5.4; do
+        command -v "$program" >/dev/null || missing+=("$program")
+    done
+    compgen -G '/usr/lib/*/liblua5.1.so.0' >/dev/null || missing+=(liblua5.1-0)
     command -v munged >/dev/null || missing+=(munge)
     compgen -G '/usr/lib/*/slurm-wlm/auth_jwt.so' >/dev/null || missing+=(slurm-wlm-jwt-plugin)
     compgen -G '/usr/lib/*/slurm-wlm/accounting_storage_mysql.so' >/dev/null || missing+=(slurm-wlm-mysql-plugin)

@@ -1,7 +1,7 @@
 """The Slurm clusters, and the groups that their accounts and users belong to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from datetime import date
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -10,6 +10,7 @@ from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import OwnerRow
 from accounting.usage.models import Account, Owner
 from scheduler.models import Cluster, SlurmJob
+from scheduler.slurm.limits import Association
 
 _NAMES = ("user", "unix_group", "account", "project", "department", "default_group")
 
@@ -24,7 +25,7 @@ def slurm_clusters() -> QuerySet[Cluster]:
 class Accounts:
     """Who has run jobs on a cluster, with the accounts that are `listed` and have yet to."""
 
-    def __init__(self, cluster: Cluster, listed: Iterable[str] = ()) -> None:
+    def __init__(self, cluster: Cluster, listed: Mapping[str, Association] | None = None) -> None:
         self._grouping = Grouping.load()
         rows = Owner.objects.filter(cluster=cluster).values(*_NAMES).distinct()
         self.owners = [OwnerRow(0, cluster.pk, **row) for row in rows]
@@ -33,7 +34,11 @@ class Accounts:
             cluster.group_field, "user"
         )
         if self.field == "account":
-            names = {*listed, *Account.objects.filter(cluster=cluster).values_list("name", flat=True)}
+            parents = dict(Account.objects.filter(cluster=cluster).values_list("name", "parent"))
+            parents |= {name: each.parent for name, each in (listed or {}).items()}
+            # An account that only holds others is no group.
+            names = parents.keys() - parents.values()
+            names.update(name for name, each in (listed or {}).items() if each.users)
             self.owners += [OwnerRow(0, cluster.pk, account=name, default_group=name) for name in names]
 
     def groups_by(self, field: str, day: date) -> dict[str, set[str]]:

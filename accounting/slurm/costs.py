@@ -9,7 +9,7 @@ from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
-from accounting.billing.charges.prices import PriceList
+from accounting.billing.charges.prices import GENERAL, PriceList
 from accounting.billing.charges.tariffs import COMPUTE, Tariffs
 from accounting.billing.lines import Accrual, LineKey
 from accounting.billing.models.prices import in_force
@@ -95,11 +95,9 @@ class Costs:
                 if (resource := counted.get(column)) and hours * price:
                     own[resource] = own.get(resource, 0) + hours * resource.per_hour * price
         shares = (*classes, ("", 100 - sum(percent for _, percent in classes)))
-        names = {name for name, percent in shares if percent > 0}
+        names = ("", *(name for name, _ in classes)) if classes else GENERAL
         # Where nothing has a price, units are what is spent, and a general price of 0 only says so.
-        counts_money = any(
-            rate.price and (not classes or rate.rate_class in ("", *names)) for rate in self._rates
-        )
+        counts_money = any(rate.price and rate.rate_class in names for rate in self._rates)
         paying = {
             number
             for number, (_, percent) in enumerate(shares)

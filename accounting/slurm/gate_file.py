@@ -7,6 +7,7 @@ percent-encoded, and texts have their control characters spelt out. The keys are
 - `site`: what names a job's group, when today and tomorrow end, and where to ask for more
 - `name:NAME`: the group of an account, project or user, today and tomorrow
 - `users:GROUP`: who may be told its balance
+- `only:ACCOUNT:USER`: the QOS of an association that has no other
 - `group:GROUP:PART`: the numbers of its standings today and tomorrow
 - `queue:NAME`, `qos:NAME`, `gpus:NAME`: offsets, whose sum is a place's position in a list of verdicts
 - a number: a standing, a list of verdicts, or a verdict. Those that are equal are written once.
@@ -94,6 +95,10 @@ def body(cluster: Cluster, gate: Gate, accounts: Accounts, actual: Mapping[str, 
             users[group].update(known.users if known else [owner.user])
     for group in sorted(listed):
         lines.add(f"users:{_key(group)}", *sorted(map(_key, users[group] - {""})))
+    for account, association in actual.items() if listed else ():
+        for user, qos in association.users.items():
+            if qos not in ("", "normal") and "," not in qos:
+                lines.add(f"only:{_key(account)}:{_key(user)}", printable(qos))
     if listed:
         costs, step = gate.costs(cluster.pk, gate.today), 1
         for kind, names in (("gpus", costs.gpus), ("qos", costs.qos), ("queue", costs.queues)):

@@ -122,11 +122,6 @@ local function default_partition(desc, partitions)
     return ""
 end
 
--- Without a default, Slurm takes an association's only QOS, which not every release tells us.
-local function default_qos(desc)
-    return desc.default_qos or (desc.assoc_qos or ""):match("^[^,]+$") or "normal"
-end
-
 -- Counts the tasks of an array such as 1,5-20:3%4.
 local function array_tasks(indexes)
     local count = 0
@@ -233,10 +228,13 @@ local function judge(lines, job, desc, day, site)
     if not standing then
         return slurm.SUCCESS
     end
+    -- With no default, Slurm takes an association's only QOS. Never ask `desc.assoc_qos` for that: it
+    -- crashes slurmctld 24.11 when the user has no association with the account.
+    local only = lines["only:" .. encoded(job.account) .. ":" .. encoded(job.user or "")]
     local open, reason, figures = {}, nil, nil
     for _, queue in ipairs(split(job.queues, ",")) do
         local own, hours
-        for _, qos in ipairs(split(job.qos, ",")) do
+        for _, qos in ipairs(split(job.qos or only or "normal", ",")) do
             if not own then
                 own, hours = refusal(lines, standing, job, queue, qos)
             end
@@ -296,7 +294,7 @@ function gate.submit(desc, partitions)
             user = desc.user_name,
             project = named(desc.wckey),
             queues = named(desc.partition) or default_partition(desc, partitions),
-            qos = named(desc.qos) or default_qos(desc),
+            qos = named(desc.qos) or desc.default_qos,
             minutes = set(desc.time_min) or set(desc.time_limit),
             tasks = array_tasks(desc.array_inx),
             held = resources(function(name) return desc[name] end),
@@ -328,7 +326,7 @@ function gate.modify(desc, record, partitions, uid)
             user = record.user_name,
             project = named((field("wckey") or ""):gsub("^%*", "")),
             queues = named(field("partition")) or default_partition(desc, partitions),
-            qos = named(field("qos")) or default_qos(desc),
+            qos = named(field("qos")) or desc.default_qos,
             minutes = set(field("time_min")) or set(field("time_limit")),
             tasks = set(record.array_task_cnt) or 1,
             held = resources(field),

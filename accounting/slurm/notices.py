@@ -45,7 +45,9 @@ def of_opting_in_all(row: SlurmGate, known: KnownNames) -> Iterator[str]:
             wholly = sum(has_nothing_left(standings[group]) for group in stopped)
             yield (
                 f"Stopped on {cluster} at once: {len(stopped):,} of {len(standings):,} groups, {wholly:,} "
-                f"with nothing left anywhere: {some(stopped)}. Finance can mark a group as billed afterwards."
+                f"with nothing left anywhere: {some(stopped)}. "
+                "So is each account that has yet to run a job and has no allocation. "
+                "Finance can mark a group as billed afterwards."
             )
 
 

@@ -14,7 +14,7 @@ QOS_LISTING = ["-nP", "show", "qos", "format=Name,GrpJobs"]
 class Association(NamedTuple):
     parent: str
     limit: str  # its GrpJobs; empty for none
-    users: set[str]
+    users: dict[str, str]  # with the QOS that each may use
 
 
 def change(*, cluster: str, account: str, hold: bool) -> list[str]:
@@ -23,22 +23,25 @@ def change(*, cluster: str, account: str, hold: bool) -> list[str]:
 
 
 def listing(cluster: str) -> list[str]:
-    return ["-nP", "show", "assoc", "where", f"cluster={cluster}", "format=Account,User,ParentName,GrpJobs"]
+    columns = "format=Account,User,ParentName,GrpJobs,QOS"
+    return ["-nP", "show", "assoc", "where", f"cluster={cluster}", columns]
 
 
 def associations(answer: str) -> dict[str, Association]:
     """Return each account's association, from the answer to `listing`."""
     rows = _rows(answer, 4)
-    found = {account: Association(parent, limit, set()) for account, user, parent, limit in rows if not user}
-    for account, user, *_ in rows:
-        if user and account in found:
-            found[account].users.add(user)
+    found = {name: Association(parent, limit, {}) for name, user, parent, limit, *_ in rows if not user}
+    for name, user, _, _, *qos in rows:
+        if user and name in found:
+            # A user can have an association for each partition.
+            known = found[name].users.get(user, "").split(",")
+            found[name].users[user] = ",".join(sorted({*known, *"".join(qos).split(",")} - {""}))
     return found
 
 
 def defeating_qos(answer: str) -> dict[str, str]:
     """Return the `GrpJobs` of each QOS under which a held account's jobs start, from `QOS_LISTING`."""
-    return {name: limit for name, limit in _rows(answer, 2) if limit not in ("", HELD)}
+    return {name: limit for name, limit, *_ in _rows(answer, 2) if limit not in ("", HELD)}
 
 
 def partition_listing(cluster: str) -> list[str]:
@@ -52,4 +55,4 @@ def partition_qos(answer: str) -> dict[str, str]:
 
 
 def _rows(answer: str, width: int) -> list[list[str]]:
-    return [row for line in answer.splitlines() if len(row := line.split("|")) == width]
+    return [row for line in answer.splitlines() if len(row := line.split("|")) >= width]

@@ -9,14 +9,16 @@ from django.utils import timezone
 from accounting.models import GroupAlias, Import, LimitChange, LimitedGroup
 from accounting.tasks import update_slurm_limits
 from tests.billing.issued import run
-from tests.billing.support import allocate, job
+from tests.billing.support import allocate, job, rate
 from tests.imports.support import ge_line, load, sacct
 
 pytestmark = pytest.mark.django_db
 SACCTMGR = """
 import json
 accounts = json.load(open({path!r}))
-if "show" in sys.argv:
+if "qos" in sys.argv:
+    print("normal|\\nlow|50\\nlong|4\\nclosed|0" if "low" in accounts else "normal|")
+elif "show" in sys.argv:
     for name, (parent, limit) in accounts.items():
         print(f"{{name}}||{{parent}}|{{limit}}\\n{{name}}|user1||")
 else:
@@ -83,6 +85,28 @@ def test_a_limit_that_was_changed_since_is_no_longer_ours(slurm):
     run("slurmlimits", "--apply"), slurm(geo=["root", "5"])
     run("slurmlimits", "--opt-out=geo", "--apply")
     assert (slurm(), LimitChange.objects.first().action) == ({"geo": "5"}, "disown")
+
+
+def test_a_hold_closes_nothing_that_is_free_or_covered(slurm, program):
+    def applied():
+        return run("slurmlimits", "--apply")[2]
+
+    rate(1), rate(0, qos="low")
+    assert "it would also hold jobs with QOS low, which are free" in applied() and not slurm()
+    # From here on, the stand-in has QOS with limits of their own.
+    slurm(low=["root", ""])
+    assert (applied(), slurm()) == (
+        "QOS long has GrpJobs=4 of its own, which defeats GrpJobs=0 on orion: a held group's jobs with that "
+        "QOS still start, and so do those of any partition that has it.\n",
+        {"geo": "0"},
+    )
+    rate(0, queue="scavenge")
+    assert "jobs in queue scavenge with any QOS but low, which are free" in applied() and not slurm()
+    lines = "PartitionName=scavenge Default=NO QoS=low \nPartitionName=week Default=NO QoS=long "
+    program("scontrol", f"print({lines!r})")
+    assert "and so do those in partition week." in applied() and slurm() == {"geo": "0"}
+    allocate(1, group="geo", queue="gpu")
+    assert "Only job_submit.lua can refuse the others" in applied() and not slurm()
 
 
 def test_stale_data_changes_nothing(slurm):

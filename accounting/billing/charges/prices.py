@@ -25,7 +25,7 @@ _NO_NODES_TO_COMPARE = "its units depend on its number of nodes, which its recor
 _NOTHING_PRICED = "no rate or weight is for anything that it holds"
 _ONLY_MEMORY = "only its memory has a price, while other cores have one"
 # The classes whose prices are the general ones.
-_GENERAL = ("", CostCentre._meta.get_field("rate_class").get_default())
+GENERAL = ("", CostCentre._meta.get_field("rate_class").get_default())
 
 
 class Chosen(NamedTuple):
@@ -223,7 +223,7 @@ def undercut(own: AnyRate, fitting: Sequence[AnyRate], everywhere: Sequence[AnyR
 
     All the rates are for one resource, with the most specific first.
     """
-    for other in _GENERAL if own.rate_class else ():
+    for other in GENERAL if own.rate_class else ():
         theirs = [rate for rate in fitting if rate.rate_class in ("", other)]
         if not theirs or theirs[0].unit_price <= own.unit_price or _named(theirs[0]) <= _named(own):
             continue
