@@ -1,4 +1,4 @@
-"""The parts of `centre.py` and `storage.py` that run inside their sites."""
+"""The parts of `centre.py`, `gate.py` and `storage.py` that run inside their sites."""
 
 import io
 import re
@@ -34,6 +34,26 @@ def set_up_centre(first, groups):
         models.Budget.objects.create(limit=400 + 2 * number, **own, **last)
         models.Allocation.objects.create(amount=5_000 + 20 * number, **own, **last)
         models.Placement.objects.create(unit=units[number % 80], **own)
+
+
+def set_up_gate(accounts, groups):
+    """Give each group its accounts, two pools, a payer and a limit. Every tenth payer has prepaid."""
+    day = {"first_date": date(timezone.localdate().year - 1, 1, 1)}
+    set_weights(core="1", memory="0.25", gpu_types={"a100": "20", "t4": "5"}, gpu="5", combine="max", **day)
+    set_weights(qos="high", factor="2", **day), set_weights(qos="low", factor="0.5", **day)
+    for queue, price in (("", "0.05"), ("bigmem", "0.08"), ("scavenge", "0")):
+        models.Rate.objects.create(resource="unit", queue=queue, price=price, **day)
+    models.GroupAlias.objects.bulk_create(
+        models.GroupAlias(name=f"account{n}", group=f"group{n % groups}") for n in range(accounts)
+    )
+    for number in range(groups):
+        own, centre = {"group": f"group{number}", **day}, models.CostCentre.objects.create(code=number)
+        centre.funding.create(**own)
+        for queue, amount in (("batch", 100 + number), ("gpu", 900 - number)):
+            models.Allocation.objects.create(amount=amount, queue=queue, **own)
+        models.Budget.objects.create(limit=20 + number, is_limit=True, last_date=date(2100, 1, 1), **own)
+        if number % 10 == 0:
+            centre.allocations.create(amount=50, unit="money", prepaid=True, **day)
 
 
 def close(months):
