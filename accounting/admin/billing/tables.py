@@ -20,7 +20,7 @@ from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports import wording
 from accounting.billing.exports.sheets import own_days, places_needed, quantity_heading, quantity_places
 from accounting.billing.models import CostCentre, GroupDraft, Statement, StatementLine
-from accounting.billing.models.reviews import restored
+from accounting.billing.models.reviews import restored, title_of
 from accounting.billing.models.tiers import RateKey
 from accounting.billing.rules.snapshots import Rules
 from accounting.billing.tracing import Traced, TracedFigure, TracedRun
@@ -189,14 +189,16 @@ def draft_line(draft_id: int, position: int) -> str:
 def draft_lines(draft: GroupDraft, disputes: Mapping[int, str], links: Links) -> Shown:
     """Show a group's draft. `disputes` has the status of each disputed line, by its position."""
     columns, values = _lines(draft.rows, draft.currency)
-    first = texts(line="Line", **({"dispute": "Dispute"} if disputes else {}), payer="Payer")
+    own = texts(line="Line", payer="Payer", **({"dispute": "Dispute"} if disputes else {}))
+    named = {each.key: each for each in (*own, *columns)}
+    # What a phone has room for comes first.
+    order = "line description amount dispute payer kind month cluster_name share quantity price"
     rows = [
         value
         | {"line": line.position, "payer": line.statement.code, "dispute": disputes.get(line.position, "")}
         for line, value in zip(draft.rows, values, strict=True)
     ]
-    table = Table("Lines", [*first, *(each for each in columns if each.key != "group")], rows)
-    return shown(table, links) | {"total": columns[-1].show(draft.total)}
+    return shown(Table("Lines", [named[key] for key in order.split() if key in named], rows), links)
 
 
 def review(found: reviewed.Standing | None, *, currency: str) -> list[Shown]:
@@ -204,7 +206,7 @@ def review(found: reviewed.Standing | None, *, currency: str) -> list[Shown]:
     if not found:
         return []
     disputes = [
-        {"request": each.pk, "group": each.group, "description": line.item, "name": each.reason}
+        {"request": each.pk, "group": each.group, "description": title_of(line), "name": each.reason}
         | {
             "payer": line.statement.code,
             "amount": line.amount,

@@ -104,3 +104,8 @@ def restored(row: Mapping[str, Any]) -> StatementLine:
         position=row["position"],
         **{name: field.to_python(row[name]) for name, field in _KEPT.items() if name in row},
     )
+
+
+def title_of(line: StatementLine) -> str:
+    """Name a line where it has no columns."""
+    return f"{line.item} on {line.cluster_name}" if line.cluster_name else line.item

@@ -20,7 +20,7 @@ from accounting.billing.models import (
     StatementLine,
 )
 from accounting.billing.models.prices import check_money
-from accounting.billing.models.reviews import restored
+from accounting.billing.models.reviews import restored, title_of
 from accounting.billing.requests.base import Asking, Granted, Terms, stored
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import lines_of
@@ -54,7 +54,7 @@ class ForDispute(Asking):
         line = restored(request.line)
         return (
             f"a check of line {line.position} of the draft for {request.first_date:%Y-%m}: "
-            f"{line.amount:,} {line.currency} to {line.statement.code} for {line.item}"
+            f"{line.amount:,} {line.currency} to {line.statement.code} for {title_of(line)}"
         )
 
     def grant(self, request: GroupRequest, terms: Terms) -> Granted:
@@ -81,7 +81,7 @@ class ForDispute(Asking):
             group=request.group,
             entry_date=Interval.MONTH.around(disputed.draft.review.month).last_date,
             amount=-amount,
-            reason=f"{request}: credit for {line.item}, {line.usage_month:%Y-%m}",
+            reason=f"{request}: credit for {title_of(line)}, {line.usage_month:%Y-%m}",
         )
         return Granted(f"a credit of {amount:,} {line.currency} to {line.statement.code}", stored(entry))
 

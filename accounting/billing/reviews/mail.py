@@ -15,6 +15,7 @@ from accounting.access import addresses
 from accounting.billing.budgets.once import send_once
 from accounting.billing.closing import reviewed
 from accounting.billing.models import DraftMail, GroupDraft
+from accounting.billing.models.reviews import title_of
 from accounting.common.tables import printable
 
 TASK = "accounting.tasks.send_review_mails"
@@ -84,7 +85,7 @@ def _body(draft: GroupDraft) -> str:
         opening += " It replaces an earlier draft."
     lines = (
         printable(
-            f"{line.position}. {', '.join(filter(None, (line.cluster_name, line.item)))} "
+            f"{line.position}. {title_of(line)} "
             f"({line.kind}, {line.usage_month:%Y-%m}), for {line.statement.code}: {line.amount:,}"
         )
         for line in draft.rows

@@ -10,7 +10,7 @@ from accounting.billing.closing import months, totals
 from accounting.billing.closing.reviewed import Standing
 from accounting.billing.exports import data, sheets
 from accounting.billing.models import Closing, StatementLine
-from accounting.billing.models.reviews import restored
+from accounting.billing.models.reviews import restored, title_of
 from accounting.billing.reviews import sending
 from accounting.billing.reviews.data import standing_data
 from accounting.common.periods import Period, parse_date
@@ -96,9 +96,8 @@ class Command(SiteCommand):
     def _list(self, review: Standing) -> None:
         for each in review.disputes:
             line = restored(each.line)
-            self.say(
-                f"Disputed by {each.group} in request {each.pk}: {line.item}, {line.amount:,}: {each.reason}"
-            )
+            what = f"{title_of(line)}, {line.amount:,}"
+            self.say(f"Disputed by {each.group} in request {each.pk}: {what}: {each.reason}")
         for group, sent, now in review.changed:
             self.say(f"Changed: {group}, from {'no draft' if sent is None else f'{sent:,}'} to {now:,}")
         for group, cause in review.untold.items():
