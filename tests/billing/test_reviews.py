@@ -11,6 +11,7 @@ from django.utils import timezone
 from kombu.exceptions import OperationalError
 
 from accounting import tasks
+from accounting.admin.billing.drafts import awaiting
 from accounting.billing.changes.applying import apply, saving
 from accounting.billing.closing import months, reviewed
 from accounting.models import GroupDraft, GroupRename, Rate, Review
@@ -181,3 +182,16 @@ def test_a_draft_follows_a_rename_and_forgets_a_person_and_its_adjustments_trace
 
     must("correct", "--reason=At once")
     assert preview("04")["review"]["changed"] == [{"group": "earth", "sent": "-2.00", "now": "0.00"}]
+
+
+def test_a_draft_awaits_the_answer_of_those_who_see_its_group_until_the_last_day(rf):
+    def shown(login, groups):
+        (request := rf.get("/")).user = User.objects.get(username=login)
+        return [each["text"] for each in awaiting(request, groups)]
+
+    send()
+    assert shown("geo-lead", ["geo", "bio"]) == [
+        f"The draft for March 2026, of 5.00 USD, is out for review until {SOON}."
+    ]
+    Review.objects.update(last_date=timezone.localdate() - timedelta(days=1))
+    assert shown("geo-lead", ["geo"]) == []

@@ -1,5 +1,6 @@
 """The groups' drafts as they were sent for review, with the way down to the runs."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -31,7 +32,7 @@ def of_group(request: HttpRequest, name: str) -> list[dict[str, Any]]:
     return awaiting(request, [name])
 
 
-def awaiting(request: HttpRequest, groups: list[str]) -> list[dict[str, Any]]:
+def awaiting(request: HttpRequest, groups: Iterable[str]) -> list[dict[str, Any]]:
     """Return `group`, `text` and `address` for each of these groups' drafts that can still be disputed."""
     if not request.user.has_perm("accounting.view_groupdraft"):
         return []
