@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 
 from accounting.billing.charges.compute import Compute
 from accounting.billing.models.layouts import JournalLayout
+from accounting.billing.models.requests import GroupRequest
 from accounting.billing.models.statements import Final
 from accounting.billing.rules.kinds import BILLED, KINDS, VALUES
 from accounting.imports.pseudonyms import GROUP_FIELDS
@@ -142,7 +143,8 @@ def _column(model: Any, row: Mapping[str, Any], name: str, change: Change) -> An
         role = Role.CODE if is_code else _role(key, beside, is_column=beside is row)
         return value if role is Role.FIXED else change(value, Cell(model, row, key, role))
 
-    if name not in _JSON_AS_TEXT:
+    # A request's answer is Finance's own words.
+    if name not in _JSON_AS_TEXT or model is GroupRequest:
         return changed(row[name], name, row)
     before = json.loads(row[name])
     return row[name] if (after := changed(before, name, {})) == before else json.dumps(after)

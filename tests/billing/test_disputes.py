@@ -81,6 +81,7 @@ def test_a_dispute_holds_up_the_closing_until_its_credit_is_on_that_months_state
     assert billed("group", "code", month="2026-03")["geo", "A"] == "1.80"
 
 
+@pytest.mark.full
 def test_only_a_leader_disputes_and_only_the_latest_draft_until_its_last_day():
     send()
     first = draft_of("geo")
@@ -129,6 +130,7 @@ def test_a_credit_and_a_mended_cause_never_add_up_in_silence():
     assert [each.amount for each in ManualEntry.objects.all()] == [-2]
 
 
+@pytest.mark.full
 def test_a_credit_for_what_an_allocation_has_covered_is_a_doubt():
     allocate(5, group="bio", unit="money")
     send()
@@ -139,14 +141,17 @@ def test_a_credit_for_what_an_allocation_has_covered_is_a_doubt():
     assert totals(preview("03"))["A"] == "3.00"
 
 
-def test_a_dispute_stays_decidable_after_a_forced_closing_and_a_rename():
+@pytest.mark.full
+def test_a_dispute_stays_decidable_after_a_forced_closing_a_rename_and_a_forgetting():
     send()
     first, second = dispute(1), dispute(2)
     closing = months.close_month(month=MARCH, now=timezone.now(), force=True)
     assert [str(SOON) in closing.overridden[0], "Disputes are open" in closing.overridden[1]] == [True, True]
     apply(saving(GroupRename(old_name="geo", new_name="earth")))
     assert "Disputes of earlier months" in " ".join(preview("04")["warnings"])
-    uphold(first, "0.50")
+    uphold(first, "0.50", answer="As agreed with geo-lead")
+    must("forgetperson", "geo-lead", "--also=text")
+    assert "geo-lead" not in str(list(GroupRequest.objects.values()))
 
     waive("2"), must("correct", "--reason=A node failed")
     with pytest.raises(Doubtful, match=r"now comes to 1\.20"):

@@ -101,6 +101,7 @@ def test_what_cannot_be_reviewed_is_refused_with_its_cause():
     assert (Review.objects.count(), mail.outbox) == (0, [])
 
 
+@pytest.mark.full
 def test_failed_mails_are_shown_and_retried_and_a_broker_takes_them(settings, monkeypatch):
     def untold():
         return reviewed.standing(MARCH.first_date, now=timezone.now()).untold
@@ -165,6 +166,7 @@ def test_the_admin_and_the_api_send_and_a_leader_reaches_the_runs_as_they_were(f
 
 
 @pytest.mark.both
+@pytest.mark.full
 def test_a_draft_follows_a_rename_and_forgets_a_person_and_its_adjustments_trace(file):
     close("2026-03"), waive("2")
     send(month=months.parse_month("2026-04"))
