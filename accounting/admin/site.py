@@ -26,15 +26,17 @@ class AdminSite(admin.AdminSite):
         return super().admin_view(once(view), cacheable)
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
-        from accounting.admin import bill, deputies, group, prices, search
+        from accounting.admin import bill, deputies, prices, search
+        from accounting.admin.group import changes, pages
         from accounting.admin.own import own_page
         from accounting.admin.reports.views import PAGES
 
-        views = {"search": search.search_page, "group": group.group_page, "complete": search.completions}
+        views = {"search": search.search_page, "group": pages.group_page, "complete": search.completions}
         views |= {
             "deputies": deputies.deputies_page,
             "prices": prices.price_list_page,
             "bill": bill.bill_page,
+            "bill-change": changes.bill_change_page,
         }
         own = [path(f"{name}/", self.admin_view(view), name=name) for name, view in (views | PAGES).items()]
         return [*own, path("me/", self.admin_view(own_page), name="own"), *super().get_urls()]

@@ -13,6 +13,7 @@ from accounting.api import backfill, deputies, imports, monitoring, own, runs, s
 from accounting.api.billing import (
     batches,
     bills,
+    changes,
     charges,
     drafts,
     forced,
@@ -69,6 +70,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("price-list/", price_list.PriceListView.as_view(), name="price-list"),
     path("bill/", bills.BillView.as_view(), name="group-bill"),
     path("quote/", quotes.QuoteView.as_view(), name="quote"),
+    path("bill-change/", changes.BillChangeView.as_view(), name="bill-change-report"),
     path("charges/", charges.ChargesView.as_view(), name="charges"),
     path("periods/<str:period>/preview/", periods.PreviewView.as_view(), name="closing-preview"),
     path("periods/<str:period>/review/", periods.ReviewView.as_view(), name="closing-review"),

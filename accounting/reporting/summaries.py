@@ -180,25 +180,40 @@ def _gpu_usage(row: Row) -> str:
 
 
 class GroupSummary(_Summary):
-    """One group's usage. All but `monthly` needs some usage."""
+    """One group's usage. Each part is read when it is asked for, and the tables need some usage."""
 
     def __init__(self, name: str, visibility: Visibility, *, now: datetime) -> None:
         super().__init__(visibility, now=now)
         self._query = UsageQuery(filters={"group": [name]}, interval=Interval.TOTAL)
         self._keys = (*self._units, *_SUMMARY, *_SUMMARY_RATIOS)
-        self.monthly = self._report(
-            replace(self._query, by=("cluster",), measures=(*self._units, "cost"), interval=Interval.MONTH)
-        )
+        self._by_month = replace(self._query, by=("cluster",), interval=Interval.MONTH)
+
+    @cached_property
+    def hours(self) -> UsageReport:
+        """Return the months without their costs, which take longer."""
+        return self._report(self._by_month)
+
+    @cached_property
+    def monthly(self) -> UsageReport:
+        return self._report(replace(self._by_month, measures=(*self._units, "cost")))
 
     @cached_property
     def _by_user(self) -> UsageReport:
         return self._report(replace(self._query, by=("user",), measures=self._keys))
 
     def figures(self) -> list[tuple[str, str]]:
-        return figures(self._by_user.totals[0], self._keys)
+        """Return the totals that are not zero. One that nothing has measured is unknown, and stays."""
+        total = self._by_user.totals[0]
+        return figures(total, (key for key in self._keys if total[key] != 0))
 
     def by_month(self) -> Table:
-        return usage_by_month(self.monthly, ("core_seconds", "gpu_seconds", *self._units, "cost"))
+        """Return the months with usage, in the measures that the group has any of."""
+        used = [
+            row for row in self.monthly.totals if row["core_seconds"] or row["gpu_seconds"] or row["runs"]
+        ]
+        keys = ("core_seconds", "gpu_seconds", *self._units, "cost")
+        kept = (key for key in keys if any(row[key] != 0 for row in used))
+        return replace(usage_by_month(self.monthly, kept), rows=used[::-1])
 
     def users(self) -> Table:
         return _heaviest("Users", self._by_user, (*self._units, *_EFFICIENCY))

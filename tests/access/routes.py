@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 from django.apps import apps
 from django.urls import URLResolver, get_resolver
 
+from accounting.admin.group.pages import TABS
 from accounting.billing.requests.kinds import ASKINGS
 from accounting.billing.rules.kinds import KINDS
 from scheduler.registry import MIRROR_NAMES
@@ -95,8 +96,12 @@ NAMED = {
     "view_on_site": Rule(ANY, status=404),
     "autocomplete": Rule("FRS", queries=("app_label=accounting&model_name=budget&field_name=cost_centre",)),
     "search": _report(ANY, "q=xss", "q=s"),
-    "group": Rule(ALL, queries=(urlencode({"name": name(OWN, "group")}),)),
     **{route: Rule("FRLS", queries=_BILLS) for route in ("bill", "group-bill")},
+    "group": Rule(ALL, queries=[urlencode({"name": name(OWN, "group"), "tab": tab}) for tab in TABS]),
+    **{
+        route: Rule("FRLS", queries=[urlencode({key: name(OWN, "group"), "month": "2026-04"})])
+        for route, key in (("bill-change", "name"), ("bill-change-report", "group"))
+    },
     "explorer": _report(ALL, *(f"period=2026&by={by}&{end}" for by in _EXPLORED for end in ("", *DOWNLOADS))),
     "capacity": _report(STAFF, "period=2026"),
     "nodes": _report(STAFF, "period=2026"),

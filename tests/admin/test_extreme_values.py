@@ -25,6 +25,7 @@ PAGES = [
     "/admin/",
     "/admin/capacity/",
     f"/admin/group/?name={name(OWN, 'group')}",
+    f"/admin/bill-change/?name={name(OWN, 'group')}&month=2026-04",
     "/admin/accounting/closing/preview/?month=2026-04",
     "/api/v1/usage/?by=queue,cost_centre&measure=cost",
 ]

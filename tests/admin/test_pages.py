@@ -129,16 +129,21 @@ def test_search(admin_client, loaded):
 def test_a_groups_page(admin_client, loaded):
     GroupAlias.objects.create(name="old-geo", group="geo")
     close("2026-04")
-    page = admin_client.get("/admin/group/", {"name": "geo"})
+    page, bills, runs, names = (
+        admin_client.get("/admin/group/", {"name": "geo", "tab": tab})
+        for tab in ("usage", "bills", "runs", "names")
+    )
 
     # A quarter of its 20 core-hours was CPU time.
     assert cells(page.context["users"]) == [["user1", "20.0", "1", "25.00", "15.0", "7.50", "0.00"]]
-    assert cells(page.context["months"])[:2] == [
-        ["2026-05", "12.0", "0.0", "6.00"],
-        ["2026-04", "8.0", "0.0", "4.00"],
+    assert cells(page.context["months"]) == [["2026-05", "12.0", "6.00"], ["2026-04", "8.0", "4.00"]]
+    assert "GPU-hours" not in dict(page.context["figures"])
+    assert [row[-1] for row in cells(bills.context["lines"])] == ["1.00", "3.00"]
+    assert [row[:2] for row in cells(bills.context["bills"])] == [["2026-04", "4.00"]]
+    assert [row[0] for row in cells(runs.context["runs"]) + cells(names.context["aliases"])] == [
+        "1",
+        "old-geo",
     ]
-    assert [row[-1] for row in cells(page.context["lines"])] == ["1.00", "3.00"]
-    assert [row[0] for name in ("runs", "aliases") for row in cells(page.context[name])] == ["1", "old-geo"]
     assert MARKUP not in admin_client.get("/admin/group/", {"name": MARKUP}).text
     assert admin_client.get("/admin/group/", {"name": "nobody"}).status_code == 404
 

@@ -79,5 +79,8 @@ def test_credits_and_balances_reach_pages_and_exports(run, admin_client):
     page = admin_client.get(f"/admin/accounting/closing/{closed.pk}/change/").text
     assert re.search("Charges.*80.00.*Credits.*-60.00.*Adjustments.*0.00.*Due.*20.00", page, re.DOTALL)
     assert "else the Unix group" in page
-    for address in ("/admin/group/?name=geo", f"/admin/accounting/allocation/{award.pk}/change/"):
+    for address in (
+        "/admin/group/?name=geo&tab=allocations",
+        f"/admin/accounting/allocation/{award.pk}/change/",
+    ):
         assert "Left of the allocations (units)" in admin_client.get(address).text

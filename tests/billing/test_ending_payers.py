@@ -112,7 +112,10 @@ def test_the_groups_page_says_it(grant, client, admin_client):
     client.force_login(User.objects.get(username="pi"))
     page = client.get("/admin/group/?name=geo").text
     assert ENDS in page and "secretlab" not in page
-    assert "Fallback payer, for what the shares leave" in admin_client.get("/admin/group/?name=geo").text
+    assert (
+        "Fallback payer, for what the shares leave"
+        in admin_client.get("/admin/group/?name=geo&tab=bills").text
+    )
 
 
 def test_a_budgets_mail_reaches_the_fallback_payer_of_the_other_clusters(grant):

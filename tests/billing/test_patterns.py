@@ -109,7 +109,10 @@ def test_space_goes_to_the_groups_that_fit_and_a_leader_reads_no_pattern(labs, c
     client.force_login(user := User.objects.create_user("pi", is_staff=True))
     for group in GROUPS[:2]:
         appoint(leader=GroupLeader(user=user, group=group))
-    free, paid = (client.get(f"/admin/group/?name={group}").text for group in GROUPS[:2])
+    free, paid = (
+        "".join(client.get(f"/admin/group/?name={group}&tab={tab}").text for tab in ("overview", "storage"))
+        for group in GROUPS[:2]
+    )
     assert (
         "some groups" in free
         and "Free tier" in free

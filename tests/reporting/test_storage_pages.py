@@ -18,6 +18,10 @@ from tests.storage.support import TB, picture
 pytestmark = pytest.mark.django_db
 
 
+def tabs(client, group):
+    return "".join(client.get(f"/admin/group/?name={group}&tab={tab}").text for tab in ("storage", "bills"))
+
+
 def ago(days):
     return str(timezone.localdate() - timedelta(days))
 
@@ -74,7 +78,7 @@ def test_each_figure_is_held_against_its_own_quota(admin_client, client):
     assert near(client) == [part, member]
     own = client.get("/api/v1/storage/?filesystem=work").json()["filesystems"]
     assert own == [{"filesystem": "work", "last_picture_date": ago(1), "age_days": 1, "used_bytes": TB}]
-    for address in ("/admin/", "/admin/storage/", "/admin/group/?name=geo"):
+    for address in ("/admin/", "/admin/storage/", "/admin/group/?name=geo&tab=storage"):
         assert "77.00 TB" not in (page := client.get(address).text) and "1.00 TB" in page
 
 
@@ -120,7 +124,8 @@ def test_what_has_only_storage_is_found_and_has_a_page(admin_client):
     Fee.objects.create(group="geo", description="A node", amount=7, per="month", first_date=ago(9))
 
     page = admin_client.get("/admin/search/?q=geo", follow=True).text
-    assert all(text in page for text in ("Group geo", "2.00 TB", "5 TB", "40 a year", "7 a month"))
+    assert "Group geo" in page and "<strong>3.00 TB</strong> left of 5.00 TB free" in page
+    assert all(text in tabs(admin_client, "geo") for text in ("2.00 TB", "5 TB", "40 a year", "7 a month"))
     assert admin_client.get("/admin/search/?q=scratch").url == "/admin/storage/?filesystem=scratch"
     assert admin_client.get("/admin/search/?q=ada").url == "/admin/storage/?user=ada&by=filesystem"
     annual = text_of(admin_client.get(f"/api/v1/annual-report/?period={ago(0)[:4]}"))
@@ -147,6 +152,6 @@ def test_a_leader_sees_their_groups_space_and_fees_and_no_others(client):
         StorageAllocation.objects.create(group=group, size=size * TB, first_date=ago(9))
         Fee.objects.create(group=group, description=f"Node {size}", amount=5, per="year", first_date=ago(9))
     client.force_login(leader("geo"))
-    page = client.get("/admin/group/?name=geo").text
+    page = tabs(client, "geo")
     assert [text in page for text in ("17 TB", "Node 17", "19 TB", "Node 19")] == [True, True, False, False]
-    assert "Node 19" not in client.get("/admin/group/?name=bio").text
+    assert "Node 19" not in tabs(client, "bio")

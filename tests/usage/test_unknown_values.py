@@ -37,7 +37,7 @@ def test_nothing_measured_is_unknown_everywhere(admin_client, file):
     for found in (report("--measure all"), admin_client.get(address).json()):
         assert unknown(found["rows"] + found["totals"], keys) == [keys, keys]
     assert unknown(csv_rows(admin_client.get(f"{address}&format=csv")), keys) == [keys]
-    figures = dict(admin_client.get("/admin/group/?name=geo").context["figures"])
+    figures = dict(admin_client.get("/admin/group/?name=geo&tab=usage").context["figures"])
     assert [text for name, text in figures.items() if name.startswith(("Idle", "Cost of waste"))] == [
         "–",
         "–",

@@ -82,7 +82,7 @@ def on_first_page(request: HttpRequest) -> Context | None:
 
 def of_group(request: HttpRequest, name: str) -> Context:
     """Return what a group holds, its last twelve months, and the space and fees that the user may see."""
-    storage, today, found = LoadedStorage(), timezone.localdate(), _space_and_fees(request, name)
+    storage, today, found = LoadedStorage(), timezone.localdate(), space_and_fees(request, name)
     if not storage.known_to([name]):
         return found
     span = Period(months_later(today, -11), months_later(today, 1))
@@ -120,8 +120,8 @@ def _ungrouped(found: Standing, user: AnyUser) -> Shown:
     return shown(table, {"remedy": alias}, limit=_LISTED)
 
 
-def _space_and_fees(request: HttpRequest, name: str) -> Context:
-    tables, terms = [], texts(fee=f"Fee ({settings.CURRENCY})", first_date="From", last_date="To")
+def space_and_fees(request: HttpRequest, name: str) -> Context:
+    tables, terms = {}, texts(fee=f"Fee ({settings.CURRENCY})", first_date="From", last_date="To")
     # A leader may open neither list, but sees the group's other allocations and what it is billed.
     if may_view(request, StorageAllocation) or may_view(request, Allocation):
         rows = [
@@ -135,9 +135,9 @@ def _space_and_fees(request: HttpRequest, name: str) -> Context:
             if row.is_for(name)
         ]
         columns = [*texts(size="Size", holder="For", filesystem="File system"), *terms]
-        tables.append(Table("Storage allocations", columns, rows))
+        tables["spaces"] = Table("Storage allocations", columns, rows)
     if may_view(request, Fee) or may_view(request, StatementLine):
         own = Fee.objects.filter(group=name)
         rows = [vars(row) | {"fee": row.quote} for row in own]
-        tables.append(Table("Fees", [*texts(description="For"), *terms], rows))
-    return {"tables": [shown(table) for table in tables if table.rows]}
+        tables["fees"] = Table("Fees", [*texts(description="For"), *terms], rows)
+    return {key: shown(table) for key, table in tables.items() if table.rows}

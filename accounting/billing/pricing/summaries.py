@@ -100,6 +100,10 @@ class RememberingPricing(Pricing):
     def is_settled(self, month: date) -> bool:
         return self.key(Interval.MONTH.around(month)) in self._settled
 
+    def is_unchanged(self) -> bool:
+        """Tell whether the data are still those that the keys were made from."""
+        return self._stamps == self._read_stamps()
+
     def settled(self, month: date) -> SettledMonth:
         """Return the row to save along with the statements that bill the month's last difference."""
         days = Interval.MONTH.around(month)
@@ -125,7 +129,7 @@ class RememberingPricing(Pricing):
 
         def is_worth_keeping() -> bool:
             # An import that has ended meanwhile may be in the summary only in part.
-            return days.first_date.replace(day=1) in self._stamps and self._stamps == self._read_stamps()
+            return days.first_date.replace(day=1) in self._stamps and self.is_unchanged()
 
         if days not in self._summaries:
             key = self.key(days)
