@@ -171,7 +171,7 @@ class BillTables:
         table = self.statements()
         rows = [
             {**row, "centre": f"{row['cost_centre']} {row['name']}".strip()}
-            | {"number": f"{row['number'] or 'Draft'}{' (correction)' * (row['kind'] == 'correction')}"}
+            | {"number": f"{capfirst(row['number'])}{' (correction)' * (row['kind'] == 'correction')}"}
             for row in table.rows
         ]
         texts = [Column("number", "Statement"), Column("period", "Month"), Column("centre", "Cost centre")]
@@ -265,7 +265,7 @@ def payers_table(paying: Sequence[Paying]) -> Table:
 def _heading_data(heading: Heading) -> _Row:
     month = f"{heading.month:%Y-%m}"
     return {
-        "number": heading.number or None,
+        "number": heading.number or "draft",
         "period": month,
         "cost_centre": heading.code,
         "name": heading.name,
