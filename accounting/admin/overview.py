@@ -7,8 +7,9 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
-from accounting.access.visibility import VIEW_REPORTS, Visibility
+from accounting.access.visibility import VIEW_REPORTS, Visibility, acts_for
 from accounting.admin.base import days, link, may_view, with_remedies
+from accounting.admin.billing import drafts
 from accounting.admin.reports import storage
 from accounting.admin.requests import asking
 from accounting.admin.tables import budgets_table, shown, usage_charts
@@ -45,6 +46,7 @@ def context(request: HttpRequest) -> dict[str, object]:
     now, visibility = timezone.now(), Visibility.of(request.user)
     found: dict[str, object] = {"visibility": visibility, "led": sorted(visibility.groups or ())}
     found["requests"] = asking.on_first_page(request)
+    found["drafts"] = drafts.awaiting(request, acts_for(request.user))
     if not visibility.is_limited:
         found |= {"health": _health(request, now), "is_empty": not Run.objects.exists()}
         found["steps"] = _steps(request)

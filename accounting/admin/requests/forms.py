@@ -130,6 +130,8 @@ class ApprovingForm(_Form):
                 coerce=int,
                 widget=forms.CheckboxSelectMultiple,
             )
+        if request.line:
+            self.fields["amount"].help_text = "The credit. Leave it empty if you have mended the cause."
         self.fields["answer"] = _text("Remark", required=False, help_text="The group’s leaders read it.")
 
     def terms(self) -> dict[str, Any]:

@@ -27,8 +27,10 @@ from accounting.api.base import (
 from accounting.api.rules.base import Conflict, NamingSerializer, refusing
 from accounting.billing.models import GroupRequest, StorageAllocation
 from accounting.billing.models.requests import LONGEST_TEXT
+from accounting.billing.models.reviews import restored
 from accounting.billing.requests import allocations, asking, deciding
 from accounting.billing.requests.kinds import ASKINGS, OFFERED
+from accounting.billing.reviews.data import drafted_line
 from accounting.common.locks import one_writer
 from accounting.usage.filter_fields import GroupFilter
 from scheduler.filters import StrictFilterSet
@@ -56,17 +58,21 @@ def _runs() -> serializers.ListField:
 class GroupRequestSerializer(NamingSerializer):
     kind = serializers.ChoiceField(GroupRequest.Kind.choices, help_text="A dispute is made at its draft.")
     description = serializers.SerializerMethodField()
+    line = serializers.SerializerMethodField(help_text="A dispute's line, as the draft had it.")
     shares, runs = _shares(), _runs()
 
     class Meta:
         model = GroupRequest
         fields = ["id", "group", "kind", "description", "reason", *asking.DETAILS, *_DECIDED]
-        read_only_fields = [*_DECIDED, "line"]
+        read_only_fields = _DECIDED
         # Another group's allocation gets the same answer as one that doesn't exist.
         extra_kwargs = {"allocation": {"error_messages": {"does_not_exist": allocations.NOT_THEIRS}}}
 
     def get_description(self, row: GroupRequest) -> str:
         return ASKINGS[row.kind].describe(row)
+
+    def get_line(self, row: GroupRequest) -> dict[str, Any] | None:
+        return drafted_line(restored(row.line)) if row.line else None
 
     def validate_kind(self, kind: str) -> str:
         if ASKINGS.get(kind) not in OFFERED:

@@ -106,13 +106,17 @@ def issued(group: str, among: QuerySet[StatementLine]) -> list[BillLine]:
     return [BillLine(headings[each.statement_id], _told(each, reasons[each.statement_id])) for each in lines]
 
 
-def _so_far(group: str, month: Period, today: date) -> GroupBill:
-    rules = Rules.current()
+def pricing_for(group: str, rules: Rules) -> Pricing:
+    """Return a pricing that reads only the usage which bears on a group's lines."""
     groups, centres = drawing_with([group], rules)
     pots = [a for a in rules.allocations if a.every_group or a.group in groups or a.cost_centre_id in centres]
     own = replace(rules, allocations=pots)
     compute = Compute(own, usage.Stored(own, among=usage.members(own, groups)))
-    pricing = Pricing(own, compute, Storage(own, groups=groups))
+    return Pricing(own, compute, Storage(own, groups=groups))
+
+
+def _so_far(group: str, month: Period, today: date) -> GroupBill:
+    pricing = pricing_for(group, rules := Rules.current())
     priced, lines = pricing.so_far(month, today=today), []
     for key, line in priced.lines.items():
         if group and key.group == group and (line.amount_minor or not is_one_off(key)):

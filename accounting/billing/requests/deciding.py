@@ -17,6 +17,7 @@ from accounting.billing.models import GroupRequest
 from accounting.billing.requests import effects, mail
 from accounting.billing.requests.base import Asking, Granted, Terms
 from accounting.billing.requests.kinds import ASKINGS
+from accounting.billing.rules.snapshots import Rules
 
 DECIDE = "accounting.decide_grouprequest"
 Status = GroupRequest.Status
@@ -74,9 +75,8 @@ def approve(
     _check(request, who)
     asking, given = ASKINGS[request.kind], asked_terms(request) | dict(terms or {})
     errors = {name: "This kind of request has none." for name in given if name not in asking.terms}
-    if errors := errors | {
-        name: "This is needed." for name in needed_terms(asking) if given[name] in (None, [])
-    }:
+    errors |= {name: "This is needed." for name in needed_terms(asking) if given[name] in (None, [])}
+    if errors:
         raise ValidationError(errors)
 
     def make() -> Granted:
@@ -85,7 +85,7 @@ def approve(
         return asking.grant(settle(request, Status.APPROVED, by=_name(who), answer=answer), given)
 
     with lock_for(request), transaction.atomic():
-        before = effects.OpenMonths(request.group, today=timezone.localdate()) if dry_run else None
+        before = Rules.current() if dry_run else None
         outcome = applying.apply(
             Change(asking.models, make),
             user=None if isinstance(who, str) else who,
@@ -95,14 +95,18 @@ def approve(
             force=force,
             forced_by=_name(who),
         )
-        if before:
-            tried = replace(outcome.result, open_effect=before.effect_since())
+        after = before and Rules.current()
+        if dry_run:
             transaction.set_rollback(True)
-            return replace(outcome, result=tried)
-        request.refresh_from_db()
-        closed = effects.on_closed_months(outcome.effect, request.group)
-        request.granted = " ".join([f"{capfirst(outcome.result.text)}.", *closed])
-        request.save(update_fields=["granted"])
+        else:
+            request.refresh_from_db()
+            closed = effects.on_closed_months(outcome.effect, request.group)
+            request.granted = " ".join([f"{capfirst(outcome.result.text)}.", *closed])
+            request.save(update_fields=["granted"])
+    if before and after:
+        # Pricing takes long, and no writer need wait for it.
+        effect = effects.on_open_months(request.group, before, after, today=timezone.localdate())
+        return replace(outcome, result=replace(outcome.result, open_effect=effect))
     mail.tell_soon(request)
     return outcome
 

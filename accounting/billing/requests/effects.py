@@ -1,14 +1,15 @@
 """What an approval does to the bills of its own group."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date
 from decimal import Decimal
 
 from accounting.billing import money
-from accounting.billing.bills.lines import group_bill
+from accounting.billing.bills.lines import pricing_for
 from accounting.billing.closing.months import next_month
 from accounting.billing.currency import site_currency
-from accounting.common.periods import DAY, Interval, Period, months_later
+from accounting.billing.rules.snapshots import Rules
+from accounting.common.periods import Interval, Period, months_later
 from accounting.common.tables import Column, Table
 
 # A site that closes no months is not to price years for each request.
@@ -27,29 +28,23 @@ def on_closed_months(effect: Table, group: str) -> list[str]:
     ]
 
 
-class OpenMonths:
-    """What each payer owes so far for a group's latest months that are not closed."""
-
-    def __init__(self, group: str, *, today: date) -> None:
-        self._group, self._today = group, today
-        self._amounts = defaultdict[tuple[str, str], Decimal](Decimal)
-        first = max(
-            months_later(today, 1 - _MOST_OPEN_MONTHS), (next_month() or Period(date.min, today)).first_date
-        )
-        for month in Period(first, max(first, today + DAY)).split(Interval.MONTH):
-            for heading, line in group_bill(
-                group, Interval.MONTH.around(month.first_date), today=today
-            ).lines:
-                self._amounts[f"{month.first_date:%Y-%m}", heading.code] += line.amount
-
-    def effect_since(self) -> Table:
-        before, after = self._amounts, OpenMonths(self._group, today=self._today)._amounts
-        currency = site_currency()
-        columns = [Column("month", "Month"), Column("cost_centre", "Cost centre")]
-        columns.append(Column("amount", f"Change ({currency})", money.places(currency)))
-        rows = [
-            {"month": month, "cost_centre": code, "amount": amount}
-            for month, code in sorted({*before, *after})
-            if (amount := after[month, code] - before[month, code])
-        ]
-        return Table("Effect on the group’s open months, so far", columns, rows)
+def on_open_months(group: str, before: Rules, after: Rules, *, today: date) -> Table:
+    """Return what other rules change in what each payer owes so far for a group's latest open months."""
+    first, following = months_later(today, 1 - _MOST_OPEN_MONTHS), next_month()
+    first = max(first, following.first_date) if following else first
+    amounts = Counter[tuple[str, str]]()
+    for sign, rules in ((-1, before), (1, after)):
+        pricing = pricing_for(group, rules)
+        for month in Period(first, max(first, months_later(today, 1))).split(Interval.MONTH):
+            for key, line in pricing.so_far(month, today=today).lines.items():
+                if key.group == group:
+                    code = pricing.payers.centres[key.cost_centre_id].code
+                    amounts[f"{month.first_date:%Y-%m}", code] += sign * line.amount_minor
+    change = Column("amount", f"Change ({after.currency})", money.places(after.currency))
+    rows = [
+        {"month": month, "cost_centre": code, "amount": money.from_minor(amount, after.currency)}
+        for (month, code), amount in sorted(amounts.items())
+        if amount
+    ]
+    columns = [Column("month", "Month"), Column("cost_centre", "Cost centre"), change]
+    return Table("Effect on the group’s open months, so far", columns, rows)

@@ -38,7 +38,7 @@ def tell(request: GroupRequest, *, now: datetime) -> list[str]:
     told = set(
         request.mails.filter(status=request.status, partly_sent_to=[]).values_list("to_finance", flat=True)
     )
-    failures = []
+    failures, kind = [], request.get_kind_display().lower()
     for to_finance in sorted({False, True} - told):
         try:
             send_once(
@@ -46,7 +46,7 @@ def tell(request: GroupRequest, *, now: datetime) -> list[str]:
                 {"request": request, "status": request.status, "to_finance": to_finance},
                 {"sent_at": now},
                 recipients=_finance() if to_finance else addresses.of_leaders(request.group),
-                subject=f"{request} of group {request.group}: {request.get_kind_display().lower()}, {request.status}",
+                subject=f"{request} of group {request.group}: {kind}, {request.status}",
                 body=_body(request, to_finance=to_finance),
             )
         except (OSError, ValueError) as error:
