@@ -37,7 +37,7 @@ def deputies_page(request: HttpRequest) -> HttpResponse:
     if "remove" in request.POST:
         for deputy in (each for each in named if str(each.pk) == request.POST["remove"]):
             warnings = deputies.remove(by=request.user, deputy=deputy)
-            return _done(request, f"{deputy.user} is no longer your deputy for {deputy.group}.", warnings)
+            return _done(request, f"You have removed {deputy.user} as a deputy for {deputy.group}.", warnings)
         return _done(request, "That deputy has been removed already.", [])
     form: Any = DeputyForm(request.POST or None, initial={"group": request.GET.get("group")})
     form.fields["group"].choices = [(each, each) for each in groups]
@@ -45,7 +45,7 @@ def deputies_page(request: HttpRequest) -> HttpResponse:
         group, login = form.cleaned_data["group"], form.cleaned_data["user"]
         try:
             _, warnings = deputies.name(by=request.user, group=group, login=login)
-            return _done(request, f"{login} is now your deputy for {group}.", warnings)
+            return _done(request, f"You have named {login} a deputy for {group}.", warnings)
         except ValidationError as error:
             form.add_error(None, error)
     return page(

@@ -12,6 +12,7 @@ from accounting.billing.allocations.outlook import as_texts
 from accounting.people import own, own_balance
 from accounting.reporting.storage.render import own_tiles
 from accounting.reporting.summaries import figures, usage_by_month
+from accounting.slurm import notices
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import CORE_SECONDS
 from accounting.usage.runs.queries import SORTS, runs_with_ids, sorted_runs
@@ -38,7 +39,6 @@ def own_page(request: HttpRequest) -> HttpResponse:
     runs = own.own_runs(request.user).order_by("-counted_until", "-pk")
     runs = sorted_runs(runs, sort) if sort in SORTS else runs
     paged = Paginator(runs.values_list("pk", flat=True), _RUNS_A_PAGE).get_page(request.GET.get("page"))
-    standing = own_balance.of_groups(found.groups, now=now)
     amounts = ("runs", "core_seconds", "gpu_seconds")
     keys = (*amounts, *found.whole.query.measures)
     return page(
@@ -52,8 +52,8 @@ def own_page(request: HttpRequest) -> HttpResponse:
         months=shown(usage_by_month(found.monthly, amounts)),
         # Tiles, since a phone has no room for a table's columns.
         balances=list(zip(as_texts(found.balances), found.balances, strict=True)),
-        limits=standing["limits"],
-        stops=standing["stops"],
+        limits=own_balance.limits(found.groups, now=now),
+        stops=notices.stops(found.groups, today=timezone.localdate(now)),
         token_name=f"hpcbalance {timezone.localtime(now):%Y-%m-%d %H:%M:%S}",
         storage=own_tiles(found.storage),
         page=paged,

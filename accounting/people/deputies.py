@@ -81,7 +81,7 @@ def _gains_only_the_group(user: User, role: Group) -> bool:
 
 def _tell(deputy: GroupLeader, event: str, text: str) -> list[str]:
     if not deputy.user.email:
-        return [f"{deputy.user} has no e-mail address here, so tell them yourself."]
+        return [f"There is no e-mail address for {deputy.user}, so tell them yourself."]
     subject = printable(f"{event} for the group {deputy.group}")
     try:
         mail.send_message(recipients=[deputy.user.email], subject=subject, body=f"{subject}. {text}\n")

@@ -139,7 +139,9 @@ def safe(text: object) -> str:
 
 
 def number(value: Any) -> str:
-    return "-" if value is None else f"{Decimal(value):,f}"
+    """Spell a figure to two places, unless that would make it look like nothing."""
+    figure = Decimal(value)
+    return f"{figure if 0 < figure < 0.01 else round(figure, 2):,f}"
 
 
 def hours(seconds: int) -> str:
@@ -191,7 +193,7 @@ def as_lines(data: Any) -> Iterator[str]:
         [
             (
                 *(", ".join(each["place"]), size(each["used_bytes"]), size(each["quota_bytes"] or None)),
-                *(each["percent"], number(each["files"])),
+                *(each["percent"], None if each["files"] is None else f"{each['files']:,}"),
             )
             for each in data["storage"]
         ],
@@ -202,7 +204,7 @@ def as_lines(data: Any) -> Iterator[str]:
         [
             (
                 *(each["job_id"], each["name"][:24], each["cluster"], each["group"], each["date"]),
-                *(number(each["units"]), hours(each["core_seconds"])),
+                *(each["units"] and number(each["units"]), hours(each["core_seconds"])),
                 hours(each["gpu_seconds"]) if each["gpu_seconds"] else None,
             )
             for each in data["runs"]

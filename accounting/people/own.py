@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
 
+import polars as pl
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -54,9 +55,13 @@ def own_storage(user: AnyUser, *, today: date) -> list[Row]:
     namesakes = Owner.objects.filter(user=login).exclude(cluster__in=open_clusters())
     if not storage.is_loaded or login == NO_NAME or namesakes.exists():
         return []
-    query = UsageQuery(filters={"user": [login]})
+
+    def of_everybody() -> list[pl.DataFrame]:
+        with_users = ((each, each.users) for each in storage.filesystems if each.users)
+        return [figures_today(storage, each, rows, UsageQuery(), today) for each, rows in with_users]
+
     figures = (
-        figures_today(storage, each, each.users, query, today) for each in storage.filesystems if each.users
+        each.filter(user=login) for each in storage.remembered(("users' figures", today), of_everybody)
     )
     return [row for frame in figures for row in listed(frame.sort("mountpoint", "owner", "part"))]
 

@@ -49,14 +49,14 @@ def report(user: AnyUser, *, now: datetime, runs: int) -> Row:
     return {
         "user": user.get_username(),
         "date": today,
-        **of_groups(own.own_groups(user, today=today), now=now),
+        **_of_groups(own.own_groups(user, today=today), now=now),
         "storage": [{name: row[name] for name in fields} for row in storage],
         "days": RECENT_DAYS,
         "runs": _costliest(user, now, runs) if runs else [],
     }
 
 
-def of_groups(groups: set[str], *, now: datetime) -> dict[str, list[Row]]:
+def _of_groups(groups: set[str], *, now: datetime) -> dict[str, list[Row]]:
     """Return these groups' `balances`, `limits` and `stops`.
 
     Thousands of logins ask, so all groups are worked out together and kept. A load, or a change of an
@@ -82,15 +82,25 @@ def _of_all_groups(now: datetime) -> dict[str, dict[str, list[Row]]]:
         row = {"name": shown["allocation"], "from": shown["from"], "to": shown["to"]}
         row |= _figures(each, "allocated", "used", "left", "beyond") | {"is_complete": not each.missing}
         add("balances", each.pot.group, row)
-    running = Budget.objects.filter(is_limit=True, first_date__lte=today, last_date__gte=today)
-    for status in statuses(running.exclude(group=""), now=now):
-        row = {"from": status.budget.first_date, "to": status.budget.last_date}
-        row |= _figures(status, "limit", "spent", "left") | {"is_complete": status.is_complete}
-        add("limits", status.budget.group, row)
-    for group, sentences in notices.stops(KnownNames().job_groups(), today=today).items():
+    groups = KnownNames().job_groups()
+    for row in limits(groups, now=now):
+        add("limits", row["group"], row)
+    for group, sentences in notices.stops(groups, today=today).items():
         for sentence in sentences:
             add("stops", group, {"text": sentence})
     return {part: dict(rows) for part, rows in found.items()}
+
+
+def limits(groups: set[str], *, now: datetime) -> list[Row]:
+    """Return these groups' running limits. What is spent beyond one is only their leaders' business."""
+    today = timezone.localdate(now)
+    running = Budget.objects.filter(is_limit=True, first_date__lte=today, last_date__gte=today)
+    return [
+        {"group": each.budget.group, "from": each.budget.first_date, "to": each.budget.last_date}
+        | _figures(each, "limit")
+        | {"left": f"{max(each.left, 0 * each.limit):f}", "is_complete": each.is_complete}
+        for each in statuses((each for each in running if each.group in groups), now=now)
+    ]
 
 
 def _figures(source: Balance | Status, *names: str) -> Row:
