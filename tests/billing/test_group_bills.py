@@ -128,7 +128,7 @@ def test_an_open_month_is_a_draft_up_to_today_without_waived_runs(file):
 
 
 @pytest.mark.full
-def test_renamed_and_merged_groups_and_corrections_which_belong_to_the_month_before_them(file):
+def test_renamed_and_merged_groups_and_corrections_which_belong_to_the_month_before_them(file, client):
     two_months(file)
     must("renamegroup", "geo", "earth", "--force")
     load(file(sacct(run(9, "03-21", 2, "bob"))))
@@ -147,6 +147,15 @@ def test_renamed_and_merged_groups_and_corrections_which_belong_to_the_month_bef
     must("correct", "--reason=Both", "--force")
     assert StatementLine.objects.filter(group="earth", reason="bio has the rest").exists()
     assert {line.reason for _, line in bill("2026", "earth").lines} == {"", "A typo"}
+    appoint(leader=GroupLeader(user=(leader := User.objects.create_user("lead")), group="earth"))
+    client.force_login(leader)
+    line = StatementLine.objects.filter(reason="bio has the rest", group="earth").first()
+    first = StatementLine.objects.filter(source="fee", usage_month=line.usage_month).first()
+    pages = [f"/admin/accounting/statementline/{line.pk}/change/", "/api/v1/statement-lines/"]
+    pages.append(f"/api/v1/statement-lines/{first.pk}/adjustments/")
+    answers = [client.get(page) for page in pages]
+    assert [(each.status_code, "bio has" in each.text) for each in answers] == [(200, False)] * 3
+    assert "A typo" in answers[1].text
 
 
 def test_who_pays_from_today_with_parts_the_fallback_payer_and_gaps(file):

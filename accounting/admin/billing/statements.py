@@ -206,7 +206,7 @@ class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
         return f"{line.amount:,} {line.currency}"
 
     def detail(self, request: HttpRequest, obj: StatementLine) -> HttpResponse:
-        history = list(tracing.related_lines(obj).filter(pk__in=self.get_queryset(request).values("pk")))
+        history = list(visible_lines(tracing.related_lines(obj), Visibility.of(request.user)))
         rows, as_table = behind(obj, request)
         page = Paginator(rows, RUNS_A_PAGE).get_page(request.GET.get("page"))
         targets = [

@@ -169,4 +169,5 @@ class StatementLineViewSet(PagingViewSet):
     def adjustments(self, request: Request, pk: int) -> Response:
         """The lines of later statements that correct this one."""
         line = self.get_object()
-        return self._page(tracing.related_lines(line).filter(statement__gt=line.statement_id))
+        later = tracing.related_lines(line).filter(statement__gt=line.statement_id)
+        return self._page(visible_lines(later, Visibility.of(request.user)))

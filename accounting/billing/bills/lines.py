@@ -16,18 +16,12 @@ from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
 from accounting.billing.closing import adjustments
 from accounting.billing.closing.issuing import Draft, line_order
-from accounting.billing.models import Cause, Closing, Statement, StatementLine
+from accounting.billing.models import Closing, Statement, StatementLine
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import drawing_with
 from accounting.billing.rules.naming import lines_of
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
-
-# With any other cause, what staff typed may be about a cost centre, or the group that a charge has moved to.
-_TOLD = {
-    *(Cause.USAGE, Cause.PICTURES, Cause.REPRICING, Cause.WEIGHTS, Cause.WAIVER),
-    *(Cause.POLICY, Cause.RATE, Cause.FILESYSTEM, Cause.UNLOCKED),
-}
 
 
 class Heading(NamedTuple):
@@ -132,10 +126,5 @@ def _payer(statement: Statement) -> tuple[int, str, str]:
 
 
 def _told(line: StatementLine, of_correction: str = "") -> StatementLine:
-    """Take off the reasons that may be about somebody else.
-
-    A correction's own is meant for a whole cost centre, and other groups can move a shared pot's credit.
-    """
-    reasons = line.reason.split("; ") if _TOLD.issuperset(line.causes) and not line.is_credit else []
-    line.reason = "; ".join(each for each in reasons if each not in of_correction)
+    line.reason = line.reason_for_its_group(of_correction)
     return line

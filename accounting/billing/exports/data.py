@@ -102,7 +102,7 @@ def line_data(line: StatementLine) -> dict[str, object]:
 def _why(line: StatementLine) -> dict[str, object]:
     return {
         "cause": ", ".join(line.causes),
-        "reason": line.reason or None,
+        "reason": line.shown_reason or None,
         "corrects": line.corrects or None,
         "old_price": _number(line.old_price),
     }

@@ -19,6 +19,12 @@ from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 from scheduler.models.fields import FreeTextField, NameField
 
+# With any other cause, what staff typed may be about a cost centre, or the group that a charge has moved to.
+_TOLD = {
+    *(Cause.USAGE, Cause.PICTURES, Cause.REPRICING, Cause.WEIGHTS, Cause.WAIVER),
+    *(Cause.POLICY, Cause.RATE, Cause.FILESYSTEM, Cause.UNLOCKED),
+}
+
 
 class Issued(Exception):
     """The error for an attempt to change an issued closing, statement or line."""
@@ -377,6 +383,20 @@ class StatementLine(Final):
             return f"{self.unit}s"
         return "units" if self.resource in ("", Resource.UNIT) else "hours"
 
+    def reason_for_its_group(self, of_correction: str) -> str:
+        """Return the reasons without those that may be about somebody else.
+
+        A correction's own is meant for a whole cost centre, and other groups can move a shared pot's credit.
+        """
+        reasons = self.reason.split("; ") if _TOLD.issuperset(self.causes) and not self.is_credit else []
+        return "; ".join(each for each in reasons if each not in of_correction)
+
+    @property
+    def shown_reason(self) -> str:
+        """Return the reason for whoever the line was fetched for. `visible_lines` marks a leader's."""
+        of_correction = vars(self).get("withheld")
+        return self.reason if of_correction is None else self.reason_for_its_group(of_correction)
+
     @property
     def explanation(self) -> str:
         """Say what an adjustment corrects, why, and at which prices."""
@@ -392,7 +412,7 @@ class StatementLine(Final):
                 f"{billed} {self.units} were billed at {plain(self.old_price)}, "
                 f"and now cost {plain(self.price)} each"
             )
-        sentences.append(self.reason and f"Reason: {self.reason.rstrip('.')}")
+        sentences.append(self.shown_reason and f"Reason: {self.shown_reason.rstrip('.')}")
         return " ".join(f"{each}." for each in sentences if each)
 
     @property

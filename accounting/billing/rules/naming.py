@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, Q, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce
 from django.http import QueryDict
 from simple_history.utils import bulk_update_with_history
 
@@ -127,4 +128,8 @@ def lines_of(groups: Collection[str]) -> Q:
 
 
 def visible_lines(lines: QuerySet[StatementLine], visibility: Visibility) -> QuerySet[StatementLine]:
-    return lines if visibility.groups is None else lines.filter(lines_of(visibility.groups))
+    """Keep the lines that a user may see, and mark a leader's with the reason that is not for them."""
+    if visibility.groups is None:
+        return lines
+    withheld = Coalesce("statement__correction__reason", Value(""), output_field=TextField())
+    return lines.filter(lines_of(visibility.groups)).annotate(withheld=withheld)
