@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounting.access.granting import appoint
 from accounting.models import Budget, BudgetAlert, CostCentre, GroupLeader, OrgUnit, Placement, UnitHead
+from accounting.usage.groups.renames import Renames
 from tests.access.world import person
 from tests.billing.support import job
 from tests.imports.support import load, sacct
@@ -107,3 +108,12 @@ def test_only_finance_marks_a_limit_and_neither_a_head_nor_a_leader_without_the_
     lead(client, "F")
     client.post(f"{ADMIN}add/", YEAR | {"group": "geo", "is_limit": "on", "email": "x@example.org"})
     assert [row["is_limit"] for row in client.get(API).json()["results"]] == [True]
+
+
+def test_a_leader_is_not_told_which_group_once_had_their_groups_name(client, monkeypatch):
+    monkeypatch.setattr(Renames, "earlier_bearer", lambda *arguments: "zzearlier")
+    lead(client, "N", "geo")
+    answers = [client.post(path, YEAR | {"group": "geo"}, follow=True).text for path in (API, f"{ADMIN}add/")]
+    assert len(stored()) == 2 and "zzearlier" not in str(answers)
+    lead(client, "F")
+    assert "zzearlier" in client.post(API, YEAR | {"group": "geo", "first_date": "2026-02-01"}).text

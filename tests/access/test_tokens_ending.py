@@ -94,3 +94,13 @@ def test_idempotency_keys_are_kept_for_30_days():
     with later(days=60):
         run("upkeep")
     assert IdempotencyKey.objects.count() == 1
+
+
+def test_only_its_user_is_reminded_of_a_token_for_own_figures():
+    holder("--own-only"), as_superuser()
+    User.objects.update(email="boss@example.org"), User.objects.filter(username="ada").update(email="")
+    with later(days=336):
+        assert run("upkeep") == "Reminders sent: 0."
+        User.objects.filter(username="ada").update(email="ada@example.org"), run("upkeep")
+    (message,) = mail.outbox
+    assert message.to == ["ada@example.org"] and "under Your usage" in message.body

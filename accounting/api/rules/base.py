@@ -93,7 +93,7 @@ class NamingSerializer(serializers.ModelSerializer[Any]):
 
     def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
         _, options = super().build_relational_field(field_name, relation_info)
-        slug = _NAMED_BY.get(relation_info.related_model, "pk")
+        slug = _NAMED_BY.get(relation_info.related_model, "id")
         return serializers.SlugRelatedField, options | {"slug_field": slug}
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
