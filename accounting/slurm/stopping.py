@@ -151,10 +151,14 @@ class Gate:
 
     @cached_property
     def _left(self) -> dict[str, Decimal]:
-        # With no day told apart, even today's figures come from the summaries that are kept.
-        return {
-            pot_name(each.pot): each.left for each in balances(on=self.today, since=self.today, by_day=-1)
-        }
+        holders = {each.cost_centre_id for each in self.tariffs.rules.allocations}
+        days = (self.today, self.today + DAY)
+        funders = (pk for group in self.groups for day in days for pk in self.tariffs.payers.funders(group, day))
+        # One group's own usage is quicker to price than the site's, but does not tell what a payer has left.
+        is_alone = len(self.groups) == 1 and holders.isdisjoint(funders)
+        # With no day told apart, even today's figures for the site come from the summaries that are kept.
+        found = balances(on=self.today, since=self.today, groups=self.groups if is_alone else None, by_day=-1)
+        return {pot_name(each.pot): each.left for each in found}
 
     @cached_property
     def _limits(self) -> list[Status]:

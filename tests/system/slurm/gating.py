@@ -105,7 +105,8 @@ def play(folder):
     facts["free_while_held"] = runs("dave", "-pscavenge")
     wait_until(lambda: state(waiting) != "PENDING None")
     facts["waiting"] = state(waiting)
-    facts["log"] = [line for line in Path("/srv/orion/log/slurmctld.log").open() if "hpcreport:" in line]
+    log = Path("/srv/orion/log/slurmctld.log").read_text()
+    facts["log"] = [line for line in log.splitlines() if "hpcreport:" in line]
     return facts
 
 
