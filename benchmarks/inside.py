@@ -3,7 +3,7 @@
 import io
 import re
 import time
-from datetime import date
+from datetime import date, timedelta
 
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -38,7 +38,7 @@ def set_up_centre(first, groups):
 
 def set_up_gate(accounts, groups):
     """Give each group its accounts, two pools, a payer and a limit. Every tenth payer has prepaid."""
-    day = {"first_date": date(timezone.localdate().year - 1, 1, 1)}
+    day = {"first_date": timezone.localdate() - timedelta(days=91)}
     set_weights(core="1", memory="0.25", gpu_types={"a100": "20", "t4": "5"}, gpu="5", combine="max", **day)
     set_weights(qos="high", factor="2", **day), set_weights(qos="low", factor="0.5", **day)
     for queue, price in (("", "0.05"), ("bigmem", "0.08"), ("scavenge", "0")):

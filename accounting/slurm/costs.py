@@ -13,6 +13,7 @@ from accounting.billing.charges.prices import GENERAL, PriceList
 from accounting.billing.charges.tariffs import COMPUTE, Tariffs
 from accounting.billing.lines import Accrual, LineKey
 from accounting.billing.models.prices import in_force
+from accounting.billing.models.tiers import tiers_in_force
 from accounting.billing.pricing.pots import Pot
 from accounting.usage.groups.owners import Scope
 from accounting.usage.resources import Resource
@@ -80,6 +81,10 @@ class Costs:
     def _here(self, rows: Sequence[Any]) -> list[Any]:
         return [row for row in rows if row.cluster_id in (None, self._cluster_id)]
 
+    def _has_dear_tier(self, rate_id: int) -> bool:
+        found = tiers_in_force(self._tariffs.rules.tiers, [self._tariffs.rates[rate_id]], self._day)
+        return any(tier.price for own in found.values() for tier in own)
+
     def _work_out(self, place: Place, classes: Classes) -> Cost:
         has_gpus = place.gpus != NO_GPUS
         scope = Scope(self._cluster_id, place.queue, place.qos, place.gpus if has_gpus else "")
@@ -91,8 +96,9 @@ class Costs:
         counted = {each.position: each for each in ({*held, Resource.UNIT} if has_units else held)}
         prices: list[dict[Resource, Fraction]] = [{} for _ in terms.prices]
         for own, booked in zip(prices, terms.prices, strict=True):
-            for _, column, hours, price, _ in booked:
-                if (resource := counted.get(column)) and hours * price:
+            for rate_id, column, hours, price, _ in booked:
+                # A tier can have a price where its rate has none.
+                if (resource := counted.get(column)) and hours and (price or self._has_dear_tier(rate_id)):
                     own[resource] = own.get(resource, 0) + hours * resource.per_hour * price
         shares = (*classes, ("", 100 - sum(percent for _, percent in classes)))
         names = ("", *(name for name, _ in classes)) if classes else GENERAL
@@ -101,8 +107,8 @@ class Costs:
         paying = {
             number
             for number, (_, percent) in enumerate(shares)
-            # What has no rate is unpriced, and a tier can have a price where its rate has none.
-            if percent > 0 and (prices[number] or not terms.prices[number] or terms.has_tiers)
+            # What has no rate is unpriced, which is not free.
+            if percent > 0 and (prices[number] or not terms.prices[number])
         }
         if not (has_units or self._rates):
             paying = set()

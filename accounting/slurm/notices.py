@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator
 from datetime import date
 
+from django.conf import settings
 from django.utils import timezone
 
 from accounting.billing.funding import Payers
 from accounting.billing.models import Budget
+from accounting.billing.rules.kinds import can_tell_slurm
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.tables import some
 from accounting.slurm import wording
@@ -31,8 +33,14 @@ def stops(groups: Collection[str], *, today: date) -> dict[str, list[str]]:
     return {group: sentences for group, sentences in found.items() if sentences}
 
 
-def of_opting_in(row: LimitedGroup, known: KnownNames) -> list[str]:
-    return stops([row.group], today=timezone.localdate()).get(row.group, [])
+def of_opting_in(row: LimitedGroup, known: KnownNames) -> Iterator[str]:
+    yield from stops([row.group], today=timezone.localdate()).get(row.group, [])
+    yield from _untold()
+
+
+def _untold() -> Iterator[str]:
+    if not can_tell_slurm():
+        yield "Slurm is not told: HPCREPORT_GATE_DIR is empty, and HPCREPORT_SOURCE_PROGRAMS lacks sacctmgr."
 
 
 def of_opting_in_all(row: SlurmGate, known: KnownNames) -> Iterator[str]:
@@ -49,6 +57,10 @@ def of_opting_in_all(row: SlurmGate, known: KnownNames) -> Iterator[str]:
                 "So is each account that has yet to run a job and has no allocation. "
                 "Finance can mark a group as billed afterwards."
             )
+    if row.all_groups:
+        yield from _untold()
+    if row.checks_time and not settings.GATE_DIR:
+        yield "No job's time is checked: HPCREPORT_GATE_DIR is not set."
 
 
 def of_billing_afterwards(row: BilledGroup, known: KnownNames) -> Iterator[str]:

@@ -153,7 +153,9 @@ class Gate:
     def _left(self) -> dict[str, Decimal]:
         holders = {each.cost_centre_id for each in self.tariffs.rules.allocations}
         days = (self.today, self.today + DAY)
-        funders = (pk for group in self.groups for day in days for pk in self.tariffs.payers.funders(group, day))
+        funders = (
+            pk for group in self.groups for day in days for pk in self.tariffs.payers.funders(group, day)
+        )
         # One group's own usage is quicker to price than the site's, but does not tell what a payer has left.
         is_alone = len(self.groups) == 1 and holders.isdisjoint(funders)
         # With no day told apart, even today's figures for the site come from the summaries that are kept.

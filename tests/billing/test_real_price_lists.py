@@ -3,13 +3,15 @@
 import json
 import re
 import shlex
+from datetime import date
 from itertools import count
 from pathlib import Path
 
 import pytest
 
 from accounting.billing.reconciling import disagreements
-from accounting.models import CostCentre, Issuer
+from accounting.models import Budget, CostCentre, Issuer
+from accounting.slurm.notices import stops
 from tests.billing.centre import close, funded, lines, ran, totals
 from tests.billing.issued import must
 from tests.billing.support import job
@@ -47,10 +49,20 @@ def used(on):
     return [float(each["used"]) for each in sorted(rows, key=lambda each: (each["allocation"], each["from"]))]
 
 
-def test_each_names_its_source_and_at_most_four_rules_are_not_expressed():
+def stopped(on, *groups):
+    """By group, the jobs that Slurm refuses."""
+    found = stops(groups, today=date.fromisoformat(on))
+    return {group: re.search("stopped for (.*?):", " ".join(texts))[1] for group, texts in found.items()}
+
+
+def cap(group, amount, last):
+    Budget.objects.create(group=group, limit=amount, is_limit=True, first_date="2026-01-01", last_date=last)
+
+
+def test_each_names_its_source_and_at_most_three_rules_are_not_expressed():
     texts = [path.read_text() for path in FILES]
     assert len(texts) == 8 and all("\n# Source: " in text for text in texts)
-    assert sum(text.count("# Not expressed:") for text in texts) <= 4
+    assert sum(text.count("# Not expressed:") for text in texts) <= 3
 
 
 def test_spend_tiers(file, take, settings):
@@ -107,6 +119,10 @@ def test_monthly_credit(file, take):
     assert totals(close("01")) == {"A": "44.00", "B": "500.00", "C": "118.00"}
     assert totals(close("02")) == {"A": "0.00"}
     assert used("2026-02-28") == [68, 10, 118]
+    assert stopped("2026-01-31", *accounts).keys() == {"pi-geo"}
+    cap("pi-geo-grant", 118, "2026-01-31")
+    assert stopped("2026-01-31", *accounts).keys() == {"pi-geo", "pi-geo-grant"}
+    assert not stopped("2026-02-01", *accounts)
 
 
 def test_storage_by_quota(file, take):
@@ -164,6 +180,10 @@ def test_node_hour_pools(file, take):
     ran(file, *cpu, *gpu), take("node-hour-pools")
     assert totals(close("01")) == {}
     assert used("2026-01-31") == [510 + 256 + 10 + 30, 256 + 4 + 12]
+    ran(file, on("cpu", 100, 100))
+    assert stopped("2026-01-31", "geo") == {
+        "geo": "jobs in any queue but gpu with any QOS but overrun on default"
+    }
 
 
 def test_priority_queues(file, take):
@@ -174,3 +194,7 @@ def test_priority_queues(file, take):
     ran(file, *cpu, *gpu, run(day, 100, 64), run(day, 100, 8, "lab", gpus="h100=1"))
     funded(file, "geo,A"), take("priority-queues")
     assert totals(close("01")) == {"A": "63.20"}
+    cap("geo", "63.21", "2026-12-31")
+    assert not stopped("2026-12-31", "geo")
+    cap("geo", "63.20", "2026-12-31")
+    assert stopped("2026-12-31", "geo") == {"geo": "jobs on default, except free ones"}

@@ -17,6 +17,7 @@ ELSEWHERE = {
     "quickstart": "tests/manual/test_tour.py::test_the_tour",
     "loadexample": "tests/system/test_installation.py::test_bin_start_keeps_the_example_apart",
     "restore": "tests/system/test_servers.py::test_a_site_moves_between_databases",
+    "slurmlimits --lua": "tests/system/slurm/test_gate.py::test_a_real_slurm_refuses",
     "slurmlimits --apply": "tests/system/slurm/test_limits.py::test_units_agree_with_a_real_slurm",
 }
 # The one example that is meant to fail, with its exit status.

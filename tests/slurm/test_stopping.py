@@ -97,6 +97,13 @@ def test_what_is_free_follows_from_the_rules():
     assert where() == "jobs in queue batch or priority"
 
 
+def test_a_price_that_rises_in_a_tier_is_not_free_but_a_factor_of_0_is():
+    rate(0, resource="unit"), rate(1, resource="unit", queue="priority"), weigh(qos="overrun", factor=0)
+    tier = ("--resource=unit", "--price=2", "--above=500", "--within=year", "--from=2026-01-01")
+    must("setrate", *tier, "--force"), allocate(1, group="geo", queue="gpu")
+    assert stopped() == f"jobs in any queue but gpu with any QOS but overrun on orion: {EMPTY}"
+
+
 def test_unpriced_is_not_free_and_neither_is_a_gpu_of_unknown_type():
     rate(0, queue="batch"), rate(1, queue="priority")
     rate(0, resource="gpu", queue="batch"), rate(5, resource="gpu", gpu_type="a100")
@@ -118,7 +125,8 @@ def test_setting_it_up_wrongly_is_not_silent():
     allocate(99, group="geo", queue="gpu")
     said = run("slurmlimits", "--all-groups", "--opt-out=geo")[2]
     assert "Stopped on orion at once: 2 of 2 groups, 1 with nothing left anywhere: bio, geo." in said
-    assert "geo is still opted in" in said and SlurmGate.history.get().all_groups
+    assert "Slurm is not told" in said and "time is checked" in run("slurmlimits", "--check-time")[2]
+    assert "geo is still opted in" in said and SlurmGate.history.count() == 2
     assert "at once" not in run("slurmlimits", "--all-groups")[2]
     must("slurmlimits", "--no-all-groups")
     assert told() == told("bio") == []

@@ -182,9 +182,13 @@ def old_months_end() -> date:
     return months_later(last, 1) if last else date.min
 
 
+def can_tell_slurm() -> bool:
+    return bool(settings.GATE_DIR) or any(path.endswith("/sacctmgr") for path in settings.SOURCE_PROGRAMS)
+
+
 def update_gate_soon() -> None:
     """Tell Slurm who is stopped, once the transaction has ended. If the broker is down, beat catches up."""
-    if settings.GATE_DIR or any(path.endswith("/sacctmgr") for path in settings.SOURCE_PROGRAMS):
+    if can_tell_slurm():
         transaction.on_commit(lambda: current_app.tasks[GATE_TASK].delay(), robust=True)
 
 

@@ -84,8 +84,6 @@ class Command(SiteCommand):
         self.warn(self._mark(BilledGroup, *billed, option="--billed-afterwards"))
         still = sorted(opted_in(options["opt_out"]))
         self.warn(f"{group} is still opted in, as all groups are." for group in still)
-        if gate.checks_time and not settings.GATE_DIR:
-            self.warn(["No job's time is checked: HPCREPORT_GATE_DIR is not set."])
 
     def _mark(self, model: Any, added: list[str], removed: list[str], *, option: str) -> list[str]:
         """Add and delete the rows of some groups, and return the warnings about the new ones."""
