@@ -11,7 +11,7 @@
 local gate = { file = "/var/lib/hpcreport-gate/cluster.gate" }
 
 local DAY, LOG_EVERY, RETRY_EVERY, CLOCK_SKEW = 86400, 600, 10, 3600
-local NO_VAL16, NO_VAL = 65534, 4294967294
+local NO_VAL16, NO_VAL, INFINITE = 65534, 4294967294, 4294967295
 local REFUSED = slurm.ESLURM_ACCOUNTING_POLICY or slurm.ERROR
 
 local function split(text, separator)
@@ -198,13 +198,14 @@ local function refusal(lines, standing, job, queue, qos)
         return "is stopped for jobs" .. where .. verdict[2] .. "."
     elseif verdict[1] == "time" then
         local partition = job.partitions[queue] or {}
-        local minutes = job.minutes or set(partition.default_time) or set(partition.max_time)
-        local hours = (minutes or 0) / 60 * job.tasks
+        local default = job.minutes ~= INFINITE and set(partition.default_time)
+        local hours = (set(job.minutes) or default or set(partition.max_time) or math.huge) / 60 * job.tasks
         local left = hours_left(verdict, numbers(standing[3]), held)
         -- What fits exactly must not fail by a rounding.
         if hours > left * (1 + 1e-9) then
-            local figures = (" It asks for %.2f hours, and what is left pays for %.2f."):format(
-                hours, math.floor(left * 100) / 100)
+            local asked = hours < math.huge and ("asks for %.2f hours"):format(hours) or "has no time limit"
+            local figures = (" It %s, and what is left pays for %.2f hours."):format(
+                asked, math.floor(left * 100) / 100)
             return "has too little left for this job" .. where .. "its time would pass what is left.", figures
         end
     end
@@ -295,7 +296,7 @@ function gate.submit(desc, partitions)
             project = named(desc.wckey),
             queues = named(desc.partition) or default_partition(desc, partitions),
             qos = named(desc.qos) or desc.default_qos,
-            minutes = set(desc.time_min) or set(desc.time_limit),
+            minutes = set(desc.time_min) or desc.time_limit,
             tasks = array_tasks(desc.array_inx),
             held = resources(function(name) return desc[name] end),
             partitions = partitions,
@@ -327,7 +328,7 @@ function gate.modify(desc, record, partitions, uid)
             project = named((field("wckey") or ""):gsub("^%*", "")),
             queues = named(field("partition")) or default_partition(desc, partitions),
             qos = named(field("qos")) or desc.default_qos,
-            minutes = set(field("time_min")) or set(field("time_limit")),
+            minutes = set(field("time_min")) or field("time_limit"),
             tasks = set(record.array_task_cnt) or 1,
             held = resources(field),
             partitions = partitions,

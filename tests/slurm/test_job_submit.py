@@ -168,10 +168,13 @@ def test_a_site_can_refuse_what_would_pass_what_is_left(slurm):
     assert longest(600, tres_per_node="gres:gpu:2") and longest(150, tres_per_job="gres/gpu:A100=2")
     assert longest(1000, array_inx="0,3-9:3,20-21%2")
     assert [slurm.submit(partition="gpu", min_cpus=each).passes for each in (10, 11)] == [True, False]
-    assert "It asks for 101.00 hours, and what is left pays for 100.00. Balance:" in (
+    assert "It asks for 101.00 hours, and what is left pays for 100.00 hours. Balance:" in (
         slurm.submit(partition="gpu", time_limit=6060).said
     )
     assert not slurm.modify({"account": "geo", "partition": "gpu", "time_limit": 60}, time_limit=6001).passes
+    slurm.do("partitions.gpu = {default_time = 5, max_time = 4294967295}")
+    assert slurm.submit(partition="gpu", time_limit=4294967294).passes
+    assert "It has no time limit" in slurm.submit(partition="gpu", time_limit=4294967295).said
     # At 2 a unit, 50 in money are another 25 hours, and a limit of 30 adds 15 once nothing else is needed.
     rate(2, resource="unit", queue="gpu"), allocate(50, group="geo", unit="money")
     days = {"first_date": date(2026, 3, 10), "last_date": date(2026, 12, 31), "is_limit": True}
