@@ -64,7 +64,7 @@ def test_a_leader_sees_what_is_left_the_cost_and_what_needs_an_answer(busy, clie
     assert "Group geo is stopped for jobs on" in page.text
     # The last 30 days had 10 core-hours a day, and 21 days are to come.
     assert all(f"<strong>{amount} USD</strong>" in page.text for amount in ("6.00", "27.00", "19.00"))
-    assert "Last month (not closed yet)" in page.text and "Needs your answer" in page.text
+    assert "Last month (draft)" in page.text and "Needs your answer" in page.text
     (gap,) = page.context["questions"]
     assert gap["text"].startswith("Nobody pays for 40% of this group from 2026-06-01.")
     assert list(actions(page)) == ["Requests", "Bill", "Who pays", "Budgets", "Deputies"]

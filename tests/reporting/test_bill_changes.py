@@ -148,6 +148,21 @@ def test_another_price_is_not_more_usage(spring, change, expected):
     assert causes(compared("04")) == expected
 
 
+def test_one_new_rate_is_one_row_and_rounding_is_named(file):
+    ran(file, *(used(f"{month}-02", 10, Partition=queue) for month in ("03", "04") for queue in "ab"))
+    rate("0.0002"), rate("0.0004", "2026-04-01"), fund("geo", {"A": 100})
+    # 0.004 is billed as 0.00, and 0.008 as 0.01.
+    assert causes(compared("04")) == {"rounding": "0.01"}
+    rate("0.5002", "2026-04-02")
+    (row,) = compared("04")["by_price"]
+    assert (row["before"], row["now"], row["change"], list(row["runs"])) == (
+        "0.0002",
+        "0.5002",
+        "10.00",
+        ["cluster"],
+    )
+
+
 def test_a_month_under_way_is_compared_with_the_same_days(spring):
     allocate(12, group="geo", unit="money", every="month")
     drafted = compared("05")

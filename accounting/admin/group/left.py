@@ -42,7 +42,9 @@ def _allocations(group: Frame) -> Iterator[Gauge]:
     found = balances(on=group.today, since=group.today, groups=[group.name]) if group.has_allocations else []
     for each, told in zip(found, as_texts(found), strict=True):
         given, last = each.pot.allocation, each.pot.last_date
-        notes = [f"Runs out on {each.runs_out_date}."] if each.runs_out_date else []
+        notes = (
+            [f"Runs out on {each.runs_out_date}."] if each.runs_out_date else ["Used up."] * (not each.left)
+        )
         if last:
             notes.append(
                 f"Ends on {last}." if last == given.last_date else f"Renews on {each.pot.span.end_date}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 from django.utils.text import capfirst
@@ -179,27 +180,31 @@ def _by_name(change: BillChange, by: str) -> list[Row]:
 
 
 def _by_price(change: BillChange, sources: Sequence[Row]) -> list[Row]:
-    rows = [*_by_line(change)]
-    for source in (row for row in sources if row.kind in (Compute.name, Storage.name)):
-        is_compute = source.kind == Compute.name
-        reasons = [each.unknown.get(source.kind) for each in change.sides]
-        if NO_JOBS in reasons or (any(reasons) and not is_compute):
-            # What is missing would pass for less usage.
-            rows.append(replace(source, kind=Cause.UNBILLED, source=source.kind))
-            continue
-        bought = ([u.bought for u in each.used] if is_compute else each.stored() for each in change.sides)
-        alike: dict[tuple[object, ...], list[Effect]] = defaultdict(list)
-        for effect in effects(*bought):
-            moved = () if effect.cause in _QUANTITIES else (effect.before, effect.now)
-            alike[effect.cause, *effect.item[:4], *moved].append(effect)
-        rows += (_of_effects(own, change.now.currency) for own in alike.values())
-    order = list(Cause)
-    rows = sorted(
-        (row for row in rows if row.change), key=lambda r: (order.index(Cause(r.kind)), -abs(r.change))
+    bought = (row for row in sources if row.kind in (Compute.name, Storage.name))
+    rows, order = [*_by_line(change), *chain(*(_by_effect(change, row) for row in bought))], list(Cause)
+    return sorted((r for r in rows if r.change), key=lambda r: (order.index(Cause(r.kind)), -abs(r.change)))
+
+
+def _by_effect(change: BillChange, source: Row) -> list[Row]:
+    """Explain the row of jobs or of storage."""
+    is_compute, reasons = (
+        source.kind == Compute.name,
+        [each.unknown.get(source.kind) for each in change.sides],
     )
-    if left := sum(row.change for row in sources) - sum(row.change for row in rows):
-        rows.append(Row(Cause.ROUNDING, "Each line is rounded once", Decimal(left)))
-    return rows
+    if NO_JOBS in reasons or (any(reasons) and not is_compute):
+        # What is missing would pass for less usage.
+        return [replace(source, kind=Cause.UNBILLED, source=source.kind)]
+    bought = ([used.bought for used in each.used] if is_compute else each.stored() for each in change.sides)
+    alike: dict[tuple[object, ...], list[Effect]] = defaultdict(list)
+    for effect in effects(*bought):
+        cause, item, _, *figures = effect
+        # One change of price is one row, wherever it applies.
+        alike[cause, item.unit, *((item.place, item.queue) if cause in _QUANTITIES else figures)].append(
+            effect
+        )
+    rows = [_of_effects(own, change.now.currency) for own in alike.values()]
+    left = source.change - sum(row.change for row in rows)
+    return [*rows, Row(Cause.ROUNDING, source.name, left, source=source.kind)]
 
 
 def _of_effects(own: Sequence[Effect], currency: str) -> Row:
@@ -209,13 +214,17 @@ def _of_effects(own: Sequence[Effect], currency: str) -> Row:
         before, now = (sum(side, Fraction(0)) for side in zip(*((e.before, e.now) for e in own), strict=True))
         unit, places = f"{item.unit}s", 3
     else:
-        unit, places = "× the list price" if cause == Cause.SURCHARGE else f"{currency} a {item.unit}", 8
+        unit, places = "times the list price" if cause == Cause.SURCHARGE else f"{currency} a {item.unit}", 8
     first, second = (round(money.as_decimal(each), places) for each in (before, now))
+    place = item.place if all(each.item.place == item.place for each in own) else ""
+    queue = item.queue if all(each.item.queue == item.queue for each in own) else ""
+    where = f" on {place}" * bool(place) + f" in queue {queue}" * bool(queue)
     if item.source == Storage.name:
-        return Row(cause, f"Storage on {item.place}", amount, first, second, unit, source=item.source)
-    name = f"{capfirst(item.unit)}s on {item.place}, queue {item.queue}"
-    runs = {"cluster": item.place, "queue": item.queue}
-    return Row(cause, name, amount, first, second, unit, runs=runs, source=item.source)
+        return Row(cause, f"Storage{where}", amount, first, second, unit, source=item.source)
+    runs = {key: name for key, name in (("cluster", place), ("queue", queue)) if name}
+    return Row(
+        cause, f"{capfirst(item.unit)}s{where}", amount, first, second, unit, runs=runs, source=item.source
+    )
 
 
 def _by_line(change: BillChange) -> Iterator[Row]:

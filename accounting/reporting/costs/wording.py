@@ -128,18 +128,19 @@ def _moved(amount: Decimal) -> str:
 
 
 def _of_source(rows: Sequence[Row], currency: str) -> str:
-    total, causes = _total(rows), _largest(rows, attrgetter("kind"))
+    total, reasons = _total(rows), [row for row in rows if row.kind != Cause.ROUNDING]
+    causes = _largest(reasons, attrgetter("kind"))
     # What has moved the bill in this direction comes before what has worked against it.
     told = sorted(causes[:_CAUSES_TOLD], key=lambda own: _total(own) * total < 0)
     parts = []
     for own in told:
         subject = CAUSES[Cause(own[0].kind)][1 if _total(own) > 0 else 2]
         amount = f" {_moved(_total(own))}" * (len(causes) > 1)
-        detail = _detail(own) if own is told[0] or own[0].kind == Cause.ALLOCATION else ""
+        detail = _detail(own) if own is told[0] or own[0].kind in (Cause.RATE, Cause.ALLOCATION) else ""
         parts.append(
             f"{subject}{amount}{f' ({detail})' * bool(detail)}" if subject else _detail(own) + amount
         )
-    return f"{heading(rows[0].source)} {_moved(total)} {currency}: {'; '.join(parts)}."
+    return f"{heading(rows[0].source)} {_moved(total)} {currency}: {'; '.join(parts) or 'rounding'}."
 
 
 def _detail(rows: Sequence[Row]) -> str:
