@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from accounting.billing.models.prices import in_force
 from accounting.billing.models.tiers import tiers_in_force
 from accounting.billing.pricing.pots import Pot
 from accounting.usage.groups.owners import Scope
+from accounting.usage.models import Owner
 from accounting.usage.resources import Resource
 from accounting.usage.sums.formulas import Formula, Size
 from scheduler.runs import Outcome
@@ -77,6 +78,16 @@ class Costs:
         types = {rate.gpu_type for rate in rates}.union(*(each.gpu_types for each in weights)) - {""}
         self.gpus = [NO_GPUS, ANY_TYPE, OTHER_TYPE, *sorted(types)]
         self.places = list(map(Place._make, product(self.queues, self.qos, self.gpus)))
+
+    @cached_property
+    def in_use(self) -> set[Place]:
+        """Return the places without those of unnamed queues or QOS, where no job has ever had such a one."""
+        rows = set(Owner.objects.filter(cluster=self._cluster_id).values_list("queue", "qos").distinct())
+        queues, qos = (
+            names[1:] if rows and {row[axis] for row in rows} <= {*names[1:]} else names
+            for axis, names in enumerate((self.queues, self.qos))
+        )
+        return set(map(Place._make, product(queues, qos, self.gpus)))
 
     def _here(self, rows: Sequence[Any]) -> list[Any]:
         return [row for row in rows if row.cluster_id in (None, self._cluster_id)]

@@ -128,7 +128,8 @@ class _Lines:
 
     def add_group(self, group: str, by_day: list[list[Standing]]) -> bool:
         """Add a group's standings, unless none can refuse a job."""
-        if not (self._checks_time or any(each.is_stopped_somewhere for own in by_day for each in own)):
+        states = (state for own in by_day for each in own for state in each.verdicts.states)
+        if not (self._checks_time or any(state.stops for state in states)):
             return False
         numbers = [{each.part: self._standing(each) for each in own} for own in by_day]
         for part in sorted(set().union(*numbers)):

@@ -65,6 +65,7 @@ class Verdicts:
     """A verdict for each place of a cluster. Groups that are alike share one of these."""
 
     by_place: dict[Place, Verdict]
+    in_use: set[Place]
 
     def where(self, *states: State) -> list[Place]:
         return [place for place, each in self.by_place.items() if each.state in states]
@@ -72,6 +73,11 @@ class Verdicts:
     @cached_property
     def states(self) -> set[State]:
         return {each.state for each in self.by_place.values()}
+
+    @cached_property
+    def felt(self) -> set[State]:
+        """Return the states worth telling. A pool for each queue is no stop for queues that don't exist."""
+        return {self.by_place[place].state for place in self.in_use}
 
 
 class Standing(NamedTuple):
@@ -84,7 +90,7 @@ class Standing(NamedTuple):
 
     @property
     def is_stopped_somewhere(self) -> bool:
-        return any(each.stops for each in self.verdicts.states)
+        return any(each.stops for each in self.verdicts.felt)
 
 
 def has_nothing_left(standings: Collection[Standing]) -> bool:
@@ -178,7 +184,7 @@ def _judge_all(costs: Costs, classes: Classes, pools: list[Pool], *, is_billed: 
         if place.gpus == ANY_TYPE and verdict.state == State.FREE:
             typed = (found[place._replace(gpus=name)] for name in costs.gpus[2:])
             found[place] = next((each for each in typed if each.state.stops), verdict)
-    return Verdicts(found)
+    return Verdicts(found, costs.in_use)
 
 
 def _judge(cost: Cost, pools: list[Pool], *, is_billed: bool) -> Verdict:

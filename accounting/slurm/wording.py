@@ -25,16 +25,16 @@ def stops(standings: Iterable[Standing], cluster: str) -> Iterator[str]:
     """Yield a sentence for each standing that is stopped for some jobs, with its balance."""
     for standing in standings:
         holder = f"Group {standing.group}" + (f" ({standing.part})" if standing.part else "")
-        for state in (each for each in REASONS if each in standing.verdicts.states):
+        for state in (each for each in REASONS if each in standing.verdicts.felt):
             jobs = _jobs(standing.verdicts, state, cluster)
             yield f"{holder} is stopped for {jobs}: {REASONS[state]}. {balance(standing)}"
 
 
 @lru_cache(32)
 def _jobs(verdicts: Verdicts, state: State, cluster: str) -> str:
-    if State.OPEN in verdicts.states:
+    if State.OPEN in verdicts.felt:
         return f"{places(verdicts.where(state), verdicts.by_place)} on {cluster}"
-    return f"jobs on {cluster}" + (", except free ones" if State.FREE in verdicts.states else "")
+    return f"jobs on {cluster}" + (", except free ones" if State.FREE in verdicts.felt else "")
 
 
 def balance(standing: Standing) -> str:
@@ -86,9 +86,13 @@ def places(found: Collection[Place], everywhere: Collection[Place]) -> str:
 
 def _names(kind: str, names: list[str], known: list[str]) -> str:
     if "" not in names:
-        return f"{kind} {' or '.join(names)}"
+        return f"{kind} {_listed(names, 'or')}"
     others = [name for name in known if name not in names]
-    return f"any {kind} but {' and '.join(others)}" if others else ""
+    return f"any {kind} but {_listed(others, 'and')}" if others else ""
+
+
+def _listed(names: list[str], word: str) -> str:
+    return f" {word} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def _gpus(names: list[str], known: list[str]) -> str:

@@ -57,6 +57,13 @@ def test_each_pool_stops_only_what_it_covers():
     assert stopped(day=date(2026, 4, 1)) == f"jobs with any QOS but low on orion: {EMPTY}"
 
 
+def test_a_pool_for_each_queue_is_no_stop_until_another_queue_is_used(file):
+    allocate(99, group="geo", queue="batch")
+    assert told() == []
+    load(file(sacct(job(3, "2026-03-02T00:00", 1, Account="bio", Partition="new"))), "--cluster=orion")
+    assert stopped() == f"jobs in any queue but batch on orion: {EMPTY}"
+
+
 def test_money_counts_if_it_is_the_groups_or_a_payers_and_covers_compute():
     rate(2), fund("geo", {"A": 50, "B": 50}), fund("bio", {"C": 100})
     a, b, c = CostCentre.objects.order_by("code")
