@@ -219,7 +219,7 @@ def options() -> argparse.Namespace:
     add("--runs", type=int, default=5, metavar="N", help="list so many runs, from 0 to 50 (default: 5)")
     add("--url", default=site, help="the site (default: HPCBALANCE_URL, or the one that this copy came from)")
     add("--token-file", default=TOKEN_FILE, metavar="FILE", help=f"default: {TOKEN_FILE}")
-    add("--timeout", type=float, default=10, metavar="SECONDS", help="give up after this time (default: 10)")
+    add("--timeout", type=float, default=20, metavar="SECONDS", help="give up after this time (default: 20)")
     given = parser.parse_args()
     if not (0 <= given.runs <= 50 and 0 < given.timeout <= 3600):
         raise Failure(SET_UP, "--runs takes 0 to 50, and --timeout more than 0 and at most 3600 seconds.")

@@ -12,7 +12,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import Visibility, manages
 from accounting.admin.base import ConfinedAdmin, address, csv_download, link, route
 from accounting.admin.billing import tables
 from accounting.admin.billing.statements import RUNS_A_PAGE, IssuedAdmin, behind
@@ -146,7 +146,7 @@ def _context(request: HttpRequest, draft: GroupDraft) -> dict[str, Any]:
         "original": draft,
         "group_page": link("group", name=draft.group),
         "is_open": is_open,
-        "may_dispute": is_open and draft.group in asking.groups_of(request.user),
+        "may_dispute": is_open and draft.group in manages(request.user),
         "is_closed": Closing.objects.filter(month=month).exists(),
         "later": draft.is_replaced and reviewed.current(month).filter(group=draft.group).first(),
         "zone": timezone.get_default_timezone(),

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import Visibility, manages
 from accounting.admin.base import address, followed, link, may_view, page
 from accounting.admin.requests.forms import AskingForm
 from accounting.admin.tables import Shown, shown, texts
@@ -26,7 +26,7 @@ def asking_page(
     request: HttpRequest, *, kind: str, group: str, runs: QuerySet[Run] | None = None
 ) -> HttpResponse:
     """Show the form of one kind of request, or the choice of a kind and a group."""
-    own, group = asking.groups_of(request.user), followed(request, group) or group
+    own, group = manages(request.user), followed(request, group) or group
     if not own or (group and group not in own):
         raise PermissionDenied
     group = group or (min(own) if len(own) == 1 else "")
@@ -57,7 +57,7 @@ def asking_page(
 
 def refund_page(request: HttpRequest, runs: QuerySet[Run]) -> HttpResponse:
     """Show the form for a refund of these runs, if they are those of one group that the user leads."""
-    if not (own := asking.groups_of(request.user)):
+    if not (own := manages(request.user)):
         raise PermissionDenied
     groups = [name for name in sorted(own) if refunds.runs_of(name, among=runs).exists()]
     if len(groups) != 1:
@@ -96,7 +96,7 @@ def of_group(request: HttpRequest, name: str) -> dict[str, object]:
     if not may_view(request, GroupRequest):
         return {}
     return {
-        "offers": _offers(name) if name in asking.groups_of(request.user) else [],
+        "offers": _offers(name) if name in manages(request.user) else [],
         "table": _table("Requests", _news().filter(group=name), status="Status"),
         "all": GroupRequest.objects.filter(group=name).exists()
         and link("accounting_grouprequest_changelist", group=name),

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import Visibility, manages
 from accounting.admin.base import ConfinedAdmin, PagesAdmin, address, link, route
 from accounting.admin.requests.asking import asking_page
 from accounting.admin.requests.forms import ApprovingForm, DecliningForm
@@ -38,7 +38,7 @@ class RequestAdmin(ConfinedAdmin, PagesAdmin):
     show_facets = admin.ShowFacets.NEVER
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return bool(asking.groups_of(request.user))
+        return bool(manages(request.user))
 
     def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
@@ -121,7 +121,7 @@ class RequestAdmin(ConfinedAdmin, PagesAdmin):
             "description": ASKINGS[row.kind].describe(row),
             "group_link": link("group", name=row.group),
             "runs": runs and runs_table("Runs", runs) | {"count": len(row.runs)},
-            "may_withdraw": is_open and row.group in asking.groups_of(request.user),
+            "may_withdraw": is_open and row.group in manages(request.user),
         }
         if not Visibility.of(request.user).is_limited:
             # The causes name Finance's addresses and the site's settings.

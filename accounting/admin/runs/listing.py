@@ -14,12 +14,11 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import Visibility, manages
 from accounting.admin.base import ConfinedAdmin, followed
 from accounting.admin.runs.actions import RunActionsAdmin
 from accounting.admin.runs.story import story
 from accounting.admin.tables import local_time
-from accounting.billing.requests.asking import groups_of
 from accounting.usage.filters import RunFilterSet, without_blanks
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.organization import FullNames
@@ -117,12 +116,12 @@ class RunAdmin(ConfinedAdmin, RunActionsAdmin, BigTableAdmin):
     ]
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
-        context |= story(request, context["original"]) | {"may_ask": groups_of(request.user)}
+        context |= story(request, context["original"]) | {"may_ask": manages(request.user)}
         return super().render_change_form(request, context, *args, **kwargs)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         try:
-            return super().changelist_view(request, {"may_ask": groups_of(request.user)})
+            return super().changelist_view(request, {"may_ask": manages(request.user)})
         except queries.TooManyToSort as error:
             self.message_user(request, str(error), messages.ERROR)
             unsorted = request.GET.copy()

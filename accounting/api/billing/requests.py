@@ -12,7 +12,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import Visibility, manages
 from accounting.api.base import (
     DRY_RUN,
     IDEMPOTENCY_KEY,
@@ -142,7 +142,7 @@ class RequestViewSet(ListViewSet):
     @extend_schema(parameters=[IDEMPOTENCY_KEY])
     def create(self, request: Request) -> Response:
         """Asks for a group that the caller leads."""
-        if not asking.groups_of(request.user):
+        if not manages(request.user):
             raise exceptions.PermissionDenied
         only(request.query_params)
         given = checked(GroupRequestSerializer, request)

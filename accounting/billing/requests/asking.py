@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from accounting.access.visibility import AnyUser, acts_for
+from accounting.access.visibility import AnyUser, manages
 from accounting.billing.models import GroupRequest
 from accounting.billing.requests import mail
 from accounting.billing.requests.deciding import settle
@@ -19,14 +19,9 @@ MOST_A_DAY = 100
 DETAILS = tuple(dict.fromkeys(name for each in ASKINGS.values() for name in each.fields))
 
 
-def groups_of(user: AnyUser) -> frozenset[str]:
-    """Return the groups for which a user may make requests, and take them back."""
-    return acts_for(user) if user.has_perm("accounting.add_grouprequest") else frozenset()
-
-
 def ask(request: GroupRequest, *, user: AnyUser) -> GroupRequest:
     """Check a new request, store it and tell both sides. Raise ValidationError or PermissionDenied."""
-    own = groups_of(user)
+    own = manages(user)
     request.group = Renames(own).today(request.group)
     if request.group not in own:
         raise PermissionDenied("Only a group's leaders and their deputies ask for it.")
@@ -56,7 +51,7 @@ def _refuse_repeats(request: GroupRequest) -> None:
 
 def withdraw(request: GroupRequest, *, user: AnyUser) -> GroupRequest:
     """Take an open request back. Raise `NotOpen` or PermissionDenied."""
-    if request.group not in groups_of(user):
+    if request.group not in manages(user):
         raise PermissionDenied("Only the group's leaders and their deputies withdraw its requests.")
     with transaction.atomic():
         request = settle(request, GroupRequest.Status.WITHDRAWN, by=user.get_username())
