@@ -1,6 +1,5 @@
 """Prices one group's month without the rest of the site."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import date
@@ -9,19 +8,8 @@ from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
 from accounting.billing.pricing.months import Carried, Pricing
-from accounting.billing.pricing.pots import sharing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
-
-
-def sharing_with(group: str, rules: Rules) -> set[str]:
-    """Return the group, and those that draw on the same allocations of cost centres."""
-    holders, funded = {each.cost_centre_id for each in rules.allocations}, defaultdict(set)
-    for rows in (rules.funding, rules.fallbacks, rules.fees, rules.services, rules.manual_entries):
-        for row in rows:
-            if row.cost_centre_id and row.cost_centre_id in holders and row.group:
-                funded[row.cost_centre_id].add(row.group)
-    return sharing([group], funded)[0]
 
 
 def _stored(rules: Rules, among: Collection[int]) -> usage.Usage:

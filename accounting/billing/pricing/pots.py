@@ -107,9 +107,17 @@ def sharing(groups: Iterable[str], funded: Mapping[int, set[str]]) -> tuple[set[
     return found, centres
 
 
-def drawing_with(groups: Iterable[str], rules: Rules) -> tuple[set[str], set[int]]:
-    """Return the groups and the cost centres whose pots decide what is left for these groups' own."""
-    funded: dict[int, set[str]] = {pk: set() for pk in centres_ahead(rules.allocations)}
+def drawing_with(
+    groups: Iterable[str], rules: Rules, *, for_lines: bool = False
+) -> tuple[set[str], set[int]]:
+    """Return the groups and the cost centres whose pots decide what is left for these groups' own.
+
+    `for_lines` adds those that are drawn later, which still decide the credits on the groups' lines.
+    """
+    holders = {each.cost_centre_id for each in rules.allocations if each.cost_centre_id}
+    funded: dict[int, set[str]] = {
+        pk: set() for pk in (holders if for_lines else centres_ahead(rules.allocations))
+    }
     for rows in (rules.funding, rules.fallbacks, rules.fees, rules.services, rules.manual_entries):
         for row in rows:
             if row.cost_centre_id in funded and row.group:

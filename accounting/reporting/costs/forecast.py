@@ -12,8 +12,9 @@ from accounting.billing.allocations.projection import PACE_DAYS
 from accounting.billing.bills.lines import group_bill
 from accounting.billing.charges.usage import Stored, Use
 from accounting.billing.models import Closing
-from accounting.billing.pricing.groups import FewGroups, sharing_with
+from accounting.billing.pricing.groups import FewGroups
 from accounting.billing.pricing.months import Priced
+from accounting.billing.pricing.pots import drawing_with
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
 from accounting.common import memo
@@ -43,9 +44,10 @@ class Forecast:
 def forecast(group: str, rules: Rules, *, today: date) -> Forecast:
     """Return this month's cost from all sources and after credits, beside the bill of the month before."""
     month, site = Interval.MONTH.around(today), RememberingPricing(rules, cached=True)
-    last, groups = Interval.MONTH.around(month.first_date - DAY), sharing_with(group, rules)
+    last = Interval.MONTH.around(month.first_date - DAY)
+    groups, _ = drawing_with([group], rules, for_lines=True)
 
-    def work_out(_: object) -> dict[date, list[_Amounts]]:
+    def work_out(missing: object) -> dict[date, list[_Amounts]]:
         pricing = FewGroups(site, groups)
         ahead = FewGroups(site, groups, lambda rules, among: _Continued(rules, among, today))
         months = [pricing.so_far(month, today=today), ahead.month(month)]

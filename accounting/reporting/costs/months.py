@@ -22,8 +22,9 @@ from accounting.billing.closing.adjustments import Rows, as_row, key_of
 from accounting.billing.lines import LineKey
 from accounting.billing.models import Closing, Statement, StatementLine
 from accounting.billing.models.storage import Per
-from accounting.billing.pricing.groups import FewGroups, sharing_with
+from accounting.billing.pricing.groups import FewGroups
 from accounting.billing.pricing.months import Pricing
+from accounting.billing.pricing.pots import drawing_with
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Period
@@ -103,10 +104,10 @@ class Month:
             return self._billed_own
         site = RememberingPricing(Rules.current(), cached=True)
         if self.closing and (self.closing.corrections.exists() or not site.is_settled(self.closing.month)):
-            groups = {each for name in self._names for each in sharing_with(name, self.rules)}
+            groups, _ = drawing_with(self._names, self.rules, for_lines=True)
             pricing = Pricing.as_issued(self.rules, groups)
         else:
-            pricing = FewGroups(site, sharing_with(self.bill.group, site.rules))
+            pricing = FewGroups(site, drawing_with([self.bill.group], site.rules, for_lines=True)[0])
         lines = pricing.month(self.days).regular.items()
         return {key: as_row(key, line, self.currency) for key, line in lines if key.group in self._names}
 

@@ -142,7 +142,7 @@ def test_every_page_of_the_menu_fits_and_is_accessible(page, address):
     assert len(links) > 40 and not any("llstep" in each for each in links)
     assert page.locator("#menu th a:visible").count() <= 20
     faults, checked = {page.url: page.evaluate(TOO_WIDE) + barriers_in(page)}, set()
-    for link in (*links, f"{address}/admin/group/?name=physics"):
+    for link in (*links, *(f"{address}/admin/{each}/?name=physics" for each in ("group", "bill-change"))):
         page.goto(link)
         faults[link] = page.evaluate(TOO_WIDE)
         page.evaluate(SHORTEN)
