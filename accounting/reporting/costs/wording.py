@@ -29,6 +29,8 @@ CAUSES = {
     Cause.REST: ("Not compared", "", ""),
 }
 _SOURCES_TOLD, _CAUSES_TOLD = 2, 3
+# A cause that is less than this share of the largest is left to the table.
+_SLIGHT = Decimal("0.02")
 
 
 def days_of(month: Month) -> str:
@@ -130,8 +132,9 @@ def _moved(amount: Decimal) -> str:
 def _of_source(rows: Sequence[Row], currency: str) -> str:
     total, reasons = _total(rows), [row for row in rows if row.kind != Cause.ROUNDING]
     causes = _largest(reasons, attrgetter("kind"))
+    told = [own for own in causes[:_CAUSES_TOLD] if abs(_total(own)) >= _SLIGHT * abs(_total(causes[0]))]
     # What has moved the bill in this direction comes before what has worked against it.
-    told = sorted(causes[:_CAUSES_TOLD], key=lambda own: _total(own) * total < 0)
+    told.sort(key=lambda own: _total(own) * total < 0)
     parts = []
     for own in told:
         subject = CAUSES[Cause(own[0].kind)][1 if _total(own) > 0 else 2]
