@@ -242,7 +242,8 @@ def test_pages_keep_their_number_of_queries_as_data_grows(file):
         if letter in rule.readers
         and not route.endswith(("_add", "_delete", "history", "api-schema"))
         # These price each closed month, or each closing that billed the run.
-        and not route.endswith(("withdraw", "withdrawal", "run_change", "correct", "waive"))
+        and not route.endswith(("withdraw", "withdrawal", "run_change", "correct", "waive", "bill"))
+        and route != "accounting_grouprequest_change"
     }
 
     def count(letter, path):

@@ -247,6 +247,7 @@ def test_the_forecast_prices_the_rest_of_the_month(spring, file):
         covers="compute, fees",
     )
     assert figures() == ["8.00", "55.00", "0.00"]
+    assert compared("05")["now"]["total"] == "8.00"
 
 
 def test_the_page_leads_to_the_runs_and_the_api_agrees(spring, client):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from django.db.models import Sum
 from django.utils import timezone
 
+from accounting.access.visibility import Visibility
 from accounting.admin import bill
 from accounting.admin.base import days, link, may_view
 from accounting.admin.billing import tables
@@ -16,7 +17,7 @@ from accounting.billing import budgets, money
 from accounting.billing.allocations.balances import balances
 from accounting.billing.allocations.projection import PACE_DAYS
 from accounting.billing.models import Budget, FallbackPayer, Funding, StatementLine
-from accounting.billing.rules.naming import lines_of
+from accounting.billing.rules.naming import lines_of, visible_lines
 from accounting.common.periods import DAY
 from accounting.common.tables import Column, Table
 from accounting.usage.groups.grouping import Grouping
@@ -45,6 +46,7 @@ def bills(group: Frame) -> Context:
     if group.sees_bills:
         found["bills"] = latest_bills(group, 12)
         lines = StatementLine.objects.filter(lines_of([group.name])).select_related("statement")
+        lines = visible_lines(lines, Visibility.of(group.request.user))
         recent = list(lines.order_by("-statement_id", "position")[:LATEST])
         # One table has one currency.
         if recent := [line for line in recent if line.currency == recent[0].currency]:

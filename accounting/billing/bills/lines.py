@@ -102,7 +102,7 @@ def issued(group: str, among: QuerySet[StatementLine]) -> list[BillLine]:
 
 def pricing_for(group: str, rules: Rules) -> Pricing:
     """Return a pricing that reads only the usage which bears on a group's lines."""
-    groups, centres = drawing_with([group], rules)
+    groups, centres = drawing_with([group], rules, for_lines=True)
     pots = [a for a in rules.allocations if a.every_group or a.group in groups or a.cost_centre_id in centres]
     own = replace(rules, allocations=pots)
     compute = Compute(own, usage.Stored(own, among=usage.members(own, groups)))

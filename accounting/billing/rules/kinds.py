@@ -335,7 +335,7 @@ KINDS = (
     Kind(
         "accounting.Service",
         "services",
-        Section.BILLING,
+        Section.PRICES,
         Billing("services", Cause.SERVICE, {"pk": "item_id", "group": "group"}, cuts_tariffs=False),
         GroupField(is_stranded=False),
         checks=(checks.unknown_names, checks.check_service),

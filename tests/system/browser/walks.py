@@ -134,7 +134,7 @@ def check_a_budget_as_a_leader(walker):
     expect(walker.page.locator("#budgets-at-risk .is-spent")).to_contain_text(spent)
     expect(walker.page.locator("body")).not_to_contain_text(re.compile("|".join(b.group for b in others)))
     walker.follow(budget.group, within="#budgets-at-risk")
-    walker.reaches("View budget")
+    walker.reaches("Change budget")
     expect(walker.page.locator(".field-spent")).to_contain_text(f"{spent} core-hours")
     expect(walker.page.locator(".field-outlook")).to_contain_text("runs out on")
     walker.search(others[0].group)
