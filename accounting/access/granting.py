@@ -6,7 +6,11 @@ from django.db.models import QuerySet, Value
 from django.db.models.functions import Concat
 
 from accounting.access.models import GroupLeader, UnitHead
-from accounting.access.visibility import LEADER_ROLE, AnyUser
+from accounting.access.visibility import ACT_FOR_GROUP, LEADER_ROLE, AnyUser
+
+# Whoever reads groups' bills may pass on the rest of a leader's part in them. No staff role has all of that.
+_LINES = "accounting.view_statementline"
+_WITH_LINES = {ACT_FOR_GROUP, "accounting.view_grouprequest", "accounting.view_groupdraft"}
 
 
 def by_full_name(permissions: QuerySet[Permission]) -> dict[str, int]:
@@ -20,7 +24,8 @@ def _lacking(manager: AnyUser) -> QuerySet[Permission]:
         return Permission.objects.none()
     # What has lapsed or is withheld can't be passed on either.
     named = Permission.objects.annotate(full_name=Concat("content_type__app_label", Value("."), "codename"))
-    lacking = named.exclude(full_name__in=manager.get_all_permissions())
+    held = manager.get_all_permissions()
+    lacking = named.exclude(full_name__in=held | (_WITH_LINES if _LINES in held else set()))
     return Permission.objects.filter(pk__in=lacking.values("pk"))
 
 

@@ -68,7 +68,7 @@ def test_60_of_50_is_10_beyond_everywhere(steady, admin_client, client):
     (row,) = admin_client.get("/api/v1/balances/").json()["rows"]
     assert (row["beyond"], row["reason"], row["prepaid"], row["qos"]) == ("10", "Pilot <b>", False, None)
     for path in (
-        "group/?name=geo",
+        "group/?name=geo&tab=allocations",
         "accounting/allocation/balances/",
         f"accounting/allocation/{award.pk}/change/",
     ):
@@ -154,7 +154,7 @@ def test_one_day_is_given_everywhere_and_it_comes_true(steady, file, admin_clien
 
     client.force_login(User.objects.create_user("ada", is_staff=True))
     staff = (
-        "group/?name=geo",
+        "group/?name=geo&tab=allocations",
         "accounting/allocation/balances/",
         f"accounting/allocation/{award.pk}/change/",
     )

@@ -114,7 +114,7 @@ def test_missing_pictures_make_a_balance_a_bound_until_they_are_loaded(admin_cli
     assert rows("02-04", "used", "is_complete") == [("840", True)]
     assert rows("02-20", "used", "is_complete") == [("840", False)]
     gap = "No picture of scratch covers 2026-02-05 to 2026-02-20."
-    for path in ("group/?name=geo", "accounting/allocation/balances/"):
+    for path in ("group/?name=geo&tab=allocations", "accounting/allocation/balances/"):
         page = admin_client.get(f"/admin/{path}").text
         assert gap in page and "at most 160.00" in page and "TB-hours" in page
     Issuer.objects.create(name="Example Computing", email="hpc@example.org")

@@ -45,8 +45,8 @@ def bills(group: Frame) -> Context:
     found["fees"] = storage.space_and_fees(group.request, group.name).get("fees")
     if group.sees_bills:
         found["bills"] = latest_bills(group, 12)
-        lines = StatementLine.objects.filter(lines_of([group.name])).select_related("statement")
-        lines = visible_lines(lines, Visibility.of(group.request.user))
+        own = StatementLine.objects.filter(lines_of([group.name])).select_related("statement")
+        lines = visible_lines(own, Visibility.of(group.request.user))
         recent = list(lines.order_by("-statement_id", "position")[:LATEST])
         # One table has one currency.
         if recent := [line for line in recent if line.currency == recent[0].currency]:
