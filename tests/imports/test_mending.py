@@ -7,7 +7,7 @@ from accounting.models import Import, RejectedLine
 from tests.imports.support import MARCH_1, ge_line, load, sacct
 from tests.scheduler.pbs_and_lsf.support import lsf, pbs
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 RUNNING = {"State": "RUNNING", "End": "Unknown"}
 NEXT_ATTEMPT = {"Submit": "2026-03-02T11:00:00", "Start": "2026-03-02T11:00:00", "End": "2026-03-02T12:00:00"}
 # A file with a bad line, one with a record much like it, and one with its own run.

@@ -17,7 +17,7 @@ from tests.billing.issued import run
 from tests.imports.support import MARCH_1, ge_line, load, sacct, total, usage
 from tests.scheduler.pbs_and_lsf.support import lsf, pbs
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 RUNNING = {"State": "RUNNING", "End": "Unknown", "Elapsed": "00:30:00"}
 PENDING = {"State": "PENDING", "Start": "Unknown", "End": "Unknown", "Elapsed": "00:00:00"}
 TWO_CLUSTERS = sacct(

@@ -39,7 +39,7 @@ from tests.imports.support import (
     total,
 )
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 KEPT = (
     "Run",
     "DailyUsage",

@@ -11,7 +11,7 @@ from scheduler.models import SlurmJob
 from tests.imports.support import MARCH_1, SLURM, assert_slurm_truth, ge_line, load, total, usage
 from tests.scheduler.loadleveler.support import llsummary
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 HOUR = 3600
 TITLES = ("JobID", "User", "Account", "State", "Submit", "Start", "End", "ElapsedRaw", "NCPUS", "JobName")
 

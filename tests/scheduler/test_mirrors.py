@@ -203,6 +203,7 @@ def test_a_bad_parameter_is_a_400_that_names_it(admin_client, query):
 
 
 @pytest.mark.django_db
+@pytest.mark.full
 def test_the_schema_is_valid_openapi(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
 

@@ -45,6 +45,7 @@ def test_health_follows_the_broker(site):
         assert (status, json.loads(body)) == (503, {"failing": ["broker"]})
 
 
+@pytest.mark.full
 def test_the_deployment_checks_are_clean(tmp_path):
     site = Site(tmp_path, PUBLIC_URL="https://usage.example.org")
     assert "no issues" in site.run("check", "--deploy", "--fail-level=WARNING").stdout

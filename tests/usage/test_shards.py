@@ -14,7 +14,7 @@ from tests.billing.support import billed, close, fund, rate
 from tests.imports.support import MARCH_1, load, sacct, total, usage
 from tests.usage.gpus import SAMPLES, holding, measured, set_weights
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 HOUR = 3600
 
 
