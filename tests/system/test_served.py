@@ -3,6 +3,8 @@
 import http.client
 import json
 
+import pytest
+
 from tests.support.servers import redis
 from tests.support.site import Site, fetch
 

@@ -1,7 +1,7 @@
 """The requests of leaders, and Finance's decisions."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from django.db.models import BigIntegerField
@@ -184,7 +184,7 @@ class RequestViewSet(ListViewSet):
                 **({"open_effect": effect_data(outcome.result.open_effect)} if dry_run else {}),
             }
 
-        with answering(dry_run=dry_run), deciding.lock_for(row):
+        with answering(dry_run=dry_run), nullcontext() if dry_run else deciding.lock_for(row):
             return Response(approve() if dry_run else once(request, approve))
 
     @extend_schema(request=RefusalSerializer, responses=GroupRequestSerializer)

@@ -362,6 +362,7 @@ KINDS = (
             in_key=False,
             read=lambda: sorted(Waiver.objects.values_list("run_id", flat=True)),
         ),
+        follow_up=update_gate_soon,
     ),
     Kind(
         "accounting.ManualEntry",
@@ -371,6 +372,7 @@ KINDS = (
         Billing("manual_entries", Cause.MANUAL, {"pk": "item_id"}, in_key=False, cuts_tariffs=False),
         GroupField(is_stranded=False),
         doubts=(doubts.after_the_end, doubts.repeated_entry),
+        follow_up=update_gate_soon,
     ),
     Kind(
         "accounting.Repricing",
