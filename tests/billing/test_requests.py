@@ -266,6 +266,17 @@ def test_the_admin_asks_again_if_another_amount_moves_closed_months(centre):
     assert "&lt;b&gt;Lost" in lead.get(page).text
 
 
+def test_opening_a_request_does_not_price_many_months_but_approving_it_asks_first(ask):
+    for month in ("04", "05", "06"):
+        close(f"2026-{month}")
+    clerk, page = signed_in("clerk"), f"{PAGES}{ask('refund', runs=run_ids('1'))}"
+    assert "outcome" not in clerk.get(f"{page}/change/").context
+
+    asked = clerk.post(f"{page}/approve/").context["outcome"]
+
+    assert ([row["amount"] for row in asked.effect.rows], Waiver.objects.count()) == ([Decimal(-30)], 0)
+
+
 def test_a_leader_names_runs_by_job_or_from_their_list_and_withdraws(centre):
     lead, clerk = signed_in("lead"), signed_in("clerk")
     add = f"{PAGES}add/?kind=refund"
@@ -281,6 +292,20 @@ def test_a_leader_names_runs_by_job_or_from_their_list_and_withdraws(centre):
         (run_ids("1", "2", "3"), "declined"),
     ]
     assert "They ran well" in lead.get(page).text and not Waiver.objects.exists()
+
+
+def test_the_form_refuses_what_no_rule_could_hold(centre):
+    lead, tier = signed_in("lead"), allocate(5, group="geo", every="month")
+    more = {"allocation": tier.pk, "amount": 1, "first_date": "9999-12-31", "reason": "x"}
+    assert "The year must be" in lead.post(f"{PAGES}add/?kind=allocation", more).text
+    for code, share, said in (
+        ("A\0", "100", "is not a code"),
+        ("A", "1e999", "digits"),
+        ("", "100", "blank"),
+    ):
+        form = {"shares_code": code, "shares_share": share, "first_date": "2026-05-01", "reason": "x"}
+        assert said in lead.post(f"{PAGES}add/?kind=payers&shares=x", form).text
+    assert not GroupRequest.objects.exists()
 
 
 def test_the_command_follows_a_renamed_group(ask):

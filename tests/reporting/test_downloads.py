@@ -36,7 +36,7 @@ REPORTS = {
     "accounting/utilization/": [f"period=2026&by={by}" for by in BY],
     **{f"{name}/": ["period=2026-Q2"] for name in ("capacity", "demand", "nodes", "waste")},
     "": [""],
-    "group/": ["name=geo"],
+    "group/": ["name=geo&tab=usage", "name=geo&tab=storage"],
     "me/": [""],
 }
 

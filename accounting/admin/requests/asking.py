@@ -35,7 +35,7 @@ def asking_page(
         offers = {name: _offers(name) for name in sorted([group] if group else own)}
         return page(request, "accounting/requests/choose", title="Ask Finance", offers=offers, opts=opts)
     data = request.POST if request.method == "POST" else None
-    form = AskingForm(data, asking=chosen, group=group, runs=runs, initial=request.GET.dict())
+    form = AskingForm(data, asking=chosen, group=group, runs=runs)
     if form.is_valid():
         try:
             made = asking.ask(form.request(), user=request.user)

@@ -17,7 +17,7 @@ from accounting.admin.requests.forms import ApprovingForm, DecliningForm
 from accounting.admin.tables import runs_table, shown
 from accounting.billing.changes.applying import Doubtful, Outcome, Unconfirmed
 from accounting.billing.models import GroupRequest
-from accounting.billing.requests import asking, deciding, refunds
+from accounting.billing.requests import asking, deciding, effects, refunds
 from accounting.billing.requests.kinds import ASKINGS
 from accounting.common import locks
 from accounting.usage.models import Run
@@ -161,7 +161,9 @@ def _decision(
         "declining": DecliningForm(auto_id="declining_%s"),
     } | given
     outcome: Outcome[Any] | None = given.get("outcome")
-    if "outcome" not in given:
+    if "outcome" not in given and effects.reaches_far_back(row):
+        found["is_far_back"] = True
+    elif "outcome" not in given:
         try:
             outcome = deciding.approve(row, who=request.user, dry_run=True, force=True)
         except ValidationError as error:

@@ -17,6 +17,7 @@ from accounting.billing.requests import allocations, deciding, refunds
 from accounting.billing.requests.base import Asking
 from accounting.billing.requests.kinds import ASKINGS
 from accounting.usage.models import Run
+from scheduler.filters import check_year
 
 _PAYER_ROWS = 4
 _HELP = {
@@ -64,6 +65,7 @@ def _fields(names: Sequence[str], *, required: Collection[str]) -> dict[str, for
         found[name].required = name in required
         if isinstance(found[name], forms.DateField):
             found[name].widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+            found[name].validators.append(check_year)
     return {name: found[name] for name in names}
 
 
@@ -79,10 +81,8 @@ class _Form(forms.Form):
 class AskingForm(_Form):
     """`runs` are those of a refund, where they were picked from their list."""
 
-    def __init__(
-        self, data: Any, *, asking: Asking, group: str, runs: QuerySet[Run] | None, **options: Any
-    ) -> None:
-        super().__init__(data, **options)
+    def __init__(self, data: Any, *, asking: Asking, group: str, runs: QuerySet[Run] | None) -> None:
+        super().__init__(data)
         self._kind, self._group, self._runs = asking.kind, group, runs
         self.fields |= _fields(asking.fields, required=asking.required)
         if "first_date" in self.fields and "first_date" not in asking.required:

@@ -4,16 +4,28 @@ from collections import Counter, defaultdict
 from datetime import date
 from decimal import Decimal
 
+from django.db.models import Min
+from django.utils import timezone
+
 from accounting.billing import money
 from accounting.billing.bills.lines import pricing_for
 from accounting.billing.closing.months import next_month
 from accounting.billing.currency import site_currency
+from accounting.billing.models import Closing, GroupRequest
 from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period, months_later
 from accounting.common.tables import Column, Table
+from accounting.usage.models import Run
 
-# A site that closes no months is not to price years for each request.
-_MOST_OPEN_MONTHS = 3
+# Opening a request is not to price years, whether they are closed or open.
+_MOST_MONTHS = 3
+
+
+def reaches_far_back(request: GroupRequest) -> bool:
+    """Tell whether so many closed months would be priced again that nobody should wait for it unasked."""
+    began = Run.objects.filter(pk__in=request.runs).aggregate(first=Min("started_at"))["first"]
+    day = timezone.localdate(began) if began else request.first_date
+    return day is not None and Closing.objects.filter(month__gte=day.replace(day=1)).count() > _MOST_MONTHS
 
 
 def on_closed_months(effect: Table, group: str) -> list[str]:
@@ -30,7 +42,7 @@ def on_closed_months(effect: Table, group: str) -> list[str]:
 
 def on_open_months(group: str, before: Rules, after: Rules, *, today: date) -> Table:
     """Return what other rules change in what each payer owes so far for a group's latest open months."""
-    first, following = months_later(today, 1 - _MOST_OPEN_MONTHS), next_month()
+    first, following = months_later(today, 1 - _MOST_MONTHS), next_month()
     first = max(first, following.first_date) if following else first
     amounts = Counter[tuple[str, str]]()
     for sign, rules in ((-1, before), (1, after)):

@@ -26,6 +26,8 @@ def _percentages(shares: list[dict[str, Any]]) -> dict[str, Decimal]:
             raise ValidationError(f"Give from 1 to {MOST_PAYERS} payers.")
         for each in shares:
             code = CostCentre._meta.get_field("code").clean(each["cost_centre"].strip(), None)
+            if not code.isprintable():
+                raise ValidationError(f"{code!r} is not a code.")
             if code in found:
                 raise ValidationError(f"{code} is given twice.")
             given = each.get("share")
