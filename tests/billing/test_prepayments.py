@@ -29,6 +29,14 @@ def enter(amount, day):
     return models.ManualEntry.objects.create(cost_centre=centre, entry_date=day, amount=amount, reason="Disk")
 
 
+def test_the_credit_of_allocation_9_stands_before_that_of_10():
+    for pk in (9, 10):
+        models.Allocation.objects.create(
+            pk=pk, group="geo", unit="money", amount=pk, first_date=date(2026, 1, 1)
+        )
+    assert lines(close("01"), "amount")["x"] == [("300.00",), ("-9.00",), ("-10.00",)]
+
+
 @pytest.mark.both
 def test_it_is_billed_once_and_pays_for_any_charge_after_what_is_free():
     allocate(2000, *PREPAID), allocate(1000, "geo"), allocate(50, "--cost-centre=x", "--to=2030-01-01")

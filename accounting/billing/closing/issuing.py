@@ -275,6 +275,11 @@ def section_of(line: StatementLine) -> tuple[int, int]:
 
 def line_order(line: StatementLine) -> tuple[object, ...]:
     source = list(SOURCES).index(line.source)
+    # A discount follows its line, whose description it continues.
+    title = line.description.rpartition(": ")[0] if line.discount else line.description
+    if line.is_credit:
+        # Allocation 9 comes before allocation 10.
+        title = title.replace(str(line.allocation_id), f"{line.allocation_id:020}", 1)
     place = (
         line.usage_month,
         line.group,
@@ -282,8 +287,7 @@ def line_order(line: StatementLine) -> tuple[object, ...]:
         line.cluster_name,
         line.part,
         line.resource,
-        # A discount follows its line, whose description it continues.
-        line.description.rpartition(": ")[0] if line.discount else line.description,
+        title,
     )
     ids = (line.rate_id or 0, line.item_id or 0, line.allocation_id or 0)
     return section_of(line), *place, line.days[0] or date.min, *ids, line.prepaid, line.discount
