@@ -2,16 +2,13 @@
 
 from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 
 from accounting.access.visibility import Visibility
 from accounting.admin.base import address, link, may_view, page
 from accounting.admin.tables import shown
 from accounting.billing.bills.asking import BillForm
 from accounting.billing.bills.tables import ABOUT_USERS, BillTables, payers_table
-from accounting.billing.budgets.payers import who_pays
-from accounting.billing.models import Closing, Funding, StatementLine
-from accounting.billing.rules.snapshots import Rules
+from accounting.billing.models import Closing, StatementLine
 from accounting.reporting import names
 
 MOST_LINES = 500
@@ -54,10 +51,8 @@ def _shown(tables: BillTables) -> dict[str, object]:
 
 
 def of_group(request: HttpRequest, name: str) -> dict[str, object]:
-    """Return the table `payers`, and the addresses of the `bill` and of the last closed `month`'s files."""
+    """Return the addresses of the `bill` and of the last closed `month`'s files."""
     found: dict[str, object] = {}
-    if may_view(request, Funding) or may_view(request, StatementLine):
-        found["payers"] = shown(payers_table(who_pays(Rules.current(), name, today=timezone.localdate())))
     if may_view(request, StatementLine):
         found["bill"] = link("bill", group=name)
         if month := Closing.objects.values_list("month", flat=True).first():

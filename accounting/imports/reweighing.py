@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import closing
 
 import msgspec
-from celery import current_app
 from django.db import transaction
 
+from accounting.common.background import after_commit
 from accounting.common.bulk import Bulk
 from accounting.common.locks import cluster_lock
 from accounting.common.threads import read_ahead
@@ -34,7 +34,7 @@ def reweigh(*, progress: Progress = lambda cluster, runs: None) -> None:
 
 def reweigh_soon() -> None:
     """Start `reweigh` as a task, once the transaction has ended. If the broker is down, beat catches up."""
-    transaction.on_commit(lambda: current_app.tasks[TASK].delay(), robust=True)
+    after_commit(TASK)
 
 
 def reweigh_cluster(*, cluster: Cluster, progress: Progress = lambda cluster, runs: None) -> None:

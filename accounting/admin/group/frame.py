@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from accounting.access.visibility import Visibility
 from accounting.admin.base import followed, link, may_view, page
+from accounting.billing.budgets.payers import Paying, who_pays
 from accounting.billing.charges.usage import members
 from accounting.billing.models import Allocation, Budget, Funding, StatementLine
 from accounting.billing.rules.snapshots import Rules
@@ -68,6 +69,15 @@ class Frame:
     def sees_bills(self) -> bool:
         return may_view(self.request, StatementLine)
 
+    @property
+    def sees_payers(self) -> bool:
+        return self.sees_bills or may_view(self.request, Funding)
+
+    @cached_property
+    def paying(self) -> list[Paying]:
+        """Return who pays for the group from today on, if the user may see that."""
+        return who_pays(self.rules, self.name, today=self.today) if self.sees_payers else []
+
     @cached_property
     def has_storage(self) -> bool:
         spaces = self.rules.storage_allocations
@@ -98,7 +108,7 @@ class Frame:
         return [
             ("overview", "Overview", True),
             ("allocations", "Allocations and budgets", self.has_allocations or self.has_budgets),
-            ("bills", "Bills and payers", self.sees_bills or may_view(self.request, Funding)),
+            ("bills", "Bills and payers", self.sees_payers),
             ("change", "Why the bill changed", self.sees_bills and is_charged),
             ("usage", "Usage", self.has_jobs),
             ("runs", "Runs", self.has_jobs),

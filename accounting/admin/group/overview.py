@@ -5,15 +5,15 @@ from typing import cast
 
 from accounting.access.visibility import acts_for
 from accounting.admin import bill, deputies
-from accounting.admin.base import link, may_view
+from accounting.admin.base import link
 from accounting.admin.billing import budgets, drafts
 from accounting.admin.group import left, tabs
 from accounting.admin.group.frame import Frame
 from accounting.admin.requests import asking
 from accounting.admin.rules import limits
 from accounting.admin.tables import usage_charts
-from accounting.billing.budgets.payers import NOTICE_DAYS, Paying, endings, who_pays
-from accounting.billing.models import Funding, GroupRequest
+from accounting.billing.budgets.payers import NOTICE_DAYS, Paying, endings
+from accounting.billing.models import GroupRequest
 from accounting.billing.requests.kinds import ASKINGS
 from accounting.common.periods import DAY
 from accounting.common.tables import plain
@@ -84,8 +84,7 @@ def _money(group: Frame, *, has_bills: bool, has_cost: bool) -> dict[str, _Links
     request, name = group.request, group.name
     own = bill.of_group(request, name)
     files = {"pdf": "PDF", "xlsx": "Workbook"} if has_bills and "month" in own else {}
-    paying = who_pays(group.rules, name, today=group.today) if "payers" in own else []
-    today = [each for each in paying if each.cost_centre and each.first_date <= group.today]
+    today = [each for each in group.paying if each.cost_centre and each.first_date <= group.today]
     payers: _Links = [(_payer(each), None) for each in today[:_MOST_PAYERS]]
     return {
         "Bill": _links(
@@ -118,14 +117,14 @@ def _deputies(group: Frame) -> _Links:
 
 def _payers(group: Frame) -> Iterator[str]:
     """Yield the payers that end soon, and the shares that nobody pays."""
-    if not (group.sees_bills or may_view(group.request, Funding)):
+    if not group.sees_payers:
         return
     rules, today = group.rules, group.today
     ending = endings(rules, today=today, groups=[group.name])
     yield from (" ".join(each.sentences) for each in ending)
     told = {each.last_date + DAY for each in ending}
     # A site without prices needs no payers.
-    for each in who_pays(rules, group.name, today=today) if rules.rates or rules.storage_rates else ():
+    for each in group.paying if rules.rates or rules.storage_rates else ():
         is_near = each.first_date <= today + NOTICE_DAYS * DAY and each.first_date not in told
         if each.cost_centre is None and is_near:
             first = f" from {each.first_date}" * (each.first_date > today)

@@ -16,6 +16,7 @@ from accounting.admin.tables import Shown, budgets_table, latest_runs, runs_tabl
 from accounting.billing import budgets, money
 from accounting.billing.allocations.balances import balances
 from accounting.billing.allocations.projection import PACE_DAYS
+from accounting.billing.bills.tables import payers_table
 from accounting.billing.models import Budget, FallbackPayer, Funding, StatementLine
 from accounting.billing.rules.naming import lines_of, visible_lines
 from accounting.common.periods import DAY
@@ -122,7 +123,7 @@ def names(group: Frame) -> Context:
 
 
 def _payers(group: Frame) -> Context:
-    found = {}
+    found = {"payers": shown(payers_table(group.paying))} if group.sees_payers else {}
     if may_view(group.request, Funding):
         shares = Funding.objects.filter(group=group.name).select_related("cluster", "cost_centre")
         columns = texts(first_date="From", centre="Cost centre", ends="Ends", cluster="Cluster", part="For")

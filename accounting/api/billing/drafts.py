@@ -11,7 +11,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounting.access.visibility import Visibility
+from accounting.access.visibility import ACT_FOR_GROUP, Visibility
 from accounting.api.base import (
     IDEMPOTENCY_KEY,
     ComputedPagination,
@@ -115,7 +115,7 @@ class GroupDraftViewSet(PagingViewSet):
         methods=["post"],
         url_path="lines/<int:position>/dispute",
         filterset_class=None,
-        permission_classes=[requires("accounting.add_grouprequest")],
+        permission_classes=[requires(ACT_FOR_GROUP)],
     )
     def dispute(self, request: Request, pk: int, position: int) -> Response:
         """Disputes a line of a group that the caller leads. The answer is a row of `requests/`."""

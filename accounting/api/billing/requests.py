@@ -12,7 +12,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounting.access.visibility import Visibility, manages
+from accounting.access.visibility import ACT_FOR_GROUP, Visibility, manages
 from accounting.api.base import (
     DRY_RUN,
     IDEMPOTENCY_KEY,
@@ -37,7 +37,7 @@ from scheduler.filters import StrictFilterSet
 from scheduler.web.api import ListViewSet
 
 _DECIDED = ("asked_by", "asked_at", "status", "decided_by", "decided_at", "granted", "answer")
-_Asks, _Decides = requires("accounting.add_grouprequest"), requires(deciding.DECIDE)
+_Asks, _Decides = requires(ACT_FOR_GROUP), requires(deciding.DECIDE)
 
 
 class ShareSerializer(serializers.Serializer[Any]):

@@ -11,11 +11,10 @@ from accounting.billing import money
 from accounting.billing.allocations import ended
 from accounting.billing.allocations.missing import MissingPictures
 from accounting.billing.allocations.projection import PACE_DAYS, project
-from accounting.billing.charges import usage
-from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
 from accounting.billing.models.allocations import unit_name
 from accounting.billing.pricing.drawing import Draw
+from accounting.billing.pricing.groups import narrowed, pricing_of
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import Pot, drawing_with, pots, spans
 from accounting.billing.pricing.summaries import RememberingPricing, pot_name
@@ -145,16 +144,10 @@ class _Use:
 
 
 def _pricing_of(groups: Collection[str], centre_ids: Collection[int], rules: Rules) -> Pricing:
-    own = [
-        each
-        for each in rules.allocations
-        if each.every_group or each.group in groups or each.cost_centre_id in centre_ids
-    ]
+    rules = narrowed(rules, groups, centre_ids)
     # Pictures are read whole, so they are left alone unless they can draw.
-    rates = rules.storage_rates if any(each.pays_for(Storage.name) for each in own) else []
-    rules = replace(rules, allocations=own, storage_rates=rates)
-    compute = Compute(rules, usage.Stored(rules, among=usage.members(rules, groups)))
-    return Pricing(rules, compute, Storage(rules, groups=groups))
+    rates = rules.storage_rates if any(each.pays_for(Storage.name) for each in rules.allocations) else []
+    return pricing_of(groups, replace(rules, storage_rates=rates))
 
 
 def _exact(texts: dict[str, str]) -> dict[str, Fraction]:

@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
@@ -11,12 +11,11 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from accounting.billing import money
-from accounting.billing.charges import is_one_off, usage
-from accounting.billing.charges.compute import Compute
-from accounting.billing.charges.storage import Storage
+from accounting.billing.charges import is_one_off
 from accounting.billing.closing import adjustments
 from accounting.billing.closing.issuing import Draft, line_order
 from accounting.billing.models import Closing, Statement, StatementLine
+from accounting.billing.pricing.groups import narrowed, pricing_of
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import drawing_with
 from accounting.billing.rules.naming import lines_of
@@ -103,10 +102,7 @@ def issued(group: str, among: QuerySet[StatementLine]) -> list[BillLine]:
 def pricing_for(group: str, rules: Rules) -> Pricing:
     """Return a pricing that reads only the usage which bears on a group's lines."""
     groups, centres = drawing_with([group], rules, for_lines=True)
-    pots = [a for a in rules.allocations if a.every_group or a.group in groups or a.cost_centre_id in centres]
-    own = replace(rules, allocations=pots)
-    compute = Compute(own, usage.Stored(own, among=usage.members(own, groups)))
-    return Pricing(own, compute, Storage(own, groups=groups))
+    return pricing_of(groups, narrowed(rules, groups, centres))
 
 
 def _so_far(group: str, month: Period, today: date) -> GroupBill:

@@ -6,15 +6,13 @@ from datetime import date
 from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from accounting.billing import money
 from accounting.billing.bills.lines import BillLine, GroupBill, Heading, issued
-from accounting.billing.charges import usage
+from accounting.billing.charges.by_user import booked, compute_of
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
 from accounting.billing.closing.adjustments import key_of
-from accounting.billing.exports.users import booked
 from accounting.billing.lines import LineKey
 from accounting.billing.models import Closing, Correction, GroupRename, StatementLine
 from accounting.billing.rules.naming import name_now
@@ -23,7 +21,6 @@ from accounting.common.periods import Interval
 from accounting.storage.holdings import Holdings
 from accounting.storage.models import Rows
 from accounting.usage.groups.owners import NO_NAME
-from accounting.usage.runs.queries import of_owners, overlapping
 
 # In place of a login, for what nobody in particular has caused, such as a fee.
 NO_USER = ""
@@ -109,16 +106,11 @@ class _Splitting:
 
     def _read_hours(self, issue: _Issue, group: str, day: date) -> dict[LineKey, _Weights]:
         rules, month = self._rules(issue), Interval.MONTH.around(day)
-        owners, during = usage.members(rules, [group]), overlapping(month, ZoneInfo(rules.zone))
-        used: usage.Usage = (
-            usage.Summed(rules, [f"{each} AND {during}" for each in of_owners(owners)], among=owners)
-            if issue
-            else usage.Stored(rules, among=owners)
-        )
+        compute = compute_of([group], month, rules, as_issued=bool(issue))
         found: dict[LineKey, dict[str, Fraction]] = defaultdict(lambda: defaultdict(Fraction))
         # Ties in rounding go to the earlier user, in an order that forgetting a login does not change.
-        places = {each.user or NO_NAME: pk for pk, each in sorted(used.owners.items(), reverse=True)}
-        for user, booking in sorted(booked(Compute(rules, used), month), key=lambda each: places[each[0]]):
+        places = {each.user or NO_NAME: pk for pk, each in sorted(compute.usage.owners.items(), reverse=True)}
+        for user, booking in sorted(booked(compute, month), key=lambda each: places[each[0]]):
             found[booking.key][user] += booking.hours
         return dict(found)
 

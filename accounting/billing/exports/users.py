@@ -1,19 +1,17 @@
 """Each group's usage by user, as it stood when its statement was issued."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
-from itertools import repeat
-from operator import add, sub
 from zoneinfo import ZoneInfo
 
 from django.utils.text import capfirst
 
 from accounting.billing import money
+from accounting.billing.charges.by_user import booked
 from accounting.billing.charges.compute import Compute
-from accounting.billing.charges.tariffs import Booking, Tariff
 from accounting.billing.charges.usage import Summed
 from accounting.billing.closing.issuing import Draft
 from accounting.billing.exports.sheets import quantity_places
@@ -22,7 +20,6 @@ from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.usage.groups.organization import FullNames
-from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.resources import Resource
 from accounting.usage.runs.queries import overlapping
 
@@ -52,19 +49,6 @@ def _sums(closing_id: int | None, month: Period) -> _Sums:
         # Under a list price of 0, all that a tier charges goes by the hours.
         own[_MONEY] += booking.money or booking.hours * _NEARLY_FREE
     return found
-
-
-def booked(compute: Compute, month: Period) -> Iterator[tuple[str, Booking]]:
-    """Yield a month's bookings, each with its user. Waived runs are left out."""
-    usage, tariffs = compute.usage, compute.tariffs
-    sums: dict[tuple[str, Tariff], list[int]] = {}
-    for uses, operation in ((usage.uses(tariffs.cuts(month)), add), (usage.waived(month), sub)):
-        for day, owner_id, outcome, held, amounts in uses:
-            if owner := usage.owners.get(owner_id):
-                key = owner.user or NO_NAME, tariffs.of(owner, outcome, held, day)
-                sums[key] = list(map(operation, sums.get(key, repeat(0)), amounts))
-    for (user, tariff), total in sums.items():
-        yield from ((user, each) for each in tariff.price(total) if each.hours)
 
 
 def _table(draft: Draft, names: FullNames, sums: _Sums) -> Table:

@@ -1,4 +1,4 @@
-"""Prices one group's month without the rest of the site."""
+"""Prices a few groups without the rest of the site."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -11,24 +11,39 @@ from accounting.billing.pricing.months import Carried, Pricing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
 
+_Reading = Callable[[Rules, Collection[int]], usage.Usage]
+
 
 def _stored(rules: Rules, among: Collection[int]) -> usage.Usage:
     return usage.Stored(rules, among=among)
 
 
+def _sources(rules: Rules, groups: Collection[str], used: _Reading = _stored) -> tuple[Compute, Storage]:
+    return Compute(rules, used(rules, usage.members(rules, groups))), Storage(rules, groups=groups)
+
+
+def narrowed(rules: Rules, groups: Collection[str], centre_ids: Collection[int]) -> Rules:
+    """Return the rules without the allocations of other groups and other cost centres."""
+    own = [
+        each
+        for each in rules.allocations
+        if each.every_group or each.group in groups or each.cost_centre_id in centre_ids
+    ]
+    return replace(rules, allocations=own)
+
+
+def pricing_of(groups: Collection[str], rules: Rules) -> Pricing:
+    """Return a pricing that reads only these groups' usage, in earlier months too."""
+    return Pricing(rules, *_sources(rules, groups))
+
+
 class FewGroups(Pricing):
     """Prices some groups. What earlier months have drawn and counted comes from the site's summaries."""
 
-    def __init__(
-        self,
-        site: RememberingPricing,
-        groups: Collection[str],
-        used: Callable[[Rules, Collection[int]], usage.Usage] = _stored,
-    ) -> None:
+    def __init__(self, site: RememberingPricing, groups: Collection[str], used: _Reading = _stored) -> None:
         own = [each for each in site.rules.allocations if not each.group or each.group in groups]
         rules, self._site = replace(site.rules, allocations=own), site
-        compute = Compute(rules, used(rules, usage.members(rules, groups)))
-        super().__init__(rules, compute, Storage(rules, groups=groups))
+        super().__init__(rules, *_sources(rules, groups, used))
 
     def _carried_into(self, day: date) -> Carried:
         return self._site._carried_into(day)

@@ -2,10 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from celery import current_app
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import transaction
 from django.db.models import Q
 from django.urls import reverse
 
@@ -13,6 +11,7 @@ from accounting.access import addresses
 from accounting.billing.budgets.once import send_once
 from accounting.billing.models import GroupRequest, Issuer, RequestMail
 from accounting.billing.requests.kinds import ASKINGS
+from accounting.common.background import after_commit
 from accounting.common.tables import printable
 
 TASK = "accounting.tasks.tell_of_request"
@@ -22,7 +21,7 @@ _TRIED_FOR = timedelta(days=7)
 
 def tell_soon(request: GroupRequest) -> None:
     """Start `tell` as a task, once the transaction has ended. If the broker is down, upkeep catches up."""
-    transaction.on_commit(lambda: current_app.tasks[TASK].delay(request.pk), robust=True)
+    after_commit(TASK, request.pk)
 
 
 def catch_up(*, now: datetime) -> list[str]:

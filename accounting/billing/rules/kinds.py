@@ -11,10 +11,8 @@ from datetime import date
 from enum import StrEnum
 from typing import Any, Literal, get_args
 
-from celery import current_app
 from django.apps import apps
 from django.conf import settings
-from django.db import transaction
 from django.db.models import Model
 from django.utils.module_loading import import_string
 
@@ -45,6 +43,7 @@ from accounting.billing.rules import (
 )
 from accounting.billing.rules.doubts import Doubt
 from accounting.billing.rules.naming import AliasTarget, GroupField, GroupOrUser, GroupsInView, LedGroup
+from accounting.common.background import after_commit
 from accounting.common.periods import months_later
 from accounting.imports.reweighing import reweigh_soon
 from accounting.storage.models import FilesystemValue
@@ -189,7 +188,7 @@ def can_tell_slurm() -> bool:
 def update_gate_soon() -> None:
     """Tell Slurm who is stopped, once the transaction has ended. If the broker is down, beat catches up."""
     if can_tell_slurm():
-        transaction.on_commit(lambda: current_app.tasks[GATE_TASK].delay(), robust=True)
+        after_commit(GATE_TASK)
 
 
 # The menu has them in this order.

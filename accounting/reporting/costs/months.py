@@ -6,18 +6,16 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from itertools import repeat
-from operator import add, sub
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from accounting.billing import funding, money
 from accounting.billing.allocations.balances import balances
 from accounting.billing.bills.lines import GroupBill
 from accounting.billing.charges import SOURCES, is_one_off, usage
+from accounting.billing.charges.by_user import compute_of, quantities
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
-from accounting.billing.charges.tariffs import Tariff, Tariffs
+from accounting.billing.charges.tariffs import Tariff
 from accounting.billing.closing.adjustments import Rows, as_row, key_of
 from accounting.billing.lines import LineKey
 from accounting.billing.models import Closing, Statement, StatementLine
@@ -32,7 +30,6 @@ from accounting.reporting.costs.prices import Bought, Item
 from accounting.storage.sizes import TB
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.resources import Resource
-from accounting.usage.runs.queries import of_owners, overlapping
 from accounting.usage.sums import stamps
 
 NO_JOBS = "no jobs of that month are loaded"
@@ -227,21 +224,9 @@ class Month:
                     yield name, f"nobody pays for some of its {source.labels.heading.lower()}"
 
     def _quantities(self) -> dict[tuple[str, Tariff], list[int]]:
-        rules, owners = self.rules, usage.members(self.rules, self._names)
-        during = overlapping(self.days, ZoneInfo(rules.zone))
-        used: usage.Usage = (
-            usage.Summed(rules, [f"{each} AND {during}" for each in of_owners(owners)], among=owners)
-            if self.closing
-            else usage.Stored(rules, among=owners)
-        )
-        tariffs, found = Tariffs(rules), dict[tuple[str, Tariff], list[int]]()
-        for uses, operation in ((used.uses(tariffs.cuts(self.days)), add), (used.waived(self.days), sub)):
-            for day, owner_id, outcome, held, amounts in uses:
-                owner = used.owners[owner_id]
-                if (tariff := tariffs.of(owner, outcome, held, day)).group in self._names:
-                    key = owner.user or NO_NAME, tariff
-                    found[key] = list(map(operation, found.get(key, repeat(0)), amounts))
-        return found
+        compute = compute_of(self._names, self.days, self.rules, as_issued=bool(self.closing))
+        found = quantities(compute, self.days).items()
+        return {(user, tariff): own for (user, tariff), own in found if tariff.group in self._names}
 
 
 def name_in(used: Used, by: str) -> str:
