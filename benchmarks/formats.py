@@ -1,32 +1,26 @@
 """The same jobs as Grid Engine, PBS and LSF log them, and as the first release loads them."""
 
 import json
-import subprocess
 import sys
 from dataclasses import replace
 
 from benchmarks import data
-from benchmarks.measuring import ROUNDS, Comparison, measure_command, median_round
-from tests.support.processes import ROOT
+from benchmarks.measuring import FIRST_RELEASE, ROUNDS, Comparison, measure_command, median_round, release
 from tests.support.servers import mariadb
 from tests.support.site import Site
-
-FIRST_RELEASE = "34ce837"
 
 
 def each_scheduler(*, folder, records):
     data.write_grid_engine_file(folder / "Grid Engine", records=records)
     data.write_other_files(folder / "Grid Engine", pbs_path=folder / "PBS", lsf_path=folder / "LSF")
-    (folder / "release").mkdir()
-    packed = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True)
-    subprocess.run(["tar", "-x", "-C", folder / "release"], input=packed.stdout, check=True)
+    earlier = release(folder, FIRST_RELEASE)
     with mariadb("--innodb-buffer-pool-size=1G") as server:
 
-        def load(name, checkout=ROOT):
+        def load(name, program=None):
             with server.connect() as connection:
                 connection.query("DROP DATABASE IF EXISTS hpcreport")
             site = Site(folder, DATABASE_URL=server.create_database("hpcreport"), TIME_ZONE="UTC")
-            site.program = [sys.executable, checkout / "manage.py"]
+            site.program = program or site.program
             site.run("migrate")
             seconds, peak_mib = measure_command(site, "loadaccounting", folder / name)
             rows = json.loads(site.run("usagereport", "--format=json").stdout)["rows"]
@@ -38,7 +32,7 @@ def each_scheduler(*, folder, records):
 
         rounds, totals = [], set()
         for _ in range(ROUNDS):
-            before, ours = load("Grid Engine", folder / "release"), load("Grid Engine")
+            before, ours = load("Grid Engine", earlier), load("Grid Engine")
             others = (replace(load(name), peer_seconds=ours.seconds) for name in ("PBS", "LSF"))
             rounds.append([replace(ours, peer="the first release", peer_seconds=before.seconds), *others])
     if len(totals) != 1:

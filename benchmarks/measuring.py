@@ -4,8 +4,11 @@ import sys
 import time
 from dataclasses import dataclass
 
+from tests.support.processes import ROOT
+
 # The machine's speed drifts, so the two sides take turns, and the median round counts.
 ROUNDS = int(os.environ.get("BENCHMARK_ROUNDS", 3))
+FIRST_RELEASE, SECOND_RELEASE = "34ce837", "09bf556"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,3 +48,11 @@ def measure_command(site, *arguments):
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def release(folder, commit):
+    """Unpack an earlier release into the folder, and return its program."""
+    (checkout := folder / commit).mkdir()
+    packed = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", checkout], input=packed.stdout, check=True)
+    return sys.executable, checkout / "manage.py"
