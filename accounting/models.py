@@ -4,7 +4,7 @@ from importlib import import_module
 
 from django.apps import apps
 
-_SUBJECTS = "access backfill billing imports imports.sources reporting slurm storage usage"
+_SUBJECTS = "access backfill billing imports imports.sources operating reporting slurm storage usage"
 for _subject in _SUBJECTS.split():
     import_module(f"accounting.{_subject}.models")
 

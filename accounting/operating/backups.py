@@ -1,24 +1,28 @@
 """A copy of every table that either kind of database can take back: a zip file of JSON lines."""
 
 import json
+import logging
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
 
 from accounting.common.bulk import quote
 from accounting.common.files import replacing
-from accounting.common.locks import try_lock
+from accounting.common.locks import at_most, try_lock
 from accounting.common.schema import create_tables
+from accounting.operating.models import LastDone
 
 _MANIFEST = "manifest.json"
 # This table exists from the start of a restore to its end.
@@ -26,6 +30,9 @@ _UNFINISHED = "hpcreport_unfinished_restore"
 _ROWS_AT_ONCE = 2_000
 # A column named `packed` holds a whole frame, which can be some megabytes.
 _PACKED_ROWS_AT_ONCE = 5
+_NOTING_SECONDS = 10
+
+logger = logging.getLogger(__name__)
 
 
 class BadBackup(Exception):
@@ -35,6 +42,7 @@ class BadBackup(Exception):
 def back_up(*, path: Path) -> int:
     """Write the tables as of one moment, while imports go on, and return the number of rows."""
     tables: dict[str, dict[str, Any]] = {}
+    started = timezone.now()
     with (
         replacing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -49,7 +57,17 @@ def back_up(*, path: Path) -> int:
                     tables[name]["rows"] += len(rows)
         applied = sorted(MigrationExecutor(connection).loader.applied_migrations)
         archive.writestr(_MANIFEST, json.dumps({"migrations": applied, "tables": tables}))
+    note_backup(at=started)
     return sum(table["rows"] for table in tables.values())
+
+
+def note_backup(*, at: datetime) -> None:
+    """Record a backup. It is good even if that fails, as on a replica or during an import into SQLite."""
+    try:
+        with at_most(_NOTING_SECONDS):
+            LastDone.note(LastDone.Routine.BACKUP, at)
+    except DatabaseError as error:
+        logger.warning("The backup is whole, but its time could not be recorded: %s", error)
 
 
 def restore(*, path: Path) -> int:

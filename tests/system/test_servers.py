@@ -17,7 +17,8 @@ KEY = "k" * 50
 EVERYTHING = """
 import json
 from django.apps import apps
-models = apps.get_models(include_auto_created=True)
+# A backup's own time is recorded after it.
+models = [m for m in apps.get_models(include_auto_created=True) if m.__name__ != "LastDone"]
 # MySQL sorts the keys of JSON.
 text = json.JSONEncoder(sort_keys=True, default=repr).encode
 print(json.dumps({m._meta.label: sorted(map(text, m._base_manager.values())) for m in models}))

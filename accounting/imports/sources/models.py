@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta
 from typing import cast
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -23,6 +23,8 @@ from scheduler.registry import COLLECTORS
 FILES, STORAGE = "files", "storage"
 # After a change to one of these, what was collected says nothing of what the source now stands for.
 SCOPE = ("first_date", "cluster_name", "url", "program", "path")
+DEFAULT_QUEUE = "celery"
+_QUEUE_SHAPE = "Give one name of small letters, digits, - and _, such as orion. It can't start with unacked."
 _MINUTES_FOR_FILES = 5
 
 
@@ -48,6 +50,14 @@ class Source(models.Model):
         blank=True,
         validators=[MinValueValidator(1), MaxValueValidator(7 * 1440)],
         help_text="Empty means what is usual for the kind.",
+    )
+    queue = models.CharField(
+        "workers' queue",
+        max_length=50,
+        blank=True,
+        # Celery keeps keys of its own in Redis, whose names start with "unacked".
+        validators=[RegexValidator(r"\A(?!unacked)[a-z0-9][a-z0-9_-]*\Z", _QUEUE_SHAPE)],
+        help_text="Only a worker or a cron job with this name in its --queues collects it. Empty means any.",
     )
     first_date = models.DateField(
         "collect from",
@@ -99,6 +109,8 @@ class Source(models.Model):
     error = FreeTextField("last error", blank=True, editable=False)
     failures = models.PositiveIntegerField("failures in a row", default=0, editable=False)
     due_at = models.DateTimeField("next run", null=True, editable=False)
+    # Since when the source has waited in its named queue for a worker.
+    queued_at = models.DateTimeField(null=True, editable=False)
     last_import = models.ForeignKey(Import, models.SET_NULL, null=True, editable=False, related_name="+")
 
     class Meta:

@@ -1,0 +1,31 @@
+"""When the site last did what it must do regularly."""
+
+from datetime import datetime
+
+from django.db import models
+
+
+class LastDone(models.Model):
+    """The last time of a routine. It is in the database, since any of a site's machines may do the work."""
+
+    class Routine(models.TextChoices):
+        BACKUP = "backup"
+        TICK = "tick", "Work of beat or cron"
+
+    routine = models.CharField(max_length=16, choices=Routine, primary_key=True)
+    at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.routine} at {self.at}"
+
+    @classmethod
+    def note(cls, routine: Routine, at: datetime) -> None:
+        if not cls.objects.filter(routine=routine).update(at=at):
+            cls.objects.bulk_create([cls(routine=routine, at=at)], ignore_conflicts=True)
+
+    @classmethod
+    def of(cls, routine: Routine) -> datetime | None:
+        return cls.objects.filter(routine=routine).values_list("at", flat=True).first()
