@@ -10,6 +10,7 @@ from accounting.backfill.operations import prune_history
 from accounting.imports import queueing, reweighing
 from accounting.imports.sources import models, operations
 from accounting.imports.sources.models import Source
+from accounting.operating.models import LastDone
 
 logger = logging.getLogger(__name__)
 # A database that restarts or fills up is worth waiting for.
@@ -28,6 +29,7 @@ def queue_lost_imports() -> None:
 
 @shared_task
 def start_due_sources() -> None:
+    LastDone.note_tick(timezone.now())
     for source in models.due_sources(now=timezone.now()):
         collect_source.delay(source.pk)
 

@@ -24,7 +24,6 @@ _DJANGO_SUMMARIES = {
     "changepassword": (Job.PEOPLE, "Set a user's password."),
     "axes_reset_username": (Job.PEOPLE, "Unlock a user name after failed logins."),
     "migrate": (Job.OPERATE, "Create the database's tables, or bring them up to date."),
-    "check": (Job.OPERATE, "Look for mistakes in the settings."),
     "shell": (Job.OPERATE, "Start Python with the site's models at hand."),
 }
 _DJANGO_NEEDS = {

@@ -2,12 +2,11 @@
 
 from datetime import datetime
 
-from django.db.models import Model
 from django.http import HttpRequest
-from django.urls import reverse
 from django.utils import timezone
 
 from accounting.access.visibility import VIEW_REPORTS, Visibility, acts_for
+from accounting.admin import todo
 from accounting.admin.base import days, link, may_view, with_remedies
 from accounting.admin.billing import drafts
 from accounting.admin.reports import storage
@@ -15,31 +14,11 @@ from accounting.admin.requests import asking
 from accounting.admin.tables import budgets_table, shown, usage_charts
 from accounting.billing import budgets
 from accounting.billing.closing import late_charges
-from accounting.billing.models import Budget, Closing, Funding, Rate
+from accounting.billing.models import Budget
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source, stale_sources
 from accounting.reporting.summaries import SiteSummary
-from accounting.usage.models import Capacity, Run
-
-_STEPS: list[tuple[type[Model], str, str, str, str]] = [
-    (Run, "Load a scheduler’s accounting", "loadaccounting FILE --cluster NAME", "import_add", "add_import"),
-    (
-        Capacity,
-        "Enter the cluster’s cores",
-        "setcapacity NAME --cores N --from DATE",
-        "capacity_add",
-        "add_capacity",
-    ),
-    (Rate, "Set a rate", "setrate --resource core --price P --from DATE", "rate_add", "add_rate"),
-    (Funding, "Say who pays for each group", "loadfunding FILE", "funding_upload", "add_funding"),
-    (
-        Closing,
-        "Close a month, for your first statements",
-        "closeperiod MONTH",
-        "closing_preview",
-        "close_period",
-    ),
-]
+from accounting.usage.models import Run
 
 
 def context(request: HttpRequest) -> dict[str, object]:
@@ -49,7 +28,7 @@ def context(request: HttpRequest) -> dict[str, object]:
     found["drafts"] = drafts.awaiting(request, acts_for(request.user))
     if not visibility.is_limited:
         found |= {"health": _health(request, now), "is_empty": not Run.objects.exists()}
-        found["steps"] = _steps(request)
+        found["steps"] = todo.on_first_page(request)
     if request.user.has_perm("accounting.view_statement"):
         found["held"] = late_charges.last_held()
     if request.user.has_perm(VIEW_REPORTS):
@@ -64,22 +43,6 @@ def context(request: HttpRequest) -> dict[str, object]:
         at_risk.sort(key=lambda status: -status.percent)
         found["budgets"] = {"running": len(running), "table": budgets_table("Budgets at risk", at_risk)}
     return found
-
-
-def _steps(request: HttpRequest) -> list[dict[str, object]]:
-    """List the steps to a first statement, until there is one, for those who can take one of them."""
-    if Closing.objects.exists():
-        return []
-    steps: list[dict[str, object]] = [
-        {
-            "text": text,
-            "command": command,
-            "is_done": model._default_manager.exists(),
-            "link": request.user.has_perm(f"accounting.{needs}") and reverse(f"admin:accounting_{route}"),
-        }
-        for model, text, command, route, needs in _STEPS
-    ]
-    return steps if any(step["link"] and not step["is_done"] for step in steps) else []
 
 
 def _usage(request: HttpRequest, now: datetime) -> dict[str, object]:

@@ -26,7 +26,7 @@ class AdminSite(admin.AdminSite):
         return super().admin_view(once(view), cacheable)
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
-        from accounting.admin import bill, deputies, prices, search
+        from accounting.admin import bill, deputies, prices, search, todo
         from accounting.admin.group import changes, pages
         from accounting.admin.own import own_page
         from accounting.admin.reports.views import PAGES
@@ -35,6 +35,7 @@ class AdminSite(admin.AdminSite):
         views |= {
             "deputies": deputies.deputies_page,
             "prices": prices.price_list_page,
+            "server": todo.server_page,
             "bill": bill.bill_page,
             "bill-change": changes.bill_change_page,
         }

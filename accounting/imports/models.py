@@ -117,7 +117,7 @@ class Import(models.Model):
         return (cls.objects.aggregate(last=models.Max("turn"))["last"] or 0) + 1
 
     @classmethod
-    def standing(cls, cluster_id: int | None) -> "models.QuerySet[Import]":
+    def standing(cls, cluster_id: int | models.OuterRef | None) -> "models.QuerySet[Import]":
         """Return the cluster's imports that finished, and have not been withdrawn."""
         return cls.objects.filter(cluster=cluster_id, status=cls.Status.FINISHED)
 

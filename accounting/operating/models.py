@@ -4,6 +4,8 @@ from datetime import datetime
 
 from django.db import models
 
+from accounting.common.locks import unless_busy
+
 
 class LastDone(models.Model):
     """The last time of a routine. It is in the database, since any of a site's machines may do the work."""
@@ -24,7 +26,13 @@ class LastDone(models.Model):
     @classmethod
     def note(cls, routine: Routine, at: datetime) -> None:
         if not cls.objects.filter(routine=routine).update(at=at):
-            cls.objects.bulk_create([cls(routine=routine, at=at)], ignore_conflicts=True)
+            LastDone.objects.bulk_create([LastDone(routine=routine, at=at)], ignore_conflicts=True)
+
+    @classmethod
+    def note_tick(cls, at: datetime) -> None:
+        """Record that beat or cron is at work, unless that means waiting. The next tick will."""
+        with unless_busy():
+            cls.note(cls.Routine.TICK, at)
 
     @classmethod
     def of(cls, routine: Routine) -> datetime | None:

@@ -92,6 +92,7 @@ NAMED = {
     "logout": Rule(ANY, ANY, status=405),
     "password_change": Rule(ANY),
     "password_change_done": Rule(ANY),
+    "server": Rule("OS"),
     "jsi18n": Rule(ANY),
     "view_on_site": Rule(ANY, status=404),
     "autocomplete": Rule("FRS", queries=("app_label=accounting&model_name=budget&field_name=cost_centre",)),

@@ -7,6 +7,7 @@ from django.utils import timezone
 from accounting.imports.sources.models import Source
 from accounting.imports.sources.operations import Outcome, collect, start_again
 from accounting.management.base import Job, SiteCommand, failure
+from accounting.operating.models import LastDone
 
 
 class Command(SiteCommand):
@@ -25,6 +26,8 @@ class Command(SiteCommand):
             raise failure(f"There is no source {unknown[0]}. There are: {', '.join(known) or 'none'}.")
         if options["again"] and not (names or options["all"]):
             raise failure("--again needs the sources' names, or --all.")
+        if not (names or options["all"]):
+            LastDone.note_tick(timezone.now())
         everything = options["all"] or not names
         failed = False
         for name, source in known.items():

@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management.commands import check
+from django.utils import timezone
+
+from accounting.common.schema import lacks_migrations
+from accounting.common.tables import printable
+from accounting.management.base import Job
+from accounting.operating import todo
+
+
+class Command(check.Command):
+    job = Job.OPERATE
+    summary = "Look for mistakes in the settings, and list what is still to do."
+    help = f"{summary} That list does not change the exit status."
+
+    def handle(self, *app_labels: Any, **options: Any) -> None:
+        super().handle(*app_labels, **options)
+        if not (app_labels or options["tags"] or options["list_tags"]) and (lines := _still_to_do()):
+            self.stderr.write("\n- ".join(["Still to do:", *map(printable, lines)]), style_func=str)
+
+
+def _still_to_do() -> list[str]:
+    if lacks_migrations():
+        return ["Create the tables, or bring them up to date: run `hpcreport migrate`"]
+    return [
+        f"{step.text}: {settings.PUBLIC_URL}{step.link}"
+        + (step.command and f", or run `hpcreport {step.command}`")
+        for step in todo.steps(now=timezone.now())
+        if not step.is_done
+    ]
