@@ -14,26 +14,48 @@ from tests.scheduler.pbs_and_lsf.support import lsf, pbs, stamped
 START = datetime(2025, 1, 1, tzinfo=UTC)
 _YEAR = 365 * 86_400
 _COMMENTS = 4
+_HIGHEST_NUMBER = 99_999
 _LOAD = 0.68
 _NODES = 2_000
 _WIDTHS = [1, 1, 1, 1, 2, 4, 8, 32]
 
 
-def write_grid_engine_file(path, *, records):
-    """About a year of a cluster sized to fit. It has no arrays, whose tasks the recipe would drop."""
+def write_grid_engine_file(path, *, records, harder=False):
+    """About a year of a cluster sized to fit. Gives its jobs and core-seconds.
+
+    The `harder` one has arrays, job numbers that wrap, and runs of up to 40 days.
+    """
     machine = Machine(
         name="benchmark",
         cores=32,
         job_sizes=[1, 1, 1, 1, 2, 4, 8, 32],
         median_hours=1,
         users=400,
-        array_share=0,
+        array_share=0.04 if harder else 0,
     )
     work = fmean(job.cores * job.elapsed for job in itertools.islice(invent_jobs(machine), 50_000))
     machine = replace(machine, cores=max(machine.cores, round(records * work / (_YEAR * _LOAD))))
     jobs = itertools.islice(finished_jobs(machine, start=int(START.timestamp())), records)
+    totals = [0, 0]
+
+    def counted(job):
+        totals[:] = totals[0] + 1, totals[1] + job.cores * job.elapsed
+        return job
+
     with path.open("w") as file:
-        file.writelines(grid_engine_lines(machine, jobs))
+        file.writelines(grid_engine_lines(machine, map(counted, map(_harder, jobs) if harder else jobs)))
+    return tuple(totals)
+
+
+def _harder(job):
+    """Wrap the job's number. One job in 50 also starts earlier, so the file stays in order of end time."""
+    job.number = job.number % _HIGHEST_NUMBER + 1
+    if job.serial % 50 == 0:
+        longer = Random(job.serial).randrange(40 * 86_400 - job.elapsed)
+        job.cpu_seconds *= 1 + longer / job.elapsed
+        job.submitted, job.started = job.submitted - longer, job.started - longer
+        job.elapsed, job.time_limit, job.queue = job.elapsed + longer, job.time_limit + longer, "long"
+    return job
 
 
 def copy_records(source, target, *, records, every=1):

@@ -14,13 +14,16 @@ def _column(name, kind):
     return f"{'tmp' if kind is Kind.TIME else 'ge'}_{name} INT UNSIGNED NOT NULL"
 
 
-def create_table(cursor):
+def create_table(cursor, *, every_attempt=False):
+    """With `every_attempt`, the key also tells apart an array's tasks, and jobs that share a number."""
+    # The time comes first, so that rows arrive nearly in the key's order, as they do with unique numbers.
+    key = "tmp_submission_time, ge_job_number, ge_task_number" if every_attempt else "ge_job_number"
     columns = [_column(*field) for field in _FIELDS.items()] + [
         f"ge_{name} TIMESTAMP NOT NULL" for name in _TIMES
     ]
     # It relies on values being cut and rounded to fit, which strict mode refuses.
     cursor.execute("SET sql_mode = ''")
-    cursor.execute(f"CREATE TABLE ge_jobs ({', '.join(columns)}, PRIMARY KEY (ge_job_number))")
+    cursor.execute(f"CREATE TABLE ge_jobs ({', '.join(columns)}, PRIMARY KEY ({key}))")
 
 
 def load(cursor, path):

@@ -93,10 +93,11 @@ class SortedRunViewSet(ListViewSet):
         paginator: Any = self.paginator
         cursor = paginator.decode_cursor(self.request)
         if not (cursor and (cursor.reverse or cursor.offset)):
-            is_dated = not self.request.query_params.keys().isdisjoint({"period", "from", "to"})
+            filters = self.filterset_class(self.request.query_params, queryset)
+            span = filters.span() if filters.form.is_valid() else (None, None)
             after = min(max(int(cursor.position or 0), 0), 2**62) if cursor else 0
             ids = queries.next_ids(
-                queryset, paginator.get_page_size(self.request) + 1, after=after, is_dated=is_dated
+                queryset, paginator.get_page_size(self.request) + 1, after=after, span=span
             )
             queryset = Run.objects.filter(pk__in=ids)
         return queries.runs_with_ids(

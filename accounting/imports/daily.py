@@ -1,4 +1,4 @@
-"""The writer that keeps the tables of sums in step with the runs."""
+"""The writer that keeps the tables of sums, and the blocks of ids, in step with the runs."""
 
 from collections.abc import Sequence
 from uuid import uuid4
@@ -10,6 +10,7 @@ from django.conf import settings
 from accounting.common import bulk
 from accounting.usage.models import UsageStamp
 from accounting.usage.resources import Resource
+from accounting.usage.runs import blocks
 from accounting.usage.sums import rollup
 from accounting.usage.sums.grains import GRAINS, Grain
 from accounting.usage.sums.weighing import Weighing
@@ -27,6 +28,7 @@ class DailyWriter:
         self._zone = zone or ZoneInfo(settings.TIME_ZONE)
         self._weighing = Weighing.applied(io)
         self._waiting: dict[Grain, list[pl.DataFrame]] = {grain: [] for grain in GRAINS}
+        self._blocks: list[pl.DataFrame] = []
 
     def exchange(self, *, before: pl.DataFrame, after: pl.DataFrame) -> None:
         old, new = (
@@ -34,6 +36,8 @@ class DailyWriter:
             for runs in (before, after)
         )
         self.add(new, less=old)
+        if len(after):
+            self._blocks.append(blocks.covering(after))
 
     def add(self, new: Sequence[pl.DataFrame], *, less: Sequence[pl.DataFrame] = ()) -> None:
         """Add frames like those of `rollup.pieces`, and subtract those in `less`."""
@@ -56,6 +60,8 @@ class DailyWriter:
         stamps = months.with_columns(writer=self._cluster_id, mark=pl.lit(uuid4().hex))
         self._io.write(UsageStamp, stamps, replace=True)
         self._days.clear()
+        blocks.widen(self._io, self._blocks)
+        self._blocks.clear()
 
     def write(self, grain: Grain) -> None:
         """Send one table the changes that wait for it. `flush` must still follow."""

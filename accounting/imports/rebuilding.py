@@ -15,7 +15,7 @@ from accounting.imports.daily import DailyWriter
 from accounting.imports.models import SumsFormat
 from accounting.imports.records import RECORDS_AT_ONCE, RecordStore
 from accounting.imports.reweighing import note_applied
-from accounting.usage.models import DailyUsage, RollupZone, Run
+from accounting.usage.models import DailyUsage, RollupZone, Run, RunBlock
 from accounting.usage.sums import formulas, rollup, stamps
 from accounting.usage.sums.grains import GRAINS
 from scheduler.limits import Refused
@@ -48,8 +48,8 @@ def rebuild_daily_usage(*, keep_zone: bool = False) -> int:
         clusters = Cluster.objects.in_bulk()
         stamps.forget_all()
         with Bulk() as io:
-            for grain in GRAINS:
-                io.delete(grain.model, ["1 = 1"])
+            for model in (*(grain.model for grain in GRAINS), RunBlock):
+                io.delete(model, ["1 = 1"])
             daily = DailyWriter(io, zone)
             for runs in io.pages(Run, "hosts IS NULL"):
                 _complete(io, runs, clusters)

@@ -1,7 +1,7 @@
 """The parameters that select usage and runs, for the command, the admin and the API alike."""
 
 from collections.abc import Collection
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime
 from typing import Any
 
 from django import forms
@@ -31,6 +31,7 @@ from accounting.usage.reports.columns import (
 )
 from accounting.usage.reports.query import UsageQuery
 from accounting.usage.reports.render import FORMATS
+from accounting.usage.runs.blocks import Span
 from accounting.usage.runs.queries import job_condition, on_nodes, with_gpu_types
 from accounting.usage.sums.grains import SHAPES
 from scheduler.filters import StrictFilterSet
@@ -248,7 +249,7 @@ class RunFilterSet(_SelectionFilterSet):
 
     def filter_queryset(self, queryset: QuerySet[Run]) -> QuerySet[Run]:
         zone, names = timezone.get_default_timezone(), self.chosen_names()
-        queryset = queryset.filter(self._in_time(zone))
+        queryset = queryset.filter(self._in_time())
         if job := self.form.cleaned_data["job_id"]:
             queryset = queryset.filter(job)
         if "cluster" in names:
@@ -273,9 +274,17 @@ class RunFilterSet(_SelectionFilterSet):
             queryset = queryset.filter(owner__in=with_gpu_types(Owner.objects.all(), names["gpu_type"]))
         return on_nodes(queryset, stored_names(names["node"])) if "node" in names else queryset
 
-    def _in_time(self, zone: tzinfo) -> Q:
-        first, end = (midnight(day, zone) if day else None for day in self.dates())
-        since, until = (self.form.cleaned_data[name] for name in ("running_from", "running_to"))
+    def span(self) -> Span:
+        """Return the bounds that the filters put on a run's `counted_until`."""
+        first, end, since, until = self._times()
+        return (since or first, None) if since or until else (first, end)
+
+    def _times(self) -> list[datetime | None]:
+        days = (midnight(day, timezone.get_default_timezone()) if day else None for day in self.dates())
+        return [*days, *(self.form.cleaned_data[name] for name in ("running_from", "running_to"))]
+
+    def _in_time(self) -> Q:
+        first, end, since, until = self._times()
         if since or until:
             return _running_between(since or first, until or end)
         return (Q(counted_until__gte=first) if first else Q()) & (Q(counted_until__lt=end) if end else Q())

@@ -12,7 +12,7 @@ from django.db.models import F
 from accounting.common.periods import Period
 from accounting.models import Capacity, DailyUsage, Downtime, GroupAlias, Import, MonthlyUsage, Owner, Run
 from accounting.usage.capacity.availability import Availability, Pool
-from accounting.usage.models import UsageStamp
+from accounting.usage.models import RunBlock, UsageStamp
 from accounting.usage.resources import Resource
 from scheduler.models import Cluster
 
@@ -62,6 +62,7 @@ def alias(name, group, *, first=None, last=None, on=None):
 
 def run(job_id, end, *, outcome="completed", **names):
     who = owner(**names)
+    RunBlock.objects.get_or_create(id=0, earliest=at("1980-01-01"), latest=at("2100-01-01"))
     return Run.objects.create(
         id=Run.objects.count() + 1,
         cluster=who.cluster,

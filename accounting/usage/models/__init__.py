@@ -14,5 +14,5 @@ from accounting.usage.models.daily import (
 from accounting.usage.models.inventory import Account, Node, NodeList, SharedGpus
 from accounting.usage.models.owners import GroupAlias, Owner, Utilization
 from accounting.usage.models.people import FullName, OrgLevel, OrgUnit, Placement, Pseudonym
-from accounting.usage.models.runs import Run, RunVersion
+from accounting.usage.models.runs import Run, RunBlock, RunVersion
 from accounting.usage.models.weights import AppliedWeights, Weight

@@ -82,6 +82,20 @@ class Run(RunFields):
         ]
 
 
+class RunBlock(models.Model):
+    """Bounds on the `counted_until` of the runs in a block of ids. They only widen, until a rebuild."""
+
+    id = RecordIdField(primary_key=True, help_text="The block's first id.")
+    earliest = models.DateTimeField()
+    latest = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Runs from {self.id}"
+
+
 class RunVersion(RunFields):
     """A run as it stood before an import changed it."""
 

@@ -17,6 +17,7 @@ from accounting.usage.groups.grouping import Grouping
 from accounting.usage.groups.owners import stored_names
 from accounting.usage.groups.renames import Renames
 from accounting.usage.models import Owner, Run
+from accounting.usage.runs import blocks
 from scheduler.models import Cluster
 from scheduler.reading import hosts
 from scheduler.runs import gpu_counts
@@ -71,17 +72,24 @@ def latest_ids(runs: QuerySet[Run], count: int) -> list[int]:
     return list(ids[:count])
 
 
-def next_ids(runs: QuerySet[Run], count: int, *, after: int, is_dated: bool) -> list[int]:
-    """Return the next ids above `after`, searching just past it first.
+def next_ids(runs: QuerySet[Run], count: int, *, after: int, span: blocks.Span) -> list[int]:
+    """Return the next ids above `after`, searching first in the nearest blocks that may have them.
 
-    `is_dated` says that `runs` is filtered by a range of times.
+    `span` holds the bounds that the filters of `runs` put on `counted_until`.
     """
     ids = runs.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)
-    first = Run.objects.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True).first() or 0
-    if len(found := list(ids.filter(pk__lt=first + _PROBED)[:count])) == count:
+    if not any(span):
+        first = Run.objects.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True).first() or 0
+        found = list(ids.filter(pk__lt=first + _PROBED)[:count])
+        return found if len(found) == count else list(ids[:count])
+    most = _PROBED // blocks.IDS_PER_BLOCK + 1
+    if not (starts := blocks.first_ids(span, after=after, limit=most + 1)):
+        return []
+    near = (Q(pk__gte=start, pk__lt=start + blocks.IDS_PER_BLOCK) for start in starts[:most])
+    if len(found := list(ids.filter(Q(*near, _connector=Q.OR))[:count])) == count or len(starts) <= most:
         return found
     # Ordered by the bare key, the database would walk through all earlier runs instead of using the times.
-    return list((ids.order_by(F("pk") + 0) if is_dated else ids)[:count])
+    return list(ids.order_by(F("pk") + 0)[:count])
 
 
 def in_pages(runs: QuerySet[Run]) -> Iterator[list[Run]]:
