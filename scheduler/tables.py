@@ -64,6 +64,9 @@ class Store(Protocol):
     ) -> pl.DataFrame:
         """Return the rows whose indexed `column` is among `values` and whose `unset` column is null."""
 
+    def maybe_stored(self, table: "Table", records: pl.DataFrame) -> pl.DataFrame:
+        """Return the records without those whose `key` is plainly new."""
+
     def highest(self, table: "Table", column: str, *, below: int | None = None) -> int | None:
         """Return the latest value of an indexed time, as it was before the batch in hand."""
 
@@ -103,7 +106,8 @@ class Table:
 
     def match(self, records: pl.DataFrame, store: Store) -> pl.DataFrame:
         """Add to each record the `id` of its stored version, or null."""
-        stored = store.find(self, self.key[0], records[self.key[0]], only=("id", *self.key))
+        numbers = store.maybe_stored(self, records)[self.key[0]]
+        stored = store.find(self, self.key[0], numbers, only=("id", *self.key))
         return records.join(stored, on=self.key, how="left", nulls_equal=True, maintain_order="left")
 
     def latest(self, records: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:

@@ -15,8 +15,9 @@ from accounting.usage.sums import rollup
 from accounting.usage.sums.grains import GRAINS, Grain
 from accounting.usage.sums.weighing import Weighing
 
-_MOST_WAITING_ROWS = 300_000
-_ROWS_AT_ONCE = 50_000
+# A row takes some 270 bytes in a frame, and ten times that as it is read from the database.
+_MOST_KEPT_ROWS = 60_000
+_ROWS_AT_ONCE = 10_000
 _UNITS = Resource.UNIT.column
 
 
@@ -47,10 +48,13 @@ class DailyWriter:
                 waiting.append(grain.negated(grain.rows(less)))
             if new:
                 waiting.append(grain.rows(new))
-            if sum(map(len, waiting)) > _MOST_WAITING_ROWS:
+            if sum(map(len, waiting[1:])) > _MOST_KEPT_ROWS // 2:
                 waiting[:] = [grain.total(waiting)]
-                if len(waiting[0]) > _MOST_WAITING_ROWS // 2:
-                    self.write(grain)
+                if len(waiting[0]) > _MOST_KEPT_ROWS:
+                    # Later batches mostly touch the latest days.
+                    is_old = pl.col("date") <= waiting[0]["date"].top_k(_MOST_KEPT_ROWS).min()
+                    self._write(grain, waiting[0].filter(is_old))
+                    waiting[0] = waiting[0].filter(~is_old)
 
     def flush(self) -> None:
         for grain in GRAINS:
@@ -66,9 +70,10 @@ class DailyWriter:
     def write(self, grain: Grain) -> None:
         """Send one table the changes that wait for it. `flush` must still follow."""
         waiting, self._waiting[grain] = self._waiting[grain], []
-        if not any(map(len, waiting)):
-            return
-        changes = waiting[0] if len(waiting) == 1 else grain.total(waiting)
+        if any(map(len, waiting)):
+            self._write(grain, waiting[0] if len(waiting) == 1 else grain.total(waiting))
+
+    def _write(self, grain: Grain, changes: pl.DataFrame) -> None:
         changes = changes.filter(~grain.is_empty()).sort(grain.key)
         if _UNITS in grain.sums and not any(changes[n].ne(0).any() for n in grain.sums if n != _UNITS):
             # A change of weights. It empties no row, so none need be read.

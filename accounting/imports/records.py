@@ -11,6 +11,7 @@ from accounting.common import bulk
 from accounting.imports import sightings
 from accounting.imports.models import RecordVersion, Sighting
 from scheduler.models import Cluster
+from scheduler.models.mirror import IDS_PER_CLUSTER
 from scheduler.reading import frames
 from scheduler.registry import SCHEDULERS
 from scheduler.schedulers import Scheduler
@@ -19,6 +20,7 @@ from scheduler.tables import Table, old
 TABLES = [table for scheduler in SCHEDULERS for table in scheduler.tables]
 # The most stored records whose runs are derived again in one step.
 RECORDS_AT_ONCE = 20_000
+_SCANNED_PER_LOOKUP = 200
 _BOOKKEEPING = ("id", "cluster_id", "import_id", "line")
 
 
@@ -105,6 +107,14 @@ class RecordStore:
             found = found.join(staged.current.select("id"), on="id", how="anti")
             found = pl.concat([found, staged.current.filter(wanted).select(columns)])
         return found
+
+    def maybe_stored(self, table: Table, records: pl.DataFrame) -> pl.DataFrame:
+        # Once job numbers have wrapped, only the start tells that a record is new. But it has no index.
+        used = (records[table.key[0]] <= self._highest_stored(table, table.key[0])).sum()
+        is_worth_a_scan = used * _SCANNED_PER_LOOKUP > self.next_id % IDS_PER_CLUSTER
+        if table.start in table.key and (is_worth_a_scan or (table.model, table.start) in self._highest):
+            return records.filter((pl.col(table.start) <= self._highest_stored(table, table.start)).fill_null(True))
+        return records
 
     def highest(self, table: Table, column: str, *, below: int | None = None) -> int | None:
         more = "" if below is None else f" AND {bulk.quote(column)} < {_time(below)}"

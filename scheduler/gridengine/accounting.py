@@ -30,6 +30,8 @@ _RENAMED = {
 }
 # The JSON leaves out what is unset.
 _DEFAULTS = {"project": "NONE", "granted_pe": "NONE", "pe_taskid": "NONE", "arid": 0, "task_number": 0}
+# Its fields are short, so a block takes some thirty times its size on the way to the database.
+_BLOCK_BYTES = 2**22
 _SCHEMA = frames.LINES | dict.fromkeys(FIELDS, pl.String)
 
 
@@ -48,7 +50,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         # A host that was out of reach may report a job that has already been given an end.
         may_differ=pl.col("ge_end_time") != old("ge_end_time"),
     )
-    for block, rejects in text.blocks():
+    for block, rejects in text.blocks(_BLOCK_BYTES):
         lines = block.with_columns(pl.col("text").str.strip_chars()).filter(
             pl.col("text").str.len_bytes() > (0 if text.unterminated_line else 1),
             ~pl.col("text").str.starts_with("#"),
@@ -69,6 +71,7 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
         if len(documents := lines.filter(is_json)):
             fields = pl.concat([fields, _split_json(documents, rejects)], how="diagonal").sort("line")
         records = finished.sift(_typed(fields, rejects), rejects).drop("text")
+        del block, lines, fields
         is_task = ~pl.col("ge_pe_taskid").is_in(["NONE", ""])
         batch = Batch({JOBS.model: records.filter(~is_task), TASKS.model: records.filter(is_task)}, rejects)
         text.hold_back(batch, text.unterminated_line)

@@ -45,19 +45,24 @@ class Text:
         self.unterminated_line: int | None = None
         self.held_back = False
 
-    def chunks(self) -> Iterator[str]:
+    def chunks(self, size: int = 0) -> Iterator[str]:
         yield self._start
-        while data := self._read(BLOCK_BYTES):
+        blank = 0
+        while data := self._read(size or BLOCK_BYTES):
             chunk = self._decoder.decode(data)
-            if len(data) == BLOCK_BYTES and chunk.isspace():
+            blank = blank + len(data) if chunk.isspace() else 0
+            if blank >= BLOCK_BYTES:
                 raise Refused("The file has nothing but blank lines for over 16 MiB.")
             yield chunk
         yield self._decoder.decode(b"", final=True)
 
-    def blocks(self) -> Iterator[Block]:
-        """Yield frames of `line` and `text`, each with the lines that were too long for it."""
+    def blocks(self, size: int = 0) -> Iterator[Block]:
+        """Yield frames of `line` and `text`, each with the lines that were too long for it.
+
+        Each is from `size` bytes of the file, or else from `BLOCK_BYTES`.
+        """
         rest = ""
-        for chunk in self.chunks():
+        for chunk in self.chunks(size):
             whole, newline, rest = self._with_newlines(rest + chunk).rpartition("\n")
             if newline:
                 yield from self._numbered(whole)

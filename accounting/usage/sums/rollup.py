@@ -30,7 +30,7 @@ _KEY = ("owner_id", *PRICED_BY, *SHAPES)
 _PLACE = ("cluster_id", "hosts")
 _UNITS = Resource.UNIT.column
 _FAILURES = [Outcome.FAILED, Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.NODE_FAILURE]
-_RUN_DAYS_AT_ONCE = 500_000
+_RUN_DAYS_AT_ONCE = 100_000
 Amount = TypeVar("Amount", int, pl.Expr, Combinable)
 
 
