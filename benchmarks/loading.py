@@ -17,33 +17,8 @@ def grid_engine_into_mariadb(*, folder, records):
     data.write_grid_engine_file(whole, records=records + records // 100)
     data.copy_records(whole, path, records=records)
     with mariadb("--innodb-buffer-pool-size=1G") as server:
-        rounds = []
-        for number in range(ROUNDS):
-            server.create_database("recipe")
-            with server.connect("recipe") as connection, connection.cursor() as cursor:
-                recipe.create_table(cursor)
-                peer_seconds = seconds_for(lambda: recipe.load(cursor, path))
-                expected = recipe.totals(cursor)
-                query_seconds = best_of(lambda: recipe.by_month(cursor, 2025))
-                # Its unwritten pages and undo records would otherwise be cleared during our load.
-                cursor.execute("DROP DATABASE recipe")
-            site = Site(folder, DATABASE_URL=server.create_database(f"round{number}"), TIME_ZONE="UTC")
-            site.run("migrate")
-            seconds, peak_mib = measure_command(site, "loadaccounting", path)
-            _check_totals(site, expected, records)
-            rounds.append(
-                Comparison(
-                    work=f"{records:,} Grid Engine records into MariaDB",
-                    peer="`LOAD DATA` recipe",
-                    peer_seconds=peer_seconds,
-                    seconds=seconds,
-                    peak_mib=peak_mib,
-                )
-            )
-            if number < ROUNDS - 1:
-                with server.connect() as connection:
-                    connection.query(f"DROP DATABASE round{number}")
-        yield median_round(rounds)
+        site, first, query_seconds = _beside_the_recipe(server, path, records, "records")
+        yield first
         site.run("setcapacity", "default", "--cores=16", "--from=2025-01-01")
         yield from _reports(site, path, query_seconds)
 
@@ -54,21 +29,80 @@ def grid_engine_into_mariadb(*, folder, records):
             yield Comparison(
                 work=f"{work}, start-up aside",
                 peer="our first load",
-                peer_seconds=seconds - start_up,
+                peer_seconds=first.seconds - start_up,
                 seconds=again - start_up,
                 peak_mib=peak_mib,
             )
             shutil.copy(whole, path)
 
 
-def _check_totals(site, expected, records):
+def harder_into_mariadb(*, folder, records):
+    """Arrays, wrapped numbers and long runs: beside the recipe, and three times as many for the memory."""
+    path = folder / "accounting"
+    with mariadb("--innodb-buffer-pool-size=1G") as server:
+        totals = data.write_grid_engine_file(path, records=records, harder=True)
+        what = "records with arrays, wrapped numbers and runs of up to 40 days"
+        _, first, _ = _beside_the_recipe(server, path, records, what, generated=totals)
+        yield first
+        totals = data.write_grid_engine_file(path, records=3 * records, harder=True)
+        _, seconds, peak_mib = _load(server, path, totals)
+        yield Comparison(
+            work=f"{3 * records:,} of those records",
+            peer=f"our {records:,}",
+            peer_seconds=first.seconds,
+            seconds=seconds,
+            peak_mib=peak_mib,
+        )
+
+
+def _beside_the_recipe(server, path, records, what, generated=None):
+    """Return the loaded site, the median round, and the time of the recipe's query.
+
+    Only the harder file has `generated` totals, and there the recipe needs a longer key to store every row.
+    """
+    rounds = []
+    for _ in range(ROUNDS):
+        _drop_ours(server)
+        server.create_database("recipe")
+        with server.connect("recipe") as connection, connection.cursor() as cursor:
+            recipe.create_table(cursor, every_attempt=bool(generated))
+            peer_seconds = seconds_for(lambda: recipe.load(cursor, path))
+            totals = recipe.totals(cursor)
+            query_seconds = best_of(lambda: recipe.by_month(cursor, 2025))
+            # Its unwritten pages and undo records would otherwise be cleared during our load.
+            cursor.execute("DROP DATABASE recipe")
+        if totals[0] != records or totals != (generated or totals):
+            sys.exit(f"The recipe has (jobs, core-seconds) {totals}, and the file {generated or records}.")
+        site, seconds, peak_mib = _load(server, path, totals)
+        rounds.append(
+            Comparison(
+                work=f"{records:,} Grid Engine {what} into MariaDB",
+                peer="`LOAD DATA` recipe",
+                peer_seconds=peer_seconds,
+                seconds=seconds,
+                peak_mib=peak_mib,
+            )
+        )
+    return site, median_round(rounds), query_seconds
+
+
+def _drop_ours(server):
+    with server.connect() as connection:
+        connection.query("DROP DATABASE IF EXISTS ours")
+
+
+def _load(server, path, expected):
+    """Load the file into empty tables and check its totals. Return the site, the seconds and the memory."""
+    _drop_ours(server)
+    site = Site(path.parent, DATABASE_URL=server.create_database("ours"), TIME_ZONE="UTC")
+    site.run("migrate")
+    seconds, peak_mib = measure_command(site, "loadaccounting", path)
     rows = json.loads(site.run("usagereport", "--format=json").stdout)["rows"]
     found = tuple(sum(row[name] for row in rows) for name in ("runs", "core_seconds"))
-    if found != expected or found[0] != records:
-        sys.exit(
-            f"Of {records:,} records, the recipe has (jobs, core-seconds) {expected} and hpcreport {found}."
-        )
+    if found != expected:
+        sys.exit(f"The file has (jobs, core-seconds) {expected}, and hpcreport {found}.")
     print(f"Both count {found[0]:,} jobs and {found[1]:,} core-seconds.", file=sys.stderr)
+    return site, seconds, peak_mib
 
 
 def _reports(site, path, query_seconds):

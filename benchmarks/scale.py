@@ -24,7 +24,8 @@ routes = client.get("/api/v1/schema/", headers={"accept": "application/json"}).j
 from accounting.models import Run
 run = Run.objects.select_related("owner").earliest("pk")
 user, group = run.owner.user, run.owner.default_group
-chosen = [f"user={user}", f"group={group}", "period=2025-06", "outcome=failed"]
+months = [f"period=2025-{month:02}" for month in (1, 6, 11)]
+chosen = [f"user={user}", f"group={group}", *months, "outcome=failed"]
 details = [
     *(f"/admin/{model}/{run.pk}/change/" for model in ("accounting/run", "scheduler/gejob")),
     f"/admin/group/?name={group}",
@@ -46,6 +47,7 @@ print(json.dumps(list(times.items())))
 # These select runs in one order and list them in another, or have no index.
 _NAMED = {
     "a month's runs in the API": r"/api/v1/runs/\?period=",
+    "a month's runs in the admin": r"/admin/accounting/run/\?period=",
     "a group's runs in the API": r"/api/v1/runs/\?group=",
     "a group's runs in the admin": r"/admin/accounting/run/\?group=",
     "a group's page": r"/admin/group/",
@@ -81,8 +83,9 @@ def ten_times_the_records(*, folder, records):
     ]
     for ratio, address, _, large in sorted(timed, reverse=True)[:14]:
         print(f"{ratio:.2f}× {large:.3f} s {address}", file=sys.stderr)
-    chosen = {work: next(each for each in timed if re.match(page, each[1])) for work, page in _NAMED.items()}
-    others = [each for each in timed if each not in chosen.values()]
+    # Of the early, the middle and the late month, the worst counts.
+    chosen = {work: max(each for each in timed if re.match(page, each[1])) for work, page in _NAMED.items()}
+    others = [each for each in timed if not any(re.match(page, each[1]) for page in _NAMED.values())]
     chosen[f"the worst of {len(others)} other pages and lists, `{max(others)[1]}`,"] = max(others)
     for work, (_, _, small, large) in chosen.items():
         yield Comparison(

@@ -1,5 +1,6 @@
 """Django's settings, from the variables that docs/reference/settings.md lists."""
 
+import os
 import secrets
 from datetime import timedelta
 from pathlib import Path
@@ -14,6 +15,8 @@ from hpcreport.environment import setting
 
 # Lets annotations such as ModelAdmin[Run] be evaluated.
 django_stubs_ext.monkeypatch()
+# polars' allocator reads this as it is imported. With one arena, each thread reuses what another has freed.
+os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
 
 DATA_DIR = environment.data_dir()
 SECRET_KEY = setting("SECRET_KEY") or environment.remembered(

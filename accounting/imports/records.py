@@ -113,7 +113,9 @@ class RecordStore:
         used = (records[table.key[0]] <= self._highest_stored(table, table.key[0])).sum()
         is_worth_a_scan = used * _SCANNED_PER_LOOKUP > self.next_id % IDS_PER_CLUSTER
         if table.start in table.key and (is_worth_a_scan or (table.model, table.start) in self._highest):
-            return records.filter((pl.col(table.start) <= self._highest_stored(table, table.start)).fill_null(True))
+            return records.filter(
+                (pl.col(table.start) <= self._highest_stored(table, table.start)).fill_null(True)
+            )
         return records
 
     def highest(self, table: Table, column: str, *, below: int | None = None) -> int | None:

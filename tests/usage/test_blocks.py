@@ -59,5 +59,5 @@ def test_an_upgrade_gives_stored_runs_the_blocks_that_a_load_does(file):
     loaded = RunBlock.objects.values_list("id", "earliest", "latest").get()
     RunBlock.objects.all().delete()
     with connection.cursor() as cursor:
-        cursor.execute(import_module("accounting.migrations.0026_run_blocks").FILL)
+        cursor.execute(import_module("accounting.migrations.0027_run_blocks").FILL)
     assert RunBlock.objects.values_list("id", "earliest", "latest").get() == loaded == (loaded[0], *noon)

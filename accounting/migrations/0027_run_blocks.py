@@ -11,7 +11,7 @@ FILL = (
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("accounting", "0025_requests_and_the_gate"),
+        ("accounting", "0026_queues_and_routines"),
     ]
 
     operations = [
