@@ -9,7 +9,7 @@ from benchmarks import backfill, centre, formats, gate, loading, sacct, scale, s
 COMPARISONS = {
     "gridengine": lambda folder, records: loading.grid_engine_into_mariadb(folder=folder, records=records),
     "harder": lambda folder, records: loading.harder_into_mariadb(folder=folder, records=records),
-    "sacct": lambda folder, records: [sacct.sacct_into_sqlite(folder=folder, rows=records // 5)],
+    "sacct": lambda folder, records: sacct.sacct_into_sqlite(folder=folder, rows=records // 5),
     "snapshot": lambda folder, records: backfill.snapshots_into_mariadb(folder=folder),
     "dumps": lambda folder, records: sacct.many_dumps(
         folder=folder, rows=records // 50, dumps=records // 1000

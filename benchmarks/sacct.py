@@ -3,9 +3,11 @@
 import csv
 import itertools
 import json
+import math
 import sqlite3
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -19,45 +21,92 @@ from tests.support.site import Site
 _COLUMNS = list(
     dict.fromkeys([*slurm2sql.COLUMNS_EXTRA, *(name for name in slurm2sql.COLUMNS if name[0] != "_")])
 )
+# It finishes some ten jobs a day, so that a window is about a day long.
+_SMALL_MACHINE = {"cores": 48, "median_hours": 6}
 
 
-def _table(rows):
-    machine = Machine(
-        name="benchmark", cores=4096, job_sizes=[1, 1, 2, 4, 8, 32], median_hours=1, users=400, array_share=0
-    )
-    jobs = itertools.islice(finished_jobs(machine, start=int(data.START.timestamp())), rows // 2)
-    return [[row.get(name, "") for name in _COLUMNS] for job in jobs for row in _rows(job)]
+def _jobs(count, **changes):
+    shape = {"cores": 4096, "job_sizes": [1, 1, 2, 4, 8, 32], "median_hours": 1, "users": 400} | changes
+    machine = Machine(name="benchmark", array_share=0, **shape)
+    return list(itertools.islice(finished_jobs(machine, start=int(data.START.timestamp())), count))
+
+
+def _table(jobs, *, with_steps=True, now=math.inf):
+    rows = (row for job in jobs for row in itertools.islice(_rows(job, now), 1 + with_steps))
+    return [_COLUMNS, *([row.get(name, "") for name in _COLUMNS] for row in rows)]
+
+
+def _text(table):
+    return "".join("|".join(map(str, row)) + "\n" for row in table)
+
+
+def _as_printed(jobs):
+    return sorted(jobs, key=lambda job: (job.submitted, job.serial))
+
+
+def _windows(jobs, count):
+    """Yield a dump for each of so many windows: the jobs that ran in it, as they stood at its end."""
+    first, last = min(job.started for job in jobs), max(job.ended for job in jobs)
+    length, shown = (last - first) // count + 1, defaultdict(list)
+    for job in _as_printed(jobs):
+        for window in range((job.started - first) // length, (job.ended - first) // length + 1):
+            shown[window].append(job)
+    for window in range(count):
+        yield _text(_table(shown[window], now=first + (window + 1) * length - 1))
 
 
 def many_dumps(*, folder, rows, dumps):
-    header, *lines = ("|".join(map(str, row)) + "\n" for row in [_COLUMNS, *_table(rows)])
-    parts = [header + "".join(lines[at : at + rows // dumps]) for at in range(0, rows, rows // dumps)]
-    (folder / "one").write_text(header + "".join(lines))
-    (folder / "joined dumps").write_text("".join(parts))
-    (folder / "daily files").mkdir()
-    for number, part in enumerate(parts):
-        (folder / "daily files" / f"{number:04}").write_text(part)
+    jobs, step = _jobs(rows // 2), rows // 2 // dumps
+    parts = [_text(_table(_as_printed(jobs[at : at + step]))) for at in range(0, len(jobs), step)]
+    joined = {"joined dumps": "".join(parts)}
+    yield from _beside_one_dump(folder / "apart", jobs, dumps, joined | {"daily files": parts})
+    jobs = _jobs(rows // 2, **_SMALL_MACHINE)
+    overlapping = {"daily files that overlap": list(_windows(jobs, dumps))}
+    yield from _beside_one_dump(folder / "overlapping", jobs, dumps, overlapping)
+
+
+def _beside_one_dump(folder, jobs, dumps, contents):
+    """Load each content, which is a file's text or a folder's texts, into a site of its own."""
     times = {}
-    for name in ("one", "joined dumps", "daily files"):
-        (folder / f"site {name}").mkdir()
+    for name, content in ({"one": _text(_table(jobs))} | contents).items():
+        (folder / f"site {name}").mkdir(parents=True)
+        if isinstance(content, str):
+            (folder / name).write_text(content)
+        else:
+            (folder / name).mkdir()
+            for number, part in enumerate(content):
+                (folder / name / f"{number:04}").write_text(part)
         site = Site(folder / f"site {name}", TIME_ZONE="UTC")
         site.run("migrate")
-        times[name] = measure_command(site, "loadaccounting", folder / name, "--json")
+        times[name] = measure_command(site, "loadaccounting", folder / name, "--json", "--cluster=benchmark")
+        if (found := _core_seconds(site)) != (expected := sum(job.cores * job.elapsed for job in jobs)):
+            sys.exit(f"The jobs have {expected} core-seconds, but as {name} they give {found}.")
     peer, _ = times.pop("one")
     for name, (seconds, peak_mib) in times.items():
-        work = f"{rows:,} `sacct` rows as {dumps:,} {name}"
+        work = f"{2 * len(jobs):,} `sacct` rows as {dumps:,} {name}"
         yield Comparison(work=work, peer="one dump", peer_seconds=peer, seconds=seconds, peak_mib=peak_mib)
 
 
 def sacct_into_sqlite(*, folder, rows):
-    table = _table(rows)
-    for name, delimiter in (("sacct.csv", ","), ("sacct.txt", "|")):
-        with (folder / name).open("w") as file:
-            csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows([_COLUMNS, *table])
-    return median_round([_round(folder, folder / f"round{number}", rows) for number in range(ROUNDS)])
+    workloads = {
+        f"{rows:,} `sacct` jobs with no steps": _table(_jobs(rows), with_steps=False),
+        f"{rows // 2:,} `sacct` jobs with a step each": _table(_jobs(rows // 2)),
+    }
+    for number, (work, table) in enumerate(workloads.items()):
+        (files := folder / str(number)).mkdir()
+        for name, delimiter in (("sacct.csv", ","), ("sacct.txt", "|")):
+            with (files / name).open("w") as file:
+                csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(table)
+        yield median_round([_round(files, files / f"round{each}", work) for each in range(ROUNDS)])
 
 
-def _round(files, folder, rows):
+def _core_seconds(site):
+    return sum(
+        row["core_seconds"] for row in json.loads(site.run("usagereport", "--format=json").stdout)["rows"]
+    )
+
+
+def _round(files, folder, work):
     folder.mkdir()
     peer = [
         sys.executable,
@@ -74,13 +123,10 @@ def _round(files, folder, rows):
     seconds, peak_mib = measure_command(site, "loadaccounting", files / "sacct.txt")
     with closing(sqlite3.connect(folder / "peer.sqlite3")) as database:
         ((expected,),) = database.execute("SELECT SUM(CPUTime) FROM slurm WHERE JobStep IS NULL")
-    found = sum(
-        row["core_seconds"] for row in json.loads(site.run("usagereport", "--format=json").stdout)["rows"]
-    )
-    if found != expected:
+    if (found := _core_seconds(site)) != expected:
         sys.exit(f"slurm2sql has {expected} core-seconds and hpcreport {found}.")
     return Comparison(
-        work=f"{rows:,} `sacct` rows into SQLite",
+        work=f"{work}, into SQLite",
         peer="slurm2sql",
         peer_seconds=peer_seconds,
         seconds=seconds,
@@ -88,8 +134,8 @@ def _round(files, folder, rows):
     )
 
 
-def _rows(job):
-    """A job and its batch step."""
+def _rows(job, now):
+    """A job and its batch step, as they stand at that time."""
     resources = f"billing={job.cores},cpu={job.cores},mem={2 * job.cores}G,node=1"
     times = {"Submit": job.submitted, "Start": job.started, "End": job.ended}
     shared = {name: f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%S}" for name, time in times.items()}
@@ -108,6 +154,13 @@ def _rows(job):
         "CPUTime": _duration(job.cores * job.elapsed),
         "AllocTRES": resources,
     }
+    if job.ended > now:
+        shared |= {"State": "RUNNING", "End": "Unknown", "Elapsed": _duration(now - job.started)}
+        shared |= {
+            "CPUTime": _duration(job.cores * (now - job.started)),
+            "TotalCPU": "00:00:00",
+            "UserCPU": "00:00:00",
+        }
     own = {"JobName": job.name, "User": job.user, "Group": "users", "Partition": job.queue, "Priority": 1000}
     own |= {"Timelimit": _duration(job.time_limit), "ReqTRES": resources, "ReqMem": f"{2 * job.cores}G"}
     yield (

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from scheduler.collecting import Collector
 from scheduler.reading.batches import Batch, ReadOptions
 from scheduler.reading.text import Text
-from scheduler.tables import Derive, Table
+from scheduler.tables import Derive, Families, Table
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Format:
     momentary: bool = False
     # Its first line shows the format. What users typed stands below that, and could pass for another one.
     known_by_first_line: bool = False
+    # A reader of many short files at once, which may leave any out. It lets them be loaded together, so the
+    # scheduler needs `families`, and each record a line of its own.
+    read_together: Callable[[Mapping[int, str], ReadOptions], Iterator[Batch]] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Scheduler:
     # Why a file whose records give no run adds no usage.
     without_jobs: str = "none of its records is a job's."
     collectors: tuple[Collector, ...] = ()
+    # No record may affect a record or a run of another family.
+    families: Families | None = None
 
 
 def is_log_of(record: re.Pattern[str], head: str) -> bool:

@@ -141,3 +141,5 @@ class Table:
 
 
 Derive = Callable[[Mapping[str, pl.DataFrame], Store], pl.DataFrame]
+# It gives `family`, `job_number` and `line` for each of the records, and with no line for their stored kin.
+Families = Callable[[Mapping[str, pl.DataFrame], Store], pl.DataFrame]

@@ -1,6 +1,7 @@
 """The messages that explain a load's result, such as why it adds no usage."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 import polars as pl
 
@@ -19,12 +20,17 @@ class Tally:
     started: int = 0
     used: int = 0
 
-    def add(self, runs: pl.DataFrame, *, changed: pl.Series, first_new_id: int) -> None:
-        self.concerned += len(runs)
-        runs = runs.filter((pl.col("id") >= first_new_id) | pl.col("id").is_in(changed.implode()))
-        self.runs += len(runs)
-        self.started += runs["started_at"].count()
-        self.used += runs.select(((pl.col("elapsed") > 0) & (pl.col("cores") > 0)).sum()).item()
+    def add(self, counts: Sequence[int]) -> None:
+        """Add a row of what `sums` gives."""
+        for field, count in zip(fields(self), counts, strict=True):
+            setattr(self, field.name, getattr(self, field.name) + count)
+
+    @staticmethod
+    def sums(is_news: pl.Expr) -> list[pl.Expr]:
+        """Return the sums of runs that fill a tally, given the test for the new or changed ones."""
+        has_usage = (pl.col("elapsed") > 0) & (pl.col("cores") > 0)
+        tests = (is_news, is_news & pl.col("started_at").is_not_null(), is_news & has_usage)
+        return [pl.len(), *(test.sum().alias(str(place)) for place, test in enumerate(tests))]
 
 
 def why_no_usage(entry: Import, tally: Tally, scheduler: Scheduler, *, has_rows: bool) -> list[str]:

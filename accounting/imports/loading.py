@@ -28,6 +28,11 @@ MOST_WARNINGS = 50
 MOST_CLUSTERS = 100
 
 
+def first_free_id(cluster: Cluster) -> int:
+    last: int | None = cluster.imports.aggregate(last=Max("next_id"))["last"]
+    return last or cluster.pk * IDS_PER_CLUSTER + 1
+
+
 class Loading:
     """The writing of one file's records, runs and sums. It fills in the counts and warnings of `entry`."""
 
@@ -43,8 +48,7 @@ class Loading:
 
     def load(self, batches: Iterable[Batch]) -> None:
         entry, cluster = self._entry, self._cluster
-        next_id = cluster.imports.aggregate(last=Max("next_id"))["last"] or cluster.pk * IDS_PER_CLUSTER + 1
-        self.first_id = next_id
+        self.first_id = next_id = first_free_id(cluster)
         pseudonyms = Pseudonyms()
         with Bulk() as io:
             records = RecordStore(io, cluster, import_id=entry.pk, next_id=next_id)
@@ -97,7 +101,8 @@ class Loading:
         found = self._scheduler.derive({change.table.model: change.current for change in changes}, records)
         changed_runs = runs.stage(found, first_new_id=first_new_id)
         self._has_shards |= bool(found["shards"].sum())
-        self.tally.add(found.drop_nulls("mirror"), changed=changed_runs, first_new_id=first_new_id)
+        is_news = (pl.col("id") >= first_new_id) | pl.col("id").is_in(changed_runs.implode())
+        self.tally.add(found.drop_nulls("mirror").select(Tally.sums(is_news)).row(0))
         # A snapshot names jobs that have runs, but says nothing of those runs.
         self._entry.has_runs |= len(changed_runs) > 0 or not all(change.is_live for change in changes)
         records.write()

@@ -12,6 +12,7 @@ from accounting.common.locks import cluster_lock
 from accounting.imports import mending
 from accounting.imports.models import Import, RejectedLine
 from scheduler.limits import Refused
+from scheduler.models import Cluster
 from scheduler.reading.batches import Reject
 
 
@@ -23,10 +24,21 @@ def undone() -> Iterator[None]:
         transaction.set_rollback(True)
 
 
+def begin(entry: Import, cluster: Cluster) -> None:
+    """Give an entry its turn. The caller holds the cluster's lock."""
+    # Whoever left an import of this cluster running no longer holds the lock.
+    cluster.imports.filter(status=Import.Status.RUNNING).update(status=Import.Status.INTERRUPTED)
+    entry.cluster, entry.status, entry.turn = cluster, Import.Status.RUNNING, Import.next_turn()
+
+
 def finish(entry: Import, rejects: list[Reject], *, is_log: bool = False) -> None:
     """Log a load as finished, and its interrupted attempts as repeated. `is_log` says the file may grow."""
     entry.status, entry.error = Import.Status.FINISHED, ""
     _save(entry, rejects, is_log=is_log)
+    note_repeated(entry)
+
+
+def note_repeated(entry: Import) -> None:
     again = Q(checksum=entry.checksum) | Q(file_name=entry.file_name, size__lte=entry.size)
     if entry.is_storage:
         # One name, and even the same bytes, can be the report of another day.

@@ -27,31 +27,46 @@ _LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", re.ASCII)
 
 def note_mended(*, entry: Import, zone: tzinfo) -> None:
     """Mark the lines whose own runs this import has brought."""
-    lines = list(_waiting(entry).only("line", "text")[:_MOST_LINES])
+    new = Q(pk__range=(entry.next_id - entry.new, entry.next_id)) if entry.new and entry.next_id else None
+    mended = mended_lines(waiting_lines(entry), Run.objects.filter(imported_by=entry), new=new, zone=zone)
+    RejectedLine.objects.filter(pk__in=mended).update(mended_by=entry)
+
+
+def waiting_lines(entry: Import) -> list[RejectedLine]:
+    return list(_waiting(entry).only("line", "text")[:_MOST_LINES])
+
+
+def mended_lines(lines: list[RejectedLine], runs: QuerySet[Run], *, new: Q | None, zone: tzinfo) -> list[int]:
+    """Return the ids of the lines that stood for one of the runs. A `new` run may be told by its line."""
     numbers = {line.pk: set(_NUMBER.findall(line.text)) for line in lines}
     wanted = sorted({int(each) for own in numbers.values() for each in own})
     conditions = [Q(job_number__in=wanted[at : at + _CHUNK]) for at in range(0, len(wanted), _CHUNK)]
-    if lines and entry.new and entry.next_id:
-        new = Q(pk__range=(entry.next_id - entry.new, entry.next_id))
+    if lines and new is not None:
         conditions.append(new & Q(line__in={line.line for line in lines}))
     by_number, by_line = defaultdict(list), defaultdict(list)
     for condition in conditions:
-        for run in Run.objects.filter(condition, imported_by=entry):
+        for run in runs.filter(condition):
             by_number[str(run.job_number)].append(run)
             by_line[run.line].append(run)
     mended = []
     for line in lines:
         times = _times(line.text, zone)
         near = (by_line[line.line], *(by_number[each] for each in numbers[line.pk]))
-        if any(_is_its_run(line, times, run) for runs in near for run in runs):
+        if any(_is_its_run(line, times, run) for found in near for run in found):
             mended.append(line.pk)
-    RejectedLine.objects.filter(pk__in=mended).update(mended_by=entry)
+    return mended
+
+
+def read_otherwise(entry: Import) -> QuerySet[RejectedLine]:
+    """Return the waiting lines of this format that were read with other options, or by another release."""
+    return (
+        _waiting(entry).filter(found_by__format=entry.format).exclude(found_by__fingerprint=entry.fingerprint)
+    )
 
 
 def note_read(*, entry: Import, file: SourceFile, rejects: list[Reject]) -> None:
     """Mark the lines that this import could read as they stand, as a newer release can."""
-    earlier = _waiting(entry).filter(found_by__format=entry.format)
-    earlier = earlier.exclude(found_by__fingerprint=entry.fingerprint).filter(line__gte=file.first_line)
+    earlier = read_otherwise(entry).filter(line__gte=file.first_line)
     bad = {reject.line for reject in rejects}
     rows = [row for row in earlier.values_list("pk", "line", "text") if row[1] not in bad]
     if not rows:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from django.db import transaction
 from django.db.models import ProtectedError
@@ -16,7 +15,7 @@ from accounting.imports import explaining, log, mending, repeats, sharing, twins
 from accounting.imports.files import SourceFile, opened
 from accounting.imports.loading import Loading
 from accounting.imports.models import Import
-from accounting.imports.options import ImportOptions, StorageOptions, parse_instant
+from accounting.imports.options import ImportOptions, StorageOptions
 from accounting.imports.rebuilding import require_rollup_zone
 from accounting.imports.reweighing import reweigh_cluster
 from accounting.imports.sources.models import Source
@@ -31,6 +30,7 @@ from scheduler.tables import CLUSTER_LENGTH
 
 Progress = Callable[[int], None]
 Report = Callable[[Import, list[Reject]], None]
+UNNAMED = "default"
 _SHORT_BYTES = 2**20
 _SETTLED = (Import.Status.FINISHED, Import.Status.WITHDRAWN)
 
@@ -112,7 +112,7 @@ class _Importer:
 
     def __post_init__(self) -> None:
         self._has_rows = False
-        reading = self._read_options(Cluster())
+        reading = self.options.reading(Cluster(), modified_at=self.file.modified_at)
         try:
             self._scheduler, self._format = registry.choose(
                 self.options.format, self.file.text().head, reading
@@ -123,7 +123,7 @@ class _Importer:
         # A short file, as the search for its cluster has read it. Reading is mostly a fixed cost.
         self._read: tuple[ReadOptions, Text, list[Batch]] | None = None
         named = self.options.cluster or self._cluster_in(reading)
-        self.first_cluster, self._is_named = named or "default", bool(named)
+        self.first_cluster, self._is_named = named or UNNAMED, bool(named)
         self._names_in_file: set[str] = set()
         _check_cluster_name(self.first_cluster)
 
@@ -165,10 +165,8 @@ class _Importer:
 
     def _begin(self, entry: Import, cluster: Cluster, is_first: bool) -> Import | None:
         """Log the start, and return the import that has read the same bytes or the first of them."""
-        # Whoever left an import of this cluster running no longer holds the lock.
-        cluster.imports.filter(status=Import.Status.RUNNING).update(status=Import.Status.INTERRUPTED)
-        entry.cluster, entry.format, entry.status = cluster, self._format.name, Import.Status.RUNNING
-        entry.turn = Import.next_turn()
+        log.begin(entry, cluster)
+        entry.format = self._format.name
         entry.fingerprint = repeats.fingerprint(
             options=self.options,
             cluster=cluster,
@@ -189,7 +187,7 @@ class _Importer:
             if earlier.size == entry.size:
                 return
             offset, first_line = earlier.resume_offset or 0, earlier.resume_line or 1
-        reading = self._read_options(cluster)
+        reading = self.options.reading(cluster, modified_at=self.file.modified_at)
         text, read = self._open(reading, offset, first_line)
         is_meant = self._is_named or self.options.force
         refusal = None if is_meant else twins.second_scheduler(cluster, self._scheduler)
@@ -259,21 +257,6 @@ class _Importer:
             self._several_clusters()
             yield batch
             self.progress(self.file.stream.tell())
-
-    def _read_options(self, cluster: Cluster) -> ReadOptions:
-        options = self.options
-        zone = ZoneInfo(options.timezone) if options.timezone else cluster.zone
-        return ReadOptions(
-            zone=zone,
-            settings=cluster.settings,
-            zone_chosen=bool(options.timezone),
-            modified_at=self.file.modified_at,
-            observed_at=parse_instant(options.observed_at, zone) if options.observed_at else None,
-            # sacct's own list of fields may give widths: JobName%30.
-            columns=tuple(
-                name.partition("%")[0].strip() for name in options.columns.split(",") if options.columns
-            ),
-        )
 
 
 def _check_cluster_name(name: str) -> None:

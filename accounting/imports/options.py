@@ -8,7 +8,8 @@ from django import forms
 
 from accounting.storage.models import Rows
 from scheduler import limits
-from scheduler.models.cluster import validate_zone
+from scheduler.models.cluster import Cluster, validate_zone
+from scheduler.reading.batches import ReadOptions
 from scheduler.registry import FORMATS
 from scheduler.tables import CLUSTER_LENGTH
 
@@ -24,6 +25,18 @@ class ImportOptions:
     columns: str = ""
     strict: bool = False
     force: bool = False
+
+    def reading(self, cluster: Cluster, *, modified_at: int) -> ReadOptions:
+        zone = ZoneInfo(self.timezone) if self.timezone else cluster.zone
+        return ReadOptions(
+            zone=zone,
+            settings=cluster.settings,
+            zone_chosen=bool(self.timezone),
+            modified_at=modified_at,
+            observed_at=parse_instant(self.observed_at, zone) if self.observed_at else None,
+            # sacct's own list of fields may give widths: JobName%30.
+            columns=tuple(name.partition("%")[0].strip() for name in self.columns.split(",") if self.columns),
+        )
 
 
 @dataclass(frozen=True)

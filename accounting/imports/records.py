@@ -48,7 +48,7 @@ def merge(table: Table, known: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFra
     )
 
 
-def keep_versions(io: bulk.Bulk, table: Table, rows: pl.DataFrame, *, superseded_by: int) -> None:
+def keep_versions(io: bulk.Bulk, table: Table, rows: pl.DataFrame, *, superseded_by: int | pl.Series) -> None:
     if len(rows):
         versions = rows.select(
             record=pl.struct(pl.all()).struct.json_encode(),
@@ -146,10 +146,7 @@ class RecordStore:
             cluster_id=pl.lit(self._cluster_id, pl.Int64), import_id=pl.lit(self.import_id, pl.Int64)
         ).select(_row_columns(table))
 
-        new = records.filter(pl.col("id").is_null())
-        new = new.with_columns(id=pl.int_range(self.next_id, self.next_id + len(new), dtype=pl.Int64))
-        self.next_id += len(new)
-
+        new = self._numbered(table, records.filter(pl.col("id").is_null()))
         known = table.latest(records.filter(pl.col("id").is_not_null()), ["id"])
         change = Change(table, new, new, known, known, is_live=table.lasting(new).is_empty())
         if len(known):
@@ -163,7 +160,7 @@ class RecordStore:
             replaced = updated.filter(pl.col("import_id") != old("import_id"))
             change.superseded = stored.join(replaced, on="id", how="semi")
             after = pl.concat([change.updated, stored.join(updated, on="id", how="anti")])
-            change.sightings = sightings.pack(table, table.lasting(known), after, import_id=self.import_id)
+            change.sightings = self._sightings(table, sightings.compare(table, table.lasting(known), after))
         self._staged[table.model] = change
         return change
 
@@ -179,6 +176,13 @@ class RecordStore:
                     written = change.current.select(pl.max(column)).item()
                     self._highest[name, column] = max(highest, written or -1)
         self._staged = {}
+
+    def _numbered(self, table: Table, new: pl.DataFrame) -> pl.DataFrame:
+        first, self.next_id = self.next_id, self.next_id + len(new)
+        return new.with_columns(id=pl.int_range(first, self.next_id, dtype=pl.Int64))
+
+    def _sightings(self, table: Table, differences: pl.DataFrame) -> pl.DataFrame:
+        return sightings.pack(table, differences)
 
     def _highest_stored(self, table: Table, column: str) -> int:
         if (table.model, column) not in self._highest:

@@ -23,7 +23,9 @@ class Restated(NamedTuple):
 
 class RunWriter:
     def __init__(self, *, io: bulk.Bulk, cluster_id: int, import_id: int) -> None:
-        self._io, self._cluster_id, self._import_id = io, cluster_id, import_id
+        self._io, self._cluster_id = io, cluster_id
+        # Where several imports share a batch, this tells each run's from its `job_number`.
+        self.import_id: int | pl.Expr = import_id
         self._daily = DailyWriter(io, cluster_id=cluster_id)
         self._check_units = unit_limit.LoadCheck(io, cluster_id)
         self._owners = self._read_owners(after=0)
@@ -35,7 +37,7 @@ class RunWriter:
         A row with no `mirror` says that its record has no run, so any that is stored goes.
         """
         ids, runs = runs["id"], runs.drop_nulls("mirror")
-        runs = self._with_owners(runs).with_columns(cluster_id=self._cluster_id, import_id=self._import_id)
+        runs = self._with_owners(runs).with_columns(cluster_id=self._cluster_id, import_id=self.import_id)
         stored = self._io.read(Run, bulk.among(Run, "id", ids.filter(ids < first_new_id)))
         self._new = runs.join(stored, on="id", how="anti").sort("id")
         differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in _COMPARED)
@@ -50,8 +52,8 @@ class RunWriter:
         self._io.delete(Run, bulk.among(Run, "id", self._gone["id"]))
         self._io.write(Run, self._new)
         self._io.write(Run, self._updated, replace=True)
-        versions = self._before.filter(pl.col("import_id") != self._import_id).rename({"id": "run_id"})
-        self._io.write(RunVersion, versions.with_columns(superseded_by_id=self._import_id))
+        versions = self._before.filter(pl.col("import_id") != self.import_id).rename({"id": "run_id"})
+        self._io.write(RunVersion, versions.with_columns(superseded_by_id=self.import_id))
         self._daily.exchange(before=self._before, after=pl.concat([self._new, self._updated]))
 
     def restate(self, runs: pl.DataFrame, *, among: pl.Series, void: Collection[int]) -> Restated:
@@ -63,7 +65,7 @@ class RunWriter:
         stored = self._io.read(Run, bulk.among(Run, "id", among))
         # A run that comes back is new to the closings that were made without it.
         is_stored = pl.col("id").is_in(stored["id"].implode())
-        origin = pl.when(is_stored).then("import_id").otherwise(self._import_id)
+        origin = pl.when(is_stored).then("import_id").otherwise(self.import_id)
         runs = runs.with_columns(import_id=origin).select(stored.columns).cast(stored.schema)
         differing = runs.join(stored, on=["id", *_COMPARED], how="anti", nulls_equal=True)
         kept = stored.filter(pl.col("import_id").is_in(void)).join(differing, on="id", how="anti")
@@ -71,7 +73,7 @@ class RunWriter:
         removed = stored.join(runs, on="id", how="anti")
         before = pl.concat([removed, stored.join(differing, on="id", how="semi")])
         versions = pl.concat([before, stored.join(kept, on="id", how="semi")]).rename({"id": "run_id"})
-        self._io.write(RunVersion, versions.with_columns(superseded_by_id=self._import_id))
+        self._io.write(RunVersion, versions.with_columns(superseded_by_id=self.import_id))
         self._io.delete(Run, bulk.among(Run, "id", removed["id"]))
         self._io.write(Run, pl.concat([differing, kept]), replace=True)
         self._daily.exchange(before=before, after=differing)

@@ -68,6 +68,11 @@ def note_import(*, entry: Import, cluster: Cluster, first_id: int) -> Run | None
     return twin
 
 
+def note_runs(io: bulk.Bulk, cluster_id: int, ids: pl.Series) -> None:
+    for condition in bulk.among(Run, "id", ids.sort()):
+        _note(io, cluster_id, condition)
+
+
 def note_all(io: bulk.Bulk, cluster_ids: set[int]) -> None:
     io.delete(SharedRun, ["1 = 1"])
     # The last cluster has by then been compared with every other.

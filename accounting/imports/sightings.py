@@ -17,20 +17,40 @@ _RECORDS_PER_ROW = 10_000
 _STEPPED = ("id", "line")
 
 
-def pack(table: Table, said: pl.DataFrame, stored: pl.DataFrame, *, import_id: int) -> pl.DataFrame:
-    """Return rows of `Sighting` for what a file `said`. `stored` has the records as the import left them."""
-    pairs = said.join(stored, on="id", suffix="_old").sort("id")
-    return pl.DataFrame(
-        [
-            {
-                "packed": _packed(table, part),
-                "seen_by_id": import_id,
-                "mirror": table.model,
-                "first_id": part["id"][0],
-                "last_id": part["id"][-1],
-            }
-            for part in pairs.iter_slices(_RECORDS_PER_ROW)
-        ]
+def compare(table: Table, said: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """Return how what a file `said` differs from the records as its import left them, for `pack`."""
+    pairs = said.join(stored, on="id", suffix="_old")
+    flags = pairs.select(pl.col(name).ne_missing(old(name)) for name in table.columns)
+    differing = [flag for flag in flags if flag.any()]
+    return pairs.select(
+        "import_id",
+        *_STEPPED,
+        *(flag.alias(f"{flag.name}_differs") for flag in differing),
+        *(pl.when(flag).then(flag.name).alias(f"{flag.name}_said") for flag in differing),
+    )
+
+
+def pack(table: Table, differences: pl.DataFrame) -> pl.DataFrame:
+    """Return rows of `Sighting` for each import among the differences."""
+    if differences.is_empty():
+        return pl.DataFrame()
+    flags, said = (
+        [name for name in differences.columns if name.endswith(end)] for end in ("_differs", "_said")
+    )
+    rows = differences.sort("import_id", "id").with_columns(
+        pl.col(flags).fill_null(False), part=pl.int_range(pl.len()).over("import_id") // _RECORDS_PER_ROW
+    )
+    parts = rows.group_by("import_id", "part", maintain_order=True).agg(
+        pl.len(), pl.col(flags).any(), pl.col(said).count(), first_id=pl.first("id"), last_id=pl.last("id")
+    )
+    columns = rows.with_columns(_steps(name).over("import_id", "part") for name in _STEPPED).to_dict()
+    packed, at = [], 0
+    for part in parts.iter_rows(named=True):
+        names = [*_STEPPED, *(name for name in (*flags, *said) if part[name])]
+        packed.append(_encoded(pl.DataFrame([columns[name].slice(at, part["len"]) for name in names])))
+        at += part["len"]
+    return parts.select(
+        "first_id", "last_id", seen_by_id="import_id", mirror=pl.lit(table.model), packed=pl.Series(packed)
     )
 
 
@@ -52,20 +72,16 @@ def restore(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _packed(table: Table, pairs: pl.DataFrame) -> str:
-    flags = pairs.select(pl.col(name).ne_missing(old(name)) for name in table.columns)
-    differing = [flag for flag in flags if flag.any()]
-    said = pairs.select(pl.when(flag).then(flag.name).alias(f"{flag.name}_said") for flag in differing)
-    frame = pairs.select(_STEPPED).with_columns(
-        *(flag.alias(f"{flag.name}_differs") for flag in differing),
-        *(values for values in said if values.count()),
-    )
-    return repack(frame)
-
-
 def repack(unpacked: pl.DataFrame) -> str:
     """Pack a frame of the form that `unpack` returns."""
-    frame = unpacked.with_columns(pl.col(name).diff().fill_null(pl.col(name)) for name in _STEPPED)
+    return _encoded(unpacked.with_columns(map(_steps, _STEPPED)))
+
+
+def _steps(name: str) -> pl.Expr:
+    return pl.col(name).diff().fill_null(pl.col(name))
+
+
+def _encoded(frame: pl.DataFrame) -> str:
     buffer = io.BytesIO()
     frame.write_parquet(buffer, statistics=False)
     # Parquet leaves its description of the columns uncompressed, and that is most of a small file.

@@ -9,6 +9,10 @@ import polars as pl
 from scheduler import limits
 from scheduler.tables import ClusterSettings
 
+# Where short files share a frame, each one's lines count on from its number times this. A lone file is 0.
+LINES_PER_FILE = 2**40
+FILE = (pl.col("line") // LINES_PER_FILE).alias("file")
+
 
 class Reject(NamedTuple):
     line: int
@@ -27,6 +31,17 @@ class Batch:
     nested: frozenset[str] = frozenset()
     # The resources (gpu, memory, node, billing) that these records can't show, and so count as none.
     unshown: frozenset[str] = frozenset()
+    # Where the records are those of several files, the rest of what each one gave, by its `FILE`.
+    files: dict[int, "Batch"] = field(default_factory=dict)
+
+    def of(self, file: int) -> "Batch":
+        """Return the batch that takes the warnings of this `FILE`."""
+        return self.files.setdefault(file, Batch()) if file else self
+
+    def warn_of(self, rows: pl.DataFrame, message: str) -> None:
+        """Give the warning to each file that has some of these rows."""
+        for file in rows.select(FILE).to_series().unique():
+            self.of(file).warnings.append(message)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO
 
 import polars as pl
@@ -44,6 +45,10 @@ class Text:
         self.next_line = first_line
         self.unterminated_line: int | None = None
         self.held_back = False
+
+    def whole(self) -> str | None:
+        """Return `head` if it is all of the file. This ends the pass."""
+        return None if self._read(1) or self._decoder.decode(b"", final=True) else self.head
 
     def chunks(self, size: int = 0) -> Iterator[str]:
         yield self._start
@@ -123,6 +128,7 @@ def _unquoted(lines: pl.Series) -> pl.Series:
     return lines.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True).zip_with(is_cell, lines)
 
 
+@lru_cache(maxsize=1024)
 def plain(heading: str) -> str:
     """Drop a heading's case, spaces and punctuation: `Job ID`, `job_id` and `JobID` all become `jobid`."""
     return re.sub(r"[\W_]", "", heading.lower())

@@ -55,14 +55,16 @@ class Accounting:
             jobs = jobs.with_columns(elapsed=(observed - _START - _SUSPENDED).clip(0))
             batch.records[JOBS.model] = frames.sift(jobs, _impossible(), batch.rejects)
             yield batch
-        yield Batch(warnings=self._duplicates.warnings())
+        self._duplicates.warn(batch := Batch())
+        yield batch
 
 
 def _jobs(jobs: pl.DataFrame, given: set[str], batch: Batch) -> pl.DataFrame:
     jobs = tres.with_amounts(jobs, "tres_alloc_str").with_columns(
         outcome=states.outcome(pl.col("job_state")), accounted=True
     )
-    batch.warnings += signs.unknown_states(jobs) + signs.truncation(jobs)
+    signs.note_unknown_states(jobs, batch)
+    signs.note_truncation(jobs, batch)
     outcome = pl.col("outcome")
     # For a moment, a task that has just started has a record with made-up owners.
     placeholder = (outcome == "pending") & (pl.col("name") == "allocation") & pl.col("partition").is_null()

@@ -16,7 +16,7 @@ from scheduler.tables import Store
 # Past these, the same id is that of another job, since ids come round again.
 _PAST_THE_LIMIT = 86400
 _WITHOUT_A_LIMIT = 365 * 86400
-_COMPARED = ("submit_time", "start_time", "user_name", "accounted", "import_id", "line")
+_COMPARED = ("id", "submit_time", "start_time", "user_name", "accounted", "import_id", "line")
 _IS_OPEN = pl.col("end_time").is_null() & pl.col("accounted")
 
 
@@ -41,7 +41,7 @@ def end_superseded(jobs: pl.DataFrame, store: Store) -> pl.DataFrame:
     still_open = jobs.filter(_IS_OPEN)
     if still_open.is_empty():
         return jobs
-    related = JOBS.related(store, still_open, only=("id", *IDS, *_COMPARED))
+    related = JOBS.related(store, still_open, only=(*IDS, *_COMPARED))
     following = _successors(still_open, related.filter("accounted"))
     if following.is_empty():
         return jobs
@@ -77,4 +77,4 @@ def _successors(attempts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
         (resubmitted - began).is_between(0, pl.max_horizontal(longest, "elapsed")),
         (pl.col("user_name") == pl.col("user_name_next")).fill_null(True),
     )
-    return pairs.sort(resubmitted).unique("id", keep="first").select("id", *later)
+    return pairs.sort(resubmitted, "id_next").unique("id", keep="first").select("id", *later)

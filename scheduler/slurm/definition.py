@@ -2,6 +2,7 @@ from scheduler.schedulers import Format, Scheduler
 from scheduler.slurm import nodes, sacctmgr
 from scheduler.slurm.collectors import COLLECTORS
 from scheduler.slurm.derive import derive
+from scheduler.slurm.families import families
 from scheduler.slurm.json import reader as json
 from scheduler.slurm.queue import scontrol, squeue
 from scheduler.slurm.sacct import reader as sacct
@@ -24,7 +25,14 @@ SLURM = Scheduler(
         Format(
             "sacctmgr-assoc", sacctmgr.recognises_associations, sacctmgr.read_associations, names_cluster=True
         ),
-        Format("sacct", sacct.recognises, sacct.read, names_cluster=True, known_by_first_line=True),
+        Format(
+            "sacct",
+            sacct.recognises,
+            sacct.read,
+            names_cluster=True,
+            known_by_first_line=True,
+            read_together=sacct.read_together,
+        ),
         Format(
             "sacct-xdmod",
             sacct.recognises_xdmod,
@@ -35,6 +43,7 @@ SLURM = Scheduler(
     ),
     tables=(JOBS, STEPS),
     derive=derive,
+    families=families,
     without_jobs=(
         "it has only steps, which wait for their jobs. If these lines are jobs, a spreadsheet or pandas has "
         "turned ids such as 41 into 41.0."

@@ -119,7 +119,7 @@ def _with_steps(batch: Mapping[str, pl.DataFrame], store: Store) -> pl.DataFrame
         for name, other in (("job_id", "member"), ("member", "job_id"))
     )
     # Dumps that spell a step's id or start differently store it twice, but it counts once.
-    attached = runs.nearest_run(pairs).sort("cpu").unique(["id", "step_id"], keep="last")
+    attached = runs.nearest_run(pairs).sort("cpu", "part").unique(["id", "step_id"], keep="last")
     busy = pl.col("gpu_percent") * pl.col("seconds")
     gpus = {"parts_gpu": pl.when(busy.count() > 0).then(busy.sum()), "parts_gpu_memory": pl.max("gpu_memory")}
     return runs.with_parts(pl.concat([jobs, others]), attached, import_id=store.import_id, **gpus)

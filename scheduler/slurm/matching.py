@@ -3,6 +3,7 @@
 import polars as pl
 
 from scheduler.limits import Refused
+from scheduler.reading.batches import FILE
 from scheduler.reading.localtime import WIDEST_ZONE_GAP, ZONE_STEP
 from scheduler.slurm import ids, states
 
@@ -21,7 +22,7 @@ def match(records: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     # The printed id goes first: an array's last task takes over the raw id of its waiting tasks.
     found = pl.concat(
         incoming.join(known, on=[name, "submit"], suffix="_old")
-        .sort(~pl.col("accounted_old"), pl.col("start_time_old").is_null())
+        .sort(~pl.col("accounted_old"), pl.col("start_time_old").is_null(), "id")
         .select("row", "id")
         for name in ("member", "job_id")
     ).unique("row", keep="first")
@@ -48,7 +49,11 @@ def _twins(incoming: pl.DataFrame, known: pl.DataFrame) -> list[pl.DataFrame]:
 
     def ranked(jobs: pl.DataFrame) -> pl.DataFrame:
         order = pl.coalesce("job_id", pl.col("member").str.extract(r"(\d+)$").cast(pl.Int64))
-        jobs = jobs.filter("accounted").drop_nulls("start_time").sort("end_time", order, nulls_last=True)
+        jobs = (
+            jobs.filter("accounted")
+            .drop_nulls("start_time")
+            .sort("end_time", order, pl.first(), nulls_last=True)
+        )
         return jobs.with_columns(rank=pl.int_range(pl.len()).over(alike))
 
     return [
@@ -70,7 +75,7 @@ def match_undated(records: pl.DataFrame, namesakes: pl.DataFrame) -> pl.DataFram
         unmatched.select("row", name, "submit_time", "observed_at")
         .join(stored.select(name, "submit_time", found="id"), on=name, suffix="_old")
         .filter(old_submit.is_null() | (submit.is_null() & (old_submit <= pl.col("observed_at"))))
-        .sort(old_submit, descending=True, nulls_last=True)
+        .sort(old_submit, "found", descending=True, nulls_last=True)
         .select("row", "found")
         for name in ("member", "job_id")
     )
@@ -107,7 +112,8 @@ def refuse_zone_shift(records: pl.DataFrame, namesakes: pl.DataFrame) -> None:
         # A job that was requeued on the hour differs from its earlier attempt in how it ended.
         pl.when(shift("end_time").is_null()).then(~requeued).otherwise(state == old_state).fill_null(True),
     ).unique("line")
-    if len(shifted) > len(records) - len(unmatched):
+    matched = records.filter(pl.col("id").is_not_null())
+    if any(len(own) > len(matched.filter(FILE.eq(file))) for (file,), own in shifted.group_by(FILE)):
         line, label, seconds = shifted.sort("line").select("line", "label", submit).row(0)
         raise Refused(
             f"The file seems to be in the wrong time zone: job {label} (line {line}) equals a stored run but "

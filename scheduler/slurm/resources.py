@@ -3,7 +3,7 @@
 import polars as pl
 
 from scheduler.reading import frames
-from scheduler.reading.batches import Batch
+from scheduler.reading.batches import FILE, Batch
 from scheduler.slurm import tres
 
 _WORDS = {"gpu": "GPUs", "memory": "memory", "node": "nodes", "billing": "billing units"}
@@ -64,15 +64,17 @@ def note_unshown(jobs: pl.DataFrame, given: set[str], batch: Batch) -> None:
         "node": pl.col("held_node").is_null(),
         "billing": pl.col("tres_billing").is_null(),
     }
-    found = ran.select(no_tres=no_tres.any(), **{name: test.any() for name, test in tests.items()})
-    unshown = [name for name in tests if found[name].item()]
-    batch.unshown |= frozenset(unshown)
-    # Slurm had no billing units before 17.11, so no other dump of those jobs would do better.
-    if words := [_WORDS[name] for name in unshown if name != "billing" or found["no_tres"].item()]:
-        listed = " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-        batch.warnings.append(
-            f"The dump can't show the {listed} of some or all jobs. They count as none until a dump gives "
-            "them in AllocTRES or, where Slurm doesn't track them, in AllocGRES and ReqMem."
-        )
-    if len(lists := ran.filter(unreadable, pl.col("held_gpu") == 0)["gres_alloc"]):
-        batch.warnings.append(f"The GPUs in AllocGRES '{lists[0][:60]}' cannot be read.")
+    lists = pl.col("gres_alloc").filter(unreadable, pl.col("held_gpu") == 0)
+    files = ran.with_columns(FILE, no_tres=no_tres, **tests).group_by("file")
+    for found in files.agg(pl.col("no_tres", *tests).any(), unread=lists.first()).iter_rows(named=True):
+        own, unshown = batch.of(found["file"]), [name for name in tests if found[name]]
+        own.unshown |= frozenset(unshown)
+        # Slurm had no billing units before 17.11, so no other dump of those jobs would do better.
+        if words := [_WORDS[name] for name in unshown if name != "billing" or found["no_tres"]]:
+            listed = " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+            own.warnings.append(
+                f"The dump can't show the {listed} of some or all jobs. They count as none until a dump "
+                "gives them in AllocTRES or, where Slurm doesn't track them, in AllocGRES and ReqMem."
+            )
+        if found["unread"]:
+            own.warnings.append(f"The GPUs in AllocGRES '{found['unread'][:60]}' cannot be read.")

@@ -46,10 +46,11 @@ class _Steps(_Records):
     )
 
     def match(self, records: pl.DataFrame, store: Store) -> pl.DataFrame:
-        stored = self.related(store, records, only=("id", *self.key))
+        stored = self.related(store, records, only=("id", *self.key)).sort("id")
         for name in ("job_id", "printed_id"):
             on = [name, "step_id", "start_time"]
-            known = stored.select(*on, pl.col("id").alias(f"by_{name}")).drop_nulls(name).unique(on)
+            known = stored.select(*on, pl.col("id").alias(f"by_{name}")).drop_nulls(name)
+            known = known.unique(on, keep="first")
             records = records.join(known, on=on, how="left", nulls_equal=True, maintain_order="left")
         return records.with_columns(id=pl.coalesce("by_job_id", "by_printed_id"))
 

@@ -12,6 +12,7 @@ from accounting.imports import operations, queueing
 from accounting.imports.files import SourceFile
 from accounting.imports.models import Import
 from accounting.imports.options import ImportOptions, ImportOptionsForm
+from accounting.imports.together import folders
 from accounting.management.loading import FAILED, LoadingCommand, named_files, open_named, shown_name
 from scheduler.limits import Refused
 from scheduler.reading.batches import Reject
@@ -47,20 +48,29 @@ class Command(LoadingCommand):
 
     def handle(self, **given: Any) -> None:
         self.begin(form := ImportOptionsForm(given), given)
-        for name in named_files(given["files"]):
-            try:
-                self._load(name, form.options())
-            except (Refused, queueing.NotQueued, DatabaseError, OSError) as error:
-                self.refuse(name, error)
+        options, names = form.options(), list[str]()
+        try:
+            names.extend(named_files(given["files"]))
+        finally:
+            # What was named before an empty folder is still loaded.
+            if given["queue"] or given["dry_run"]:
+                for name in names:
+                    self._load(name, options)
+            else:
+                folders.load_in_turn(names, options, alone=self._load, report=self.report)
         self.end()
 
-    def _load(self, name: str, options: ImportOptions) -> None:
-        with open_named(name) as file:
-            entry = operations.new_entry(name=shown_name(name), options=options)
-            if self.given["queue"]:
-                self._queue(file, entry.file_name, options)
-            else:
-                self._run(file, entry, label=Path(name).name)
+    def _load(self, name: str, options: ImportOptions) -> Import:
+        entry = operations.new_entry(name=shown_name(name), options=options)
+        try:
+            with open_named(name) as file:
+                if self.given["queue"]:
+                    self._queue(file, entry.file_name, options)
+                else:
+                    self._run(file, entry, label=Path(name).name)
+        except (Refused, queueing.NotQueued, DatabaseError, OSError) as error:
+            self.refuse(name, error)
+        return entry
 
     def _queue(self, file: SourceFile, name: str, options: ImportOptions) -> None:
         entry = queueing.queue_import(

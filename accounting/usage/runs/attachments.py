@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, prefetch_related_objects
@@ -27,6 +27,16 @@ def reattach(*, cluster_id: int) -> None:
                 attachment.run, attachment._change_reason = run, "Its run was loaded again"
                 attachment.save()
         _follow_splits(rows, cluster_id)
+
+
+def submit_times(*, cluster_id: int) -> list[int]:
+    """Return when the cluster's runs that have an attachment were submitted, withdrawn ones included."""
+    found: list[datetime | None] = []
+    for model in RunAttachment.__subclasses__():
+        ids = model._default_manager.values("run_id")
+        for runs in (Run.objects.filter(pk__in=ids), RunVersion.objects.filter(run_id__in=ids)):
+            found += runs.filter(cluster=cluster_id).values_list("submitted_at", flat=True)
+    return [int(each.timestamp()) for each in found if each]
 
 
 def _follow_splits(rows: QuerySet[Any], cluster_id: int) -> None:

@@ -1,14 +1,16 @@
 """Reads a delimited table in blocks, following its header lines."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import polars as pl
 
 from scheduler.limits import Refused
 from scheduler.reading import frames
-from scheduler.reading.batches import Reject
+from scheduler.reading.batches import FILE, LINES_PER_FILE, Reject
 from scheduler.reading.delimited.assembly import MOST_LINES, assemble
 from scheduler.reading.delimited.fitting import fit
 from scheduler.reading.delimited.layout import SPACES, Layout, Vocabulary
@@ -24,6 +26,9 @@ REMARK = "ignor(?:e|ed|ing)|defunct|obsolete|deprecated|has been removed|specifi
 _COMMAND = "(?:sacct|sacctmgr|squeue): "
 _ERROR = f"{_COMMAND}(?:error|fatal): "
 _MESSAGE = rf"{_COMMAND}(?:error|fatal|warning|debug\d?): "
+# It stands in for each dump's own random delimiter.
+_ANY_SECRET = "\x1f" * 8
+_UNUSUAL = re.compile("[\x1f\ufeff]")
 _CUT_SHORT = "holds an error from Slurm, so the dump is probably cut short; make it again"
 
 
@@ -129,6 +134,33 @@ def read_rows(
     yield rows
 
 
+def read_plain_tables(texts: Mapping[int, str], vocabulary: Vocabulary) -> Iterator[Rows]:
+    """Yield the rows of short files, by their `FILE`, with one frame for each layout.
+
+    Only a file that is a header and clean lines is among them, for which `read_rows` gives the same.
+    """
+    bodies = defaultdict[Layout, dict[int, str]](dict)
+    for file, text in texts.items():
+        header, _, body = text.partition("\n")
+        layout = vocabulary.header(header)
+        is_short = body.endswith("\n") and body.count("\n") < _SHORT_BLOCK
+        if not (layout and is_short) or layout.delimiter == SPACES or _UNUSUAL.search(text):
+            continue
+        if layout.is_secret:
+            body = body.replace(layout.delimiter, _ANY_SECRET)
+            layout = replace(layout, delimiter=_ANY_SECRET)
+        bodies[layout][file] = body[:-1]
+    line = pl.col("text")
+    for layout, own in bodies.items():
+        files = pl.DataFrame({"file": own.keys(), "text": own.values()}).with_columns(line.str.split("\n"))
+        numbers = pl.int_ranges(2, 2 + line.list.len()) + pl.col("file") * LINES_PER_FILE
+        lines = files.select(line=numbers, text=line).explode("line", "text")
+        is_plain = _is_clean(layout) & ~line.str.contains(f'^"|{_MESSAGE}')
+        is_plain &= ~line.str.contains(vocabulary.may_be_header)
+        if len(lines := lines.with_columns(is_plain=is_plain).filter(pl.all("is_plain").over(FILE))):
+            yield _split(lines.drop("is_plain"), layout, layout.is_secret)
+
+
 def without_messages(blocks: Iterable[Block], warnings: list[str]) -> Iterator[Block]:
     """Drop Slurm's messages, which would pass for more of a job's name, and reject its errors."""
     line = pl.col("text")
@@ -195,16 +227,20 @@ def _records_above(lines: pl.DataFrame, layout: Layout) -> list[Reject]:
     ]
 
 
+def _is_clean(layout: Layout) -> pl.Expr:
+    """Tell whether a line splits into a record with no doubt."""
+    text, delimiter = pl.col("text"), layout.delimiter
+    clean = text.str.count_matches(delimiter, literal=True) == len(layout.columns) - 1
+    clean &= text.str.strip_chars(f'{delimiter}" ') != ""
+    return clean & ~text.str.contains('"', literal=True) if layout.may_quote else clean
+
+
 def _split(lines: pl.DataFrame, layout: Layout, is_sealed: bool) -> Rows:
     text, delimiter, kept = pl.col("text"), layout.delimiter, layout.kept
     if delimiter == SPACES:
         lines = lines.with_columns(text.str.strip_chars().str.replace_all(r"\s+", SPACES))
-    clean = text.str.count_matches(delimiter, literal=True) == len(layout.columns) - 1
-    clean &= text.str.strip_chars(f'{delimiter}" ') != ""
-    if layout.may_quote:
-        clean &= ~text.str.contains('"', literal=True)
     # A clean line is looked at again if the next one may continue it.
-    lines = lines.with_columns(clean=clean).with_columns(
+    lines = lines.with_columns(clean=_is_clean(layout)).with_columns(
         pl.col("clean") & pl.col("clean").shift(-1, fill_value=True)
     )
     pieces = pl.col("pieces").struct

@@ -3,7 +3,7 @@
 import polars as pl
 
 from scheduler.reading import contradictions, frames
-from scheduler.reading.batches import Reject
+from scheduler.reading.batches import FILE, Reject
 from scheduler.slurm import states
 from scheduler.slurm.sacct import order
 from scheduler.slurm.versions import EDGE
@@ -75,10 +75,11 @@ def _misplaced(jobs: pl.DataFrame, contradicting: pl.DataFrame) -> list[int]:
         return []
     # A time in the hour that the clocks repeat has no certain place.
     jobs = jobs.filter(pl.col("other_submit_time").is_null(), pl.col("submit_time").is_not_null())
+    jobs = jobs.filter((pl.col("submit_time").diff() < 0).any().over(FILE))
     contradicts = pl.col("line").is_in(contradicting["line"].implode())
     attempt = [part if isinstance(part, str) else part.alias("id") for part in _ATTEMPT]
     lines = []
-    for part in jobs.partition_by("cluster"):
+    for _, part in jobs.group_by(FILE, "cluster"):
         printed = pl.col("printed_id").str.extract(r"^(\d+)").cast(pl.Int64)
         compared = part.select(
             "line",

@@ -1,14 +1,14 @@
 """Reads the text of `sacct`: delimited or in columns, with a header or without."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from scheduler.limits import Refused
-from scheduler.reading.batches import Batch, ReadOptions, Reject
+from scheduler.reading.batches import FILE, LINES_PER_FILE, Batch, ReadOptions, Reject
 from scheduler.reading.delimited.layout import Layout
-from scheduler.reading.delimited.reader import Rows, read_rows
+from scheduler.reading.delimited.reader import Rows, read_plain_tables, read_rows
 from scheduler.reading.text import Text
 from scheduler.slurm.accounting import Accounting
 from scheduler.slurm.sacct import fixed_width, values
@@ -23,6 +23,7 @@ _XDMOD_RECORD = re.compile(
     r"^\d[^|\n]*\|\d+(?:\|[^|\n]*){5}\|\d*\|[^|\n]*\|\d*\|\d[^|\n]*(?:\|[^|\n]*){4}\|[\d:]*\|[A-Z]",
     re.MULTILINE,
 )
+_JOB = pl.coalesce("JobIDRaw", "JobID")
 
 
 def recognises(head: str, options: ReadOptions) -> bool:
@@ -42,6 +43,33 @@ def read(text: Text, options: ReadOptions) -> Iterator[Batch]:
     if len(layout.columns) < 2:
         raise Refused("--columns takes sacct's field names, separated by commas.")
     return _delimited(text, layout, options)
+
+
+def read_together(texts: Mapping[int, str], options: ReadOptions) -> Iterator[Batch]:
+    """Read short dumps in shared frames. A batch's `files` are those that `read` would make the same of."""
+    for rows in read_plain_tables({} if options.columns else texts, VOCABULARY):
+        try:
+            warnings = check_columns(rows.frame.columns)
+        except Refused:
+            continue
+        files = rows.frame.select(FILE).to_series().unique()
+        batch = Batch(files={file: Batch(warnings=[*warnings]) for file in files})
+        typed = values.typed(rows.frame, options.zone, batch).with_columns(dump=FILE)
+        if rows.forgeable:
+            typed = ForgeryFilter().sift(typed, batch.rejects, goes_on=False)
+        accounting = Accounting(options)
+        accounting.add(typed, batch)
+        *unmeasured, last = accounting.finish()
+        for file, own in last.files.items():
+            batch.of(file).warnings += own.warnings
+        apart = [
+            *_later_pieces(typed),
+            *(reject.line for each in (batch, *unmeasured) for reject in each.rejects),
+        ]
+        apart += [line for each in unmeasured for jobs in each.records.values() for line in jobs["line"]]
+        for line in apart:
+            batch.files.pop(line // LINES_PER_FILE, None)
+        yield batch
 
 
 def read_xdmod(text: Text, options: ReadOptions) -> Iterator[Batch]:
@@ -94,13 +122,20 @@ def _rounds(rows: pl.DataFrame) -> list[pl.DataFrame]:
 
     The pieces of `--truncate` need that too, where no header parts them.
     """
-    start, job = pl.col("start_time"), pl.coalesce("JobIDRaw", "JobID")
-    on_edge = pl.col("step_id").is_null() & (start % EDGE == 0) & (start > pl.col("submit_time"))
-    alike = [job, "submit_time", *(name for name in (*OWNER, "cluster", "num_cpus") if name in rows)]
-    suspects = rows.filter(job.is_in(job.filter(on_edge).implode()))
-    later = suspects.filter(on_edge & (start > start.min().over("dump", *alike)))["line"]
+    later = _later_pieces(rows)
     if rows["dump"].min() == rows["dump"].max() and later.is_empty():
         return [rows]
-    rows = rows.with_columns(piece=pl.when(pl.col("line").is_in(later.implode())).then(start).otherwise(0))
-    rounds = rows.with_columns(round=pl.struct("dump", "piece").rank("dense").over(job))
+    piece = pl.when(pl.col("line").is_in(later.implode())).then("start_time").otherwise(0)
+    rounds = rows.with_columns(piece=piece).with_columns(
+        round=pl.struct("dump", "piece").rank("dense").over(_JOB)
+    )
     return rounds.sort("round", "line").partition_by("round")
+
+
+def _later_pieces(rows: pl.DataFrame) -> pl.Series:
+    """Return the lines of the pieces that follow another of the same job in their dump."""
+    start = pl.col("start_time")
+    on_edge = pl.col("step_id").is_null() & (start % EDGE == 0) & (start > pl.col("submit_time"))
+    alike = [_JOB, "submit_time", *(name for name in (*OWNER, "cluster", "num_cpus") if name in rows)]
+    suspects = rows.filter(_JOB.is_in(_JOB.filter(on_edge).implode()))
+    return suspects.filter(on_edge & (start > start.min().over("dump", *alike)))["line"]

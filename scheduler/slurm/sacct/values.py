@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from scheduler.reading import frames, localtime
-from scheduler.reading.batches import Batch
+from scheduler.reading.batches import FILE, Batch
 from scheduler.slurm import ids
 from scheduler.slurm.fields import settle_times
 from scheduler.slurm.sacct.columns import COUNTED, NUMBERS, STRINGS, TIMES, UNSET, seconds
@@ -27,7 +27,7 @@ def typed(rows: pl.DataFrame, zone: ZoneInfo, batch: Batch) -> pl.DataFrame:
         pl.lit(None, pl.String).alias(title) for title in ("JobID", "JobIDRaw", *TIMES) if title not in titles
     )
     rows = _with_numbers(rows, batch)
-    problems = _id_problems(titles) + _number_problems(titles)
+    problems = _id_problems(rows, titles) + _number_problems(titles)
     for title, name in TIMES.items():
         rows = localtime.read_times(rows, title, name, zone)
         problems += localtime.unreadable(title, name, zone)
@@ -65,7 +65,8 @@ def _with_numbers(rows: pl.DataFrame, batch: Batch) -> pl.DataFrame:
             )
             sources[name].append(f"_{title}")
             if values.null_count() and title not in COUNTED:
-                batch.warnings.append(f"Some values of {title} cannot be read, and are left empty.")
+                unread = rows.filter(pl.col(title).is_in(texts[title].filter(values.is_null()).implode()))
+                batch.warn_of(unread, f"Some values of {title} cannot be read, and are left empty.")
     rows = rows.with_columns(parsed)
     return rows.with_columns(pl.coalesce(columns).alias(name) for name, columns in sources.items())
 
@@ -80,7 +81,7 @@ def _number_problems(titles: list[str]) -> list[frames.Problem]:
     return problems
 
 
-def _id_problems(titles: list[str]) -> list[frames.Problem]:
+def _id_problems(rows: pl.DataFrame, titles: list[str]) -> list[frames.Problem]:
     either = pl.coalesce("JobID", "JobIDRaw")
     problems: list[frames.Problem] = [(either.is_null(), "it has no job id")]
     for title, shape in (("JobID", ids.SHAPE), ("JobIDRaw", r"[0-9]{1,10}(?:\.[\w+-]+)?")):
@@ -93,8 +94,12 @@ def _id_problems(titles: list[str]) -> list[frames.Problem]:
         # A real step has no user, or stands with its job.
         reason = "is a step's, but like a job it has a user; a spreadsheet or pandas turns 41 into 41.0"
         for title in ("JobID", "JobIDRaw"):
-            text = pl.col(title)
-            is_alone = ~text.str.replace(r"\.0+$", "").is_in(text.implode())
-            is_decimal = pl.col("User").is_not_null() & text.str.contains(r"^[0-9]+\.0+$") & is_alone
-            problems.append((is_decimal, frames.quoting("its id", title, reason)))
+            text, given = pl.col(title), rows.select("line", FILE, "User", title)
+            decimals = given.filter(pl.col("User").is_not_null(), text.str.contains(r"^[0-9]+\.0+$"))
+            if len(decimals):
+                jobs = decimals.with_columns(text.str.replace(r"\.0+$", ""))
+                alone = jobs.join(given, on=["file", title], how="anti")["line"]
+                problems.append(
+                    (pl.col("line").is_in(alone.implode()), frames.quoting("its id", title, reason))
+                )
     return problems
