@@ -94,7 +94,16 @@ _STATE = [
 @admin.register(Source)
 class SourceAdmin(admin.ModelAdmin[Source]):
     form = SourceForm
-    list_display = ["name", "cluster", "kind", "state", "succeeded_at", "reported_until", "current_error"]
+    list_display = [
+        "name",
+        "cluster",
+        "kind",
+        "queue",
+        "state",
+        "succeeded_at",
+        "reported_until",
+        "current_error",
+    ]
     list_filter = ["cluster", "enabled"]
     actions = ["collect_soon", "start_again"]
 
@@ -103,7 +112,7 @@ class SourceAdmin(admin.ModelAdmin[Source]):
         own = list(dict.fromkeys(name for kind in shown for name in _fields_of(kind)))
         if obj and not self.has_change_permission(request, obj):
             own = [name for name in own if name != "new_token"]
-        settings = (None, {"fields": ["name", "kind", *own, "minutes", "enabled"]})
+        settings = (None, {"fields": ["name", "kind", *own, "minutes", "queue", "enabled"]})
         if not obj:
             return [settings]
         has_awaiting = may_view(request, Import) and obj.awaiting().exists()
@@ -150,7 +159,9 @@ class SourceAdmin(admin.ModelAdmin[Source]):
     def collect_soon(self, request: HttpRequest, queryset: QuerySet[Source]) -> None:
         for source in queryset:
             operations.make_due(source=source)
-        self.message_user(request, "They are due now, for Celery beat or the next `hpcreport collect`.")
+        self.message_user(
+            request, "They are due now, for a worker or the next `hpcreport collect` of their queue."
+        )
 
     @admin.action(description="Read the selected sources again from the start", permissions=["change"])
     def start_again(self, request: HttpRequest, queryset: QuerySet[Source]) -> None:

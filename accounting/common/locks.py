@@ -1,7 +1,7 @@
 """Locks, and how long to wait for them and for the database's own.
 
-A lock ends with its process or connection, so a killed holder leaves none behind. A request waits briefly;
-commands and tasks wait for as long as it takes.
+A lock ends with its process or connection, so a killed holder leaves none behind. A request waits briefly,
+and a command for as long as it takes. A worker's task gives way, and is started again later.
 """
 
 import hashlib
@@ -21,6 +21,7 @@ REQUEST_SECONDS = 2.0
 # MySQL's codes for a lock that was not had in time, and for a deadlock.
 _BUSY_CODES = (1205, 1213)
 _seconds: ContextVar[float | None] = ContextVar("seconds", default=None)
+_gives_way: ContextVar[bool] = ContextVar("gives_way", default=False)
 
 
 class Busy(Exception):
@@ -71,6 +72,59 @@ def unless_busy() -> Iterator[None]:
             raise
 
 
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """Raise `Busy` in place of waiting for a cluster or for a passing lock, whatever `at_most` says."""
+    token = _gives_way.set(True)
+    try:
+        yield
+    finally:
+        _gives_way.reset(token)
+
+
+def is_giving_way() -> bool:
+    return _gives_way.get()
+
+
+def give_way_to(*clusters: str) -> None:
+    """Raise `Busy` now if work for these clusters would have to give way later."""
+    for name in clusters if is_giving_way() else ():
+        with cluster_lock(name):
+            pass
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Let work that can be cut off anywhere give way to the database's own locks too."""
+    if not is_giving_way():
+        yield
+        return
+    _give_way_to_the_writer()
+    try:
+        with at_most(1):
+            yield
+    except OperationalError as error:
+        if is_busy(error):
+            raise Busy from error
+        raise
+
+
+@contextmanager
+def unrepeatable(work: str = "") -> Iterator[None]:
+    """Give way only before work that must record what it has done, such as sending mail.
+
+    Tasks that name the same `work` would wait at each other's rows, so they run one at a time.
+    """
+    _give_way_to_the_writer()
+    with _lock(work, wait=True, may_give_way=True) if work and is_giving_way() else nullcontext():
+        yield
+
+
+def _give_way_to_the_writer() -> None:
+    if connection.vendor == "sqlite":
+        give_way_to("")
+
+
 def _tell_the_database() -> None:
     # A database that can't be reached fails again, and better, where it is used.
     with suppress(Error), connection.wrap_database_errors:
@@ -81,13 +135,17 @@ def _tell_the_database() -> None:
             connection.connection.execute(f"PRAGMA busy_timeout = {int(limit * 1000)}")
         else:
             # A dump can lock whole tables for long. The server's own limit for a row is short.
-            connection.connection.query(f"SET lock_wait_timeout = {math.ceil(limit) if limit else 'DEFAULT'}")
+            seconds = math.ceil(limit) if limit else "DEFAULT"
+            rows = f", innodb_lock_wait_timeout = {seconds}" if is_giving_way() else ""
+            connection.connection.query(f"SET lock_wait_timeout = {seconds}{rows}")
 
 
 def cluster_lock(name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
     """Make the writers of one cluster wait their turn."""
     # SQLite has one writer anyway.
-    return _lock("writer" if connection.vendor == "sqlite" else f"cluster-{name}", wait=wait)
+    return _lock(
+        "writer" if connection.vendor == "sqlite" else f"cluster-{name}", wait=wait, may_give_way=True
+    )
 
 
 def try_lock(work: str) -> AbstractContextManager[bool]:
@@ -103,7 +161,7 @@ def one_writer(work: str) -> AbstractContextManager[object]:
 @contextmanager
 def passing_lock(work: str) -> Iterator[None]:
     """Wait for the lock of some work that is done only once, and leave no file of it behind."""
-    with _lock(work, wait=True, reentrant=False):
+    with _lock(work, wait=True, reentrant=False, may_give_way=True):
         try:
             yield
         finally:
@@ -129,18 +187,18 @@ def all_clusters_locked() -> Iterator[set[int]]:
 
 
 @contextmanager
-def _lock(name: str, *, wait: bool, reentrant: bool = True) -> Iterator[bool]:
-    path = _path(name)
+def _lock(name: str, *, wait: bool, reentrant: bool = True, may_give_way: bool = False) -> Iterator[bool]:
+    path, blocks = _path(name), wait and not (may_give_way and is_giving_way())
     with ExitStack() as held:
         if connection.vendor == "sqlite":
             is_held = False
             with suppress(Timeout):
                 lock = FileLock(path, is_singleton=reentrant)
-                is_held = bool(held.enter_context(lock.acquire(_seconds.get(), blocking=wait)))
+                is_held = bool(held.enter_context(lock.acquire(_seconds.get(), blocking=blocks)))
         else:
             # Lock names are short, and shared by all databases of the server.
             key = hashlib.sha256(path.encode()).hexdigest()[:48]
-            limit = _seconds.get() if wait else 0
+            limit = _seconds.get() if blocks else 0
             call = f"GET_LOCK(%s, {60 if limit is None else math.ceil(limit)})"
             while not (is_held := _succeeds(call, key)) and limit is None:
                 pass

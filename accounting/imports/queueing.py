@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
-from accounting.common.locks import forget, try_lock
+from accounting.common.locks import Busy, forget, give_way_to, repeatable, try_lock
 from accounting.imports import files, log, operations
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import
@@ -91,17 +91,67 @@ def queue_again() -> None:
         "Withdraw this import, and upload it again.",
     )
     for pk in waiting.filter(deliveries__lt=MOST_DELIVERIES).order_by("pk").values_list("pk", flat=True):
-        current_app.tasks[TASK].delay(pk)
+        current_app.tasks[TASK].delay(pk, is_spare=True)
 
 
-def run_queued(*, import_id: int) -> None:
-    """Load an uploaded file. A finished or running import is left alone; an interrupted one restarts."""
+def run_in_turn(*, import_id: int, is_spare: bool) -> None:
+    """Load an upload on a worker, unless an earlier one may be for its cluster, and then start the next.
+
+    So only the first of a line comes back while its cluster is busy, however many wait behind it.
+    """
+    if not (entry := Import.objects.filter(pk=import_id).first()):
+        return
+    is_withdrawn = entry.status == Import.Status.WITHDRAWN
+    if not (entry.upload or is_withdrawn):
+        return
+    firsts = _first_in_line(entry)
+    if entry.upload and firsts and firsts[0].pk < entry.pk:
+        # The first one's task may have been lost with a worker.
+        if not (is_spare or firsts[0].error):
+            current_app.tasks[TASK].delay(firsts[0].pk, is_spare=True)
+        return
+    if entry.upload:
+        # An upload for storage takes the lock that has no name.
+        named = entry.options.get("cluster")
+        give_way_to(*([""] if entry.is_storage else [named] if named else entry.other_clusters))
+        with repeatable():
+            if not run_queued(import_id=import_id):
+                raise Busy
+    for first in _first_in_line(entry):
+        if first.pk > entry.pk:
+            current_app.tasks[TASK].delay(first.pk)
+
+
+def _first_in_line(entry: Import) -> list[Import]:
+    """Return the waiting uploads that may be for the entry's cluster, and that none of those is ahead of."""
+    own = entry.options.get("cluster")
+    waiting = _uploads().filter(is_storage=entry.is_storage, deliveries__lt=MOST_DELIVERIES)
+    firsts: dict[str, Import] = {}
+    for each in waiting.order_by("pk").only("options", "error").iterator():
+        # One that names no cluster can turn out to be for any.
+        if not (name := each.options.get("cluster")):
+            return list(firsts.values()) or [each]
+        if name == own:
+            return [each]
+        if not own:
+            firsts.setdefault(name, each)
+    return list(firsts.values())
+
+
+def run_queued(*, import_id: int) -> bool:
+    """Load an uploaded file, or return False if another process is. An interrupted import restarts."""
     waiting, work = _uploads().filter(pk=import_id), f"import-{import_id}"
     with try_lock(work) as is_sole:
         if is_sole and waiting.filter(deliveries__lt=MOST_DELIVERIES).update(deliveries=F("deliveries") + 1):
-            _deliver(Import.objects.get(pk=import_id), waiting)
+            try:
+                _deliver(Import.objects.get(pk=import_id), waiting)
+            except Busy:
+                # Giving way is no failed try.
+                waiting.update(deliveries=F("deliveries") - 1)
+                raise
     if not waiting.exists():
         forget(work)
+    return is_sole
 
 
 def _uploads() -> QuerySet[Import]:

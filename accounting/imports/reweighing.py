@@ -12,7 +12,7 @@ from django.db import transaction
 
 from accounting.common.background import after_commit
 from accounting.common.bulk import Bulk
-from accounting.common.locks import cluster_lock
+from accounting.common.locks import Busy, cluster_lock
 from accounting.common.threads import read_ahead
 from accounting.imports.daily import DailyWriter
 from accounting.usage.models import AppliedWeights, RollupZone
@@ -27,9 +27,16 @@ Progress = Callable[[Cluster, int], None]
 
 def reweigh(*, progress: Progress = lambda cluster, runs: None) -> None:
     """Reweigh each outdated cluster, telling `progress` after each page how many runs have been read."""
+    busy = None
     for cluster in formulas.outdated_clusters():
-        with cluster_lock(cluster.name), transaction.atomic():
-            reweigh_cluster(cluster=cluster, progress=progress)
+        try:
+            with cluster_lock(cluster.name), transaction.atomic():
+                reweigh_cluster(cluster=cluster, progress=progress)
+        except Busy as error:
+            busy = error
+    # A cluster that is busy does not hold up the others.
+    if busy:
+        raise busy
 
 
 def reweigh_soon() -> None:

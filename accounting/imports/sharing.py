@@ -14,7 +14,7 @@ from django.db.models.functions import Floor
 from django.template.defaultfilters import pluralize
 
 from accounting.common import bulk
-from accounting.common.locks import cluster_lock
+from accounting.common.locks import one_writer
 from accounting.imports.models import Import, SharedRun
 from accounting.usage.models import Owner, Run, RunVersion
 from scheduler.models import Cluster
@@ -42,12 +42,13 @@ def shared_runs() -> Iterator[str]:
         )
 
 
-def one_at_a_time() -> AbstractContextManager[bool]:
+def one_at_a_time() -> AbstractContextManager[object]:
     """Return the lock that an import holds from comparing to committing.
 
-    Two imports at once would miss each other's runs.
+    Two imports at once would miss each other's runs. Even a task waits for it, as giving way would undo
+    its whole load.
     """
-    return cluster_lock("\0comparing")
+    return one_writer("comparing")
 
 
 def note_import(*, entry: Import, cluster: Cluster, first_id: int) -> Run | None:

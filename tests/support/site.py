@@ -63,8 +63,9 @@ class Site:
             server.wait_until(lambda: f":{port}/" in server.output and accepts(port, host), seconds=300)
             yield f"http://{host}:{port}", server
 
-    def worker(self, *, processes=1):
-        return self._celery("worker", f"--concurrency={processes}", "--loglevel=info", "--without-mingle")
+    def worker(self, *options, processes=1):
+        usual = (f"--concurrency={processes}", "--loglevel=info", "--without-mingle")
+        return self._celery("worker", *usual, *options)
 
     def beat(self):
         return self._celery("beat")

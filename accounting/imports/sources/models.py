@@ -130,6 +130,10 @@ class Source(models.Model):
         return cast(Cluster, self.cluster)
 
     @property
+    def queue_name(self) -> str:
+        return self.queue or DEFAULT_QUEUE
+
+    @property
     def carries_accounting(self) -> bool:
         """Return whether a month is incomplete until `reported_until` has passed its end."""
         return self.collector is None or self.collector.accounting

@@ -8,7 +8,7 @@ from enum import StrEnum
 from django.conf import settings
 from django.db import connection
 
-from accounting.common.locks import try_lock
+from accounting.common.locks import Busy, give_way_to, is_busy, is_giving_way, try_lock
 from accounting.imports.sources import following, polling, reports
 from accounting.imports.sources.models import SCOPE, STORAGE, Source
 from accounting.imports.sources.output import Failed
@@ -29,6 +29,8 @@ class Outcome(StrEnum):
 
 def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Outcome:
     """Run the source if it is due, or in any case with `force`, and store the result on it."""
+    if source.queued_at:
+        Source.objects.filter(pk=source.pk).update(queued_at=None)
     with try_lock(f"source-{source.pk}") as is_sole:
         if not is_sole:
             return Outcome.BUSY
@@ -36,6 +38,8 @@ def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Out
         started = clock()
         if not force and not source.is_due(started):
             return Outcome.NOT_DUE
+        # The scheduler is not asked for an answer that can't be stored now.
+        give_way_to(source.cluster.name if source.cluster else "")
         try:
             source.check_allowed()
             _outlast_slow_calls()
@@ -46,11 +50,13 @@ def collect(*, source: Source, clock: polling.Clock, force: bool = False) -> Out
                 follow = reports.follow if source.kind == STORAGE else following.follow
                 caught_up = follow(source=source, now=started, retry_refused=retry)
         except Exception as error:
+            if is_busy(error) and is_giving_way():
+                raise Busy from error
             _fail(source, error, clock)
             return Outcome.FAILED
         # Runs start on a tick each minute, and a few seconds too many would miss one.
         due = started.replace(second=0, microsecond=0) + source.interval if caught_up else started
-        source.record(succeeded_at=clock(), failures=0, due_at=due)
+        source.record(succeeded_at=clock(), failures=0, due_at=due, queued_at=None)
         return Outcome.COLLECTED if caught_up else Outcome.BEHIND
 
 
@@ -72,7 +78,8 @@ def start_again(*, source: Source) -> bool:
 
 def save_source(*, source: Source, changed: Collection[str]) -> None:
     """Save only the changed fields, since a run may be moving the others."""
-    source.due_at, fields = None, {*changed, "due_at"}
+    source.due_at = source.queued_at = None
+    fields = {*changed, "due_at", "queued_at"}
     if fields.intersection(SCOPE):
         source.reported_until = source.swept_at = None
         fields |= {"reported_until", "swept_at"}
@@ -100,4 +107,6 @@ def _fail(source: Source, error: Exception, clock: polling.Clock) -> None:
         message = f"{type(error).__name__}: {error}"
     now, wait = clock(), min(timedelta(minutes=2 ** min(source.failures, 10)), LONGEST_BACKOFF)
     message = message.encode(errors="replace").decode()[:4000]
-    source.record(error=message, failed_at=now, failures=source.failures + 1, due_at=now + wait)
+    source.record(
+        error=message, failed_at=now, failures=source.failures + 1, due_at=now + wait, queued_at=None
+    )
