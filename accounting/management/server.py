@@ -4,7 +4,9 @@ import argparse
 import os
 import re
 import socket
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -28,6 +30,10 @@ class Address(NamedTuple):
     def url(self) -> str:
         host = socket.gethostname() if self.is_every_interface else self.host
         return f"{settings.PUBLIC_URL or f'http://{host}:{self.port}'}/"
+
+    @property
+    def is_loopback(self) -> bool:
+        return self.host in ("localhost", "[::1]") or self.host.startswith("127.")
 
 
 def _address(text: str) -> Address:
@@ -55,12 +61,29 @@ def require_free(address: Address) -> None:
         raise failure(f"Cannot listen on {address}: {error.strerror}. Choose another with --bind.") from error
 
 
+def _names_of_this_machine() -> list[str]:
+    addresses = []
+    # Python can't list the interfaces' addresses. Only Linux has this option.
+    with suppress(OSError):
+        addresses = subprocess.run(["hostname", "-I"], capture_output=True, text=True).stdout.split()
+    return [socket.gethostname(), socket.getfqdn(), *(f"[{a}]" if ":" in a else a for a in addresses)]
+
+
 def serve(address: Address) -> NoReturn:
     """Replace this process with gunicorn."""
-    # On every interface, the server can't know the names it is reached by unless a setting gives them.
-    is_named = settings.PUBLIC_URL or os.environ.get("HPCREPORT_ALLOWED_HOSTS")
-    host = "*" if address.is_every_interface and not is_named else address.host
-    environment = os.environ | {"HPCREPORT_ALLOWED_HOSTS": ",".join([*settings.ALLOWED_HOSTS, host])}
+    hosts = [*settings.ALLOWED_HOSTS, address.host]
+    # Any other name may be a stranger's, and would get into the links and programs that the site hands out.
+    if address.is_every_interface and not settings.PUBLIC_URL:
+        hosts = list(dict.fromkeys([*hosts, *_names_of_this_machine()]))
+        if "*" not in hosts:
+            print(f"It answers to {', '.join(hosts)}. Add other names to HPCREPORT_ALLOWED_HOSTS.")
+    if not address.is_loopback and not settings.PUBLIC_URL.startswith("https:"):
+        print(
+            "Other machines can connect, and passwords cross the network unencrypted. "
+            "docs/operators/production.md sets up HTTPS.",
+            file=sys.stderr,
+        )
+    environment = os.environ | {"HPCREPORT_ALLOWED_HOSTS": ",".join(hosts)}
     command = [
         *(sys.executable, "-P", "-m", "gunicorn", settings.WSGI_APPLICATION.replace(".application", "")),
         f"--pythonpath={Path(__file__).parents[2]}",

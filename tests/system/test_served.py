@@ -2,9 +2,11 @@
 
 import http.client
 import json
+import subprocess
 
 import pytest
 
+from tests.support.processes import background
 from tests.support.servers import redis
 from tests.support.site import Site, fetch
 
@@ -17,6 +19,35 @@ RateLimit.timer = staticmethod(lambda: 0)
 client = Client(headers={{"Authorization": "Token {token}", "Host": "localhost"}})
 print(*(client.get("/api/v1/clusters/").status_code for _ in range(4)))
 """
+# A machine with a name, a full name and an address, in a network of its own that leads nowhere.
+MACHINE = """
+hostname head
+ip link set lo up
+ip link add own type veth
+ip address add 192.0.2.7/32 dev own
+ip link set own up
+echo 127.0.1.1 head.example.org head >hosts
+mount --bind hosts /etc/hosts
+exec "$@"
+"""
+
+
+def test_on_every_interface_the_server_answers_only_to_the_machines_names(site):
+    site.settings["ALLOWED_HOSTS"] = "alias.example.org"
+    command = ["unshare", "--net", "--uts", "--mount", "sh", "-ec", MACHINE, "-", *site.program]
+    with background([*command, "serve", "--bind=0.0.0.0:8000"], env=site.environment, cwd=site.folder) as web:
+
+        def status(host):
+            curl = ["curl", "-s", "--noproxy", "*", "-w", "%{http_code}", "-H", f"Host: {host}:8000"]
+            inside = ["nsenter", "--net", f"--target={web.process.pid}"]
+            answer = subprocess.run([*inside, *curl, "http://127.0.0.1:8000/health/"], capture_output=True)
+            return int(answer.stdout[-3:])
+
+        web.wait_until(lambda: "unencrypted" in web.output and status("localhost"), pause=0.3)
+        known = ["head", "head.example.org", "192.0.2.7", "alias.example.org"]
+        assert [status(host) for host in known] == [200] * 4
+        assert [status(host) for host in ("other.example.org", "192.0.2.8")] == [400] * 2
+        assert "head, head.example.org, 192.0.2.7. Add other names" in web.output
 
 
 def test_the_server_does_not_take_underscores_for_the_proxys_header(site):
