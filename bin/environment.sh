@@ -56,6 +56,7 @@ set_up_full_tests() {
     install_node_packages & jobs+=($!)
     unpack_newer_slurm & jobs+=($!)
     set_up_all_python
+    fetch_deployment_tools
     for job in "${jobs[@]}"; do
         wait "$job"
     done
@@ -96,8 +97,16 @@ install_debian_packages() {
     command -v munged >/dev/null || missing+=(munge)
     compgen -G '/usr/lib/*/slurm-wlm/auth_jwt.so' >/dev/null || missing+=(slurm-wlm-jwt-plugin)
     compgen -G '/usr/lib/*/slurm-wlm/accounting_storage_mysql.so' >/dev/null || missing+=(slurm-wlm-mysql-plugin)
+    command -v systemd-analyze >/dev/null || missing+=(systemd)
+    command -v shellcheck >/dev/null || missing+=(shellcheck)
     command -v cc >/dev/null || missing+=(build-essential python3-dev python3-venv)
     pkg-config --exists libmariadb 2>/dev/null || missing+=(libmariadb-dev pkg-config)
+    # deploy/install asks for these by name, and its test has no network.
+    if command -v dpkg-query >/dev/null; then
+        for program in python3-venv python3-dev build-essential libmariadb-dev pkg-config; do
+            [[ $(dpkg-query -W -f '${Status}' $program 2>/dev/null) == *"ok installed" ]] || missing+=("$program")
+        done
+    fi
     if [ ${#missing[@]} -gt 0 ]; then
         if ! command -v apt-get >/dev/null; then
             echo "Install your system's equivalents of these Debian packages: ${missing[*]}" >&2
@@ -109,6 +118,31 @@ install_debian_packages() {
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
             apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
     fi
+}
+
+# Fills .deployment/ for the test of deploy/: with promtool, and with the wheels that it can't borrow from .venv.
+# Prometheus is only unpacked, since installing it would start a server.
+fetch_deployment_tools() {
+    local folder=$root/.deployment wanted
+    wanted=$(
+        echo hatchling
+        # Debian's Python may need more for redis, and other versions of those with a marker.
+        grep -e ^celery== -e ^redis== -e ';' "$root/requirements.txt"
+        git -C "$root" show 09bf556:requirements.txt 2>/dev/null | grep -vxFf "$root/requirements.txt" || true
+    )
+    [ "$(cat "$folder/wanted" 2>/dev/null)" != "$wanted" ] || return 0
+    echo "Fetching promtool and some wheels into $folder" >&2
+    rm -rf "$folder"
+    mkdir "$folder"
+    echo "$wanted" >"$folder/fetching"
+    python -m pip --python /usr/bin/python3 --quiet --disable-pip-version-check \
+        wheel --wheel-dir "$folder/wheels" -r "$folder/fetching" >&2
+    # Where nothing had to be installed, apt may have no lists yet.
+    apt-cache show prometheus >/dev/null 2>&1 || apt-get update -qq
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" prometheus) >&2
+    dpkg-deb --fsys-tarfile "$folder"/prometheus_*.deb | tar -x -C "$folder" --strip-components=3 ./usr/bin/promtool
+    rm "$folder"/prometheus_*.deb
+    mv "$folder/fetching" "$folder/wanted"
 }
 
 # A real OpenID provider, and the checker of accessibility.

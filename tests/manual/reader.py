@@ -13,7 +13,7 @@ from django.utils import timezone
 
 # These need a server or an empty database, so the named test runs them.
 ELSEWHERE = {
-    "serve": "tests/system/test_production.py::test_behind_nginx",
+    "serve": "tests/system/production/test_site.py::test_behind_nginx",
     "quickstart": "tests/manual/test_tour.py::test_the_tour",
     "loadexample": "tests/system/test_installation.py::test_bin_start_keeps_the_example_apart",
     "restore": "tests/system/test_servers.py::test_a_site_moves_between_databases",
