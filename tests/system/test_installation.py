@@ -1,5 +1,6 @@
 """The ways in which a newcomer gets hpcreport, each from a copy of this checkout."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -91,21 +92,61 @@ def password_in(server):
     return re.search("Password: (.*)", server.output)[1]
 
 
+@pytest.fixture(scope="module")
+def from_a_wheel(checkout, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("wheel"), checkout)
+
+
+@pytest.fixture
+def from_a_git_url(checkout, tmp_path_factory):
+    return install(git_url, tmp_path_factory.mktemp("git"), checkout)
+
+
 @pytest.mark.full
-def test_a_copy_from_a_git_url_is_whole_and_loads_a_file(checkout, tmp_path):
-    site = as_if_migrated(Site(tmp_path, program=[install(git_url, tmp_path, checkout)]))
-    site.run("loadaccounting", GRID_ENGINE_SAMPLE)
-    assert "ökologie" in site.run("usagereport").stdout
-    assert "[[tiers]]" in site.run("applypolicy", "--example", "spend-tiers").stdout
+@pytest.mark.parametrize("program", ["from_a_wheel", "from_a_git_url"])
+def test_an_installed_copy_bills_and_has_its_examples_its_gate_and_its_client(program, request, tmp_path):
+    site = as_if_migrated(Site(tmp_path, program=[request.getfixturevalue(program)], GATE_DIR=tmp_path))
+    policies = sorted(ROOT.glob("examples/policies/*.toml"))
+    *_, bill, token = site.run_all(
+        ["loadaccounting", ROOT / "docs/examples/sacct.txt"],
+        ["setrate", "--resource=core", "--price=0.05", "--from=2026-01-01"],
+        ["setrate", "--resource=gpu", "--price=0.45", "--from=2026-01-01"],
+        ["loadfunding", ROOT / "docs/examples/funding.csv"],
+        ["closeperiod", "2026-01"],
+        ["shell", "--command=Cluster.objects.update(logins_sign_in=True)"],
+        ["slurmlimits", "--lua=job_submit.lua"],
+        ["createsuperuser", "--no-input", "--username=root", "--email=root@example.org"],
+        ["statements", "--period=2026-01", "--format=pdf", "--output=statements"],
+        ["statements", "--period=2026-01", "--cost-centre=0041"],
+        ["createtoken", "root", "--own-only"],
+    )
+    # 6,336 core-hours at 0.05, and 100 GPU-hours at 0.45.
+    assert "total 361.80 USD" in bill
+    assert len([*tmp_path.glob("statements/*.pdf")]) == 3
+
+    printed = site.run_all(*(["applypolicy", "--example", each.stem] for each in policies))
+    assert len(printed) == 8
+    assert printed == [each.read_text() for each in policies]
+
+    assert f"{tmp_path}/orion.gate" in (tmp_path / "job_submit.lua").read_text()
+    gate = "slurm = {SUCCESS = 0}; dofile('job_submit.lua'); print(type(slurm_job_submit))"
+    assert run("lua5.4", "-e", gate, cwd=tmp_path) == "function\n"
+
+    (tmp_path / "token").touch(mode=0o600)
+    (tmp_path / "token").write_text(token)
+    with site.serving("serve") as (url, _):
+        _, client = fetch(f"{url}/api/v1/me/hpcbalance/", Authorization=f"Token {token.strip()}")
+        (tmp_path / "hpcbalance").write_bytes(client)
+        answer = run(sys.executable, "-IS", "hpcbalance", "--token-file=token", "--json", cwd=tmp_path)
+    assert json.loads(answer)["balances"] == []
 
 
-def test_an_installed_copy_loads_a_file_and_serves_its_pages(checkout, tmp_path, page):
-    site = as_if_migrated(Site(tmp_path, program=[install(wheel, tmp_path, checkout)]))
-    site.run("loadaccounting", GRID_ENGINE_SAMPLE)
+def test_an_installed_copy_serves_its_pages(from_a_wheel, tmp_path, page):
+    site = as_if_migrated(Site(tmp_path, program=[from_a_wheel]))
     responses = []
     page.on("response", lambda response: responses.append(response))
 
-    with site.serving("quickstart") as (url, server):
+    with site.serving("quickstart", GRID_ENGINE_SAMPLE) as (url, server):
         log_in(page, url, password_in(server))
         page.get_by_role("link", name="Utilization").first.click()
         expect(page.locator("#content")).to_contain_text("ökologie")
