@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import backfill, centre, formats, gate, loading, sacct, scale, storage, units
+from benchmarks import backfill, centre, formats, gate, loading, sacct, scale, start, storage, units
 
 COMPARISONS = {
     "gridengine": lambda folder, records: loading.grid_engine_into_mariadb(folder=folder, records=records),
@@ -20,6 +20,7 @@ COMPARISONS = {
     "units": lambda folder, records: units.with_and_without_weights(folder=folder, records=records),
     "storage": lambda folder, records: storage.a_year_of_pictures(folder=folder, records=records),
     "gate": lambda folder, records: gate.five_thousand_accounts(folder=folder, records=records),
+    "start": lambda folder, records: start.first_command(folder=folder),
     "scale": lambda folder, records: scale.ten_times_the_records(folder=folder, records=records),
 }
 

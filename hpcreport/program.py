@@ -3,6 +3,7 @@
 import sys
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -11,7 +12,7 @@ from django.db import connection
 from django.utils.module_loading import import_string
 from filelock import FileLock
 
-from accounting.common.schema import create_tables, lacks_migrations
+from accounting.common.schema import lacks_migrations, start_if_new
 from accounting.imports.rebuilding import finish_upgrade
 from accounting.management.base import Job, Needs, SiteCommand
 from accounting.operating.backups import require_restored
@@ -75,8 +76,8 @@ class Program(ManagementUtility):
             _prepare_database(
                 command.needs if isinstance(command, SiteCommand) else _DJANGO_NEEDS.get(name, Needs.SITE)
             )
-            if self.argv[1:] == ["migrate"] and _start_if_empty():
-                print("Created the tables.")
+            if name == "migrate":
+                _start(vars(command.create_parser(self.prog_name, name).parse_args(self.argv[2:])))
         super().execute()
 
 
@@ -84,11 +85,11 @@ def _our_names() -> list[str]:
     return sorted(name for name, app in get_commands().items() if app == "accounting")
 
 
-def _start_if_empty() -> bool:
-    """Create the tables of a new database, and tell whether it was one. `migrate` then adds the roles."""
-    if is_empty := not connection.introspection.table_names():
-        create_tables()
-    return is_empty
+def _start(options: dict[str, Any]) -> None:
+    """Start a new database the quick way, unless the options of `migrate` ask for less than all of it."""
+    partial = ("app_label", "fake", "plan", "check_unapplied", "prune")
+    if not any(options[name] for name in partial) and start_if_new() and options["verbosity"]:
+        print("Created the tables.")
 
 
 def _prepare_database(needs: Needs) -> None:
@@ -109,7 +110,7 @@ def _prepare_database(needs: Needs) -> None:
             )
         # Two first commands at once would otherwise both create the tables.
         with FileLock(settings.DATA_DIR / "migrate.lock"):
-            if _start_if_empty() or lacks_migrations():
+            if not start_if_new() and lacks_migrations():
                 call_command("migrate", verbosity=0, interactive=False)
     elif lacks_migrations():
         raise ImproperlyConfigured("The database is not up to date. Run `hpcreport migrate`.")

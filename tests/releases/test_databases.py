@@ -14,7 +14,7 @@ from django.db import connection
 from tests.imports.sources.support import TOKEN
 from tests.releases.record import MISCOUNTED
 from tests.support.servers import run_script
-from tests.support.template import unmigrated
+from tests.support.template import migrated, unmigrated
 from tests.system.support import column, kill_a_restore
 
 pytestmark = [pytest.mark.full, pytest.mark.django_db(transaction=True)]
@@ -44,16 +44,44 @@ SCHEMA = {
         SELECT printf('%s.%s %s %s %s', t.name, c.name, c.type, c."notnull", c.dflt_value)
         FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
         UNION ALL SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL
+        UNION ALL SELECT printf('%s.%s refers to %s.%s', t.name, k."from", k."table", k."to")
+        FROM sqlite_master t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'
+        UNION ALL SELECT printf('%s has the %s key %s', t.name, i.origin, GROUP_CONCAT(c.name))
+        FROM sqlite_master t, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+        WHERE t.type = 'table' AND i.origin != 'c' GROUP BY t.name, i.name
+        UNION ALL SELECT printf('%s has %d bytes of definition', name, LENGTH(REPLACE(sql, ' ', '')))
+        FROM sqlite_master WHERE type = 'table'
     """,
     "mysql": """
-        SELECT CONCAT_WS(' ', table_name, column_name, column_type, is_nullable, collation_name LIKE '%bin')
+        SELECT CONCAT_WS(' ', table_name, column_name, column_type, is_nullable, collation_name LIKE '%bin',
+            column_default, extra)
         FROM information_schema.columns WHERE table_schema = DATABASE()
         UNION ALL
         SELECT CONCAT_WS(' ', table_name, non_unique, GROUP_CONCAT(column_name ORDER BY seq_in_index))
         FROM information_schema.statistics WHERE table_schema = DATABASE()
         GROUP BY table_name, index_name, non_unique
+        UNION ALL
+        SELECT CONCAT_WS(' ', table_name, column_name, referenced_table_name, referenced_column_name)
+        FROM information_schema.key_column_usage WHERE table_schema = DATABASE()
+        UNION ALL
+        SELECT CONCAT_WS(' ', table_name, check_clause)
+        FROM information_schema.check_constraints WHERE constraint_schema = DATABASE()
+        -- MariaDB drops this check as it alters a column. The column's type is unsigned anyway.
+        AND check_clause NOT LIKE '%>= 0'
     """,
 }
+# The rows that migrations and their signals leave.
+ROWS = """
+import json
+from django.db.migrations.recorder import MigrationRecorder
+print(json.dumps([sorted(rows) for rows in (
+    MigrationRecorder.Migration.objects.values_list("app", "name"),
+    ContentType.objects.values_list("app_label", "model"),
+    Permission.objects.values_list("content_type__model", "codename"),
+    Group.objects.values_list("name", "permissions__codename"),
+    SumsFormat.objects.values_list(),
+)]))
+"""
 
 
 def unpacked(path):
@@ -146,6 +174,12 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
         with connection.cursor() as cursor:
             cursor.execute(query := SCHEMA[connection.vendor])
             assert set(column(site, query)) == {text for (text,) in cursor.fetchall()}
+        if release.name == "1" and start is open_database:
+            with migrated(tmp_path / "new") as new:
+                ours, theirs = (
+                    json.loads(each.run("shell", "-v0", "-c", ROWS).stdout) for each in (new, site)
+                )
+            assert all(ours) and ours == theirs
         if release.name == "2" and start is open_database:
             put_right_what_was_miscounted(site)
 

@@ -25,6 +25,7 @@ def _kept(suffix, make):
     patterns = [
         "*/migrations/*.py",
         "accounting/*/roles.py",
+        "accounting/common/schema.py",
         "accounting/billing/rules/kinds.py",
         "requirements.txt",
     ]
