@@ -65,6 +65,8 @@ def _database(installer, installing, program, options, within=None):
     with tempfile.TemporaryDirectory(prefix="hpcreport-database-", dir=within) as folder:
         socket = Path(folder, "socket")
         common = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
+        # As it starts, a server deletes the temporary tables that it finds, even another server's.
+        common.append(f"--tmpdir={folder}")
         subprocess.run([installer, *common, *installing], check=True, stdout=subprocess.DEVNULL)
         with Database(
             [program, *common, "--skip-networking", f"--socket={socket}", *options], socket
