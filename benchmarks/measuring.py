@@ -55,4 +55,10 @@ def release(folder, commit):
     (checkout := folder / commit).mkdir()
     packed = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
     subprocess.run(["tar", "-x", "-C", checkout], input=packed.stdout, check=True)
+    # What it needs and today's code no longer does goes beside its source, where it alone finds it.
+    ours = {line.partition("==")[0] for line in (ROOT / "requirements.txt").read_text().splitlines()}
+    theirs = (checkout / "requirements.txt").read_text().splitlines()
+    if dropped := [line for line in theirs if "==" in line and line.partition("==")[0] not in ours]:
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={checkout}"]
+        subprocess.run([*install, *dropped], check=True, stdout=sys.stderr)
     return sys.executable, checkout / "manage.py"
