@@ -35,7 +35,7 @@ from accounting.usage.filters import RunFilterSet
 from accounting.usage.groups.grouping import Grouping
 from accounting.usage.models import Run
 from accounting.usage.reports.columns import OWNER_DIMENSIONS
-from accounting.usage.runs import queries
+from accounting.usage.runs import blocks, queries
 from scheduler.filters import form_errors
 from scheduler.limits import Refused
 from scheduler.web.api import ListViewSet
@@ -92,12 +92,13 @@ class SortedRunViewSet(ListViewSet):
             return self._sorted_page(queryset, sort)
         paginator: Any = self.paginator
         cursor = paginator.decode_cursor(self.request)
+        filters, starts = self.filterset_class(self.request.query_params, queryset), None
+        if filters.form.is_valid() and any(span := filters.span()):
+            queryset = blocks.within(queryset, starts := blocks.first_ids(span))
         if not (cursor and (cursor.reverse or cursor.offset)):
-            filters = self.filterset_class(self.request.query_params, queryset)
-            span = filters.span() if filters.form.is_valid() else (None, None)
             after = min(max(int(cursor.position or 0), 0), 2**62) if cursor else 0
             ids = queries.next_ids(
-                queryset, paginator.get_page_size(self.request) + 1, after=after, span=span
+                queryset, paginator.get_page_size(self.request) + 1, after=after, starts=starts
             )
             queryset = Run.objects.filter(pk__in=ids)
         return queries.runs_with_ids(

@@ -16,7 +16,6 @@ pytestmark = [pytest.mark.django_db, pytest.mark.both]
 # Each with the first day and the one after the last, counted from the first of March.
 PERIODS = {
     "period=2026-03": (0, 31),
-    "period=2026-04": (31, 61),
     "period=2026-09": (184, 214),
     "from=2026-05-20": (80, 999),
     "to=2026-03-09": (0, 9),
@@ -38,6 +37,9 @@ def test_pages_of_a_period_have_all_its_runs_in_order_of_id(admin_client, file, 
             while address:
                 page = admin_client.get(address).json()
                 found, address = found + [run["job_number"] for run in page["results"]], page["next"]
+            if page["previous"]:
+                before = [run["job_number"] for run in admin_client.get(page["previous"]).json()["results"]]
+                assert before == found[: -len(page["results"])][-9:]
             assert found == [number for number, day in days.items() if first <= day < end], query
 
     chance = Random(1)

@@ -1,11 +1,13 @@
 """The times that each block of run ids covers, by which a list in order of id skips to a period."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
+from django.db.models import QuerySet
 
 from accounting.common import bulk
-from accounting.usage.models import RunBlock
+from accounting.usage.models import Run, RunBlock
 
 # Stored rows rest on this number.
 IDS_PER_BLOCK = 4_096
@@ -29,9 +31,14 @@ def widen(io: bulk.Bulk, needed: list[pl.DataFrame]) -> None:
     io.write(RunBlock, blocks.sort("id"), replace=True)
 
 
-def first_ids(span: Span, *, after: int, limit: int) -> list[int]:
-    """Return where the first blocks begin that may have a run in the span, with an id above `after`."""
-    blocks, (start, end) = RunBlock.objects.filter(pk__gt=after - IDS_PER_BLOCK), span
+def first_ids(span: Span) -> list[int]:
+    """Return, in order, where the blocks begin that may have a run in the span."""
+    blocks, (start, end) = RunBlock.objects.order_by("pk"), span
     blocks = blocks.filter(latest__gte=start) if start else blocks
     blocks = blocks.filter(earliest__lt=end) if end else blocks
-    return list(blocks.order_by("pk").values_list("pk", flat=True)[:limit])
+    return list(blocks.values_list("pk", flat=True))
+
+
+def within(runs: QuerySet[Run], starts: Sequence[int]) -> QuerySet[Run]:
+    """Keep the runs from the first of these blocks to the last, so that no search goes beyond them."""
+    return runs.filter(pk__gte=starts[0], pk__lt=starts[-1] + IDS_PER_BLOCK) if starts else runs.none()

@@ -1,7 +1,7 @@
 """Ways to select and sort runs, which stay on an index wherever there is one."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -72,21 +72,21 @@ def latest_ids(runs: QuerySet[Run], count: int) -> list[int]:
     return list(ids[:count])
 
 
-def next_ids(runs: QuerySet[Run], count: int, *, after: int, span: blocks.Span) -> list[int]:
-    """Return the next ids above `after`, searching first in the nearest blocks that may have them.
+def next_ids(runs: QuerySet[Run], count: int, *, after: int, starts: Sequence[int] | None) -> list[int]:
+    """Return the next ids above `after`, searching just past it first.
 
-    `span` holds the bounds that the filters of `runs` put on `counted_until`.
+    If `runs` is filtered by a range of times, `starts` has the blocks of ids that may hold them.
     """
     ids = runs.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)
-    if not any(span):
+    if starts is None:
         first = Run.objects.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True).first() or 0
         found = list(ids.filter(pk__lt=first + _PROBED)[:count])
         return found if len(found) == count else list(ids[:count])
-    most = _PROBED // blocks.IDS_PER_BLOCK + 1
-    if not (starts := blocks.first_ids(span, after=after, limit=most + 1)):
-        return []
-    near = (Q(pk__gte=start, pk__lt=start + blocks.IDS_PER_BLOCK) for start in starts[:most])
-    if len(found := list(ids.filter(Q(*near, _connector=Q.OR))[:count])) == count or len(starts) <= most:
+    size = blocks.IDS_PER_BLOCK
+    ahead, most = [start for start in starts if start + size > after], _PROBED // size + 1
+    near = (Q(pk__gte=start, pk__lt=start + size) for start in ahead[:most])
+    found = list(ids.filter(Q(*near, _connector=Q.OR))[:count])
+    if len(found) == count or len(ahead) <= most:
         return found
     # Ordered by the bare key, the database would walk through all earlier runs instead of using the times.
     return list(ids.order_by(F("pk") + 0)[:count])
