@@ -3,6 +3,7 @@
 Each does what it can in the caller's thread, and returns the rest for the database's thread to run.
 """
 
+import math
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -60,12 +61,18 @@ def by_insert(table: str, rows: pl.DataFrame, fixed: dict[str, str], *, replace:
         for part in _packets(rows) if is_mysql else rows.iter_slices(ROWS_PER_SLICE):
             flat: list[object] = [None] * (len(part) * part.width)
             for index, column in enumerate(part):
-                flat[index :: part.width] = column.to_list()
+                flat[index :: part.width] = column.to_list() if is_mysql else _for_sqlite(column)
             for at in range(0, len(flat), step):
                 some = flat[at : at + step]
                 cursor.execute(f"{start} VALUES ({'), ('.join([values] * (len(some) // part.width))})", some)
 
     return run
+
+
+def _for_sqlite(column: pl.Series) -> list[object]:
+    """Give a null as NaN, which SQLite stores as NULL. Python's driver takes ten times as long for None."""
+    values = column.to_list()
+    return [math.nan if value is None else value for value in values] if column.has_nulls() else values
 
 
 def _packets(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:

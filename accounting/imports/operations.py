@@ -1,8 +1,10 @@
 """The one import operation."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 
 from django.db import transaction
@@ -31,7 +33,7 @@ from scheduler.tables import CLUSTER_LENGTH
 Progress = Callable[[int], None]
 Report = Callable[[Import, list[Reject]], None]
 UNNAMED = "default"
-_SHORT_BYTES = 2**20
+_MOST_BATCHES_KEPT = 3
 _SETTLED = (Import.Status.FINISHED, Import.Status.WITHDRAWN)
 
 
@@ -120,8 +122,8 @@ class _Importer:
         except Refused:
             refuse_if_storage(self.file)
             raise
-        # A short file, as the search for its cluster has read it. Reading is mostly a fixed cost.
-        self._read: tuple[ReadOptions, Text, list[Batch]] | None = None
+        # The pass that the search for the cluster has begun, and its place in the file.
+        self._begun: tuple[ReadOptions, Text, Iterator[Batch], int] | None = None
         named = self.options.cluster or self._cluster_in(reading)
         self.first_cluster, self._is_named = named or UNNAMED, bool(named)
         self._names_in_file: set[str] = set()
@@ -225,20 +227,20 @@ class _Importer:
         if not self._format.names_cluster:
             return None
         text, batches = self._open(reading, 0, self.file.first_line)
-        if text.seekable and self.file.size <= _SHORT_BYTES:
-            # A refusal is left to the load, which logs it under the cluster and with the bad lines.
-            with suppress(Refused):
-                self._read = reading, text, list(batches)
-            batches = self._read[2] if self._read else self._format.read(self.file.text(), reading)
+        seen, filled = deque[Batch](maxlen=_MOST_BATCHES_KEPT + 1), []
         for batch in batches:
+            seen.append(batch)
             if filled := [records for records in batch.records.values() if len(records)]:
-                return next(iter(filled[0]["cluster"].drop_nulls()), None)
-        return None
+                break
+        if len(seen) <= _MOST_BATCHES_KEPT:
+            self._begun = reading, text, chain(seen, batches), self.file.stream.tell()
+        return next(iter(filled[0]["cluster"].drop_nulls()), None) if filled else None
 
-    def _open(self, reading: ReadOptions, offset: int, first_line: int) -> tuple[Text, Iterable[Batch]]:
-        earlier, self._read = self._read, None
-        if earlier and earlier[0] == reading and not offset:
-            return earlier[1:]
+    def _open(self, reading: ReadOptions, offset: int, first_line: int) -> tuple[Text, Iterator[Batch]]:
+        begun, self._begun = self._begun, None
+        if begun and begun[0] == reading and not offset:
+            self.file.stream.seek(begun[3])
+            return begun[1:3]
         text = self.file.text(offset=offset, first_line=first_line)
         return text, self._format.read(text, reading)
 

@@ -14,6 +14,8 @@ from scheduler.reading.batches import Batch, Reject
 from scheduler.reading.decoding import Decoder
 
 HEAD_BYTES = 2**18
+# A file of this size is one block.
+SHORT_BYTES = 2**21
 BLOCK_BYTES = 2**24
 BLOCK_LINES = 100_000
 _TOO_LONG = "the line is longer than the limit of 1 MiB"
@@ -47,11 +49,12 @@ class Text:
         self.held_back = False
 
     def whole(self) -> str | None:
-        """Return `head` if it is all of the file. This ends the pass."""
-        return None if self._read(1) or self._decoder.decode(b"", final=True) else self.head
+        """Return the text if it is all in the first block. This ends the pass."""
+        text = next(self.chunks())
+        return None if self._read(1) or self._decoder.decode(b"", final=True) else self._with_newlines(text)
 
     def chunks(self, size: int = 0) -> Iterator[str]:
-        yield self._start
+        yield self._start + self._decoder.decode(self._read(min(BLOCK_BYTES, SHORT_BYTES - HEAD_BYTES)))
         blank = 0
         while data := self._read(size or BLOCK_BYTES):
             chunk = self._decoder.decode(data)

@@ -6,6 +6,7 @@ import hashlib
 import io
 import lzma
 import zipfile
+from random import Random
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -163,3 +164,13 @@ def test_a_new_site_zone_needs_a_rebuild(file, settings):
     assert usage("period") == {"2026-04": 7200}
     call_command("rebuildusage", stdout=io.StringIO())
     assert usage("period") == {"2026-03": 7200}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_search_for_the_cluster_hands_a_long_file_on_where_it_stopped(file, monkeypatch, pack):
+    for name in ("HEAD_BYTES", "BLOCK_BYTES"):
+        monkeypatch.setattr(f"scheduler.reading.text.{name}", 20_000)
+    rows = [{"JobID": number, "JobName": Random(number).randbytes(400).hex()} for number in range(1, 101)]
+    assert load(file(pack(sacct(*rows).encode()))).counts["new"] == 100
+    assert total() == 100 * 3600

@@ -16,7 +16,7 @@ from scheduler.limits import Refused
 from scheduler.models import Cluster
 from scheduler.reading import frames
 from scheduler.reading.batches import FILE, LINES_PER_FILE, Batch
-from scheduler.reading.text import HEAD_BYTES
+from scheduler.reading.text import SHORT_BYTES
 from scheduler.tables import Kind
 
 MOST_FILES = 1_000
@@ -84,13 +84,13 @@ class Reading:
             if name == "-" or not Path(name).is_file():
                 return None
             with opened(Path(name)) as file:
-                if file.size > HEAD_BYTES:
+                if file.size > SHORT_BYTES:
                     return None
                 file.stream.seek(0)
                 source = SourceFile(io.BytesIO(file.stream.read(file.size)), modified_at=file.modified_at)
-            if text := source.text().whole():
+            if text := (read := source.text()).whole():
                 reading = self.options.reading(self.cluster, modified_at=source.modified_at)
-                if registry.choose(self.options.format, text, reading)[1] == self.format:
+                if registry.choose(self.options.format, read.head, reading)[1] == self.format:
                     return ShortFile(name, number, source, text)
         return None
 

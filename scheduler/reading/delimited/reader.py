@@ -8,7 +8,7 @@ from functools import cache
 
 import polars as pl
 
-from scheduler.limits import Refused
+from scheduler.limits import LINE_BYTES, Refused
 from scheduler.reading import frames
 from scheduler.reading.batches import FILE, LINES_PER_FILE, Reject
 from scheduler.reading.delimited.assembly import MOST_LINES, assemble
@@ -143,7 +143,7 @@ def read_plain_tables(texts: Mapping[int, str], vocabulary: Vocabulary) -> Itera
     for file, text in texts.items():
         header, _, body = text.partition("\n")
         layout = vocabulary.header(header)
-        is_short = body.endswith("\n") and body.count("\n") < _SHORT_BLOCK
+        is_short = body.endswith("\n") and body.count("\n") < _SHORT_BLOCK and len(header) < 2**16
         if not (layout and is_short) or layout.delimiter == SPACES or _UNUSUAL.search(text):
             continue
         if layout.is_secret:
@@ -156,7 +156,7 @@ def read_plain_tables(texts: Mapping[int, str], vocabulary: Vocabulary) -> Itera
         numbers = pl.int_ranges(2, 2 + line.list.len()) + pl.col("file") * LINES_PER_FILE
         lines = files.select(line=numbers, text=line).explode("line", "text")
         is_plain = _is_clean(layout) & ~line.str.contains(f'^"|{_MESSAGE}')
-        is_plain &= ~line.str.contains(vocabulary.may_be_header)
+        is_plain &= ~line.str.contains(vocabulary.may_be_header) & (line.str.len_bytes() <= LINE_BYTES)
         if len(lines := lines.with_columns(is_plain=is_plain).filter(pl.all("is_plain").over(FILE))):
             yield _split(lines.drop("is_plain"), layout, layout.is_secret)
 

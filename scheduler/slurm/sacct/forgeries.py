@@ -74,8 +74,10 @@ def _misplaced(jobs: pl.DataFrame, contradicting: pl.DataFrame) -> list[int]:
     if jobs["submit_time"].is_sorted():
         return []
     # A time in the hour that the clocks repeat has no certain place.
-    jobs = jobs.filter(pl.col("other_submit_time").is_null(), pl.col("submit_time").is_not_null())
-    jobs = jobs.filter((pl.col("submit_time").diff() < 0).any().over(FILE))
+    placed = jobs.select("line", "cluster", "submit_time", "other_submit_time").drop_nulls("submit_time")
+    placed = placed.filter(pl.col("other_submit_time").is_null())
+    placed = placed.filter(order.is_mostly_kept(pl.col("submit_time")).over(FILE, "cluster"))
+    jobs = jobs.filter(pl.col("line").is_in(placed["line"].implode()))
     contradicts = pl.col("line").is_in(contradicting["line"].implode())
     attempt = [part if isinstance(part, str) else part.alias("id") for part in _ATTEMPT]
     lines = []

@@ -29,11 +29,15 @@ class Job(NamedTuple):
     is_contradicted: bool
 
 
+def is_mostly_kept(submit: pl.Expr) -> pl.Expr:
+    """Tell whether the order breaks, but so seldom that the breaks are worth a look."""
+    descents = (submit.diff() < 0).sum().cast(pl.Int64)
+    return (descents > 0) & ((descents - 1) * 4 <= pl.len())
+
+
 def out_of_order(jobs: pl.DataFrame, cells: pl.DataFrame) -> list[int]:
     """Return the lines that break the order. `jobs` has the fields of `Job`, and `cells` all their values."""
     descents = (jobs["submit"].diff() < 0).arg_true().to_list()
-    if not descents or (len(descents) - 1) * 4 > len(jobs):
-        return []
     rows = [Job(*row) for row in jobs.select(Job._fields).iter_rows()]
     found = list(_stretches(rows, descents))
     certain = [each for each in found if each.is_certain()]

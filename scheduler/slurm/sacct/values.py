@@ -14,15 +14,16 @@ from scheduler.slurm.sacct.columns import COUNTED, NUMBERS, STRINGS, TIMES, UNSE
 _FREE_TEXT = ("JobName", "Comment", "SubmitLine")
 # An account or a user may really be called `none`.
 _NAMES = ("Cluster", "User", "Group", "Account", "Partition", "QOS", "State")
+_UNSET = f"(?i-u)^(?:{'|'.join(map(pl.escape_regex, UNSET))})$"
 
 
 def typed(rows: pl.DataFrame, zone: ZoneInfo, batch: Batch) -> pl.DataFrame:
     """Return jobs and steps under their mirrors' names. Unreadable rows join the batch's rejects."""
     titles = [title for title in rows.columns if title not in ("line", "text")]
+    rows = rows.with_columns(pl.col(title).str.strip_chars() for title in titles if title not in _FREE_TEXT)
     if "NodeList" in titles:
-        nodes = pl.col("NodeList").str.strip_chars().str.to_lowercase()
-        rows = rows.with_columns(none_assigned=nodes == "none assigned")
-    rows = rows.with_columns(_cleaned(title) for title in titles)
+        rows = rows.with_columns(none_assigned=pl.col("NodeList").str.contains("(?i-u)^none assigned$"))
+    rows = rows.with_columns(_unless_unset(title) for title in titles)
     rows = rows.with_columns(
         pl.lit(None, pl.String).alias(title) for title in ("JobID", "JobIDRaw", *TIMES) if title not in titles
     )
@@ -43,11 +44,9 @@ def typed(rows: pl.DataFrame, zone: ZoneInfo, batch: Batch) -> pl.DataFrame:
     return settle_times(rows)
 
 
-def _cleaned(title: str) -> pl.Expr:
-    if title in _FREE_TEXT:
-        return pl.col(title).replace("", None)
-    text = pl.col(title).str.strip_chars()
-    unset = text == "" if title in _NAMES else text.str.to_lowercase().is_in(UNSET)
+def _unless_unset(title: str) -> pl.Expr:
+    text = pl.col(title)
+    unset = text == "" if title in (*_FREE_TEXT, *_NAMES) else text.str.contains(_UNSET)
     return pl.when(~unset).then(text)
 
 
