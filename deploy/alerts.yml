@@ -9,6 +9,25 @@ groups:
         annotations:
           summary: hpcreport gives no metrics. The site or its database is down, or the token has expired.
 
+      # A routine that has never run has no series.
+      - alert: HpcreportNoBackup
+        expr: >
+          hpcreport_routine_age_seconds{routine="backup"} > 86400
+          or (up{job="hpcreport"} == 1 unless on (job, instance) hpcreport_routine_age_seconds{routine="backup"})
+        for: 26h
+        labels: {severity: warning}
+        annotations:
+          summary: There has been no backup for two nights, or none at all. See journalctl -u hpcreport-backup.
+
+      - alert: HpcreportNoBeat
+        expr: >
+          hpcreport_routine_age_seconds{routine="tick"} > 2 * 3600
+          or (up{job="hpcreport"} == 1 unless on (job, instance) hpcreport_routine_age_seconds{routine="tick"})
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The work that is due by the clock is not being done. See beat and the worker.
+
       # The slowest usual source runs once a day.
       - alert: HpcreportSourceBehind
         expr: hpcreport_source_lag_seconds > 26 * 3600

@@ -14,6 +14,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from accounting.imports.log import notice_interruptions
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source
+from accounting.operating.models import LastDone
 from accounting.operating.readiness import require_ready
 from accounting.storage.models import Picture
 from scheduler.models import Cluster
@@ -58,4 +59,7 @@ def metrics(*, now: datetime) -> bytes:
     unfinished = gauge("unfinished_imports", "Imports by status.", ["status"])
     for status in Import.UNFINISHED:
         unfinished.labels(status).set(Import.objects.filter(status=status).count())
+    routines = gauge("routine_age_seconds", "Since the last backup, or tick of beat or cron.", ["routine"])
+    for done in LastDone.objects.all():
+        routines.labels(done.routine).set((now - done.at).total_seconds())
     return generate_latest(registry)

@@ -9,6 +9,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.checkouts import copy_of_the_checkout, source_files
 from tests.support.processes import ROOT
 from tests.support.site import GRID_ENGINE_SAMPLE, Site, fetch
 from tests.support.template import as_if_migrated
@@ -24,19 +25,6 @@ def compiling_what_is_used():
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("PIP_COMPILE", "false")
         yield
-
-
-def source_files():
-    names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    return [name for name in names.split("\0") if (ROOT / name).is_file()]
-
-
-def copy_of_the_checkout(folder):
-    copy = folder / "a checkout"
-    for name in source_files():
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, copy / name)
-    return copy
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.certificates import loopback_certificate
+from tests.support.checkouts import copy_of_the_checkout
 from tests.support.processes import ROOT, background
-from tests.system.test_installation import copy_of_the_checkout
 
 TOOLS = ROOT / ".deployment"
 URL = "https://usage.example.org"
