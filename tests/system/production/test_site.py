@@ -111,7 +111,6 @@ def test_a_failed_install_leaves_the_site_running(installed):
 def test_an_upgrade_outlasts_ctrl_c_backs_up_first_and_keeps_the_operators_changes(installed):
     installed.run("""
         echo HPCREPORT_WORKER_QUEUES=celery,orion >>/etc/hpcreport.env
-        echo HPCREPORT_BACKUPS_KEPT=2 >>/etc/hpcreport.env
         sed -i 's/2g;/2g; add_header X-Centre ours;/' /etc/nginx/conf.d/hpcreport.conf
         systemctl disable hpcreport-beat
         systemctl stop hpcreport-beat
@@ -121,15 +120,18 @@ def test_an_upgrade_outlasts_ctrl_c_backs_up_first_and_keeps_the_operators_chang
     last = max(path.stem for path in folder.glob("0*.py"))
     (folder / "0999_later.py").write_text(MIGRATION.format(last=last))
 
-    interrupt = f"""
-        set -m; {INSTALL} >log 2>&1 &
-        until grep -q -e 'Making a backup' -e 'did not finish' log; do sleep 0.05; done
-        kill -INT -- -$!; wait $! || {{ cat log; exit 130; }}
-    """
-    assert "The site is as it was" in installed.run(interrupt, status=130)
+    def press_ctrl_c(at, status):
+        script = f"""
+            set -m; rm -f log; {INSTALL} >log 2>&1 &
+            until grep -qs -e '{at}' -e deploy/install log; do sleep 0.1; done
+            kill -INT -- -$!; trap 'cat log' EXIT; wait $!
+        """
+        return installed.run(script, status=status)
+
+    assert "Nothing that runs was changed" in press_ctrl_c("Making a backup", 130)
     assert installed.run("realpath /opt/hpcreport; systemctl is-active hpcreport-{web,worker}") == old
 
-    installed.run(INSTALL)
+    assert "hpcreport runs" in press_ctrl_c("Bringing the database", 0)
     assert installed.run("mariadb -Ne 'SELECT first_name FROM hpcreport.auth_user'") == "Upgraded\n"
     assert installed.core_hours_of_january() == 8736
     assert installed.run(f"cat {OWN_FILES}") == edited
@@ -158,12 +160,23 @@ def test_only_a_whole_backup_rotates_others_away_and_it_restores_the_site(instal
     assert nightly() == [*older, "nightly-keep.zip"]
 
     installed.run("mariadb -e 'ALTER USER hpcreport@localhost ACCOUNT UNLOCK'")
-    installed.run("echo HPCREPORT_BACKUPS_KEPT=2 >>/etc/hpcreport.env; systemctl start hpcreport-backup")
+    installed.run("""
+        printf '%s\\n' HPCREPORT_BACKUPS_KEPT=2 HPCREPORT_LDAP_URL=unusable >>/etc/hpcreport.env
+        systemctl start hpcreport-backup
+        sed -i /unusable/d /etc/hpcreport.env
+    """)
     kept, new, renamed = nightly()
     assert (kept, renamed) == (older[-1], "nightly-keep.zip")
 
-    # With the first options too, as in a second run of the same command.
-    settings = installed.run(f"cat {OWN_FILES}")
-    installed.run(f"mariadb -e 'DROP DATABASE hpcreport'; {INSTALL} {OPTIONS} --restore {BACKUPS}/{new}")
+    installed.run(f"mariadb -e 'DROP DATABASE hpcreport'; {INSTALL} --restore {BACKUPS}/{new}")
     assert installed.core_hours_of_january() == 8736
-    assert installed.run(f"cat {OWN_FILES}") == settings
+
+
+def test_the_same_command_again_changes_nothing(installed):
+    state = f"cat {OWN_FILES}; ls {BACKUPS}; stat -c '%N %Y' /opt/hpcreport /opt/hpcreport-releases/*"
+    before = installed.run(state)
+    # The worker's start is tested above, and takes long.
+    installed.run("systemctl disable hpcreport-worker; systemctl stop hpcreport-worker")
+    installed.run(f"{INSTALL} {OPTIONS}")
+    assert installed.run(state) == before
+    assert installed.core_hours_of_january() == 8736
