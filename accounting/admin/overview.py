@@ -18,7 +18,9 @@ from accounting.billing.models import Budget
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source, stale_sources
 from accounting.reporting.summaries import SiteSummary
-from accounting.usage.models import Run
+from accounting.usage.models import Owner, Run
+
+QUICKLY_PRICED_OWNERS, _MOST_AT_RISK = 300, 20
 
 
 def context(request: HttpRequest) -> dict[str, object]:
@@ -38,11 +40,20 @@ def context(request: HttpRequest) -> dict[str, object]:
     if request.user.has_perm(VIEW_REPORTS):
         found["usage"] = _usage(request, now)
     if may_view(request, Budget):
-        running = [budget for budget in budgets.current(now) if visibility.allows(budget.group)]
-        at_risk = [status for status in budgets.statuses(running, now=now) if status.at_risk]
-        at_risk.sort(key=lambda status: -status.percent)
-        found["budgets"] = {"running": len(running), "table": budgets_table("Budgets at risk", at_risk)}
+        found["budgets"] = _budgets(request, now)
     return found
+
+
+def _budgets(request: HttpRequest, now: datetime) -> dict[str, object]:
+    """Return those at risk. Where pricing would keep the page waiting, the browser asks for them later."""
+    visibility = Visibility.of(request.user)
+    running = [budget for budget in budgets.current(now) if visibility.allows(budget.group)]
+    waits = "wait" in request.GET or Owner.objects.count() <= QUICKLY_PRICED_OWNERS
+    statuses = budgets.statuses(running, now=now) if waits else budgets.known_statuses(running, now=now)
+    if statuses is None:
+        return {"running": len(running)}
+    at_risk = sorted((each for each in statuses if each.at_risk), key=lambda each: -each.percent)
+    return {"running": len(running), "table": budgets_table("Budgets at risk", at_risk, limit=_MOST_AT_RISK)}
 
 
 def _usage(request: HttpRequest, now: datetime) -> dict[str, object]:

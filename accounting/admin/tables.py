@@ -87,7 +87,7 @@ def runs_table(title: str, runs: Sequence[Run]) -> Shown:
     return shown(Table(title, columns, rows), [{"job_id": address("run", run.pk)} for run in runs])
 
 
-def budgets_table(title: str, statuses: Sequence[budgets.Status]) -> Shown:
+def budgets_table(title: str, statuses: Sequence[budgets.Status], *, limit: int | None = None) -> Shown:
     columns = [*texts(holder="For", until="Until", spent="Spent"), Column("percent", "Used %", 1)]
     rows = [
         {
@@ -99,5 +99,5 @@ def budgets_table(title: str, statuses: Sequence[budgets.Status]) -> Shown:
         }
         for status in statuses
     ]
-    links = [{"holder": address("budget", status.budget.pk)} for status in statuses]
-    return shown(Table(title, [*columns, Column("outlook", "Outlook")], rows), links)
+    links = [{"holder": address("budget", status.budget.pk)} for status in statuses[:limit]]
+    return shown(Table(title, [*columns, Column("outlook", "Outlook")], rows), links, limit=limit)

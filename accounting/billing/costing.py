@@ -11,14 +11,15 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache, cached_property
 
-from accounting.billing import money
+from accounting.billing import money, state
 from accounting.billing.charges.tariffs import Tariff, Tariffs
 from accounting.billing.currency import site_currency
 from accounting.billing.lines import NOBODY, LineKey
+from accounting.billing.models.tiers import RateKey
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.pricing.tiers import counts_in
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import Interval, Period, months_later
+from accounting.common.periods import DAY, Interval, Period, months_later
 from accounting.usage.groups.owners import AnyOwner
 from accounting.usage.models import MonthlyUsage
 from accounting.usage.reports import chart
@@ -38,18 +39,36 @@ def heading(measure: Measure) -> str:
 
 
 class CurrentCosting(Costing):
-    def __init__(self) -> None:
-        rules = Rules.current()
-        self._rules, self._tariffs = rules, Tariffs(rules)
-        self.currency, self.money_places = rules.currency, money.places(rules.currency)
-        self.change_dates, self.waived_runs = (
-            {*self._tariffs.changes, *_tiered_months(rules)},
-            rules.waived_runs,
-        )
+    """Reads the rules only when a price is asked for, since most reports are remembered.
+
+    `at_most` gives each rate its dearest tier. That bounds every group's prices, and prices no month.
+    """
+
+    def __init__(self, *, at_most: bool = False) -> None:
+        self._at_most, self.currency = at_most, site_currency()
+        self.money_places = money.places(self.currency)
         self._averages = cache(self._averages_in)
-        self.telling_bits = self._tariffs.telling_bits
-        self.owner_fields = {name for row in rules.funding for name in row.PARTS if getattr(row, name)}
         self._prices: dict[tuple[object, ...], list[tuple[Fraction, list[Decimal] | None]]] = {}
+
+    def mark(self, end_date: date) -> str:
+        # A tier's average price is that of a whole month.
+        return state.mark(Interval.MONTH.around(end_date - DAY).end_date)
+
+    @cached_property
+    def change_dates(self) -> set[date]:
+        return {*self._tariffs.changes, *_tiered_months(self._rules)}
+
+    @property
+    def waived_runs(self) -> list[int]:
+        return self._rules.waived_runs
+
+    @cached_property
+    def owner_fields(self) -> set[str]:
+        return {name for row in self._rules.funding for name in row.PARTS if getattr(row, name)}
+
+    @property
+    def telling_bits(self) -> int:
+        return self._tariffs.telling_bits
 
     def terms(self, owner: AnyOwner, day: date) -> tuple[object, ...]:
         """Return all that decides an owner's prices. Groups that differ only in their payers share that."""
@@ -67,18 +86,36 @@ class CurrentCosting(Costing):
         case = self.terms(owner, day), outcome, held
         if case not in self._prices:
             tariff = self._tariffs.of(owner, outcome, held, day)
-            self._prices[case] = _prices(tariff, self._averages(day.replace(day=1)).get(tariff.group, {}))
+            averages = self._averages(day.replace(day=1)).get(tariff.group, {})
+            self._prices[case] = _prices(tariff, self._dearest(tariff) if self._at_most else averages)
         codes = [*(centres[pk].code for pk, _ in shares), ""]
         return [Payer(code, *part) for code, part in zip(codes, self._prices[case], strict=False)]
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return Rules.current()
+
+    @cached_property
+    def _tariffs(self) -> Tariffs:
+        return Tariffs(self._rules)
 
     @cached_property
     def _pricing(self) -> RememberingPricing:
         return RememberingPricing(self._rules, cached=True)
 
+    def _dearest(self, tariff: Tariff) -> dict[LineKey, Fraction]:
+        found = {}
+        for each in tariff.bookings + tariff.unfunded:
+            rate = RateKey.by(self._tariffs.rates[each.key.rate_id or 0])
+            tiers = (tier.unit_price * each.factor for tier in self._rules.tiers if RateKey.by(tier) == rate)
+            found[each.key] = max([each.price, *tiers])
+        return found
+
     def _averages_in(self, month: date) -> dict[str, dict[LineKey, Fraction]]:
         """Return, by group, the average price of each of a month's lines that has reached a tier."""
         days, found = Interval.MONTH.around(month), defaultdict[str, dict[LineKey, Fraction]](dict)
-        for key, price in self._pricing.summary(days).tiered if counts_in(self._rules, days) else ():
+        is_needed = counts_in(self._rules, days) and not self._at_most
+        for key, price in self._pricing.summary(days).tiered if is_needed else ():
             found[key.group][key] = Fraction(price)
         return found
 

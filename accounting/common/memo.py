@@ -2,19 +2,18 @@
 
 import hashlib
 import sys
-import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
-from weakref import WeakValueDictionary
+from typing import Any, TypeVar
 
 import polars as pl
+from django.conf import settings
 from django.core.cache import caches
+from filelock import FileLock
 
 K = TypeVar("K")
 V = TypeVar("V")
-_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
 def digest(*parts: object) -> str:
@@ -46,19 +45,52 @@ def remember(
     out has no result. New results are kept only if `keep_if` then finds that the inputs still hold.
     """
     keys = {name: digest(_CODE_VERSION, parts) for name, parts in inputs.items()}
-    kept: dict[str, V] = {}
-    # After an import, all of a server's threads miss the same keys.
-    with _locks.setdefault(digest(*keys.values()), threading.Lock()):
-        # Another user of the machine may own the folder, or the disk may be full.
-        with suppress(OSError):
-            kept = caches["results"].get_many(keys.values())
-        if missing := [name for name, key in keys.items() if key not in kept]:
-            new = {keys[name]: result for name, result in work_out(missing).items()}
-            if new and keep_if():
-                with suppress(OSError):
-                    caches["results"].set_many(new)
-            kept |= new
+    kept: dict[str, V] = _kept(keys.values())
+    if lacking := [key for key in keys.values() if key not in kept]:
+        with _turn(digest(*lacking)):
+            kept |= _kept(lacking)
+            if missing := [name for name, key in keys.items() if key not in kept]:
+                new = {keys[name]: result for name, result in work_out(missing).items()}
+                if new and keep_if():
+                    with suppress(OSError):
+                        caches["results"].set_many(new)
+                kept |= new
     return {name: kept[key] for name, key in keys.items() if key in kept}
+
+
+def remember_one(inputs: object, work_out: Callable[[], V], *, keep_if: Callable[[], bool]) -> V:
+    """Return a single result, as `remember` does."""
+    return remember({0: inputs}, lambda _: {0: work_out()}, keep_if=keep_if)[0]
+
+
+def recall(inputs: object) -> Any:
+    """Return a result if it is kept and else None, without waiting for whoever works it out."""
+    key = digest(_CODE_VERSION, inputs)
+    return _kept([key]).get(key)
+
+
+def _kept(keys: Iterable[str]) -> dict[str, Any]:
+    # Another user of the machine may own the folder, or the disk may be full.
+    with suppress(OSError):
+        return caches["results"].get_many(keys)
+    return {}
+
+
+@contextmanager
+def _turn(work: str) -> Iterator[None]:
+    """Wait for whoever does the same work. After an import, all threads and processes miss the same keys."""
+    path = Path(str(settings.CACHES["results"]["LOCATION"]), f"{work}.lock")
+    with ExitStack() as held:
+        with suppress(OSError):
+            path.parent.mkdir(0o700, exist_ok=True)
+            held.enter_context(FileLock(path))
+            held.callback(_remove, path)
+        yield
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def forget_all() -> None:

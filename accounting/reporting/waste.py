@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Decimal
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,12 +13,13 @@ from django.db.models import Case, F, FloatField, Manager, Q, QuerySet, When
 from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils.text import Truncator
 
+from accounting.billing import state
 from accounting.billing.costing import CurrentCosting, priced_report
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.reporting.summaries import measure_columns
 from accounting.usage.groups.grouping import Grouping
-from accounting.usage.groups.owners import stored_names
+from accounting.usage.groups.owners import AnyOwner, OwnerRow, owner_rows, stored_names
 from accounting.usage.models import DailyUsage, IdleRun, Owner, Run
 from accounting.usage.reports.columns import MEASURES, UNVALUED, Measure, service_units
 from accounting.usage.reports.idling import UNPRICED_GPUS, UNWEIGHED_GPUS, WASTED_UNITS, Idling, wasted
@@ -87,13 +89,13 @@ def types_table(report: UsageReport, *, now: datetime, in_file: bool = False) ->
 
 def runs_table(report: UsageReport, *, period: Period, in_file: bool = False) -> Table:
     """Return the top runs under the report's filters on cluster, group, GPU type and node."""
-    search = _Search(report, period)
-    top, rows = search.top(), []
+    asked = "waste", report.query.sorted_filters, report.span, period, yardstick(report).key
+    top, rows, grouping = state.remembered(asked, lambda: _Search(report, period).top()), [], Grouping.load()
     for run in runs_with_ids(top):
         about = {"job_id": run.job_id, "name": run.name, "cluster": run.cluster.name, "cores": run.cores}
         nodes = run.hosts if in_file else Truncator(run.hosts or "").chars(24)
         about |= {"gpu_type": run.owner.gpu_type or None, "nodes": nodes or None}
-        group = search.grouping.group(run.owner, top[run.pk]["ended"])
+        group = grouping.group(run.owner, top[run.pk]["ended"])
         rows.append(top[run.pk] | about | {"user": run.owner.user, "group": group})
     more = [_GROUP, Column("cores", "Cores", 0), _CLUSTER, Column("ended", "Ended"), Column("name", "Name")]
     columns = [Column("job_id", "Job"), *columns_of(report, in_file=in_file), _USER]
@@ -123,9 +125,12 @@ class _Ranking:
     @cached_property
     def highest(self) -> dict[Resource, float]:
         """Return each resource's highest price of one idle second."""
-        kinds = {self.prices.terms(owner, day): (owner, day) for owner in self.owners for day in self._eras}
+        bounds = CurrentCosting(at_most=True)
+        alike = attrgetter("cluster_id", "queue", "qos", "gpu_type", *bounds.owner_fields)
+        owners = {(alike(each), self.grouping.native(each)): each for each in self.owners}
+        kinds = {bounds.terms(owner, day): (owner, day) for owner in owners.values() for day in self._eras}
         found = {
-            resource: max((self.price(resource, *kind) for kind in kinds.values()), default=0)
+            resource: max((self.price(bounds, resource, *kind) for kind in kinds.values()), default=0)
             for resource in rollup.NOTABLY_IDLE
         }
         # Where not even cores have a price, no stand-in can be derived, and GPUs come first.
@@ -134,19 +139,25 @@ class _Ranking:
         return found
 
     def price(
-        self, resource: Resource, owner: Owner, day: date, outcome: str = "completed", held: int = 0
+        self,
+        prices: CurrentCosting,
+        resource: Resource,
+        owner: AnyOwner,
+        day: date,
+        outcome: str = "completed",
+        held: int = 0,
     ) -> float:
         units = self.idling.units_per_second(owner, day)[resource.column]
         if self._measure is UNITS:
             return units / Resource.UNIT.per_hour
-        payers = self.prices.payers(owner, outcome, held, day)
+        payers = prices.payers(owner, outcome, held, day)
         own, unit = (sum(each.cost({r.column: 1}) for each in payers) for r in (resource, Resource.UNIT))
         return float(own) + float(unit) * units
 
     @cached_property
-    def owners(self) -> list[Owner]:
+    def owners(self) -> list[OwnerRow]:
         """Return the owners that the filters may select."""
-        owners, groups = list(self._placed), self._report.query.filters.get("group")
+        owners, groups = owner_rows(self._placed), self._report.query.filters.get("group")
         if groups is None:
             return owners
         return [
@@ -195,7 +206,7 @@ class _Search(_Ranking):
         whose = Q(owner__in=self._placed) if filters.keys() & {"cluster", "gpu_type"} else Q()
         if "group" in filters:
             self._runs = self._runs.filter(self.grouping.runs_of(filters["group"], zone=self._zone))
-            self._wanted &= Q(owner__in=[owner.pk for owner in self.owners])
+            self._wanted &= Q(owner__in=[owner.id for owner in self.owners])
         else:
             self._wanted &= whose
         if "node" in filters:
@@ -271,7 +282,7 @@ class _Search(_Ranking):
             cost = sum((payer.cost(amounts) for payer in charged), Decimal(0))
             row[key] = MEASURES[key].known(cost.quantize(unit, ROUND_HALF_UP), sums) if payers else None
         row[UNITS.key] = UNITS.known(service_units(sums[WASTED_UNITS]), sums)
-        is_valued = self.price(Resource.GPU, owner, day, sums["outcome"], sums["held"])
+        is_valued = self.price(self.prices, Resource.GPU, owner, day, sums["outcome"], sums["held"])
         row[self._unvalued] = 0 if is_valued else row["idle_gpu_seconds"] or 0
         return row | {"id": sums["id"], "ended": day}
 

@@ -70,11 +70,11 @@ class MissingPictures:
     def _recall(self, month: Period) -> dict[str, Coverage]:
         if not (stamp := self._stamps.get(month.first_date)):
             return {}
-        return memo.remember(
-            {month: ("coverage", month, stamp, self._rules.aliases)},
-            lambda _: {month: self._storage.coverage(month)},
+        return memo.remember_one(
+            ("coverage", month, stamp, self._rules.aliases),
+            lambda: self._storage.coverage(month),
             keep_if=lambda: self._storage.stamps().get(month.first_date) == stamp,
-        )[month]
+        )
 
     @cached_property
     def _storage(self) -> Storage:

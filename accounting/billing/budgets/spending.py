@@ -1,17 +1,18 @@
 """What has been spent of each budget, and when it will run out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from django.utils import timezone
 
-from accounting.billing import money
+from accounting.billing import money, state
 from accounting.billing.closing import adjustments
+from accounting.billing.currency import site_currency
 from accounting.billing.models import Budget
 from accounting.billing.pricing.summaries import RememberingPricing, amounts_of, holder
 from accounting.billing.rules.snapshots import Rules
@@ -55,14 +56,55 @@ class Status:
         return f"{bound}{getattr(self, figure):,}"
 
 
+class _Question(NamedTuple):
+    """All that decides what is spent of a budget."""
+
+    group: str
+    cost_centre_id: int | None
+    first_date: date
+    last_date: date
+    unit: str
+
+    @classmethod
+    def of(cls, budget: Budget) -> "_Question":
+        return cls(*(getattr(budget, name) for name in cls._fields))
+
+
+# What is spent, and whether that is all.
+_Answers = dict[_Question, tuple[Fraction, bool]]
+
+
 def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
     """Return each budget's status, in order. A month that several of them cover is priced once."""
     if not (budgets := list(budgets)):
         return []
-    spending = _Spending(today=timezone.localdate(now))
-    currency, found = spending.pricing.rules.currency, []
+    today, asked = _asked(budgets, now)
+
+    def work_out() -> _Answers:
+        spending = _Spending(today=today)
+        return {each: (spending.of(each), spending.is_complete(each)) for each in asked}
+
+    return _statuses(budgets, state.remembered(("spending", today, asked), work_out), now)
+
+
+def known_statuses(budgets: Sequence[Budget], *, now: datetime) -> list[Status] | None:
+    """Return the statuses if they can be had without any pricing."""
+    answers = state.recall(("spending", *_asked(budgets, now))) if budgets else {}
+    return None if answers is None else _statuses(budgets, answers, now)
+
+
+def _asked(budgets: Sequence[Budget], now: datetime) -> tuple[date, list[_Question]]:
+    """Return the day and the questions. Pages choose among the running budgets, which share one result."""
+    today, own = timezone.localdate(now), list(map(_Question.of, budgets))
+    rows = Budget.objects.filter(first_date__lte=today, last_date__gte=today).order_by("pk")
+    running = list(map(_Question._make, rows.values_list(*_Question._fields)))
+    return today, running if set(running).issuperset(own) else own
+
+
+def _statuses(budgets: Iterable[Budget], answers: _Answers, now: datetime) -> list[Status]:
+    currency, found = site_currency(), []
     for budget in budgets:
-        total = spending.of(budget)
+        total, is_complete = answers[_Question.of(budget)]
         if budget.unit == Budget.Unit.MONEY:
             unit, spent = currency, money.from_minor(int(total), currency)
         else:
@@ -73,9 +115,7 @@ def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
             )
         limit = Decimal(budget.limit)
         shown = limit.quantize(spent) if limit == limit.quantize(spent) else limit
-        found.append(
-            Status(budget, unit, shown, spent, _runs_out(budget, spent, now), spending.is_complete(budget))
-        )
+        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, now), is_complete))
     return found
 
 
@@ -83,7 +123,7 @@ def current(now: datetime, *, grace_days: int = 0) -> list[Budget]:
     """Return the budgets that have begun, and did not end more than `grace_days` ago."""
     today = timezone.localdate(now)
     budgets = Budget.objects.filter(first_date__lte=today, last_date__gte=today - grace_days * DAY)
-    return list(budgets.select_related("cost_centre").prefetch_related("alerts"))
+    return list(budgets.select_related("cost_centre"))
 
 
 def _runs_out(budget: Budget, spent: Decimal, now: datetime) -> date | None:
@@ -102,17 +142,17 @@ class _Spending:
         self._earliest = min(self.pricing.first_date, today).replace(day=1)
         self._parts, self._uncosted = cache(self._figures), cache(self._holders_uncosted)
 
-    def of(self, budget: Budget) -> Fraction:
+    def of(self, budget: _Question) -> Fraction:
         """Return what is spent of a budget, in minor units of money, core-seconds or stored units."""
         who = holder(budget.group, budget.cost_centre_id)
         values = (part[who] for part in self._parts(self._days(budget), budget.unit) if who in part)
         return Fraction(sum(each if isinstance(each, int) else Fraction(each) for each in values))
 
-    def is_complete(self, budget: Budget) -> bool:
+    def is_complete(self, budget: _Question) -> bool:
         who = holder(budget.group, budget.cost_centre_id)
         return budget.unit != Budget.Unit.MONEY or who not in self._uncosted(self._days(budget))
 
-    def _days(self, budget: Budget) -> Period:
+    def _days(self, budget: _Question) -> Period:
         return Period(budget.first_date, min(budget.last_date, self._today) + DAY)
 
     def _months(self, days: Period) -> list[Period]:

@@ -47,11 +47,11 @@ def forecast(group: str, rules: Rules, *, today: date) -> Forecast:
     last = Interval.MONTH.around(month.first_date - DAY)
     groups, _ = drawing_with([group], rules, for_lines=True)
 
-    def work_out(missing: object) -> dict[date, list[_Amounts]]:
+    def work_out() -> list[_Amounts]:
         pricing = FewGroups(site, groups)
         ahead = FewGroups(site, groups, lambda rules, among: _Continued(rules, among, today))
         months = [pricing.so_far(month, today=today), ahead.month(month)]
-        return {today: [*map(_Amounts.of, months if is_closed else [*months, pricing.month(last)])]}
+        return [*map(_Amounts.of, months if is_closed else [*months, pricing.month(last)])]
 
     closed = list(Closing.objects.values_list("month", flat=True))
     is_closed = any(day >= last.first_date for day in closed)
@@ -59,7 +59,7 @@ def forecast(group: str, rules: Rules, *, today: date) -> Forecast:
     days = Period((today - PACE_DAYS * DAY).replace(day=1), month.end_date)
     keys = [site.key(each) for each in {last, *days.split(Interval.MONTH)}]
     inputs = ("forecast", sorted(groups), today, is_closed, sorted(keys), rules.manual_entries)
-    so_far, expected, *drafted = memo.remember({today: inputs}, work_out, keep_if=site.is_unchanged)[today]
+    so_far, expected, *drafted = memo.remember_one(inputs, work_out, keep_if=site.is_unchanged)
 
     def cost(amounts: _Amounts, days: Period) -> Cost:
         is_complete = group not in amounts.uncosted and not lacks_jobs(group, days, rules)

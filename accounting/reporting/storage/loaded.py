@@ -19,6 +19,7 @@ from accounting.usage.groups.holders import daily_by_group
 from accounting.usage.groups.organization import LEVELS, Organization
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.models import GroupAlias
+from accounting.usage.reports.query import UsageQuery
 
 T = TypeVar("T")
 Filters = Mapping[str, Collection[str]]
@@ -60,8 +61,15 @@ class LoadedStorage:
 
     def remembered(self, name: object, work_out: Callable[[], T]) -> T:
         """Return a result that depends on the pictures, the file systems, the aliases and its name alone."""
-        inputs = {0: ("storage", name, self._mark, self._rules)}
-        return memo.remember(inputs, lambda _: {0: work_out()}, keep_if=self._is_unchanged)[0]
+        inputs = "storage", name, self._mark, self._rules
+        return memo.remember_one(inputs, work_out, keep_if=self._is_unchanged)
+
+    def remembered_for(self, name: object, query: UsageQuery, work_out: Callable[[], T]) -> T:
+        """Return a result that depends on a query's dimensions and filters as well."""
+        # The organization is no part of the key.
+        if not self.is_loaded or not LEVELS.keys().isdisjoint(query.dimensions):
+            return work_out()
+        return self.remembered((name, query.by, query.sorted_filters), work_out)
 
     @cached_property
     def filesystems(self) -> list[LoadedFilesystem]:

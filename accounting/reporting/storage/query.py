@@ -60,9 +60,15 @@ def storage_report(*, storage: LoadedStorage, query: UsageQuery, today: date) ->
     totals: list[Row] = []
     hints = list(query.notes)
     if span := _span(query, filesystems):
-        calculation = _Calculation(storage, query, filesystems, span, today)
-        rows, totals = calculation.run()
-        hints += calculation.hints()
+
+        def work_out() -> tuple[list[Row], list[Row], list[str]]:
+            calculation = _Calculation(storage, query, filesystems, span, today)
+            return *calculation.run(), list(calculation.hints())
+
+        asked = "report", span, query.interval, today
+        rows, totals, reasons = storage.remembered_for(asked, query, work_out)
+        _check_size(len(rows), query)
+        hints += reasons
     names = FullNames()
     for dimension, key in query.name_keys.items():
         for row in rows:
@@ -72,6 +78,14 @@ def storage_report(*, storage: LoadedStorage, query: UsageQuery, today: date) ->
     return UsageReport(
         query=query, time_zone=settings.TIME_ZONE, span=span, rows=rows, totals=totals, hints=hints
     )
+
+
+def _check_size(rows: int, query: UsageQuery) -> None:
+    if query.is_bounded and rows > MAX_ROWS:
+        raise TooManyRows(
+            f"A report here has at most {MAX_ROWS:,} rows. Ask for a shorter period or a longer "
+            "interval. The command `hpcreport storagereport` has no limit."
+        )
 
 
 def _span(query: UsageQuery, filesystems: Sequence[LoadedFilesystem]) -> Period | None:
@@ -142,11 +156,7 @@ class _Calculation:
         totals: _Cells = defaultdict(_Cell)
         for frame in self._months():
             self._add(frame, cells, totals)
-            if self._query.is_bounded and len(cells) > MAX_ROWS:
-                raise TooManyRows(
-                    f"A report here has at most {MAX_ROWS:,} rows. Ask for a shorter period or a longer "
-                    "interval. The command `hpcreport storagereport` has no limit."
-                )
+            _check_size(len(cells), self._query)
         self._added = {name for cell in totals.values() for name in cell.filesystems}
         labels = [self._query.interval.label(each.first_date) for each in self._periods]
         rows = [

@@ -1,11 +1,9 @@
 """How the file systems stand today: what they hold, when they will be full, and who needs attention."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from math import ceil
 from statistics import linear_regression
-from typing import TypeVar
 
 import polars as pl
 
@@ -18,7 +16,6 @@ from accounting.usage.groups.organization import LEVELS
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.query import Row, UsageQuery
 
-T = TypeVar("T")
 NEAR_PERCENT = 90
 TREND_DAYS, LEAST_DAYS, LEAST_PICTURES, HORIZON_YEARS = 90, 14, 3, 10
 METHOD = (
@@ -63,7 +60,7 @@ def standing(*, storage: LoadedStorage, query: UsageQuery, today: date) -> Stand
         found.ungrouped.sort(key=lambda row: (-row["used_bytes"], row["filesystem"], row["owner"]))
         return found
 
-    return _remembered(storage, ("standing", today), query, work_out)
+    return storage.remembered_for(("standing", today), query, work_out)
 
 
 def users_today(*, storage: LoadedStorage, query: UsageQuery, today: date) -> set[str]:
@@ -77,15 +74,7 @@ def users_today(*, storage: LoadedStorage, query: UsageQuery, today: date) -> se
         )
         return {user for frame in figures for user in frame["user"]} - {NO_NAME}
 
-    return _remembered(storage, ("users", today), query, work_out)
-
-
-def _remembered(storage: LoadedStorage, name: object, query: UsageQuery, work_out: Callable[[], T]) -> T:
-    # The organization is no part of the key.
-    if not storage.is_loaded or not LEVELS.keys().isdisjoint(query.filters):
-        return work_out()
-    filters = sorted((dimension, sorted(kept)) for dimension, kept in query.filters.items())
-    return storage.remembered((name, filters), work_out)
+    return storage.remembered_for(("users", today), query, work_out)
 
 
 def figures_today(

@@ -46,8 +46,11 @@ class Grouping:
         return cls(clusters=Cluster.objects.all(), aliases=GroupAlias.objects.all())
 
     def group(self, owner: AnyOwner, day: date) -> str:
-        name = getattr(owner, self._fields[owner.cluster_id]) or NO_NAME
-        return self._resolve(owner.cluster_id, name, day)
+        return self._resolve(owner.cluster_id, self.native(owner), day)
+
+    def native(self, owner: AnyOwner) -> str:
+        """Return the name of an owner's group before any alias."""
+        return getattr(owner, self._fields[owner.cluster_id]) or NO_NAME
 
     def holder(self, filesystem: str, rows: str, name: str, day: date) -> str:
         """Return the group of a name in a quota report. A user or a number has none without an alias."""

@@ -35,6 +35,15 @@ _PRICED: dict[str, Callable[[Mapping[str, pl.Expr]], Mapping[str, pl.Expr]]] = {
 }
 
 
+def check_size(rows: int, most_rows: int | None) -> None:
+    if most_rows and rows > most_rows:
+        raise TooManyRows(
+            f"With these measures, a report here has at most {most_rows:,} rows. Ask for "
+            "shorter periods one by one, a longer interval or fewer measures. The command "
+            "`hpcreport usagereport` has no limit."
+        )
+
+
 class Cells:
     """The cells of a report, filled slice by slice.
 
@@ -84,8 +93,8 @@ class Cells:
         self._sums = Sums(self._cuts, fields, splits, zone, whose, targets.only_clusters)
         self._owners = pl.DataFrame()
 
-        self.rows: list[dict[Names, Cell]] = [defaultdict(self._new_cell) for _ in periods]
-        self.totals = [self._new_cell() for _ in periods]
+        self.rows: list[dict[Names, Cell]] = [defaultdict(self.new_cell) for _ in periods]
+        self.totals = [self.new_cell() for _ in periods]
         self.use: list[dict[Pool, set[date]]] = [defaultdict(set) for _ in periods]
         # In a report on GPU types: everyone's GPU-seconds by cluster, type and the first day of a slice.
         self.gpu_use: list[Counter[tuple[int, str, date]]] = [Counter() for _ in periods]
@@ -99,7 +108,7 @@ class Cells:
             self._note_use(rows)
             rows = self._placed(rows, self._sums.splits)
             sums = [pl.concat([*sums, rows.select(*_PLACE, *map(_share, names))]).group_by(_PLACE).sum()]
-            self.check_size(len(sums[0]))
+            check_size(len(sums[0]), self._most_rows)
             if self._counts_users:
                 users.append(rows.select(*_PLACE, "user").unique())
             if self._costs:
@@ -117,14 +126,6 @@ class Cells:
         if priced:
             waived = (each.join(sums[0], on=_PLACE, how="semi") for each in self._waived())
             self._add_costs(pl.concat([*priced, *waived]))
-
-    def check_size(self, rows: int) -> None:
-        if self._most_rows and rows > self._most_rows:
-            raise TooManyRows(
-                f"With these measures, a report here has at most {self._most_rows:,} rows. Ask for "
-                "shorter periods one by one, a longer interval or fewer measures. The command "
-                "`hpcreport usagereport` has no limit."
-            )
 
     def _note_use(self, rows: pl.DataFrame) -> None:
         used = rows.filter(pl.col("core_seconds") != 0).select("period", "slice", "cluster", "queue")
@@ -210,7 +211,7 @@ class Cells:
             )
         return rows
 
-    def _new_cell(self) -> Cell:
+    def new_cell(self) -> Cell:
         return Cell(money_places=self._costing.money_places if self._costing else 2)
 
 

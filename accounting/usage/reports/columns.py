@@ -54,7 +54,7 @@ RUN_DIMENSIONS = {
 DIMENSIONS = {**RUN_DIMENSIONS, "cost_centre": "Cost centre"}
 
 
-@dataclass
+@dataclass(slots=True)
 class Cell:
     """All that is known of one row, or of one period's total."""
 
@@ -64,7 +64,6 @@ class Cell:
     waits: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     # A cost is absent while nothing in the row has a price.
     costs: dict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
-    available: dict[str, Fraction | None] = field(default_factory=dict)
     money_places: int = 2
 
 
@@ -72,6 +71,9 @@ class Cell:
 class Measure(Column):
     value: Callable[[Cell], Figure]
     sums: tuple[str, ...] = ()  # the stored fields that it needs
+    # For a utilization, the basic measure and the resource whose available time divides it. That time grows
+    # with the clock, so the report fills in the value.
+    share_of: tuple[str, str] | None = None
     additive: bool = False  # rows add up to the total, so a chart may stack them
     by_submission: bool = False  # it has a meaning on that basis too
     needs_waits: bool = False
@@ -123,10 +125,7 @@ def _ratio(key: str, heading: str, part: str, whole: str, *, scale: int = 1, **m
 
 
 def _utilization(key: str, heading: str, used: str, resource: str) -> Measure:
-    def value(cell: Cell) -> Decimal | None:
-        return percent(cell.sums[used], cell.available[resource])
-
-    return Measure(key, heading, 2, value=value, by_submission=True)
+    return Measure(key, heading, 2, value=lambda cell: None, share_of=(used, resource), by_submission=True)
 
 
 def _mean_wait(cell: Cell) -> int | None:

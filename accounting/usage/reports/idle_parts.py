@@ -8,14 +8,15 @@ from accounting.common.periods import Period
 from accounting.common.tables import some
 from accounting.usage.capacity.availability import Pool
 from accounting.usage.capacity.parts import PartAvailability
-from accounting.usage.reports.cells import Cells
-from accounting.usage.reports.columns import Cell
+from accounting.usage.reports.cells import check_size
+from accounting.usage.reports.figures import Figures
 from accounting.usage.reports.targets import Names
 
 
 @dataclass(frozen=True)
 class IdleParts:
-    cells: Cells
+    figures: Figures
+    most_rows: int | None
     periods: Sequence[Period]
     parts: PartAvailability
     hints: set[str]
@@ -24,7 +25,7 @@ class IdleParts:
         self, dimension: str, by: Names, filters: Mapping[str, Collection[str]], clusters: Mapping[int, str]
     ) -> None:
         """Add the empty rows for `node`, `gpu_type` or `queue`. An empty dimension means whole clusters."""
-        rows = self.cells.rows
+        rows = self.figures.rows
         count, nodes = sum(map(len, rows)), list[str]()
         if dimension == "node":
             nodes += filters.get("node") or {key[by.index("node")] for found in rows for key in found}
@@ -36,8 +37,8 @@ class IdleParts:
                     names = {"cluster": cluster, dimension: spelt.get(listed, listed)}
                     key = tuple(map(names.__getitem__, by))
                     if key not in rows[index] and all(names[name] in filters[name] for name in filters):
-                        rows[index][key], count = Cell(), count + 1
-                self.cells.check_size(count)
+                        rows[index][key], count = self.figures.nothing, count + 1
+                check_size(count, self.most_rows)
 
     def _names(self, dimension: str, cluster_id: int, cluster: str, index: int) -> list[str]:
         if dimension == "node":
@@ -53,7 +54,7 @@ class IdleParts:
 
     def _nodes(self, cluster_id: int, cluster: str, index: int) -> list[str]:
         nodes, period = self.parts.nodes(cluster_id), self.periods[index]
-        named, unnamed = ((cluster_id, each) in self.cells.node_use[index] for each in (True, False))
+        named, unnamed = ((cluster_id, each) in self.figures.node_use[index] for each in (True, False))
         if unnamed and nodes.timelines:
             self.hints.add(
                 f"Some runs on {cluster} name no node, so its nodes may have been used more than their rows "
@@ -69,7 +70,7 @@ class IdleParts:
 
         They can't if runs without a type used more than the GPUs without one could give.
         """
-        period, use = self.periods[index], self.cells.gpu_use[index]
+        period, use = self.periods[index], self.figures.gpu_use[index]
         sizes = {
             name: seconds
             for name in sorted(self.parts.types_of(cluster_id))

@@ -40,6 +40,10 @@ class Idling:
         self._weights = formulas.applied_weights()
         self._per_second, self._since = cache(self._work_out), cache(self._measured_since)
 
+    def mark(self) -> object:
+        """Return all that the answers depend on."""
+        return sorted(self._measured.items()), sorted(self._weights.items())
+
     def change_dates(self) -> set[date]:
         starts = (entry.first_date for own in self._weights.values() for entry in own)
         return {*self._measured.values(), *starts}

@@ -1,6 +1,6 @@
 """The one usage report."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from fractions import Fraction
@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.db.models import QuerySet
 
+from accounting.common import memo
 from accounting.common.periods import Interval, Period
 from accounting.usage.capacity.availability import Availability, NominalAvailability, stored_availability
 from accounting.usage.capacity.node_sizes import Hardware
@@ -21,12 +22,13 @@ from accounting.usage.groups.owners import NO_NAME, stored_names
 from accounting.usage.groups.renames import Renames
 from accounting.usage.models import Capacity, RollupZone
 from accounting.usage.reports import columns
-from accounting.usage.reports.cells import Cells
-from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Cell, Measure
+from accounting.usage.reports.cells import Cells, check_size
+from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Measure
+from accounting.usage.reports.figures import Figures, Values
 from accounting.usage.reports.idle_parts import IdleParts
 from accounting.usage.reports.sums import first_months, months_with_usage
 from accounting.usage.reports.targets import Costing, Names, Targets
-from accounting.usage.reports.utilization import Available, Denominators, Hint
+from accounting.usage.reports.utilization import Available, Denominators, Hint, percent
 from accounting.usage.runs import shards
 from accounting.usage.sums import formulas, stamps, unit_limit
 from accounting.usage.sums.grains import SHAPES
@@ -84,6 +86,11 @@ class UsageQuery:
     def name_keys(self) -> dict[str, str]:
         """Return, by dimension, the key of its full name in a row."""
         return {each: f"{each}_name" for each in self.by if self.with_names and each in NAMED}
+
+    @property
+    def sorted_filters(self) -> list[tuple[str, list[str]]]:
+        """Return the filters in one spelling, for the key of a remembered result."""
+        return sorted((name, sorted(kept)) for name, kept in self.filters.items())
 
     @property
     def dimensions(self) -> set[str]:
@@ -209,68 +216,105 @@ class _Calculation:
         self.about_parts = not _PARTS.isdisjoint(query.dimensions)
         self.part_hints: set[str] = set()
         self.measures = query.all_measures()
-        changes = self.availability.change_dates()
-        if "gpu_type" in query.dimensions:
-            changes |= self.parts.type_change_dates()
-        self.cells = Cells(
-            Targets(query.by, query.filters, clusters, self.measures, costing),
-            measures=self.measures,
-            basis=query.basis,
-            periods=self.periods,
-            changes=changes,
-            zone=zone,
-            most_rows=MAX_VALUES // (len(self.measures) + _VALUES_BESIDE) if query.is_bounded else None,
-        )
-        self.cells.fill()
-        self.has_usage = any(self.cells.rows)
+        self.most_rows = MAX_VALUES // (len(self.measures) + _VALUES_BESIDE) if query.is_bounded else None
+        self.figures = self._figures(span, clusters, zone, costing)
+        self.has_usage = any(self.figures.rows)
         self.denominators = Denominators(
             availability=self.availability,
             cluster_names=self.cluster_names,
             periods=self.periods,
-            use=self.cells.use,
+            use=self.figures.use,
             first_months=stamps.remembered("first months", first_months) if query.is_about_queues else {},
             queues_borrow=query.queues_borrow,
         )
         self.labels = [query.interval.label(period.first_date) for period in self.periods]
 
+    def _figures(
+        self, span: Period, clusters: QuerySet[Cluster], zone: ZoneInfo, costing: Costing | None
+    ) -> Figures:
+        query, measures, changes = self.query, self.measures, self.availability.change_dates()
+        if "gpu_type" in query.dimensions:
+            changes |= self.parts.type_change_dates()
+
+        def work_out() -> Figures:
+            cells = Cells(
+                Targets(query.by, query.filters, clusters, measures, costing),
+                measures=measures,
+                basis=query.basis,
+                periods=self.periods,
+                changes=changes,
+                zone=zone,
+                most_rows=self.most_rows,
+            )
+            return Figures.of(cells, measures)
+
+        def mark() -> object:
+            return Targets.mark(query.dimensions, measures, costing, span.end_date)
+
+        asked = (
+            query.by,
+            query.sorted_filters,
+            query.measures,
+            query.basis,
+            self.periods,
+            sorted(changes),
+            zone,
+        )
+        before, places = mark(), [(each.pk, each.name, each.group_field) for each in clusters]
+        inputs = "usage", asked, places, before
+        figures = memo.remember_one(inputs, work_out, keep_if=lambda: mark() == before)
+        check_size(sum(map(len, figures.rows)), self.most_rows)
+        return figures
+
     def run(self) -> tuple[list[Row], list[Row], list[str]]:
-        cells, cluster_ids = self.cells, {name: pk for pk, name in self.cluster_names.items()}
+        query, figures = self.query, self.figures
+        cluster_ids = {name: pk for pk, name in self.cluster_names.items()}
+        keys = [measure.key for measure in self.measures]
+        shares = [(each.key, *each.share_of) for each in self.measures if each.share_of]
+        is_about_queues, used = query.is_about_queues, columns.CORE_SECONDS.key
+        without_cores: list[str] = []
 
         def clusters(name: str | None) -> Collection[int]:
             return self.cluster_names if name is None else [cluster_ids[name]]
 
         @cache
         def available(index: int, cluster: str | None, queue: str | None) -> Available:
-            queues = self.query.filters.get("queue", ()) if queue is None else [queue]
+            queues = query.filters.get("queue", ()) if queue is None else [queue]
             return self.denominators.available(index, clusters(cluster), stored_names(queues))
 
-        def row(index: int, names: Mapping[str, str], cell: Cell) -> Row:
-            cluster = names.get("cluster")
-            cell.available, share_of = available(index, cluster, names.get("queue"))
-            if self.about_parts:
-                cell.available = cell.available | self._of_parts(index, clusters(cluster), names, cell)
-            values: Row = {m.key: m.value(cell) for m in self.measures}
-            if self.query.is_about_queues:
-                values[columns.SHARE_OF.key] = share_of
-            if self.query.with_capacity or not names:
-                cores, gpus = cell.available.values()
-                values[columns.AVAILABLE_CORES.key] = round(cores) if cores else None
-                values[columns.AVAILABLE_GPUS.key] = round(gpus) if gpus or (cores and gpus == 0) else None
-            return {columns.PERIOD.key: self.labels[index], **names, **values}
+        def rows_of(index: int, by: Names, found: Iterable[tuple[Names, Values]]) -> Iterator[Row]:
+            heads, label = (columns.PERIOD.key, *by, *keys), self.labels[index]
+            for names, values in found:
+                row: Row = dict(zip(heads, (label, *names, *values), strict=True))
+                seconds, share_of = available(index, row.get("cluster"), row.get("queue"))
+                if self.about_parts:
+                    seconds = seconds | self._of_parts(index, clusters(row.get("cluster")), row)
+                for key, part, resource in shares:
+                    row[key] = percent(row[part], seconds[resource])
+                if is_about_queues:
+                    row[columns.SHARE_OF.key] = share_of
+                if query.with_capacity or not names:
+                    cores, gpus = seconds.values()
+                    row[columns.AVAILABLE_CORES.key] = round(cores) if cores else None
+                    row[columns.AVAILABLE_GPUS.key] = round(gpus) if gpus or (cores and gpus == 0) else None
+                if (
+                    row[columns.UTILIZATION.key] is None
+                    and by == query.by
+                    and row[used]
+                    and seconds["cores"] == 0
+                ):
+                    without_cores.append(label)
+                yield row
 
         self._add_idle_parts()
-        everyone = {key for found in cells.rows for key in found} if self.query.with_capacity else set()
-        rows, totals, without_cores = [], [], []
-        order = self._order if SHAPES.keys() & set(self.query.by) else None
-        for index, period in enumerate(self.periods):
-            if not cells.rows[index] and period.first_date > self.today:
-                continue
-            for key in sorted(everyone or cells.rows[index], key=order):
-                cell = cells.rows[index][key]
-                rows.append(row(index, dict(zip(self.query.by, key, strict=True)), cell))
-                if cell.available["cores"] == 0 and rows[-1][columns.CORE_SECONDS.key]:
-                    without_cores.append(rows[-1][columns.PERIOD.key])
-            totals.append(row(index, {}, cells.totals[index]))
+        everyone = {key for found in figures.rows for key in found} if query.with_capacity else set()
+        rows, totals = list[Row](), list[Row]()
+        order = self._order if SHAPES.keys() & set(query.by) else None
+        for index, (period, own) in enumerate(zip(self.periods, figures.rows, strict=True)):
+            if own or period.first_date <= self.today:
+                listed = sorted(everyone or own, key=order)
+                rows += rows_of(index, query.by, ((key, own.get(key, figures.nothing)) for key in listed))
+                totals += rows_of(index, (), [((), figures.totals[index])])
         hints = self.denominators.hints() + sorted(self.part_hints)
         if without_cores:
             hints.append(
@@ -279,23 +323,20 @@ class _Calculation:
             )
         return rows, totals, hints
 
-    def _of_parts(
-        self, index: int, clusters: Collection[int], names: Mapping[str, str], cell: Cell
-    ) -> dict[str, Fraction | None]:
+    def _of_parts(self, index: int, clusters: Collection[int], row: Row) -> dict[str, Fraction | None]:
         """Measure a node against its own size, and the GPUs of a type against their own number."""
         nodes, types = (
-            [names[name]] if name in names else self.query.filters.get(name, ())
-            for name in ("node", "gpu_type")
+            [row[name]] if name in row else self.query.filters.get(name, ()) for name in ("node", "gpu_type")
         )
         found: dict[str, Fraction | None] = {}
         period = self.periods[index]
         # Time before a part existed has no usage, and needs no hint.
-        hints = self.part_hints if columns.CORE_SECONDS.value(cell) else set()
+        hints = self.part_hints if row[columns.CORE_SECONDS.key] else set()
         if nodes:
             for resource, used in _USED.items():
                 seconds = self.parts.of_nodes(clusters, nodes, period, resource)
                 # Usage beyond a size that no list of that time gives shows that the size was another.
-                is_over = seconds is not None and cell.sums[used] > seconds
+                is_over = seconds is not None and row[used] > seconds
                 found[resource] = (
                     None if is_over and not self.parts.are_listed(clusters, nodes, period) else seconds
                 )
@@ -307,7 +348,7 @@ class _Calculation:
         elif types and NO_NAME not in types:
             is_known = all(
                 self.parts.has_type(pk, name, day)
-                for pk, name, day in self.cells.gpu_use[index]
+                for pk, name, day in self.figures.gpu_use[index]
                 if pk in clusters and name in types
             )
             found["gpus"] = self.parts.of_types(clusters, types, period) if is_known else None
@@ -324,7 +365,7 @@ class _Calculation:
         wanted = {"", "queue", *_PARTS} if self.query.with_capacity else _PARTS
         if not others and dimension in wanted and dimension in ("", *by) and self.query.with_hints:
             begun = [period for period in self.periods if period.first_date <= self.today]
-            idle = IdleParts(self.cells, begun, self.parts, self.part_hints)
+            idle = IdleParts(self.figures, self.most_rows, begun, self.parts, self.part_hints)
             idle.add_rows(dimension, by, filters, self.cluster_names)
 
     def _order(self, key: Names) -> list[int | str]:

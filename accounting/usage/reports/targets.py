@@ -9,15 +9,17 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 import polars as pl
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
+from accounting.common import contents
 from accounting.usage.groups.grouping import AccountTree, Grouping
 from accounting.usage.groups.organization import LEVELS, Organization
 from accounting.usage.groups.owners import NO_NAME, AnyOwner, OwnerRow, owner_rows
-from accounting.usage.models import GroupAlias, Owner
+from accounting.usage.models import Account, GroupAlias, OrgUnit, Owner, Placement
 from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS, Measure
 from accounting.usage.reports.idling import Idling
 from accounting.usage.resources import COLUMNS, Resource
+from accounting.usage.sums import stamps
 from accounting.usage.sums.grains import SHAPES
 from scheduler.models import Cluster
 from scheduler.runs import gpu_counts
@@ -58,12 +60,23 @@ class Costing(Protocol):
 
     currency: str
     money_places: int
-    change_dates: Collection[date]
-    waived_runs: Sequence[int]
-    # The fields of an owner that funding depends on, besides its group.
-    owner_fields: Collection[str]
-    # The bits of `held` that prices depend on.
-    telling_bits: int
+
+    @property
+    def change_dates(self) -> Collection[date]: ...
+
+    @property
+    def waived_runs(self) -> Sequence[int]: ...
+
+    @property
+    def owner_fields(self) -> Collection[str]:
+        """Return the fields of an owner that funding depends on, besides its group."""
+
+    @property
+    def telling_bits(self) -> int:
+        """Return the bits of `held` that prices depend on."""
+
+    def mark(self, end_date: date) -> str:
+        """Return a text that changes with all that the prices before this day depend on."""
 
     def payers(self, owner: AnyOwner, outcome: str, held: int, day: date) -> Sequence[Payer]:
         """Return the cost centres that pay for this usage. Their shares add up to 1."""
@@ -101,6 +114,17 @@ class Targets:
         self._kinds: dict[int, OwnerRow] = {}
         self._parts: dict[tuple[object, date, str, int], list[_Part]] = {}
         self._found: dict[tuple[object, ...], list[tuple[object, ...]]] = {}
+
+    @staticmethod
+    def mark(
+        needed: Collection[str], measures: Sequence[Measure], costing: Costing | None, end_date: date
+    ) -> tuple[object, ...]:
+        """Return what changes with all that such targets and their sums before this day are made from."""
+        tables: list[type[Model]] = [GroupAlias]
+        tables += [] if TREE_DIMENSIONS.keys().isdisjoint(needed) else [Account]
+        tables += [] if LEVELS.keys().isdisjoint(needed) else [OrgUnit, Placement]
+        idling = any(measure.needs_idling for measure in measures) and Idling().mark()
+        return contents.mark(tables), stamps.before(end_date), idling, costing and costing.mark(end_date)
 
     def owners(self, *, of_clusters: bool) -> pl.DataFrame:
         """Return the owners, each with its `kind`: the id of the first that is alike in all that matters."""

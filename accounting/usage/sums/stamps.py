@@ -21,6 +21,11 @@ def current() -> dict[date, str]:
     return dict(marks)
 
 
+def before(end_date: date) -> dict[date, str]:
+    """Return the stamps of the months that begin before this day."""
+    return {month: mark for month, mark in current().items() if month < end_date}
+
+
 def forget_all() -> None:
     """Drop all remembered results, after a change that the sums don't show, such as a new name."""
     UsageStamp.objects.update(mark=uuid4().hex)
@@ -32,7 +37,7 @@ def remembered(name: str, work_out: Callable[[], T]) -> T:
     marks = current()
     if not marks:
         return work_out()
-    return memo.remember({name: (name, marks)}, lambda _: {name: work_out()}, keep_if=_unchanged(marks))[name]
+    return memo.remember_one((name, marks), work_out, keep_if=_unchanged(marks))
 
 
 def remembered_by_month(
