@@ -162,7 +162,7 @@ CACHES: dict[str, dict[str, object]] = {
     "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
     # Keys change with the data and the code, so entries only ever go unused. The folder can be deleted.
     "results": {
-        "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
+        "BACKEND": "accounting.common.results.Results",
         "LOCATION": DATA_DIR / "cache",
         "TIMEOUT": 30 * 86400,
         "OPTIONS": {"MAX_ENTRIES": 2000},

@@ -19,7 +19,7 @@ from accounting.billing.models.tiers import RateKey
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.pricing.tiers import counts_in
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Interval, Period, months_later
+from accounting.common.periods import Interval, Period, months_later
 from accounting.usage.groups.owners import AnyOwner
 from accounting.usage.models import MonthlyUsage
 from accounting.usage.reports import chart
@@ -27,6 +27,7 @@ from accounting.usage.reports.columns import Measure
 from accounting.usage.reports.query import UsageQuery, UsageReport, usage_report
 from accounting.usage.reports.targets import Costing, Payer
 from accounting.usage.resources import COLUMNS
+from scheduler.runs import Outcome
 
 
 def priced_report(*, query: UsageQuery, now: datetime) -> UsageReport:
@@ -50,9 +51,8 @@ class CurrentCosting(Costing):
         self._averages = cache(self._averages_in)
         self._prices: dict[tuple[object, ...], list[tuple[Fraction, list[Decimal] | None]]] = {}
 
-    def mark(self, end_date: date) -> str:
-        # A tier's average price is that of a whole month.
-        return state.mark(Interval.MONTH.around(end_date - DAY).end_date)
+    def mark(self) -> object:
+        return state.rules_mark()
 
     @cached_property
     def change_dates(self) -> set[date]:
@@ -65,6 +65,11 @@ class CurrentCosting(Costing):
     @cached_property
     def owner_fields(self) -> set[str]:
         return {name for row in self._rules.funding for name in row.PARTS if getattr(row, name)}
+
+    @cached_property
+    def usual_outcomes(self) -> set[str]:
+        changed = {Outcome.NODE_FAILURE, *(each.outcome for each in self._rules.policies)}
+        return {each.value for each in Outcome} - changed
 
     @property
     def telling_bits(self) -> int:

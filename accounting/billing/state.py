@@ -1,10 +1,9 @@
 """Results that rest on prices, remembered until anything that could alter a price has changed."""
 
 from collections.abc import Callable
-from datetime import date
 from typing import Any, TypeVar
 
-from django.db.models import Sum
+from django.db.models import Model, Sum
 from django.utils import timezone
 
 from accounting.billing.currency import site_currency
@@ -19,20 +18,24 @@ from accounting.usage.sums import stamps
 T = TypeVar("T")
 
 
-def mark(end_date: date = date.max) -> str:
-    """Digest all that the cost of the days before this one depends on, far sooner than the rules are read."""
-    return memo.digest(
-        contents.mark([*(kind.model for kind, _ in BILLED), AppliedWeights, RollupZone]),
-        # What is issued never changes.
-        [each.objects.order_by("pk").values_list("pk", "digest").last() for each in (Closing, Correction)],
-        Picture.standing().aggregate(Sum("mark")),
-        stamps.before(end_date),
-        (site_currency(), first_fiscal_month(), timezone.localdate()),
-    )
+def rules_mark() -> object:
+    """Return what changes with `Rules.current()`, bar its imports and pictures, in a third of the time."""
+    tables: list[type[Model]] = [*(kind.model for kind, _ in BILLED), AppliedWeights, RollupZone]
+    return contents.mark(tables), site_currency(), first_fiscal_month()
+
+
+def mark() -> object:
+    """Return what changes with the rules, the usage, the storage, the bills and the day."""
+    # What is issued never changes.
+    issued = [
+        each.objects.order_by("pk").values_list("pk", "digest").last() for each in (Closing, Correction)
+    ]
+    pictures = Picture.standing().aggregate(Sum("mark"))
+    return rules_mark(), stamps.current(), pictures, issued, timezone.localdate()
 
 
 def remembered(name: object, work_out: Callable[[], T]) -> T:
-    """Return a result that depends only on its name, the rules that enter bills, usage, storage and bills."""
+    """Return a result that depends only on its name and on what `mark` follows."""
     before = mark()
     return memo.remember_one((name, before), work_out, keep_if=lambda: mark() == before)
 

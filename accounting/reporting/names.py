@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from typing import Any
 
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
@@ -24,6 +25,17 @@ from scheduler.runs import gpu_counts
 STORAGE_USER = "storage_user"
 
 
+_NAMING: tuple[Any, ...] = (Funding, Budget, GroupAlias, StatementLine, StorageAllocation, Fee, Service)
+
+
+def is_group(name: str, visibility: Visibility) -> bool:
+    """Tell whether a name is among `groups`, mostly without listing them."""
+    is_named = (
+        name and visibility.allows(name) and any(m.objects.filter(group=name).exists() for m in _NAMING)
+    )
+    return bool(is_named) or name in groups(visibility)
+
+
 def groups(visibility: Visibility) -> set[str]:
     if visibility.groups is not None:
         return set(visibility.groups)
@@ -33,7 +45,7 @@ def groups(visibility: Visibility) -> set[str]:
     # The page of a name that has been joined to another group leads there.
     names.update(GroupAlias.objects.values_list("name", flat=True))
     names |= LoadedStorage().groups()
-    for model in (GroupAlias, Funding, Budget, StatementLine, StorageAllocation, Fee, Service):
+    for model in _NAMING:
         names.update(model.objects.order_by().values_list("group", flat=True).distinct())
     return names - {""}
 

@@ -182,14 +182,19 @@ class StatementAdmin(SendingAdmin):
 class StatementLineAdmin(ConfinedAdmin, IssuedAdmin):
     list_display = ["line", "charge", "cost_centre", "kind", "period", "group", "cluster_name", "description"]
     list_filter = [MonthFilter, "kind", "source", "resource"]
-    ordering = ["-statement_id", "position"]
+    show_full_result_count = False
     search_fields = ["statement__number", "statement__code", "group", "description"]
+
+    def get_ordering(self, request: HttpRequest) -> Any:
+        # Sorting years of lines takes a second, so only a search has each statement's in their order.
+        return ["-statement_id", "position"] if request.GET.get("q") else ["-id"]
 
     def confine(self, visibility: Visibility, rows: QuerySet[StatementLine]) -> QuerySet[StatementLine]:
         return visible_lines(rows, visibility)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[StatementLine]:
-        return super().get_queryset(request).select_related("statement")
+        # With a join, the database would sort all lines to find a page of them.
+        return super().get_queryset(request).prefetch_related("statement")
 
     def line(self, line: StatementLine) -> str:
         return f"{line.statement.number}/{line.position}"

@@ -33,7 +33,7 @@ class Frame:
     def by(cls, request: HttpRequest) -> "Frame":
         name = request.GET.get("name", "")
         name = followed(request, name) or name
-        if name not in names.groups(Visibility.of(request.user)):
+        if not names.is_group(name, Visibility.of(request.user)):
             raise Http404
         return cls(request, name, timezone.now())
 

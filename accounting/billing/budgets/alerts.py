@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache
 
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from accounting.access import addresses
@@ -43,7 +44,8 @@ class Alerts:
 
 def send_alerts(*, now: datetime) -> Alerts:
     """Send the e-mails that are due. A failure is logged and shown, and the next call retries."""
-    result = Alerts(statuses(current(now, grace_days=GRACE_DAYS), now=now))
+    prefetch_related_objects(running := current(now, grace_days=GRACE_DAYS), "alerts")
+    result = Alerts(statuses(running, now=now))
     payers = cache(lambda: Payers(Rules.current()))
     for status in result.statuses:
         sent, errors = send_due_alerts(_budget_watch(status, timezone.localdate(now), payers), now=now)

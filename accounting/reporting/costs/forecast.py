@@ -7,7 +7,7 @@ from datetime import date
 from operator import add
 from typing import NamedTuple
 
-from accounting.billing import money
+from accounting.billing import money, state
 from accounting.billing.allocations.projection import PACE_DAYS
 from accounting.billing.bills.lines import group_bill
 from accounting.billing.charges.usage import Stored, Use
@@ -17,7 +17,6 @@ from accounting.billing.pricing.months import Priced
 from accounting.billing.pricing.pots import drawing_with
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
-from accounting.common import memo
 from accounting.common.periods import DAY, Interval, Period
 from accounting.reporting.costs.months import Cost, Month, lacks_jobs
 
@@ -43,11 +42,13 @@ class Forecast:
 
 def forecast(group: str, rules: Rules, *, today: date) -> Forecast:
     """Return this month's cost from all sources and after credits, beside the bill of the month before."""
-    month, site = Interval.MONTH.around(today), RememberingPricing(rules, cached=True)
+    month = Interval.MONTH.around(today)
     last = Interval.MONTH.around(month.first_date - DAY)
-    groups, _ = drawing_with([group], rules, for_lines=True)
 
     def work_out() -> list[_Amounts]:
+        # Rules that were read before the mark may be older than it.
+        site = RememberingPricing(Rules.current(), cached=True)
+        groups, _ = drawing_with([group], site.rules, for_lines=True)
         pricing = FewGroups(site, groups)
         ahead = FewGroups(site, groups, lambda rules, among: _Continued(rules, among, today))
         months = [pricing.so_far(month, today=today), ahead.month(month)]
@@ -55,11 +56,7 @@ def forecast(group: str, rules: Rules, *, today: date) -> Forecast:
 
     closed = list(Closing.objects.values_list("month", flat=True))
     is_closed = any(day >= last.first_date for day in closed)
-    # The pace reaches back into the month before the last in early March. Keys leave out one-off charges.
-    days = Period((today - PACE_DAYS * DAY).replace(day=1), month.end_date)
-    keys = [site.key(each) for each in {last, *days.split(Interval.MONTH)}]
-    inputs = ("forecast", sorted(groups), today, is_closed, sorted(keys), rules.manual_entries)
-    so_far, expected, *drafted = memo.remember_one(inputs, work_out, keep_if=site.is_unchanged)
+    so_far, expected, *drafted = state.remembered(("forecast", group, today, is_closed), work_out)
 
     def cost(amounts: _Amounts, days: Period) -> Cost:
         is_complete = group not in amounts.uncosted and not lacks_jobs(group, days, rules)

@@ -62,7 +62,7 @@ class Cells:
         zone: ZoneInfo,
         most_rows: int | None,
     ) -> None:
-        self._targets, self._most_rows = targets, most_rows
+        self._targets, self.measures, self._most_rows = targets, measures, most_rows
         self._costing, needed = targets.costing, targets.needed
         self._costs = [measure.key for measure in measures if measure.is_money]
         self._counts_users = any(measure.key == "active_users" for measure in measures)
@@ -93,8 +93,8 @@ class Cells:
         self._sums = Sums(self._cuts, fields, splits, zone, whose, targets.only_clusters)
         self._owners = pl.DataFrame()
 
-        self.rows: list[dict[Names, Cell]] = [defaultdict(self.new_cell) for _ in periods]
-        self.totals = [self.new_cell() for _ in periods]
+        self.rows: list[dict[Names, Cell]] = [defaultdict(self._new_cell) for _ in periods]
+        self.totals = [self._new_cell() for _ in periods]
         self.use: list[dict[Pool, set[date]]] = [defaultdict(set) for _ in periods]
         # In a report on GPU types: everyone's GPU-seconds by cluster, type and the first day of a slice.
         self.gpu_use: list[Counter[tuple[int, str, date]]] = [Counter() for _ in periods]
@@ -197,6 +197,8 @@ class Cells:
         case = ["kind", "era", *splits]
         if self._costing and "held" in splits:
             rows = rows.with_columns(pl.col("held") & self._costing.telling_bits)
+            if "outcome" not in self._splits and (usual := sorted(self._costing.usual_outcomes)):
+                rows = rows.with_columns(pl.col("outcome").replace(usual, usual[0]))
         rows = rows.join(self._targets.of(rows.select(case).unique(), self._days), on=case)
         if self._targets.idling and with_idle:
             rows = rows.with_columns(pl.when("measures_gpus").then(pl.col(GPU_SUMS)).otherwise(0))
@@ -211,7 +213,7 @@ class Cells:
             )
         return rows
 
-    def new_cell(self) -> Cell:
+    def _new_cell(self) -> Cell:
         return Cell(money_places=self._costing.money_places if self._costing else 2)
 
 

@@ -2,42 +2,75 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
+from accounting.common import memo
+from accounting.common.periods import Period
 from accounting.usage.capacity.availability import Pool
 from accounting.usage.reports.cells import Cells
 from accounting.usage.reports.columns import Cell, Figure, Measure
 from accounting.usage.reports.targets import Names
+from accounting.usage.sums import stamps
 
 # In the order of the report's measures.
 Values = tuple[Figure, ...]
 
 
-@dataclass(frozen=True)
-class Figures:
-    """The values of filled `Cells`. Each list has an entry for each period."""
+class Figures(NamedTuple):
+    """One period of filled `Cells`."""
 
-    rows: list[dict[Names, Values]]
-    totals: list[Values]
-    nothing: Values  # of a row without usage
-    use: Sequence[dict[Pool, set[date]]]
-    gpu_use: Sequence[Counter[tuple[int, str, date]]]
-    node_use: Sequence[set[tuple[int, bool]]]
+    rows: dict[Names, Values]
+    total: Values
+    use: dict[Pool, set[date]]
+    gpu_use: Counter[tuple[int, str, date]]
+    node_use: set[tuple[int, bool]]
 
-    @classmethod
-    def of(cls, cells: Cells, measures: Sequence[Measure]) -> "Figures":
-        cells.fill()
-        getters: list[Callable[[Cell], Figure]] = [each.value for each in measures]
 
-        def values(cell: Cell) -> Values:
-            return tuple([value(cell) for value in getters])
+def values(cell: Cell, measures: Sequence[Measure]) -> Values:
+    return tuple([each.value(cell) for each in measures])
 
-        return cls(
-            [{names: values(own[names]) for names in sorted(own)} for own in cells.rows],
-            list(map(values, cells.totals)),
-            values(cells.new_cell()),
-            cells.use,
-            cells.gpu_use,
-            cells.node_use,
+
+def figures_of(
+    periods: Sequence[Period],
+    cells_of: Callable[[Sequence[Period]], Cells],
+    *,
+    mark: Callable[[], object],
+    today: date,
+) -> list[Figures]:
+    """Return each period's figures. `mark` gives all that the cells depend on, besides the sums.
+
+    The periods before this month are kept apart from the others, since few imports change them.
+    """
+    past = sum(each.end_date <= today.replace(day=1) for each in periods)
+    parts = [part for part in (range(past), range(past, len(periods))) if part]
+
+    def inputs() -> dict[range, object]:
+        asked = mark()
+        return {
+            part: (asked, periods[part.start : part.stop], stamps.before(periods[part[-1]].end_date))
+            for part in parts
+        }
+
+    def work_out(missing: list[range]) -> dict[range, list[Figures]]:
+        first = missing[0].start
+        found = _filled(cells_of(periods[first : missing[-1].stop]))
+        return {part: found[part.start - first : part.stop - first] for part in missing}
+
+    before = inputs()
+    kept = memo.remember(before, work_out, keep_if=lambda: inputs() == before)
+    return [each for part in parts for each in kept[part]]
+
+
+def _filled(cells: Cells) -> list[Figures]:
+    cells.fill()
+    return [
+        Figures(
+            {names: values(rows[names], cells.measures) for names in sorted(rows)},
+            values(cells.totals[index], cells.measures),
+            cells.use[index],
+            cells.gpu_use[index],
+            cells.node_use[index],
         )
+        for index, rows in enumerate(cells.rows)
+    ]

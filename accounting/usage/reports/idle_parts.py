@@ -9,13 +9,14 @@ from accounting.common.tables import some
 from accounting.usage.capacity.availability import Pool
 from accounting.usage.capacity.parts import PartAvailability
 from accounting.usage.reports.cells import check_size
-from accounting.usage.reports.figures import Figures
+from accounting.usage.reports.figures import Figures, Values
 from accounting.usage.reports.targets import Names
 
 
 @dataclass(frozen=True)
 class IdleParts:
-    figures: Figures
+    figures: Sequence[Figures]
+    nothing: Values
     most_rows: int | None
     periods: Sequence[Period]
     parts: PartAvailability
@@ -25,7 +26,7 @@ class IdleParts:
         self, dimension: str, by: Names, filters: Mapping[str, Collection[str]], clusters: Mapping[int, str]
     ) -> None:
         """Add the empty rows for `node`, `gpu_type` or `queue`. An empty dimension means whole clusters."""
-        rows = self.figures.rows
+        rows = [each.rows for each in self.figures]
         count, nodes = sum(map(len, rows)), list[str]()
         if dimension == "node":
             nodes += filters.get("node") or {key[by.index("node")] for found in rows for key in found}
@@ -37,7 +38,7 @@ class IdleParts:
                     names = {"cluster": cluster, dimension: spelt.get(listed, listed)}
                     key = tuple(map(names.__getitem__, by))
                     if key not in rows[index] and all(names[name] in filters[name] for name in filters):
-                        rows[index][key], count = self.figures.nothing, count + 1
+                        rows[index][key], count = self.nothing, count + 1
                 check_size(count, self.most_rows)
 
     def _names(self, dimension: str, cluster_id: int, cluster: str, index: int) -> list[str]:
@@ -54,7 +55,7 @@ class IdleParts:
 
     def _nodes(self, cluster_id: int, cluster: str, index: int) -> list[str]:
         nodes, period = self.parts.nodes(cluster_id), self.periods[index]
-        named, unnamed = ((cluster_id, each) in self.figures.node_use[index] for each in (True, False))
+        named, unnamed = ((cluster_id, each) in self.figures[index].node_use for each in (True, False))
         if unnamed and nodes.timelines:
             self.hints.add(
                 f"Some runs on {cluster} name no node, so its nodes may have been used more than their rows "
@@ -70,7 +71,7 @@ class IdleParts:
 
         They can't if runs without a type used more than the GPUs without one could give.
         """
-        period, use = self.periods[index], self.figures.gpu_use[index]
+        period, use = self.periods[index], self.figures[index].gpu_use
         sizes = {
             name: seconds
             for name in sorted(self.parts.types_of(cluster_id))

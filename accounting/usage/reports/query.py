@@ -1,6 +1,6 @@
 """The one usage report."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from fractions import Fraction
@@ -12,7 +12,6 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.db.models import QuerySet
 
-from accounting.common import memo
 from accounting.common.periods import Interval, Period
 from accounting.usage.capacity.availability import Availability, NominalAvailability, stored_availability
 from accounting.usage.capacity.node_sizes import Hardware
@@ -23,8 +22,8 @@ from accounting.usage.groups.renames import Renames
 from accounting.usage.models import Capacity, RollupZone
 from accounting.usage.reports import columns
 from accounting.usage.reports.cells import Cells, check_size
-from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Measure
-from accounting.usage.reports.figures import Figures, Values
+from accounting.usage.reports.columns import BASIC, MEASURES, UNVALUED, Basis, Cell, Measure
+from accounting.usage.reports.figures import Figures, Values, figures_of, values
 from accounting.usage.reports.idle_parts import IdleParts
 from accounting.usage.reports.sums import first_months, months_with_usage
 from accounting.usage.reports.targets import Costing, Names, Targets
@@ -217,53 +216,42 @@ class _Calculation:
         self.part_hints: set[str] = set()
         self.measures = query.all_measures()
         self.most_rows = MAX_VALUES // (len(self.measures) + _VALUES_BESIDE) if query.is_bounded else None
-        self.figures = self._figures(span, clusters, zone, costing)
-        self.has_usage = any(self.figures.rows)
+        self.figures = self._figures(clusters, zone, costing)
+        self.nothing = values(Cell(), self.measures)
+        self.has_usage = any(each.rows for each in self.figures)
         self.denominators = Denominators(
             availability=self.availability,
             cluster_names=self.cluster_names,
             periods=self.periods,
-            use=self.figures.use,
+            use=[each.use for each in self.figures],
             first_months=stamps.remembered("first months", first_months) if query.is_about_queues else {},
             queues_borrow=query.queues_borrow,
         )
         self.labels = [query.interval.label(period.first_date) for period in self.periods]
 
-    def _figures(
-        self, span: Period, clusters: QuerySet[Cluster], zone: ZoneInfo, costing: Costing | None
-    ) -> Figures:
+    def _figures(self, clusters: QuerySet[Cluster], zone: ZoneInfo, costing: Costing | None) -> list[Figures]:
         query, measures, changes = self.query, self.measures, self.availability.change_dates()
         if "gpu_type" in query.dimensions:
             changes |= self.parts.type_change_dates()
 
-        def work_out() -> Figures:
-            cells = Cells(
+        def cells_of(periods: Sequence[Period]) -> Cells:
+            return Cells(
                 Targets(query.by, query.filters, clusters, measures, costing),
                 measures=measures,
                 basis=query.basis,
-                periods=self.periods,
+                periods=periods,
                 changes=changes,
                 zone=zone,
                 most_rows=self.most_rows,
             )
-            return Figures.of(cells, measures)
 
         def mark() -> object:
-            return Targets.mark(query.dimensions, measures, costing, span.end_date)
+            places = [(each.pk, each.name, each.group_field) for each in clusters]
+            asked = query.by, query.sorted_filters, query.measures, query.basis, sorted(changes), zone
+            return asked, places, Targets.mark(query.dimensions, measures, costing)
 
-        asked = (
-            query.by,
-            query.sorted_filters,
-            query.measures,
-            query.basis,
-            self.periods,
-            sorted(changes),
-            zone,
-        )
-        before, places = mark(), [(each.pk, each.name, each.group_field) for each in clusters]
-        inputs = "usage", asked, places, before
-        figures = memo.remember_one(inputs, work_out, keep_if=lambda: mark() == before)
-        check_size(sum(map(len, figures.rows)), self.most_rows)
+        figures = figures_of(self.periods, cells_of, mark=mark, today=self.today)
+        check_size(sum(len(each.rows) for each in figures), self.most_rows)
         return figures
 
     def run(self) -> tuple[list[Row], list[Row], list[str]]:
@@ -284,8 +272,8 @@ class _Calculation:
 
         def rows_of(index: int, by: Names, found: Iterable[tuple[Names, Values]]) -> Iterator[Row]:
             heads, label = (columns.PERIOD.key, *by, *keys), self.labels[index]
-            for names, values in found:
-                row: Row = dict(zip(heads, (label, *names, *values), strict=True))
+            for names, own in found:
+                row: Row = dict(zip(heads, (label, *names, *own), strict=True))
                 seconds, share_of = available(index, row.get("cluster"), row.get("queue"))
                 if self.about_parts:
                     seconds = seconds | self._of_parts(index, clusters(row.get("cluster")), row)
@@ -307,14 +295,14 @@ class _Calculation:
                 yield row
 
         self._add_idle_parts()
-        everyone = {key for found in figures.rows for key in found} if query.with_capacity else set()
+        everyone = {key for each in figures for key in each.rows} if query.with_capacity else set()
         rows, totals = list[Row](), list[Row]()
         order = self._order if SHAPES.keys() & set(query.by) else None
-        for index, (period, own) in enumerate(zip(self.periods, figures.rows, strict=True)):
+        for index, (period, (own, total, *_)) in enumerate(zip(self.periods, figures, strict=True)):
             if own or period.first_date <= self.today:
                 listed = sorted(everyone or own, key=order)
-                rows += rows_of(index, query.by, ((key, own.get(key, figures.nothing)) for key in listed))
-                totals += rows_of(index, (), [((), figures.totals[index])])
+                rows += rows_of(index, query.by, ((key, own.get(key, self.nothing)) for key in listed))
+                totals += rows_of(index, (), [((), total)])
         hints = self.denominators.hints() + sorted(self.part_hints)
         if without_cores:
             hints.append(
@@ -348,7 +336,7 @@ class _Calculation:
         elif types and NO_NAME not in types:
             is_known = all(
                 self.parts.has_type(pk, name, day)
-                for pk, name, day in self.figures.gpu_use[index]
+                for pk, name, day in self.figures[index].gpu_use
                 if pk in clusters and name in types
             )
             found["gpus"] = self.parts.of_types(clusters, types, period) if is_known else None
@@ -365,7 +353,7 @@ class _Calculation:
         wanted = {"", "queue", *_PARTS} if self.query.with_capacity else _PARTS
         if not others and dimension in wanted and dimension in ("", *by) and self.query.with_hints:
             begun = [period for period in self.periods if period.first_date <= self.today]
-            idle = IdleParts(self.figures, self.most_rows, begun, self.parts, self.part_hints)
+            idle = IdleParts(self.figures, self.nothing, self.most_rows, begun, self.parts, self.part_hints)
             idle.add_rows(dimension, by, filters, self.cluster_names)
 
     def _order(self, key: Names) -> list[int | str]:

@@ -38,23 +38,21 @@ def caption(report: UsageReport) -> str:
 
 
 def as_data(report: UsageReport) -> dict[str, object]:
+    kinds = {
+        each.key: str if each.is_decimal else float for each in report.query.all_measures() if each.places
+    }
+
+    def plain(row: Row) -> Row:
+        """Turn money and units into strings, so that no reader makes floats of them."""
+        return row | {key: kind(row[key]) for key, kind in kinds.items() if isinstance(row[key], Decimal)}
+
     return {
         "time_zone": report.time_zone,
         "from": report.span.first_date.isoformat() if report.span else None,
         "to": report.span.last_date.isoformat() if report.span else None,
-        "rows": [_plain(row) for row in report.rows],
-        "totals": [_plain(row) for row in report.totals],
+        "rows": list(map(plain, report.rows)),
+        "totals": list(map(plain, report.totals)),
         "hints": report.hints,
-    }
-
-
-def _plain(row: Row) -> Row:
-    """Turn money and units into strings, so that no reader makes floats of them."""
-    return {
-        key: (str if columns.MEASURES[key].is_decimal else float)(value)
-        if isinstance(value, Decimal)
-        else value
-        for key, value in row.items()
     }
 
 

@@ -19,7 +19,6 @@ from accounting.usage.models import Account, GroupAlias, OrgUnit, Owner, Placeme
 from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS, Measure
 from accounting.usage.reports.idling import Idling
 from accounting.usage.resources import COLUMNS, Resource
-from accounting.usage.sums import stamps
 from accounting.usage.sums.grains import SHAPES
 from scheduler.models import Cluster
 from scheduler.runs import gpu_counts
@@ -75,8 +74,12 @@ class Costing(Protocol):
     def telling_bits(self) -> int:
         """Return the bits of `held` that prices depend on."""
 
-    def mark(self, end_date: date) -> str:
-        """Return a text that changes with all that the prices before this day depend on."""
+    @property
+    def usual_outcomes(self) -> Collection[str]:
+        """Return the outcomes that are always charged in full, and so need not be told apart."""
+
+    def mark(self) -> object:
+        """Return what changes with all that prices depend on, besides the usage up to their month's end."""
 
     def payers(self, owner: AnyOwner, outcome: str, held: int, day: date) -> Sequence[Payer]:
         """Return the cost centres that pay for this usage. Their shares add up to 1."""
@@ -117,14 +120,14 @@ class Targets:
 
     @staticmethod
     def mark(
-        needed: Collection[str], measures: Sequence[Measure], costing: Costing | None, end_date: date
+        needed: Collection[str], measures: Sequence[Measure], costing: Costing | None
     ) -> tuple[object, ...]:
-        """Return what changes with all that such targets and their sums before this day are made from."""
+        """Return what changes with all that such targets are made from, besides the owners."""
         tables: list[type[Model]] = [GroupAlias]
         tables += [] if TREE_DIMENSIONS.keys().isdisjoint(needed) else [Account]
         tables += [] if LEVELS.keys().isdisjoint(needed) else [OrgUnit, Placement]
         idling = any(measure.needs_idling for measure in measures) and Idling().mark()
-        return contents.mark(tables), stamps.before(end_date), idling, costing and costing.mark(end_date)
+        return contents.mark(tables), idling, costing and costing.mark()
 
     def owners(self, *, of_clusters: bool) -> pl.DataFrame:
         """Return the owners, each with its `kind`: the id of the first that is alike in all that matters."""
