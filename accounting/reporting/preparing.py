@@ -72,9 +72,11 @@ def _reports(now: datetime) -> None:
     selection = parse(QueryDict(), today=timezone.localdate(now))
     explored = Exploration(selection=selection, visibility=_EVERYONE, now=now)
     explored.total()
+    explored.caveat()
     explored.charted()
     usage_report(query=UsageQuery(), now=now)
     demand.demands(selection.query, now=now)
     demand.waits_table(selection.query, now=now)
-    nodes.node_report(selection.query, now=now)
+    if listed := nodes.nodes_table(nodes.node_report(selection.query, now=now), sort="node").rows:
+        nodes.heat_map(selection.query, listed, sort="node", now=now)
     waste.runs_table(waste.waste_report(query=selection.query, now=now), period=selection.period)

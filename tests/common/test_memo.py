@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from accounting.common import memo
+from accounting.common import contents, memo
 from accounting.common.periods import Period
+from accounting.models import CostCentre, Rate
 from accounting.usage.models import UsageStamp
 from accounting.usage.sums import stamps
 
@@ -56,6 +57,38 @@ def test_a_folder_that_cannot_be_written_only_costs_time(folder):
     assert squares([3], calls) == squares([3], calls) == {3: 9}
     memo.forget_all()
     assert calls == [[3], [3]]
+
+
+def test_a_full_folder_drops_what_was_read_longest_ago(settings, folder):
+    settings.CACHES = settings.CACHES | {
+        "results": settings.CACHES["results"] | {"OPTIONS": {"MAX_ENTRIES": 6}}
+    }
+    calls = []
+    squares(range(6), calls)
+    for path in folder.iterdir():
+        os.utime(path, (0, 0))
+    squares([0, 1, 3, 5], calls), squares([6], calls), squares([0, 1, 3, 5, 6], calls)
+    assert calls == [[0, 1, 2, 3, 4, 5], [6]]
+    assert [path.suffix for path in folder.iterdir()] == [".djcache"] * 5
+
+
+@pytest.mark.both
+@pytest.mark.django_db
+def test_the_mark_of_a_table_follows_each_value_however_it_is_written():
+    rows, marks = CostCentre.objects.all(), [contents.mark([CostCentre, Rate])]
+    CostCentre.objects.bulk_create([CostCentre(code="A")])
+    for change in (
+        {},
+        {"name": "x"},
+        {"name": "X"},
+        {"name": "X "},
+        {"name": "", "department": "X "},
+        {"last_date": JANUARY},
+        {"last_date": FEBRUARY},
+    ):
+        rows.update(**change)
+        marks.append(contents.mark([CostCentre, Rate]))
+    assert len(set(marks)) == len(marks) and contents.mark([CostCentre, Rate]) == marks[-1]
 
 
 @pytest.mark.django_db

@@ -3,12 +3,15 @@
 import http.client
 import json
 import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from tests.support.processes import background
 from tests.support.servers import redis
-from tests.support.site import Site, fetch
+from tests.support.site import GRID_ENGINE_SAMPLE, Site, fetch
 
 SECRET = "s" * 32
 # Four calls in one minute. It prints their statuses.
@@ -94,3 +97,20 @@ def test_processes_share_the_count_through_redis_and_outlast_it(site):
         site.settings |= {"BROKER_URL": url, "API_RATE": "5"}
         assert [calls(), calls()] == ["200 200 200 200", "200 429 429 429"]
     assert calls() == "200 200 200 200"
+
+
+def test_the_server_prepares_pages_after_a_load_and_leaves_no_process_behind(site):
+    def runs(pid):
+        with suppress(OSError):
+            return Path(f"/proc/{pid}/cmdline").read_bytes()
+
+    with site.serving("serve") as (_, server):
+        site.run("loadaccounting", GRID_ENGINE_SAMPLE)
+        server.wait_until(lambda: list((site.folder / "data/cache").glob("*.djcache")))
+        children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().split()
+        server.process.terminate()
+        deadline = time.monotonic() + 60
+        while any(map(runs, children)) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        assert len(children) == 2 and not any(map(runs, children))
+        assert "could not be prepared" not in server.output
