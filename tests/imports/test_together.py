@@ -200,12 +200,25 @@ def test_days_with_no_jobs_are_logged_among_the_others(file, together):
 
 
 @pytest.mark.full
+def test_files_keep_their_order_where_only_a_stored_job_or_a_submit_time_links_their_ids(file, together):
+    def printed(row):
+        return sacct(FIRST | {"JobID": "5_1"} | row, SECOND | {"JobID": "20_1"} | row, without=["JobIDRaw"])
+
+    load(file(sacct(FIRST | {"JobID": "5_1", "JobIDRaw": 9})))
+    step = FIRST | {"JobIDRaw": "9.batch", "User": "", "TotalCPU": "00:10:00"}
+    raw = sacct(step, SECOND | {"JobIDRaw": 30, "Account": "chem"}, without=["JobID"])
+    compare([file(text) for text in (sacct(THIRD), printed({}), printed({"Account": "bio"}), raw)])
+    assert len(together) == 3
+
+
+@pytest.mark.full
 def test_a_dry_run_counts_each_file_by_itself(file):
     result = load(*days(file, FIRST, FIRST, FIRST), "--dry-run")
     assert result.counts["new"] == 4
     assert not Import.objects.exists()
 
 
+@pytest.mark.full
 def test_a_stopped_load_stores_none_of_the_files_and_shows_until_it_is_repeated(file, together, monkeypatch):
     def stop(*_, **__):
         raise KeyboardInterrupt
