@@ -16,7 +16,6 @@ COMPARISONS = {
     ),
     "formats": lambda folder, records: formats.each_scheduler(folder=folder, records=records),
     "centre": lambda folder, records: centre.third_year(folder=folder, records=records),
-    "tiers": lambda folder, records: centre.third_year(folder=folder, records=records, with_tiers=True),
     "units": lambda folder, records: units.with_and_without_weights(folder=folder, records=records),
     "storage": lambda folder, records: storage.a_year_of_pictures(folder=folder, records=records),
     "gate": lambda folder, records: gate.five_thousand_accounts(folder=folder, records=records),

@@ -1,73 +1,84 @@
-"""A large centre in its third year: its pages, its closings, and twenty clients while it works."""
+"""A large centre in its third year, with storage and tiers: its closings, its pages and its next prices."""
 
-import json
-import subprocess
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from dateutil.relativedelta import relativedelta
 
-from benchmarks import data
-from benchmarks.measuring import Comparison, measure_command
+from benchmarks import data, pages
+from benchmarks.measuring import ROUNDS, SECOND_RELEASE, Comparison, inside, measure_command, release
 from tests.support.servers import mariadb
-from tests.support.site import Site, fetch
+from tests.support.site import Site
 
-GROUPS, USERS, NODES, MONTHS, CLIENTS = 800, 4_000, 2_000, 24, 20
+GROUPS, USERS, NODES, MONTHS = 800, 4_000, 2_000, 24
 # What a group spends in a year at the list price, with a million records.
 SPENT_A_YEAR = 480
-_PLAIN, _FIRST, _BUDGETS = "/admin/accounting/costcentre/", "/admin/", "/admin/accounting/budget/"
 
 
-def inside(site, function, *arguments):
-    """Runs a function of `inside.py` in the site, and gives its result."""
-    code = f"import json, benchmarks.inside as i; print(json.dumps(i.{function}(*{arguments!r})))"
-    return json.loads(site.run("shell", "--verbosity=0", "--command", code).stdout)
-
-
-def third_year(*, folder, records, with_tiers=False):
+def third_year(*, folder, records):
     now = datetime.now(UTC)
     first = datetime(now.year, now.month, 1, tzinfo=UTC) - relativedelta(months=MONTHS + 1)
     months = [f"{first + relativedelta(months=n):%Y-%m}" for n in range(MONTHS + 1)]
-    sizes = {"groups": GROUPS, "users": USERS, "nodes": NODES, "hours": 8}
-    end = int(now.timestamp())
-    data.write_uniform_file(folder / "all", records=records, start=int(first.timestamp()), end=end, **sizes)
-    for number, count in ((1, 100), (2, records // 10)):
-        more = {"first_number": number * 2 * records, "start": end - 86_400, "end": end}
-        data.write_uniform_file(folder / f"more{number}", records=count, **more, **sizes)
+    end, written = int(now.timestamp()), []
+
+    def jobs(count, start):
+        path, sizes = folder / f"jobs{len(written)}", {"groups": GROUPS, "users": USERS, "nodes": NODES}
+        number = 1 + 2 * records * len(written)
+        data.write_uniform_file(
+            path, records=count, start=start, end=end, hours=8, first_number=number, **sizes
+        )
+        written.append(path)
+        return path
+
+    history, busy_day = jobs(records, int(first.timestamp())), jobs(records // 10, end - 86_400)
+    work = [("loadaccounting", busy_day), ("closeperiod", months[-1])]
     with mariadb("--innodb-buffer-pool-size=1G") as server:
-        site = Site(folder, DATABASE_URL=server.create_database("hpcreport"), TIME_ZONE="UTC", API_RATE=10**6)
-        site.run("migrate")
-        inside(site, "set_up_centre", str(first.date()), GROUPS)
-        measure_command(site, "loadaccounting", folder / "all")
-        if with_tiers:
-            yield from _tiered(site, months, spent=records / 1_000_000 * SPENT_A_YEAR)
-            yield from _next_list(site, folder / "next.toml", year=months[12][:4])
-        else:
-            yield from _closings(site, months)
-            yield from _pages(site, folder / "more1", months[-1][:4])
-            yield _clients(site, folder / "more2", months[-1])
+
+        def centre(name, **program):
+            (folder / name).mkdir()
+            database = {"DATABASE_URL": server.create_database(name, "utf8mb4")}
+            site = Site(folder / name, **program, **database, TIME_ZONE="UTC", API_RATE=10**6)
+            site.run("migrate")
+            inside(site, "set_up_centre", str(first.date()), GROUPS)
+            site.run("loadaccounting", history)
+            return site
+
+        earlier = centre("earlier", program=release(folder, SECOND_RELEASE))
+        inside(earlier, "close", months[:MONTHS])
+        before = pages.percentiles(earlier, work, month=months[-1])
+        with server.connect() as connection:
+            connection.query("DROP DATABASE earlier")
+
+        site = centre("ours")
+        _add_storage(site, folder / "pictures", first=first.date(), days=(now - first).days + 1)
+        _add_tiers(site, first.date(), spent=records / 1_000_000 * SPENT_A_YEAR)
+        yield from _closings(site, months)
+        yield from pages.single(
+            site,
+            year=months[-1][:4],
+            recent=[jobs(100, end - 86_400) for _ in range(2 * ROUNDS)],
+            late=jobs(100, end - 32 * 86_400),
+        )
+        ours = pages.percentiles(site, work, month=months[-1])
+        for state, theirs, seconds in zip(
+            ("idle", "during an import and a closing"), before, ours, strict=True
+        ):
+            text = f"the 95th percentile of {pages.CLIENTS} clients, {state}"
+            yield Comparison(work=text, peer=SECOND_RELEASE, peer_seconds=theirs, seconds=seconds)
+        yield from _next_list(site, folder / "next.toml", year=months[12][:4])
         site.run("reconcile")
 
 
-def _tiered(site, months, *, spent):
-    """Give the rate two tiers, which a group reaches after a quarter and after a half of its usual year."""
-    report = ("usagereport", f"--period={months[12][:4]}", "--measure=cost")
-    listed, _ = measure_command(site, *report)
+def _add_storage(site, folder, *, first, days):
+    data.write_pictures(folder, first=first, days=days, users=USERS, groups=GROUPS)
+    site.run("loadstorage", folder)
+    site.run("setrate", "--resource=storage", "--price=8", "--free=1TB", f"--from={first}")
+
+
+def _add_tiers(site, first, *, spent):
+    """Give the rate two tiers, which a group reaches after a quarter and two fifths of its usual year."""
     for price, share in (("0.03", 0.25), ("0.02", 0.4)):
         tier = (f"--above={round(spent * share)}", "--above-unit=money", "--within=year")
-        site.run("setrate", "--resource=unit", f"--price={price}", f"--from={months[0]}-01", *tier)
-    yield from (replace(each, work=f"{each.work}, with tiers") for each in _closings(site, months))
-    seconds, peak_mib = measure_command(site, *report)
-    yield Comparison(
-        work="a year's cost by group, with tiers",
-        peer="without",
-        peer_seconds=listed,
-        seconds=seconds,
-        peak_mib=peak_mib,
-    )
+        site.run("setrate", "--resource=unit", f"--price={price}", f"--from={first}", *tier)
 
 
 def _next_list(site, path, *, year):
@@ -112,75 +123,3 @@ def _closings(site, months):
             seconds=seconds,
             peak_mib=peak_mib,
         )
-
-
-def _pages(site, more, year):
-    usage = f"/api/v1/usage/?period={year}&interval=year"
-    named = {
-        "the first page": _FIRST,
-        "the list of budgets": _BUDGETS,
-        **{f"a year's cost by {by}": f"{usage}&measure=cost&by={by}" for by in ("group", "user")},
-    }
-    extra = [*named.values(), f"{usage}&by=user", f"{usage}&by=node"]
-    times = inside(site, "time_pages", extra)
-    for address, (cold, best) in sorted(times.items(), key=lambda item: -item[1][1])[:12]:
-        print(f"{best:.3f} s, at first {cold:.3f} s: {address}", file=sys.stderr)
-    worst = max(times.keys() - extra, key=lambda address: times[address][1])
-    named[f"the slowest other page of the menu, `{worst}`"] = worst
-    plain = {"peer": "a plain admin list", "peer_seconds": times[_PLAIN][1]}
-    for work, address in named.items():
-        yield Comparison(work=work, seconds=times[address][1], **plain)
-    yield Comparison(
-        work=f"a year by {NODES:,} nodes",
-        peer="by user",
-        peer_seconds=times[extra[-2]][1],
-        seconds=times[extra[-1]][1],
-    )
-    site.run("loadaccounting", more)
-    yield Comparison(
-        work="the first page, once after each import",
-        seconds=inside(site, "time_pages", [], [_FIRST])[_FIRST][0],
-        **plain,
-    )
-
-
-def _clients(site, more, month):
-    sessions = inside(site, "sessions", CLIENTS)
-    paths = ["/admin/accounting/run/", "/api/v1/statements/?page_size=10", "/health/", _BUDGETS]
-    paths += [f"/api/v1/usage/?period={month}", "/admin/group/?name=group7", _PLAIN, _FIRST]
-
-    def client(number, goes_on):
-        times = []
-        while goes_on(times):
-            path, started = paths[(number + len(times)) % len(paths)], time.perf_counter()
-            status, body = fetch(address + path, Cookie=f"sessionid={sessions[number]}")
-            if status != 200:
-                raise RuntimeError(f"{path} gave {status}: {body[:200]}")
-            times.append(time.perf_counter() - started)
-            time.sleep(2)
-        return times
-
-    def percentile(goes_on, work=()):
-        with ThreadPoolExecutor(CLIENTS) as threads:
-            clients = [threads.submit(client, number, goes_on) for number in range(CLIENTS)]
-            try:
-                for command in work:
-                    subprocess.run(
-                        [*site.program, *command], env=site.environment, stdout=subprocess.DEVNULL, check=True
-                    )
-            finally:
-                done.append(True)
-            times = sorted(seconds for each in clients for seconds in each.result())
-        print(
-            f"{len(times):,} requests, with no error; the median took {times[len(times) // 2]:.2f} s.",
-            file=sys.stderr,
-        )
-        return times[len(times) * 95 // 100]
-
-    with site.serving("serve") as (address, _):
-        done = []
-        quiet = percentile(lambda times: len(times) < len(paths))
-        done.clear()
-        busy = percentile(lambda times: not done, [("loadaccounting", more), ("closeperiod", month)])
-    work = f"the 95th percentile of {CLIENTS} clients, during an import and a closing"
-    return Comparison(work=work, peer="with neither", peer_seconds=quiet, seconds=busy)

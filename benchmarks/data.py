@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from random import Random
 from statistics import fmean
 
@@ -151,3 +151,23 @@ def write_other_files(source, *, pbs_path, lsf_path):
             lsf_file.write(
                 lsf(int(number), start, seconds, hosts=[host] * cores, slots=[host] * cores, **own)
             )
+
+
+def write_pictures(folder, *, first, days, users, groups):
+    """Write a file for each day, in Open XDMoD's JSON. Return each group's bytes, added over the days."""
+    folder.mkdir()
+    random, byte_days = Random("storage"), [0] * groups
+    used = [random.randrange(10**12) for _ in range(users)]
+    for day in (first + timedelta(offset) for offset in range(days)):
+        rows = []
+        for user in range(users):
+            used[user] = max(0, used[user] + random.randrange(-(10**9), 2 * 10**9))
+            byte_days[user % groups] += used[user]
+            rows.append(
+                f'{{"resource": "work", "mountpoint": "/work", "user": "user{user}", '
+                f'"pi": "group{user % groups}", "dt": "{day}T00:00:{user % 60:02}Z", '
+                f'"soft_threshold": {2**40}, "hard_threshold": {2**41}, '
+                f'"file_count": {used[user] // 10**6}, "logical_usage": {used[user]}}}'
+            )
+        (folder / f"{day}.json").write_text("[\n" + ",\n".join(rows) + "\n]\n")
+    return byte_days

@@ -6,8 +6,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.centre import inside
-from benchmarks.measuring import Comparison, measure_command
+from benchmarks.measuring import Comparison, inside, measure_command
 from tests.slurm.controller import LUA, STAND_IN, literal
 from tests.support.site import Site
 

@@ -1,7 +1,6 @@
 """The parts of `centre.py`, `gate.py` and `storage.py` that run inside their sites."""
 
 import io
-import re
 import time
 from datetime import date, timedelta
 
@@ -69,22 +68,6 @@ def _client(name):
 
 def sessions(count):
     return [_client(f"client{number}").cookies["sessionid"].value for number in range(count)]
-
-
-def time_pages(more, only=None):
-    """Return each address's first time, and its best of three."""
-    client, times = _client("root"), {}
-    menu = re.findall(r'<th[^>]*><a href="(/admin/[^"]+)"', client.get("/admin/accounting/costcentre/").text)
-    menu = [address for address in menu if not address.endswith("/change/")]
-    for address in only or dict.fromkeys([*more, *menu]):
-        taken = []
-        for _ in range(3):
-            started = time.perf_counter()
-            if (status := client.get(address, follow=True).status_code) != 200:
-                raise RuntimeError(f"{address} gave {status}")
-            taken.append(time.perf_counter() - started)
-        times[address] = taken[0], min(taken)
-    return times
 
 
 def time_reports(commands, year):

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -62,3 +63,9 @@ def release(folder, commit):
         install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={checkout}"]
         subprocess.run([*install, *dropped], check=True, stdout=sys.stderr)
     return sys.executable, checkout / "manage.py"
+
+
+def inside(site, function, *arguments):
+    """Run a function of the site's own `inside.py`, and return its result."""
+    code = f"import json, benchmarks.inside as i; print(json.dumps(i.{function}(*{arguments!r})))"
+    return json.loads(site.run("shell", "--verbosity=0", "--command", code).stdout)

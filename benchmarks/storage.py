@@ -3,35 +3,13 @@
 import json
 import sys
 from datetime import UTC, date, datetime, timedelta
-from random import Random
 
 from benchmarks import data
-from benchmarks.centre import inside
-from benchmarks.measuring import ROUNDS, Comparison, measure_command, median_round
+from benchmarks.measuring import ROUNDS, Comparison, inside, measure_command, median_round
 from tests.support.servers import mariadb
 from tests.support.site import Site
 
 USERS, GROUPS, DAYS = 5_000, 800, 365
-
-
-def write_pictures(folder, *, year):
-    """Write a file for each day, in Open XDMoD's JSON. Return each group's bytes, added over the days."""
-    folder.mkdir()
-    random, byte_days = Random("storage"), [0] * GROUPS
-    used = [random.randrange(10**12) for _ in range(USERS)]
-    for day in (date(year, 1, 1) + timedelta(offset) for offset in range(DAYS)):
-        rows = []
-        for user in range(USERS):
-            used[user] = max(0, used[user] + random.randrange(-(10**9), 2 * 10**9))
-            byte_days[user % GROUPS] += used[user]
-            rows.append(
-                f'{{"resource": "work", "mountpoint": "/work", "user": "user{user}", '
-                f'"pi": "group{user % GROUPS}", "dt": "{day}T03:00:{user % 60:02}Z", '
-                f'"soft_threshold": {2**40}, "hard_threshold": {2**41}, '
-                f'"file_count": {used[user] // 10**6}, "logical_usage": {used[user]}}}'
-            )
-        (folder / f"{day}.json").write_text("[\n" + ",\n".join(rows) + "\n]\n")
-    return byte_days
 
 
 def a_year_of_pictures(*, folder, records):
@@ -39,12 +17,13 @@ def a_year_of_pictures(*, folder, records):
     start, end = (int(datetime(each, 1, 1, tzinfo=UTC).timestamp()) for each in (year, year + 1))
     sizes = {"groups": GROUPS, "users": USERS, "nodes": 2_000, "hours": 8}
     data.write_uniform_file(folder / "jobs", records=records, start=start, end=end, **sizes)
-    byte_days = write_pictures(folder / "pictures", year=year)
+    byte_days = data.write_pictures(
+        folder / "pictures", first=date(year, 1, 1), days=DAYS, users=USERS, groups=GROUPS
+    )
     with mariadb("--innodb-buffer-pool-size=1G") as server:
         site = Site(folder, DATABASE_URL=server.create_database("hpcreport"), TIME_ZONE="UTC")
         site.run("migrate")
         job_seconds, _ = measure_command(site, "loadaccounting", folder / "jobs")
-        without = inside(site, "time_pages", [], ["/admin/"])["/admin/"][1]
         seconds, peak_mib = measure_command(site, "loadstorage", folder / "pictures")
         _check_means(site, byte_days, year)
         yield Comparison(
@@ -59,12 +38,6 @@ def a_year_of_pictures(*, folder, records):
             work = {"work": f"a year's storage by group and month, {text}", "peer": "its usage report"}
             times = (each[state] for each in rounds)
             yield median_round([Comparison(**work, peer_seconds=peer, seconds=ours) for peer, ours in times])
-        yield Comparison(
-            work="the first page with storage",
-            peer="without",
-            peer_seconds=without,
-            seconds=inside(site, "time_pages", [], ["/admin/"])["/admin/"][1],
-        )
 
 
 def _check_means(site, byte_days, year):
