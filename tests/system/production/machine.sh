@@ -38,6 +38,9 @@ chmod +x /usr/local/sbin/systemctl
 mkdir -p /run/systemd/system /run/units
 install -d -o mysql -g mysql /run/mysqld /var/lib/mysql
 install -d -o redis -g redis /run/redis /var/lib/redis
+# These make the tables quicker to create, and keep the server's threads from spinning on busy cores.
+printf '%s\n' '[mysqld]' innodb_file_per_table=0 innodb_flush_log_at_trx_commit=0 innodb_use_native_aio=0 \
+    innodb_sync_spin_loops=0 >/etc/mysql/mariadb.conf.d/99-quick.cnf
 mariadb-install-db --user=mysql --skip-test-db >/dev/null
 echo "The machine is up."
 # While it waits, the shell also collects the services that have ended.

@@ -61,6 +61,7 @@ def start(unit):
         return
     user = pwd.getpwnam(keys["User"])
     variables = {"PATH": "/usr/bin", "HOME": user.pw_dir, "USER": user.pw_name, "LANG": "C.UTF-8"}
+    variables["GUNICORN_CMD_ARGS"] = "--workers=1"  # Each takes seconds to start.
     variables |= dict(each.split("=", 1) for each in keys.get("Environment", "").split())
     written = re.findall(r"^(\w+)=(.*)", Path(keys["EnvironmentFile"]).read_text(), re.MULTILINE)
     variables |= {name: value.strip("'\"") for name, value in written}
