@@ -1,5 +1,6 @@
 """The state of the database's tables, and a quick way to create them."""
 
+import re
 from collections.abc import Sequence
 
 from django.apps.registry import Apps
@@ -64,11 +65,31 @@ def create_tables(migrations: Names) -> None:
 def _create(loader: MigrationLoader, migrations: Names) -> Apps:
     MigrationRecorder(connection).ensure_schema()
     apps = loader.project_state(list(migrations)).apps
-    with connection.schema_editor() as editor:
+    with connection.schema_editor(collect_sql=connection.vendor == "mysql") as editor:
         for model in apps.get_models():
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
+    if editor.collect_sql:
+        # A table may refer to one that comes later.
+        with connection.constraint_checks_disabled(), connection.cursor() as cursor:
+            for statement in _folded(editor.collected_sql):
+                cursor.execute(statement)
     return apps
+
+
+def _folded(statements: list[str]) -> list[str]:
+    """Move indexes and constraints into their tables' CREATE TABLE, since MySQL syncs its disk for each."""
+    tables, others = dict[str, list[str]](), []
+    for statement in statements:
+        if found := re.fullmatch(r"CREATE TABLE (`\w+`) \((.+)\);", statement):
+            tables[found[1]] = [found[2]]
+        elif found := re.fullmatch(r"ALTER TABLE (`\w+`) ADD (CONSTRAINT .+);", statement):
+            tables[found[1]].append(found[2])
+        elif found := re.fullmatch(r"CREATE (INDEX `\w+`) ON (`\w+`) (\(.+\));", statement):
+            tables[found[2]].append(f"{found[1]} {found[3]}")
+        else:
+            others.append(statement)
+    return [*(f"CREATE TABLE {name} ({', '.join(parts)})" for name, parts in tables.items()), *others]
 
 
 def _record(migrations: Names) -> None:

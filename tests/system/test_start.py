@@ -31,11 +31,12 @@ main()
 
 
 def test_a_start_that_is_cut_off_is_redone_and_one_that_has_ended_never_is(tmp_path):
+    quoted = connection.ops.quote_name
     with unmigrated(tmp_path) as site:
         dying = Site(tmp_path, (sys.executable, "-c", DYING), **site.settings)
-        dying.run("CREATE INDEX", "migrate", status=9)
+        dying.run(f"CREATE TABLE {quoted('auth_group')}", "migrate", status=9)
         # By now it has all tables, and the roles.
-        dying.run(f"FROM {connection.ops.quote_name('accounting_sumsformat')}", "migrate", status=9)
+        dying.run(f"FROM {quoted('accounting_sumsformat')}", "migrate", status=9)
         assert "hpcreport migrate" in site.run("check").stderr
         dying.run("DROP TABLE IF EXISTS hpcreport_unfinished_start", "migrate", "--no-input", status=9)
         site.run("createsuperuser", "--no-input", "--username=root", "--email=root@example.org")
