@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
             name="queue",
             field=models.CharField(
                 blank=True,
-                help_text="Only a worker or a cron job with this name in its --queues collects it. Empty means any.",
+                help_text="Only a worker or cron job with this in its --queues collects it. Empty means celery.",
                 max_length=50,
                 validators=[
                     django.core.validators.RegexValidator(

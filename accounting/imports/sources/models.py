@@ -57,7 +57,7 @@ class Source(models.Model):
         blank=True,
         # Celery keeps keys of its own in Redis, whose names start with "unacked".
         validators=[RegexValidator(r"\A(?!unacked)[a-z0-9][a-z0-9_-]*\Z", _QUEUE_SHAPE)],
-        help_text="Only a worker or a cron job with this name in its --queues collects it. Empty means any.",
+        help_text="Only a worker or cron job with this in its --queues collects it. Empty means celery.",
     )
     first_date = models.DateField(
         "collect from",
