@@ -1,5 +1,6 @@
 """The first page."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from django.http import HttpRequest
@@ -15,12 +16,13 @@ from accounting.admin.tables import budgets_table, shown, usage_charts
 from accounting.billing import budgets
 from accounting.billing.closing import late_charges
 from accounting.billing.models import Budget
+from accounting.common import memo
 from accounting.imports.models import Import, RejectedLine
 from accounting.imports.sources.models import Source, stale_sources
 from accounting.reporting.summaries import SiteSummary
 from accounting.usage.models import Owner, Run
 
-QUICKLY_PRICED_OWNERS, _MOST_AT_RISK = 300, 20
+FEW_OWNERS, _MOST_AT_RISK = 300, 20
 
 
 def context(request: HttpRequest) -> dict[str, object]:
@@ -33,25 +35,22 @@ def context(request: HttpRequest) -> dict[str, object]:
         found["steps"] = todo.on_first_page(request)
     if request.user.has_perm("accounting.view_statement"):
         found["held"] = late_charges.last_held()
+    parts: dict[str, Callable[[], object]] = {}
     if request.user.has_perm(VIEW_REPORTS):
-        found["storage"] = storage.on_first_page(request)
-    if found.get("is_empty"):
-        return found
-    if request.user.has_perm(VIEW_REPORTS):
-        found["usage"] = _usage(request, now)
-    if may_view(request, Budget):
-        found["budgets"] = _budgets(request, now)
-    return found
+        parts["storage"] = lambda: storage.on_first_page(request) or {}
+    if request.user.has_perm(VIEW_REPORTS) and not found.get("is_empty"):
+        parts["usage"] = lambda: _usage(request, now)
+    if may_view(request, Budget) and not found.get("is_empty"):
+        parts["budgets"] = lambda: _budgets(visibility, now)
+    # At a large site, the page comes without what is still being worked out, and the browser asks for that.
+    waits = "wait" in request.GET or Owner.objects.count() <= FEW_OWNERS
+    figures = {name: part() if waits else memo.if_kept(part) for name, part in parts.items()}
+    return found | figures | {"later": [name for name, part in figures.items() if part is None]}
 
 
-def _budgets(request: HttpRequest, now: datetime) -> dict[str, object]:
-    """Return those at risk. Where pricing would keep the page waiting, the browser asks for them later."""
-    visibility = Visibility.of(request.user)
+def _budgets(visibility: Visibility, now: datetime) -> dict[str, object]:
     running = [budget for budget in budgets.current(now) if visibility.allows(budget.group)]
-    waits = "wait" in request.GET or Owner.objects.count() <= QUICKLY_PRICED_OWNERS
-    statuses = budgets.statuses(running, now=now) if waits else budgets.known_statuses(running, now=now)
-    if statuses is None:
-        return {"running": len(running)}
+    statuses = budgets.statuses(running, now=now)
     at_risk = sorted((each for each in statuses if each.at_risk), key=lambda each: -each.percent)
     return {"running": len(running), "table": budgets_table("Budgets at risk", at_risk, limit=_MOST_AT_RISK)}
 

@@ -1,7 +1,7 @@
 """Results that rest on prices, remembered until anything that could alter a price has changed."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.db.models import Model, Sum
 from django.utils import timezone
@@ -38,8 +38,3 @@ def remembered(name: object, work_out: Callable[[], T]) -> T:
     """Return a result that depends only on its name and on what `mark` follows."""
     before = mark()
     return memo.remember_one((name, before), work_out, keep_if=lambda: mark() == before)
-
-
-def recall(name: object) -> Any:
-    """Return what `remembered` has kept under this name, or else None."""
-    return memo.recall((name, mark()))

@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,11 @@ from filelock import FileLock
 
 K = TypeVar("K")
 V = TypeVar("V")
+_only_kept = ContextVar("only_kept", default=False)
+
+
+class _NotKept(Exception):
+    pass
 
 
 def digest(*parts: object) -> str:
@@ -47,6 +53,8 @@ def remember(
     keys = {name: digest(_CODE_VERSION, parts) for name, parts in inputs.items()}
     kept: dict[str, V] = _kept(keys.values())
     if lacking := [key for key in keys.values() if key not in kept]:
+        if _only_kept.get():
+            raise _NotKept
         with _turn(digest(*lacking)):
             kept |= _kept(lacking)
             if missing := [name for name, key in keys.items() if key not in kept]:
@@ -63,10 +71,15 @@ def remember_one(inputs: object, work_out: Callable[[], V], *, keep_if: Callable
     return remember({0: inputs}, lambda _: {0: work_out()}, keep_if=keep_if)[0]
 
 
-def recall(inputs: object) -> Any:
-    """Return a result if it is kept and else None, without waiting for whoever works it out."""
-    key = digest(_CODE_VERSION, inputs)
-    return _kept([key]).get(key)
+def if_kept(read: Callable[[], V]) -> V | None:
+    """Return what a function gives, or None as soon as it asks for a result that is not kept."""
+    token = _only_kept.set(True)
+    try:
+        return read()
+    except _NotKept:
+        return None
+    finally:
+        _only_kept.reset(token)
 
 
 def _kept(keys: Iterable[str]) -> dict[str, Any]:

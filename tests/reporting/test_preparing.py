@@ -24,7 +24,7 @@ def day(ago):
 
 def large_site(file, monkeypatch):
     """Give a group a budget of 10, and 12 core-hours at a price of 1."""
-    monkeypatch.setattr(overview, "QUICKLY_PRICED_OWNERS", 0)
+    monkeypatch.setattr(overview, "FEW_OWNERS", 0)
     rate("1", str(day(90))), fund("geo", {"A": 100}, str(day(90)))
     load(file(sacct(job(1, f"{day(40)}T10:00", 6, 2, Account="geo"))))
     Budget.objects.create(group="geo", first_date=day(90), last_date=day(-90), limit=10)
@@ -38,7 +38,7 @@ def test_the_first_page_shows_no_old_budget_and_waits_for_no_new_one(file, admin
     with monkeypatch.context() as patch:
         patch.setattr(Compute, "charges", None)
         page = admin_client.get("/admin/").text
-    assert "of 10.00" not in page and 'href="/admin/?wait"' in page
+    assert "of 10.00" not in page and "core-hours" not in page and "change: usage, budgets." in page
     preparing.prepare(now=timezone.now())
     assert "13.00 of 10.00" in admin_client.get("/admin/").text
 

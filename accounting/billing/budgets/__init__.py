@@ -2,6 +2,6 @@
 
 from accounting.billing.budgets.alerts import Alerts, send_alerts
 from accounting.billing.budgets.payers import endings
-from accounting.billing.budgets.spending import Status, current, known_statuses, statuses
+from accounting.billing.budgets.spending import Status, current, statuses
 
-__all__ = ["Alerts", "Status", "current", "endings", "known_statuses", "send_alerts", "statuses"]
+__all__ = ["Alerts", "Status", "current", "endings", "send_alerts", "statuses"]

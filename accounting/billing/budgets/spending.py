@@ -1,13 +1,15 @@
 """What has been spent of each budget, and when it will run out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 from functools import cache
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounting.billing import money, state
@@ -16,7 +18,7 @@ from accounting.billing.currency import site_currency
 from accounting.billing.models import Budget
 from accounting.billing.pricing.summaries import RememberingPricing, amounts_of, holder
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Interval, Period, midnight
+from accounting.common.periods import DAY, Interval, Period
 from accounting.usage.resources import Resource
 
 
@@ -65,46 +67,27 @@ class _Question(NamedTuple):
     last_date: date
     unit: str
 
-    @classmethod
-    def of(cls, budget: Budget) -> "_Question":
-        return cls(*(getattr(budget, name) for name in cls._fields))
 
-
-# What is spent, and whether that is all.
-_Answers = dict[_Question, tuple[Fraction, bool]]
+_question = attrgetter(*_Question._fields)
 
 
 def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
     """Return each budget's status, in order. A month that several of them cover is priced once."""
     if not (budgets := list(budgets)):
         return []
-    today, asked = _asked(budgets, now)
+    local, asked = timezone.localtime(now), list(map(_question, budgets))
+    # Pages ask for many choices of the running budgets, which then share one result.
+    running = list(_running(today := local.date()).order_by("pk").values_list(*_Question._fields))
+    asked = running if set(running).issuperset(asked) else asked
 
-    def work_out() -> _Answers:
-        spending = _Spending(today=today)
-        return {each: (spending.of(each), spending.is_complete(each)) for each in asked}
+    def work_out() -> dict[tuple[object, ...], tuple[Fraction, bool]]:
+        spending, questions = _Spending(today=today), map(_Question._make, asked)
+        return {tuple(each): (spending.of(each), spending.is_complete(each)) for each in questions}
 
-    return _statuses(budgets, state.remembered(("spending", today, asked), work_out), now)
-
-
-def known_statuses(budgets: Sequence[Budget], *, now: datetime) -> list[Status] | None:
-    """Return the statuses if they can be had without any pricing."""
-    answers = state.recall(("spending", *_asked(budgets, now))) if budgets else {}
-    return None if answers is None else _statuses(budgets, answers, now)
-
-
-def _asked(budgets: Sequence[Budget], now: datetime) -> tuple[date, list[_Question]]:
-    """Return the day and the questions. Pages choose among the running budgets, which share one result."""
-    today, own = timezone.localdate(now), list(map(_Question.of, budgets))
-    rows = Budget.objects.filter(first_date__lte=today, last_date__gte=today).order_by("pk")
-    running = list(map(_Question._make, rows.values_list(*_Question._fields)))
-    return today, running if set(running).issuperset(own) else own
-
-
-def _statuses(budgets: Iterable[Budget], answers: _Answers, now: datetime) -> list[Status]:
+    answers = state.remembered(("spending", today, asked), work_out)
     currency, found = site_currency(), []
     for budget in budgets:
-        total, is_complete = answers[_Question.of(budget)]
+        total, is_complete = answers[_question(budget)]
         if budget.unit == Budget.Unit.MONEY:
             unit, spent = currency, money.from_minor(int(total), currency)
         else:
@@ -115,22 +98,24 @@ def _statuses(budgets: Iterable[Budget], answers: _Answers, now: datetime) -> li
             )
         limit = Decimal(budget.limit)
         shown = limit.quantize(spent) if limit == limit.quantize(spent) else limit
-        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, now), is_complete))
+        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, local), is_complete))
     return found
 
 
 def current(now: datetime, *, grace_days: int = 0) -> list[Budget]:
     """Return the budgets that have begun, and did not end more than `grace_days` ago."""
-    today = timezone.localdate(now)
-    budgets = Budget.objects.filter(first_date__lte=today, last_date__gte=today - grace_days * DAY)
-    return list(budgets.select_related("cost_centre"))
+    return list(_running(timezone.localdate(now), grace_days).select_related("cost_centre"))
 
 
-def _runs_out(budget: Budget, spent: Decimal, now: datetime) -> date | None:
+def _running(today: date, grace_days: int = 0) -> QuerySet[Budget]:
+    return Budget.objects.filter(first_date__lte=today, last_date__gte=today - grace_days * DAY)
+
+
+def _runs_out(budget: Budget, spent: Decimal, local: datetime) -> date | None:
     """Return the day on which a budget runs out, at its average pace since its first day."""
     if not 0 < spent < budget.limit:
         return None
-    elapsed = timezone.localtime(now) - midnight(budget.first_date, timezone.get_current_timezone())
+    elapsed = local.replace(tzinfo=None) - datetime.combine(budget.first_date, time())
     # The first hours alone would give a wild pace.
     days = int(Fraction(max(elapsed / DAY, 1)) * Fraction(budget.limit) / Fraction(spent))
     return budget.first_date + days * DAY if days <= (budget.last_date - budget.first_date).days else None

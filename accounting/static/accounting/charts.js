@@ -22,7 +22,7 @@
     }
   }
 
-  for (const chart of document.querySelectorAll(".chart")) {
+  function enliven(chart) {
     const marks = [...chart.querySelectorAll(".series title")].map((title, number) => {
       const mark = title.closest("a") ?? title.parentNode;
       mark.setAttribute("aria-label", title.textContent);
@@ -53,4 +53,7 @@
       });
     }
   }
+
+  document.querySelectorAll(".chart").forEach(enliven);
+  document.addEventListener("added", (event) => event.target.querySelectorAll(".chart").forEach(enliven));
 })();

@@ -1,12 +1,13 @@
-// A part of a page that was not worked out yet holds a link to the page that waits for it.
-for (const link of document.querySelectorAll("a.later")) {
-  const part = link.closest("[id]");
+// Where figures were still being worked out, a link leads to the page that waits for them.
+(async () => {
+  const link = document.querySelector("a.later");
   link.hidden = true;
-  fetch(link.href)
-    .then((answer) => answer.text())
-    .then((text) => {
-      const done = new DOMParser().parseFromString(text, "text/html").getElementById(part.id);
-      part.replaceChildren(...done.childNodes);
-    })
-    .catch(() => (link.hidden = false));
-}
+  try {
+    const page = new DOMParser().parseFromString(await (await fetch(link.href)).text(), "text/html");
+    const figures = document.getElementById("figures");
+    figures.replaceChildren(...page.getElementById("figures").childNodes);
+    figures.dispatchEvent(new Event("added", { bubbles: true }));
+  } catch {
+    link.hidden = false;
+  }
+})();
