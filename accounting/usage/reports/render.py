@@ -38,13 +38,16 @@ def caption(report: UsageReport) -> str:
 
 
 def as_data(report: UsageReport) -> dict[str, object]:
-    kinds = {
-        each.key: str if each.is_decimal else float for each in report.query.all_measures() if each.places
-    }
+    measures = (each for each in report.query.all_measures() if each.is_decimal or not each.additive)
+    kinds = [(each.key, str if each.is_decimal else float) for each in measures]
 
     def plain(row: Row) -> Row:
         """Turn money and units into strings, so that no reader makes floats of them."""
-        return row | {key: kind(row[key]) for key, kind in kinds.items() if isinstance(row[key], Decimal)}
+        row = row.copy()
+        for key, kind in kinds:
+            if isinstance(value := row[key], Decimal):
+                row[key] = kind(value)
+        return row
 
     return {
         "time_zone": report.time_zone,
