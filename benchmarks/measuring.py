@@ -9,6 +9,8 @@ from tests.support.processes import ROOT
 
 # The machine's speed drifts, so the two sides take turns, and the median round counts.
 ROUNDS = int(os.environ.get("BENCHMARK_ROUNDS", 3))
+# By then a server has prepared its pages.
+QUIET_SECONDS = 15
 FIRST_RELEASE, SECOND_RELEASE = "34ce837", "09bf556"
 
 
@@ -69,3 +71,9 @@ def inside(site, function, *arguments):
     """Run a function of the site's own `inside.py`, and return its result."""
     code = f"import json, benchmarks.inside as i; print(json.dumps(i.{function}(*{arguments!r})))"
     return json.loads(site.run("shell", "--verbosity=0", "--command", code).stdout)
+
+
+def drop_results(site):
+    """Delete what the site's pages have worked out."""
+    for path in site.settings["DATA_DIR"].glob("cache/*.djcache"):
+        path.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """A site's pages over HTTP: one at a time, after an import and a restart, and for twenty clients at once."""
 
 import re
-import shutil
 import statistics
 import sys
 import time
@@ -9,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
-from benchmarks.measuring import ROUNDS, Comparison, best_of, inside, seconds_for
+from benchmarks.measuring import QUIET_SECONDS, ROUNDS, Comparison, best_of, drop_results, inside, seconds_for
 from tests.support.site import fetch
 
-CLIENTS, QUIET_SECONDS = 20, 15
+CLIENTS = 20
 _PLAIN, _FIRST, _BUDGETS = "/admin/accounting/costcentre/", "/admin/", "/admin/accounting/budget/"
 _COMPLETE = f"{_FIRST}?wait"
 
@@ -54,7 +53,7 @@ def single(site, *, year, recent, late):
         time.sleep(0 if pause else QUIET_SECONDS)
         return taken
 
-    shutil.rmtree(site.settings["DATA_DIR"] / "cache", ignore_errors=True)
+    drop_results(site)
     with _started(site, session) as get:
         times["the first page, after an upgrade, with nothing kept"] = once(_FIRST)
         menu = _menu(get)

@@ -2,9 +2,18 @@
 
 import json
 import sys
+import time
 
 from benchmarks import data
-from benchmarks.measuring import ROUNDS, Comparison, best_of, measure_command, median_round
+from benchmarks.measuring import (
+    QUIET_SECONDS,
+    ROUNDS,
+    Comparison,
+    best_of,
+    drop_results,
+    measure_command,
+    median_round,
+)
 from tests.support.servers import mariadb
 from tests.support.site import Site, fetch
 
@@ -49,9 +58,11 @@ def _change(site, *, loading_seconds):
 def _report(site):
     token = site.superuser_token()
     with site.serving("serve") as (address, _):
+        time.sleep(QUIET_SECONDS)
 
         def seconds(measure):
             def ask():
+                drop_results(site)
                 url = f"{address}/api/v1/usage/?period=2025&measure={measure}"
                 status, body = fetch(url, Authorization=f"Token {token}")
                 if status != 200 or not json.loads(body)["rows"][0][measure]:

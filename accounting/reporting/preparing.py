@@ -13,7 +13,7 @@ from django.utils import timezone
 from accounting.access.visibility import Visibility
 from accounting.billing import budgets, state
 from accounting.billing.models import Budget
-from accounting.common import contents
+from accounting.common import contents, memo
 from accounting.reporting import demand, nodes, waste
 from accounting.reporting.explorer import Exploration
 from accounting.reporting.selection import parse
@@ -22,7 +22,7 @@ from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.storage.query import storage_report
 from accounting.reporting.storage.standing import standing
 from accounting.reporting.summaries import SiteSummary
-from accounting.usage.models import Capacity, Downtime, Run
+from accounting.usage.models import Capacity, Downtime, Pseudonym, Run
 from accounting.usage.reports.query import UsageQuery, usage_report
 
 PAUSE_SECONDS = 2
@@ -36,7 +36,7 @@ def keep_prepared(*, goes_on: Callable[[], bool]) -> None:
     while goes_on():
         started = time.monotonic()
         try:
-            if (mark := (state.mark(), contents.mark([Budget, Capacity, Downtime]))) != prepared:
+            if (mark := (state.mark(), contents.mark([Budget, Capacity, Downtime, Pseudonym]))) != prepared:
                 # Work that fails is not tried again until something changes.
                 prepared = mark
                 prepare(now=timezone.now())
@@ -52,6 +52,7 @@ def keep_prepared(*, goes_on: Callable[[], bool]) -> None:
 
 def prepare(*, now: datetime) -> None:
     """Ask what the first page and the menu's reports ask, for those who see all groups."""
+    _drop_forgotten_names()
     today, storage = timezone.localdate(now), LoadedStorage()
     has_runs = Run.objects.exists()
     if has_runs and (summary := SiteSummary(_EVERYONE, now=now)).monthly.rows:
@@ -66,6 +67,11 @@ def prepare(*, now: datetime) -> None:
             storage_report(storage=storage, query=replace(query, by=by), today=today)
     if has_runs:
         _reports(now)
+
+
+def _drop_forgotten_names() -> None:
+    """Empty this machine's results once a person has been forgotten, on whichever machine that was."""
+    memo.remember_one(("forgotten", contents.mark([Pseudonym])), memo.forget_all, keep_if=lambda: True)
 
 
 def _reports(now: datetime) -> None:

@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from accounting.admin import overview
 from accounting.billing.charges.compute import Compute
+from accounting.common import memo
 from accounting.common.results import Results
-from accounting.models import Budget
+from accounting.models import Budget, Pseudonym
 from accounting.reporting import preparing
 from tests.billing.support import fund, job, rate
 from tests.imports.support import load, sacct
@@ -68,3 +69,16 @@ def test_only_a_change_starts_the_work_again_and_a_failure_stops_nothing(monkeyp
     monkeypatch.setattr(preparing.connection, "close", lambda: None)
     preparing.keep_prepared(goes_on=goes_on)
     assert len(done) == 3 and caplog.text.count("No luck.") == 1
+
+
+def test_results_with_a_name_that_was_forgotten_on_another_machine_are_dropped():
+    def kept():
+        return memo.if_kept(lambda: memo.remember_one("report", lambda: "ada", keep_if=lambda: True))
+
+    preparing.prepare(now=timezone.now())
+    memo.remember_one("report", lambda: "ada", keep_if=lambda: True)
+    preparing.prepare(now=timezone.now())
+    assert kept() == "ada"
+    Pseudonym.new("ada").save()
+    preparing.prepare(now=timezone.now())
+    assert kept() is None

@@ -113,7 +113,10 @@ class Source(ABC):
         """Price days of one month, or any days if the source is one-off. `by_day` asks for `accruals` too."""
 
     def stamps(self) -> Mapping[date, str]:
-        """Return for each month a text that changes with the source's data. Rules need no stamp."""
+        """Return for each month a text that changes with the source's data. Rules need no stamp.
+
+        `state.mark` must follow that data too.
+        """
         return {}
 
     def trace(self, key: LineKey, billed: Billed) -> Mapping[Any, Part]:
