@@ -29,7 +29,7 @@ _DJANGO_SUMMARIES = {
 }
 _DJANGO_NEEDS = {
     **dict.fromkeys(("makemigrations", "sqlmigrate"), Needs.NOTHING),
-    **dict.fromkeys(("check", "migrate", "showmigrations"), Needs.DATABASE),
+    **dict.fromkeys(("migrate", "showmigrations"), Needs.DATABASE),
     **dict.fromkeys(("createsuperuser", "loaddata", "runserver", "shell"), Needs.TABLES),
 }
 _ELSEWHERE = "For a site that is elsewhere, set HPCREPORT_DATA_DIR or HPCREPORT_DATABASE_URL."

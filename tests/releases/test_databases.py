@@ -175,6 +175,7 @@ def test_the_next_month_closes_as_the_release_closed_it(tmp_path, start, release
             cursor.execute(query := SCHEMA[connection.vendor])
             assert set(column(site, query)) == {text for (text,) in cursor.fetchall()}
         if release.name == "1" and start is open_database:
+            (tmp_path / "new").mkdir()
             with migrated(tmp_path / "new") as new:
                 ours, theirs = (
                     json.loads(each.run("shell", "-v0", "-c", ROWS).stdout) for each in (new, site)

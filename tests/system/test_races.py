@@ -56,7 +56,8 @@ def test_workers_share_files_and_clusters_and_a_second_delivery_changes_nothing(
             ["shell", "--command", DELIVER_AGAIN],
         )
         with site.worker(processes=3) as worker:
-            worker.wait_until(lambda: worker.output.count("succeeded in") == 14)
+            worker.wait_until(lambda: worker.output.count("succeeded in") >= 14)
+            worker.wait_until(lambda: set(statuses(site)) == {"finished"}, pause=0.3)
 
     assert statuses(site) == ["finished"] * 4
     assert sum(column(site, "SELECT new FROM accounting_import")) == len(ALL)

@@ -6,14 +6,14 @@ from django.utils import timezone
 
 from accounting.common.schema import lacks_migrations
 from accounting.common.tables import printable
-from accounting.management.base import Job
+from accounting.management.base import Job, Needs, SiteCommand
 from accounting.operating import todo
 
 
-class Command(check.Command):
-    job = Job.OPERATE
+class Command(SiteCommand, check.Command):
+    job, needs = Job.OPERATE, Needs.DATABASE
     summary = "Look for mistakes in the settings, and list what is still to do."
-    help = f"{summary} That list does not change the exit status."
+    help = "That list does not change the exit status."
 
     def handle(self, *app_labels: Any, **options: Any) -> None:
         super().handle(*app_labels, **options)

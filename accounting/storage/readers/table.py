@@ -81,7 +81,7 @@ def read_text(text: Text, zone: ZoneInfo) -> Reading:
     if not text.head.strip("\ufeff \t\n"):
         raise Refused("The file is empty.")
     separator, found = _separator(text.head), Collector(FORMAT)
-    lines = chain.from_iterable((block["text"] + "\n").to_list() for block in _complete(found.blocks(text)))
+    lines = chain.from_iterable((block["text"] + "\n").to_list() for block in _complete(found, text))
     line, headings, rows = tables.find([_rows(lines, separator)], _LAYOUT)
     titles = " ".join(text.head.split("\n")[: line - 1])
     return _Table(found, zone, (line, headings), titles, separator).read(rows, text)
@@ -109,11 +109,11 @@ def _separator(head: str) -> str:
     )
 
 
-def _complete(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _complete(found: Collector, text: Text) -> Iterator[pl.DataFrame]:
     """Refuse a file from which a long line was left out, since rows are numbered by counting."""
     expected = 1
-    for block in blocks:
-        if block.is_empty() or block["line"][-1] != expected + len(block) - 1:
+    for block in found.blocks(text):
+        if text.next_line != expected + len(block):
             line = min(set(range(expected, expected + len(block) + 1)) - set(block["line"]))
             raise Refused(f"Line {line} is longer than the limit of 1 MiB.")
         expected += len(block)
