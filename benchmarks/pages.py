@@ -77,7 +77,7 @@ def single(site, *, year, recent, late):
         times[f"the first page, {QUIET_SECONDS} seconds after an import"] = statistics.median(later)
         at_once = [after(file, _FIRST, _COMPLETE) for file in recent[:ROUNDS]]
         times["the first page, as an import ends"] = statistics.median(each[0] for each in at_once)
-        times["the same, until its budgets are there"] = statistics.median(map(sum, at_once))
+        times["the same, until its figures are there"] = statistics.median(map(sum, at_once))
         times["the same, with late jobs in last month"] = sum(after(late, _FIRST, _COMPLETE))
         plain.append(again(_PLAIN))
     restarts = []
