@@ -5,21 +5,19 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 
 from benchmarks import data, recipe
 from benchmarks.measuring import (
-    QUIET_SECONDS,
     ROUNDS,
     Comparison,
     best_of,
-    drop_results,
     measure_command,
     median_round,
     seconds_for,
 )
+from benchmarks.pages import fresh_reports
 from tests.support.servers import mariadb
-from tests.support.site import Site, fetch
+from tests.support.site import Site
 
 
 def grid_engine_into_mariadb(*, folder, records):
@@ -116,17 +114,8 @@ def _load(server, path, expected):
 
 
 def _reports(site, path, query_seconds):
-    token = site.superuser_token()
-    with site.serving("serve") as (address, _):
-        time.sleep(QUIET_SECONDS)
-
-        def ask():
-            drop_results(site)
-            status, body = fetch(f"{address}/api/v1/usage/?period=2025", Authorization=f"Token {token}")
-            if status != 200 or len(json.loads(body)["totals"]) != 12:
-                sys.exit(f"The report failed: {status} {body[:200]}")
-
-        seconds = best_of(ask, times=7)
+    with fresh_reports(site) as timed:
+        seconds = timed("period=2025", is_right=lambda report: len(report["totals"]) == 12, times=7)
     work = "a year's utilization by month and group, through the API, with nothing kept"
     yield Comparison(work=work, peer="the recipe's query", peer_seconds=query_seconds, seconds=seconds)
     yield Comparison(work=work, peer="`qacct -g`", peer_seconds=_qacct_seconds(path), seconds=seconds)

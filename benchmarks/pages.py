@@ -1,5 +1,6 @@
 """A site's pages over HTTP: one at a time, after an import and a restart, and for twenty clients at once."""
 
+import json
 import re
 import statistics
 import sys
@@ -29,6 +30,25 @@ def _started(site, session):
     with site.serving("serve") as (address, _):
         _get(address, session, "/health/")
         yield partial(_get, address, session)
+
+
+@contextmanager
+def fresh_reports(site):
+    """Yield a function that gives the best time of a usage report in the API, with nothing kept."""
+    token = site.superuser_token()
+
+    def timed(query, *, is_right, times):
+        def ask():
+            drop_results(site)
+            status, body = fetch(f"{address}/api/v1/usage/?{query}", Authorization=f"Token {token}")
+            if status != 200 or not is_right(json.loads(body)):
+                sys.exit(f"The report failed: {status} {body[:200]}")
+
+        return best_of(ask, times=times)
+
+    with site.serving("serve") as (address, _):
+        time.sleep(QUIET_SECONDS)
+        yield timed
 
 
 def _menu(get):

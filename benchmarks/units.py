@@ -1,21 +1,15 @@
 """What service units add to a load and to a report, and what a change of weights takes."""
 
-import json
-import sys
-import time
-
 from benchmarks import data
 from benchmarks.measuring import (
-    QUIET_SECONDS,
     ROUNDS,
     Comparison,
-    best_of,
-    drop_results,
     measure_command,
     median_round,
 )
+from benchmarks.pages import fresh_reports
 from tests.support.servers import mariadb
-from tests.support.site import Site, fetch
+from tests.support.site import Site
 
 WEIGHTS = ["setweights", "--memory=0.102", "--gpu=8", "--combine=max", "--minimum-seconds=900"]
 
@@ -56,19 +50,11 @@ def _change(site, *, loading_seconds):
 
 
 def _report(site):
-    token = site.superuser_token()
-    with site.serving("serve") as (address, _):
-        time.sleep(QUIET_SECONDS)
+    with fresh_reports(site) as timed:
 
         def seconds(measure):
-            def ask():
-                drop_results(site)
-                url = f"{address}/api/v1/usage/?period=2025&measure={measure}"
-                status, body = fetch(url, Authorization=f"Token {token}")
-                if status != 200 or not json.loads(body)["rows"][0][measure]:
-                    sys.exit(f"The report failed: {status} {body[:200]}")
-
-            return best_of(ask, times=9)
+            query = f"period=2025&measure={measure}"
+            return timed(query, is_right=lambda report: report["rows"][0][measure], times=9)
 
         peer, ours = seconds("core_seconds"), seconds("units")
     return Comparison(work="a year of units by group", peer="of core-hours", peer_seconds=peer, seconds=ours)

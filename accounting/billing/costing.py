@@ -15,6 +15,7 @@ from accounting.billing import money, state
 from accounting.billing.charges.tariffs import Tariff, Tariffs
 from accounting.billing.currency import site_currency
 from accounting.billing.lines import NOBODY, LineKey
+from accounting.billing.models.prices import charged_percent
 from accounting.billing.models.tiers import RateKey
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.pricing.tiers import counts_in
@@ -68,8 +69,8 @@ class CurrentCosting(Costing):
 
     @cached_property
     def usual_outcomes(self) -> set[str]:
-        changed = {Outcome.NODE_FAILURE, *(each.outcome for each in self._rules.policies)}
-        return {each.value for each in Outcome} - changed
+        in_full = {each.value for each in Outcome if charged_percent((), each, date.min) == 100}
+        return in_full - {each.outcome for each in self._rules.policies}
 
     @property
     def telling_bits(self) -> int:

@@ -33,7 +33,3 @@ class LastDone(models.Model):
         """Record that beat or cron is at work, unless that means waiting. The next tick will."""
         with unless_busy():
             cls.note(cls.Routine.TICK, at)
-
-    @classmethod
-    def of(cls, routine: Routine) -> datetime | None:
-        return cls.objects.filter(routine=routine).values_list("at", flat=True).first()

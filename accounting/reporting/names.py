@@ -30,10 +30,9 @@ _NAMING: tuple[Any, ...] = (Funding, Budget, GroupAlias, StatementLine, StorageA
 
 def is_group(name: str, visibility: Visibility) -> bool:
     """Tell whether a name is among `groups`, mostly without listing them."""
-    is_named = (
-        name and visibility.allows(name) and any(m.objects.filter(group=name).exists() for m in _NAMING)
-    )
-    return bool(is_named) or name in groups(visibility)
+    if name and not visibility.is_limited and any(m.objects.filter(group=name).exists() for m in _NAMING):
+        return True
+    return name in groups(visibility)
 
 
 def groups(visibility: Visibility) -> set[str]:

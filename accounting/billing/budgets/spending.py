@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, tzinfo
 from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 from functools import cache
@@ -18,7 +18,7 @@ from accounting.billing.currency import site_currency
 from accounting.billing.models import Budget
 from accounting.billing.pricing.summaries import RememberingPricing, amounts_of, holder
 from accounting.billing.rules.snapshots import Rules
-from accounting.common.periods import DAY, Interval, Period
+from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.usage.resources import Resource
 
 
@@ -85,7 +85,7 @@ def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
         return {tuple(each): (spending.of(each), spending.is_complete(each)) for each in questions}
 
     answers = state.remembered(("spending", today, asked), work_out)
-    currency, found = site_currency(), []
+    currency, zone, found = site_currency(), timezone.get_current_timezone(), []
     for budget in budgets:
         total, is_complete = answers[_question(budget)]
         if budget.unit == Budget.Unit.MONEY:
@@ -98,7 +98,7 @@ def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
             )
         limit = Decimal(budget.limit)
         shown = limit.quantize(spent) if limit == limit.quantize(spent) else limit
-        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, local), is_complete))
+        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, local, zone), is_complete))
     return found
 
 
@@ -111,11 +111,11 @@ def _running(today: date, grace_days: int = 0) -> QuerySet[Budget]:
     return Budget.objects.filter(first_date__lte=today, last_date__gte=today - grace_days * DAY)
 
 
-def _runs_out(budget: Budget, spent: Decimal, local: datetime) -> date | None:
+def _runs_out(budget: Budget, spent: Decimal, local: datetime, zone: tzinfo) -> date | None:
     """Return the day on which a budget runs out, at its average pace since its first day."""
     if not 0 < spent < budget.limit:
         return None
-    elapsed = local.replace(tzinfo=None) - datetime.combine(budget.first_date, time())
+    elapsed = local - midnight(budget.first_date, zone)
     # The first hours alone would give a wild pace.
     days = int(Fraction(max(elapsed / DAY, 1)) * Fraction(budget.limit) / Fraction(spent))
     return budget.first_date + days * DAY if days <= (budget.last_date - budget.first_date).days else None

@@ -5,7 +5,6 @@ from django.core.management.commands import check
 from django.utils import timezone
 
 from accounting.common.schema import lacks_migrations
-from accounting.common.tables import printable
 from accounting.management.base import Job, Needs, SiteCommand
 from accounting.operating import todo
 
@@ -18,7 +17,9 @@ class Command(SiteCommand, check.Command):
     def handle(self, *app_labels: Any, **options: Any) -> None:
         super().handle(*app_labels, **options)
         if not (app_labels or options["tags"] or options["list_tags"]) and (lines := _still_to_do()):
-            self.stderr.write("\n- ".join(["Still to do:", *map(printable, lines)]), style_func=str)
+            self.tell("Still to do:")
+            for line in lines:
+                self.tell(f"- {line}")
 
 
 def _still_to_do() -> list[str]:
