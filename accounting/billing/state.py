@@ -1,6 +1,7 @@
 """Results that rest on prices, remembered until anything that could alter a price has changed."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TypeVar
 
 from django.db.models import Model, Sum
@@ -9,6 +10,7 @@ from django.utils import timezone
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Closing, Correction
 from accounting.billing.rules.kinds import BILLED
+from accounting.billing.rules.snapshots import Rules
 from accounting.common import contents, memo
 from accounting.common.periods import first_fiscal_month
 from accounting.storage.models import Picture
@@ -36,5 +38,21 @@ def mark() -> object:
 
 def remembered(name: object, work_out: Callable[[], T]) -> T:
     """Return a result that depends only on its name and on what `mark` follows."""
-    before = mark()
-    return memo.remember_one((name, before), work_out, keep_if=lambda: mark() == before)
+    return Present().remembered(name, work_out)
+
+
+class Present:
+    """The mark and the rules, read once for several results.
+
+    The mark comes first, so that no result is kept under a mark that is newer than its rules.
+    """
+
+    def __init__(self) -> None:
+        self._mark = mark()
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules.current()
+
+    def remembered(self, name: object, work_out: Callable[[], T]) -> T:
+        return memo.remember_one((name, self._mark), work_out, keep_if=lambda: mark() == self._mark)

@@ -1,9 +1,11 @@
 """The folder in which `memo` keeps its results."""
 
 import os
+import pickle
+import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from django.core.cache.backends.filebased import FileBasedCache
 
@@ -20,6 +22,11 @@ class Results(FileBasedCache):
         with suppress(OSError):
             os.utime(self._key_to_file(key, version))
         return super().get(key, default, version)
+
+    def _write_content(self, file: BinaryIO, timeout: float | None, value: object) -> None:
+        # Django's own level of compression would take a tenth of a large report's time.
+        pickle.dump(self.get_backend_timeout(timeout), file, self.pickle_protocol)
+        file.write(zlib.compress(pickle.dumps(value, self.pickle_protocol), zlib.Z_BEST_SPEED))
 
     def _cull(self) -> None:
         if len(paths := self._list_cache_files()) >= self._max_entries:

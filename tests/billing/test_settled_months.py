@@ -24,7 +24,7 @@ from accounting.billing.closing import months
 from accounting.billing.costing import priced_report
 from accounting.billing.models import SettledMonth
 from accounting.billing.reconciling import disagreements
-from accounting.billing.rules.snapshots import Rules
+from accounting.billing.state import Present
 from accounting.common.periods import Period
 from accounting.models import (
     Account,
@@ -86,7 +86,7 @@ def shown(request):
         [(each.rows, each.totals, each.hints) for each in reports],
         runs_table(wasted, period=days).rows,
         [status.spent for status in budgets.statuses(Budget.objects.all(), now=now)],
-        forecast("geo", Rules.current(), today=today),
+        forecast("geo", Present(), today=today),
         balances(on=today),
         gauges(Frame(request, "geo", now)),
     ]

@@ -8,7 +8,7 @@ import pytest
 
 from accounting.billing.bills.lines import group_bill
 from accounting.billing.bills.users import user_parts
-from accounting.billing.rules.snapshots import Rules
+from accounting.billing.state import Present
 from accounting.common.periods import Period
 from accounting.models import CostCentre, Fee, ManualEntry, Rate, Run, Service, Surcharge, Tier, Waiver
 from accounting.reporting.costs import wording
@@ -208,7 +208,7 @@ def test_what_is_unknown_is_not_zero(spring):
     assert "usage" not in causes(compared("03"))
 
     # The last picture holds until May 5: 2 TB × 10 × 5/31 are 3.23.
-    june = forecast("geo", Rules.current(), today=date(2026, 6, 10))
+    june = forecast("geo", Present(), today=date(2026, 6, 10))
     assert (str(june.so_far), str(june.last_month)) == ("unknown", "at least 9.23 USD")
 
 
@@ -223,7 +223,7 @@ def test_usage_with_no_payer_is_not_less_usage(spring):
 
 def test_the_forecast_prices_the_rest_of_the_month(spring, file):
     def figures():
-        found = forecast("geo", Rules.current(), today=MAY_10)
+        found = forecast("geo", Present(), today=MAY_10)
         return [str(each.amount) for each in (found.so_far, found.expected, found.last_month)]
 
     ran(file, used("04-25", 40, Partition="cpu"))

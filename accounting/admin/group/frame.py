@@ -14,6 +14,7 @@ from accounting.billing.budgets.payers import Paying, who_pays
 from accounting.billing.charges.usage import members
 from accounting.billing.models import Allocation, Budget, Funding, StatementLine
 from accounting.billing.rules.snapshots import Rules
+from accounting.billing.state import Present
 from accounting.reporting import names
 from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.summaries import GroupSummary
@@ -42,8 +43,12 @@ class Frame:
         return timezone.localdate(self.now)
 
     @cached_property
+    def present(self) -> Present:
+        return Present()
+
+    @property
     def rules(self) -> Rules:
-        return Rules.current()
+        return self.present.rules
 
     @cached_property
     def summary(self) -> GroupSummary:

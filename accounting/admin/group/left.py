@@ -8,7 +8,7 @@ from django.utils.text import capfirst
 
 from accounting.admin.base import address, link
 from accounting.admin.group.frame import Frame
-from accounting.billing import budgets, state
+from accounting.billing import budgets
 from accounting.billing.allocations.balances import balances
 from accounting.billing.allocations.outlook import as_texts
 from accounting.billing.charges.storage_prices import Allowances, StoragePrices
@@ -32,7 +32,7 @@ class Gauge(NamedTuple):
 
 def gauges(group: Frame) -> list[Gauge]:
     name = "gauges", group.name, group.today
-    pots = state.remembered(name, lambda: list(_allocations(group))) if group.has_allocations else []
+    pots = group.present.remembered(name, lambda: list(_allocations(group))) if group.has_allocations else []
     return [*pots, *_budgets(group), *_storage(group)]
 
 
@@ -41,7 +41,7 @@ def _percent(left: Decimal | int, whole: Decimal | int) -> int:
 
 
 def _allocations(group: Frame) -> Iterator[Gauge]:
-    found = balances(on=group.today, since=group.today, groups=[group.name])
+    found = balances(on=group.today, since=group.today, groups=[group.name], present=group.present)
     for each, told in zip(found, as_texts(found), strict=True):
         given, last = each.pot.allocation, each.pot.last_date
         notes = (

@@ -47,7 +47,7 @@ def context(group: Frame) -> tabs.Context:
         **tabs.reports(group),
     }
     if group.sees_bills:
-        cost = forecast(name, group.rules, today=group.today)
+        cost = forecast(name, group.present, today=group.today)
         found |= {"cost": None if cost.is_empty else cost, "method": METHOD, "why": group.tab("change")}
         found["why_last"] = link("bill-change", name=name, month=f"{cost.month.first_date - DAY:%Y-%m}")
         found["bills"] = tabs.latest_bills(group, 6)

@@ -1,11 +1,12 @@
 """What has been used of each allocation, what is left, and when that will run out."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 
 from accounting.billing import money
 from accounting.billing.allocations import ended
@@ -14,11 +15,12 @@ from accounting.billing.allocations.projection import PACE_DAYS, project
 from accounting.billing.charges.storage import Storage
 from accounting.billing.models.allocations import unit_name
 from accounting.billing.pricing.drawing import Draw
-from accounting.billing.pricing.groups import narrowed, pricing_of
+from accounting.billing.pricing.groups import FewGroups, narrowed, pricing_of
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import Pot, drawing_with, pots, spans
 from accounting.billing.pricing.summaries import RememberingPricing, pot_name
 from accounting.billing.rules.snapshots import Rules
+from accounting.billing.state import Present
 from accounting.common.periods import DAY, Interval, Period, end_after
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.columns import service_units
@@ -47,20 +49,29 @@ class Balance:
 
 
 def balances(
-    *, on: date, groups: Collection[str] | None = None, since: date = date.min, by_day: int = PACE_DAYS
+    *,
+    on: date,
+    groups: Collection[str] | None = None,
+    since: date = date.min,
+    by_day: int = PACE_DAYS,
+    present: Present | None = None,
 ) -> list[Balance]:
     """Return the balance at the end of `on` of every pot that has begun, and lasted until `since`.
 
     `groups` leaves out the cost centres' pots, and reads only the usage that bears on those groups. Without
-    it, a balance tells its use day by day only for the last `by_day` days. No figure depends on these three.
+    it, a balance tells its use day by day only for the last `by_day` days. So it does with a `present`, where
+    all groups share the work on earlier months. No figure depends on these four.
     """
-    use = _Use(Rules.current(), groups)
+    use = _Use(present.rules if present else Rules.current(), groups, present)
     rules, days = use.pricing.rules, Period(since, on + DAY)
     if not (begun := [span for each in rules.allocations for span in spans(each, days)]):
         return []
     first = min(on - PACE_DAYS * DAY, *(span.first_date for span in begun))
-    for month in Period(max(first, use.pricing.first_date).replace(day=1), on + DAY).split(Interval.MONTH):
-        use.add(month, by_day=month.end_date > on - by_day * DAY)
+    months = list(Period(max(first, use.pricing.first_date).replace(day=1), on + DAY).split(Interval.MONTH))
+    is_summed = groups is None or present is not None
+    use.add_totals(early := [each for each in months if is_summed and each.end_date <= on - by_day * DAY])
+    for month in months[len(early) :]:
+        use.add(month)
     shown = pots(rules.allocations, days, use.groups(on) if use.among is None else use.among)
     billed = ended.prepayments([pot for pot in shown if pot.span.end_date <= on], rules.currency)
     missing = MissingPictures(rules, Period(first, on + DAY))
@@ -72,39 +83,50 @@ def balances(
 class _Use:
     """What the months took from the pots of everybody, or from those of some groups."""
 
-    def __init__(self, rules: Rules, groups: Collection[str] | None) -> None:
-        self._rules, self._site = (
-            rules,
-            None if groups is not None else RememberingPricing(rules, cached=True),
-        )
+    def __init__(self, rules: Rules, groups: Collection[str] | None, present: Present | None) -> None:
+        self._rules, self._present = rules, present
         among, centre_ids = drawing_with(groups or (), rules)
         self.among = None if groups is None else among
-        self.pricing = self._site or _pricing_of(among, centre_ids, rules)
+        self.pricing = self._site if groups is None else _pricing_of(among, centre_ids, rules, present)
         self.draws: dict[Pot, list[Draw]] = defaultdict(list)
         # By the pot's name.
         self._used: dict[str, Fraction] = defaultdict(Fraction)
         self._beyond: dict[str, Fraction] = defaultdict(Fraction)
 
-    def add(self, month: Period, *, by_day: bool) -> None:
-        if isinstance(self.pricing, RememberingPricing) and not by_day:
-            summary = self.pricing.summary(month)
-            used, beyond = _exact(summary.used), _exact(summary.beyond)
+    @cached_property
+    def _site(self) -> RememberingPricing:
+        return RememberingPricing(self._rules, cached=True)
+
+    def add_totals(self, months: Sequence[Period]) -> None:
+        """Add months from the site's summaries, which have no days."""
+
+        def work_out() -> tuple[dict[str, Fraction], ...]:
+            used, beyond = defaultdict[str, Fraction](Fraction), defaultdict[str, Fraction](Fraction)
+            for summary in map(self._site.summary, months):
+                _add(used, summary.used)
+                _add(beyond, summary.beyond)
+            return used, beyond
+
+        if months:
+            used, beyond = (
+                self._present.remembered(("drawn", months), work_out) if self._present else work_out()
+            )
+            self._used |= used
+            self._beyond |= beyond
+
+    def add(self, month: Period) -> None:
+        priced = self.pricing.month(month)
+        for draw in priced.draws:
+            self.draws[draw.pot].append(draw)
+        _add(self._used, {pot_name(draw.pot): draw.used for draw in priced.draws})
+        exceeding = {draw.pot.group for draw in priced.draws if draw.beyond}
+        if self._has_allocation(
+            {key.cost_centre_id for key in priced.lines if key.group in exceeding}, month
+        ):
+            # What a cost centre's allocation covers depends on all the groups that it funds.
+            _add(self._beyond, self._site.summary(month).beyond)
         else:
-            priced = self.pricing.month(month)
-            for draw in priced.draws:
-                self.draws[draw.pot].append(draw)
-            used = {pot_name(draw.pot): draw.used for draw in priced.draws}
-            beyond = {pot_name(draw.pot): draw.beyond for draw in priced.draws if draw.beyond}
-            exceeding = {draw.pot.group for draw in priced.draws if draw.beyond}
-            if self._has_allocation(
-                {key.cost_centre_id for key in priced.lines if key.group in exceeding}, month
-            ):
-                # What a cost centre's allocation covers depends on all the groups that it funds.
-                self._site = self._site or RememberingPricing(self._rules, cached=True)
-                beyond = _exact(self._site.summary(month).beyond)
-        for totals, amounts in ((self._used, used), (self._beyond, beyond)):
-            for name, amount in amounts.items():
-                totals[name] += amount
+            _add(self._beyond, {pot_name(draw.pot): draw.beyond for draw in priced.draws if draw.beyond})
 
     def _has_allocation(self, centre_ids: Collection[int], month: Period) -> bool:
         return any(
@@ -143,15 +165,19 @@ class _Use:
         )
 
 
-def _pricing_of(groups: Collection[str], centre_ids: Collection[int], rules: Rules) -> Pricing:
+def _pricing_of(
+    groups: Collection[str], centre_ids: Collection[int], rules: Rules, present: Present | None
+) -> Pricing:
     rules = narrowed(rules, groups, centre_ids)
     # Pictures are read whole, so they are left alone unless they can draw.
     rates = rules.storage_rates if any(each.pays_for(Storage.name) for each in rules.allocations) else []
-    return pricing_of(groups, replace(rules, storage_rates=rates))
+    rules = replace(rules, storage_rates=rates)
+    return FewGroups(present, groups, rules=rules) if present else pricing_of(groups, rules)
 
 
-def _exact(texts: dict[str, str]) -> dict[str, Fraction]:
-    return {name: Fraction(text) for name, text in texts.items()}
+def _add(totals: dict[str, Fraction], amounts: Mapping[str, Fraction | str]) -> None:
+    for name, amount in amounts.items():
+        totals[name] += Fraction(amount)
 
 
 def _projected(found: Sequence[Balance], use: _Use, *, on: date) -> Iterator[Balance]:

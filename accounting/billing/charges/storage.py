@@ -85,6 +85,8 @@ class Storage(Source):
         super().__init__(rules)
         self._pictures, self._groups = pictures or Holdings(), groups
         self._in_hours = [each for each in rules.allocations if each.is_storage_hours]
+        # A forecast prices one month twice.
+        self._figures = lru_cache(1)(self._read_figures)
         self._filesystems = rules.filesystems if rules.storage_rates or self._in_hours else []
 
     @classmethod
@@ -192,7 +194,7 @@ class Storage(Source):
                     parts[day, each["owner_id"]] = Part(facts, share * charge.quantity, share * charge.amount)
         return parts
 
-    def _figures(
+    def _read_figures(
         self, filesystem: FilesystemValue, month: Period, columns: Sequence[str] = ("used", "quota")
     ) -> MonthOfFigures:
         return MonthOfFigures(

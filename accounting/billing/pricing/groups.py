@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
@@ -10,6 +11,7 @@ from accounting.billing.charges.storage import Storage
 from accounting.billing.pricing.months import Carried, Pricing
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
+from accounting.billing.state import Present
 
 _Reading = Callable[[Rules, Collection[int]], usage.Usage]
 
@@ -40,10 +42,18 @@ def pricing_of(groups: Collection[str], rules: Rules) -> Pricing:
 class FewGroups(Pricing):
     """Prices some groups. What earlier months have drawn and counted comes from the site's summaries."""
 
-    def __init__(self, site: RememberingPricing, groups: Collection[str], used: _Reading = _stored) -> None:
-        own = [each for each in site.rules.allocations if not each.group or each.group in groups]
-        rules, self._site = replace(site.rules, allocations=own), site
+    def __init__(
+        self, present: Present, groups: Collection[str], used: _Reading = _stored, rules: Rules | None = None
+    ) -> None:
+        """`rules` may lack those of the present that don't bear on what is asked."""
+        rules = rules or present.rules
+        own = [each for each in rules.allocations if not each.group or each.group in groups]
+        rules, self._present = replace(rules, allocations=own), present
         super().__init__(rules, *_sources(rules, groups, used))
 
     def _carried_into(self, day: date) -> Carried:
-        return self._site._carried_into(day)
+        return self._present.remembered(("carried", day), lambda: self._site._carried_into(day))
+
+    @cached_property
+    def _site(self) -> RememberingPricing:
+        return RememberingPricing(self._present.rules, cached=True)

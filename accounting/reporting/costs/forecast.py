@@ -7,7 +7,7 @@ from datetime import date
 from operator import add
 from typing import NamedTuple
 
-from accounting.billing import money, state
+from accounting.billing import money
 from accounting.billing.allocations.projection import PACE_DAYS
 from accounting.billing.bills.lines import group_bill
 from accounting.billing.charges.usage import Stored, Use
@@ -15,8 +15,8 @@ from accounting.billing.models import Closing
 from accounting.billing.pricing.groups import FewGroups
 from accounting.billing.pricing.months import Priced
 from accounting.billing.pricing.pots import drawing_with
-from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
+from accounting.billing.state import Present
 from accounting.common.periods import DAY, Interval, Period
 from accounting.reporting.costs.months import Cost, Month, lacks_jobs
 
@@ -40,23 +40,20 @@ class Forecast:
         return not any(each.amount or not each.is_complete for each in costs if each)
 
 
-def forecast(group: str, rules: Rules, *, today: date) -> Forecast:
+def forecast(group: str, present: Present, *, today: date) -> Forecast:
     """Return this month's cost from all sources and after credits, beside the bill of the month before."""
-    month = Interval.MONTH.around(today)
+    rules, month = present.rules, Interval.MONTH.around(today)
     last = Interval.MONTH.around(month.first_date - DAY)
 
     def work_out() -> list[_Amounts]:
-        # Rules that were read before the mark may be older than it.
-        site = RememberingPricing(Rules.current(), cached=True)
-        groups, _ = drawing_with([group], site.rules, for_lines=True)
-        pricing = FewGroups(site, groups)
-        ahead = FewGroups(site, groups, lambda rules, among: _Continued(rules, among, today))
-        months = [pricing.so_far(month, today=today), ahead.month(month)]
+        groups, _ = drawing_with([group], rules, for_lines=True)
+        pricing = FewGroups(present, groups, lambda rules, among: _Continued(rules, among, today))
+        months = [pricing.so_far(month, today=today), pricing.month(month)]
         return [*map(_Amounts.of, months if is_closed else [*months, pricing.month(last)])]
 
     closed = list(Closing.objects.values_list("month", flat=True))
     is_closed = any(day >= last.first_date for day in closed)
-    so_far, expected, *drafted = state.remembered(("forecast", group, today, is_closed), work_out)
+    so_far, expected, *drafted = present.remembered(("forecast", group, today, is_closed), work_out)
 
     def cost(amounts: _Amounts, days: Period) -> Cost:
         is_complete = group not in amounts.uncosted and not lacks_jobs(group, days, rules)
@@ -89,11 +86,12 @@ class _Continued(Stored):
 
     def uses(self, cuts: Sequence[date]) -> Iterator[Use]:
         yield from super().uses(cuts)
+        if (ahead := Period(self._today + DAY, cuts[-1])).length <= 0:
+            return
         totals: dict[tuple[int, str, int], Sequence[int]] = defaultdict(tuple)
         for _, owner_id, outcome, held, amounts in super().uses([self._today - PACE_DAYS * DAY, self._today]):
             earlier = totals[owner_id, outcome, held]
             totals[owner_id, outcome, held] = list(map(add, earlier, amounts)) if earlier else amounts
-        ahead = Period(self._today + DAY, cuts[-1])
-        for days in ahead.cut_at(cuts) if ahead.length > 0 else ():
+        for days in ahead.cut_at(cuts):
             for kind, amounts in totals.items():
                 yield Use(days.first_date, *kind, [each * days.length // PACE_DAYS for each in amounts])

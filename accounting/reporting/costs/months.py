@@ -25,6 +25,7 @@ from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import drawing_with
 from accounting.billing.pricing.summaries import RememberingPricing
 from accounting.billing.rules.snapshots import Rules
+from accounting.billing.state import Present
 from accounting.common.periods import Period
 from accounting.reporting.costs.prices import Bought, Item
 from accounting.storage.sizes import TB
@@ -99,12 +100,15 @@ class Month:
         """Return the lines for the days themselves."""
         if self.is_whole_bill:
             return self._billed_own
-        site = RememberingPricing(Rules.current(), cached=True)
-        if self.closing and (self.closing.corrections.exists() or not site.is_settled(self.closing.month)):
+        present = Present()
+        if self.closing and (
+            self.closing.corrections.exists()
+            or not RememberingPricing(present.rules, cached=True).is_settled(self.closing.month)
+        ):
             groups, _ = drawing_with(self._names, self.rules, for_lines=True)
             pricing = Pricing.as_issued(self.rules, groups)
         else:
-            pricing = FewGroups(site, drawing_with([self.bill.group], site.rules, for_lines=True)[0])
+            pricing = FewGroups(present, drawing_with([self.bill.group], present.rules, for_lines=True)[0])
         lines = pricing.month(self.days).regular.items()
         return {key: as_row(key, line, self.currency) for key, line in lines if key.group in self._names}
 

@@ -19,6 +19,7 @@ from accounting.usage.models import Account, GroupAlias, OrgUnit, Owner, Placeme
 from accounting.usage.reports.columns import OWNER_DIMENSIONS, TREE_DIMENSIONS, Measure
 from accounting.usage.reports.idling import Idling
 from accounting.usage.resources import COLUMNS, Resource
+from accounting.usage.sums import stamps
 from accounting.usage.sums.grains import SHAPES
 from scheduler.models import Cluster
 from scheduler.runs import gpu_counts
@@ -131,10 +132,6 @@ class Targets:
 
     def owners(self, *, of_clusters: bool) -> pl.DataFrame:
         """Return the owners, each with its `kind`: the id of the first that is alike in all that matters."""
-        if of_clusters:
-            rows = [OwnerRow(id=pk, cluster_id=pk) for pk in self._cluster_names]
-        else:
-            rows = owner_rows(Owner.objects.filter(cluster__in=self._cluster_names).order_by("pk"))
         grouped = set(map(self._grouping.field, self._cluster_names))
         priced = {"cluster_id", *(self.needed & {"gpu_type"})}
         if self.costing or self.idling:
@@ -147,18 +144,15 @@ class Targets:
             fields.add("account")
         if self._has_groups:
             fields |= grouped
-        alike, firsts = attrgetter(*fields), dict[object, OwnerRow]()
-        kinds = [firsts.setdefault(alike(owner), owner).id for owner in rows]
-        self._kinds |= {owner.id: owner for owner in firsts.values()}
-        return pl.DataFrame(
-            [
-                (each.id, kind, each.cluster_id, each.queue, each.user, each.gpu_type)
-                for each, kind in zip(rows, kinds, strict=True)
-            ],
-            dict.fromkeys(("owner_id", "kind", "cluster"), pl.Int64)
-            | dict.fromkeys(("queue", "user", "gpu_type"), pl.String),
-            orient="row",
-        )
+        if of_clusters:
+            rows = _as_frame([OwnerRow(id=pk, cluster_id=pk) for pk in self._cluster_names])
+        else:
+            rows = stamps.remembered("owners", lambda: _as_frame(owner_rows(Owner.objects.order_by("pk"))))
+        rows = rows.filter(pl.col("cluster_id").is_in(list(self._cluster_names)))
+        rows = rows.with_columns(kind=pl.col("id").first().over(sorted(fields)))
+        firsts = rows.filter(pl.col("id") == pl.col("kind")).select(OwnerRow._fields)
+        self._kinds |= {row[0]: OwnerRow._make(row) for row in firsts.iter_rows()}
+        return rows.select("kind", "queue", "user", "gpu_type", owner_id="id", cluster="cluster_id")
 
     def of(self, cases: pl.DataFrame, days: Mapping[int, date]) -> pl.DataFrame:
         """Return the targets of distinct cases (`kind`, `era` and splits). `days` has a day of each era."""
@@ -217,6 +211,10 @@ class Targets:
         if self._organization:
             names |= self._organization.names(names["group"], day)
         return {dimension: name or NO_NAME for dimension, name in names.items()}
+
+
+def _as_frame(owners: Sequence[OwnerRow]) -> pl.DataFrame:
+    return pl.DataFrame(owners, OwnerRow.__annotations__, orient="row")
 
 
 def _together(payers: Sequence[Payer]) -> Sequence[Decimal] | None:
