@@ -14,6 +14,7 @@ from accounting.billing.allocations.balances import balances
 from accounting.billing.closing.correcting import correct, preview
 from accounting.billing.operations import set_weights
 from accounting.billing.reconciling import disagreements
+from accounting.billing.state import Present
 from accounting.reporting import run_charges
 from tests.billing import model
 from tests.billing.issued import must
@@ -237,6 +238,17 @@ def check_what_is_drawn_is_credited(site, items):
     )
 
 
+def check_a_groups_balances_are_those_of_the_site():
+    compared = []
+    for day in (*DAYS[4::4], date(2026, 6, 1)):
+        for since in (day, date.min):
+            pots = [each for each in balances(on=day, since=since) if each.pot.group]
+            for group in {each.pot.group for each in pots}:
+                compared.append(own := [each for each in pots if each.pot.group == group])
+                assert balances(on=day, since=since, groups=[group], present=Present()) == own
+    assert compared
+
+
 def check_the_batches_add_up(folder):
     posted, expected = Counter(), Counter()
     rows = [row for path in folder.glob("*.journal") for row in csv.DictReader(path.read_text().splitlines())]
@@ -283,5 +295,6 @@ def test_rules_of_all_kinds_bill_and_post_what_the_model_says(seed, file, settin
     items, priced = site.modelled()
     check_nothing_is_free_without_a_price_of_0(items, priced)
     check_what_is_drawn_is_credited(site, items)
+    check_a_groups_balances_are_those_of_the_site()
     check_the_batches_add_up(tmp_path)
     assert disagreements() == [] and preview(reason="", now=LATER).drafts == []

@@ -66,6 +66,9 @@ def balances(
     rules, days = use.pricing.rules, Period(since, on + DAY)
     if not (begun := [span for each in rules.allocations for span in spans(each, days)]):
         return []
+    if present:
+        # All groups then ask for the same earlier months.
+        begun = [span for each in present.rules.allocations for span in spans(each, days)]
     first = min(on - PACE_DAYS * DAY, *(span.first_date for span in begun))
     months = list(Period(max(first, use.pricing.first_date).replace(day=1), on + DAY).split(Interval.MONTH))
     is_summed = groups is None or present is not None
