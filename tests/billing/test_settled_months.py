@@ -103,7 +103,7 @@ def test_what_is_remembered_is_the_same_as_what_is_worked_out_afresh(centre, fil
     picture("2026-01-01", geo=3, bio=1)
     StorageRate.objects.create(price=8, first_date="2026-01-01")
     changes = [
-        lambda day: load(file(sacct(job(100 + day.month, f"{day}T10:00", 3)))),
+        lambda day: load(file(sacct(job(100 + day.month, f"{day}T10:00", 3, User="newcomer")))),
         lambda day: load(file(sacct(job(200, "2026-05-15T00:00", 1, Account="geo")))),
         lambda day: rate("2", str(day), resource="unit"),
         lambda day: fund("geo", {"A": 50}, str(day)),
