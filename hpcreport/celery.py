@@ -33,6 +33,7 @@ class SiteTask(Task):
         try:
             with giving_way():
                 _finish_upgrade()
+                _drop_forgotten_names()
                 return self.run(*args, **kwargs)
         except Busy:
             self._come_back()
@@ -55,6 +56,14 @@ def _finish_upgrade() -> None:
         is_current = sums_are_current()
     if not is_current:
         finish_upgrade()
+
+
+def _drop_forgotten_names() -> None:
+    """Do for a worker's machine what the web server does for its own."""
+    from accounting.usage.sums import stamps
+
+    with suppress(OperationalError, InterfaceError):
+        stamps.drop_forgotten_names()
 
 
 _path = list(sys.path)

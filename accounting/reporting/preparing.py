@@ -13,7 +13,7 @@ from django.utils import timezone
 from accounting.access.visibility import Visibility
 from accounting.billing import budgets, state
 from accounting.billing.models import Budget
-from accounting.common import contents, memo
+from accounting.common import contents
 from accounting.reporting import demand, nodes, waste
 from accounting.reporting.explorer import Exploration
 from accounting.reporting.selection import parse
@@ -24,6 +24,7 @@ from accounting.reporting.storage.standing import standing
 from accounting.reporting.summaries import SiteSummary
 from accounting.usage.models import Capacity, Downtime, Pseudonym, Run
 from accounting.usage.reports.query import UsageQuery, usage_report
+from accounting.usage.sums import stamps
 
 PAUSE_SECONDS = 2
 _EVERYONE = Visibility(None)
@@ -52,7 +53,7 @@ def keep_prepared(*, goes_on: Callable[[], bool]) -> None:
 
 def prepare(*, now: datetime) -> None:
     """Ask what the first page and the menu's reports ask, for those who see all groups."""
-    _drop_forgotten_names()
+    stamps.drop_forgotten_names()
     today, storage = timezone.localdate(now), LoadedStorage()
     has_runs = Run.objects.exists()
     if has_runs and (summary := SiteSummary(_EVERYONE, now=now)).monthly.rows:
@@ -67,11 +68,6 @@ def prepare(*, now: datetime) -> None:
             storage_report(storage=storage, query=replace(query, by=by), today=today)
     if has_runs:
         _reports(now)
-
-
-def _drop_forgotten_names() -> None:
-    """Empty this machine's results once a person has been forgotten, on whichever machine that was."""
-    memo.remember_one(("forgotten", contents.mark([Pseudonym])), memo.forget_all, keep_if=lambda: True)
 
 
 def _reports(now: datetime) -> None:

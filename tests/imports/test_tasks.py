@@ -14,12 +14,12 @@ from django.db import connection
 from django.utils import timezone
 
 from accounting import tasks
-from accounting.common import locks
+from accounting.common import locks, memo
 from accounting.imports.options import ImportOptions
 from accounting.imports.queueing import queue_import
 from accounting.imports.rebuilding import finish_upgrade
 from accounting.imports.sources.dispatching import start_due
-from accounting.models import Import, Run, Source, SumsFormat, Weight
+from accounting.models import Import, Pseudonym, Run, Source, SumsFormat, Weight
 from accounting.usage.sums.formulas import outdated_clusters
 from scheduler.models import Cluster
 from tests.imports.support import ge_line, load, sacct
@@ -224,3 +224,13 @@ def test_the_admin_takes_one_plain_name_for_a_queue(admin_client, add_source, qu
     given = {"name": "orion", "path": source.path, "enabled": "on", "queue": queue}
     admin_client.post(f"/admin/accounting/source/{source.pk}/change/", given)
     assert Source.objects.get().queue == (queue if queue == "north" else "")
+
+
+def test_a_worker_drops_its_results_once_a_name_is_forgotten_on_another_machine(broker):
+    def kept_after_a_task(name):
+        tasks.queue_lost_imports.delay(), broker.work()
+        return memo.remember_one("report", lambda: name, keep_if=lambda: True)
+
+    assert kept_after_a_task("ada") == kept_after_a_task("someone else") == "ada"
+    Pseudonym.new("ada").save()
+    assert kept_after_a_task("someone else") == "someone else"

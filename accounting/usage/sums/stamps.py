@@ -6,9 +6,9 @@ from datetime import date
 from typing import TypeVar
 from uuid import uuid4
 
-from accounting.common import memo
+from accounting.common import contents, memo
 from accounting.common.periods import Period
-from accounting.usage.models import UsageStamp
+from accounting.usage.models import Pseudonym, UsageStamp
 
 T = TypeVar("T")
 
@@ -30,6 +30,11 @@ def forget_all() -> None:
     """Drop all remembered results, after a change that the sums don't show, such as a new name."""
     UsageStamp.objects.update(mark=uuid4().hex)
     memo.forget_all()
+
+
+def drop_forgotten_names() -> None:
+    """Empty this machine's results once a person has been forgotten, on whichever machine that was."""
+    memo.remember_one(("forgotten", contents.mark([Pseudonym])), memo.forget_all, keep_if=lambda: True)
 
 
 def remembered(name: str, work_out: Callable[[], T]) -> T:
