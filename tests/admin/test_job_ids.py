@@ -8,6 +8,7 @@ from tests.imports.support import load, sacct
 from tests.scheduler.loadleveler.support import llsummary
 
 
+@pytest.mark.full
 @pytest.mark.both
 def test_loadlevelers_ids_find_runs_jobs_and_steps(admin_client, file):
     load(file(llsummary(12, steps=2) + llsummary(112)), "--cluster", "ll")

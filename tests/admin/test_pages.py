@@ -165,6 +165,7 @@ def test_a_runs_page(admin_client, loaded):
     assert [(row[3], row[5]) for row in cells(page.context["lines"])] == [("A", "3.0000"), ("B", "1.0000")]
 
 
+@pytest.mark.full
 def test_a_run_names_the_lines_that_name_it(db, file):
     """Through a longer version of the run, a neighbour's waiver, and a new price."""
     load(file(sacct(job(1, "2026-01-02T00:00", 2), job(2, "2026-01-03T00:00", 4))))
@@ -196,6 +197,7 @@ def test_a_run_hides_its_months_in_another_group_from_a_leader(leader, loaded):
     assert cells(page.context["lines"]) == []
 
 
+@pytest.mark.full
 def test_queries_do_not_grow_with_the_data(admin_client, loaded, file):
     def counts():
         addresses = ("/admin/", "/admin/group/?name=geo", "/admin/search/?q=o", run_address("1"))

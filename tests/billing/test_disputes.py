@@ -41,6 +41,7 @@ def end_the_review():
     Review.objects.update(last_date=timezone.localdate() - timedelta(days=1))
 
 
+@pytest.mark.full
 @pytest.mark.both
 def test_a_dispute_holds_up_the_closing_until_its_credit_is_on_that_months_statement(
     django_capture_on_commit_callbacks,

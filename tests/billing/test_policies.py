@@ -18,7 +18,7 @@ from tests.billing.support import allocate, billed, close, fund, job
 from tests.imports.support import MARCH_1, SLURM, ge_line, load, report, sacct
 from tests.support.manual import examples
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 # In the manual's order: a run's units an hour, and its least seconds.
 POLICIES = [
     (lambda r: r["cores"], 0),

@@ -17,7 +17,7 @@ from tests.billing.issued import must
 from tests.billing.support import job
 from tests.storage.support import TB, picture
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 FILES = sorted((Path(__file__).parents[2] / "examples" / "policies").glob("*.toml"))
 _numbers = count(1)
 

@@ -102,6 +102,7 @@ def test_a_limit_in_the_admin_and_the_api(admin_client):
     assert totals(answer) == {"x": "-5.00"}
 
 
+@pytest.mark.full
 def test_a_rule_that_is_deleted_and_added_again_drafts_nothing():
     allocate(400, "geo"), correct()
     models.Rate.objects.all().delete(), models.Allocation.objects.all().delete()

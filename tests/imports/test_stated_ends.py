@@ -22,6 +22,7 @@ def unended():
     return Run.objects.earliest("started_at")
 
 
+@pytest.mark.full
 def test_a_stated_end_clears_the_way_and_can_be_corrected_and_withdrawn(unended, file, monkeypatch):
     monkeypatch.setenv("LOGNAME", "olga")
     rate("1"), fund("geo", {"A": 100})

@@ -135,7 +135,7 @@ def random_site(file, seed, *, days, mishaps, withdrawals):
 @pytest.mark.parametrize(
     ("seed", "days", "mishaps", "withdrawals"),
     [
-        pytest.param(1, 6, 0, 1, marks=pytest.mark.both),
+        pytest.param(1, 6, 0, 1, marks=[pytest.mark.both, pytest.mark.full]),
         pytest.param(2, 10, 1, 10, marks=pytest.mark.full),
     ],
 )

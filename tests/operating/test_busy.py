@@ -42,6 +42,7 @@ def test_a_users_reports_take_turns(admin_client, admin_user, monkeypatch):
     assert admin_client.get("/api/v1/usage/").status_code == 200
 
 
+@pytest.mark.full
 @pytest.mark.django_db(transaction=True)
 def test_while_sqlite_is_written_people_sign_in_and_read_and_a_save_is_told(client, admin_user, monkeypatch):
     def sign_in(password):

@@ -28,6 +28,7 @@ def new_site(db, settings):
     MigrationRecorder.Migration.objects.update(applied=timezone.now())
 
 
+@pytest.mark.full
 @pytest.mark.both
 def test_each_role_gets_its_own_steps_and_check_gets_all(
     new_site, client, file, settings, django_assert_num_queries

@@ -78,6 +78,7 @@ def test_an_amount_as_a_spreadsheet_saves_it(file, cell, amount, words):
     assert words in err if words else not err
 
 
+@pytest.mark.full
 def test_five_thousand_levels(file, admin_client):
     """The chain is stored directly, as saving each unit with its history takes seconds."""
     depth = 5000

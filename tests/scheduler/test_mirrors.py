@@ -28,6 +28,7 @@ def listed(client, model, **parameters):
     return client.get(f"/admin/scheduler/{model}/", parameters).context["cl"].result_list
 
 
+@pytest.mark.full
 @pytest.mark.both
 def test_the_admin_and_the_api_show_every_mirror_and_change_nothing(samples, file, admin_client):
     for cluster, text in (("pbs", pbs("E")), ("lsf", lsf()), ("ll", llsummary()), ("ll", llstatus())):

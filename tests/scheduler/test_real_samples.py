@@ -19,7 +19,7 @@ from tests.imports.support import (
     usage,
 )
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.full]
 GE_TRUTH = json.loads((GRID_ENGINE / "expected.json").read_text())
 CLASSIC_QUERY = """
     SELECT MONTH(ge_submission_time) AS show_month, SUM(ge_ru_wallclock * ge_slots),

@@ -27,6 +27,7 @@ def lines(days):
     return "".join(ge_line(number, end=MARCH_1 + day * DAY + DAY // 2) for number, day in days.items())
 
 
+@pytest.mark.full
 def test_pages_of_a_period_have_all_its_runs_in_order_of_id(admin_client, file, monkeypatch):
     monkeypatch.setattr("accounting.usage.runs.blocks.IDS_PER_BLOCK", 4)
     monkeypatch.setattr("accounting.usage.runs.queries._PROBED", 8)

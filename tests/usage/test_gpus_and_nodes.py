@@ -92,6 +92,7 @@ def test_the_real_slurm_sample():
     check_run_by_run()
 
 
+@pytest.mark.full
 @pytest.mark.both
 def test_seeded_synthetic_runs(file, small_blocks):
     random, rows, busy, allocated = Random(15), [], 0, 0

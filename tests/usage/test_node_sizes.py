@@ -67,6 +67,7 @@ def test_a_later_size_that_cannot_hold_the_usage_is_unknown(file, listed):
     assert any("its size at that time" in hint for hint in found["hints"])
 
 
+@pytest.mark.full
 def test_cores_gpus_types_and_queues_are_dated_in_any_order(listed):
     usual = [("n1", 64, "Gres=gpu:a100:4 Partitions=long"), ("n2", 8, "Partitions=long,old")]
     steps = [
@@ -91,6 +92,7 @@ def test_a_day_has_the_sizes_of_its_last_list(listed):
     assert available("") == available("--node n1") == [16] * 4
 
 
+@pytest.mark.full
 def test_downtime_takes_what_its_node_had_on_each_day(file, listed):
     spare = ("n2", 100, "Gres=gpu:a100:1,gpu:h100:1 Partitions=long,short")
     event = "NodeName|TimeStart|TimeEnd|State|Reason|User\n"

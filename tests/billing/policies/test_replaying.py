@@ -40,6 +40,7 @@ def tier(first="2026-01-01", **keys):
     return entry("tiers", first, **{"price": 0.5, "above": 150, "within": '"year"'} | keys)
 
 
+@pytest.mark.full
 def test_next_years_list_is_replayed_with_its_formulas_tiers_and_allowances(file, admin_client):
     text = (
         entry("rates", price=1, to="2027-06-30")

@@ -96,6 +96,7 @@ def case(kind):
     return pytest.param(kind, id=name, marks=[pytest.mark.both] if name == "GroupRename" else [])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("kind", [case(kind) for kind in KINDS])
 def test_a_backdated_rule_is_recorded_billed_and_explained_and_follows_a_rename(kind, file, client):
     example = EXAMPLES[kind.model.__name__]

@@ -7,7 +7,7 @@ from accounting.models import Capacity, Plan, Run
 from tests.imports.support import load, total, usage
 from tests.support.public import PUBLIC, needs_public
 
-pytestmark = [pytest.mark.django_db, needs_public]
+pytestmark = [pytest.mark.django_db, pytest.mark.full, needs_public]
 # Runs, their core-seconds, and the attempts that are still open.
 EXPECTED = {
     "pbs/pbspro-2010-steele.acct": (150, 14_545_135, 15),
