@@ -12,6 +12,13 @@ ROUNDS = int(os.environ.get("BENCHMARK_ROUNDS", 3))
 # By then a server has prepared its pages.
 QUIET_SECONDS = 15
 FIRST_RELEASE, SECOND_RELEASE = "34ce837", "09bf556"
+# Linux counts the memory of a process's parent in its peak, so a small one starts the command.
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +50,10 @@ def best_of(action, *, times=3):
 
 def measure_command(site, *arguments):
     """Return a command's seconds, start-up included, and its peak resident memory in MiB."""
-    started = time.perf_counter()
-    command = [*site.program, *arguments]
-    process = subprocess.Popen(command, env=site.environment, cwd=site.folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", _MEASURE, *site.program, *arguments]
+    printed = subprocess.check_output(command, env=site.environment, cwd=site.folder)
+    seconds, peak_kib = map(float, printed.split())
+    return seconds, peak_kib / 1024
 
 
 def release(folder, commit):
