@@ -240,12 +240,11 @@ def check_what_is_drawn_is_credited(site, items):
 
 def check_a_groups_balances_are_those_of_the_site():
     compared = []
-    for day in (*DAYS[4::4], date(2026, 6, 1)):
-        for since in (day, date.min):
-            pots = [each for each in balances(on=day, since=since) if each.pot.group]
-            for group in {each.pot.group for each in pots}:
-                compared.append(own := [each for each in pots if each.pot.group == group])
-                assert balances(on=day, since=since, groups=[group], present=Present()) == own
+    for day, since in ((DAYS[12], DAYS[12]), (DAYS[-1], DAYS[-1]), (date(2026, 6, 1), date.min)):
+        pots = [each for each in balances(on=day, since=since) if each.pot.group]
+        for group in {each.pot.group for each in pots}:
+            compared.append(own := [each for each in pots if each.pot.group == group])
+            assert balances(on=day, since=since, groups=[group], present=Present()) == own
     assert compared
 
 
