@@ -34,7 +34,7 @@ set_up_python() {
     if /usr/bin/python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
         first_python=/usr/bin/python3
     fi
-    # Most modules of these packages are never imported, so compiling them all would waste half a minute.
+    # Most modules of these packages are never imported, so compiling them all would be wasted.
     make_venv "$root/.venv" --no-compile -r <(grep -hv -e ^mysqlclient -e ldap== "$root"/requirements*.txt)
     PATH=$root/.venv/bin:$PATH
     # Each start would otherwise compile the source, and pytest the tests.

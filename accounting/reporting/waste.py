@@ -13,8 +13,8 @@ from django.db.models import Case, F, FloatField, Manager, Q, QuerySet, When
 from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils.text import Truncator
 
-from accounting.billing import state
 from accounting.billing.costing import CurrentCosting, priced_report
+from accounting.billing.pricing.present import Present
 from accounting.common.periods import Interval, Period
 from accounting.common.tables import Column, Table
 from accounting.reporting.summaries import measure_columns
@@ -90,7 +90,8 @@ def types_table(report: UsageReport, *, now: datetime, in_file: bool = False) ->
 def runs_table(report: UsageReport, *, period: Period, in_file: bool = False) -> Table:
     """Return the top runs under the report's filters on cluster, group, GPU type and node."""
     asked = "waste", report.query.sorted_filters, report.span, period, yardstick(report).key
-    top, rows, grouping = state.remembered(asked, lambda: _Search(report, period).top()), [], Grouping.load()
+    top = Present().remembered(asked, lambda: _Search(report, period).top())
+    rows, grouping = [], Grouping.load()
     for run in runs_with_ids(top):
         about = {"job_id": run.job_id, "name": run.name, "cluster": run.cluster.name, "cores": run.cores}
         nodes = run.hosts if in_file else Truncator(run.hosts or "").chars(24)

@@ -13,8 +13,8 @@ from accounting import models
 from accounting.billing.allocations.balances import balances
 from accounting.billing.closing.correcting import correct, preview
 from accounting.billing.operations import set_weights
+from accounting.billing.pricing.present import Present
 from accounting.billing.reconciling import disagreements
-from accounting.billing.state import Present
 from accounting.reporting import run_charges
 from tests.billing import model
 from tests.billing.issued import must

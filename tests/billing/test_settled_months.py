@@ -23,8 +23,8 @@ from accounting.billing.charges.compute import Compute
 from accounting.billing.closing import months
 from accounting.billing.costing import priced_report
 from accounting.billing.models import SettledMonth
+from accounting.billing.pricing.present import Present
 from accounting.billing.reconciling import disagreements
-from accounting.billing.state import Present
 from accounting.common.periods import Period
 from accounting.models import (
     Account,

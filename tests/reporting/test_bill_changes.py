@@ -8,7 +8,7 @@ import pytest
 
 from accounting.billing.bills.lines import group_bill
 from accounting.billing.bills.users import user_parts
-from accounting.billing.state import Present
+from accounting.billing.pricing.present import Present
 from accounting.common.periods import Period
 from accounting.models import CostCentre, Fee, ManualEntry, Rate, Run, Service, Surcharge, Tier, Waiver
 from accounting.reporting.costs import wording

@@ -13,8 +13,8 @@ from accounting.admin.base import followed, link, may_view, page
 from accounting.billing.budgets.payers import Paying, who_pays
 from accounting.billing.charges.usage import members
 from accounting.billing.models import Allocation, Budget, Funding, StatementLine
+from accounting.billing.pricing.present import Present
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.state import Present
 from accounting.reporting import names
 from accounting.reporting.storage.loaded import LoadedStorage
 from accounting.reporting.summaries import GroupSummary

@@ -18,9 +18,9 @@ from accounting.billing.pricing.drawing import Draw
 from accounting.billing.pricing.groups import FewGroups, narrowed, pricing_of
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import Pot, drawing_with, pots, spans
+from accounting.billing.pricing.present import Present
 from accounting.billing.pricing.summaries import RememberingPricing, pot_name
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.state import Present
 from accounting.common.periods import DAY, Interval, Period, end_after
 from accounting.usage.groups.owners import NO_NAME
 from accounting.usage.reports.columns import service_units
@@ -98,7 +98,7 @@ class _Use:
 
     @cached_property
     def _site(self) -> RememberingPricing:
-        return RememberingPricing(self._rules, cached=True)
+        return self._present.pricing if self._present else RememberingPricing(self._rules, cached=True)
 
     def add_totals(self, months: Sequence[Period]) -> None:
         """Add months from the site's summaries, which have no days."""

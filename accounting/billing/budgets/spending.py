@@ -7,17 +7,17 @@ from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 from functools import cache
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounting.billing import money, state
+from accounting.billing import money
 from accounting.billing.closing import adjustments
 from accounting.billing.currency import site_currency
 from accounting.billing.models import Budget
+from accounting.billing.pricing.present import Present
 from accounting.billing.pricing.summaries import RememberingPricing, amounts_of, holder
-from accounting.billing.rules.snapshots import Rules
 from accounting.common.periods import DAY, Interval, Period, midnight
 from accounting.usage.resources import Resource
 
@@ -79,13 +79,14 @@ def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
     # Pages ask for many choices of the running budgets, which then share one result.
     running = list(_running(today := local.date()).order_by("pk").values_list(*_Question._fields))
     asked = running if set(running).issuperset(asked) else asked
+    present = Present()
 
     def work_out() -> dict[tuple[object, ...], tuple[Fraction, bool]]:
-        spending, questions = _Spending(today=today), map(_Question._make, asked)
+        spending, questions = _Spending(present.pricing, today=today), map(_Question._make, asked)
         return {tuple(each): (spending.of(each), spending.is_complete(each)) for each in questions}
 
-    answers = state.remembered(("spending", today, asked), work_out)
-    currency, zone, found = site_currency(), timezone.get_current_timezone(), []
+    answers = present.remembered(("spending", today, asked), work_out)
+    currency, found = site_currency(), []
     for budget in budgets:
         total, is_complete = answers[_question(budget)]
         if budget.unit == Budget.Unit.MONEY:
@@ -98,7 +99,7 @@ def statuses(budgets: Iterable[Budget], *, now: datetime) -> list[Status]:
             )
         limit = Decimal(budget.limit)
         shown = limit.quantize(spent) if limit == limit.quantize(spent) else limit
-        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, local, zone), is_complete))
+        found.append(Status(budget, unit, shown, spent, _runs_out(budget, spent, local), is_complete))
     return found
 
 
@@ -111,19 +112,19 @@ def _running(today: date, grace_days: int = 0) -> QuerySet[Budget]:
     return Budget.objects.filter(first_date__lte=today, last_date__gte=today - grace_days * DAY)
 
 
-def _runs_out(budget: Budget, spent: Decimal, local: datetime, zone: tzinfo) -> date | None:
+def _runs_out(budget: Budget, spent: Decimal, local: datetime) -> date | None:
     """Return the day on which a budget runs out, at its average pace since its first day."""
     if not 0 < spent < budget.limit:
         return None
-    elapsed = local - midnight(budget.first_date, zone)
+    elapsed = local - midnight(budget.first_date, cast(tzinfo, local.tzinfo))
     # The first hours alone would give a wild pace.
     days = int(Fraction(max(elapsed / DAY, 1)) * Fraction(budget.limit) / Fraction(spent))
     return budget.first_date + days * DAY if days <= (budget.last_date - budget.first_date).days else None
 
 
 class _Spending:
-    def __init__(self, *, today: date) -> None:
-        self.pricing, self._today = RememberingPricing(Rules.current(), cached=True), today
+    def __init__(self, pricing: RememberingPricing, *, today: date) -> None:
+        self.pricing, self._today = pricing, today
         self._earliest = min(self.pricing.first_date, today).replace(day=1)
         self._parts, self._uncosted = cache(self._figures), cache(self._holders_uncosted)
 

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
 
 from accounting.billing.charges import usage
 from accounting.billing.charges.compute import Compute
 from accounting.billing.charges.storage import Storage
 from accounting.billing.pricing.months import Carried, Pricing
-from accounting.billing.pricing.summaries import RememberingPricing
+from accounting.billing.pricing.present import Present
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.state import Present
 
 _Reading = Callable[[Rules, Collection[int]], usage.Usage]
 
@@ -52,8 +50,4 @@ class FewGroups(Pricing):
         super().__init__(rules, *_sources(rules, groups, used))
 
     def _carried_into(self, day: date) -> Carried:
-        return self._present.remembered(("carried", day), lambda: self._site._carried_into(day))
-
-    @cached_property
-    def _site(self) -> RememberingPricing:
-        return RememberingPricing(self._present.rules, cached=True)
+        return self._present.remembered(("carried", day), lambda: self._present.pricing._carried_into(day))

@@ -15,8 +15,8 @@ from accounting.billing.models import Closing
 from accounting.billing.pricing.groups import FewGroups
 from accounting.billing.pricing.months import Priced
 from accounting.billing.pricing.pots import drawing_with
+from accounting.billing.pricing.present import Present
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.state import Present
 from accounting.common.periods import DAY, Interval, Period
 from accounting.reporting.costs.months import Cost, Month, lacks_jobs
 

@@ -23,9 +23,8 @@ from accounting.billing.models.storage import Per
 from accounting.billing.pricing.groups import FewGroups
 from accounting.billing.pricing.months import Pricing
 from accounting.billing.pricing.pots import drawing_with
-from accounting.billing.pricing.summaries import RememberingPricing
+from accounting.billing.pricing.present import Present
 from accounting.billing.rules.snapshots import Rules
-from accounting.billing.state import Present
 from accounting.common.periods import Period
 from accounting.reporting.costs.prices import Bought, Item
 from accounting.storage.sizes import TB
@@ -102,8 +101,7 @@ class Month:
             return self._billed_own
         present = Present()
         if self.closing and (
-            self.closing.corrections.exists()
-            or not RememberingPricing(present.rules, cached=True).is_settled(self.closing.month)
+            self.closing.corrections.exists() or not present.pricing.is_settled(self.closing.month)
         ):
             groups, _ = drawing_with(self._names, self.rules, for_lines=True)
             pricing = Pricing.as_issued(self.rules, groups)
